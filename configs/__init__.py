@@ -1,0 +1,1 @@
+"""Ready matrices and expectation files."""

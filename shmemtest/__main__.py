@@ -1,0 +1,3 @@
+from shmemtest.cli.main import main
+
+main()

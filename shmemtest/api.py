@@ -1,0 +1,61 @@
+"""The public API for testers. What is named here stays, in every later release."""
+
+from shmemtest.errors import Unsupported
+from shmemtest.plan.callers import Callers, Group
+from shmemtest.plan.dtypes import (
+    ATOMIC_TYPES,
+    BITWISE_ATOMIC_TYPES,
+    BITWISE_REDUCE_TYPES,
+    COMPLEX_TYPES,
+    EXTENDED_ATOMIC_TYPES,
+    HALF_TYPES,
+    SIZED_TYPES,
+    STANDARD_TYPES,
+    TILE_TYPES,
+    Array,
+)
+from shmemtest.plan.expectations import Seen
+from shmemtest.plan.memory import LAYOUTS, View
+from shmemtest.plan.patterns import Operands
+from shmemtest.plan.plan import HANDLE_KINDS, Plan
+from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, family_types
+from shmemtest.plan.rules import define_rule
+from shmemtest.plan.teams import TEAM_SHAPES, Team, team_members
+from shmemtest.plan.values import fold
+from shmemtest.suite.axes import Axes, Axis
+from shmemtest.suite.tester import Case, Tester
+
+__all__ = [
+    "ATOMIC_TYPES",
+    "BITWISE_ATOMIC_TYPES",
+    "BITWISE_REDUCE_TYPES",
+    "COMPLEX_TYPES",
+    "DEVICE_LEVELS",
+    "EXTENDED_ATOMIC_TYPES",
+    "HALF_TYPES",
+    "HANDLE_KINDS",
+    "LAYOUTS",
+    "LEVELS",
+    "REDUCE_OPS",
+    "SIZED_TYPES",
+    "STANDARD_TYPES",
+    "TEAM_SHAPES",
+    "TILE_TYPES",
+    "Array",
+    "Axes",
+    "Axis",
+    "Callers",
+    "Case",
+    "Group",
+    "Operands",
+    "Plan",
+    "Seen",
+    "Team",
+    "Tester",
+    "Unsupported",
+    "View",
+    "define_rule",
+    "family_types",
+    "fold",
+    "team_members",
+]

@@ -1,0 +1,118 @@
+"""What a backend is: a library's facts, a way to build for it, and a way to start its PEs."""
+
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from shmemtest.backends.stage import Footprint, Stage
+from shmemtest.errors import unknown
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.expectations import Startup
+from shmemtest.plan.routines import Routine
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how many parts are finished, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: Mapping[str, str] = field(default_factory=dict)
+    launcher: str | None = None  # a command line in which {pes} stands for the PE count
+    wrap: str | None = None
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    version: str
+    contract: Contract
+    compiler: str = ""
+    launcher: str = ""
+    device: str = ""
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By level: what must be said beside its results, such as `emulated`."""
+    caveat: str = ""
+    """A sentence that every run shows, such as that the backend never ran on hardware."""
+    timed: str = "all"
+    """What may be timed: `all`, `none`, or `one-sided` (only loops that wait for nobody)."""
+
+
+class Job(NamedTuple):
+    """One launch."""
+
+    pes: int
+    footprint: Footprint
+    startup: Startup
+    scratch: Path  # a private folder, removed after the launch
+    seed: int
+
+
+@dataclass(frozen=True)
+class Processes:
+    """A launch with a worker process per PE, each with a runner as its child."""
+
+    runner: Sequence[str] | Callable[[Stage, socket.socket], None]
+    """A command line, or a function for a forked process to call."""
+    launcher: Sequence[str] = ()
+    """What goes before a worker's command line. With none, workers are forked here."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class Halt(NamedTuple):
+    """Why a simulated batch did not finish. The stages' positions say where."""
+
+    kind: str  # crash, timeout, refused, exit, or error for a fault of the plan
+    text: str = ""
+    pes: tuple[int, ...] = ()  # who crashed, refused or exited
+    code: int = 0
+
+
+class Simulation(ABC):
+    """A launch with every PE inside this process."""
+
+    @abstractmethod
+    def execute(self, stages: Sequence[Stage]) -> Halt | None:
+        """Load, run and store one batch, as a runner per stage would."""
+
+    def finalize(self) -> Halt | None:
+        return None
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    options: ClassVar[Mapping[str, str]] = {}
+    """Each key that `--option` takes, with a line of help."""
+
+    def __init__(self, settings: Settings) -> None:
+        for key in settings.options:
+            if key not in self.options:
+                raise unknown(f"option of backend {self.name}", key, self.options)
+        self.settings = settings
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        """The value of an option with few values; the first is its default."""
+        value = self.settings.options.get(key, choices[0]).lower()
+        if value not in choices:
+            raise unknown(f"value of option {key}", value, choices)
+        return value
+
+    @abstractmethod
+    def probe(self, *, to_run: bool = True) -> Library:
+        """Find the library, or raise `Unavailable`. Unless `to_run`, no device is needed."""
+
+    def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
+        """Get ready to call these routines. Returns those that do not compile or link, and why."""
+        return {}
+
+    @abstractmethod
+    def launch(self, job: Job) -> AbstractContextManager[Processes | Simulation]:
+        """How to start the job. The context ends once all its processes have."""
+
+    def close(self) -> None:
+        """Release whatever outlives a launch. Always called."""
+        return

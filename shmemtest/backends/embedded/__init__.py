@@ -1,0 +1,1 @@
+"""Our own reference library: the `shm` and `sim` backends."""

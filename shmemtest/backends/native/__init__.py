@@ -1,0 +1,1 @@
+"""Real libraries, each a dialect of one compiled runner."""

@@ -1,0 +1,36 @@
+"""The errors that reach a user as one line, and the exit codes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    UNTESTED = 3
+    INTERRUPTED = 130
+
+
+class BadInput(Exception):
+    """The command line or a file is wrong."""
+
+
+class Unavailable(Exception):
+    """A backend cannot run here. The message says how to get what is missing."""
+
+
+class Unsupported(Exception):
+    """The library does not offer what a case needs. That is not a failure."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
+    """An error for a mistyped name, with the nearest valid one."""
+    names = list(known)
+    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    if nearest:
+        return BadInput(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    if 0 < len(names) <= 12:
+        return BadInput(f"unknown {kind} {name!r}; choose from {', '.join(names)}")
+    return BadInput(f"unknown {kind} {name!r}")

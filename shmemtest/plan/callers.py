@@ -1,0 +1,259 @@
+"""How a tester writes steps: pick a group, pick its PEs, call routines."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from shmemtest.plan.memory import View, tile_geometry
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Family, Routine
+from shmemtest.plan.steps import Phase, Step
+from shmemtest.plan.teams import Team
+
+if TYPE_CHECKING:
+    from shmemtest.plan.plan import Plan
+
+Integer = int | View | Callable[[int], int | View]
+Pes = int | Iterable[int]
+_SET_FAMILIES = {"team_sync": "set_sync", "team_barrier": "set_barrier"}
+
+
+def as_pes(pes: Pes) -> tuple[int, ...]:
+    return (pes,) if isinstance(pes, int) else tuple(pes)
+
+
+@dataclass(frozen=True)
+class Group:
+    """One of a phase's concurrent callers, on every PE: a host thread, stream, wave or so."""
+
+    plan: "Plan"
+    phase: Phase
+    number: int
+
+    def on(self, pes: Pes) -> "Callers":
+        return Callers(self.plan, self.phase, self.number, as_pes(pes), self.phase.level)
+
+    @property
+    def everyone(self) -> "Callers":
+        return self.on(self.plan.world)
+
+
+@dataclass(frozen=True)
+class Callers:
+    """A group on some PEs. Every family of the routine table is a method: `put(dest, ...)`.
+
+    Any argument may be a function of the calling PE. A family that exists only at a narrower
+    level (quiet in a workgroup) or a wider one (creating a context) is called at that level.
+    """
+
+    plan: "Plan"
+    phase: Phase
+    group: int
+    pes: tuple[int, ...]
+    scope: str
+
+    def at(self, level: str) -> "Callers":
+        """The same callers at another level of their kernel."""
+        if level != self.scope and not self._can_call_at(level):
+            raise ValueError(f"a {self.phase.unit} group cannot call at {level} level")
+        return replace(self, scope=level)
+
+    def __getattr__(self, family: str) -> Callable[..., View]:
+        if family not in FAMILIES:
+            raise AttributeError(f"no routine family {family!r}")
+        return partial(self.call, family)
+
+    def call(
+        self,
+        family: str,
+        *args: Any,
+        ctx: View | str | None = None,
+        dtype: str | None = None,
+        into: View | None = None,
+        may_fail: bool = False,
+        staging: tuple[int, int] | None = None,
+        ping_pong: bool = False,
+    ) -> View:
+        """Call a routine, typed by `dtype` or its first buffer, and return its result's register.
+
+        A returned status is expected to be zero unless `may_fail`. A collective on an active set
+        becomes that set's routine. A tile call takes no geometry: it comes from the views.
+        """
+        spec, operands = FAMILIES[family], list(args)
+        kinds = [param.kind for param in spec.params]
+        if dtype is None:
+            typed = (arg for arg, kind in zip(args, kinds, strict=False) if kind in ("out", "in"))
+            dtype = "" if spec.types == ("",) else _first_type(typed, self.pes)
+        if "tile" in kinds:
+            place = kinds.index("tile")
+            dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
+            geometry = tile_geometry(dest, source, staging, ping_pong)
+            operands.insert(place, self.plan.constant("int64", geometry, name="tile"))
+        if len(operands) != len(kinds):
+            raise TypeError(f"{family} takes {', '.join(param.name for param in spec.params)}")
+        routine = Routine(family, dtype, ctx is not None, self._level_for(spec))
+        if args and isinstance(args[0], Team) and args[0].is_active_set:
+            routine, operands = self._on_active_set(routine, operands)
+            spec = FAMILIES[routine.family]
+        result = into or self._result(spec, routine)
+        for pe in self.pes:
+            resolved = tuple(
+                self._operand(_on(arg, pe), param.kind, routine.type)
+                for arg, param in zip(operands, spec.params, strict=True)
+            )
+            self._lane(pe).append(Step(routine, resolved, routine.level, ctx, result))
+        if result and spec.result == "status" and not may_fail:
+            self.plan.expect_success(result, on=self.pes)
+        return result or self.plan.nothing
+
+    def sync(self, team: Team, ctx: View | None = None) -> None:
+        """Hold every member until all have arrived. This completes nothing."""
+        self.call("team_sync", team, ctx=ctx)
+
+    def barrier(self, team: Team) -> None:
+        """Complete the default context, then sync."""
+        self.call("team_barrier", team)
+
+    @contextmanager
+    def context(self, options: str = "none", team: Team | None = None) -> Iterator[View]:
+        """A context for the block. A library may refuse one; the case is then unsupported."""
+        ctx = self.plan.handle("ctx")
+        if team is None:
+            status = self.call("ctx_create", options, ctx, may_fail=True)
+        else:
+            status = self.call("team_create_ctx", team, options, ctx, may_fail=True)
+        self.require(status, "eq", 0, "the library refused a context, as it may")
+        yield ctx
+        self.call("ctx_destroy", ctx)
+
+    def snapshot(self, view: View, *, into: View | None = None, final: bool = True) -> View:
+        """Copy a view at this very moment, and return the copy to state expectations on.
+
+        What is expected of the copy is also expected of the view when the plan ends; pass
+        `final=False` if later steps change it. In a loop, copy `into` a row of `plan.record`.
+        """
+        if into is None:
+            copy = self.plan.record(view.dtype.name, view.span, name=f"seen_{view.buffer.name}")
+            checkable = final and not view.buffer.pointer and not view.index
+            origin = view if checkable else None
+            into = View(copy.buffer, 0, view.shape, view.strides, origin=origin)
+        self._own("copy", into, view, view.span * view.dtype.size)
+        return into
+
+    def overwrite(self, dest: View, source: View) -> None:
+        """Store `source` over `dest` with plain stores. Both have one layout; gaps go too."""
+        self._own("copy", dest, source, dest.span * dest.dtype.size)
+
+    def combine(self, dest: View, source: View, op: str) -> None:
+        """Reduce contiguous `source` into contiguous `dest`, locally."""
+        self._own("combine", dest, source, dest.size, op)
+
+    def delay(self, microseconds: Integer = 2000) -> None:
+        self._own("delay", microseconds)
+
+    def calc(self, a: Integer, op: str, b: Integer, *, into: View | None = None) -> View:
+        """Integer arithmetic: add, sub, mul, mod or and."""
+        into = into or self.plan.register()
+        self._own("calc", into, a, op, b)
+        return into
+
+    def require(self, a: Integer, cmp: str, b: Integer, reason: str) -> None:
+        """Unless the comparison holds, the case ends here as unsupported."""
+        self._own("require", a, cmp, b, reason)
+
+    @contextmanager
+    def repeat(self, times: Integer) -> Iterator[View]:
+        """Run the block `times` times. Yields the counter, which ends as the rounds completed."""
+        counter = self.plan.register(name="i")
+        with self._block("repeat", counter, times):
+            yield counter
+
+    def until(self) -> AbstractContextManager[None]:
+        """Run the block until a `leave_if` in it holds. The run's timeout bounds it."""
+        return self._block("until")
+
+    def when(self, a: Integer, cmp: str, b: Integer) -> AbstractContextManager[None]:
+        """Run the block if the comparison holds. Integers compare as signed 64-bit values."""
+        return self._block("when", a, cmp, b)
+
+    def leave_if(self, a: Integer, cmp: str, b: Integer) -> None:
+        self._own("leave", a, cmp, b)
+
+    @contextmanager
+    def _block(self, op: str, *args: Any) -> Iterator[None]:
+        self._own(op, *args)
+        yield
+        self._own("end")
+
+    def _own(self, op: str, *args: Any) -> None:
+        for pe in self.pes:
+            self._lane(pe).append(Step(op, tuple(_on(arg, pe) for arg in args), self.phase.unit))
+
+    def _lane(self, pe: int) -> list[Step]:
+        return self.phase.lanes.setdefault((pe, self.group), [])
+
+    def _can_call_at(self, level: str) -> bool:
+        if self.phase.kind != "kernel":
+            return False
+        return level in DEVICE_LEVELS[: DEVICE_LEVELS.index(self.phase.unit) + 1]
+
+    def _level_for(self, family: Family) -> str:
+        if self.scope in family.levels:
+            return self.scope
+        return next((level for level in family.levels if self._can_call_at(level)), self.scope)
+
+    def _result(self, family: Family, routine: Routine) -> View | None:
+        if family.result is None or (family.result, routine.level) == ("signal_value", "stream"):
+            return None
+        dtype = {
+            "value": routine.type,
+            "signal_value": self.plan.contract.signal_type,
+            "size": "size",
+        }.get(family.result, "int64")
+        name = {"status": "status", "pointer": "block"}.get(family.result, "result")
+        return self.plan.register(dtype, name=name)
+
+    def _operand(self, arg: Any, kind: str, dtype: str) -> Any:
+        """A typed value travels in a register, so that one path serves every type."""
+        if kind != "value":
+            return arg
+        if not isinstance(arg, View):
+            return self.plan.constant(dtype, arg)
+        if arg.dtype.numpy != self.plan.dtype(dtype).numpy:
+            raise TypeError(f"{arg} holds {arg.dtype.name}, but the call takes {dtype}")
+        return arg
+
+    def _on_active_set(self, routine: Routine, args: list[Any]) -> tuple[Routine, list[Any]]:
+        team, plan = args[0], self.plan
+        family = FAMILIES.get(_SET_FAMILIES.get(routine.family, f"set_{routine.family}"))
+        if family is None or routine.ctx:
+            return routine, args
+        dtype = routine.type
+        if "bits32" in family.types:
+            dtype = f"bits{8 * plan.dtype(dtype).size}"
+        if not plan.contract.offers(family.name, dtype):
+            return routine, args  # left to composition
+        members = team.members
+        operands = [*args[1:], members.start, members.step.bit_length() - 1, len(members)]
+        if family.name.endswith("_reduce"):
+            count = max(args[3] // 2 + 1, plan.contract.work_size)
+            operands.append(plan.scratch(dtype, count, name="pwrk"))
+        if routine.family in _SET_FAMILIES:
+            team.psync = team.psync or plan.psync()
+            operands.append(team.psync)
+        else:
+            operands.append(plan.psync())
+        return Routine(family.name, dtype), operands
+
+
+def _on(arg: Any, pe: int) -> Any:
+    return arg(pe) if callable(arg) else arg
+
+
+def _first_type(buffers: Iterable[Any], pes: tuple[int, ...]) -> str:
+    for buffer in buffers:
+        view = _on(buffer, pes[0] if pes else 0)
+        if isinstance(view, View):
+            return view.dtype.name
+    raise TypeError("the call has no buffer to take its type from; pass dtype=")

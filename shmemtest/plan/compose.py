@@ -1,0 +1,202 @@
+"""Composition: rewrites calls that a library lacks into its own gets, puts and syncs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from shmemtest.plan.callers import Callers
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.memory import View
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.routines import FAMILIES, REDUCE_OPS, Routine
+from shmemtest.plan.steps import Phase, Step
+from shmemtest.plan.teams import Team
+
+
+def compose(plan: Plan) -> None:
+    """Rewrite the plan in place, and note in `plan.composed` what stood in for each routine."""
+    for phase in plan.phases:
+        for (pe, group), steps in phase.lanes.items():
+            if any(_needs_composing(plan.contract, step) for step in steps):
+                phase.lanes[pe, group] = _rewrite(plan, phase, pe, group, steps)
+
+
+def _rewrite(plan: Plan, phase: Phase, pe: int, group: int, steps: list[Step]) -> list[Step]:
+    rewritten: list[Step] = []
+    for step in steps:
+        if not _needs_composing(plan.contract, step):
+            rewritten.append(step)
+            continue
+        assert isinstance(step.op, Routine)
+        draft = replace(phase, lanes={})
+        recipe = _Recipe(Callers(plan, draft, group, (pe,), step.scope), step)
+        _RECIPES[step.op.family](recipe, *step.args)
+        parts = _rewrite(plan, phase, pe, group, draft.lanes.get((pe, group), []))
+        calls = {part.op for part in parts if isinstance(part.op, Routine)}
+        plan.composed.setdefault(step.op, set()).update(calls)
+        rewritten += parts
+    return rewritten
+
+
+def _needs_composing(contract: Contract, step: Step) -> bool:
+    routine = step.op
+    if not isinstance(routine, Routine) or routine.family not in _RECIPES:
+        return False
+    if routine in contract.names:
+        return routine.family.startswith("tile_") and not _fits_native_tile(contract, step)
+    if FAMILIES[routine.family].params[0].kind == "team" and not isinstance(step.args[0], Team):
+        return False  # a bare handle: its members are not known
+    if routine.family == "team_sync" and not routine.ctx:
+        has_barrier = contract.offers("team_barrier", level=routine.level)
+        return has_barrier or step.args[0].handle == "world"
+    return routine.type in contract.types and not contract.why_withheld(routine)
+
+
+def _fits_native_tile(contract: Contract, step: Step) -> bool:
+    assert isinstance(step.op, Routine)
+    place = [param.kind for param in FAMILIES[step.op.family].params].index("tile")
+    dest, source = step.args[place - 2 : place]
+    if len(source.shape) not in contract.tile_dimensions:
+        return False
+    if contract.tile_unit_stride == "any":
+        return True
+    unit = _shared_unit_dimension(dest, source)
+    if unit is None or (contract.tile_unit_stride == "last" and unit != len(source.shape) - 1):
+        return False
+    others = [s for view in (dest, source) for d, s in enumerate(view.strides) if d != unit]
+    counts = (min(dest.shape[unit], source.shape[unit]), dest.offset, source.offset, *others)
+    return all(count * source.dtype.size % contract.tile_row_multiple == 0 for count in counts)
+
+
+def _shared_unit_dimension(dest: View, source: View) -> int | None:
+    dimensions = reversed(range(len(source.shape)))
+    return next((d for d in dimensions if dest.strides[d] == source.strides[d] == 1), None)
+
+
+def _run(view: View, first: int, count: int, stride: int = 1) -> View:
+    """Elements counted from where a plain pointer argument points."""
+    return View(view.buffer, view.offset + first * stride, (count,), (stride,), index=view.index)
+
+
+class _Recipe:
+    """One PE's part in one call. Collectives pull between two syncs."""
+
+    def __init__(self, callers: Callers, step: Step) -> None:
+        assert isinstance(step.op, Routine)
+        self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
+        self.ctx = step.ctx
+        self.op = next((op for op in step.op.family.split("_") if op in REDUCE_OPS), "")
+
+    def rows(self, dest: View, source: View, act: Callable[[View, View], Any]) -> None:
+        """Act on each pair of runs that are contiguous on both sides."""
+        if source.size == 0:
+            return
+        if dest.contiguous and source.contiguous:
+            act(dest, source)
+            return
+        unit = _shared_unit_dimension(dest, source)
+        outer = [d for d in range(len(source.shape)) if d != unit]
+        dest, source = dest.along(outer[0]), source.along(outer[0])
+        if len(outer) == 1 and not dest.index and not source.index:
+            with self.callers.repeat(len(source)) as row:
+                act(dest[row], source[row])
+        else:
+            for number in range(len(source)):
+                self.rows(dest[number], source[number], act)
+
+    def transfer(self, verb: str, dest: View, source: View, pe: int, ctx: Any = None) -> None:
+        def move(to: View, start: View) -> None:
+            self.callers.call(verb, to, start, start.nbytes, pe, dtype="mem", ctx=ctx)
+
+        self.rows(dest, source, move)
+
+    def pull(self, team: Team, moves: list[tuple[View, View, int]]) -> None:
+        self.callers.sync(team)
+        for dest, source, pe in moves:
+            self.transfer("get", dest, source, pe)
+        self.callers.sync(team)
+
+    def fold(self, team: Team, dest: View, source: View, wanted: bool = True) -> None:
+        """Reduce into scratch first, since `dest` may be `source`."""
+        self.callers.sync(team)
+        if wanted:
+            total, part = (self.plan.scratch(source.dtype.name, source.shape) for _ in range(2))
+            self.transfer("get", total, source, team[0])
+            for pe in team.without(0):
+                self.transfer("get", part, source, pe)
+                self.callers.combine(total, part, self.op)
+        self.callers.sync(team)
+        if wanted:
+            self.rows(dest, total, self.callers.overwrite)
+
+    def team_sync(self, team: Team) -> None:
+        if self.ctx is not None:
+            self.callers.sync(team)
+        elif self.plan.contract.offers("team_barrier", level=self.callers.scope):
+            self.callers.barrier(team)
+        else:
+            self.callers.sync_all()
+
+    def team_barrier(self, team: Team) -> None:
+        self.callers.quiet(ctx=self.ctx)
+        self.callers.sync(team)
+
+    def team_wait(self, team: Team) -> None:
+        self.callers.quiet()
+        self.callers.barrier(team)
+
+    def broadcast(self, team: Team, dest: View, source: View, count: int, root: int) -> None:
+        skipped = team.is_active_set and self.pe == team[root]
+        move = (_run(dest, 0, count), _run(source, 0, count), team[root])
+        self.pull(team, [] if skipped else [move])
+
+    def fcollect(self, team: Team, dest: View, source: View, count: int) -> None:
+        own = _run(source, 0, count)
+        self.pull(team, [(_run(dest, i * count, count), own, pe) for i, pe in enumerate(team)])
+
+    def alltoall(self, team: Team, dest: View, source: View, count: int) -> None:
+        mine = _run(source, team.rank(self.pe) * count, count)
+        self.pull(team, [(_run(dest, i * count, count), mine, pe) for i, pe in enumerate(team)])
+
+    def reduce(self, team: Team, dest: View, source: View, count: int) -> None:
+        self.fold(team, _run(dest, 0, count), _run(source, 0, count))
+
+    def reducescatter(self, team: Team, dest: View, source: View, count: int) -> None:
+        self.fold(team, _run(dest, 0, count), _run(source, team.rank(self.pe) * count, count))
+
+    def tile_put(self, dest: View, source: View, _: View, pe: int) -> None:
+        self.transfer("put", dest, source, pe, self.ctx)
+
+    def tile_get(self, dest: View, source: View, _: View, pe: int) -> None:
+        self.transfer("get", dest, source, pe, self.ctx)
+
+    def tile_broadcast(self, team: Team, dest: View, source: View, _: View, root: int) -> None:
+        skipped = self.pe == team[root] and not self.plan.contract.tile_writes_root
+        self.pull(team, [] if skipped else [(dest, source, team[root])])
+
+    def tile_allgather(self, team: Team, dest: View, source: View, _: View) -> None:
+        self.pull(team, [(dest.block(i, len(team)), source, pe) for i, pe in enumerate(team)])
+
+    def tile_gather(self, team: Team, dest: View, source: View, tile: View, root: int) -> None:
+        if self.pe == team[root]:
+            self.tile_allgather(team, dest, source, tile)
+        else:
+            self.pull(team, [])
+
+    def tile_scatter(self, team: Team, dest: View, source: View, _: View, root: int) -> None:
+        self.pull(team, [(dest, source.block(team.rank(self.pe), len(team)), team[root])])
+
+    def tile_reduce(self, team: Team, dest: View, source: View, _: View, root: int) -> None:
+        self.fold(team, dest, source, self.pe == team[root])
+
+
+def _recipe_name(family: str) -> str:
+    """`tile_sum_reduce` is made by `tile_reduce`."""
+    return "_".join(word for word in family.split("_") if word not in REDUCE_OPS)
+
+
+_RECIPES: dict[str, Callable[..., None]] = {
+    family: getattr(_Recipe, _recipe_name(family))
+    for family in FAMILIES
+    if hasattr(_Recipe, _recipe_name(family))
+}

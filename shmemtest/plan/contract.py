@@ -1,0 +1,74 @@
+"""What a library offers and promises, as data. Testers read this and never a vendor's name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from shmemtest.plan.routines import LEVELS, Routine
+
+
+@dataclass(frozen=True)
+class Contract:
+    names: Mapping[Routine, str]
+    """Every routine on offer, with the library's own name for it."""
+    version: str = "1.5"
+    """The OpenSHMEM version whose rules it is held to."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Why something is not on offer, by `family` or `level:family`. These are never composed."""
+    waived_rules: Mapping[str, str] = field(default_factory=dict)
+    """Rules that this library does not promise, and why. Cases that cite one are unsupported."""
+    spaces: tuple[str, ...] = ("heap", "static", "private")
+    """Memory that routines accept. Without `private`, local operands are on the heap too."""
+    signal_type: str = "uint64"
+    tile_writes_root: bool = True
+    """Whether a tile broadcast also writes the root's destination."""
+    tile_dimensions: tuple[int, ...] = (1, 2, 3, 4)
+    """Ranks that native tile routines take. Other tiles are composed, as for the next two."""
+    tile_unit_stride: str = "any"
+    """`any`; `same`: both sides are contiguous in one dimension; `last`: in the last one."""
+    tile_row_multiple: int = 1
+    """A contiguous run of a tile, and its address, must be a multiple of this many bytes."""
+    threads: bool = False
+    """Whether the library can be started for several host threads."""
+    max_teams: int = 32
+    max_contexts: int = 32
+    max_resident_groups: int = 4096
+    """How many workgroups of a kernel that waits can run at once."""
+    wave_size: int = 64
+    max_transfer: int = 1 << 62
+    """The most bytes that one call may move."""
+    bench_workgroups: int = 1
+    """How many workgroups `bench` spreads a large transfer over."""
+    sync_value: int = 0
+    sync_size: int = 64
+    work_size: int = 64
+    """The three above: the header's constants for the pSync and pWrk of active sets."""
+
+    @cached_property
+    def levels(self) -> tuple[str, ...]:
+        offered = {routine.level for routine in self.names}
+        return tuple(level for level in LEVELS if level in offered)
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        return frozenset(routine.type for routine in self.names)
+
+    def offers(self, family: str, dtype: str = "", level: str = "host", ctx: bool = False) -> bool:
+        return Routine(family, dtype, ctx, level) in self.names
+
+    def why_withheld(self, routine: Routine) -> str | None:
+        at_level = self.withheld.get(f"{routine.level}:{routine.family}")
+        return at_level or self.withheld.get(routine.family)
+
+    def to_record(self) -> dict[str, Any]:
+        record = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return record | {"names": [[*routine, name] for routine, name in self.names.items()]}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Contract":
+        values: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in record.items()
+        }
+        values["names"] = {Routine(*row[:-1]): row[-1] for row in record["names"]}
+        return cls(**values)

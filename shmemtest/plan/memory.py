@@ -1,0 +1,196 @@
+"""Buffers, and views of them. A buffer lies at the same offset on every PE."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from shmemtest.plan.dtypes import DTYPES, Array, DType
+from shmemtest.plan.patterns import Fill, derive, noise_bytes
+
+SPACES = ("heap", "static", "private", "cells")
+"""Symmetric heap, symmetric globals, local memory, and the plan's own registers and constants."""
+GUARD = 128
+"""Bytes checked on each side of a buffer; also its alignment."""
+LAYOUTS = ("dense", "padded", "column", "strided")
+MAX_DIMENSIONS = 4
+
+
+@dataclass(eq=False)
+class Buffer:
+    name: str
+    space: str
+    dtype: DType
+    count: int
+    offset: int = 0  # in bytes, from where this plan's part of the space begins
+    key: int = 0
+    fill: Fill | None = None  # None for results and snapshots: checked only where named
+    pointer: "View | None" = None  # for memory that the plan obtains as it runs: its address
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.dtype.size
+
+    def initial(self, pe: int, start: int, stop: int) -> Array:
+        if self.fill is None:
+            raise ValueError(f"{self.name} has no initial contents")
+        return self.fill.values(self.dtype, self.key, pe, start, stop)
+
+    def guards(self, pe: int) -> Array:
+        """The bytes before it, then those after it."""
+        return noise_bytes(derive(~self.key, pe), 0, 2 * GUARD)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Some elements of a buffer. Index and slice it like an array, or index it by a register."""
+
+    buffer: Buffer
+    offset: int  # this and the strides count elements
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    start: tuple[int, ...] = ()  # a tile's first coordinate within its tensor
+    index: "tuple[View, int] | None" = None  # a register, and the stride that it multiplies
+    origin: "View | None" = None  # for a snapshot: the view that must end up the same
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.size
+
+    @property
+    def span(self) -> int:
+        """Elements from its first to its last, gaps included."""
+        if 0 in self.shape:
+            return 0
+        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def contiguous(self) -> bool:
+        """Whether its elements, in row-major order, are adjacent in memory."""
+        run = 1
+        for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
+            if extent > 1 and stride != run:
+                return False
+            run *= extent
+        return True
+
+    def __getitem__(self, key: "int | slice | View") -> "View":
+        extent, stride = self.shape[0], self.strides[0]
+        offset, shape, strides, index = self.offset, self.shape[1:], self.strides[1:], self.index
+        if isinstance(key, View):
+            if index:
+                raise ValueError("a view takes one register as an index")
+            index = (key, stride)
+        elif isinstance(key, slice):
+            rows = range(extent)[key]
+            offset += rows.start * stride
+            shape, strides = (len(rows), *shape), (stride * rows.step, *strides)
+        else:
+            offset += range(extent)[key] * stride
+        origin = None if self.origin is None else self.origin[key]
+        return View(self.buffer, offset, shape, strides, (), index, origin)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def block(self, number: int, of: int) -> "View":
+        """One of `of` equal parts, cut along the first dimension."""
+        rows = self.shape[0] // of
+        return self[number * rows : (number + 1) * rows]
+
+    def along(self, dimension: int) -> "View":
+        """The same elements with `dimension` first, so that indexing picks from it."""
+        order = [dimension, *(d for d in range(len(self.shape)) if d != dimension)]
+        return replace(
+            self,
+            shape=tuple(self.shape[d] for d in order),
+            strides=tuple(self.strides[d] for d in order),
+            origin=None if self.origin is None else self.origin.along(dimension),
+        )
+
+    def of(self, pe: int) -> "Initial":
+        """What `pe` holds here before the plan runs."""
+        return Initial(self, pe)
+
+    def pointee(self, dtype: str, count: int) -> "View":
+        """The memory that this pointer register addresses. Snapshot it to check it."""
+        buffer = Buffer(f"*{self.buffer.name}", "heap", DTYPES[dtype], count, pointer=self)
+        return View(buffer, 0, (count,), (1,))
+
+    def positions(self, start: int, stop: int) -> slice | Array:
+        """Where its elements `start` to `stop`, in row-major order, lie in the buffer."""
+        if self.index:
+            raise ValueError("a view that a register indexes has no fixed place")
+        if self.contiguous:
+            return slice(self.offset + start, self.offset + stop)
+        flat = np.arange(start, stop)
+        positions = np.full(stop - start, self.offset)
+        for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
+            flat, coordinate = np.divmod(flat, extent)
+            positions += coordinate * stride
+        return positions
+
+    def __str__(self) -> str:
+        offset = f"+{self.offset}" if self.offset else ""
+        return self.buffer.name + offset + (f"[{self.index[0]}]" if self.index else "")
+
+
+@dataclass(frozen=True)
+class Initial:
+    """The first contents of a view on one PE, computed on demand."""
+
+    view: View
+    pe: int
+
+    @property
+    def size(self) -> int:
+        return self.view.size
+
+    def chunk(self, start: int, stop: int) -> Array:
+        where, buffer = self.view.positions(start, stop), self.view.buffer
+        if isinstance(where, slice):
+            return buffer.initial(self.pe, where.start, where.stop)
+        if start == stop:
+            return buffer.initial(self.pe, 0, 0)
+        low = int(where.min())
+        return buffer.initial(self.pe, low, int(where.max()) + 1).take(where - low)
+
+    def array(self) -> Array:
+        """All of it at once, in the view's shape. For small views."""
+        return self.chunk(0, self.size).reshape(self.view.shape)
+
+
+def lay_out(
+    shape: tuple[int, ...], layout: str, start: tuple[int, ...]
+) -> tuple[tuple[int, ...], int, int]:
+    """The strides, first element and element count of a tensor holding a tile at `start`."""
+    order = range(len(shape)) if layout == "column" else reversed(range(len(shape)))
+    padding = {"dense": 0, "padded": 3, "column": 1, "strided": 1}[layout]
+    strides, run = [0] * len(shape), 2 if layout == "strided" else 1
+    for dimension in order:
+        strides[dimension] = run
+        run *= max(1, shape[dimension] + start[dimension] + padding)
+    first = sum(coordinate * stride for coordinate, stride in zip(start, strides, strict=True))
+    return tuple(strides), first, run
+
+
+def tile_geometry(
+    dest: View, source: View, staging: tuple[int, int] | None, ping_pong: bool
+) -> list[int]:
+    """The words of a `tile` argument, in the order of `struct tile` in the runner's wire.h."""
+    rank = len(source.shape)
+    extent = tuple(map(min, dest.shape, source.shape))  # one side may stack a tile per member
+    columns = (extent, source.start or (0,) * rank, dest.strides, source.strides)
+    padded = [word for column in columns for word in (*column, *[0] * (MAX_DIMENSIONS - rank))]
+    return [rank, *padded, *(staging or (0, 0)), int(ping_pong)]

@@ -1,0 +1,139 @@
+"""Initial data. Every value is a pure function of a key and its index, so any PE can derive it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from shmemtest.plan.dtypes import Array, DType
+
+_MASK = (1 << 64) - 1
+_GOLDEN, _SCRAMBLE = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9
+_FRACTION = 0.125  # floats are whole eighths: exact, yet not integers
+
+
+def derive(key: int, salt: int) -> int:
+    """A new key, unrelated to `key` and to that of any other salt."""
+    mixed = (key + salt + 1) * _GOLDEN & _MASK
+    mixed = (mixed ^ mixed >> 32) * _SCRAMBLE & _MASK
+    return mixed ^ mixed >> 29
+
+
+_GOLDEN_64, _SCRAMBLE_64, _HALF_WORD = np.uint64(_GOLDEN), np.uint64(_SCRAMBLE), np.uint64(32)
+
+
+def words(key: int, start: int, stop: int) -> Array:
+    """Words `start` to `stop` of the endless 64-bit noise that `key` names."""
+    first = key >> 1
+    noise = np.arange(first + start, first + stop, dtype=np.uint64)
+    noise *= _GOLDEN_64
+    noise ^= noise >> _HALF_WORD
+    noise *= _SCRAMBLE_64
+    noise ^= noise >> _HALF_WORD
+    return noise
+
+
+def noise_bytes(key: int, start: int, stop: int) -> Array:
+    """The same noise, addressed in bytes."""
+    skip = start % 8
+    return words(key, start // 8, (stop + 7) // 8).view(np.uint8)[skip : skip + stop - start]
+
+
+def _integers(key: int, start: int, stop: int, bits: int) -> Array:
+    """Signed, odd (so never zero) and below 2**bits in magnitude."""
+    return words(key, start, stop).view(np.int64) >> (63 - bits) | 1
+
+
+def _floats(dtype: DType, key: int, start: int, stop: int, bits: int) -> Array:
+    values = _integers(key, start, stop, bits).astype(dtype.numpy)
+    if dtype.numpy.kind == "c":
+        values.imag = _integers(derive(key, 0), start, stop, bits)
+    values *= dtype.numpy.type(_FRACTION)
+    return values
+
+
+class Fill(Protocol):
+    def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+        """Elements `start` to `stop` of the buffer with this key, as `pe` first holds them."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Every bit of an integer; finite floats that use the whole significand."""
+
+    def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+        own = derive(key, pe)
+        if dtype.digits:
+            return _floats(dtype, own, start, stop, dtype.digits)
+        return noise_bytes(own, start * dtype.size, stop * dtype.size).view(dtype.numpy)
+
+
+NOISE = Noise()
+
+
+def as_array(values: Any, dtype: DType) -> Array:
+    """A flat array of `dtype`. Integers wrap, so -1 serves as SIZE_MAX."""
+    if isinstance(values, np.ndarray | np.generic):
+        return np.asarray(values).astype(dtype.numpy, copy=False).reshape(-1)
+    flat = np.array(values, dtype=object).reshape(-1)
+    if dtype.digits:
+        return flat.astype(dtype.numpy)
+    return np.array([int(value) & _MASK for value in flat], np.uint64).astype(dtype.numpy)
+
+
+@dataclass(frozen=True)
+class Given:
+    """Values that the tester states: a scalar, a sequence, or a function of the PE giving one."""
+
+    content: Any | Callable[[int], Any]
+
+    def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+        content = as_array(self.content(pe) if callable(self.content) else self.content, dtype)
+        return content.repeat(stop - start) if content.size == 1 else content[start:stop]
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Inputs for a reduction over `members` that no order of combining can round or overflow."""
+
+    op: str
+    members: Sequence[int]
+
+    def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+        if pe not in self.members:
+            return NOISE.values(dtype, key, pe, start, stop)
+        if self.op == "prod":
+            return self._factors(dtype, key, pe, start, stop)
+        headroom = (len(self.members) - 1).bit_length()
+        if self.op == "sum" and dtype.digits:
+            return _floats(dtype, derive(key, pe), start, stop, max(1, dtype.digits - headroom))
+        values = NOISE.values(dtype, key, pe, start, stop)
+        if dtype.name == "char":  # whether it is signed depends on the platform
+            values = values & 0x7F
+        if self.op == "sum" and dtype.signed:
+            values = values >> headroom
+        elif self.op in ("and", "or"):
+            # Plain noise would leave all zeros, or all ones, after a few members.
+            bias = np.bitwise_or if self.op == "and" else np.bitwise_and
+            for salt in range(headroom):
+                values = bias(values, NOISE.values(dtype, derive(key, -2 - salt), pe, start, stop))
+        return values
+
+    def _factors(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+        """For each element one member holds a large factor, two a small one, the rest a unit."""
+        own, count = derive(key, pe), len(self.members)
+        negatives = bool(dtype.digits) or (dtype.signed and dtype.name != "char")
+        bits = (dtype.digits or 8 * dtype.size - dtype.signed) - 4
+        turn = (words(key, start, stop) % count + list(self.members).index(pe)) % count
+        choice = words(derive(own, 1), start, stop).view(np.int64)
+        small = np.where(turn < 3, 2 + (choice & 1), 1)
+        if dtype.digits:
+            large = _floats(dtype, own, start, stop, bits)
+        else:
+            large = _integers(own, start, stop, bits)
+        if negatives:
+            small = np.where(choice < 0, -small, small)
+        else:
+            large = np.abs(large)
+        return np.where(turn == 0, large.astype(dtype.numpy), small.astype(dtype.numpy))

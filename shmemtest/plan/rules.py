@@ -1,0 +1,24 @@
+"""The rules that expectations cite, by id."""
+
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    text: str
+    since: str = "1.0"
+    binding: bool = True
+
+
+RULES = {
+    name: Rule(**entry)
+    for name, entry in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
+}
+
+
+def define_rule(name: str, text: str) -> str:
+    """Add a rule for a tester from another package, and return its id."""
+    if RULES.setdefault(name, Rule(text)).text != text:
+        raise ValueError(f"rule {name} is already defined")
+    return name

@@ -1,0 +1,1 @@
+"""Reports: files, tables and comparisons."""

@@ -1,0 +1,1 @@
+"""Testers, their cases, and the record of a result."""

@@ -1,0 +1,91 @@
+"""Axes: the ways in which a tester's cases differ."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from shmemtest.errors import BadInput, unknown
+from shmemtest.plan.dtypes import ALIASES
+from shmemtest.plan.memory import MAX_DIMENSIONS
+from shmemtest.suite.sizes import MAX_BYTES, parse_size
+
+MAX_PES = 256
+MAX_GROUPS = 4096
+_SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Values are all numbers, names, booleans or shapes (tuples). The first is the default.
+
+    Case ids leave the default out, so it may never change. Users may give any number or shape
+    from `low` to `high`; a name must be listed here.
+    """
+
+    values: tuple[Any, ...] | Callable[[int], Iterable[Any]]
+    """Or a function of the largest PE count in the run."""
+    routine: bool = False
+    """It picks the routine under test. Suites take the product of such axes; put the most
+    widely offered values first, since those also carry the pairwise cases."""
+    hard: tuple[Any, ...] = ()
+    """Every routine is given these: its n-th case takes the n-th of each axis."""
+    full: tuple[Any, ...] = ()
+    """Costly values, each run once in the `full` suite."""
+    low: int = 0
+    high: int = MAX_BYTES
+
+    def listed(self, pes: int) -> tuple[Any, ...]:
+        return tuple(self.values(pes)) if callable(self.values) else self.values
+
+    @property
+    def default(self) -> Any:
+        return self.listed(2)[0]
+
+    def parse(self, name: str, text: str) -> Any:
+        text, default = text.strip().lower(), self.default
+        if isinstance(default, bool):
+            if text not in _SWITCHES:
+                raise BadInput(f"{name} takes yes or no, not {text!r}")
+            return _SWITCHES[text]
+        if isinstance(default, int):
+            return self._number(name, text)
+        if isinstance(default, tuple):
+            if text.count("x") >= MAX_DIMENSIONS:
+                raise BadInput(f"{name} has at most {MAX_DIMENSIONS} dimensions")
+            return tuple(self._number(name, part) for part in text.split("x"))
+        choices = (*self.listed(MAX_PES), *self.hard, *self.full)
+        text = ALIASES.get(text, text) if name == "dtype" else text
+        if text not in choices:
+            raise unknown(name, text, dict.fromkeys(choices))
+        return text
+
+    def _number(self, name: str, text: str) -> int:
+        try:
+            number = -parse_size(text[1:]) if text.startswith("-") else parse_size(text)
+        except BadInput:
+            number = None
+        if number is None or not self.low <= number <= self.high:
+            raise BadInput(f"{name} takes a number from {self.low} to {self.high}, not {text!r}")
+        return number
+
+
+class Axes(dict[str, Axis]):
+    """A tester's axes by name. A plain sequence stands for an `Axis` of those values."""
+
+    def __init__(self, **axes: Axis | Iterable[Any]) -> None:
+        super().__init__(
+            (name, axis if isinstance(axis, Axis) else Axis(tuple(axis)))
+            for name, axis in axes.items()
+        )
+
+
+def format_value(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+PES = Axis((2, 1, 3, 4), hard=(2, 3), low=1, high=MAX_PES)
+THREADS = Axis((64, 256, 96), low=1, high=1024)
+WORKGROUPS = Axis((1, 4), low=1, high=MAX_GROUPS)
+CALLERS = Axis((1, 2), low=1, high=1024)

@@ -1,0 +1,56 @@
+"""Picks few rows of axis values that still hold every value, or every pair of values."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations, product
+from random import Random
+from typing import Any
+
+Row = dict[str, Any]
+Columns = dict[str, tuple[Any, ...]]
+_CANDIDATES, _ATTEMPTS = 3, 60
+
+
+class Cover:
+    """Deterministic: it draws only on `Random.random`, which Python keeps stable."""
+
+    def __init__(self, columns: Columns, admits: Callable[[Row], bool], seed: str) -> None:
+        self._columns, self._admits = columns, admits
+        self._random = Random(seed).random
+
+    def completions(self, fixed: Row, preferred: Row | None = None) -> Iterator[Row]:
+        """Admitted rows that hold `fixed`. The other axes stray from `preferred` bit by bit."""
+        for attempt in range(_ATTEMPTS):
+            row = {
+                name: values[int(self._random() * len(values))]
+                if preferred is None or self._random() * _ATTEMPTS < 2 * attempt
+                else preferred[name]
+                for name, values in self._columns.items()
+            } | fixed
+            if self._admits(row):
+                yield row
+
+    def rows(self, strength: int) -> Iterator[Row]:
+        """Rows that hold every admitted combination of values of any `strength` axes."""
+        varied = [name for name, values in self._columns.items() if len(values) > 1]
+        subsets = list(combinations(varied, min(strength, len(varied))))
+        wanted = [
+            (names, values)
+            for names in subsets
+            for values in product(*(self._columns[name] for name in names))
+        ]
+        missing = set(wanted)
+
+        def gains(row: Row) -> set[Any]:
+            held = ((names, tuple(map(row.__getitem__, names))) for names in subsets)
+            return missing.intersection(held)
+
+        # The widest axes first: the narrow ones then come almost for free.
+        wanted.sort(key=lambda want: -sum(len(self._columns[name]) for name in want[0]))
+        for want in wanted:
+            if want in missing:
+                found = self.completions(dict(zip(*want, strict=True)))
+                candidates = [row for _, row in zip(range(_CANDIDATES), found, strict=False)]
+                if candidates:
+                    row, gained = max(((r, gains(r)) for r in candidates), key=lambda c: len(c[1]))
+                    missing -= gained
+                    yield row

@@ -1,0 +1,140 @@
+"""The cases that a suite lists for one tester at one level."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from shmemtest.suite.cover import Columns, Cover, Row
+from shmemtest.suite.tester import Case, Tester, defaults
+
+SUITES = ("quick", "standard", "full")
+RUN_SIZES = (8, 1 << 12, 1 << 20)
+BENCH_SIZES = tuple(8 << shift for shift in range(20))
+_FULL_PES = 8
+_CARRIERS = 3  # values of a wide routine axis that the pairwise cases use
+_SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
+
+
+class Bytes(NamedTuple):
+    """A value of the size axis, still to be turned into elements."""
+
+    nbytes: int
+
+
+class Listing:
+    """`given` holds the values that the user chose for some axes, in place of the suite's."""
+
+    def __init__(self, tester: Tester, level: str, given: Columns, sizes: Sequence[int]) -> None:
+        self.tester, self.level, self.given = tester, level, dict(given)
+        self.axes = dict(tester.axes_at(level))
+        self.objections: dict[tuple[str, Any], str] = {}
+        """For each given value that was ever refused, the last reason."""
+        self.timings = self.given.pop("timing", None)
+        self.axes.pop("timing", None)
+        if sizes and tester.size_axis in self.axes:
+            self.given[tester.size_axis] = tuple(map(Bytes, sizes))
+
+    def checks(self, suite: str) -> Iterator[Case]:
+        """The untimed cases."""
+        if self.timings and "off" not in self.timings:
+            return
+        yield from self._presets()
+        columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
+        if suite != "quick":
+            yield from map(self._case, self._per_routine(columns))
+        yield from map(self._case, self._cover(columns).rows(1 if suite == "quick" else 2))
+        if suite == "full":
+            if "pes" not in self.given:
+                yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
+            yield from self._costly()
+
+    def timed(self, *, bench: bool, workgroups: int = 1) -> Iterator[Case]:
+        """A few timed sizes, or for `bench` a sweep, spread over up to `workgroups`."""
+        tester, columns = self.tester, dict(self.given)
+        modes = [mode for mode in self.timings or tester.timings if mode in tester.timings]
+        counts = columns.get("pes", (max(2, tester.min_pes),))
+        columns["pes"] = counts if bench else (next((n for n in counts if n > 1), counts[0]),)
+        if tester.size_axis in self.axes:
+            sizes = BENCH_SIZES if bench else RUN_SIZES
+            columns.setdefault(tester.size_axis, tuple(map(Bytes, sizes)))
+        for values in product(*columns.values()) if modes else ():
+            row = dict(zip(columns, values, strict=True))
+            size = row.get(tester.size_axis)
+            nbytes = size.nbytes if isinstance(size, Bytes) else 0
+            if tester.spreads and self.level == "wg" and workgroups > 1:
+                spread = max(1, min(workgroups, nbytes // _SPREAD_BYTES))
+                row = {"workgroups": spread, "threads": 1024} | row
+            chosen = modes if bench or self.timings else [modes[-(nbytes > RUN_SIZES[0])]]
+            for mode in chosen:
+                if self._legal(case := self._case(row | {"timing": mode})):
+                    yield case
+
+    def _columns(self, pes: tuple[int, ...]) -> Columns:
+        listed = {name: axis.listed(max(pes)) for name, axis in self.axes.items()}
+        return listed | self.given | {"pes": pes}
+
+    def _cover(self, columns: Columns) -> Cover:
+        wide = {
+            name: values[:_CARRIERS]
+            for name, values in columns.items()
+            if self.axes[name].routine and len(values) > 8 and name not in self.given
+        }
+        return Cover(columns | wide, self._admits, f"{self.tester.name} {self.level}")
+
+    def _per_routine(self, columns: Columns) -> Iterator[Row]:
+        """The hard values for each routine, since a real bug may sit in one typed variant."""
+        picking = [name for name, axis in self.axes.items() if axis.routine]
+        hard = {
+            name: self.given.get(name) or axis.hard or (axis.default,)
+            for name, axis in self.axes.items()
+        }
+        turns = max(len(axis.hard) for axis in self.axes.values())
+        cover = self._cover(columns)
+        for choice in product(*(columns[name] for name in picking)) if picking else ():
+            for turn in range(turns):
+                preferred = {name: values[turn % len(values)] for name, values in hard.items()}
+                fixed = dict(zip(picking, choice, strict=True))
+                row = next(cover.completions(fixed, preferred), None)
+                if row is None:
+                    break  # no such routine
+                yield row
+
+    def _presets(self) -> Iterator[Case]:
+        for name, preset in self.tester.presets(self.level).items():
+            columns = {axis: v if isinstance(v, list) else [v] for axis, v in preset.items()}
+            for axis, values in self.given.items():
+                own = columns.get(axis, [defaults(self.tester, self.level)[axis]])
+                columns[axis] = [value for value in values if axis == "pes" or value in own]
+            for choice in product(*columns.values()):
+                case = Case(self.tester, self.level, dict(zip(columns, choice, strict=True)), name)
+                if self._legal(case):
+                    yield case
+
+    def _costly(self) -> Iterator[Case]:
+        firsts = {name: values[0] for name, values in self.given.items()}
+        for name, axis in self.axes.items():
+            for value in () if name in self.given else axis.full:
+                if self._legal(case := self._case(firsts | {name: value})):
+                    yield case
+
+    def _case(self, row: Row) -> Case:
+        case = Case(self.tester, self.level, row)
+        size = row.get(self.tester.size_axis)
+        if isinstance(size, Bytes):
+            case.values[self.tester.size_axis] = self.tester.sized(case.values, size.nbytes)
+        return case
+
+    def _legal(self, case: Case) -> bool:
+        objection = self.tester.objection(case)
+        if objection:
+            self.objections |= {(name, case.values[name]): objection for name in self.given}
+        return objection is None
+
+    def _admits(self, row: Row) -> bool:
+        case = self._case(row)
+        if not self._legal(case):
+            return False
+        size_axis = self.tester.size_axis
+        if size_axis in self.given:  # whatever the suite would think of that size
+            case.values[size_axis] = self.axes[size_axis].default
+        return self.tester.listed(case) or not self.given.keys().isdisjoint(("callers", "threads"))

@@ -1,0 +1,105 @@
+"""The factory: finds testers by name, and cases by id."""
+
+import pkgutil
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from types import ModuleType
+from typing import Any
+
+from shmemtest.errors import BadInput, Unavailable, unknown
+from shmemtest.plan.routines import LEVEL_ALIASES, LEVELS
+from shmemtest.suite.tester import Case, Tester
+
+
+@cache
+def testers() -> dict[str, Tester]:
+    """All that entry points name: a tester, or a module or package that defines some."""
+    found: dict[str, Tester] = {}
+    for entry in entry_points(group="shmemtest.testers"):
+        try:
+            classes = list(_defined_in(entry.load()))
+        except Exception as error:
+            raise Unavailable(f"the testers in {entry.value} do not load: {error!r}") from error
+        for cls in classes:
+            if type(found.setdefault(cls.name, cls())) is not cls:
+                raise Unavailable(f"two installed testers are named {cls.name}")
+    return dict(sorted(found.items()))
+
+
+def _defined_in(source: Any) -> Iterator[type[Tester]]:
+    if not isinstance(source, ModuleType):
+        yield source
+        return
+    for value in vars(source).values():
+        if isinstance(value, type) and issubclass(value, Tester) and "name" in vars(value):
+            yield value
+    for module in pkgutil.iter_modules(getattr(source, "__path__", ())):
+        yield from _defined_in(import_module(f"{source.__name__}.{module.name}"))
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")
+
+
+@cache
+def _aliases() -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for name, tester in testers().items():
+        for level in tester.levels:
+            aliases[_plain(name + level)] = aliases[_plain(level + name)] = f"{name}/{level}"
+    for name, tester in testers().items():
+        aliases |= {_plain(alias): f"{name}/{part}" for alias, part in tester.aliases.items()}
+    return aliases | {_plain(name): name for name in testers()}
+
+
+def expand_alias(name: str) -> str:
+    """`TileBroadcastWG` becomes `tile_broadcast/wg`. A tester's own name stays as it is."""
+    if _plain(name) not in _aliases():
+        raise unknown("tester", name, testers())
+    return _aliases()[_plain(name)]
+
+
+def find_tester(name: str) -> Tester:
+    if name not in testers():
+        raise unknown("tester", name, testers())
+    return testers()[name]
+
+
+def parse_level(text: str) -> str:
+    name = text.strip().lower()
+    level = LEVEL_ALIASES.get(name, name)
+    if level not in LEVELS:
+        raise unknown("level", text, (*LEVELS, *LEVEL_ALIASES))
+    return level
+
+
+def split_axes(text: str) -> dict[str, str]:
+    pairs = [item.partition("=") for item in text.split(",") if item]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise BadInput(f"{name!r} is not of the form axis=value")
+    return {name: value for name, _, value in pairs}
+
+
+def parse_case(case_id: str) -> Case:
+    """The case with this id, whether or not a suite lists it."""
+    parts = case_id.split("/")
+    if len(parts) != 3 or "pes" not in split_axes(parts[2]):
+        raise BadInput(f"{case_id!r} is not a case id; one looks like put/host/pes=2,count=17")
+    name, _, preset = parts[0].partition("@")
+    tester, level = find_tester(name), parse_level(parts[1])
+    if level not in tester.levels:
+        raise BadInput(f"{name} has no {level} level; it has {', '.join(tester.levels)}")
+    if preset and preset not in tester.presets(level):
+        raise unknown(f"named case of {name}", preset, tester.presets(level))
+    axes, values = tester.axes_at(level), {}
+    for axis, text in split_axes(parts[2]).items():
+        if axis not in axes:
+            raise unknown(f"axis of {name}/{level}", axis, axes)
+        values[axis] = axes[axis].parse(axis, text)
+    case = Case(tester, level, values, preset)
+    if objection := tester.objection(case):
+        raise BadInput(f"{case_id}: {objection}")
+    return case

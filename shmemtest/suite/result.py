@@ -1,0 +1,109 @@
+"""The record of one case, and of one run."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from shmemtest.errors import Exit
+
+SCHEMA = 1
+STATUSES = (
+    "fail",
+    "crash",
+    "timeout",
+    "xpass",
+    "error",
+    "not_run",
+    "xfail",
+    "pass",
+    "unsupported",
+)
+"""Worst first."""
+FAILURES = ("fail", "crash", "timeout")
+_REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
+
+
+@dataclass(slots=True)
+class Measurement:
+    """Medians over the samples, each sample being the slowest PE's. GB is 10^9 bytes."""
+
+    timing: str  # latency or bandwidth
+    bytes: int
+    latency_us: float  # per operation
+    bandwidth_gb_per_s: float
+    bus_bandwidth_gb_per_s: float
+    messages_per_s: float
+    iterations: int
+    window: int
+    samples_us: list[float]
+    launches_us: list[float]  # the median of each independent launch
+
+
+@dataclass(slots=True)
+class Result:
+    id: str
+    tester: str
+    backend: str
+    level: str
+    pes: int
+    status: str
+    message: str = ""
+    routines: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # composed, emulated, shared GPU and the like
+    rule: str = ""  # the one that was broken
+    cause: str = ""  # the same for failures that look like one defect
+    caused_by: str = ""  # for not_run: the id of the failure that is to blame
+    rerun: str = ""  # for a failure: the command that runs it again
+    details: list[str] = field(default_factory=list)  # further lines on a failure
+    output: str = ""  # what the library printed before it crashed or hung
+    observation: str = ""
+    rounds: int = 0
+    measurement: Measurement | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        names = (entry.name for entry in fields(self) if entry.name != "measurement")
+        record = {name: getattr(self, name) for name in names}
+        record = {name: value for name, value in record.items() if value or name in _REQUIRED}
+        return record | (asdict(self.measurement) if self.measurement else {})
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Result":
+        known = {entry.name for entry in fields(cls)}
+        result = cls(**{name: value for name, value in record.items() if name in known})
+        result.routines, result.labels = tuple(result.routines), tuple(result.labels)
+        if "latency_us" in record:
+            result.measurement = Measurement(*(record[f.name] for f in fields(Measurement)))
+        return result
+
+
+@dataclass
+class Report:
+    environment: dict[str, Any]
+    results: list[Result] = field(default_factory=list)
+    complete: bool = False
+    coverage: dict[str, list[str]] = field(default_factory=dict)
+    """routines_called, routines_not_called, rules_checked and rules_not_checked."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """total; and of that, build and hangs (spent waiting for a stuck library)."""
+    notes: list[str] = field(default_factory=list)
+
+    def exit_code(self, *, allow_unavailable: bool = False) -> Exit:
+        statuses = {result.status for result in self.results}
+        if statuses.intersection((*FAILURES, "xpass")):
+            return Exit.FAILED
+        expected = {result.id for result in self.results if result.status == "xfail"}
+        skipped = (result for result in self.results if result.status == "not_run")
+        if "error" in statuses or any(result.caused_by not in expected for result in skipped):
+            return Exit.UNTESTED
+        checked = statuses.intersection(("pass", "xfail"))
+        return Exit.OK if checked or allow_unavailable else Exit.UNTESTED
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "complete": self.complete,
+            "environment": self.environment,
+            "seconds": self.seconds,
+            "notes": self.notes,
+            "coverage": self.coverage,
+            "results": [result.to_record() for result in self.results],
+        }

@@ -1,0 +1,183 @@
+"""From selectors and options to a list of cases."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from shmemtest.errors import BadInput, unknown
+from shmemtest.plan.routines import LEVELS
+from shmemtest.suite import registry
+from shmemtest.suite.axes import PES, format_value
+from shmemtest.suite.cover import Columns
+from shmemtest.suite.listing import Listing
+from shmemtest.suite.tester import Case, Tester
+
+MAX_CASES = 500_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    selectors: Sequence[str] = ()
+    levels: Sequence[str] = ()
+    axes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values as typed, `pes` too
+    sizes: Sequence[int] = ()
+    suite: str = "standard"
+    bench: bool = False
+    shard: tuple[int, int] = (1, 1)
+
+
+class _Part(NamedTuple):
+    """What one selector asks of one tester."""
+
+    tester: Tester
+    level: str
+    axes: Mapping[str, Sequence[str]]
+    pattern: str = "*"
+
+
+def select(
+    selection: Selection, offered: Sequence[str] = LEVELS, workgroups: int = 1
+) -> list[Case]:
+    """The cases, at the levels asked for or else those `offered`. Raises `BadInput`."""
+    cases: dict[str, Case] = {}
+    objections: dict[tuple[str, Any], str] = {}
+    for case_id in filter(_is_case_id, selection.selectors):
+        case = registry.parse_case(case_id)
+        cases[case.id] = case
+    for selector, parts in _parts(selection, offered).items():
+        before, matched = len(cases), False
+        for part in parts:
+            if (given := _given(part)) is None:
+                continue
+            listing = Listing(part.tester, part.level, given, selection.sizes)
+            checks = () if selection.bench else listing.checks(selection.suite)
+            for case in (*checks, *listing.timed(bench=selection.bench, workgroups=workgroups)):
+                if part.pattern == "*" or fnmatchcase(case.id, part.pattern):
+                    cases.setdefault(case.id, case)
+                    matched = True
+            objections |= listing.objections
+            if len(cases) > MAX_CASES:
+                raise BadInput(f"the selection has more than {MAX_CASES:,} cases, the limit")
+        if not matched and len(cases) == before:
+            raise BadInput(_why_empty(selector, parts, objections, selection.bench))
+    _refuse_unused_values(cases, objections)
+    shard, shards = selection.shard
+    return [case for case in cases.values() if crc32(case.id.encode()) % shards == shard - 1]
+
+
+def validate(selection: Selection) -> None:
+    """The quick part of `select`: names and values only."""
+    for case_id in filter(_is_case_id, selection.selectors):
+        registry.parse_case(case_id)
+    _parts(selection, LEVELS)
+
+
+def selected_testers(selection: Selection) -> list[Tester]:
+    ids = filter(_is_case_id, selection.selectors)
+    named = [registry.parse_case(case_id).tester for case_id in ids]
+    matched = [part.tester for parts in _parts(selection, LEVELS).values() for part in parts]
+    return list(dict.fromkeys(named + matched))
+
+
+def _is_glob(selector: str) -> bool:
+    return any(mark in selector for mark in "*?[")
+
+
+def _is_case_id(selector: str) -> bool:
+    axes = selector.split("/")[2:]
+    return not _is_glob(selector) and any("pes" in registry.split_axes(text) for text in axes)
+
+
+def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part]]:
+    selectors = [text for text in selection.selectors or ("*",) if not _is_case_id(text)]
+    if not selectors and (selection.axes or selection.sizes):
+        raise BadInput("a case id fixes every axis; change the id rather than adding options")
+    parts = {}
+    for selector in selectors:
+        found = list(_expand(selector, selection.axes))
+        if not found:
+            raise BadInput(f"no tester matches {selector!r}; `shmemtest list` shows them")
+        if selection.levels:
+            parts[selector] = [part for part in found if part.level in selection.levels]
+            if not parts[selector]:
+                levels = ", ".join(dict.fromkeys(part.level for part in found))
+                raise BadInput(f"{selector} has no {selection.levels[0]} level; it has {levels}")
+        else:  # with nothing on offer the cases stay, to be reported as unsupported
+            parts[selector] = [part for part in found if part.level in offered] or found
+    _check_axes([part for found in parts.values() for part in found])
+    return parts
+
+
+def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]:
+    head, slash, rest = selector.partition("/")
+    name, at, preset = head.partition("@")
+    if _is_glob(selector) or not name:
+        whole = f"{name or '*'}{at}{preset}{slash}{rest}" + "/*" * (not _is_glob(rest))
+        for tester in registry.testers().values():
+            if fnmatchcase(tester.name, name.lower() or "*"):
+                for level in tester.levels:
+                    yield _Part(tester, level, axes, whole if at or slash else "*")
+        return
+    name, _, implied = registry.expand_alias(name).partition("/")
+    level, _, fixed = (rest or implied).partition("/")
+    tester = registry.find_tester(name)
+    narrowed = {**axes, **{axis: [text] for axis, text in registry.split_axes(fixed).items()}}
+    for each in tester.levels:
+        if not level or each == registry.parse_level(level):
+            yield _Part(tester, each, narrowed, f"{name}@{preset}/*" if at else "*")
+
+
+def _check_axes(parts: list[_Part]) -> None:
+    """Every axis and value that the user names must suit at least one selected tester."""
+    known = {name: None for part in parts for name in part.tester.axes_at(part.level)}
+    named = {(name, text) for part in parts for name, texts in part.axes.items() for text in texts}
+    for name, text in sorted(named):
+        if name not in known:
+            raise unknown("axis", name, known)
+        axes = [part.tester.axes_at(part.level).get(name) for part in parts]
+        errors = []
+        for axis in filter(None, axes):
+            try:
+                axis.parse(name, text)
+                break
+            except BadInput as error:
+                errors.append(error)
+        else:
+            raise errors[0]
+
+
+def _given(part: _Part) -> Columns | None:
+    """The user's values for this tester's axes; None if one of its axes takes none of them."""
+    given: Columns = {}
+    for name, axis in part.tester.axes_at(part.level).items():
+        values = []
+        for text in part.axes.get(name, ()):
+            try:
+                values.append(axis.parse(name, text))
+            except BadInput:
+                continue  # meant for another tester
+        if values:
+            given[name] = tuple(dict.fromkeys(values))
+        elif name in part.axes:
+            return None
+    return given
+
+
+def _why_empty(
+    selector: str, parts: list[_Part], objections: dict[tuple[str, Any], str], bench: bool
+) -> str:
+    if bench and not any(part.tester.timings for part in parts):
+        return f"{selector} has nothing to time; `shmemtest list` marks the testers that do"
+    reason = next(reversed(objections.values()), "")
+    return f"no case matches {selector!r}" + (f": {reason}" if reason else "")
+
+
+def _refuse_unused_values(cases: dict[str, Case], objections: dict[tuple[str, Any], str]) -> None:
+    """A value that no legal case can take is a mistake, such as a root outside every team."""
+    for (name, value), objection in objections.items():
+        used = (case.values.get(name) == value for case in cases.values())
+        if name == "root" and not any(used):
+            most = max(case.pes for case in cases.values()) if cases else PES.default
+            raise BadInput(f"root={format_value(value)} fits no team of {most} PEs: {objection}")

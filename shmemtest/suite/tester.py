@@ -1,0 +1,186 @@
+"""The base class of testers, and a case: one tester at one value of each axis."""
+
+import inspect
+from fnmatch import fnmatchcase
+from functools import cache
+from hashlib import blake2b
+from math import isqrt, prod
+from typing import Any
+
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import DTYPES
+from shmemtest.plan.finish import finish
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
+from shmemtest.plan.teams import team_members
+from shmemtest.suite import axes as common
+from shmemtest.suite.axes import Axes, Axis, format_value
+
+_LISTED_BYTES = 5 << 20
+
+
+class Tester:
+    """Subclass it, name it, and state the rule that it checks in the docstring's first line."""
+
+    __test__ = False  # not for pytest to collect
+
+    name: str
+    subjects: tuple[str, ...] = ()
+    """Globs over routine families: the calls under test, as opposed to those it leans on."""
+    levels: tuple[str, ...] = LEVELS
+    axes: Axes = Axes()
+    min_pes = 1
+    concurrent = False
+    """It builds on `plan.groups()`, so kernels also vary in `workgroups` and `callers`."""
+    foundation = False
+    """Other testers lean on its subjects. It runs first, and takes the blame if they are broken."""
+    timings: tuple[str, ...] = ()
+    """What `measure` can time: `latency`, and `bandwidth` if it issues a `plan.window`."""
+    spreads = False
+    """Its timed groups never wait, so `bench` may spread a size over many workgroups."""
+    size_axis = "count"
+    """The axis that `--size` sets, if the tester has it: an element count or a tile's shape."""
+    aliases: dict[str, str] = {}
+    """Other suites' names for parts of it, each with a level and axes: `wg/call=put_nbi`."""
+
+    def build(self, plan: Plan, case: "Case") -> None:
+        raise NotImplementedError
+
+    def measure(self, plan: Plan, case: "Case") -> None:
+        """Build a plan around `plan.timed`, with expectations on the data that it moves."""
+        raise NotImplementedError
+
+    def presets(self, level: str) -> dict[str, dict[str, Any]]:
+        """Named cases for every suite, as axis values. A list of values gives a case for each."""
+        return {}
+
+    def objection(self, case: "Case") -> str | None:
+        """Why these axis values do not make a legal case, if they do not. Extend it."""
+        if case.pes < self.min_pes:
+            return f"{self.name} needs at least {self.min_pes} PEs"
+        values = case.values
+        size = len(team_members(values["team"], case.pes)) if "team" in values else case.pes
+        if size == 0:
+            return f"team {values['team']} has no members among {case.pes} PEs"
+        if values.get("root", 0) >= size:
+            return f"root {values['root']} is outside a team of {size}"
+        if values.get("callers", 1) > 1 and case.level == "wg":
+            return "a workgroup is one caller"
+        if case.groups > common.MAX_GROUPS:
+            return f"a kernel has at most {common.MAX_GROUPS} groups"
+        return None
+
+    def listed(self, case: "Case") -> bool:
+        """Whether suites may pick this legal case. By default, those of a modest size."""
+        if case.level == "wave" and case.values.get("callers", 1) * 64 > case.threads:
+            return False
+        extent = case.values.get(self.size_axis, 0)
+        count = prod(extent) if isinstance(extent, tuple) else extent
+        return bool(count * self._element_size(case.values) * case.groups <= _LISTED_BYTES)
+
+    def sized(self, values: dict[str, Any], nbytes: int) -> Any:
+        """The value of `size_axis` at which all groups together move at least `nbytes`."""
+        groups = values.get("workgroups", 1) * values.get("callers", 1)
+        count = -(-nbytes // (self._element_size(values) * groups))
+        if not isinstance(self.axes[self.size_axis].default, tuple):
+            return count
+        rows = 1 << (isqrt(max(1, count)).bit_length() - 1)
+        return (rows, -(-count // rows))
+
+    def _element_size(self, values: dict[str, Any]) -> int:
+        return DTYPES[values.get("dtype", "mem")].size
+
+    @property
+    def summary(self) -> str:
+        return " ".join((inspect.getdoc(self) or "").split("\n\n")[0].split())
+
+    def tests(self, family: str) -> bool:
+        return _matches(family, self.subjects or (self.name,))
+
+    def axes_at(self, level: str) -> dict[str, Axis]:
+        """Its own axes, and those that every tester has at this level."""
+        return _axes_at(self, level)
+
+
+@cache
+def _matches(family: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(family, glob) for glob in globs)
+
+
+@cache
+def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
+    axes = {"pes": common.PES}
+    if level in DEVICE_LEVELS:
+        axes["threads"] = common.THREADS
+        if tester.concurrent:
+            axes |= {"workgroups": common.WORKGROUPS, "callers": common.CALLERS}
+    if tester.timings:
+        axes["timing"] = Axis(("off", *tester.timings))
+    return axes | tester.axes
+
+
+@cache
+def defaults(tester: Tester, level: str, preset: str = "") -> dict[str, Any]:
+    values = {name: axis.default for name, axis in tester.axes_at(level).items()}
+    for name, value in tester.presets(level)[preset].items() if preset else ():
+        values[name] = value[0] if isinstance(value, list) else value
+    return values
+
+
+class Case:
+    """Its axes are attributes: `case.dtype`, `case.pes`."""
+
+    __slots__ = ("_id", "level", "preset", "tester", "values")
+
+    def __init__(
+        self, tester: Tester, level: str, values: dict[str, Any], preset: str = ""
+    ) -> None:
+        self.tester, self.level, self.preset = tester, level, preset
+        self.values = defaults(tester, level, preset) | values
+        self._id = ""
+
+    def __getattr__(self, axis: str) -> Any:
+        try:
+            return self.values[axis]
+        except KeyError:
+            raise AttributeError(f"{self.tester.name} has no axis {axis!r}") from None
+
+    @property
+    def id(self) -> str:
+        if not self._id:
+            usual = defaults(self.tester, self.level, self.preset)
+            changed = sorted(n for n, v in self.values.items() if v != usual[n] and n != "pes")
+            axes = ",".join(f"{n}={format_value(self.values[n])}" for n in ("pes", *changed))
+            preset = f"@{self.preset}" if self.preset else ""
+            self._id = f"{self.tester.name}{preset}/{self.level}/{axes}"
+        return self._id
+
+    @property
+    def groups(self) -> int:
+        """How many groups call at once on each PE."""
+        return int(self.values.get("workgroups", 1) * self.values.get("callers", 1))
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.values.get("timing", "off") != "off")
+
+    def plan(self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1) -> Plan:
+        """Build it for a library. Raises `Unsupported` where that library cannot run it."""
+        key = int.from_bytes(blake2b(f"{seed} {self.id}".encode(), digest_size=8).digest())
+        value = self.values.get
+        plan = Plan(
+            contract,
+            self.pes,
+            self.level,
+            key,
+            geometry=(value("workgroups", 1), value("threads", 1), value("callers", 1)),
+            iterations=iterations,
+            samples=samples,
+            windowed=value("timing") == "bandwidth",
+        )
+        (self.tester.measure if self.timed else self.tester.build)(plan, self)
+        finish(plan)
+        return plan
+
+    def __repr__(self) -> str:
+        return self.id
