@@ -1,0 +1,207 @@
+"""The reference library's collectives, on teams and active sets.
+
+A member writes to its peers' destinations as soon as it enters, and leaves once the data that it
+needs has come. That is as little synchronisation as the rules allow.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from shmemtest.backends.embedded.core import Call, Team
+from shmemtest.backends.embedded.fabric import Blocking, Misuse
+from shmemtest.backends.embedded.memory import Region
+from shmemtest.backends.embedded.one_sided import OneSided, strided
+from shmemtest.plan.dtypes import Array
+from shmemtest.plan.values import COMBINE
+
+SYNC_VALUE = 0
+
+
+def _block(region: Region, number: int) -> Region:
+    """The region that lies `number` places on, in a stack along the first dimension."""
+    extent = region.shape[0] * region.strides[0] if region.shape else region.size
+    return region.moved(number * extent)
+
+
+def _runs(call: Call, dest: int, source: int, count: int) -> tuple[Region, Region]:
+    return Region(dest, count * call.dtype.size), Region(source, count * call.dtype.size)
+
+
+def _ranks(team: Team) -> range:
+    return range(len(team.members))
+
+
+class Collectives(OneSided):
+    def collective(
+        self, method: Callable[..., Blocking[Any]], call: Call, team: Team | None, *operands: int
+    ) -> Blocking[Any]:
+        """Every call that all members of a team make comes here."""
+        if team is None:
+            raise Misuse("the team is the invalid one (COL-9)")
+        if team.busy:
+            raise Misuse("another thread or group is in a collective on this team (COL-1)")
+        self.fabric.entered((team.slot, team.members[0], team.count), call.routine[:2])
+        team.busy = True
+        result = yield from method(call, team, *operands)
+        team.busy = False
+        return result
+
+    def on_active_set(
+        self, method: Callable[..., Blocking[Any]], call: Call, *operands: int
+    ) -> Blocking[None]:
+        *rest, psync = operands
+        if call.op:
+            rest.pop()  # pWrk
+        if self.memory.load(psync, 8) != SYNC_VALUE:
+            raise Misuse("pSync does not hold its initial value (COL-15)")
+        yield from self.collective(method, call, self.active_set(*rest[-3:]), *rest[:-3])
+
+    def on_job(self, method: Callable[..., Blocking[Any]], call: Call) -> Blocking[None]:
+        return self.collective(method, call, self.job)
+
+    # Synchronisation
+
+    def team_sync(self, call: Call, team: Team) -> Blocking[None]:
+        return self.meet(team)
+
+    def team_barrier(self, call: Call, team: Team) -> Blocking[None]:
+        self.quiet(call)
+        yield from self.meet(team)
+
+    sync_all = team_sync
+    barrier_all = team_wait = team_barrier
+
+    # Moving data
+
+    def push(self, call: Call, team: Team, rank: int, dest: Region, source: Region) -> None:
+        self.fabric.copy(self.on(team.members[rank], dest), source)
+
+    def _agree(self, team: Team, *terms: int) -> None:
+        self.fabric.entered((team.slot, team.members[0], team.count, "terms"), terms)
+
+    def _rooted(self, team: Team, root: int) -> bool:
+        if root not in _ranks(team):
+            raise Misuse(f"root {root} is outside a team of {len(team.members)} (COL-1)")
+        self._agree(team, root)
+        return team.rank == root
+
+    def receivers(self, call: Call, team: Team, root: int) -> Iterable[int]:
+        on_set = call.routine.family.startswith("set_")
+        return [rank for rank in _ranks(team) if rank != root or not on_set]
+
+    def spread(
+        self, call: Call, team: Team, dest: Region, source: Region, root: int
+    ) -> Blocking[None]:
+        if self._rooted(team, root):
+            for rank in self.receivers(call, team, root):
+                self.push(call, team, rank, dest, source)
+        yield from self.meet(team, [root])
+
+    def _join(self, call: Call, team: Team, place: Region, source: Region) -> Blocking[None]:
+        for rank in _ranks(team):
+            self.push(call, team, rank, place, source)
+        yield from self.meet(team)
+
+    def _transpose(self, call: Call, team: Team, dest: Region, source: Region) -> Blocking[None]:
+        self._agree(team, dest.nbytes)
+        for rank in _ranks(team):
+            self.push(call, team, rank, _block(dest, team.rank), _block(source, rank))
+        yield from self.meet(team)
+
+    def broadcast(
+        self, call: Call, team: Team, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        return self.spread(call, team, *_runs(call, dest, source, count), root)
+
+    def fcollect(
+        self, call: Call, team: Team, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        self._agree(team, count)
+        to, start = _runs(call, dest, source, count)
+        return self._join(call, team, _block(to, team.rank), start)
+
+    def collect(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+        to, start = _runs(call, dest, source, count)
+        sizes = yield from self.exchange(team, start.size)
+        yield from self._join(call, team, to.moved(sum(sizes[: team.rank])), start)
+
+    def alltoall(
+        self, call: Call, team: Team, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        return self._transpose(call, team, *_runs(call, dest, source, count))
+
+    def alltoalls(
+        self, call: Call, team: Team, dest: int, source: int, dst: int, sst: int, count: int
+    ) -> Blocking[None]:
+        to, start = strided(call, dest, dst, count), strided(call, source, sst, count)
+        return self._transpose(call, team, to, start)
+
+    def tile_broadcast(
+        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+    ) -> Blocking[None]:
+        return self.spread(call, team, *self.tiles(call, dest, source, tile), root)
+
+    def tile_allgather(
+        self, call: Call, team: Team, dest: int, source: int, tile: int
+    ) -> Blocking[None]:
+        to, start = self.tiles(call, dest, source, tile)
+        return self._join(call, team, _block(to, team.rank), start)
+
+    def tile_gather(
+        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+    ) -> Blocking[None]:
+        to, start = self.tiles(call, dest, source, tile)
+        is_root = self._rooted(team, root)
+        self.push(call, team, root, _block(to, team.rank), start)
+        yield from self.meet(team, None if is_root else [])
+
+    def tile_scatter(
+        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+    ) -> Blocking[None]:
+        to, start = self.tiles(call, dest, source, tile)
+        if self._rooted(team, root):
+            for rank in _ranks(team):
+                self.push(call, team, rank, to, _block(start, rank))
+        yield from self.meet(team, [root])
+
+    # Reductions
+
+    def combine(self, call: Call, parts: Sequence[Array]) -> Array:
+        total = parts[0].copy()
+        for part in parts[1:]:
+            COMBINE[call.op](total, part, out=total)
+        return total
+
+    def total(self, call: Call, team: Team, source: Region) -> Array:
+        places = [self.on(pe, source) for pe in self.fabric.in_any_order(team.members)]
+        return self.combine(call, [self.fabric.read(place, call.dtype.numpy) for place in places])
+
+    def fold(
+        self, call: Call, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+    ) -> Blocking[None]:
+        """The result is held back until all have read, since `dest` may be `source`."""
+        for rank in receivers:
+            self.fabric.may_write(self.on(team.members[rank], dest))
+        receives = team.rank in receivers
+        yield from self.meet(team, None if receives else [])
+        total = self.total(call, team, source) if receives else None
+        yield from self.meet(team, receivers)
+        if total is not None:
+            self.fabric.write(dest, total)
+
+    def reduce(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+        self._agree(team, count)
+        return self.fold(call, team, *_runs(call, dest, source, count), _ranks(team))
+
+    def reducescatter(
+        self, call: Call, team: Team, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        self._agree(team, count)
+        to, start = _runs(call, dest, source, count)
+        return self.fold(call, team, to, _block(start, team.rank), _ranks(team))
+
+    def tile_reduce(
+        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+    ) -> Blocking[None]:
+        self._rooted(team, root)
+        return self.fold(call, team, *self.tiles(call, dest, source, tile), [root])

@@ -1,0 +1,47 @@
+"""How a fault is declared: a subclass of the reference library that overrides a method."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shmemtest.backends.embedded.library import Reference
+
+KINDS = {
+    "A": "tails and alignment",
+    "B": "large sizes and offsets",
+    "C": "signal or flag before data",
+    "D": "missed completion",
+    "E": "roots, teams and PE numbers",
+    "F": "shared state and in-place calls",
+    "G": "wrong operator, operand or direction",
+    "H": "zero length, masks and no-ops",
+    "I": "exhaustion and leaks",
+}
+
+
+class Fault(NamedTuple):
+    name: str
+    kind: str
+    summary: str
+    touches: tuple[str, ...]  # globs over routine families: where a search for it starts
+    needs_delays: bool  # it is harmless where every operation completes at once
+    library: type[Reference]
+
+
+FAULTS: dict[str, Fault] = {}
+
+
+def fault(
+    kind: str, touches: str, *, needs_delays: bool = False
+) -> Callable[[type[Reference]], type[Reference]]:
+    """Register a class under its name in snake case. Its docstring says what goes wrong."""
+
+    def register(library: type[Reference]) -> type[Reference]:
+        name = re.sub(r"(?<!^)(?=[A-Z])", "_", library.__name__).lower()
+        summary = " ".join((inspect.getdoc(library) or "").split())
+        globs = tuple(touches.split())
+        FAULTS[name] = Fault(name, KINDS[kind], summary, globs, needs_delays, library)
+        return library
+
+    return register
