@@ -82,6 +82,16 @@ class Interpreter:
                 self.memory.store(self._cells + phase.times + 8 * sample, 8, elapsed)
         self.control.phase = -1
 
+    def fingerprint(self, phases: Iterable[int]) -> int:
+        """A number for these phases that does not depend on their place in the batch."""
+        program, words = self.program, []
+        for phase in map(program.phases.__getitem__, phases):
+            for lane in program.lanes[phase.first_lane : phase.first_lane + phase.lanes][:1]:
+                for step in program.steps[lane.first_step : lane.first_step + lane.steps]:
+                    operands = self._operands(step)
+                    words += [step.op, *(each.value for each in operands if each.space < 0)]
+        return hash(tuple(words))
+
     def describe(self, phase: int, group: int, position: int) -> str:
         spec = self.program.phases[phase]
         op = self.program.steps[
@@ -132,8 +142,10 @@ class Interpreter:
 
     # Operands. What is the same on every pass through a loop is worked out once.
 
+    def _operands(self, step: wire.WireStep) -> list[wire.WireOperand]:
+        return self.program.operands[step.first_operand : step.first_operand + step.operands]
+
     def _prepare(self, step: wire.WireStep) -> _Prepared:
-        operands = self.program.operands[step.first_operand : step.first_operand + step.operands]
         arguments: list[Any] = []
         varying: list[tuple[int, Callable[[], Any]]] = []
         if step.op < wire.FIRST_ROUTINE:
@@ -144,7 +156,7 @@ class Interpreter:
             act, call, readers, result_size = self._routines[step.op]
             if not call.routine.ctx:
                 arguments.append(call)
-        for place, operand in enumerate(operands, len(arguments)):
+        for place, operand in enumerate(self._operands(step), len(arguments)):
             space, value, pointer, register, _, load = operand
             arguments.append(value + self._bases[space] if space >= 0 else value)
             fixed = pointer < 0 and register < 0

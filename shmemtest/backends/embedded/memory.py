@@ -91,6 +91,11 @@ class Memory:
     def base(self, area: str, pe: int) -> int:
         return pe * self.segment + self.areas[area].start
 
+    def locate(self, address: int) -> str:
+        pe, offset = divmod(address, self.segment)
+        area = next((name for name, span in self.areas.items() if offset in span), "unmapped")
+        return f"the {area} memory of PE {pe}"
+
     def is_symmetric(self, address: int) -> bool:
         offset, areas = address % self.segment, self.areas
         return offset in areas["heap"] or offset in areas["static"] or offset in areas["pool"]
