@@ -126,6 +126,12 @@ def decode(program: memoryview) -> Program:
     return Program(*tables)
 
 
+def decode_phases(program: memoryview) -> list[WirePhase]:
+    """The first table alone, which is enough to read a position."""
+    words, width = program.cast("q"), len(WirePhase._fields)
+    return [WirePhase(*words[4 + n * width : 4 + (n + 1) * width]) for n in range(words[0])]
+
+
 def _number(value: int) -> tuple[int, ...]:
     return (-1, (int(value) + (1 << 63)) % (1 << 64) - (1 << 63), -1, -1, 0, 0)
 

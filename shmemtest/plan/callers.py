@@ -59,6 +59,10 @@ class Callers:
             raise ValueError(f"a {self.phase.unit} group cannot call at {level} level")
         return replace(self, scope=level)
 
+    def only(self, pes: Pes) -> "Callers":
+        """The same group on other PEs, usually some of these."""
+        return replace(self, pes=as_pes(pes))
+
     def __getattr__(self, family: str) -> Callable[..., View]:
         if family not in FAMILIES:
             raise AttributeError(f"no routine family {family!r}")

@@ -9,6 +9,7 @@ class Rule(NamedTuple):
     text: str
     since: str = "1.0"
     binding: bool = True
+    needs: str = ""  # a routine family or level, without which the rule does not apply
 
 
 RULES = {

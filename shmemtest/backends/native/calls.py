@@ -1,0 +1,80 @@
+"""The C statements that call a routine with the operands `a[0]`, `a[1]`, ...
+
+They use names that each dialect's header defines: `signal_t`, `team_t`, `ctx_t`, `team_config_t`,
+`NUM_CONTEXTS_MASK`, `kind_of_team`, `kind_of_ctx`, and `to_<kind>` for each named constant.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shmemtest.backends.wire import has_result, routine_number
+from shmemtest.plan.dtypes import DTYPES
+from shmemtest.plan.routines import CONSTANTS, FAMILIES, Routine
+
+_ARGUMENTS = {
+    "out": "({T} *){a}",
+    "in": "(const {T} *){a}",
+    "value": "*({T} *){a}",
+    "size": "(size_t){a}",
+    "int": "(int){a}",
+    "stride": "(ptrdiff_t){a}",
+    "signal": "(signal_t *){a}",
+    "signal_value": "(signal_t){a}",
+    "status": "(int *){a}",
+    "indices": "(size_t *){a}",
+    "longs": "(long *){a}",
+    "pointer": "(void *){a}",
+    "int_out": "(int *){a}",
+    "text_out": "(char *){a}",
+    "team_out": "(team_t *){a}",
+    "ctx_out": "(ctx_t *){a}",
+    "config": "{a} < 0 ? NULL : &{name}, {a} < 0 ? 0 : NUM_CONTEXTS_MASK",
+    "config_out": "NUM_CONTEXTS_MASK, &{name}",
+    "tile": "(const struct tile *){a}",
+    **{kind: f"to_{kind}({{a}})" for kind in CONSTANTS},
+}
+_BEFORE = {
+    "config": "team_config_t {name} = {{0}}; {name}.num_contexts = (int){a};",
+    "config_out": "team_config_t {name} = {{0}}; {name}.num_contexts = -1;",
+}
+_AFTER = {
+    "team_out": "set_handle_kind({a}, kind_of_team(*(team_t *){a}));",
+    "ctx_out": "set_handle_kind({a}, kind_of_ctx(*(ctx_t *){a}));",
+    "config_out": "*(int64_t *){a} = {name}.num_contexts;",
+}
+_RESULTS = {"value": "*({T} *){a} = ", "signal_value": "*(signal_t *){a} = "}
+
+
+class Call(NamedTuple):
+    number: int
+    statements: list[str]
+
+
+def c_call(
+    routine: Routine, invoke: Callable[[dict[str, str]], str], element: str | None = None
+) -> Call:
+    """`invoke` makes the call's expression from its arguments, by name and in the table's order.
+
+    `element` replaces the C name of the routine's type.
+    """
+    family = FAMILIES[routine.family]
+    if element is None and routine.type:
+        element = "void" if DTYPES[routine.type].untyped else DTYPES[routine.type].c_type
+    params = [("ctx", "ctx")] * routine.ctx + list(family.params)
+    before, after, arguments = [], [], {}
+    for place, (name, kind) in enumerate(params):
+        fields = {"T": element, "a": f"a[{place}]", "name": name}
+        arguments[name] = _ARGUMENTS[kind].format(**fields)
+        before.append(_BEFORE.get(kind, "").format(**fields))
+        after.append(_AFTER.get(kind, "").format(**fields))
+    store = ""
+    if has_result(routine):
+        template = _RESULTS.get(family.result or "", "*(int64_t *){a} = (int64_t)")
+        store = template.format(T=element, a=f"a[{len(params)}]")
+    statements = [*before, f"{store}{invoke(arguments)};", *after]
+    return Call(routine_number(routine), [statement for statement in statements if statement])
+
+
+def plain_call(routine: Routine, name: str) -> Call:
+    """A call whose arguments are exactly the table's."""
+    return c_call(routine, lambda arguments: f"{name}({', '.join(arguments.values())})")

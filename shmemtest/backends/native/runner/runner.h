@@ -1,0 +1,51 @@
+/* What the runner offers a dialect, and what a dialect must define. It holds no test logic. */
+#pragma once
+#include "wire.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern struct control *control;
+extern struct program program;
+
+/* Host and stream routines by number. Each generated unit enters its own as it loads. */
+typedef void routine_call(const int64_t *operands);
+extern routine_call *routines[ROUTINE_LIMIT];
+
+/* Runs one lane's steps on the calling thread. */
+void run_lane(const struct phase *phase, int64_t number);
+/* Runs a phase of any kind, as often as it has samples. */
+void run_phase(const struct phase *phase);
+int64_t now_ns(void);
+void sleep_us(int64_t microseconds);
+/* dest = dest op source on host memory; `type` is a TYPE_ constant. */
+void combine(void *dest, const void *source, size_t count, int64_t op, int64_t type);
+
+/* Every rank calls this; afterwards all hold rank 0's control->unique_id. */
+void share_unique_id(void);
+/* Ends the batch as unsupported: the `require` step at the lane's position does not hold. */
+void refuse(void) __attribute__((noreturn));
+/* Ends the runner with a fault of our own, never the library's. */
+void broken(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
+
+/* Starts the library, and sets control->pe, ->pes and (if it was asked for) ->threads. */
+void library_start(void);
+void library_stop(void);
+/* Memory for a space. The cells must be readable and writable by the host. */
+char *library_space(int64_t space, size_t bytes);
+/* Lets peers' operations on this PE complete. Called over and over while the runner waits. */
+void library_progress(void);
+/* Lines the PEs up before a timed sample. */
+void library_barrier(void);
+/* Our own steps, for a host or stream `level`. At host level they are complete on return. */
+void library_copy(void *dest, const void *source, size_t bytes, int64_t level);
+void library_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type,
+                     int64_t level);
+void library_delay(int64_t microseconds, int64_t level);
+/* Runs a stream or kernel phase to completion, and returns the nanoseconds that it took. */
+int64_t library_run_phase(const struct phase *phase);
+
+#ifdef __cplusplus
+}
+#endif

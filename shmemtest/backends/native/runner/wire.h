@@ -1,0 +1,128 @@
+/* The program format (wire.py) and the control block (stage.py). C, C++ and device code. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire_constants.h"
+
+#if defined(__CUDACC__) || defined(__HIPCC__)
+#define WIRE_FUNCTION static inline __host__ __device__
+#else
+#define WIRE_FUNCTION static inline
+#endif
+
+#define MAX_OPERANDS 12
+
+struct phase {
+    int64_t kind, plan, number, first_lane, lanes, workgroups, threads, callers, level;
+    int64_t samples, times;
+};
+
+struct lane {
+    int64_t first_step, steps;
+};
+
+struct step {
+    int64_t op, scope, first_operand, operands, jump, counts;
+};
+
+struct operand {
+    int64_t space, value, pointer, index, scale, load;
+};
+
+struct tile {
+    int64_t rank;
+    int64_t extent[MAX_DIMENSIONS], start[MAX_DIMENSIONS];
+    int64_t dest_stride[MAX_DIMENSIONS], source_stride[MAX_DIMENSIONS];
+    int64_t staging_rows, staging_columns, ping_pong; /* zero: the library's own choice */
+};
+
+struct program {
+    int64_t phase_count, lane_count, step_count, operand_count;
+    const struct phase *phases;
+    const struct lane *lanes;
+    const struct step *steps;
+    const struct operand *operands;
+    char *spaces[SPACE_COUNT];
+};
+
+struct control {
+    volatile int64_t progress, phase;
+    int64_t rank, ranks, pe, pes, threads, program;
+    int64_t offset[SPACE_COUNT], capacity[SPACE_COUNT], used[SPACE_COUNT];
+    unsigned char unique_id[256];
+    char text[1024];
+    volatile int64_t position[MAX_GROUPS];
+};
+
+WIRE_FUNCTION int64_t load_integer(const void *address, int64_t width)
+{
+    switch (width) {
+    case 1: return *(const volatile uint8_t *)address;
+    case 2: return *(const volatile uint16_t *)address;
+    case 4: return *(const volatile uint32_t *)address;
+    case -1: return *(const volatile int8_t *)address;
+    case -2: return *(const volatile int16_t *)address;
+    case -4: return *(const volatile int32_t *)address;
+    default: return *(const volatile int64_t *)address;
+    }
+}
+
+WIRE_FUNCTION void store_integer(void *address, int64_t width, int64_t value)
+{
+    switch (width) {
+    case 1: *(volatile int8_t *)address = (int8_t)value; break;
+    case 2: *(volatile int16_t *)address = (int16_t)value; break;
+    case 4: *(volatile int32_t *)address = (int32_t)value; break;
+    default: *(volatile int64_t *)address = value;
+    }
+}
+
+/* Whether its value is the same every time its step runs. */
+WIRE_FUNCTION int is_fixed(const struct operand *operand)
+{
+    return operand->pointer < 0 && operand->index < 0 && !operand->load;
+}
+
+WIRE_FUNCTION int64_t resolve(const struct operand *operand, char *const *spaces)
+{
+    int64_t value = operand->value;
+    if (operand->space >= 0)
+        value += (int64_t)spaces[operand->space];
+    if (operand->pointer >= 0)
+        value += load_integer(spaces[SPACE_CELLS] + operand->pointer, 8);
+    if (operand->index >= 0)
+        value += load_integer(spaces[SPACE_CELLS] + operand->index, 8) * operand->scale;
+    return operand->load ? load_integer((const void *)value, operand->load) : value;
+}
+
+WIRE_FUNCTION int holds(int64_t a, int64_t cmp, int64_t b)
+{
+    switch (cmp) {
+    case CMP_EQ: return a == b;
+    case CMP_NE: return a != b;
+    case CMP_GT: return a > b;
+    case CMP_GE: return a >= b;
+    case CMP_LT: return a < b;
+    default: return a <= b;
+    }
+}
+
+WIRE_FUNCTION int64_t calculate(int64_t a, int64_t op, int64_t b)
+{
+    switch (op) {
+    case CALC_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
+    case CALC_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
+    case CALC_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
+    case CALC_MOD: return (int64_t)((uint64_t)a % (uint64_t)b);
+    default: return a & b;
+    }
+}
+
+/* Operands below this name a predefined team or context; others address a handle. */
+#define FIRST_HANDLE_ADDRESS 16
+
+WIRE_FUNCTION void set_handle_kind(int64_t handle, int64_t kind)
+{
+    ((int64_t *)handle)[HANDLE_WORDS - 1] = kind;
+}

@@ -1,0 +1,94 @@
+"""The runner's source files, and the units that are compiled from them."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from shmemtest.backends import stage, wire
+from shmemtest.backends.native.calls import Call
+from shmemtest.plan.dtypes import COMPLEX_TYPES, DTYPES, STANDARD_TYPES
+from shmemtest.plan.memory import GUARD, MAX_DIMENSIONS, SPACES
+from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
+from shmemtest.plan.routines import CONSTANTS, LEVELS, REDUCE_OPS, Routine
+from shmemtest.plan.steps import CALC_OPS
+from shmemtest.suite.axes import MAX_GROUPS
+
+RUNNER = Path(__file__).with_name("runner")
+_MESSAGES = ("LOAD", "EXECUTE", "STORE", "QUIT", "DONE", "STARTED", "SHARE_ID", "REFUSED", "BROKEN")
+
+
+class Unit(NamedTuple):
+    """One compilation. In its source, `#line 1 "routine-<number>"` heads each routine's code."""
+
+    filename: str
+    render: Callable[[Sequence[Routine]], str]  # the source, for those routines that do build
+    routines: tuple[Routine, ...] = ()
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(RUNNER),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(**values)
+
+
+def file_unit(path: Path) -> Unit:
+    return Unit(path.name, lambda _: path.read_text())
+
+
+def host_unit(
+    filename: str, header: str, routines: Sequence[Routine], call: Callable[[Routine], Call]
+) -> Unit:
+    """Host or stream routines, for the interpreter to call."""
+    return Unit(
+        filename,
+        lambda kept: render("routines.c.j2", header=header, calls=list(map(call, kept))),
+        tuple(routines),
+    )
+
+
+def common_units() -> list[Unit]:
+    """The part of every runner that knows no library. It is C that also compiles as C++."""
+    dtypes = [DTYPES[name] for name in (*STANDARD_TYPES, *COMPLEX_TYPES)]
+    combine = Unit("combine.c", lambda _: render("combine.c.j2", dtypes=dtypes))
+    return [file_unit(RUNNER / "main.c"), file_unit(RUNNER / "interpreter.c"), combine]
+
+
+def headers(*paths: Path) -> dict[str, str]:
+    """The common headers and a dialect's own, by the name under which they are included."""
+    enums = {
+        "OP": wire.OWN_OPS,
+        "PHASE": wire.PHASE_KINDS,
+        "SPACE": SPACES,
+        "LEVEL": LEVELS,
+        "CALC": CALC_OPS,
+        "REDUCE": REDUCE_OPS,
+        "TYPE": DTYPES,
+        **{kind.upper(): names for kind, names in CONSTANTS.items()},
+    }
+    numbers = {
+        "FIRST_ROUTINE": wire.FIRST_ROUTINE,
+        "ROUTINE_LIMIT": wire.ROUTINE_LIMIT,
+        "FINISHED": f"({stage.FINISHED})",
+        "STATIC_BYTES": stage.STATIC_BYTES,
+        "GUARD": GUARD,
+        "MAX_GROUPS": MAX_GROUPS,
+        "MAX_DIMENSIONS": MAX_DIMENSIONS,
+        "HANDLE_WORDS": HANDLE_WORDS,
+        **{f"HANDLE_{kind.upper()}": value for kind, value in HANDLE_KINDS.items()},
+        **{f"SAY_{name}": f"'{getattr(stage, name).decode()}'" for name in _MESSAGES},
+    }
+    files = {
+        path.name: path.read_text() for path in (RUNNER / "wire.h", RUNNER / "runner.h", *paths)
+    }
+    return files | {"wire_constants.h": render("wire_constants.h.j2", enums=enums, numbers=numbers)}

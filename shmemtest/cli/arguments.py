@@ -1,0 +1,67 @@
+"""From option values as typed to the objects that they describe."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from shmemtest.backends.base import Backend, Settings
+from shmemtest.backends.registry import open_backend
+from shmemtest.errors import BadInput
+from shmemtest.run.options import RunOptions
+from shmemtest.suite.registry import parse_level
+from shmemtest.suite.selection import Selection
+from shmemtest.suite.sizes import parse_sizes
+
+Given = Mapping[str, Any]
+"""A command's parameters, as click passes them."""
+
+
+def _items(texts: Iterable[str]) -> list[str]:
+    return [item.strip() for text in texts for item in text.split(",")]
+
+
+def _pairs(texts: Iterable[str], flag: str) -> Iterable[tuple[str, str]]:
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise BadInput(f"{flag} takes NAME=VALUE, not {text!r}")
+        yield key.strip().lower(), value.strip()
+
+
+def parse_shard(text: str | None) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text or "1/1")
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadInput(f"--shard takes I/N with I from 1 to N, not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def selection_from(given: Given, *, bench: bool = False) -> Selection:
+    axes = {n: _items(given[n]) for n in ("pes", "dtype", "workgroups", "threads") if given[n]}
+    for name, values in _pairs(given["axes"], "--set"):
+        axes.setdefault(name, []).extend(_items([values]))
+    return Selection(
+        selectors=given["selectors"],
+        levels=[parse_level(level) for level in _items(given["level"])],
+        axes=axes,
+        sizes=[size for text in given["size"] for size in parse_sizes(text)],
+        suite=given["suite"].lower(),
+        bench=bench,
+        shard=parse_shard(given["shard"]),
+    )
+
+
+def backend_from(given: Given) -> Backend:
+    options = dict(_pairs(given["option"], "--option"))
+    return open_backend(
+        given["backend"], Settings(options, given.get("launcher"), given.get("wrap"))
+    )
+
+
+def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:
+    if math.isnan(given["timeout"]):
+        raise BadInput("--timeout takes a number of seconds")
+    names = ("seed", "timeout", "listen", "repeat", "fail_fast", "iterations")
+    chosen = {name: given[name] for name in names if name in given}
+    oversize_is_ours = given.get("suite") == "full" and not given["size"] and not given["axes"]
+    return RunOptions(**chosen, bench=bench, skip_oversized=oversize_is_ours)

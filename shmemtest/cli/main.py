@@ -1,0 +1,58 @@
+"""The `shmemtest` command. Until a command runs, only click is imported."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from shmemtest import __version__
+from shmemtest.cli import inspect, run
+from shmemtest.errors import BadInput, Exit, Unavailable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
+@click.version_option(__version__, message="shmemtest %(version)s")
+def cli() -> None:
+    """Check and time SHMEM libraries.
+
+    \b
+    Exit codes:
+      0  something was checked, and all is as expected
+      1  the library failed, or got worse
+      2  the command line or a file is wrong; nothing ran
+      3  could not test: no backend, nothing supported, or an error of ours
+    """
+
+
+for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends):
+    cli.add_command(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, slow to start, unsafe to fork
+    try:
+        code = cli.main(arguments, "shmemtest", standalone_mode=False)
+    except click.ClickException as error:
+        code = _complain(error.format_message(), Exit.BAD_INPUT)
+    except BadInput as error:
+        code = _complain(str(error), Exit.BAD_INPUT)
+    except Unavailable as error:
+        code = _complain(str(error), Exit.UNTESTED)
+    except (KeyboardInterrupt, click.Abort):
+        code = _complain("interrupted", Exit.INTERRUPTED)
+    except OSError as error:
+        code = _complain(str(error), Exit.UNTESTED)
+    except Exception:  # ours: Python's own status, 1, would blame the library
+        sys.excepthook(*sys.exc_info())
+        code = Exit.UNTESTED
+    sys.exit(code or Exit.OK)
+
+
+def _complain(message: str, code: Exit) -> Exit:
+    from shmemtest.report.text import printable
+
+    prefix = "" if message.startswith("Usage:") else "shmemtest: "
+    click.echo(prefix + printable(message), err=True)
+    return code

@@ -1,0 +1,59 @@
+"""Testers and backends, for `list` and `backends`."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from shmemtest.backends.base import Backend, Library
+from shmemtest.errors import Unavailable
+from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
+from shmemtest.report.terminal import new_console, new_table, say
+from shmemtest.report.text import printable
+from shmemtest.suite.axes import PES, format_value
+from shmemtest.suite.tester import Tester
+
+
+def levels_text(levels: Iterable[str]) -> str:
+    text = " ".join(levels)
+    return "all" if text == " ".join(LEVELS) else text.replace(" ".join(DEVICE_LEVELS), "device")
+
+
+def print_testers(testers: Iterable[Tester]) -> None:
+    console, table = new_console(), new_table("Tester", "Levels", "Checks that", left=3)
+    table.columns[0].no_wrap, table.columns[1].max_width = True, 13
+    for tester in testers:
+        name = Text(printable(tester.name), "bold") + "*" * bool(tester.timings)
+        table.add_row(name, levels_text(tester.levels), printable(tester.summary))
+    console.print(table)
+    say(console, "\n* also timed. The device levels are thread, wave and wg.", "dim")
+    say(console, "`shmemtest list NAME` prints a tester's cases; add --axes for its axes.", "dim")
+
+
+def print_axes(testers: Iterable[Tester]) -> None:
+    console = new_console()
+    for tester in testers:
+        say(console, f"{tester.name} ({levels_text(tester.levels)})", "bold")
+        say(console, tester.summary, indent=2)
+        for name, axis in tester.axes_at(tester.levels[-1]).items():
+            values = dict.fromkeys((*axis.listed(max(PES.listed(0))), *axis.hard, *axis.full))
+            say(console, f"{name}: {', '.join(map(format_value, values))}", indent=4)
+    say(console, "The first value is the default. Numbers and shapes may be any others.", "dim")
+
+
+def print_backend(
+    name: str, backend: Backend | None, found: Library | Unavailable, *, with_options: bool
+) -> None:
+    console = new_console()
+    usable = isinstance(found, Library)
+    status = Text("usable", "green") if usable else Text("unavailable", "yellow")
+    console.print(Text(f"{printable(name)}: ", "bold") + status)
+    if backend:
+        say(console, backend.summary, indent=2)
+    if isinstance(found, Library):
+        levels = " ".join(found.contract.levels)
+        parts = (f"{found.name} {found.version}".strip(), found.device, f"levels: {levels}")
+        say(console, "; ".join(filter(None, parts)), indent=2)
+    else:
+        say(console, str(found), "dim", indent=2)
+    for key, text in backend.options.items() if backend and with_options else ():
+        say(console, f"--option {key}=...: {text}", indent=4)

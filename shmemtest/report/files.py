@@ -1,0 +1,52 @@
+"""Report files. One appears whole or not at all."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from shmemtest.errors import BadInput
+from shmemtest.suite.result import Report
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now, rather than lose a run's results at its end."""
+    if path.is_dir():
+        raise BadInput(f"cannot write {path}: it is a folder")
+    if _is_stream(path):
+        return
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device such as /dev/stdout must be written to, not replaced."""
+    return path.exists() and (
+        not path.is_file()
+        or path.absolute().is_relative_to("/dev/fd")
+        or path == Path("/dev/stdout")
+    )
+
+
+def write_atomically(path: Path, text: str) -> None:
+    if _is_stream(path):
+        with path.open("a", encoding="utf-8") as stream:
+            stream.write(text)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".shmemtest-{os.getpid()}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, report: Report) -> None:
+    """A line per result, so that it greps and diffs."""
+    record = report.to_record()
+    results = ",\n".join(map(json.dumps, record.pop("results")))
+    head = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n" for key, value in record.items())
+    write_atomically(path, f'{{\n{head}"results": [\n{results}\n]\n}}\n')

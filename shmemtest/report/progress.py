@@ -1,0 +1,46 @@
+"""Progress on standard error: one live line on a terminal, or a line now and then in a log."""
+
+import time
+
+from rich.control import Control
+from rich.segment import ControlType
+from rich.text import Text
+
+from shmemtest.report.summary import RED
+from shmemtest.report.terminal import new_console
+from shmemtest.run.options import Observer
+from shmemtest.suite.result import Result
+
+_LIVE_SECONDS, _LOG_SECONDS, _BAR = 0.1, 10, 24
+_CLEAR = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
+
+
+class ProgressLine(Observer):
+    """It draws when told, with no thread of its own: the supervisor forks."""
+
+    def __init__(self) -> None:
+        self._console = new_console(stderr=True)
+        self._live = self._console.is_interactive
+        self._started = self._drawn = time.monotonic()
+        self._failed = 0
+
+    def result(self, result: Result) -> None:
+        self._failed += result.status in RED
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if now - self._drawn < (_LIVE_SECONDS if self._live else _LOG_SECONDS):
+            return
+        self._drawn = now
+        line = Text(f"{activity} ")
+        if self._live:
+            filled = _BAR * done // max(1, total)
+            line += Text("#" * filled, "green") + Text("-" * (_BAR - filled) + " ", "dim")
+        line += f"{done:,}/{total:,}, {now - self._started:.0f} s"
+        line += Text(f", {self._failed:,} failed" if self._failed else "", "red")
+        self.clear()
+        self._console.print(line, end="" if self._live else "\n", no_wrap=True, overflow="crop")
+
+    def clear(self) -> None:
+        if self._live:
+            self._console.control(_CLEAR)

@@ -1,0 +1,38 @@
+"""Records between a worker and the supervisor: a line of JSON each."""
+
+import json
+import socket
+import threading
+from typing import Any
+
+Record = dict[str, Any]
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.connection = connection
+        self.unread = bytearray()
+        self._sending = threading.RLock()
+
+    def fileno(self) -> int:
+        return self.connection.fileno()
+
+    def send(self, kind: str, **fields: Any) -> None:
+        line = json.dumps({"kind": kind, **fields}, separators=(",", ":")).encode() + b"\n"
+        with self._sending:
+            self.connection.sendall(line)
+
+    def receive(self) -> list[Record]:
+        """The records that one read completes. Raises EOFError once the other side is gone."""
+        try:
+            data = self.connection.recv(1 << 20)
+        except OSError:
+            data = b""
+        if not data:
+            raise EOFError
+        self.unread += data
+        if b"\n" not in data:
+            return []
+        *lines, self.unread = self.unread.split(b"\n")
+        return [json.loads(line) for line in lines]

@@ -1,0 +1,35 @@
+"""Which of a library's routines a run called, and which of the rules that bind it it checked."""
+
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.rules import RULES
+from shmemtest.run.prepare import Prepared
+
+
+class Coverage:
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+        self._called: set[Routine] = set()
+        self._checked: set[str] = set()
+
+    def add(self, item: Prepared) -> None:
+        self._called |= item.calls
+        self._checked |= item.rules | {"API-2"}  # guards and sources are checked in every case
+
+    def to_record(self) -> dict[str, list[str]]:
+        contract = self._contract
+        called = {contract.names[routine] for routine in self._called}
+        offered = {routine.family for routine in contract.names} | {"", *contract.levels}
+        binding = {
+            name
+            for name, rule in RULES.items()
+            if rule.since <= contract.version
+            and rule.needs in offered
+            and name not in contract.waived_rules
+        }
+        return {
+            "routines_called": sorted(called),
+            "routines_not_called": sorted(set(contract.names.values()) - called),
+            "rules_checked": sorted(self._checked),
+            "rules_not_checked": sorted(binding - self._checked),
+        }

@@ -1,0 +1,132 @@
+"""One PE's memory for one plan: filled before the run, and compared after it."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shmemtest.plan.dtypes import Array
+from shmemtest.plan.memory import GUARD, Buffer, View
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.values import Values
+
+POISON = 0xA5
+"""What registers and snapshots hold until a step writes them."""
+_CHUNK = 1 << 15  # elements: small enough to stay in the cache
+
+
+class Mismatch(NamedTuple):
+    view: View
+    first: int  # in row-major order
+    wrong: int
+    expected: Values
+    rule: str
+
+
+def _chunks(count: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+
+
+def differing(got: Array, wanted: Array) -> Array | None:
+    """Which elements differ in their bits, or None if none does."""
+    if got.dtype == np.longdouble:  # by value, since its padding holds anything
+        return mask if (mask := got != wanted).any() else None
+    got_bytes, wanted_bytes = got.tobytes(), wanted.tobytes()
+    if got_bytes == wanted_bytes:
+        return None
+    unequal = np.frombuffer(got_bytes, np.uint8) != np.frombuffer(wanted_bytes, np.uint8)
+    return np.asarray(unequal.reshape(len(got), -1).any(axis=1))
+
+
+class Image:
+    def __init__(
+        self, plan: Plan, pe: int, spaces: Mapping[str, Array], bases: Mapping[str, int]
+    ) -> None:
+        self.plan, self.pe = plan, pe
+        self._spaces = {
+            space: memory[bases[space] : bases[space] + plan.sizes[space]]
+            for space, memory in spaces.items()
+        }
+        self._guarded = [b for b in plan.buffers if b.fill is not None and b.space != "cells"]
+
+    def elements(self, buffer: Buffer) -> Array:
+        memory = self._spaces[buffer.space][buffer.offset : buffer.offset + buffer.nbytes]
+        return memory.view(buffer.dtype.numpy)
+
+    def read(self, view: View, start: int, stop: int) -> Array:
+        return self.elements(view.buffer)[view.positions(start, stop)]
+
+    def guards(self, buffer: Buffer) -> tuple[Array, Array]:
+        memory, end = self._spaces[buffer.space], buffer.offset + buffer.nbytes
+        return memory[buffer.offset - GUARD : buffer.offset], memory[end : end + GUARD]
+
+    def fill(self) -> None:
+        self._spaces["cells"][:] = POISON
+        for buffer in self.plan.buffers:
+            if buffer.fill is not None:
+                elements = self.elements(buffer)
+                for start, stop in _chunks(buffer.count):
+                    elements[start:stop] = buffer.initial(self.pe, start, stop)
+            elif buffer.space != "cells":
+                self.elements(buffer).view(np.uint8)[:] = POISON
+        for buffer in self._guarded:
+            before, after = self.guards(buffer)
+            noise = buffer.guards(self.pe)
+            before[:], after[:] = noise[:GUARD], noise[GUARD:]
+
+    def observations(self) -> dict[str, Any]:
+        """What the supervisor needs from this PE: the views of predicates, and the times."""
+        seen = [
+            [base64.b64encode(self.read(view, 0, view.size).tobytes()).decode() for view in p.views]
+            if self.pe in p.pes
+            else None
+            for p in self.plan.predicates
+        ]
+        timing = self.plan.timing
+        times = self.read(timing.times, 0, timing.times.size).tolist() if timing else None
+        return {name: value for name, value in (("seen", seen), ("times", times)) if value}
+
+    def unmet_expectation(self) -> Mismatch | None:
+        for view, pes, values, rule in self.plan.expectations:
+            if values and self.pe in pes and (wrong := self._compare(view, values(self.pe), rule)):
+                return wrong
+        return None
+
+    def stray_write(self) -> Mismatch | None:
+        """A change to what no expectation names. This undoes the changes that they do name."""
+        named: set[Buffer] = set()
+        for view, pes, _, _ in self.plan.expectations:
+            buffer = view.buffer
+            if self.pe not in pes or buffer.fill is None or buffer.space == "cells":
+                continue
+            if view.size == buffer.count:
+                named.add(buffer)
+                continue
+            elements, initial = self.elements(buffer), view.of(self.pe)
+            for start, stop in _chunks(view.size):
+                elements[view.positions(start, stop)] = initial.chunk(start, stop)
+        for buffer in self._guarded:
+            whole = View(buffer, 0, (buffer.count,), (1,))
+            if buffer not in named and (wrong := self._compare(whole, whole.of(self.pe), "API-2")):
+                return wrong
+        return None
+
+    def broken_guard(self) -> tuple[Buffer, Array] | None:
+        """A buffer, and which of its guard bytes changed."""
+        for buffer in self._guarded:
+            changed = differing(np.concatenate(self.guards(buffer)), buffer.guards(self.pe))
+            if changed is not None:
+                return buffer, np.flatnonzero(changed)
+        return None
+
+    def _compare(self, view: View, expected: Values, rule: str) -> Mismatch | None:
+        first = wrong = 0
+        for start, stop in _chunks(view.size):
+            got, wanted = self.read(view, start, stop), expected.chunk(start, stop)
+            if wanted.shape != got.shape or wanted.itemsize != got.itemsize:
+                raise ValueError(f"the values expected of {view} do not fit it")
+            if (mask := differing(got, wanted)) is not None:
+                first = first if wrong else start + int(mask.argmax())
+                wrong += int(mask.sum())
+        return Mismatch(view, first, wrong, expected, rule) if wrong else None

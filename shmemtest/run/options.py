@@ -1,0 +1,26 @@
+"""How cases are run, and who is told about it."""
+
+from dataclasses import dataclass
+
+from shmemtest.suite.result import Result
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    seed: int = 1
+    repeat: int = 1
+    timeout: float = 5.0  # seconds without a step on any PE
+    fail_fast: bool = False
+    iterations: int | None = None  # of a timed loop; calibrated if None
+    bench: bool = False  # longer and more samples
+    listen: str | None = None
+    skip_oversized: bool = False  # a case too big for this machine is unsupported, not bad input
+    isolate: bool = True  # rerun the first failure of each cause alone
+
+
+class Observer:
+    def progress(self, activity: str, done: int, total: int) -> None:
+        """Called often, also while nothing changes."""
+
+    def result(self, result: Result) -> None:
+        """May amend the result, as an expectation file does, before it counts as a failure."""

@@ -1,0 +1,112 @@
+"""What the supervisor must know of each case before anything starts."""
+
+import os
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+from shmemtest.backends.base import Library
+from shmemtest.backends.stage import STATIC_BYTES, Footprint
+from shmemtest.errors import BadInput, Unsupported
+from shmemtest.plan.expectations import Startup
+from shmemtest.plan.finish import routines_of
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.routines import FAMILIES, Routine
+from shmemtest.run.options import RunOptions
+from shmemtest.run.timing import sample_count
+from shmemtest.suite.result import Result
+from shmemtest.suite.sizes import format_size
+from shmemtest.suite.tester import Case
+
+T = TypeVar("T")
+_PROCESS_BYTES = 24 << 20
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A plan's outline. The plan itself is rebuilt when needed, to keep memory flat."""
+
+    case: Case
+    footprint: Footprint
+    startup: Startup
+    steps: int
+    calls: frozenset[Routine]
+    subjects: frozenset[Routine]  # the calls under test, or those that they are composed from
+    rules: frozenset[str]
+    composed: bool
+    rounds: int
+    judged: bool  # it has predicates
+
+
+def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
+    return Result(case.id, case.tester.name, backend, case.level, case.pes, status, message)
+
+
+def prepare(
+    case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
+) -> Prepared | Result:
+    """The outline, or the result if the case cannot run."""
+    try:
+        if case.level not in library.contract.levels:
+            raise Unsupported(f"the library has no {case.level} level")
+        plan = case.plan(library.contract, options.seed, samples=sample_count(options))
+        _check_timeable(plan, library)
+        if plan.sizes["static"] > STATIC_BYTES:
+            raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
+        if problem := _exceeds_memory(plan, pes_here):
+            raise (
+                Unsupported(problem) if options.skip_oversized else BadInput(f"{case.id} {problem}")
+            )
+        if not plan.rules:
+            raise ValueError("the plan expects nothing")
+    except Unsupported as reason:
+        return blank_result(case, backend, "unsupported", str(reason))
+    except BadInput:
+        raise
+    except Exception as error:
+        result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
+        result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
+        return result
+    calls = frozenset().union(*map(routines_of, plan.phases))
+    stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
+    subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)
+    return Prepared(
+        case,
+        Footprint(**plan.sizes),
+        plan.startup,
+        sum(len(lane) for phase in plan.phases for lane in phase.lanes.values()) // plan.pes,
+        _shared(calls),
+        _shared(subjects),
+        _shared(frozenset(plan.rules)),
+        bool(stand_ins),
+        plan.rounds,
+        bool(plan.predicates),
+    )
+
+
+@cache
+def _shared(items: frozenset[T]) -> frozenset[T]:
+    return items
+
+
+def _check_timeable(plan: Plan, library: Library) -> None:
+    for phase in plan.phases:
+        if phase.times and library.timed != "all":
+            if library.timed == "none":
+                raise Unsupported("this backend gives no timings")
+            if any(FAMILIES[routine.family].waits for routine in routines_of(phase)):
+                raise Unsupported("timings of synchronising calls would mean nothing here")
+
+
+def _exceeds_memory(plan: Plan, pes_here: int) -> str | None:
+    # Each buffer exists twice: in the library's memory, and where its worker checks it.
+    needed = pes_here * (2 * sum(plan.sizes.values()) + _PROCESS_BYTES)
+    if needed < os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2:
+        return None
+    import psutil  # slow to import, and only a large case needs the exact figure
+
+    available = psutil.virtual_memory().available
+    if needed < 0.9 * available:
+        return None
+    return f"needs {format_size(needed)} of memory, and {format_size(available)} is available"

@@ -1,0 +1,226 @@
+"""Runs cases on a backend, and keeps a report that is valid at every moment."""
+
+import os
+import platform
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Any
+
+from shmemtest import __version__
+from shmemtest.backends.base import Backend, Library
+from shmemtest.run import timing
+from shmemtest.run.batch import Incident
+from shmemtest.run.blame import Blame
+from shmemtest.run.coverage import Coverage
+from shmemtest.run.driver import Driver, Outcome, footprint_for
+from shmemtest.run.judge import Judge
+from shmemtest.run.launch import Launch
+from shmemtest.run.options import Observer, RunOptions
+from shmemtest.run.prepare import Prepared, prepare
+from shmemtest.suite.result import FAILURES, STATUSES, Report, Result
+from shmemtest.suite.tester import Case
+
+_PREDECESSORS_NAMED = 3
+_ISOLATED_CAUSES = 20
+
+
+def environment(backend: Backend, library: Library, options: RunOptions) -> dict[str, Any]:
+    return {
+        "shmemtest": __version__,
+        "backend": backend.name,
+        "options": dict(backend.settings.options),
+        "library": library.name,
+        "version": library.version,
+        "standard": library.contract.version,
+        "compiler": library.compiler,
+        "launcher": library.launcher,
+        "wrap": backend.settings.wrap or "",
+        "device": library.device,
+        "cpu": _cpu(),
+        "cores": len(os.sched_getaffinity(0)),
+        "seed": options.seed,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def _cpu() -> str:
+    with open("/proc/cpuinfo") as lines:
+        models = (line.partition(":")[2].strip() for line in lines if "model name" in line)
+        return next(models, platform.machine())
+
+
+def backend_arguments(backend: Backend, options: RunOptions) -> list[str]:
+    """The options that a command needs to meet the same library in the same way."""
+    settings, usual = backend.settings, RunOptions()
+    words = ["--backend", backend.name] * (backend.name != "shm")
+    for key, value in settings.options.items():
+        words += ["--option", f"{key}={value}"]
+    for flag, given in (
+        ("--launcher", settings.launcher),
+        ("--wrap", settings.wrap),
+        ("--listen", options.listen),
+        ("--seed", options.seed != usual.seed and str(options.seed)),
+    ):
+        words += [flag, given] if given else []
+    return words
+
+
+class Supervisor:
+    """`report` holds what is known so far, also once `run` has raised KeyboardInterrupt."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        library: Library,
+        options: RunOptions,
+        observer: Observer | None = None,
+    ) -> None:
+        self._backend, self._library, self._options = backend, library, options
+        self._observer = observer or Observer()
+        self._judge, self._blame = Judge(backend.name, library), Blame()
+        self._coverage = Coverage(library.contract)
+        self._results: dict[str, Result] = {}
+        self._stopper: Result | None = None
+        self._unisolated: dict[str, tuple[Prepared, Result, RunOptions, list[str]] | None] = {}
+        self._done = self._total = 0
+        self.report = Report(environment(backend, library, options))
+        self.report.notes += filter(None, [library.caveat])
+        self.report.seconds = {"total": 0.0, "build": 0.0, "hangs": 0.0}
+
+    def run(self, cases: Sequence[Case]) -> Report:
+        started, report = time.monotonic(), self.report
+        try:
+            items = self._built(self._prepared(cases))
+            self._done, self._total = 0, len(items) * self._options.repeat
+            for turn in range(self._options.repeat):
+                options = replace(self._options, seed=self._options.seed + turn)
+                for group in _launches(items):
+                    self._run_launch(group, options)
+            self._isolate_failures()
+            if stopper := self._stopper:
+                for item in items:
+                    if item.case.id not in self._results:
+                        result = self._judge.result(item, "not_run", f"stopped at {stopper.id}")
+                        result.caused_by = stopper.id
+                        self._results[result.id] = result
+            report.complete = True
+        finally:
+            report.results = [self._results[case.id] for case in cases if case.id in self._results]
+            report.coverage = self._coverage.to_record()
+            report.seconds["total"] = time.monotonic() - started
+            report.seconds = {name: round(value, 2) for name, value in report.seconds.items()}
+        return report
+
+    def build(self, cases: Sequence[Case]) -> list[Result]:
+        """Fill the build cache for these cases. Returns the failures of those that do not build."""
+        self._built(self._prepared(cases))
+        return [result for result in self._results.values() if result.status != "unsupported"]
+
+    def _prepared(self, cases: Sequence[Case]) -> list[Prepared]:
+        items = []
+        for number, case in enumerate(cases):
+            self._observer.progress("planning", number, len(cases))
+            pes_here = 1 if self._backend.settings.launcher else case.pes
+            item = prepare(case, self._backend.name, self._library, self._options, pes_here)
+            if isinstance(item, Prepared):
+                items.append(item)
+            else:
+                self._keep(item, self._options)
+        return items
+
+    def _built(self, items: list[Prepared]) -> list[Prepared]:
+        if not items:
+            return items
+        started = time.monotonic()
+        needed = frozenset().union(*{item.calls for item in items})
+        broken = self._backend.build(needed, self._observer.progress)
+        self.report.seconds["build"] = time.monotonic() - started
+        for item in items:
+            for routine in sorted(item.calls.intersection(broken))[:1]:
+                message = f"{self._library.contract.names[routine]} {broken[routine]}"
+                result = self._judge.result(item, "fail", message)
+                result.cause = f"{routine.family} does not build"
+                self._keep(result, self._options)
+        return [item for item in items if item.calls.isdisjoint(broken)]
+
+    def _outcomes(
+        self, items: list[Prepared], options: RunOptions, blame: Blame
+    ) -> Generator[tuple[Outcome, Launch, Driver], None, None]:
+        footprint, contract = footprint_for(items), self._library.contract
+        shape = (items[0].case.pes, footprint, items[0].startup)
+        with closing(Launch(self._backend, contract, shape, options, self._tick)) as launch:
+            driver = Driver(launch, contract, self._judge, blame, options, self._waited)
+            for outcome in driver.run(items, footprint):
+                yield outcome, launch, driver
+                if self._stopper:
+                    return
+            try:
+                launch.finish()
+            except Incident as incident:
+                ending = self._judge.outside_case(items[-1], incident, "in finalize").message
+                self.report.notes.append(f"A launch of {shape[0]} PEs ended badly, {ending}.")
+
+    def _run_launch(self, items: list[Prepared], options: RunOptions) -> None:
+        if self._stopper:
+            return
+        with closing(self._outcomes(items, options, self._blame)) as outcomes:
+            for (item, result), launch, driver in outcomes:
+                if result.status in ("pass", *FAILURES):
+                    self._coverage.add(item)
+                self._blame.note(item, result)
+                if result.status in FAILURES and (support := self._blame.broken_support(item)):
+                    name = self._library.contract.names[support[0]]
+                    result = driver.not_run(item, f"it leans on {name}, which fails", support[1])
+                self._keep(result, options)
+                if result.status in FAILURES and result.cause not in self._unisolated:
+                    before = list(takewhile(result.id.__ne__, launch.history))
+                    company = (item, result, options, before) if len(launch.history) > 1 else None
+                    self._unisolated[result.cause] = company
+                self._done += 1
+                self._tick()
+
+    def _isolate_failures(self) -> None:
+        """One case can spoil the next, so run the first failure of each cause by itself."""
+        failures = list(filter(None, self._unisolated.values()))[:_ISOLATED_CAUSES]
+        for item, result, options, before in failures if self._options.isolate else ():
+            for (_, again), _, _ in self._outcomes([item], options, self._blame.deadlines_only()):
+                if again.status == "pass":
+                    last = ", ".join(before[-_PREDECESSORS_NAMED:]) or "none"
+                    result.details.append(
+                        "It passed when run alone: a race, or harm from another case. "
+                        f"{len(before)} ran before it; the last: {last}"
+                    )
+
+    def _keep(self, result: Result, options: RunOptions) -> None:
+        """Of a case's repeats the worst counts."""
+        if result.status in (*FAILURES, "error"):
+            words = ["shmemtest", "run", result.id, *backend_arguments(self._backend, options)]
+            result.rerun = shlex.join(words)
+        self._observer.result(result)
+        if result.status in FAILURES and options.fail_fast:
+            self._stopper = self._stopper or result
+        earlier = self._results.setdefault(result.id, result)
+        if STATUSES.index(result.status) < STATUSES.index(earlier.status):
+            self._results[result.id] = result
+        elif earlier is not result and earlier.measurement and result.measurement:
+            earlier.measurement = timing.pooled(earlier.measurement, result.measurement)
+
+    def _tick(self) -> None:
+        self._observer.progress("running", self._done, self._total)
+
+    def _waited(self, seconds: float) -> None:
+        self.report.seconds["hangs"] += seconds
+
+
+def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:
+    """Cases that can share a start of the library: foundations first, timed ones last."""
+    groups: defaultdict[object, list[Prepared]] = defaultdict(list)
+    for item in sorted(items, key=lambda item: (not item.case.tester.foundation, item.case.timed)):
+        groups[item.case.id if item.startup.alone else (item.case.pes, item.startup)].append(item)
+    return list(groups.values())

@@ -1,0 +1,181 @@
+"""Tile collectives: parts of strided tensors, moved between the members of a team."""
+
+from contextlib import nullcontext
+from math import prod
+from typing import Any
+
+from shmemtest.api import (
+    DEVICE_LEVELS,
+    LAYOUTS,
+    TILE_TYPES,
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Operands,
+    Plan,
+    Team,
+    Tester,
+    View,
+    fold,
+)
+
+from .common import LATE, ROOTS, SWITCH, TEAMS, arrive
+
+TILES = Axis(
+    (
+        (8, 8),
+        (1, 1),
+        (0, 4),
+        (3, 5),
+        (1, 65),
+        (33, 1),
+        (7, 31),
+        (5, 257),
+        (67, 16),
+        (17,),
+        (2, 3, 5),
+    ),
+    hard=((3, 5), (6, 34)),
+)
+TILE_AXES = Axes(
+    dtype=Axis(tuple(dict.fromkeys(("float", "int32", "uint8", *TILE_TYPES))), routine=True),
+    tile=TILES,
+    source_layout=Axis(LAYOUTS, hard=("padded", "dense")),
+    dest_layout=Axis(LAYOUTS, hard=("dense", "padded")),
+    start=Axis(((0, 0), (1, 2), (0, 3)), hard=((1, 2), (0, 0)), high=4096),
+    # For libraries that move a tile through an on-chip one. 0x0 leaves its shape to them.
+    staging=Axis(((0, 0), (2, 32)), high=4096),
+    ping_pong=SWITCH,
+)
+
+
+class TileTester(Tester):
+    levels = ("host", *DEVICE_LEVELS)
+    concurrent = True
+    size_axis = "tile"
+    timings: tuple[str, ...] = ("latency",)
+
+    def tile(self, plan: Plan, case: Case, side: str, stacked: int = 1, **fill: Any) -> View:
+        """The `source` or `dest` tile; `stacked` of them along the first dimension."""
+        shape = (stacked * case.tile[0], *case.tile[1:])
+        layout = case.values[f"{side}_layout"]
+        return plan.buffer(side, case.dtype, shape, layout=layout, start=case.start, **fill)
+
+    def staging(self, case: Case) -> dict[str, Any]:
+        return {"staging": case.staging, "ping_pong": case.ping_pong}
+
+    def tile_bytes(self, plan: Plan, case: Case) -> int:
+        return int(prod(case.tile)) * plan.dtype(case.dtype).size
+
+    def objection(self, case: Case) -> str | None:
+        if len(case.staging) != 2:
+            return "a staging tile has rows and columns"
+        return super().objection(case)
+
+
+class TileCollective(TileTester):
+    """A subclass makes its call in `collective`, and states what each member must then hold."""
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        """With `look`, check the destination at the moment that the call returns."""
+        raise NotImplementedError
+
+    def traffic(self, members: int) -> tuple[int, float]:
+        """How many tiles make up the payload, and the bus factor."""
+        return 1, 1.0
+
+    def build(self, plan: Plan, case: Case) -> None:
+        for group in plan.groups():
+            team = plan.team(case.team)
+            members = group.on(team)
+            arrive(members, team, case.late)
+            self.collective(members, team, case, look=True)
+
+    def measure(self, plan: Plan, case: Case) -> None:
+        teams = [plan.team(case.team) for _ in range(case.groups)]
+        tiles, bus_factor = self.traffic(len(teams[0]))
+        groups = plan.timed(tiles * self.tile_bytes(plan, case), bus_factor=bus_factor)
+        for group, team in zip(groups, teams, strict=True):
+            group.on(team).sync(team)
+            self.collective(group.on(team), team, case, look=False)
+
+
+class TileBroadcast(TileCollective):
+    """Every member holds the root's tile when the call returns, and nothing outside it changes."""
+
+    name = "tile_broadcast"
+    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=SWITCH)
+
+    def presets(self, level: str) -> dict[str, dict[str, Any]]:
+        if level == "wg":
+            return {"founding": {"workgroups": 4, "team": "copy", "own_context": True}}
+        return {"founding": {}} if level in DEVICE_LEVELS else {}
+
+    def listed(self, case: Case) -> bool:
+        return (case.level == "wg" or not case.own_context) and super().listed(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        if not case.own_context:
+            super().build(plan, case)
+            return
+        has_contexts = plan.contract.offers("team_create_ctx", level=case.level)
+        for group in plan.groups():
+            team = plan.team(
+                "copy" if case.team == "world" else case.team, contexts=int(has_contexts)
+            )
+            members = group.on(team)
+            with members.context(team=team) if has_contexts else nullcontext() as ctx:
+                arrive(members, team, case.late)
+                self.collective(members, team, case, look=True)
+                members.sync(team, ctx)
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        plan = members.plan
+        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest")
+        members.tile_broadcast(team, dest, source, case.root, **self.staging(case))
+        seen = members.snapshot(dest) if look else dest
+        receivers = team if plan.contract.tile_writes_root else team.without(case.root)
+        plan.expect(seen, on=receivers, equals=source.of(team[case.root]), rule="TILE-3")
+
+
+class TileAllgather(TileCollective):
+    """Every member holds all members' tiles, stacked in team order, when the call returns."""
+
+    name = "tile_allgather"
+    axes = Axes(**TILE_AXES, team=TEAMS, late=LATE)
+
+    def traffic(self, members: int) -> tuple[int, float]:
+        return members, (members - 1) / members
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        plan = members.plan
+        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest", len(team))
+        members.tile_allgather(team, dest, source, **self.staging(case))
+        seen = members.snapshot(dest) if look else dest
+        for rank, pe in enumerate(team):
+            plan.expect(seen.block(rank, len(team)), on=team, equals=source.of(pe), rule="TILE-4")
+
+
+class TileReduce(TileCollective):
+    """The root, and only the root, holds the element-wise result of all members' tiles."""
+
+    name = "tile_reduce"
+    subjects = ("tile_*_reduce",)
+    axes = Axes(
+        **TILE_AXES, op=Axis(("sum", "max", "min"), routine=True), team=TEAMS, root=ROOTS, late=LATE
+    )
+
+    def presets(self, level: str) -> dict[str, dict[str, Any]]:
+        staging = [(64, 64), (24, 64)]  # in one pass, and in chunks of which the last is ragged
+        founding = {"dtype": "int32", "tile": (64, 64), "staging": staging}
+        return {"founding": founding | {"op": ["sum", "max", "min"]}}
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        plan = members.plan
+        source = self.tile(plan, case, "source", fill=Operands(case.op, team.members))
+        dest = self.tile(plan, case, "dest")
+        members.call(f"tile_{case.op}_reduce", team, dest, source, case.root, **self.staging(case))
+        seen = members.snapshot(dest) if look else dest
+        result = fold(case.op, (source.of(pe) for pe in team))
+        plan.expect(seen, on=team[case.root], equals=result, rule="TILE-5")
