@@ -65,7 +65,7 @@ class Collectives(OneSided):
         return self.meet(team)
 
     def team_barrier(self, call: Call, team: Team) -> Blocking[None]:
-        self.quiet(call)
+        self.complete(self.channel(call))
         yield from self.meet(team)
 
     sync_all = team_sync

@@ -156,8 +156,12 @@ class Core:
         yield from self.meet(team)
         return [self.memory.load(self._counter(team, pe) + place, _NOTE) for pe in team.members]
 
+    def complete(self, ctx: int) -> None:
+        """Every call that implies a quiet comes here."""
+        self.fabric.quiet(ctx)
+
     def barrier(self) -> Blocking[None]:
-        self.fabric.quiet(self.default.number)
+        self.complete(self.default.number)
         yield from self.meet(self.job)
 
     # Teams
@@ -272,7 +276,7 @@ class Core:
         if ctx is self.default:
             raise Misuse("the default context cannot be destroyed")
         if ctx:
-            self.fabric.quiet(ctx.number)
+            self.complete(ctx.number)
             self.release_context(ctx)
 
     def release_context(self, ctx: Context) -> None:

@@ -225,7 +225,9 @@ class Network(Fabric):
     def _covered(self, ctx: int) -> list[tuple[int, int]]:
         """A fence or quiet covers other lanes as far as the caller has synchronised with them."""
         me = self.actor
-        ticks = ((a, self.tick if a == me.number else me.clock.get(a, 0)) for a in self._queues[ctx])
+        ticks = (
+            (a, self.tick if a == me.number else me.clock.get(a, 0)) for a in self._queues[ctx]
+        )
         return [(actor, tick) for actor, tick in ticks if tick]
 
     def fence(self, ctx: int) -> None:

@@ -146,4 +146,4 @@ class OneSided(Core):
         self.fabric.fence(self.channel(call))
 
     def quiet(self, call: Call) -> None:
-        self.fabric.quiet(self.channel(call))
+        self.complete(self.channel(call))

@@ -90,7 +90,7 @@ class Waiting(OneSided):
         return self.change_lock(call, lock, lambda old: old or _TICKET) != 0
 
     def clear_lock(self, call: Call, lock: int) -> None:
-        self.quiet(call)
+        self.complete(self.channel(call))
         self.release_lock(call, lock)
 
     def release_lock(self, call: Call, lock: int) -> None:

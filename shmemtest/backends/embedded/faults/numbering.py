@@ -1,0 +1,119 @@
+"""Faults of roots, teams and PE numbers, and of the pools that teams and contexts come from."""
+
+import signal
+from collections.abc import Iterable, Sequence
+
+from shmemtest.backends.embedded.core import Call, Context, Team
+from shmemtest.backends.embedded.fabric import Blocking
+from shmemtest.backends.embedded.faults.catalogue import fault
+from shmemtest.backends.embedded.library import Reference
+from shmemtest.backends.embedded.memory import Crash, Region
+
+
+@fault("E", "broadcast")
+class BroadcastSkipsRoot(Reference):
+    """A team broadcast leaves the root's own destination alone."""
+
+    def receivers(self, call: Call, team: Team, root: int) -> Iterable[int]:
+        skipped = root if call.routine.family == "broadcast" else None
+        return [rank for rank in super().receivers(call, team, root) if rank != skipped]
+
+
+@fault("E", "set_broadcast")
+class SetBroadcastWritesRoot(Reference):
+    """An active-set broadcast writes the root's destination too."""
+
+    def receivers(self, call: Call, team: Team, root: int) -> Iterable[int]:
+        return range(len(team.members))
+
+
+@fault("E", "tile_broadcast")
+class TileRootIsWorldPe(Reference):
+    """A tile broadcast takes its root for a world PE, if the team has that PE."""
+
+    def tile_broadcast(
+        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+    ) -> Blocking[None]:
+        rank = team.members.index(root) if root in team.members else root
+        return super().tile_broadcast(call, team, dest, source, tile, rank)
+
+
+@fault("E", "broadcast")
+class LoneRootHangs(Reference):
+    """A broadcast in a team of one waits for a parent that does not exist."""
+
+    def broadcast(
+        self, call: Call, team: Team, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        yield lambda: len(team.members) > 1
+        yield from super().broadcast(call, team, dest, source, count, root)
+
+
+@fault("E", "alltoall")
+class AlltoallUsesWorldRank(Reference):
+    """Alltoall places a member's block by its world number."""
+
+    def alltoall(
+        self, call: Call, team: Team, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        shift = (self.pe - team.rank) * count * call.dtype.size
+        return super().alltoall(call, team, dest + shift, source, count)
+
+
+@fault("E", "team_create_ctx")
+class ContextIgnoresTeam(Reference):
+    """PE numbers on a team's context count in the world."""
+
+    def target(self, call: Call, pe: int, region: Region) -> Region:
+        return super().target(call._replace(ctx=self.default), pe, region)
+
+
+@fault("E", "team_split_strided")
+class NestedStrideNotComposed(Reference):
+    """A split applies its stride to world numbers, whatever the parent's own stride."""
+
+    def strided_members(self, parent: Team, ranks: Sequence[int]) -> Sequence[int]:
+        return [(parent.members[ranks[0]] + rank - ranks[0]) % self.pes for rank in ranks]
+
+
+@fault("I", "team_split_*")
+class OutOfTeamsAborts(Reference):
+    """Running out of teams ends the program."""
+
+    def out_of_teams(self) -> int:
+        raise Crash(signal.SIGABRT)
+
+
+@fault("I", "ctx_create team_create_ctx")
+class OutOfContextsSucceeds(Reference):
+    """When the contexts run out, creation still returns zero."""
+
+    def team_create_ctx(self, call: Call, team: Team | None, options: int, out: int) -> int:
+        super().team_create_ctx(call, team, options, out)
+        return int(team is None)
+
+
+@fault("I", "ctx_destroy")
+class ContextsLeak(Reference):
+    """A destroyed context never returns to the pool."""
+
+    def release_context(self, ctx: Context) -> None:
+        del self.contexts[ctx.number]
+
+
+@fault("I", "team_destroy")
+class TeamsLeak(Reference):
+    """A destroyed team never returns to the pool."""
+
+    def team_destroy(self, call: Call, team: Team | None) -> Blocking[None]:
+        yield from super().team_destroy(call, team)
+        if team:
+            self.free_slots &= ~(1 << team.slot)
+
+
+@fault("I", "free")
+class FreeLeaks(Reference):
+    """A freed block never returns to the heap."""
+
+    def release(self, block: int) -> None:
+        pass

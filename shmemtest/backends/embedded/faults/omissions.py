@@ -1,0 +1,99 @@
+"""Faults that leave something out: zero lengths, masks, and calls that do nothing."""
+
+from collections.abc import Sequence
+
+from shmemtest.backends.embedded.core import Call, Team
+from shmemtest.backends.embedded.fabric import Blocking
+from shmemtest.backends.embedded.faults.catalogue import fault
+from shmemtest.backends.embedded.library import Reference
+
+
+@fault("H", "barrier_all")
+class BarrierDoesNotWait(Reference):
+    """barrier_all completes the caller's puts, and waits for nobody."""
+
+    def barrier_all(self, call: Call, team: Team) -> Blocking[None]:
+        yield from ()
+        self.quiet(call)
+
+
+@fault("H", "team_sync")
+class TeamSyncDoesNothing(Reference):
+    """A team's sync returns at once."""
+
+    def team_sync(self, call: Call, team: Team) -> Blocking[None]:
+        yield from ()
+
+
+@fault("H", "quiet", needs_delays=True)
+class QuietDoesNothing(Reference):
+    """A quiet returns at once."""
+
+    def quiet(self, call: Call) -> None:
+        pass
+
+
+@fault("H", "team_wait")
+class TeamWaitDoesNothing(Reference):
+    """The team-wide wait on a stream returns at once."""
+
+    def team_wait(self, call: Call, team: Team) -> Blocking[None]:
+        yield from ()
+
+
+@fault("H", "put")
+class EmptyPutMovesOne(Reference):
+    """A put of no elements moves one."""
+
+    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+        super().put(call, dest, source, count or 1, pe)
+
+
+@fault("H", "collect")
+class EmptyCollectReturns(Reference):
+    """A member that gives nothing to a collect returns without taking part."""
+
+    def collect(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+        if count:
+            yield from super().collect(call, team, dest, source, count)
+
+
+@fault("H", "test_all* wait_until_all*")
+class MaskIsIgnored(Reference):
+    """test_all and wait_until_all also look at the elements that their status leaves out."""
+
+    def watch_many(self, call: Call, ivars: int, count: int, *operands: int) -> Blocking[int]:
+        unmasked = (0, *operands[1:]) if call.op == "all" else operands
+        return super().watch_many(call, ivars, count, *unmasked)
+
+
+@fault("H", "*_vector")
+class VectorUsesFirstValue(Reference):
+    """The vector waits and tests compare every element with the first value."""
+
+    def wanted(self, call: Call, value: int, index: int) -> int:
+        return super().wanted(call, value, 0)
+
+
+@fault("H", "*_any*")
+class AnyPicksLowest(Reference):
+    """The `any` calls always report the lowest index that qualifies."""
+
+    def pick(self, indices: Sequence[int]) -> int:
+        return min(indices)
+
+
+@fault("H", "calloc")
+class CallocClearsOneWord(Reference):
+    """calloc zeroes no more than its first 8 bytes."""
+
+    def clear(self, block: int, size: int) -> None:
+        super().clear(block, min(size, 8))
+
+
+@fault("H", "realloc")
+class ReallocLosesTail(Reference):
+    """realloc does not carry over the last byte."""
+
+    def carry_over(self, moved: int, block: int, size: int) -> None:
+        super().carry_over(moved, block, size - 1)
