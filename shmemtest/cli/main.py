@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from shmemtest import __version__
-from shmemtest.cli import inspect, run
+from shmemtest.cli import inspect, run, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
 
 
@@ -26,7 +26,7 @@ def cli() -> None:
     """
 
 
-for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends):
+for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends, selftest.selftest):
     cli.add_command(_command)
 
 

@@ -1,6 +1,7 @@
 """One start of the library, with real processes or simulated ones."""
 
 import shutil
+import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -48,6 +49,8 @@ class _SimulatedCrew:
         kind, how = halt.kind, "stopped"
         if kind == "exit":
             kind, how, self._status = "crash", f"exited with status {halt.code}", halt.code
+        elif kind == "crash" and halt.code:
+            how = f"was killed by {signal.Signals(-halt.code).name}"
         positions = {pe: batch.positions() for pe, batch in enumerate(self._batches)}
         raise Incident(kind, halt.text, positions, dict.fromkeys(halt.pes, how))
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from shmemtest.backends.embedded.library import Reference
 
 KINDS = {
-    "A": "tails and alignment",
-    "B": "large sizes and offsets",
-    "C": "signal or flag before data",
-    "D": "missed completion",
-    "E": "roots, teams and PE numbers",
-    "F": "shared state and in-place calls",
-    "G": "wrong operator, operand or direction",
-    "H": "zero length, masks and no-ops",
-    "I": "exhaustion and leaks",
+    "A": "Tails and alignment",
+    "B": "Large sizes and offsets",
+    "C": "Signal or flag before data",
+    "D": "Missed completion",
+    "E": "Roots, teams and PE numbers",
+    "F": "Shared state and in-place calls",
+    "G": "Wrong operator, operand or direction",
+    "H": "Zero length, masks and no-ops",
+    "I": "Exhaustion and leaks",
 }
 
 

@@ -1,0 +1,71 @@
+"""Searches the suite for a case that catches each of the simulator's faults."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain, islice, zip_longest
+from random import Random
+from typing import NamedTuple
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.faults import Fault
+from shmemtest.backends.embedded.sim import Sim
+from shmemtest.plan.routines import FAMILIES
+from shmemtest.run.options import RunOptions
+from shmemtest.run.supervisor import Supervisor
+from shmemtest.suite import registry
+from shmemtest.suite.listing import Listing
+from shmemtest.suite.result import FAILURES, Result
+from shmemtest.suite.tester import Case, Tester
+
+_FIRST_BATCH, _LARGEST_BATCH = 4, 256
+
+
+class Finding(NamedTuple):
+    catch: Result | None  # of a case that fails with the fault, and passes without it
+    tried: int
+
+
+class Search:
+    """A fault only orders the search. It survives once every case of the suite has let it pass."""
+
+    def __init__(self, suite: str, seed: int) -> None:
+        self._suites = dict.fromkeys(("quick", suite))
+        self._options = RunOptions(seed=seed, isolate=False, skip_oversized=True)
+        self._listed: dict[tuple[Tester, str], list[Case]] = {}
+
+    def find(self, fault: Fault) -> Finding:
+        candidates, size, tried = self._candidates(fault), _FIRST_BATCH, 0
+        while batch := list(islice(candidates, size)):
+            tried += len(batch)
+            results = self._run(batch, {"fault": fault.name})
+            for case, result in zip(batch, results, strict=True):
+                if result.status in FAILURES and self._run([case], {})[0].status == "pass":
+                    return Finding(result, tried)
+            size = min(2 * size, _LARGEST_BATCH)
+        return Finding(None, tried)
+
+    def _run(self, cases: Sequence[Case], options: dict[str, str]) -> list[Result]:
+        backend = Sim(Settings(options))
+        return Supervisor(backend, backend.probe(), self._options).run(cases).results
+
+    def _candidates(self, fault: Fault) -> Iterator[Case]:
+        """First the testers of the routines that the fault touches, each in turn."""
+        touched = [f for f in FAMILIES if any(fnmatchcase(f, glob) for glob in fault.touches)]
+        likely = [each for each in registry.testers().values() if any(map(each.tests, touched))]
+        others = [each for each in registry.testers().values() if each not in likely]
+        seen: set[str] = set()
+        for testers in (likely, others):
+            for suite in self._suites:
+                turns = zip_longest(*(self._cases(tester, suite) for tester in testers))
+                for case in filter(None, chain.from_iterable(turns)):
+                    if case.id not in seen:
+                        seen.add(case.id)
+                        yield case
+
+    def _cases(self, tester: Tester, suite: str) -> list[Case]:
+        if (tester, suite) not in self._listed:
+            listings = (Listing(tester, level, {}, ()) for level in tester.levels)
+            cases = [case for listing in listings for case in listing.checks(suite)]
+            Random(tester.name).shuffle(cases)  # neighbours in a listing are much alike
+            self._listed[tester, suite] = cases
+        return self._listed[tester, suite]
