@@ -273,6 +273,14 @@ def dest_refilled_without_sync(plan):
     plan.checks("COL-10")
 
 
+@illegal("error", "data race", "shmem_int_sum_to_all on PE")
+def psync_reused_without_sync(plan):
+    pes, source, team = plan.host().everyone, plan.source("int", 9), plan.team(active_set=True)
+    with pes.repeat(4) as turn:
+        pes.sum_reduce(team, plan.dest("int", (4, 9))[turn], source, 9)
+    plan.checks("RED-1")
+
+
 @illegal("error", "nothing has completed shmem_int_put")
 def put_left_incomplete(plan):
     pes, dest, source = ring(plan)

@@ -54,7 +54,13 @@ class Collectives(OneSided):
             rest.pop()  # pWrk
         if self.memory.load(psync, 8) != SYNC_VALUE:
             raise Misuse("pSync does not hold its initial value (COL-15)")
-        yield from self.collective(method, call, self.active_set(*rest[-3:]), *rest[:-3])
+        team, work = self.active_set(*rest[-3:]), Region(psync, 8)
+        # Only barriers and syncs on one set may follow each other on a pSync at once (COL-16).
+        use = f"pSync {team.slot} {team.count if call.routine.type else ''}"
+        for pe in team.members:
+            self.fabric.may_touch(self.on(pe, work), use)
+        yield from self.collective(method, call, team, *rest[:-3])
+        self.fabric.has_touched(work, use)
 
     def on_job(self, method: Callable[..., Blocking[Any]], call: Call) -> Blocking[None]:
         return self.collective(method, call, self.job)
@@ -181,7 +187,7 @@ class Collectives(OneSided):
     ) -> Blocking[None]:
         """The result is held back until all have read, since `dest` may be `source`."""
         for rank in receivers:
-            self.fabric.may_write(self.on(team.members[rank], dest))
+            self.fabric.may_touch(self.on(team.members[rank], dest))
         receives = team.rank in receivers
         yield from self.meet(team, None if receives else [])
         total = self.total(call, team, source) if receives else None

@@ -83,7 +83,7 @@ class Core:
             raise Misuse(f"there is no PE {pe} among {len(members)} (GEN-8)")
         if not self.memory.is_symmetric(region.address) and region.nbytes:
             raise Misuse("the remote address is not symmetric (GEN-8)")
-        return self.on(members[pe], region)
+        return region.moved((members[pe] - self.pe) * self.memory.segment)
 
     @staticmethod
     def channel(call: Call) -> int:

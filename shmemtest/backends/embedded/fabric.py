@@ -107,5 +107,8 @@ class Fabric:
     def entered(self, call: Hashable, signature: tuple[Any, ...]) -> None:
         """A member has entered a collective call, to which all must bring one signature."""
 
-    def may_write(self, region: Region) -> None:
-        """The library would be within its rights to write here now."""
+    def may_touch(self, region: Region, kind: str = "write") -> None:
+        """The library would be within its rights to use this memory now."""
+
+    def has_touched(self, region: Region, kind: str) -> None:
+        """It would have been within its rights to use this memory until now."""

@@ -32,7 +32,12 @@ class GlobalExit(Exception):
 
 
 def routine_name(routine: Routine) -> str:
-    return f"shmem_{standard_name(routine)}{_SUFFIXES[routine.level]}"
+    return _stem(*routine[:3]) + _SUFFIXES[routine.level]
+
+
+@cache
+def _stem(family: str, dtype: str, ctx: bool) -> str:
+    return f"shmem_{standard_name(Routine(family, dtype, ctx))}"
 
 
 @cache

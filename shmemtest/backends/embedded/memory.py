@@ -46,7 +46,8 @@ class Region(NamedTuple):
         return self.address + self.size + sum((count - 1) * stride for count, stride in steps)
 
     def moved(self, distance: int) -> "Region":
-        return Region(self.address + distance, self.size, self.shape, self.strides)
+        address, size, shape, strides = self
+        return tuple.__new__(Region, (address + distance, size, shape, strides))  # twice as quick
 
 
 @cache

@@ -89,9 +89,12 @@ class Network(Fabric):
         self._touch(region, "write")
         super().write(region, values)
 
-    def may_write(self, region: Region) -> None:
+    def may_touch(self, region: Region, kind: str = "write") -> None:
         if self._races:
-            self._races.check(region, self._access("write"))
+            self._races.check(region, self._access(kind))
+
+    def has_touched(self, region: Region, kind: str) -> None:
+        self._touch(region, kind)
 
     # Issuing operations
 

@@ -52,7 +52,7 @@ def merge(clock: Clock, facts: Iterable[Fact]) -> None:
 
 @dataclass(eq=False, slots=True)
 class Access:
-    kind: str  # read, write, watch, or the kind of an update
+    kind: str  # read, write, watch, the kind of an update, or one use of a pSync
     actor: int
     tick: int
     clock: Clock
@@ -80,6 +80,8 @@ class _Site:
 
 def _conflict(first: str, second: str, same_region: bool) -> bool:
     kinds = {first, second}
+    if first.startswith("pSync") != second.startswith("pSync"):
+        return False
     if kinds <= {"read", "watch"} or kinds == {"tile add"}:
         return False
     if "read" in kinds or "write" in kinds:

@@ -1,6 +1,7 @@
 """Backend `shm`: the reference library with a process per PE, over shared memory."""
 
 import fcntl
+import gc
 import os
 import resource
 import select
@@ -23,7 +24,7 @@ from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
 from shmemtest.backends.stage import Stage
 
-_YIELDS = 200  # how often a waiting PE offers its core before it starts to sleep
+_YIELDS = 40  # how often a waiting PE offers its core before it starts to sleep
 _SLEEP_STEP, _LONGEST_SLEEP = 2e-5, 2e-3
 _EXIT_WORD = 0  # in the null page, which no routine touches
 
@@ -73,6 +74,7 @@ class _Runner:
         self._events.register(exit_bell, select.POLLIN)
 
     def serve(self) -> None:
+        gc.freeze()  # a collection would copy every page that this process inherited
         np.seterr(all="ignore")
         self._control.pe, self._control.pes = self._library.pe, self._library.pes
         answer = protocol.STARTED
