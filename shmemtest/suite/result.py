@@ -12,8 +12,8 @@ STATUSES = (
     "timeout",
     "xpass",
     "error",
-    "not_run",
     "xfail",
+    "not_run",
     "pass",
     "unsupported",
 )
@@ -57,6 +57,9 @@ class Result:
     output: str = ""  # what the library printed before it crashed or hung
     observation: str = ""
     rounds: int = 0
+    reason: str = ""  # for xfail and xpass: why the expectation file lists it
+    failed_as: str = ""  # for xfail: fail, crash or timeout
+    setup: str = ""  # its key in `Report.setups`, where a report has several
     measurement: Measurement | None = None
 
     def to_record(self) -> dict[str, Any]:
@@ -76,6 +79,15 @@ class Result:
 
 
 @dataclass
+class Setup:
+    """What a report of several libraries, or several settings of one, knows about each."""
+
+    environment: dict[str, Any]
+    coverage: dict[str, list[str]] = field(default_factory=dict)
+    unmatched: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Report:
     environment: dict[str, Any]
     results: list[Result] = field(default_factory=list)
@@ -85,19 +97,55 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)
     """total; and of that, build and hangs (spent waiting for a stuck library)."""
     notes: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+    """The entries of the expectation files that no case matched."""
+    shards: list[str] = field(default_factory=list)
+    """Each as I/N, unless it holds the whole run."""
+    setups: dict[str, Setup] = field(default_factory=dict)
+    """By name, if there are several. `environment` is then the first one's."""
+
+    def parts(self) -> dict[str, "Report"]:
+        """Each setup's share, by name. The results are this report's own, not copies."""
+        if not self.setups:
+            return {self.environment.get("setup") or self.environment.get("backend", ""): self}
+        parts = {
+            name: Report(
+                setup.environment, [], self.complete, setup.coverage, unmatched=setup.unmatched
+            )
+            for name, setup in self.setups.items()
+        }
+        for result in self.results:
+            parts[result.setup].results.append(result)
+        return parts
+
+    def unexcused(self) -> list[Result]:
+        """The cases that were not run, except where a known failure is to blame."""
+        by_id = {(result.setup, result.id): result for result in self.results}
+
+        def excused(result: Result | None) -> bool:
+            seen = set()
+            while result and result.status == "not_run" and result.id not in seen:
+                seen.add(result.id)
+                result = by_id.get((result.setup, result.caused_by))
+            return result is not None and result.status == "xfail"
+
+        return [r for r in self.results if r.status == "not_run" and not excused(r)]
 
     def exit_code(self, *, allow_unavailable: bool = False) -> Exit:
         statuses = {result.status for result in self.results}
         if statuses.intersection((*FAILURES, "xpass")):
             return Exit.FAILED
-        expected = {result.id for result in self.results if result.status == "xfail"}
-        skipped = (result for result in self.results if result.status == "not_run")
-        if "error" in statuses or any(result.caused_by not in expected for result in skipped):
+        if "error" in statuses or self.unexcused():
             return Exit.UNTESTED
         checked = statuses.intersection(("pass", "xfail"))
         return Exit.OK if checked or allow_unavailable else Exit.UNTESTED
 
     def to_record(self) -> dict[str, Any]:
+        optional = {
+            "unmatched": self.unmatched,
+            "shards": self.shards,
+            "setups": {name: asdict(setup) for name, setup in self.setups.items()},
+        }
         return {
             "schema": SCHEMA,
             "complete": self.complete,
@@ -105,5 +153,6 @@ class Report:
             "seconds": self.seconds,
             "notes": self.notes,
             "coverage": self.coverage,
+            **{key: value for key, value in optional.items() if value},
             "results": [result.to_record() for result in self.results],
         }

@@ -63,8 +63,11 @@ def select(
         if not matched and len(cases) == before:
             raise BadInput(_why_empty(selector, parts, objections, selection.bench))
     _refuse_unused_values(cases, objections)
-    shard, shards = selection.shard
-    return [case for case in cases.values() if crc32(case.id.encode()) % shards == shard - 1]
+    return [case for case in cases.values() if in_shard(case.id, selection.shard)]
+
+
+def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
+    return crc32(case_id.encode()) % shard[1] == shard[0] - 1
 
 
 def validate(selection: Selection) -> None:
