@@ -193,6 +193,8 @@ def _print_failures(console: Console, results: Sequence[Result]) -> None:
             console.print(Padding(shown, (0, 0, 0, 2), expand=False))
         if first.rerun:
             print_command(console, "Rerun", first.rerun)
+        if first.repro:
+            print_command(console, "Repro", first.repro)
     if len(groups) > _SHOWN_CAUSES:
         say(console, f"\n{len(groups) - _SHOWN_CAUSES} more causes are in the --json report.")
     if groups:

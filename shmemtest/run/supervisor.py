@@ -200,8 +200,10 @@ class Supervisor:
     def _keep(self, result: Result, options: RunOptions) -> None:
         """Of a case's repeats the worst counts."""
         if result.status in (*FAILURES, "error"):
-            words = ["shmemtest", "run", result.id, *backend_arguments(self._backend, options)]
-            result.rerun = shlex.join(words)
+            words = shlex.join([result.id, *backend_arguments(self._backend, options)])
+            result.rerun = f"shmemtest run {words}"
+            if result.status in FAILURES:
+                result.repro = f"shmemtest repro {words} -o repro"
         self._observer.result(result)
         if result.status in FAILURES and options.fail_fast:
             self._stopper = self._stopper or result

@@ -53,6 +53,7 @@ class Result:
     cause: str = ""  # the same for failures that look like one defect
     caused_by: str = ""  # for not_run: the id of the failure that is to blame
     rerun: str = ""  # for a failure: the command that runs it again
+    repro: str = ""  # and the one that shrinks it to a stand-alone program
     details: list[str] = field(default_factory=list)  # further lines on a failure
     output: str = ""  # what the library printed before it crashed or hung
     observation: str = ""
