@@ -141,6 +141,22 @@ def contended_compare_swap(plan):
 
 
 @legal
+def busy_polling_starves_nobody(plan):
+    group, flag, noise = plan.host(), flag_for(plan), flag_for(plan)
+    late, pollers = group.on(0), group.on((1, 2))
+    late.delay()
+    for pe in (1, 2):
+        late.atomic_set(flag, 1, pe)
+    with pollers.until():
+        for _ in range(20):
+            pollers.atomic_inc(noise, 0)
+        pollers.delay(100)
+        pollers.leave_if(pollers.test(flag, "eq", 1), "eq", 1)
+    pollers.quiet()
+    plan.checks("WAIT-1")
+
+
+@legal
 def fetch_without_blocking(plan):
     pes, word, fetched = plan.host().everyone, plan.dest("uint", ()), plan.dest("uint", ())
     pes.atomic_swap_nbi(fetched, word, 7, right)

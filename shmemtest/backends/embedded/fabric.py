@@ -20,6 +20,10 @@ class Misuse(Exception):
     """The plan did what the rules forbid."""
 
 
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, Misuse) else f"the reference library raised {error!r}"
+
+
 class Update(NamedTuple):
     """An indivisible access. `apply` performs it, and returns what was there."""
 

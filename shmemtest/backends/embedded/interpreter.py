@@ -180,9 +180,9 @@ class Interpreter:
         if register >= 0:
             value += scale * self.memory.words[self._cells + register >> 3]
         if load:
+            address, value = value, self.memory.load(value, abs(load), load < 0)
             if space != _CELLS:
-                self.fabric.polled(Region(value, abs(load)))
-            value = self.memory.load(value, abs(load), load < 0)
+                self.fabric.polled(Region(address, abs(load)))
         return reader(value) if reader else value
 
     def _bind(self, op: int) -> tuple[Any, ...]:

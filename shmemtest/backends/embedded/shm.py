@@ -7,6 +7,7 @@ import resource
 import select
 import signal
 import socket
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,7 @@ from shmemtest.backends import stage as protocol
 from shmemtest.backends.base import Job, Processes
 from shmemtest.backends.embedded.backend import FAULT_HELP, Embedded
 from shmemtest.backends.embedded.core import board_bytes
-from shmemtest.backends.embedded.fabric import Fabric, Misuse, Ready, Update
+from shmemtest.backends.embedded.fabric import Fabric, Misuse, Ready, Update, explain
 from shmemtest.backends.embedded.interpreter import Interpreter, Lane, Refused, polling
 from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
@@ -52,6 +53,21 @@ class Shm(Embedded):
 
 
 class _SharedFabric(Fabric):
+    _mutex = threading.Lock()
+
+    def _order(self, *_: object, **__: object) -> None:
+        """Python's nearest thing to a memory barrier, for CPUs that reorder: unlock, then lock."""
+        with self._mutex:
+            pass
+        with self._mutex:
+            pass
+
+    fence = quiet = heard = watched = polled = _order
+
+    def announce(self, address: int, count: int) -> None:
+        self._order()
+        super().announce(address, count)
+
     def atomic(self, ctx: int, update: Update) -> int:
         """Under the target PE's lock, which the kernel frees if its holder dies."""
         descriptor, pe = self.memory.descriptor, update.region.address // self.memory.segment
@@ -115,8 +131,7 @@ class _Runner:
         except Exception as error:
             if isinstance(error, Misuse) and type(self._library) is not Reference:
                 _die(signal.SIGABRT)  # the injected fault misled a legal plan
-            text = str(error) if isinstance(error, Misuse) else repr(error)
-            self._control.text = text.encode()[:1000]
+            self._control.text = explain(error).encode()[:1000]
             return protocol.BROKEN
         return protocol.DONE
 

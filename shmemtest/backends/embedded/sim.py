@@ -10,7 +10,7 @@ import numpy as np
 from shmemtest.backends.base import Halt, Job, Settings, Simulation
 from shmemtest.backends.embedded.backend import FAULT_HELP, Embedded
 from shmemtest.backends.embedded.core import board_bytes
-from shmemtest.backends.embedded.fabric import Misuse, Ready
+from shmemtest.backends.embedded.fabric import Misuse, Ready, explain
 from shmemtest.backends.embedded.interpreter import Interpreter, Lane, Refused, polling
 from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
@@ -22,6 +22,7 @@ from shmemtest.errors import BadInput
 _EAGERNESS = (0, 0, 0, 0.1, 0.9)  # the chance, after each call, that something is delivered
 _PACES = (1, 1, 3, 1000)  # how many calls a PE's lanes make in one turn
 _LATE_START = 0.2  # the chance that a PE begins a phase only when the others are stuck
+_IMPATIENCE = 0.03
 _POLLS, _POLLS_PER_LANE = 20_000, 200  # polling loops that go round this often alone are stuck
 
 
@@ -97,8 +98,9 @@ class _Machine(Simulation):
             return Halt("exit", pes=(network.actor.pe,), code=leaving.code)
         except Crash as crash:
             return Halt("crash", pes=(network.actor.pe,), code=-crash.signal)
-        except Misuse as misuse:
-            return Halt("error" if self._judges else "crash", str(misuse), (network.actor.pe,))
+        except Exception as error:
+            misled = isinstance(error, Misuse) and not self._judges
+            return Halt("crash" if misled else "error", explain(error), (network.actor.pe,))
         if self._judges and (access := network.unfinished(known)):
             pe, phase, group, position = access.place
             control = self._pes[pe].control
@@ -161,6 +163,8 @@ class _Scheduler:
 
     def _nudge(self) -> bool:
         """Nobody can go on: deliver a little, or let a late lane come."""
+        if self._random.random() < _IMPATIENCE:  # a polling loop may keep either remedy busy
+            return self._network.deliver_some() | self._network.wake()
         backlog = range(len(self._network.in_flight) // 16)
         delivered = sum(self._network.deliver_some() for _ in backlog)
         return delivered > 0 or any(remedy() for remedy in self._remedies)

@@ -30,8 +30,9 @@ class Waiting(OneSided):
             yield lambda: self.holds(call, ivar, cmp, value)
 
     def signal_fetch(self, call: Call, address: int) -> int:
+        seen = self.memory.load(address, SIGNAL_BYTES)
         self.fabric.watched(Region(address, SIGNAL_BYTES))
-        return self.memory.load(address, SIGNAL_BYTES)
+        return seen
 
     def signal_wait_until(self, call: Call, address: int, cmp: int, value: int) -> Blocking[int]:
         compare, load, wanted = COMPARISONS[cmp], self.memory.load, value % (1 << 64)
