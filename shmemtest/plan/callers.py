@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from shmemtest.errors import Unsupported
 from shmemtest.plan.memory import View, tile_geometry
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Family, Routine
 from shmemtest.plan.steps import Phase, Step
@@ -90,6 +91,9 @@ class Callers:
             typed = (arg for arg, kind in zip(args, kinds, strict=False) if kind in ("out", "in"))
             dtype = "" if spec.types == ("",) else _first_type(typed, self.pes)
         if "tile" in kinds:
+            rows, columns = self.plan.contract.max_staging
+            if staging and (staging[0] > rows or staging[1] > columns):
+                raise Unsupported(f"a staging tile is at most {rows}x{columns} here")
             place = kinds.index("tile")
             dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
             geometry = tile_geometry(dest, source, staging, ping_pong)

@@ -8,7 +8,7 @@ from shmemtest.plan.callers import Callers
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.memory import View
 from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import FAMILIES, REDUCE_OPS, Routine
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Routine
 from shmemtest.plan.steps import Phase, Step
 from shmemtest.plan.teams import Team
 
@@ -46,6 +46,11 @@ def _needs_composing(contract: Contract, step: Step) -> bool:
         return routine.family.startswith("tile_") and not _fits_native_tile(contract, step)
     if FAMILIES[routine.family].params[0].kind == "team" and not isinstance(step.args[0], Team):
         return False  # a bare handle: its members are not known
+    if routine.family == "put_signal":
+        level = "thread" if routine.level in DEVICE_LEVELS else routine.level
+        has_signals = contract.offers("signal_op", level=level) and not routine.ctx
+        has_put = routine._replace(family="put") in contract.names
+        return has_signals and has_put and not contract.why_withheld(routine)
     if routine.family == "team_sync" and not routine.ctx:
         has_barrier = contract.offers("team_barrier", level=routine.level)
         return has_barrier or step.args[0].handle == "world"
@@ -84,7 +89,7 @@ class _Recipe:
     def __init__(self, callers: Callers, step: Step) -> None:
         assert isinstance(step.op, Routine)
         self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
-        self.ctx = step.ctx
+        self.ctx, self.dtype = step.ctx, step.op.type
         self.op = next((op for op in step.op.family.split("_") if op in REDUCE_OPS), "")
 
     def rows(self, dest: View, source: View, act: Callable[[View, View], Any]) -> None:
@@ -128,6 +133,11 @@ class _Recipe:
         self.callers.sync(team)
         if wanted:
             self.rows(dest, total, self.callers.overwrite)
+
+    def put_signal(self, dest: View, source: View, count: int, *signal_and_pe: Any) -> None:
+        self.callers.put(dest, source, count, signal_and_pe[-1], dtype=self.dtype)
+        self.callers.quiet()
+        self.callers.signal_op(*signal_and_pe)
 
     def team_sync(self, team: Team) -> None:
         if self.ctx is not None:

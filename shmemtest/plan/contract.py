@@ -15,7 +15,11 @@ class Contract:
     version: str = "1.5"
     """The OpenSHMEM version whose rules it is held to."""
     withheld: Mapping[str, str] = field(default_factory=dict)
-    """Why something is not on offer, by `family` or `level:family`. These are never composed."""
+    """Why something is not on offer, by `family`, `level:family`, or a named constant such as
+    `sig_op=add`. These are never composed."""
+    supplied: tuple[str, ...] = ()
+    """Families in `names` that the backend adds because the library has none. Plans lean on them,
+    but they are never under test, make no level and count as no coverage."""
     waived_rules: Mapping[str, str] = field(default_factory=dict)
     """Rules that this library does not promise, and why. Cases that cite one are unsupported."""
     spaces: tuple[str, ...] = ("heap", "static", "private")
@@ -29,6 +33,8 @@ class Contract:
     """`any`; `same`: both sides are contiguous in one dimension; `last`: in the last one."""
     tile_row_multiple: int = 1
     """A contiguous run of a tile, and its address, must be a multiple of this many bytes."""
+    max_staging: tuple[int, int] = (1 << 62, 1 << 62)
+    """The most rows and columns of the on-chip tile that a tile routine may be told to use."""
     threads: bool = False
     """Whether the library can be started for several host threads."""
     max_teams: int = 32
@@ -46,8 +52,13 @@ class Contract:
     """The three above: the header's constants for the pSync and pWrk of active sets."""
 
     @cached_property
+    def own_names(self) -> Mapping[Routine, str]:
+        """`names`, less what the backend supplies."""
+        return {key: name for key, name in self.names.items() if key.family not in self.supplied}
+
+    @cached_property
     def levels(self) -> tuple[str, ...]:
-        offered = {routine.level for routine in self.names}
+        offered = {routine.level for routine in self.own_names}
         return tuple(level for level in LEVELS if level in offered)
 
     @cached_property

@@ -10,6 +10,7 @@ from shmemtest.plan.steps import Phase, Step
 
 def finish(plan: Plan) -> None:
     compose(plan)
+    _check_constants(plan)
     for phase in plan.phases:
         _check_offered(plan.contract, phase)
         if phase.times:
@@ -22,6 +23,15 @@ def finish(plan: Plan) -> None:
 def routines_of(phase: Phase) -> set[Routine]:
     steps = (step for lane in phase.lanes.values() for step in lane)
     return {step.op for step in steps if isinstance(step.op, Routine)}
+
+
+def _check_constants(plan: Plan) -> None:
+    withheld = plan.contract.withheld
+    for step in plan.steps() if any("=" in key for key in withheld) else ():
+        if isinstance(step.op, Routine):
+            for param, arg in zip(FAMILIES[step.op.family].params, step.args, strict=True):
+                if isinstance(arg, str) and (reason := withheld.get(f"{param.kind}={arg}")):
+                    raise Unsupported(reason)
 
 
 def _check_offered(contract: Contract, phase: Phase) -> None:

@@ -18,8 +18,8 @@ class Coverage:
 
     def to_record(self) -> dict[str, list[str]]:
         contract = self._contract
-        called = {contract.names[routine] for routine in self._called}
-        offered = {routine.family for routine in contract.names} | {"", *contract.levels}
+        called = {name for routine, name in contract.own_names.items() if routine in self._called}
+        offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
         binding = {
             name
             for name, rule in RULES.items()
@@ -29,7 +29,7 @@ class Coverage:
         }
         return {
             "routines_called": sorted(called),
-            "routines_not_called": sorted(set(contract.names.values()) - called),
+            "routines_not_called": sorted(set(contract.own_names.values()) - called),
             "rules_checked": sorted(self._checked),
             "rules_not_checked": sorted(binding - self._checked),
         }

@@ -71,6 +71,11 @@ def prepare(
     calls = frozenset().union(*map(routines_of, plan.phases))
     stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
     subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)
+    if supplied := {call for call in subjects if call.family in library.contract.supplied}:
+        subjects -= supplied
+        if not subjects:
+            why = f"the library has no {min(supplied).family}; the backend's own is not tested"
+            return blank_result(case, backend, "unsupported", why)
     return Prepared(
         case,
         Footprint(**plan.sizes),
