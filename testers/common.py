@@ -1,6 +1,9 @@
 """Axes and steps that several families of testers share."""
 
-from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+
+from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, View
 
 # Nothing, one, and either side of the widths that copies are cut into: vector, wave, workgroup,
 # page and message. The largest is odd and past 1 MiB for any type.
@@ -11,6 +14,14 @@ TEAMS = Axis(TEAM_SHAPES, hard=("world", "world", "tail"))
 ROOTS = Axis(range, hard=(1, 2, 0), high=255)
 LATE = Axis(("nobody", "first", "last"))
 SWITCH = Axis((False, True))
+PEERS = Axis(("next", "self", "previous"))
+# How a collective names its members: by team, by active set, or by team and a context of it.
+VIA = Axis(("team", "set", "ctx"), routine=True)
+
+
+def led_by(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with these at the front, where they carry the pairwise cases."""
+    return tuple(dict.fromkeys((*first, *names)))
 
 
 def arrive(members: Callers, team: Team, late: str) -> None:
@@ -30,4 +41,38 @@ def aiming_at(plan: Plan, case: Case, pe: int) -> int:
     return (2 * pe - peer_of(plan, case, pe)) % plan.pes
 
 
-PEERS = Axis(("next", "self", "previous"))
+def context_if(
+    callers: Callers, wanted: bool, team: Team | None = None
+) -> AbstractContextManager[View | None]:
+    """A new context, or None for the default one."""
+    return callers.context(team=team) if wanted else nullcontext()
+
+
+def objection_to_context(case: Case, wanted: bool) -> str | None:
+    if wanted and (case.level == "stream" or case.values.get("callers", 1) > 1):
+        return "a context belongs to the host or to a whole workgroup"
+    if wanted and case.timed:
+        return "calls are timed on the default context"
+    return None
+
+
+def team_via(plan: Plan, case: Case) -> Team:
+    """A team of the case's shape, in the form that its `via` axis asks for."""
+    return plan.team(case.team, active_set=case.via == "set", contexts=int(case.via == "ctx"))
+
+
+def context_via(members: Callers, team: Team, case: Case) -> AbstractContextManager[View | None]:
+    return context_if(members, case.via == "ctx", team)
+
+
+def objection_via(case: Case) -> str | None:
+    if case.via == "set" and case.level != "host":
+        return "only the host has active sets"
+    return objection_to_context(case, case.via == "ctx")
+
+
+def suits_level(case: Case) -> bool:
+    """Whether real libraries have the case's form of collective, and its memory, at its level."""
+    if case.level == "host":
+        return bool(case.values.get("via") != "ctx")
+    return bool(case.values.get("memory", "heap") == "heap")

@@ -1,6 +1,5 @@
 """Tile collectives: parts of strided tensors, moved between the members of a team."""
 
-from contextlib import nullcontext
 from math import prod
 from typing import Any
 
@@ -20,7 +19,7 @@ from shmemtest.api import (
     fold,
 )
 
-from .common import LATE, ROOTS, SWITCH, TEAMS, arrive
+from .common import LATE, ROOTS, SWITCH, TEAMS, arrive, context_if, led_by
 
 TILES = Axis(
     (
@@ -35,15 +34,16 @@ TILES = Axis(
         (67, 16),
         (17,),
         (2, 3, 5),
+        (2, 3, 2, 5),
     ),
     hard=((3, 5), (6, 34)),
 )
 TILE_AXES = Axes(
-    dtype=Axis(tuple(dict.fromkeys(("float", "int32", "uint8", *TILE_TYPES))), routine=True),
+    dtype=Axis(led_by(("float", "int32", "uint8"), TILE_TYPES), routine=True),
     tile=TILES,
     source_layout=Axis(LAYOUTS, hard=("padded", "dense")),
     dest_layout=Axis(LAYOUTS, hard=("dense", "padded")),
-    start=Axis(((0, 0), (1, 2), (0, 3)), hard=((1, 2), (0, 0)), high=4096),
+    start=Axis(((0, 0), (1, 2), (0, 3), (1, 2, 1, 0)), hard=((1, 2), (0, 0)), high=4096),
     # For libraries that move a tile through an on-chip one. 0x0 leaves its shape to them.
     staging=Axis(((0, 0), (2, 32)), high=4096),
     ping_pong=SWITCH,
@@ -77,13 +77,12 @@ class TileTester(Tester):
 class TileCollective(TileTester):
     """A subclass makes its call in `collective`, and states what each member must then hold."""
 
+    stacks = False
+    """One side holds a tile for each member, and all of them count as the payload."""
+
     def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
         """With `look`, check the destination at the moment that the call returns."""
         raise NotImplementedError
-
-    def traffic(self, members: int) -> tuple[int, float]:
-        """How many tiles make up the payload, and the bus factor."""
-        return 1, 1.0
 
     def build(self, plan: Plan, case: Case) -> None:
         for group in plan.groups():
@@ -94,7 +93,8 @@ class TileCollective(TileTester):
 
     def measure(self, plan: Plan, case: Case) -> None:
         teams = [plan.team(case.team) for _ in range(case.groups)]
-        tiles, bus_factor = self.traffic(len(teams[0]))
+        size = len(teams[0])
+        tiles, bus_factor = (size, (size - 1) / size) if self.stacks else (1, 1.0)
         groups = plan.timed(tiles * self.tile_bytes(plan, case), bus_factor=bus_factor)
         for group, team in zip(groups, teams, strict=True):
             group.on(team).sync(team)
@@ -125,7 +125,7 @@ class TileBroadcast(TileCollective):
                 "copy" if case.team == "world" else case.team, contexts=int(has_contexts)
             )
             members = group.on(team)
-            with members.context(team=team) if has_contexts else nullcontext() as ctx:
+            with context_if(members, has_contexts, team) as ctx:
                 arrive(members, team, case.late)
                 self.collective(members, team, case, look=True)
                 members.sync(team, ctx)
@@ -144,9 +144,7 @@ class TileAllgather(TileCollective):
 
     name = "tile_allgather"
     axes = Axes(**TILE_AXES, team=TEAMS, late=LATE)
-
-    def traffic(self, members: int) -> tuple[int, float]:
-        return members, (members - 1) / members
+    stacks = True
 
     def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
         plan = members.plan
@@ -155,6 +153,38 @@ class TileAllgather(TileCollective):
         seen = members.snapshot(dest) if look else dest
         for rank, pe in enumerate(team):
             plan.expect(seen.block(rank, len(team)), on=team, equals=source.of(pe), rule="TILE-4")
+
+
+class TileGather(TileCollective):
+    """The root, and only the root, holds all members' tiles, stacked in team order."""
+
+    name = "tile_gather"
+    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE)
+    stacks = True
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        plan, size = members.plan, len(team)
+        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest", size)
+        members.tile_gather(team, dest, source, case.root, **self.staging(case))
+        seen, root = members.snapshot(dest) if look else dest, team[case.root]
+        for rank, pe in enumerate(team):
+            plan.expect(seen.block(rank, size), on=root, equals=source.of(pe), rule="TILE-6")
+
+
+class TileScatter(TileCollective):
+    """Member i holds the i-th of the root's stacked tiles when the call returns."""
+
+    name = "tile_scatter"
+    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE)
+    stacks = True
+
+    def collective(self, members: Callers, team: Team, case: Case, *, look: bool) -> None:
+        plan, size = members.plan, len(team)
+        source, dest = self.tile(plan, case, "source", size), self.tile(plan, case, "dest")
+        members.tile_scatter(team, dest, source, case.root, **self.staging(case))
+        seen, root = members.snapshot(dest) if look else dest, team[case.root]
+        for rank, pe in enumerate(team):
+            plan.expect(seen, on=pe, equals=source.block(rank, size).of(root), rule="TILE-7")
 
 
 class TileReduce(TileCollective):
