@@ -207,7 +207,6 @@ def _open_mpi_settings(version: str, local: bool, scratch: Path | None) -> dict[
             "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
             "PRTE_MCA_hwloc_default_binding_policy": "none",
             "OMPI_MCA_btl": "self,sm",
-            "PRTE_MCA_prte_if_include": "lo",
         }
     if scratch:  # a killed job cannot remove its segments, so keep them where we do
         settings[f"OMPI_MCA_btl_{'vader' if old else 'sm'}_backing_directory"] = str(scratch)
