@@ -9,7 +9,7 @@ import numpy as np
 from shmemtest.api import Array, Axes, Axis, Callers, Case, Plan, View, family_types
 
 from .common import PEERS, aiming_at, peer_of
-from .one_sided import CONTEXTS, OneSided, context_for, local_space, noise, types_of
+from .one_sided import CONTEXTS, OneSided, context_for, local_space, types_of
 
 
 class Inputs(NamedTuple):
@@ -110,7 +110,7 @@ class Atomic(AtomicTester):
     timings = ("latency", "bandwidth")
     axes = Axes(
         op=Axis(OPS, routine=True),
-        dtype=types_of("atomic_fetch", "uint64", "uint", "int"),
+        dtype=types_of("atomic_fetch", "ulong", "uint", "int"),
         nbi=Axis((False, True), routine=True),
         ctx=CONTEXTS,
         peer=PEERS,
@@ -148,8 +148,8 @@ class Atomic(AtomicTester):
     def check(self, everyone: Callers, case: Case) -> None:
         plan = everyone.plan
         words = _WORDS + plan.dtype(case.dtype).size * (case.op == "compare_swap")
-        inputs = noise(plan, case.dtype, (2, words))
-        sent_by = cache(lambda pe: hard_inputs(case.op, *inputs(pe)))
+        inputs = plan.inputs(case.dtype, (2, words))
+        sent_by = cache(lambda pe: hard_inputs(case.op, *inputs.of(pe).array().copy()))
 
         def sent_to(pe: int) -> Inputs:
             return sent_by(aiming_at(plan, case, pe))

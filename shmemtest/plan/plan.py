@@ -118,6 +118,10 @@ class Plan:
         """A variable, or an array of them, for results and arithmetic. Checked only if named."""
         return self._unguarded(name, "cells", dtype, shape, None if fill is None else Given(fill))
 
+    def inputs(self, dtype: str, shape: Shape) -> View:
+        """Registers full of seeded noise: for the arguments that calls take by value."""
+        return self._unguarded("inputs", "cells", dtype, shape, NOISE)
+
     def handle(self, name: str = "team", count: Shape = ()) -> View:
         """Room for a team or context handle, or for `count` of them."""
         shape = (count,) if isinstance(count, int) else count
