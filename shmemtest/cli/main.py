@@ -1,5 +1,6 @@
 """The `shmemtest` command. Until a command runs, only click is imported."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends,
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, slow to start, unsafe to fork
+    gc.set_threshold(100_000)  # plans are many small objects, and few are garbage
     try:
         code = cli.main(arguments, "shmemtest", standalone_mode=False)
     except click.ClickException as error:

@@ -8,7 +8,7 @@ from typing import Any
 from shmemtest.plan.routines import LEVELS, Routine
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contract:
     names: Mapping[Routine, str]
     """Every routine on offer, with the library's own name for it."""

@@ -1,6 +1,7 @@
 """Buffers, and views of them. A buffer lies at the same offset on every PE."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -14,6 +15,7 @@ GUARD = 128
 """Bytes checked on each side of a buffer; also its alignment."""
 LAYOUTS = ("dense", "padded", "column", "strided")
 MAX_DIMENSIONS = 4
+_SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
 
 
 @dataclass(eq=False)
@@ -26,6 +28,7 @@ class Buffer:
     key: int = 0
     fill: Fill | None = None  # None for results and snapshots: checked only where named
     pointer: "View | None" = None  # for memory that the plan obtains as it runs: its address
+    _kept: dict[tuple[str, int], Array] = field(default_factory=dict, repr=False)
 
     @property
     def nbytes(self) -> int:
@@ -34,11 +37,19 @@ class Buffer:
     def initial(self, pe: int, start: int, stop: int) -> Array:
         if self.fill is None:
             raise ValueError(f"{self.name} has no initial contents")
-        return self.fill.values(self.dtype, self.key, pe, start, stop)
+        if self.count > _SMALL:
+            return self.fill.values(self.dtype, self.key, pe, start, stop)
+        if ("values", pe) not in self._kept:
+            values = self.fill.values(self.dtype, self.key, pe, 0, self.count)
+            values.flags.writeable = False
+            self._kept["values", pe] = values
+        return self._kept["values", pe][start:stop]
 
     def guards(self, pe: int) -> Array:
         """The bytes before it, then those after it."""
-        return noise_bytes(derive(~self.key, pe), 0, 2 * GUARD)
+        if ("guards", pe) not in self._kept:
+            self._kept["guards", pe] = noise_bytes(derive(~self.key, pe), 0, 2 * GUARD)
+        return self._kept["guards", pe]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,16 +145,23 @@ class View:
             raise ValueError("a view that a register indexes has no fixed place")
         if self.contiguous:
             return slice(self.offset + start, self.offset + stop)
-        flat = np.arange(start, stop)
-        positions = np.full(stop - start, self.offset)
-        for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
-            flat, coordinate = np.divmod(flat, extent)
-            positions += coordinate * stride
-        return positions
+        offsets = _small_offsets if stop - start <= _SMALL else _offsets
+        return offsets(self.shape, self.strides, start, stop) + self.offset
 
     def __str__(self) -> str:
         offset = f"+{self.offset}" if self.offset else ""
         return self.buffer.name + offset + (f"[{self.index[0]}]" if self.index else "")
+
+
+def _offsets(shape: tuple[int, ...], strides: tuple[int, ...], start: int, stop: int) -> Array:
+    flat, offsets = np.arange(start, stop), np.zeros(stop - start, np.int64)
+    for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
+        flat, coordinate = np.divmod(flat, extent)
+        offsets += coordinate * stride
+    return offsets
+
+
+_small_offsets = lru_cache(512)(_offsets)
 
 
 @dataclass(frozen=True)
@@ -161,16 +179,17 @@ class Initial:
         where, buffer = self.view.positions(start, stop), self.view.buffer
         if isinstance(where, slice):
             return buffer.initial(self.pe, where.start, where.stop)
-        if start == stop:
-            return buffer.initial(self.pe, 0, 0)
+        if start == stop or buffer.count <= _SMALL:
+            return buffer.initial(self.pe, 0, min(buffer.count, _SMALL)).take(where)
         low = int(where.min())
         return buffer.initial(self.pe, low, int(where.max()) + 1).take(where - low)
 
     def array(self) -> Array:
         """All of it at once, in the view's shape. For small views."""
-        return self.chunk(0, self.size).reshape(self.view.shape)
+        return self.chunk(0, self.size).reshape(self.view.shape).copy()
 
 
+@lru_cache(1024)
 def lay_out(
     shape: tuple[int, ...], layout: str, start: tuple[int, ...]
 ) -> tuple[tuple[int, ...], int, int]:

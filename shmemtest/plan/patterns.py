@@ -76,6 +76,8 @@ def as_array(values: Any, dtype: DType) -> Array:
     """A flat array of `dtype`. Integers wrap, so -1 serves as SIZE_MAX."""
     if isinstance(values, np.ndarray | np.generic):
         return np.asarray(values).astype(dtype.numpy, copy=False).reshape(-1)
+    if isinstance(values, int) and not dtype.digits:
+        return np.array([values & _MASK], np.uint64).astype(dtype.numpy)
     flat = np.array(values, dtype=object).reshape(-1)
     if dtype.digits:
         return flat.astype(dtype.numpy)
@@ -90,7 +92,7 @@ class Given:
 
     def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
         content = as_array(self.content(pe) if callable(self.content) else self.content, dtype)
-        return content.repeat(stop - start) if content.size == 1 else content[start:stop]
+        return content.repeat(stop - start) if content.size == 1 else content[start:stop].copy()
 
 
 @dataclass(frozen=True)

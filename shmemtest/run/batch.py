@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from shmemtest.backends import wire
@@ -24,7 +25,12 @@ class Request(NamedTuple):
     samples: int = 1
 
     def plan(self, contract: Contract) -> Plan:
-        return parse_case(self.id).plan(contract, self.seed, self.iterations, self.samples)
+        return _plan(self, contract)
+
+
+@lru_cache(256)  # so that a short run plans once: forked workers inherit it
+def _plan(request: Request, contract: Contract) -> Plan:
+    return parse_case(request.id).plan(contract, request.seed, request.iterations, request.samples)
 
 
 class Position(NamedTuple):

@@ -12,7 +12,7 @@ from shmemtest.run.blame import Blame
 from shmemtest.run.judge import Judge, calls_in_progress, suspect
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import RunOptions
-from shmemtest.run.prepare import Prepared
+from shmemtest.run.prepare import Prepared, first_request
 from shmemtest.suite.result import Result
 
 Outcome = tuple[Prepared, Result]
@@ -104,11 +104,7 @@ class Driver:
         if first.startup.threads and not crew.threads:
             reason = "the library did not grant the thread level that was asked for"
             return [(item, self._judge.result(item, "unsupported", reason)) for item in batch]
-        options = self._options
-        samples = timing.sample_count(options)
-        requests = [
-            Request(i.case.id, options.seed, options.iterations or 1, samples) for i in batch
-        ]
+        requests = [first_request(item.case, self._options) for item in batch]
         self._launch.history += [request.id for request in requests]
         try:
             if first.case.timed:

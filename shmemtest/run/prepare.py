@@ -13,6 +13,7 @@ from shmemtest.plan.expectations import Startup
 from shmemtest.plan.finish import routines_of
 from shmemtest.plan.plan import Plan
 from shmemtest.plan.routines import FAMILIES, Routine
+from shmemtest.run.batch import Request
 from shmemtest.run.options import RunOptions
 from shmemtest.run.timing import sample_count
 from shmemtest.suite.result import Result
@@ -43,6 +44,10 @@ def blank_result(case: Case, backend: str, status: str, message: str = "") -> Re
     return Result(case.id, case.tester.name, backend, case.level, case.pes, status, message)
 
 
+def first_request(case: Case, options: RunOptions) -> Request:
+    return Request(case.id, options.seed, options.iterations or 1, sample_count(options))
+
+
 def prepare(
     case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
 ) -> Prepared | Result:
@@ -50,24 +55,22 @@ def prepare(
     try:
         if case.level not in library.contract.levels:
             raise Unsupported(f"the library has no {case.level} level")
-        plan = case.plan(library.contract, options.seed, samples=sample_count(options))
+        plan = first_request(case, options).plan(library.contract)
         _check_timeable(plan, library)
         if plan.sizes["static"] > STATIC_BYTES:
             raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
-        if problem := _exceeds_memory(plan, pes_here):
-            raise (
-                Unsupported(problem) if options.skip_oversized else BadInput(f"{case.id} {problem}")
-            )
         if not plan.rules:
             raise ValueError("the plan expects nothing")
     except Unsupported as reason:
         return blank_result(case, backend, "unsupported", str(reason))
-    except BadInput:
-        raise
     except Exception as error:
         result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
         result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
         return result
+    if problem := _exceeds_memory(plan, pes_here):
+        if not options.skip_oversized:
+            raise BadInput(f"{case.id} {problem}")
+        return blank_result(case, backend, "unsupported", problem)
     calls = frozenset().union(*map(routines_of, plan.phases))
     stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
     subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)

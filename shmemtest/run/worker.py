@@ -1,6 +1,7 @@
 """The process on each PE: it starts the runner, feeds it batches and checks its memory."""
 
 import ctypes
+import gc
 import os
 import select
 import signal
@@ -182,6 +183,8 @@ def serve(
     function: RunnerFunction | None = None,
 ) -> NoReturn:
     """Work for the supervisor until it hangs up. A forked worker inherits the last two."""
+    gc.freeze()  # a collection would copy every page that a forked worker inherited
+    gc.set_threshold(100_000)
     try:
         connection = socket.create_connection(address, timeout=20)
     except OSError as error:

@@ -29,8 +29,23 @@ class Cover:
             if self._admits(row):
                 yield row
 
+    def _drop_values_never_admitted(self) -> None:
+        """Each would cost a full search for every value that it is paired with."""
+        admitted: set[tuple[str, Any]] = set()
+        for name, values in self._columns.items():
+            for value in values:
+                if (name, value) not in admitted:
+                    admitted.update(next(self.completions({name: value}), {}).items())
+        self._columns = {
+            name: tuple(value for value in values if (name, value) in admitted)
+            for name, values in self._columns.items()
+        }
+
     def rows(self, strength: int) -> Iterator[Row]:
         """Rows that hold every admitted combination of values of any `strength` axes."""
+        self._drop_values_never_admitted()
+        if not all(self._columns.values()):
+            return
         varied = [name for name, values in self._columns.items() if len(values) > 1]
         subsets = list(combinations(varied, min(strength, len(varied))))
         wanted = [

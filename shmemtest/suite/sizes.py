@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from shmemtest.errors import BadInput
 
@@ -9,6 +10,7 @@ MAX_BYTES = 64 << 30
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*(?:([kmgt])(?:i?b)?|b)?", re.IGNORECASE)
 
 
+@lru_cache(1024)
 def parse_size(text: str) -> int:
     match = _SIZE.fullmatch(text.strip())
     size = match and Fraction(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower())
