@@ -2,8 +2,12 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+import click
+from click.core import ParameterSource
 
 from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.registry import open_backend
@@ -51,11 +55,45 @@ def selection_from(given: Given, *, bench: bool = False) -> Selection:
     )
 
 
-def backend_from(given: Given) -> Backend:
+def settings_from(given: Given) -> Settings:
     options = dict(_pairs(given["option"], "--option"))
-    return open_backend(
-        given["backend"], Settings(options, given.get("launcher"), given.get("wrap"))
-    )
+    return Settings(options, given.get("launcher"), given.get("wrap"))
+
+
+def backend_from(given: Given) -> Backend:
+    return open_backend(given["backend"], settings_from(given))
+
+
+def parse_tolerance(text: str) -> float:
+    """A bare number below 1 could be a percentage or a fraction, so it is refused."""
+    found = re.fullmatch(r"\s*([0-9]{0,6}\.?[0-9]{1,9})\s*(%?)\s*", text)
+    if not found or (0 < float(found[1]) < 1 and not found[2]):
+        raise BadInput(f"--tolerance takes a percentage, such as 20%, not {text!r}")
+    return float(found[1]) / 100
+
+
+def typed_parameters() -> dict[str, Any]:
+    """The parameters that the user gave, rather than left at their defaults."""
+    context = click.get_current_context()
+    return {
+        name: value
+        for name, value in context.params.items()
+        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE
+    }
+
+
+def command_line() -> str:
+    """The running command, without its shard and the files that it writes."""
+    context, typed = click.get_current_context(), typed_parameters()
+    words = ["shmemtest", str(context.info_name)]
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        if name in typed and name != "shard" and not name.endswith("_path"):
+            flag = parameter.opts[-1:] if isinstance(parameter, click.Option) else []
+            for value in typed[name] if isinstance(typed[name], tuple) else [typed[name]]:
+                text = f"{value:g}" if isinstance(value, float) else str(value)
+                words += flag if value is True else [*flag, text]
+    return shlex.join(words)
 
 
 def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:

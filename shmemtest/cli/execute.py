@@ -1,19 +1,33 @@
 """What `run`, `bench` and `build` do."""
 
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
+from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 from shmemtest.backends.base import Library
-from shmemtest.cli.arguments import Given, backend_from, run_options_from, selection_from
+from shmemtest.cli.arguments import (
+    Given,
+    backend_from,
+    command_line,
+    run_options_from,
+    selection_from,
+)
+from shmemtest.cli.gate import Gate
 from shmemtest.errors import Exit, Unavailable
-from shmemtest.report import files, terminal
+from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import counted
-from shmemtest.run.interrupts import catch_interrupts, uninterrupted
+from shmemtest.run.interrupts import catch_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import Report
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
+
+if TYPE_CHECKING:
+    from shmemtest.config.expectations import Expectations
 
 
 def cases_for(selection: Selection, library: Library) -> list[Case]:
@@ -23,13 +37,31 @@ def cases_for(selection: Selection, library: Library) -> list[Case]:
     return cases
 
 
+def describe(report: Report, selections: Sequence[Selection], options: RunOptions) -> None:
+    """Add what the supervisor does not know: what was asked for."""
+    asked = sorted({repr(replace(selection, shard=(1, 1))) for selection in selections})
+    report.environment |= {
+        "command": command_line(),
+        "selection": blake2b(str(asked).encode(errors="replace"), digest_size=6).hexdigest(),
+        "bench": options.bench,
+        "iterations": options.iterations,
+    }
+
+
+def shard_names(shard: tuple[int, int]) -> list[str]:
+    return [f"{shard[0]}/{shard[1]}"] * (shard[1] > 1)
+
+
+def watch_for(progress: ProgressLine, known: "Expectations | None", report: Report) -> None:
+    """Known failures are excused as they come, so that they do not trip --fail-fast."""
+    progress.amend = known.applying(report.environment).excuse if known else None
+
+
 def execute(given: Given, *, bench: bool) -> Exit:
     catch_interrupts()
     selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
     validate(selection)
-    if given["json_path"]:
-        files.check_writable(given["json_path"])
-    console, progress = terminal.new_console(), ProgressLine()
+    gate, progress = Gate(given), ProgressLine()
     report = Report({"backend": given["backend"], "seed": options.seed})
     try:
         with closing(backend_from(given)) as backend:
@@ -37,30 +69,27 @@ def execute(given: Given, *, bench: bool) -> Exit:
             cases = cases_for(selection, library)
             supervisor = Supervisor(backend, library, options, progress)
             report = supervisor.report
-            terminal.print_heading(console, report)
+            describe(report, [selection], options)
+            report.shards = shard_names(selection.shard)
+            watch_for(progress, gate.expectations, report)
+            terminal.print_heading(gate.console, report)
             supervisor.run(cases)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {reason}")
-        _save(given, report)
-        if not given["allow_unavailable"] or "library" in report.environment:
+        report.complete = given["allow_unavailable"] and "library" not in report.environment
+        gate.save(report)
+        if not report.complete:
             raise
-        terminal.say(console, f"Skipped: {reason}", "yellow")
+        terminal.say(gate.console, f"Skipped: {reason}", "yellow")
         return Exit.OK
     except KeyboardInterrupt:
         pass
     finally:
         progress.clear()
-    _save(given, report)
-    terminal.print_report(console, report, bench=bench)
-    if not report.complete:
-        return Exit.INTERRUPTED
-    return report.exit_code(allow_unavailable=given["allow_unavailable"])
-
-
-def _save(given: Given, report: Report) -> None:
-    with uninterrupted():
-        if given["json_path"]:
-            files.write_json(given["json_path"], report)
+    if gate.expectations:
+        gate.expectations.judge(report)
+    code = gate.conclude(report, headed=True)
+    return code if report.complete else Exit.INTERRUPTED
 
 
 def fill_cache(given: Given) -> Exit:

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from shmemtest import __version__
-from shmemtest.cli import inspect, run, selftest
+from shmemtest.cli import gates, inspect, run, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
 
 
@@ -28,6 +28,8 @@ def cli() -> None:
 
 
 for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends, selftest.selftest):
+    cli.add_command(_command)
+for _command in (gates.matrix, gates.compare, gates.report):
     cli.add_command(_command)
 
 

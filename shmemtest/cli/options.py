@@ -23,6 +23,13 @@ def _many(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, multiple=True, metavar=metavar, help=help)
 
 
+def _output(flag: str, help: str) -> Callable[[Any], Any]:
+    name = f"{flag[2:].replace('-', '_')}_path"
+    return click.option(flag, name, type=FILE, metavar="FILE", help=help)
+
+
+sharding = click.option("--shard", metavar="I/N", help="Take the I-th of N parts, counted from 1.")
+
 selecting = together(
     click.argument("selectors", nargs=-1, metavar="[SELECTOR]..."),
     _many("--level", metavar="LEVEL,...", help="host, stream, thread, wave or wg. Default: all."),
@@ -38,7 +45,7 @@ selecting = together(
         default="standard",
         help="How many cases. Default: standard.",
     ),
-    click.option("--shard", metavar="I/N", help="Take the I-th of N parts, counted from 1."),
+    sharding,
 )
 
 library = together(
@@ -80,9 +87,34 @@ running = together(
     click.option("--fail-fast", is_flag=True, help="Stop at the first failure."),
 )
 
+rendering = together(
+    _output("--junit", "Write JUnit XML."),
+    _output("--markdown", "Write a Markdown summary."),
+    _output("--html", "Write a self-contained page."),
+)
+
+comparing = together(
+    click.option(
+        "--tolerance",
+        default="20%",
+        metavar="PERCENT",
+        help="How much slower than the baseline is still fine. Default: 20%.",
+    ),
+    click.option("--strict", is_flag=True, help="Also fail on timings too noisy to judge."),
+)
+
+gating = together(
+    click.option("--expect", metavar="FILE", help="Known failures: a file, or a ready one's name."),
+    _output("--write-expect", "Write an expectation file for these failures."),
+    click.option("--baseline", type=FILE, metavar="FILE", help="A JSON report to compare with."),
+    comparing,
+)
+
 reporting = together(
     click.option(
         "--allow-unavailable", is_flag=True, help="Exit 0 if the backend cannot run any of it."
     ),
-    click.option("--json", "json_path", type=FILE, metavar="FILE", help="Write a JSON report."),
+    gating,
+    _output("--json", "Write a JSON report."),
+    rendering,
 )

@@ -13,7 +13,7 @@ def check_writable(path: Path) -> None:
     """Refuse now, rather than lose a run's results at its end."""
     if path.is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
-    if _is_stream(path):
+    if is_stream(path):
         return
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
@@ -21,7 +21,7 @@ def check_writable(path: Path) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device such as /dev/stdout must be written to, not replaced."""
     return path.exists() and (
         not path.is_file()
@@ -31,7 +31,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    if _is_stream(path):
+    if is_stream(path):
         with path.open("a", encoding="utf-8") as stream:
             stream.write(text)
         return
@@ -44,9 +44,9 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, report: Report) -> None:
+def json_text(report: Report) -> str:
     """A line per result, so that it greps and diffs."""
     record = report.to_record()
     results = ",\n".join(map(json.dumps, record.pop("results")))
     head = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n" for key, value in record.items())
-    write_atomically(path, f'{{\n{head}"results": [\n{results}\n]\n}}\n')
+    return f'{{\n{head}"results": [\n{results}\n]\n}}\n'

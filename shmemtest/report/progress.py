@@ -1,6 +1,7 @@
 """Progress on standard error: one live line on a terminal, or a line now and then in a log."""
 
 import time
+from collections.abc import Callable
 
 from rich.control import Control
 from rich.segment import ControlType
@@ -23,8 +24,11 @@ class ProgressLine(Observer):
         self._live = self._console.is_interactive
         self._started = self._drawn = time.monotonic()
         self._failed = 0
+        self.amend: Callable[[Result], None] | None = None
 
     def result(self, result: Result) -> None:
+        if self.amend:
+            self.amend(result)
         self._failed += result.status in RED
 
     def progress(self, activity: str, done: int, total: int) -> None:

@@ -4,9 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Result
+from shmemtest.plan.routines import LEVELS
+from shmemtest.plan.rules import RULES
+from shmemtest.report.merge import library_of
+from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Report, Result
 
 RED = (*FAILURES, "xpass", "error")
+_LABELS = {
+    "composed": "the library lacks this routine, so it was made of its own gets, puts and syncs",
+    "emulated": "run on the CPU, so these figures are the host's",
+    "shared GPU": "the PEs share one GPU, so bandwidth is its memory's, not a link's",
+    "simulator": "run on a CPU simulator, so these figures are not a device's",
+}
+_SHOWN_NAMES = 4
 
 
 @dataclass
@@ -23,6 +33,12 @@ class Row:
         """The worst status. Cases that were not run count only where there is nothing else."""
         order = [status for status in STATUSES if status not in ("not_run", "unsupported")]
         return next(status for status in (*order, "not_run", "unsupported") if self.counts[status])
+
+    @property
+    def tally(self) -> str:
+        """Such as `12 pass, 3 xfail`, the verdict first."""
+        order = sorted(filter(self.counts.get, STATUSES), key=self.verdict.__ne__)
+        return ", ".join(f"{self.counts[status]:,} {status}" for status in order)
 
     @property
     def smallest(self) -> Measurement | None:
@@ -55,5 +71,96 @@ def causes(results: Iterable[Result], statuses: Iterable[str] = RED) -> list[lis
     groups: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
     for result in results:
         if result.status in wanted:
-            groups[result.backend, result.status, result.cause or result.message].append(result)
+            cause = result.reason or result.cause or result.message
+            groups[result.setup, result.status, cause].append(result)
     return list(groups.values())
+
+
+def grid(results: Iterable[Result]) -> tuple[list[str], dict[str, dict[str, Row]]]:
+    """The levels that occur, and each tester's row at each of them."""
+    testers: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+    for row in rows(results):
+        testers[row.tester][row.level] = row
+    seen = [level for found in testers.values() for level in found]
+    levels = [level for level in dict.fromkeys((*LEVELS, *seen)) if level in seen]
+    return levels, dict(sorted(testers.items()))
+
+
+def totals(results: Iterable[Result]) -> dict[str, int]:
+    counts = Counter(result.status for result in results)
+    return {status: counts[status] for status in ("pass", *STATUSES) if counts[status]}
+
+
+def skips(results: Iterable[Result], status: str) -> list[tuple[str, int]]:
+    """Why cases have this status, the most common reason first."""
+    return Counter(r.message for r in results if r.status == status).most_common()
+
+
+def observations(results: Iterable[Result]) -> list[tuple[str, int]]:
+    return Counter(result.observation for result in results if result.observation).most_common()
+
+
+def label_text(label: str) -> str:
+    return f"{label}: {_LABELS[label]}." if label in _LABELS else f"{label}."
+
+
+def rule_text(result: Result) -> str:
+    rule = RULES.get(result.rule)
+    return f"Rule {result.rule}" + (f": {rule.text}" if rule else "")
+
+
+def some(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = len(unique) - _SHOWN_NAMES
+    return ", ".join(unique[:_SHOWN_NAMES]) + f" and {more} more" * (more > 0)
+
+
+def routines_text(group: Iterable[Result]) -> str:
+    return some(name for result in group for name in result.routines)
+
+
+def commands_of(result: Result) -> list[tuple[str, str]]:
+    labelled = (("Rerun", result.rerun), ("Repro", result.repro))
+    return [(label, command) for label, command in labelled if command]
+
+
+def coverage_text(report: Report) -> str:
+    called, idle, checked, unchecked = (
+        len(report.coverage.get(key, ()))
+        for key in ("routines_called", "routines_not_called", "rules_checked", "rules_not_checked")
+    )
+    routines = f"Called {called:,} of {called + idle:,} routines"
+    return f"{routines}; checked {checked} of {checked + unchecked} rules." if called else ""
+
+
+def facts(report: Report) -> dict[str, str]:
+    """What a reader needs to know of one setup's environment."""
+
+    def get(key: str) -> str:
+        return str(report.environment.get(key) or "")
+
+    cores = get("cores") and f"{get('cores')} cores"
+    standard = get("standard") and f" (held to OpenSHMEM {get('standard')})"
+    found = {
+        "Library": library_of(report.environment) + standard,
+        "Backend": get("backend"),
+        "Command": get("command"),
+        "Hardware": ", ".join(filter(None, (get("device"), get("cpu"), cores))),
+        "Compiler": get("compiler"),
+        "Launcher": " ".join(filter(None, (get("launcher"), get("wrap")))),
+        "Run": get("date") and f"{get('date')}, shmemtest {get('shmemtest')}, seed {get('seed')}",
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def caveats(report: Report) -> list[str]:
+    shards = [f"This holds only shard {', '.join(report.shards)}."] * bool(report.shards)
+    return [*dict.fromkeys(report.notes), *shards]
+
+
+def series(result: Result) -> str:
+    """What the cases of one sweep have in common: their id, less the axes that follow the size."""
+    head, _, axes = result.id.rpartition("/")
+    varying = ("count", "tile", "timing", "workgroups")
+    kept = [axis for axis in axes.split(",") if axis.partition("=")[0] not in varying]
+    return f"{head}/{','.join(kept)}"

@@ -1,6 +1,6 @@
 """A report on the terminal. It fits 80 columns, and reads as well in a CI log."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -9,10 +9,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from shmemtest.plan.rules import RULES
+from shmemtest.report import summary
+from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.merge import library_of
 from shmemtest.report.summary import RED, Row, causes, rows
 from shmemtest.report.text import counted, duration, figure, printable
-from shmemtest.suite.result import STATUSES, Report, Result
+from shmemtest.suite.result import Report, Result
 from shmemtest.suite.sizes import format_size
 
 STYLES = dict.fromkeys(RED, "bold red") | {
@@ -21,13 +23,7 @@ STYLES = dict.fromkeys(RED, "bold red") | {
     "not_run": "yellow",
     "unsupported": "dim",
 }
-_LABELS = {
-    "composed": "the library lacks this routine, so it was made of its own gets, puts and syncs",
-    "emulated": "run on the CPU, so these figures are the host's",
-    "shared GPU": "the PEs share one GPU, so bandwidth is its memory's, not a link's",
-    "simulator": "run on a CPU simulator, so these figures are not a device's",
-}
-_SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_NAMES = 40, 6, 4
+_SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
 
 
 def new_console(*, stderr: bool = False) -> Console:
@@ -50,25 +46,62 @@ def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
         console.print(Text(" " * indent) + line, soft_wrap=True)
 
 
-def print_heading(console: Console, report: Report) -> None:
+def print_heading(console: Console, report: Report, name: str = "") -> None:
     facts = report.environment
-    library = f"{facts.get('library', '')} {facts.get('version', '')}".strip()
-    parts = (f"{facts.get('backend')}: {library}", facts.get("device"), f"seed {facts.get('seed')}")
+    head = f"{name or facts.get('setup') or facts.get('backend')}: {library_of(facts)}"
+    parts = (head, facts.get("device"), f"seed {facts.get('seed')}")
     say(console, ", ".join(filter(None, parts)), "bold")
 
 
-def print_report(console: Console, report: Report, *, bench: bool = False) -> None:
-    console.print()
-    if bench:
-        _print_sweeps(console, report.results)
-    elif report.results:
-        _print_rows(console, rows(report.results))
-    _print_failures(console, report.results)
-    _print_observations(console, report.results)
-    _print_skips(console, report.results)
-    for note in dict.fromkeys(report.notes):
+def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
+    """`headed`: the caller has printed the heading of a lone setup already."""
+    for name, part in report.parts().items():
+        if not headed and part.results:
+            print_heading(console, part, name)
+        console.print()
+        if part.environment.get("bench"):
+            _print_sweeps(console, part.results)
+        elif part.results:
+            _print_rows(console, rows(part.results))
+        _print_known(console, part)
+        _print_failures(console, part.results)
+        _print_observations(console, part.results)
+        _print_skips(console, part.results)
+        if coverage := summary.coverage_text(part):
+            say(console, coverage, "dim")
+        if report.setups and part.results:
+            console.print()
+    for note in summary.caveats(report):
         say(console, note, "yellow")
     _print_totals(console, report)
+
+
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    for warning in comparison.warnings:
+        say(console, f"Warning: {warning}", "yellow")
+    for kind, changes in comparison.by_kind().items():
+        console.print()
+        style = "bold red" if comparison.gates(kind) or kind == "error" else "bold"
+        say(console, f"{KINDS[kind]}: {counted(len(changes), 'case')}", style)
+        shown = _SHOWN_CHANGES if comparison.gates(kind) else _SHOWN_LINES
+        for change in changes[:shown]:
+            where = f" on {change.setup}" * bool(change.setup)
+            console.print(Text(printable(f"  {change.id}{where}")), soft_wrap=True)
+            say(console, change.text, "dim", indent=4)
+        if len(changes) > shown:
+            say(console, f"and {len(changes) - shown:,} more; --html lists them", indent=2)
+    console.print()
+    say(console, comparison.verdict(), "bold red" if comparison.exit_code() else "bold")
+
+
+def _print_known(console: Console, report: Report) -> None:
+    for group in causes(report.results, ["xfail"]):
+        say(console, f"{len(group):,} xfail: {group[0].reason}", "yellow")
+    if report.unmatched:
+        say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
+        for text in report.unmatched[:_SHOWN_CAUSES]:
+            line = Text(f"  {printable(text)}", "dim", no_wrap=True, overflow="ellipsis")
+            console.print(line)
 
 
 def _mark(labels: Iterable[str]) -> str:
@@ -77,7 +110,7 @@ def _mark(labels: Iterable[str]) -> str:
 
 def _print_labels(console: Console, labels: set[str], *, marked: bool) -> None:
     for label in sorted(labels):
-        meaning = f"{label}: {_LABELS[label]}." if label in _LABELS else f"{label}."
+        meaning = summary.label_text(label)
         say(console, f"[{_mark([label])}] {meaning}" if marked else meaning, "dim")
 
 
@@ -85,10 +118,7 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
     table = new_table(
         "Tester", "Level", "Verdict", "Pass", "Fail", "Skip", "Latency", "GB/s", "", left=3
     )
-    several = len({row.backend for row in found}) > 1
-    for number, row in enumerate(found):
-        if several and (number == 0 or found[number - 1].backend != row.backend):
-            table.add_row(Text(printable(row.backend), "bold"))
+    for row in found:
         failed = sum(row.counts[status] for status in (*RED, "xfail"))
         skipped = row.counts["unsupported"] + row.counts["not_run"]
         table.add_row(
@@ -111,19 +141,11 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
     _print_labels(console, {label for row in found for label in row.labels}, marked=True)
 
 
-def _series(result: Result) -> str:
-    """What the cases of one sweep have in common: their id, less the axes that follow the size."""
-    head, _, axes = result.id.rpartition("/")
-    varying = ("count", "tile", "timing", "workgroups")
-    kept = [axis for axis in axes.split(",") if axis.partition("=")[0] not in varying]
-    return f"{head}/{','.join(kept)}"
-
-
 def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
     sweeps: defaultdict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in results:
         if result.measurement:
-            sweeps[result.backend, _series(result), result.measurement.timing].append(result)
+            sweeps[result.backend, summary.series(result), result.measurement.timing].append(result)
     for (_, series, mode), sweep in sweeps.items():
         labels = sorted({label for result in sweep for label in result.labels})
         say(console, f"{series}: {mode}" + f" ({', '.join(labels)})" * bool(labels), "bold")
@@ -157,12 +179,6 @@ def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
         _print_labels(console, {label for r in results for label in r.labels}, marked=False)
 
 
-def _some(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    more = len(unique) - _SHOWN_NAMES
-    return ", ".join(unique[:_SHOWN_NAMES]) + f" and {more} more" * (more > 0)
-
-
 def print_command(console: Console, label: str, command: str) -> None:
     """On one line however long, so that it can be pasted."""
     console.print(Text(f"  {label}: ", "dim") + Text(printable(command), "cyan"), soft_wrap=True)
@@ -178,9 +194,8 @@ def _print_failures(console: Console, results: Sequence[Result]) -> None:
         for line in (first.message, *first.details):
             say(console, line, indent=2)
         if first.rule:
-            rule = RULES.get(first.rule)
-            say(console, f"Rule {first.rule}" + (f": {rule.text}" if rule else ""), indent=2)
-        names = _some(name for result in group for name in result.routines)
+            say(console, summary.rule_text(first), indent=2)
+        names = summary.routines_text(group)
         if len(group) > 1:
             say(
                 console, f"{len(group):,} cases like this" + f", in {names}" * bool(names), indent=2
@@ -191,10 +206,8 @@ def _print_failures(console: Console, results: Sequence[Result]) -> None:
         for line in output[:_SHOWN_LINES]:
             shown = Text(f"| {printable(line)}", "dim", no_wrap=True, overflow="ellipsis")
             console.print(Padding(shown, (0, 0, 0, 2), expand=False))
-        if first.rerun:
-            print_command(console, "Rerun", first.rerun)
-        if first.repro:
-            print_command(console, "Repro", first.repro)
+        for label, command in summary.commands_of(first):
+            print_command(console, label, command)
     if len(groups) > _SHOWN_CAUSES:
         say(console, f"\n{len(groups) - _SHOWN_CAUSES} more causes are in the --json report.")
     if groups:
@@ -202,34 +215,24 @@ def _print_failures(console: Console, results: Sequence[Result]) -> None:
 
 
 def _print_observations(console: Console, results: Sequence[Result]) -> None:
-    seen = Counter(result.observation for result in results if result.observation)
-    for text, count in seen.most_common(2 * _SHOWN_LINES):
+    for text, count in summary.observations(results)[: 2 * _SHOWN_LINES]:
         say(console, f"Observed in {counted(count, 'case')}, {text}", "cyan")
 
 
 def _print_skips(console: Console, results: Sequence[Result]) -> None:
     for status in ("not_run", "unsupported"):
-        reasons = Counter(result.message for result in results if result.status == status)
-        shown = reasons.most_common(3)
-        for text, count in shown:
+        reasons = summary.skips(results, status)
+        for text, count in reasons[:3]:
             say(console, f"{count:,} {status}: {text}", "dim")
-        if rest := reasons.total() - sum(count for _, count in shown):
+        if rest := sum(count for _, count in reasons[3:]):
             say(console, f"{rest:,} {status} for other reasons, given in the --json report", "dim")
 
 
 def _print_totals(console: Console, report: Report) -> None:
-    coverage, seconds = report.coverage, report.seconds
-    if called := len(coverage.get("routines_called", ())):
-        offered = called + len(coverage["routines_not_called"])
-        checked = len(coverage["rules_checked"])
-        rules = checked + len(coverage["rules_not_checked"])
-        text = f"Called {called:,} of {offered:,} routines; checked {checked} of {rules} rules."
-        say(console, text, "dim")
-    counts = Counter(result.status for result in report.results)
+    seconds = report.seconds
     line = Text(", ").join(
-        Text(f"{counts[status]:,} {status}", STYLES[status])
-        for status in sorted(STATUSES, key=lambda status: status != "pass")
-        if counts[status]
+        Text(f"{count:,} {status}", STYLES[status])
+        for status, count in summary.totals(report.results).items()
     )
     parts = [
         f"{seconds[key]:.1f} s {activity}"

@@ -1,0 +1,4 @@
+schema: 1
+library: Open MPI
+versions: "5"
+expect: []

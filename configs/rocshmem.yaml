@@ -1,0 +1,6 @@
+# yaml-language-server: $schema=matrix.schema.json
+# rocSHMEM, at every level. It needs an AMD GPU.
+schema: 1
+defaults: {backend: rocshmem}
+matrix:
+  suite: standard

@@ -1,0 +1,86 @@
+"""The commands of a CI gate: `matrix`, `compare` and `report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shmemtest.cli import options
+
+
+def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        import json
+
+        from shmemtest.config.schema import matrix_schema
+
+        click.echo(json.dumps(matrix_schema(), indent=1))
+        context.exit()
+
+
+@click.command()
+@click.argument("file")
+@click.option("--dry-run", is_flag=True, help="Print the cells, and run nothing.")
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of matrix files.",
+)
+@options.together(
+    options.sharding, options.library, options.launching, options.running, options.reporting
+)
+def matrix(**given: Any) -> int:
+    """Run a YAML matrix into one report.
+
+    FILE is a path, or a ready matrix such as smoke or nightly. An option given here holds in
+    every cell.
+    """
+    from shmemtest.cli.matrix import run_matrix
+
+    return run_matrix(given)
+
+
+@click.command()
+@click.argument("baseline", metavar="OLD", type=options.FILE)
+@click.argument("new", type=options.FILE)
+@options.together(options.comparing, options.rendering)
+def compare(**given: Any) -> int:
+    """Gate one JSON report against another.
+
+    Exits 1 if a case newly fails, is no longer checked, or is surely slower.
+    """
+    from shmemtest.cli.gate import Gate
+    from shmemtest.report.reading import read_report
+    from shmemtest.report.terminal import print_comparison
+
+    gate, new = Gate(given, (given["new"],)), read_report(given["new"])
+    comparison = gate.compare(new)
+    assert comparison, "OLD is the baseline"
+    gate.save(new, comparison, comparison.exit_code())
+    print_comparison(gate.console, comparison)
+    return comparison.exit_code()
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@options.reporting
+def report(paths: tuple[Path, ...], **given: Any) -> int:
+    """Merge and render JSON reports.
+
+    Shards become one run, further launches of a case are pooled, and different libraries stand
+    side by side. The exit code is that of the merged run.
+    """
+    from shmemtest.cli.gate import Gate
+    from shmemtest.report.merge import merge, missing_shards
+    from shmemtest.report.reading import read_report
+
+    gate, merged = Gate(given, paths), merge([read_report(path) for path in paths])
+    if gate.expectations:
+        gate.expectations.judge(merged)
+    if missing := missing_shards(merged.shards):
+        merged.notes.append(f"Shard {', '.join(missing)} is missing.")
+        merged.complete = False
+    return gate.conclude(merged)

@@ -1,0 +1,165 @@
+"""YAML files as values that know their line.
+
+Every scalar stays the text that was typed, so `1.10`, `0x4` and `no` mean what their key says.
+"""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from shmemtest.errors import BadInput, unknown
+
+MAX_BYTES = 512 << 10
+MAX_VALUES = 100_000
+MAX_DEPTH = 20
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True)
+class Value:
+    data: "str | list[Value] | dict[str, Value] | None"
+    key: str  # that it stands under
+    place: str  # FILE:LINE
+
+    def wrong(self, cause: object) -> BadInput:
+        return BadInput(f"{self.place}: {cause}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            raise self.wrong(error) from None
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.data, str):
+            raise self._wanted("one value")
+        return self.data.strip()
+
+    @property
+    def items(self) -> "list[Value]":
+        """A value that stands alone is a list of one."""
+        if self.data is None:
+            return []
+        return self.data if isinstance(self.data, list) else [self]
+
+    @property
+    def words(self) -> "list[Value]":
+        """The items, with `2,3` as two of them. There is at least one."""
+        if not self.items:
+            raise self._wanted("a value")
+        parts = ((item, part) for item in self.items for part in item.text.split(","))
+        return [replace(item, data=part.strip()) for item, part in parts]
+
+    def mapping(self, known: Iterable[str] | None = None) -> "dict[str, Value]":
+        if not isinstance(self.data, dict | None):
+            raise self._wanted("keys with values")
+        for key, value in (self.data or {}).items():
+            if known is not None and key not in known:
+                raise value.wrong(unknown("key", key, known))
+        return dict(self.data or {})
+
+    def _wanted(self, what: str) -> BadInput:
+        kinds = {list: "a list", dict: "keys with values", str: repr(self.data)[:60]}
+        found = kinds.get(type(self.data), "nothing") if self.data else "nothing"
+        return self.wrong(f"{self.key} takes {what}, but has {found}")
+
+
+def find(name: str, suffix: str, kind: str, folder: Path = Path()) -> Path:
+    """A file, or else the one of this name that ships with shmemtest."""
+    path = folder / Path(name).expanduser()
+    ready = Path(str(files("shmemtest_configs"))).glob(f"*{suffix}")
+    shipped = {each.name.removesuffix(suffix): each for each in sorted(ready)}
+    shipped = {name: each for name, each in shipped.items() if "." not in name}
+    if name.lower() in shipped and not path.is_file():
+        return shipped[name.lower()]
+    if not path.exists() and Path(name).stem == name:
+        raise BadInput(f"there is no file {path}, and {unknown(f'ready {kind}', name, shipped)}")
+    return path
+
+
+def load(path: Path, schema: int, keys: Iterable[str]) -> dict[str, Value]:
+    """The top-level keys of a file whose `schema` is at most the one given."""
+    document = _Reader(path).value(_compose(path), "the file", 0)
+    if stated := document.mapping().get("schema"):
+        if not stated.text.isdecimal() or len(stated.text) > 9 or int(stated.text) < 1:
+            raise stated.wrong(f"schema takes a number, such as {schema}")
+        if int(stated.text) > schema:
+            raise stated.wrong(
+                f"schema {stated.text} is newer than this shmemtest reads ({schema}); upgrade it"
+            )
+    return document.mapping(("schema", *keys))
+
+
+def _compose(path: Path) -> Node:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise BadInput(f"{path} is larger than {MAX_BYTES >> 10} KiB, the limit")
+        with warnings.catch_warnings(action="ignore"):  # of an anchor that is defined again
+            node: Node | None = YAML(typ="safe", pure=True).compose(content)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except RecursionError:
+        raise BadInput(f"{path} is nested more than {MAX_DEPTH} deep, the limit") from None
+    except MarkedYAMLError as error:
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        if error.context_mark and error.context_mark.line != error.problem_mark.line:
+            cause += f" (begun on line {error.context_mark.line + 1})"
+        if "alias" in cause or "block scalar" in cause:
+            cause += "; quote a value that starts with * or >"
+        raise BadInput(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {cause}") from None
+    except (YAMLError, AssertionError) as error:  # ruamel asserts on a %YAML version
+        cause = str(error).splitlines()[0]
+        raise BadInput(f"{path} is not YAML in UTF-8 or UTF-16: {cause}") from None
+    if node is None:
+        raise BadInput(f"{path} is empty")
+    return node
+
+
+class _Reader:
+    """Expands aliases and merge keys, counting as it goes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._count = path, 0
+
+    def _place(self, node: Node) -> str:
+        return f"{self._path}:{node.start_mark.line + 1}"
+
+    def value(self, node: Node, key: str, depth: int, place: str = "") -> Value:
+        place = place or self._place(node)
+        self._count += 1 + (len(node.value) // 100 if isinstance(node, ScalarNode) else 0)
+        if self._count > MAX_VALUES:
+            raise BadInput(f"{place}: the file expands past {MAX_VALUES:,} values, the limit")
+        if depth > MAX_DEPTH:
+            raise BadInput(f"{place}: nested more than {MAX_DEPTH} deep, the limit")
+        if not str(node.tag).startswith(_TAG):
+            raise BadInput(f"{place}: quote {node.tag}, or YAML reads it as a tag")
+        if isinstance(node, ScalarNode):
+            return Value(None if node.tag == f"{_TAG}null" else node.value, key, place)
+        if isinstance(node, MappingNode):
+            return Value(self._entries(node, depth + 1), key, place)
+        return Value([self.value(item, key, depth + 1) for item in node.value], key, place)
+
+    def _entries(self, node: MappingNode, depth: int) -> dict[str, Value]:
+        own: dict[str, Value] = {}
+        for name, content in node.value:
+            key = self.value(name, "a key", depth).text.lower()
+            value = self.value(content, key, depth, self._place(name))
+            if key in own:
+                first = own[key].place.rpartition(":")[2]
+                raise value.wrong(f"duplicate key {key!r}; the first is on line {first}")
+            own[key] = value
+        merged: dict[str, Value] = {}
+        for source in own.pop("<<").items if "<<" in own else ():
+            merged = source.mapping() | merged
+        return merged | own

@@ -1,0 +1,222 @@
+"""A matrix file: its cells, and the batches of cells that share their launches."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.registry import backend_class
+from shmemtest.config import document
+from shmemtest.config.expansion import (
+    AXIS,
+    MAX_CELLS,
+    OPTION,
+    Choice,
+    Combination,
+    combination,
+    expand,
+    plain_key,
+)
+from shmemtest.config.expectations import Expectations, read_expectations
+from shmemtest.config.settings import SETTINGS, CellSettings
+from shmemtest.errors import BadInput, Unavailable, unknown
+from shmemtest.report.limits import Limits
+from shmemtest.run.options import RunOptions
+from shmemtest.suite.selection import MAX_CASES, Selection, selected_testers
+from shmemtest.suite.sizes import format_size
+from shmemtest.suite.tester import Case
+
+SCHEMA = 1
+
+
+@dataclass
+class Cell:
+    choices: Combination
+    selection: Selection
+    limits: Limits
+    cases: list[Case] = field(default_factory=list)
+    skipped: str = ""  # why it has no cases
+
+    def describe(self, *, without: Sequence[str] = ()) -> str:
+        def shown(choice: Choice) -> str:
+            if choice.key == "size":
+                return format_size(choice.value).replace(" ", "")
+            return str(choice.value).lower() if choice.key == "bench" else str(choice.value)
+
+        return " ".join(
+            f"{plain_key(key)}={','.join(map(shown, choices))}"
+            for key, choices in self.choices.items()
+            if key not in without and not key.startswith(OPTION)
+        )
+
+
+@dataclass
+class Batch:
+    """Cells that differ only in the cases that they select."""
+
+    name: str  # of its setup in the report
+    backend: str
+    settings: Settings
+    options: RunOptions
+    expectations: Expectations
+    allow_unavailable: bool
+    cells: list[Cell] = field(default_factory=list)
+
+    @property
+    def cases(self) -> list[Case]:
+        return list({case.id: case for cell in self.cells for case in cell.cases}.values())
+
+
+def read_matrix(name: str, overrides: Mapping[str, Any], options: Mapping[str, str]) -> list[Batch]:
+    """`overrides` and the backend `options` come from the command line, and hold in every cell."""
+    path = document.find(name, ".yaml", "matrix")
+    top = document.load(path, SCHEMA, ("defaults", "matrix"))
+    if "matrix" not in top or not top["matrix"].items:
+        raise BadInput(f"{path}:1: the file needs a `matrix` with at least one axis")
+    defaults = combination(top["defaults"].mapping()) if "defaults" in top else {}
+    combinations: list[Combination] = []
+    for block in top["matrix"].items:
+        combinations += expand(block, defaults, MAX_CELLS - len(combinations))
+    batches: dict[object, Batch] = {}
+    for choices in combinations:
+        values = {key: each[0].value for key, each in choices.items() if key in SETTINGS}
+        settings = CellSettings.model_construct(**{**values, **overrides})
+        own = _backend_options(settings.backend, choices, options)
+        limits = Limits(settings.min_bandwidth_gb_per_s, settings.max_latency_us)
+        shared = settings.model_dump(exclude={"suite", *Limits._fields})
+        key = (*shared.values(), *sorted(own.items()))
+        if key not in batches:
+            expectations = Expectations()
+            if "expect" in overrides:
+                expectations = read_expectations(overrides["expect"])
+            elif settings.expect:
+                with choices["expect"][0].source.blamed():
+                    expectations = read_expectations(settings.expect, path.parent)
+            batches[key] = _batch(settings, own, options, expectations)
+        batches[key].cells.append(Cell(choices, _selection(choices, settings), limits))
+    _check_axes_are_used(list(batches.values()))
+    _check_options_are_used(list(batches.values()), options)
+    return list(batches.values())
+
+
+def _backend_options(
+    backend: str, choices: Combination, overrides: Mapping[str, str]
+) -> dict[str, str]:
+    own = {plain_key(key): each[0] for key, each in choices.items() if key.startswith(OPTION)}
+    with suppress(Unavailable):
+        known = backend_class(backend).options
+        for key, choice in own.items():
+            if key not in known:
+                raise choice.source.wrong(unknown(f"option of backend {backend}", key, known))
+        overrides = {key: value for key, value in overrides.items() if key in known}
+    return {key: choice.value for key, choice in own.items()} | dict(overrides)
+
+
+def _check_options_are_used(batches: list[Batch], options: Mapping[str, str]) -> None:
+    for key in options:
+        if not any(key in batch.settings.options for batch in batches):
+            known = {
+                name: None for batch in batches for name in backend_class(batch.backend).options
+            }
+            raise unknown("option of this matrix's backends", key, known)
+
+
+def _batch(
+    settings: CellSettings,
+    options: dict[str, str],
+    overridden: Mapping[str, str],
+    expectations: Expectations,
+) -> Batch:
+    """Its name depends on its own settings alone, so that it outlives changes to other cells."""
+    telling = {"launcher", "wrap", "seed", "iterations"}
+    facts = {key: value for key, value in sorted(options.items()) if key not in overridden}
+    facts |= settings.model_dump(include=telling, exclude_defaults=True)
+    name = " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
+    running = {"seed", "repeat", "timeout", "fail_fast", "iterations", "bench", "listen"}
+    return Batch(
+        settings.name or name,
+        settings.backend,
+        Settings(options, settings.launcher, settings.wrap),
+        RunOptions(**settings.model_dump(include=running), skip_oversized=True),
+        expectations,
+        settings.allow_unavailable,
+    )
+
+
+@cache
+def _axes_of(selectors: tuple[str, ...]) -> frozenset[str]:
+    testers = selected_testers(Selection(selectors))
+    return frozenset(name for t in testers for level in t.levels for name in t.axes_at(level))
+
+
+def _selection(choices: Combination, settings: CellSettings) -> Selection:
+    """As on a command line with several testers, one that lacks an axis ignores it."""
+    values = {key: [choice.value for choice in each] for key, each in choices.items()}
+    selectors = tuple(values.get("tester", ()))
+    axes = {plain_key(key): each for key, each in values.items() if key.startswith(AXIS)}
+    return Selection(
+        selectors,
+        values.get("level", ()),
+        {name: each for name, each in axes.items() if name in _axes_of(selectors)},
+        values.get("size", ()),
+        settings.suite,
+        settings.bench,
+    )
+
+
+def _check_axes_are_used(batches: list[Batch]) -> None:
+    cells = [cell for batch in batches for cell in batch.cells]
+    used = {name for cell in cells for name in cell.selection.axes}
+    for cell in cells:
+        for key, choices in cell.choices.items():
+            if key.startswith(AXIS) and plain_key(key) not in used:
+                raise choices[0].source.wrong(f"no tester here has the axis {plain_key(key)!r}")
+
+
+def fill_cells(
+    batches: Sequence[Batch], cases_for: Callable[[Batch, Selection], list[Case]]
+) -> None:
+    """List each cell's cases.
+
+    A product has empty corners, such as a level that one tester lacks, and those are skipped.
+    A value that gives no case in any of its cells is a mistake.
+    """
+    total, cells = 0, [(batch, cell) for batch in batches for cell in batch.cells]
+    for batch, cell in cells:
+        try:
+            cell.cases = cases_for(batch, _at_level(cell.selection))
+        except BadInput as error:
+            cell.skipped = str(error)
+        if (total := total + len(cell.cases)) > MAX_CASES:
+            raise BadInput(f"the matrix has more than {MAX_CASES:,} cases, the limit")
+    fruitful = {
+        (choice, choice.source.place)
+        for _, cell in cells
+        for choices in cell.choices.values()
+        for choice in choices
+        if not cell.skipped
+    }
+    for _, cell in cells:
+        choices = [choice for each in cell.choices.values() for choice in each]
+        barren = [choice for choice in choices if (choice, choice.source.place) not in fruitful]
+        if barren:
+            named = [choice for choice in barren if plain_key(choice.key) in cell.skipped]
+            raise (named or barren)[-1].source.wrong(cell.skipped)
+        if any(cell.limits) and cell.cases and not any(case.timed for case in cell.cases):
+            limit = next(choice for choice in choices if choice.key in Limits._fields)
+            raise limit.source.wrong(f"nothing is timed in the cell {cell.describe()}")
+
+
+def _at_level(selection: Selection) -> Selection:
+    """Without the axes, such as `workgroups`, that its testers have only at other levels."""
+    if not selection.levels:
+        return selection
+    known = {
+        name
+        for tester in selected_testers(Selection(selection.selectors))
+        for level in selection.levels
+        for name in tester.axes_at(level)
+    }
+    return replace(selection, axes={n: v for n, v in selection.axes.items() if n in known})

@@ -1,0 +1,81 @@
+"""JUnit XML: a suite for each tester of each setup, and one for the baseline."""
+
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from shmemtest.report.compare import Comparison
+from shmemtest.report.summary import commands_of
+from shmemtest.report.text import printable
+from shmemtest.suite.result import FAILURES, Report, Result
+
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit(report: Report, comparison: Comparison | None = None) -> str:
+    root = Element("testsuites", name="shmemtest", time=str(report.seconds.get("total", 0)))
+    blocked = {id(result) for result in report.unexcused()}
+    for name, part in report.parts().items():
+        testers: defaultdict[str, list[Result]] = defaultdict(list)
+        for result in part.results:
+            testers[result.tester].append(result)
+        for tester, results in testers.items():
+            suite = _add(root, "testsuite", name=f"{name}.{tester}")
+            _properties(suite, {k: part.environment.get(k) for k in ("library", "version", "seed")})
+            for result in results:
+                _case(suite, result, id(result) in blocked)
+    if not report.complete:
+        why = "; ".join(report.notes) or "it was interrupted"
+        case = _testcase(_add(root, "testsuite", name="shmemtest"), "the run is complete")
+        _add(case, "error", type="incomplete", message=why)
+    if comparison:
+        _baseline(_add(root, "testsuite", name="baseline"), comparison)
+    for element in (root, *root):
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        for attribute, tag in _COUNTS.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
+    element = SubElement(parent, tag, {key: printable(value) for key, value in attributes.items()})
+    element.text = printable(text) or None
+    return element
+
+
+def _testcase(suite: Element, name: str) -> Element:
+    return _add(suite, "testcase", classname=suite.attrib["name"], name=name)
+
+
+def _properties(parent: Element, values: dict[str, object]) -> None:
+    if given := {name: value for name, value in values.items() if value}:
+        holder = _add(parent, "properties")
+        for name, value in given.items():
+            _add(holder, "property", name=name, value=str(value))
+
+
+def _case(suite: Element, result: Result, blocked: bool) -> None:
+    case, status = _testcase(suite, result.id), result.status
+    facts: dict[str, object] = {"labels": ", ".join(result.labels)}
+    for name in ("bytes", "latency_us", "bandwidth_gb_per_s") if result.measurement else ():
+        facts[name] = getattr(result.measurement, name)
+    _properties(case, facts)
+    if status in (*FAILURES, "xpass", "error") or blocked:
+        tag = "error" if status in ("error", "not_run") else "failure"
+        rule = [f"Rule {result.rule}"] * bool(result.rule)
+        commands = [f"{label}: {command}" for label, command in commands_of(result)]
+        text = "\n".join((result.message, *result.details, *rule, *commands))
+        _add(case, tag, text, type=status, message=result.message)
+    elif status != "pass":
+        _add(case, "skipped", type=status, message=f"{status}: {result.reason or result.message}")
+    if result.output:
+        _add(case, "system-out", result.output)
+
+
+def _baseline(suite: Element, comparison: Comparison) -> None:
+    _add(_testcase(suite, "comparison"), "system-out", comparison.verdict())
+    for change in comparison.changes:
+        if comparison.gates(change.kind) or change.kind == "inconclusive":
+            case = _testcase(suite, f"{change.setup} {change.id}".strip())
+            tag = "failure" if comparison.gates(change.kind) else "skipped"
+            _add(case, tag, type=change.kind, message=f"{change.kind}: {change.text}")

@@ -1,0 +1,113 @@
+"""Several reports as one: shards, further launches, and other libraries."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from shmemtest.run.timing import pooled
+from shmemtest.suite.result import STATUSES, Report, Result, Setup
+
+_IDENTITY = ("setup", "backend", "options", "library", "version", "launcher", "wrap")
+HARDWARE = ("device", "cpu", "cores")
+_SHARDS_NAMED = 8
+
+
+def library_of(environment: dict[str, Any]) -> str:
+    return f"{environment.get('library', '')} {environment.get('version', '')}".strip()
+
+
+def merge(reports: Sequence[Report]) -> Report:
+    """Results of one setup are pooled as repeats are; different setups stay apart."""
+    alike: defaultdict[str, list[Report]] = defaultdict(list)
+    for report in reports:
+        # The shards of a run may well meet different machines.
+        keys = _IDENTITY if report.shards else _IDENTITY + HARDWARE
+        for part in report.parts().values():
+            facts = [part.environment.get(key) for key in keys]
+            alike[json.dumps(facts, sort_keys=True)].append(part)
+    merged = Report({}, complete=all(report.complete for report in reports))
+    merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
+    for name, parts in zip(_names(list(alike.values())), alike.values(), strict=True):
+        merged.setups[name] = _setup(parts)
+        merged.results += _results(parts, name if len(alike) > 1 else "")
+        if len({str([part.environment.get(key) for key in HARDWARE]) for part in parts}) > 1:
+            merged.notes.append(f"The shards of {name} ran on different hardware.")
+    first = next(iter(merged.setups.values()))
+    merged.environment = first.environment
+    if len(alike) == 1:
+        merged.coverage, merged.unmatched, merged.setups = first.coverage, first.unmatched, {}
+    for activity in dict.fromkeys(name for report in reports for name in report.seconds):
+        merged.seconds[activity] = round(sum(r.seconds.get(activity, 0) for r in reports), 2)
+    shards = {shard for report in reports for shard in report.shards}
+    merged.shards = sorted(shards) if missing_shards(sorted(shards)) else []
+    return merged
+
+
+def missing_shards(shards: Sequence[str]) -> list[str]:
+    """The first few of those that would complete these."""
+    counts = {int(shard.partition("/")[2]) for shard in shards}
+    wanted = (f"{number}/{count}" for count in sorted(counts) for number in range(1, count + 1))
+    return [shard for shard in wanted if shard not in shards][:_SHARDS_NAMED]
+
+
+def _names(groups: list[list[Report]]) -> list[str]:
+    """A setup's own name, with as much added as tells it from the others."""
+    environments = [parts[0].environment for parts in groups]
+    names = [str(each.get("setup") or each.get("backend", "")) for each in environments]
+    details = [
+        [
+            library_of(each),
+            " ".join(f"{key}={value}" for key, value in dict(each.get("options", {})).items()),
+            *(str(each.get(key, "")) for key in ("wrap", "device", "cpu", "launcher")),
+            f"#{number}",
+        ]
+        for number, each in enumerate(environments, 1)
+    ]
+    for column in zip(*details, strict=True):
+        kinds = Counter(name for name, _ in set(zip(names, column, strict=True)))
+        names = [
+            f"{name} {detail}".strip() if kinds[name] > 1 else name
+            for name, detail in zip(names, column, strict=True)
+        ]
+    return names
+
+
+def _setup(parts: list[Report]) -> Setup:
+    environment = dict(parts[0].environment)
+    selections = {word for p in parts for word in str(p.environment.get("selection", "")).split()}
+    if selections:
+        environment["selection"] = " ".join(sorted(selections))
+    coverage: dict[str, list[str]] = {}
+    for done, undone in (
+        ("routines_called", "routines_not_called"),
+        ("rules_checked", "rules_not_checked"),
+    ):
+        if any(done in part.coverage for part in parts):
+            reached = {name for part in parts for name in part.coverage.get(done, ())}
+            rest = {name for part in parts for name in part.coverage.get(undone, ())}
+            coverage |= {done: sorted(reached), undone: sorted(rest - reached)}
+    for part in parts:  # what a later release adds
+        coverage |= {key: names for key, names in part.coverage.items() if key not in coverage}
+    unmatched = [text for text in parts[0].unmatched if all(text in p.unmatched for p in parts)]
+    return Setup(environment, coverage, unmatched)
+
+
+def _results(parts: list[Report], setup: str) -> list[Result]:
+    kept: dict[str, Result] = {}
+    for result in (replace(result, setup=setup) for part in parts for result in part.results):
+        earlier = kept.setdefault(result.id, result)
+        worst = min(earlier, result, key=lambda each: STATUSES.index(each.status))
+        if {earlier.status, result.status} == {"xpass", "xfail"}:  # it did fail once
+            worst = result if result.status == "xfail" else earlier
+        first, second = earlier.measurement, result.measurement
+        if first and second and not _holds(first.samples_us, second.samples_us):
+            worst.measurement = pooled(first, second)
+        kept[result.id] = worst
+    return list(kept.values())
+
+
+def _holds(samples: list[float], others: list[float]) -> bool:
+    """A file that is given twice is no second launch."""
+    return any(samples[n : n + len(others)] == others for n in range(len(samples)))

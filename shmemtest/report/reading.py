@@ -1,0 +1,97 @@
+"""Reads JSON reports, of this release and of every earlier one."""
+
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
+
+from shmemtest.errors import BadInput
+from shmemtest.suite.result import SCHEMA, STATUSES, Measurement, Report, Result, Setup
+
+_TEXTS = ("backend", "setup", "library", "version", "device", "cpu", "launcher", "shmemtest")
+_SHARD = Annotated[str, StringConstraints(pattern=r"^[1-9][0-9]{0,5}/[1-9][0-9]{0,5}$")]
+
+
+@dataclass
+class _Record:
+    """Keys that it does not know are ignored, so a later release may add some."""
+
+    complete: bool
+    environment: dict[str, Any]
+    results: list[dict[str, Any]]
+    coverage: dict[str, list[str]] = field(default_factory=dict)
+    seconds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+    shards: list[_SHARD] = field(default_factory=list)
+    setups: dict[str, Setup] = field(default_factory=dict)
+
+
+_RECORD, _RESULT, _MEASUREMENT = TypeAdapter(_Record), TypeAdapter(Result), TypeAdapter(Measurement)
+
+
+def read_report(path: Path) -> Report:
+    record = _parsed(path)
+    if not isinstance(record, dict) or type(record.get("schema")) is not int:
+        raise BadInput(f"{path} is not a shmemtest report: it has no schema number")
+    if record["schema"] > SCHEMA:
+        raise BadInput(
+            f"{path} has schema {record['schema']}, newer than this shmemtest reads ({SCHEMA}); "
+            "upgrade shmemtest"
+        )
+    place = ""
+    try:
+        head = _RECORD.validate_python(record)
+        report = replace(Report(**vars(head)), results=[])
+        for environment in (head.environment, *(s.environment for s in head.setups.values())):
+            environment |= {
+                key: str(environment[key] or "") for key in _TEXTS if key in environment
+            }
+        for number, each in enumerate(head.results, 1):
+            place = f"result {number}: "
+            report.results.append(_result(each, report))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{path} is damaged: {place}{key}: {first['msg']}") from None
+    except ValueError as error:
+        raise BadInput(f"{path} is damaged: {place}{error}") from None
+    return report
+
+
+def _parsed(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        text = error.doc.strip()
+        if not text:
+            raise BadInput(f"{path} is empty: a truncated report, or none") from None
+        if not text.startswith("{"):
+            raise BadInput(f"{path} is not a JSON report; `--json FILE` writes one") from None
+        rest = error.doc[error.pos :].strip()
+        if error.msg.startswith("Unterminated") or not any(mark in rest for mark in "\n,}"):
+            raise BadInput(f"{path} is truncated: it ends early, at line {error.lineno}") from None
+        raise BadInput(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not a JSON report: {error}") from None
+
+
+def _result(record: dict[str, Any], report: Report) -> Result:
+    result = _RESULT.validate_python(record)
+    if result.status not in STATUSES:
+        raise ValueError(f"unknown status {result.status!r}")
+    if result.setup not in (report.setups or [""]):
+        raise ValueError(f"unknown setup {result.setup!r}")
+    if "latency_us" in record:
+        timed = result.measurement = _MEASUREMENT.validate_python(record)
+        times = (timed.latency_us, *timed.launches_us, *timed.samples_us)
+        rates = (timed.bytes, timed.bandwidth_gb_per_s)
+        if not (timed.launches_us and timed.samples_us and all(1e-12 < t < 1e15 for t in times)):
+            raise ValueError("its times must be positive numbers")
+        if not all(0 <= rate < 1e18 for rate in rates):
+            raise ValueError("its size and bandwidth must be numbers from 0 up")
+    return result
