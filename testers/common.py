@@ -19,6 +19,11 @@ PEERS = Axis(("next", "self", "previous"))
 VIA = Axis(("team", "set", "ctx"), routine=True)
 
 
+def only_pes(*counts: int) -> Axis:
+    """A `pes` axis for a tester whose cases are costly, or gain nothing from more PEs."""
+    return Axis(counts, hard=counts[:1], low=1, high=256)
+
+
 def led_by(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
     """The names, with these at the front, where they carry the pairwise cases."""
     return tuple(dict.fromkeys((*first, *names)))
@@ -27,6 +32,10 @@ def led_by(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
 def arrive(members: Callers, team: Team, late: str) -> None:
     """Sync, as the rules ask before a collective, and then hold one member back."""
     members.sync(team)
+    hold_back(members, team, late)
+
+
+def hold_back(members: Callers, team: Team, late: str) -> None:
     if late != "nobody":
         members.only(team[0 if late == "first" else -1]).delay()
 

@@ -1,8 +1,15 @@
-"""Starting and ending a job."""
+"""Starting and ending a job, and what a library says about itself."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from shmemtest.api import Case, Plan, Tester
+from shmemtest.api import Axes, Case, Plan, Seen, Tester
+
+from .common import only_pes
+from .pools import disagreement
+
+_NAME_BYTES = 1024  # several times any library's SHMEM_MAX_NAME_LEN
 
 
 class Init(Tester):
@@ -28,3 +35,104 @@ class Init(Tester):
         plan.expect(
             seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-3"
         )
+
+
+class GlobalExit(Tester):
+    """global_exit ends every PE, waiting or not, and the job has a caller's status."""
+
+    name = "global_exit"
+    levels = ("host",)
+    axes = Axes(caller=("last", "first", "all"), pes=only_pes(2, 3))
+
+    def listed(self, case: Case) -> bool:
+        return bool((case.pes == 3) == (case.caller == "first"))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        world, everyone = plan.world, plan.group().everyone
+        callers = {"first": world[:1], "last": world[-1:], "all": world}[case.caller]
+        plan.own_launch(exit_codes=tuple(map(self._status, callers)))
+        plan.checks("GEN-10")
+        everyone.barrier_all()
+        everyone.only(callers).delay()
+        everyone.only(callers).global_exit(self._status)
+        everyone.barrier_all()
+
+    @staticmethod
+    def _status(pe: int) -> int:
+        """Not one that a launcher makes up: 1, 2, or a signal's."""
+        return 40 + pe % 20
+
+
+class PeNumbers(Tester):
+    """Each PE has its own number from 0, and all know how many there are."""
+
+    name = "pe_numbers"
+    subjects = ("my_pe", "n_pes")
+    levels = ("host", "thread")
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone = plan.group().everyone
+        plan.expect(everyone.my_pe(), on=plan.world, equals=lambda pe: pe, rule="API-3")
+        plan.expect(everyone.n_pes(), on=plan.world, equals=plan.pes, rule="API-3")
+
+
+class Query(Tester):
+    """Version, name, thread level and accessibility have answers that fit the job."""
+
+    name = "query"
+    subjects = ("info_*", "query_thread", "*_accessible")
+    levels = ("host",)
+    axes = Axes(
+        about=("version", "name", "thread_level", "pe", "heap", "static", "private"),
+        pes=only_pes(2, 3),
+    )
+    aliases = {"library_info": "host"}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, world = plan.group().everyone, plan.world
+        judge: Callable[[Seen], str | None]
+        if case.about == "version":
+            answer, judge = plan.register("int", 2, name="version", fill=-1), version_fault
+            everyone.info_get_version(answer[0], answer[1])
+        elif case.about == "name":
+            answer, judge = plan.register("uchar", _NAME_BYTES, name="name", fill=255), name_fault
+            everyone.info_get_name(answer)
+        elif case.about == "thread_level":
+            answer, judge = plan.register("int", name="provided", fill=-1), thread_level_fault
+            everyone.query_thread(answer)
+        else:
+            self._accessible(plan, case)
+            return
+        plan.expect_that(judge, answer, on=world, rule="API-4")
+        if case.about != "name":  # the bytes after a name's end may be anything
+            plan.expect_that(partial(disagreement, case.about), answer, on=world, rule="API-4")
+
+    def _accessible(self, plan: Plan, case: Case) -> None:
+        everyone, world = plan.group().everyone, plan.world
+        if case.about == "pe":
+            answers = [everyone.pe_accessible(pe) for pe in world]
+        else:
+            inside = plan.buffer("object", "long", 8, space=case.about)[3:]
+            answers = [everyone.addr_accessible(inside, (lambda pe: (pe + 1) % plan.pes))]
+        for answer in answers:
+            plan.expect(answer, on=world, equals=case.about != "private", rule="API-4")
+
+
+def version_fault(versions: Seen) -> str | None:
+    for pe, (major, minor) in versions.items():
+        if major < 1 or minor < 0:
+            return f"PE {pe}: the version is {major}.{minor}"
+    return None
+
+
+def name_fault(names: Seen) -> str | None:
+    for pe, name in names.items():
+        text, ended, _ = name.tobytes().partition(b"\0")
+        if not ended or not text or b"\xff" in text:
+            return f"PE {pe}: the name is {'empty' if not text else 'not terminated'}"
+    return None
+
+
+def thread_level_fault(levels: Seen) -> str | None:
+    unset = [pe for pe, level in levels.items() if level == -1]
+    return f"PE {unset[0]}: query_thread stored no level" if unset else None

@@ -79,11 +79,13 @@ class Callers:
         may_fail: bool = False,
         staging: tuple[int, int] | None = None,
         ping_pong: bool = False,
+        psync: View | None = None,
     ) -> View:
         """Call a routine, typed by `dtype` or its first buffer, and return its result's register.
 
         A returned status is expected to be zero unless `may_fail`. A collective on an active set
-        becomes that set's routine. A tile call takes no geometry: it comes from the views.
+        becomes that set's routine, with a pSync that is safe to use unless `psync` names one.
+        A tile call takes no geometry: it comes from the views.
         """
         spec, operands = FAMILIES[family], list(args)
         kinds = [param.kind for param in spec.params]
@@ -102,7 +104,7 @@ class Callers:
             raise TypeError(f"{family} takes {', '.join(param.name for param in spec.params)}")
         routine = Routine(family, dtype, ctx is not None, self._level_for(spec))
         if args and isinstance(args[0], Team) and args[0].is_active_set:
-            routine, operands = self._on_active_set(routine, operands)
+            routine, operands = self._on_active_set(routine, operands, psync)
             spec = FAMILIES[routine.family]
         result = into or self._result(spec, routine)
         for pe in self.pes:
@@ -232,7 +234,9 @@ class Callers:
             raise TypeError(f"{arg} holds {arg.dtype.name}, but the call takes {dtype}")
         return arg
 
-    def _on_active_set(self, routine: Routine, args: list[Any]) -> tuple[Routine, list[Any]]:
+    def _on_active_set(
+        self, routine: Routine, args: list[Any], psync: View | None
+    ) -> tuple[Routine, list[Any]]:
         team, plan = args[0], self.plan
         family = FAMILIES.get(_SET_FAMILIES.get(routine.family, f"set_{routine.family}"))
         if family is None or routine.ctx:
@@ -247,7 +251,9 @@ class Callers:
         if family.name.endswith("_reduce"):
             count = max(args[3] // 2 + 1, plan.contract.work_size)
             operands.append(plan.scratch(dtype, count, name="pwrk"))
-        if routine.family in _SET_FAMILIES:
+        if psync:
+            operands.append(psync)
+        elif routine.family in _SET_FAMILIES:
             team.psync = team.psync or plan.psync()
             operands.append(team.psync)
         else:

@@ -1,0 +1,296 @@
+"""The symmetric heap: allocating, resizing and freeing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, Unsupported, View
+
+from .common import SWITCH, only_pes
+from .pools import leak
+
+_ANY_TYPE = 16  # the alignment of long double
+_CALLS = ("malloc", "calloc", "align", "malloc_with_hints", "realloc")
+_MIB = 1 << 20
+
+
+def allocate(
+    callers: Callers, call: str, size: int, alignment: int = 64, hint: str = "none"
+) -> View:
+    """Get `size` bytes by any of the calls that can."""
+    factor = next(factor for factor in (8, 3, 1) if size % factor == 0)
+    arguments = {
+        "malloc": (size,),
+        "calloc": (size // factor, factor),
+        "align": (alignment, size),
+        "malloc_with_hints": (size, hint),
+        "realloc": (None, size),
+    }
+    return callers.call(call, *arguments[call])
+
+
+def granted(callers: Callers, block: View) -> View:
+    callers.require(block, "ne", 0, "the library refused an allocation, as it may")
+    return block
+
+
+def expect_aligned(callers: Callers, block: View, alignment: int, rule: str) -> None:
+    excess = callers.plan.register(name=f"address_mod_{alignment}")
+    callers.calc(block, "and", alignment - 1, into=excess)
+    callers.plan.expect(excess, on=callers.pes, equals=0, rule=rule)
+
+
+@contextmanager
+def acting_as_barrier(everyone: Callers) -> Iterator[None]:
+    """The last PE is late with a put to each PE, and only the block's call completes it."""
+    plan, late = everyone.plan, everyone.only(everyone.pes[-1])
+    note, noted = plan.buffer("note", "mem", 8), plan.buffer("noted", "mem", 8)
+    late.delay()
+    for pe in plan.world:
+        late.put(noted, note, 8, pe)
+    yield
+    plan.expect(everyone.snapshot(noted), on=plan.world, equals=note.of(late.pes[0]), rule="MEM-2")
+
+
+def pass_on(everyone: Callers, memory: View, source: View) -> None:
+    everyone.put(memory, source, source.size, lambda pe: (pe + 1) % everyone.plan.pes)
+
+
+def expect_passed(everyone: Callers, memory: View, source: View, rule: str) -> None:
+    plan, seen = everyone.plan, everyone.snapshot(memory)
+    plan.expect(seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule=rule)
+
+
+class HeapTester(Tester):
+    levels = ("host",)
+
+
+class Malloc(HeapTester):
+    """A new block is aligned, symmetric and usable from afar at once; calloc's is zero."""
+
+    name = "malloc"
+    subjects = ("malloc*", "calloc", "align", "realloc")
+    axes = Axes(
+        call=Axis(_CALLS, routine=True),
+        count=Axis((8, 1, 17, 4095, 65537, 1048579), hard=(24, 4099), low=1),
+        alignment=Axis((64, 8, 4096, _MIB), hard=(4096, 256), low=8, high=1 << 30),
+        hint=("none", "atomics_remote", "signal_remote"),
+    )
+
+    def objection(self, case: Case) -> str | None:
+        if case.alignment.bit_count() != 1:
+            return "an alignment is a power of two"
+        if case.call != "align" and case.alignment != 64:
+            return "only align takes an alignment"
+        if case.call != "malloc_with_hints" and case.hint != "none":
+            return "only malloc_with_hints takes a hint"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, size = plan.group().everyone, case.count
+        zeroed = case.call == "calloc"
+        source = plan.source("mem", size)
+        # An odd block before it, and a dirty one where it is likely to go.
+        neighbour = granted(everyone, everyone.malloc(3))
+        dirty = granted(everyone, everyone.malloc(size))
+        everyone.overwrite(dirty.pointee("mem", size), source)
+        everyone.free(dirty)
+        with acting_as_barrier(everyone):
+            block = granted(
+                everyone, allocate(everyone, case.call, size, case.alignment, case.hint)
+            )
+        memory, written = block.pointee("mem", size), size // 2 if zeroed else size
+        if case.hint == "none":  # a hinted block is for atomics or signals alone
+            pass_on(everyone, memory[:written], source[:written])
+            everyone.barrier_all()
+            expect_passed(everyone, memory[:written], source[:written], "MEM-2")
+        if zeroed:
+            plan.expect(everyone.snapshot(memory[written:]), on=plan.world, equals=0, rule="MEM-4")
+        if case.call == "align":
+            expect_aligned(everyone, block, case.alignment, "MEM-4")
+        else:  # C asks no more of a small block than the types that fit in it do
+            expect_aligned(everyone, block, min(_ANY_TYPE, 1 << size.bit_length() - 1), "MEM-2")
+        everyone.free(block)
+        everyone.free(neighbour)
+
+
+class Free(HeapTester):
+    """Free begins with a barrier, and leaves the blocks around its own as they were."""
+
+    name = "free"
+    axes = Axes(count=Axis((17, 4099), low=1))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, size = plan.group().everyone, case.count
+        sources = plan.source("mem", (4, size))
+        blocks = [granted(everyone, everyone.malloc(size)) for _ in range(3)]
+        for number, block in enumerate(blocks):
+            pass_on(everyone, block.pointee("mem", size), sources[number])
+        with acting_as_barrier(everyone):
+            everyone.free(blocks[1])
+        blocks[1] = granted(everyone, everyone.malloc(size))
+        pass_on(everyone, blocks[1].pointee("mem", size), sources[3])
+        everyone.barrier_all()
+        for block, number in zip(blocks, (0, 3, 2), strict=True):
+            expect_passed(everyone, block.pointee("mem", size), sources[number], "MEM-2")
+        for block in blocks:
+            everyone.free(block)
+
+
+class Realloc(HeapTester):
+    """Realloc keeps the contents up to the smaller size, and the new block is symmetric."""
+
+    name = "realloc"
+    axes = Axes(
+        count=Axis((4099, 1, 64, 1048579), low=1),
+        new_count=(65537, 0, 1, 63, 4099),
+        hemmed_in=SWITCH,
+        pes=only_pes(2, 3),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, old, new = plan.group().everyone, case.count, case.new_count
+        contents, source = plan.buffer("contents", "mem", old), plan.source("mem", new)
+        block = granted(everyone, everyone.malloc(old))
+        everyone.overwrite(block.pointee("mem", old), contents)
+        wall = granted(everyone, everyone.malloc(old)) if case.hemmed_in else None
+        if wall:
+            everyone.overwrite(wall.pointee("mem", old), contents)
+        plan.checks("MEM-5")
+        block = everyone.realloc(block, new)
+        if new:
+            memory, kept = granted(everyone, block).pointee("mem", new), min(old, new)
+            seen = everyone.snapshot(memory[:kept])
+            plan.expect(seen, on=plan.world, equals=contents[:kept].of, rule="MEM-5")
+            everyone.barrier_all()
+            pass_on(everyone, memory, source)
+            everyone.barrier_all()
+            expect_passed(everyone, memory, source, "MEM-5")
+            everyone.free(block)
+        if wall:
+            seen = everyone.snapshot(wall.pointee("mem", old))
+            plan.expect(seen, on=plan.world, equals=contents.of, rule="API-2")
+            everyone.free(wall)
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.new_count or case.hemmed_in)  # else there is nothing left to look at
+
+
+class MallocNothing(HeapTester):
+    """Asking for no bytes gives null, and freeing null does nothing; neither waits for others."""
+
+    name = "malloc_nothing"
+    subjects = ("malloc*", "calloc", "align", "free")
+    axes = Axes(call=(*_CALLS[:4], "calloc_size", "free"), in_turn=SWITCH, pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.checks("MEM-3")
+        everyone, turn = plan.group().everyone, plan.buffer("turn", "long", (), fill=0)
+        if case.in_turn:  # each PE calls only once the one before it has returned
+            if plan.contract.version < "1.5":
+                raise Unsupported("before OpenSHMEM 1.5 these calls may run a barrier")
+            everyone.only(plan.world[1:]).wait_until(turn, "eq", 1)
+        if case.call == "free":
+            everyone.free(None)
+        else:
+            empty_items = case.call == "calloc_size"
+            block = everyone.calloc(8, 0) if empty_items else allocate(everyone, case.call, 0)
+            plan.expect(block, on=plan.world, equals=0, rule="MEM-3")
+        if case.in_turn:
+            everyone.only(plan.world[:-1]).atomic_set(turn, 1, lambda pe: pe + 1)
+            everyone.quiet()
+            plan.expect(turn, on=plan.world[1:], equals=1, rule="MEM-3")
+
+
+class MallocTooMuch(HeapTester):
+    """A request that no heap can meet gives null, and harms neither a block nor the next call."""
+
+    name = "malloc_too_much"
+    subjects = ("malloc*", "calloc", "align", "realloc")
+    # The last two wrap round to small sizes in careless arithmetic.
+    _SIZES = {"exabyte": 1 << 60, "size_max": (1 << 64) - 1, "product": (1 << 61) + 1}
+    axes = Axes(call=_CALLS, ask=_SIZES, pes=only_pes(2))
+
+    def objection(self, case: Case) -> str | None:
+        if case.ask == "product" and case.call != "calloc":
+            return "only calloc multiplies"
+        return None
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, size = plan.group().everyone, self._SIZES[case.ask]
+        contents, source = plan.buffer("contents", "mem", 64), plan.source("mem", 64)
+        old = granted(everyone, everyone.malloc(64))
+        everyone.overwrite(old.pointee("mem", 64), contents)
+        rule = "MEM-5" if case.call == "realloc" else "MEM-3"
+        if case.call == "realloc":
+            refused = everyone.realloc(old, size)
+        elif case.ask == "product":
+            refused = everyone.calloc(size, 8)
+        else:
+            refused = allocate(everyone, case.call, size)
+        plan.expect(refused, on=plan.world, equals=0, rule=rule)
+        new = granted(everyone, everyone.malloc(64))
+        pass_on(everyone, new.pointee("mem", 64), source)
+        everyone.barrier_all()
+        expect_passed(everyone, new.pointee("mem", 64), source, rule)
+        everyone.free(new)
+        with everyone.when(refused, "eq", 0):  # else the old block may be gone
+            seen = everyone.snapshot(old.pointee("mem", 64))
+            everyone.free(old)
+        plan.expect(seen, on=plan.world, equals=contents.of, rule=rule)
+
+
+class HeapReuse(HeapTester):
+    """Freed memory can be allocated again, until several heaps' worth have gone round."""
+
+    name = "heap_reuse"
+    subjects = ("malloc", "align", "realloc", "free")
+    axes = Axes(
+        call=("malloc", "align", "realloc"),
+        rounds=Axis((100,), full=(2000,), low=4, high=100_000),
+        pes=only_pes(2),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, plan.rounds = plan.group().everyone, case.rounds
+        blocks = plan.register("int64", case.rounds, name="blocks")
+        with everyone.repeat(case.rounds) as turn:
+            block = allocate(everyone, case.call, 16 * _MIB - 8)
+            everyone.calc(block, "add", 0, into=blocks[turn])
+            if case.call == "realloc":
+                everyone.realloc(block, 0)
+            else:
+                everyone.free(block)
+        plan.expect_that(partial(leak, "blocks"), blocks, on=plan.world, rule="MEM-9")
+
+
+class HeapSize(HeapTester):
+    """The heap is as large as its setting says, in bytes or with a fraction and a suffix."""
+
+    name = "heap_size"
+    subjects = ("malloc",)
+    # All are 768 MiB: more than libraries give by default. The memory is never touched.
+    _SETTINGS = {"bytes": "805306368", "suffix": "768m", "fraction": "0.75G"}
+    _BLOCKS, _BLOCK_BYTES = 48, 16 * _MIB
+    axes = Axes(written_as=_SETTINGS, pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        if case.written_as != "bytes" and plan.contract.version < "1.5":
+            raise Unsupported("before OpenSHMEM 1.5 the heap's size is a number of bytes")
+        setting = self._SETTINGS[case.written_as]
+        plan.own_launch(heap_size=setting)
+        everyone = plan.group().everyone
+        blocks = plan.register("int64", self._BLOCKS, name="blocks")
+        with everyone.repeat(self._BLOCKS) as number:
+            everyone.malloc(self._BLOCK_BYTES, into=blocks[number])
+        with everyone.repeat(self._BLOCKS) as number:
+            everyone.free(blocks[number])
+
+        def shortfall(addresses: Seen) -> str | None:
+            """The runner's buffers and the allocator's own needs may take a share."""
+            count = min(len(own.nonzero()[0]) for own in addresses.values())
+            if count >= self._BLOCKS * 3 // 4:
+                return None
+            return f"a heap of {setting} held only {count} blocks of 16 MiB; {self._BLOCKS} fill it"
+
+        plan.expect_that(shortfall, blocks, on=plan.world, rule="MEM-8")
