@@ -109,7 +109,7 @@ class Driver:
         try:
             if first.case.timed:
                 return [(first, self._measure(first, requests))]
-            verdicts = zip(*crew.run(requests, self._patience(batch)), strict=True)
+            verdicts = list(zip(*crew.run(requests, self._patience(batch)), strict=True))
         except Incident as incident:
             if first.startup.exit_codes and incident.kind == "crash":
                 return [(first, self._exited(first, incident))]
@@ -117,7 +117,19 @@ class Driver:
         results = list(map(self._judge.checked, batch, requests, verdicts))
         if first.startup.alone and results[0].status == "pass":
             results = [self._finished(first, results[0])]
-        return list(zip(batch, results, strict=True))
+        outcomes = list(zip(batch, results, strict=True))
+        overrun = any(verdict.get("overrun") for by_pe in verdicts for verdict in by_pe)
+        return self._without_victims(outcomes) if overrun else outcomes
+
+    def _without_victims(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """A write past a guard lands in the next cases' buffers, so judge each failure alone."""
+        failed = [item for item, result in outcomes if result.status == "fail"]
+        if len(failed) < 2:
+            return outcomes
+        again = {id(item): result for each in failed for item, result in self._alone(each)}
+        if all(result.status == "pass" for result in again.values()):
+            return outcomes  # with no culprit, nobody is cleared
+        return [(item, again.get(id(item), result)) for item, result in outcomes]
 
     def _patience(self, batch: list[Prepared]) -> float:
         share = _AFTER_HANG if self._blame.has_hung(batch[0]) else 1

@@ -10,7 +10,8 @@ from shmemtest.plan.patterns import Given
 from shmemtest.run.image import POISON, Image, Mismatch, differing
 
 Verdict = dict[str, Any]
-"""`wrong` (kind, rule, text, origin) if memory is wrong; `seen` and `times` if the plan has any."""
+"""`wrong` (kind, rule, text, origin) if memory is wrong, with `overrun` if a guard is too;
+`seen` and `times` if the plan has any."""
 _SEARCHED = 1 << 16  # elements of each buffer, on each side of the wrong index
 _TELLING_BYTES = 4  # a shorter value is found anywhere by chance
 
@@ -19,8 +20,9 @@ def verdict(image: Image) -> Verdict:
     record = image.observations()
     if mismatch := image.unmet_expectation():
         record["wrong"] = _explain(image, mismatch, "wrong")
+        record["overrun"] = image.broken_guard() is not None
     elif guard := image.broken_guard():
-        record["wrong"] = _explain_guard(image, *guard)
+        record["wrong"], record["overrun"] = _explain_guard(image, *guard), True
     elif mismatch := image.stray_write():
         record["wrong"] = _explain(image, mismatch, "stray")
     return record
