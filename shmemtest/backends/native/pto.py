@@ -55,8 +55,9 @@ def _contract() -> Contract:
         for dtype in _TYPES
     }
     for level in ("thread", "wg"):  # a run of bytes is a tensor of one row
-        names[Routine("put", "mem", level=level)] = "TPUT"
-        names[Routine("get", "mem", level=level)] = "TGET"
+        for verb in ("put", "get"):
+            names[Routine(verb, "mem", level=level)] = f"T{verb.upper()}"
+            names[Routine(f"{verb}_nbi", "mem", level=level)] = f"T{verb.upper()}_ASYNC"
     names[Routine("signal_op", level="thread")] = "TNOTIFY"
     names[Routine("signal_wait_until", level="thread")] = "TWAIT"
     for dtype in ("int", "int32"):

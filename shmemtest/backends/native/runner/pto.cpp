@@ -52,6 +52,15 @@ int runner::team_split_strided(team_t parent, int start, int stride, int size, t
     return 0;
 }
 
+void runner::quiet()
+{
+    for (const auto &event : pending)
+        if (!event.Wait(session))
+            abort(); /* the library's own report of a failed transfer */
+    pending.clear();
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
 int runner::team_sync(team_t team)
 {
     for (int rank = 0; rank < team.size; rank++)

@@ -46,11 +46,14 @@ int team_split_strided(team_t parent, int start, int stride, int size, team_conf
                        team_t *team);
 int team_sync(team_t team);
 inline void team_destroy(team_t) {}
-inline void quiet() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+/* Waits for the calling core's `pending` events. */
+void quiet();
+inline thread_local pto::comm::AsyncSession session;
+inline thread_local std::vector<pto::comm::AsyncEvent> pending;
 inline void fence() { quiet(); }
-inline int team_barrier(team_t team) { return team_sync(team); }
+inline int team_barrier(team_t team) { return quiet(), team_sync(team); }
 inline void sync_all() { team_sync(to_team(TEAM_WORLD)); }
-inline void barrier_all() { sync_all(); }
+inline void barrier_all() { team_barrier(to_team(TEAM_WORLD)); }
 inline int my_pe() { return control->pe; }
 inline int n_pes() { return control->pes; }
 
@@ -151,11 +154,7 @@ template <typename T> int tile_get(T *dest, const T *source, const struct tile *
     return geometry.staged<T>([&](auto &...stages) { comm::TGET(to, from, stages...); });
 }
 
-inline struct tile one_row(size_t bytes)
-{
-    int64_t count = bytes;
-    return {2, {1, count}, {}, {count, 1}, {count, 1}};
-}
+inline struct tile one_row(int64_t bytes) { return {2, {1, bytes}, {}, {bytes, 1}, {bytes, 1}}; }
 
 inline void put(void *dest, const void *source, size_t bytes, int pe)
 {
@@ -167,6 +166,23 @@ inline void get(void *dest, const void *source, size_t bytes, int pe)
 {
     struct tile row = one_row(bytes);
     tile_get((uint8_t *)dest, (const uint8_t *)source, &row, pe);
+}
+
+inline Tensor<uint8_t> flat(const void *first, int64_t bytes)
+{
+    return {(uint8_t *)first, Shape(1, 1, 1, 1, bytes), Stride(bytes, bytes, bytes, bytes, 1)};
+}
+
+inline void put_nbi(void *dest, const void *source, size_t bytes, int pe)
+{
+    Tensor<uint8_t> to = flat(runner::address_on(pe, dest), bytes), from = flat(source, bytes);
+    runner::pending.push_back(comm::TPUT_ASYNC(to, from, runner::session));
+}
+
+inline void get_nbi(void *dest, const void *source, size_t bytes, int pe)
+{
+    Tensor<uint8_t> to = flat(dest, bytes), from = flat(runner::address_on(pe, source), bytes);
+    runner::pending.push_back(comm::TGET_ASYNC(to, from, runner::session));
 }
 
 /* Every member calls this, but only the root issues the instruction: it takes the group of all
