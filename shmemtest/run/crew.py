@@ -193,7 +193,7 @@ class Crew:
         while not all(reply in member.replies for member in self._members):
             self._listen()
             if any(member.ending for member in self._members):
-                self._await_endings(2.5 * BEAT_SECONDS)  # for everyone's latest position
+                self._await_positions()
                 raise self._incident()
             now = time.monotonic()
             silence = max(self._timeout, 10)
@@ -248,6 +248,14 @@ class Crew:
     def _await_endings(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while not all(member.ending for member in self._members) and time.monotonic() < deadline:
+            self._listen()
+
+    def _await_positions(self) -> None:
+        """Everyone's next beat, which says where it is now."""
+        asked = time.monotonic()
+        while time.monotonic() - asked < 5 * BEAT_SECONDS and not all(
+            member.ending or member.heard > asked for member in self._members
+        ):
             self._listen()
 
     def _positions(self) -> dict[int, list[Position]]:

@@ -1,6 +1,7 @@
 """Turns the PEs' verdicts, or an incident, into a case's result."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -119,7 +120,12 @@ class Judge:
         result = self.failure(item, incident.kind, message, "")
         result.output = incident.output
         if len(doing) > 1:
-            result.details = [f"PE {pe}: {text}" for pe, text in doing.items()][:_PES_NAMED]
+            alike = defaultdict(list)
+            for pe, text in doing.items():
+                alike[text].append(pe)
+            result.details = [
+                f"PE{'s' * (len(pes) > 1)} {_listed(pes)}: {text}" for text, pes in alike.items()
+            ][:_PES_NAMED]
         return result
 
     def outside_case(self, item: Prepared, incident: Incident, when: str) -> Result:
@@ -133,7 +139,7 @@ class Judge:
 
     def _doing(self, plan: Plan, place: int, pe: int, positions: list[Position]) -> str:
         if not positions:
-            return "outside this case's steps"
+            return "outside any step"
         if positions[0].plan != place:
             return f"at {'a later' if positions[0].plan > place else 'an earlier'} case"
         texts = []

@@ -50,10 +50,10 @@ def _explain(image: Image, mismatch: Mismatch, kind: str) -> dict[str, str]:
 
 def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, str]:
     first = int(changed[0])
-    place = f"{GUARD - first} before" if first < GUARD else f"{first - GUARD} past the end of"
+    place = f"{GUARD - first} before" if first < GUARD else f"{first - GUARD + 1} after"
     got, wanted = np.concatenate(image.guards(buffer))[first], buffer.guards(image.pe)[first]
     text = (
-        f"the guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
+        f"guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
         f"({len(changed)} guard byte{'s' * (len(changed) > 1)} written)"
     )
     return {"kind": "guard", "rule": "API-2", "text": text, "origin": ""}

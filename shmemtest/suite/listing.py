@@ -40,6 +40,9 @@ class Listing:
             return
         yield from self._presets()
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
+        plainest = {name: values[0] for name, values in columns.items()}
+        if self._admits(plainest):  # first, so that it speaks for a failure that all share
+            yield self._case(plainest)
         if suite != "quick":
             yield from map(self._case, self._per_routine(columns))
         yield from map(self._case, self._cover(columns).rows(1 if suite == "quick" else 2))
