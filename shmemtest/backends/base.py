@@ -39,6 +39,8 @@ class Library:
     """A sentence that every run shows, such as that the backend never ran on hardware."""
     timed: str = "all"
     """What may be timed: `all`, `none`, or `one-sided` (only loops that wait for nobody)."""
+    max_pes: tuple[int, str] | None = None
+    """The most PEs that can run here, and how to get more."""
 
 
 class Job(NamedTuple):
@@ -104,6 +106,10 @@ class Backend(ABC):
     @abstractmethod
     def probe(self, *, to_run: bool = True) -> Library:
         """Find the library, or raise `Unavailable`. Unless `to_run`, no device is needed."""
+
+    def will_time(self, routines: Collection[Routine]) -> None:
+        """Comes before `build`, for a backend that compiles timed calls with more care."""
+        return
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
         """Get ready to call these routines. Returns those that do not compile or link, and why."""

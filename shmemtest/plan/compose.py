@@ -63,6 +63,8 @@ def _fits_native_tile(contract: Contract, step: Step) -> bool:
     dest, source = step.args[place - 2 : place]
     if len(source.shape) not in contract.tile_dimensions:
         return False
+    if isinstance(step.args[0], Team) and len(step.args[0]) < contract.tile_min_members:
+        return False
     if contract.tile_unit_stride == "any":
         return True
     unit = _shared_unit_dimension(dest, source)

@@ -33,6 +33,8 @@ class Contract:
     """`any`; `same`: both sides are contiguous in one dimension; `last`: in the last one."""
     tile_row_multiple: int = 1
     """A contiguous run of a tile, and its address, must be a multiple of this many bytes."""
+    tile_min_members: int = 1
+    """Tile collectives on smaller teams are composed."""
     max_staging: tuple[int, int] = (1 << 62, 1 << 62)
     """The most rows and columns of the on-chip tile that a tile routine may be told to use."""
     threads: bool = False
@@ -44,6 +46,8 @@ class Contract:
     wave_size: int = 64
     max_transfer: int = 1 << 62
     """The most bytes that one call may move."""
+    max_reducescatter: int = 1 << 62
+    """The most bytes in the source of the library's own reduce-scatter."""
     bench_workgroups: int = 1
     """How many workgroups `bench` spreads a large transfer over."""
     sync_value: int = 0

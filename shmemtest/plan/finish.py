@@ -43,9 +43,20 @@ def _check_offered(contract: Contract, phase: Phase) -> None:
         else:
             reason = f"the library has no {routine} at {routine.level} level"
         raise Unsupported(contract.why_withheld(routine) or reason)
+    if any(routine.family.endswith("_reducescatter") for routine in routines):
+        _check_reducescatters(contract, phase)
     waits = any(FAMILIES[routine.family].waits for routine in routines)
     if waits and phase.workgroups > contract.max_resident_groups:
         raise Unsupported(f"only {contract.max_resident_groups} workgroups can wait at once")
+
+
+def _check_reducescatters(contract: Contract, phase: Phase) -> None:
+    limit = contract.max_reducescatter
+    for step in (step for lane in phase.lanes.values() for step in lane):
+        if isinstance(step.op, Routine) and step.op.family.endswith("_reducescatter"):
+            team, _, source, count = step.args
+            if len(team) * count * source.dtype.size > limit:
+                raise Unsupported(f"the library's reduce-scatter takes at most {limit} bytes")
 
 
 def _loop(plan: Plan, phase: Phase) -> None:

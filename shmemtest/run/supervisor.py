@@ -139,6 +139,7 @@ class Supervisor:
             return items
         started = time.monotonic()
         needed = frozenset().union(*{item.calls for item in items})
+        self._backend.will_time(frozenset().union(*{i.calls for i in items if i.case.timed}))
         broken = self._backend.build(needed, self._observer.progress)
         self.report.seconds["build"] = time.monotonic() - started
         for item in items:

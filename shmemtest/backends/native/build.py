@@ -79,7 +79,7 @@ class _Builder:
             (work / name).write_text(text)
 
     def build(self, units: Sequence[Unit], progress: Progress) -> Built:
-        sources = [self._source(unit) for unit in units]
+        sources = [text for unit in units for text in (self._source(unit), *unit.flags)]
         key = digest(self.key, *sources)
         index = self.cache / f"{key}.json"
         if index.exists() and not self.toolchain.always_link:
@@ -122,7 +122,7 @@ class _Builder:
     def _compile(self, unit: Unit) -> Path:
         while True:
             source = self._source(unit)
-            target = self.cache / f"{digest(self.key, unit.filename, source)}.o"
+            target = self.cache / f"{digest(self.key, unit.filename, source, *unit.flags)}.o"
             refusals = target.with_suffix(".refused")
             if target.exists():
                 return target
@@ -131,7 +131,8 @@ class _Builder:
                 continue
             (self.work / unit.filename).write_text(source)
             output_name = f"{unit.filename}.o"
-            command = [*self.toolchain.compile, "-I.", "-c", unit.filename, "-o", output_name]
+            files = ["-c", unit.filename, "-o", output_name]
+            command = [*self.toolchain.compile, *unit.flags, "-I.", *files]
             compiled, output = self.tools.run(command, self.work)
             if compiled:
                 return (self.work / output_name).replace(target)

@@ -26,6 +26,7 @@ class Unit(NamedTuple):
     filename: str
     render: Callable[[Sequence[Routine]], str]  # the source, for those routines that do build
     routines: tuple[Routine, ...] = ()
+    flags: tuple[str, ...] = ()  # beyond the toolchain's
 
 
 @cache
