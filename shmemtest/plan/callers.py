@@ -125,15 +125,20 @@ class Callers:
         """Complete the default context, then sync."""
         self.call("team_barrier", team)
 
-    @contextmanager
-    def context(self, options: str = "none", team: Team | None = None) -> Iterator[View]:
-        """A context for the block. A library may refuse one; the case is then unsupported."""
+    def new_context(self, options: str = "none", team: Team | None = None) -> View:
+        """A library may refuse one; the case is then unsupported."""
         ctx = self.plan.handle("ctx")
         if team is None:
             status = self.call("ctx_create", options, ctx, may_fail=True)
         else:
             status = self.call("team_create_ctx", team, options, ctx, may_fail=True)
         self.require(status, "eq", 0, "the library refused a context, as it may")
+        return ctx
+
+    @contextmanager
+    def context(self, options: str = "none", team: Team | None = None) -> Iterator[View]:
+        """A new context, destroyed at the end of the block."""
+        ctx = self.new_context(options, team)
         yield ctx
         self.call("ctx_destroy", ctx)
 
