@@ -55,6 +55,8 @@ def prepare(
     try:
         if case.level not in library.contract.levels:
             raise Unsupported(f"the library has no {case.level} level")
+        if library.max_pes and case.pes > library.max_pes[0]:
+            raise Unsupported(library.max_pes[1])
         plan = first_request(case, options).plan(library.contract)
         _check_timeable(plan, library)
         if plan.sizes["static"] > STATIC_BYTES:
