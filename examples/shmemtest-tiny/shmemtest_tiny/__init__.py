@@ -1,0 +1,1 @@
+"""A worked example: the tester `relay`, and the backend `tiny`."""

@@ -1,0 +1,27 @@
+"""The public API for backends. What is named here stays, in every later release.
+
+It stands apart from `api`, so that a tester does not import the build machinery.
+"""
+
+from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.native.dialect import Compiler, Dialect
+from shmemtest.backends.native.tools import find_command
+from shmemtest.errors import BadInput, Unavailable
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.routines import Routine, every_routine, standard_name
+
+__all__ = [
+    "BadInput",
+    "Compiler",
+    "Contract",
+    "Dialect",
+    "Job",
+    "Library",
+    "Processes",
+    "Routine",
+    "Settings",
+    "Unavailable",
+    "every_routine",
+    "find_command",
+    "standard_name",
+]
