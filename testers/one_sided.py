@@ -78,17 +78,20 @@ def start_together(plan: Plan) -> None:
 class Flags:
     """A counter for each sender on every PE: an atomic if the library has one, else a signal."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._atomic = offers_scalar(plan, "atomic_inc", "long")
+    def __init__(self, plan: Plan, *, signals: bool = False) -> None:
+        self._atomic = not signals and offers_scalar(plan, "atomic_inc", "long")
         dtype = "long" if self._atomic else plan.contract.signal_type
         self._words = plan.buffer("flag", dtype, plan.pes, fill=0)
         plan.ignore(self._words)
 
+    def of_sender(self, pe: int) -> View:
+        return self._words[pe]
+
     def post(self, senders: Callers, to: Target, ctx: View | None = None) -> None:
         if self._atomic or ctx:
-            senders.atomic_inc(self._words.__getitem__, to, ctx=ctx)
+            senders.atomic_inc(self.of_sender, to, ctx=ctx)
         else:
-            senders.signal_op(self._words.__getitem__, 1, "add", to)
+            senders.signal_op(self.of_sender, 1, "add", to)
 
     def wait(self, receivers: Callers, sender: Target, beyond: int | View = 0) -> None:
         """Until `sender` has posted more often than `beyond`."""

@@ -1,142 +1,304 @@
-"""Contiguous puts and gets."""
+"""Puts and gets: contiguous, strided and of single elements."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View, family_types
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
 
 from .common import EDGES, OFFSETS, PEERS, aiming_at, peer_of
+from .one_sided import CONTEXTS, LOCAL_MEMORY, REMOTE_MEMORY, OneSided, context_for, types_of
 
-DTYPES = Axis(tuple(dict.fromkeys(("mem", "int", "double", *family_types("put")))), routine=True)
-CONTEXTS = Axis(("default", "created"), routine=True)
-REMOTE_MEMORY = Axis(("heap", "static"))
-LOCAL_MEMORY = Axis(("heap", "private", "static"))
-
-
-@contextmanager
-def context_for(callers: Callers, case: Case) -> Iterator[View | None]:
-    """The context that the case's `ctx` axis asks for; None is the default one."""
-    if case.ctx == "default":
-        yield None
-    else:
-        with callers.context() as ctx:
-            yield ctx
+PAST_2_AND_4_GIB = ((2 << 30) + 1, (4 << 30) + 1)
+PLACEMENT = Axes(
+    ctx=CONTEXTS,
+    source_offset=OFFSETS,
+    dest_offset=Axis((0, 1, 3), hard=(0, 1), high=4096),
+    peer=PEERS,
+    local=LOCAL_MEMORY,
+    remote=REMOTE_MEMORY,
+)
+_REUSED = 4096  # elements at the end of a source: what a late reader would still need
 
 
-class Transfer(Tester):
-    concurrent = spreads = True
-    timings = ("latency", "bandwidth")
-
-    def objection(self, case: Case) -> str | None:
-        if case.ctx != "default" and (case.level == "stream" or case.values.get("callers", 1) > 1):
-            return "a context belongs to the host or to a whole workgroup"
-        return super().objection(case)
-
-    def time(self, plan: Plan, case: Case, reader: int, writer: int) -> None:
-        """PE 0 calls; the data goes from `writer`'s source to `reader`'s destination."""
-        nbytes = case.count * plan.dtype(case.dtype).size
-        window = plan.window(nbytes)
-        call = f"{self.name}_nbi" if window > 1 and plan.level != "stream" else case.call
-        source, dest = (
-            plan.buffer(name, case.dtype, case.groups * case.count, space=space, offset=offset)
-            for name, space, offset in self.placements(case)
-        )
-        for group in plan.timed(nbytes, operations=window):
-            part, caller = (group.number, case.groups), group.on(0)
-            with caller.repeat(window):
-                caller.call(
-                    call, dest.block(*part), source.block(*part), case.count, reader + writer
-                )
-            caller.quiet()
-        rule = "RMA-1" if self.name == "put" else "RMA-4"
-        plan.expect(dest, on=reader, equals=source.of(writer), rule=rule)
-
-    def placements(self, case: Case) -> list[tuple[str, str, int]]:
-        """Name, space and offset of the source, then of the destination."""
-        spaces = (case.local, case.remote) if self.name == "put" else (case.remote, case.local)
-        return [("source", spaces[0], case.source_offset), ("dest", spaces[1], case.dest_offset)]
-
-    def buffers(self, plan: Plan, case: Case) -> list[View]:
-        plan.checks("GEN-2", *["GEN-6"] * (case.count == 0), *["GEN-5"] * (case.remote == "static"))
-        plan.checks(*["RMA-8"] * (case.local == "private" or case.peer == "self"))
-        plan.checks(*["LEVEL-1"] * (case.level in ("wave", "wg")))
-        return [
-            plan.buffer(name, case.dtype, case.count, space=space, offset=offset)
-            for name, space, offset in self.placements(case)
-        ]
-
-
-def transfer_axes(verb: str) -> Axes:
+def contiguous_axes(verb: str, count: Axis | None = None) -> Axes:
     return Axes(
         call=Axis((verb, f"{verb}_nbi"), routine=True),
-        dtype=DTYPES,
-        ctx=CONTEXTS,
-        count=Axis(EDGES, hard=(33, 4099, 0), full=((2 << 30) + 1, (4 << 30) + 1)),
-        source_offset=OFFSETS,
-        dest_offset=Axis((0, 1, 3), hard=(0, 1), high=4096),
-        peer=PEERS,
-        local=LOCAL_MEMORY,
-        remote=REMOTE_MEMORY,
+        dtype=types_of(verb, "mem", "int", "double"),
+        count=count or Axis(EDGES, hard=(33, 4099, 0), full=PAST_2_AND_4_GIB),
+        **PLACEMENT,
     )
 
 
-class Put(Transfer):
+def strided_axes(verb: str) -> Axes:
+    far = (1 << 29) + 1  # three ints then reach past 2 and 4 GiB
+    return Axes(
+        dtype=types_of(verb, "int", "double", "char"),
+        count=Axis((3, 0, 1, 2, 17, 65, 257), hard=(17, 65)),
+        source_stride=Axis((2, 1, 3, 64), hard=(2, 1), full=(far,), low=1),
+        dest_stride=Axis((3, 1, 2, 65), hard=(3, 2), full=(far,), low=1),
+        **PLACEMENT,
+    )
+
+
+def level_aliases(verb: str) -> dict[str, str]:
+    """rocSHMEM's names for a put or get."""
+    aliases = {
+        f"{prefix}{verb}{suffix}": f"{level}/call={verb}{suffix}{context}"
+        for prefix, level, context in (
+            ("", "thread", ""),
+            ("WAVE", "wave", ""),
+            ("WG", "wg", ""),
+            ("DefaultCTX", "thread", ",ctx=default"),
+        )
+        for suffix in ("", "_nbi")
+    }
+    return aliases | {
+        f"{verb}memOnStream": f"stream/call={verb},dtype=mem",
+        f"Host_{verb}mem": f"host/call={verb},dtype=mem,ctx=default",
+        f"Host_Ctx_{verb}mem": f"host/call={verb},dtype=mem,ctx=created",
+    }
+
+
+class Transfer(OneSided):
+    """Every PE calls, aiming at its peer. When timed, PE 0 alone does."""
+
+    spreads = True
+    timings: tuple[str, ...] = ("latency", "bandwidth")
+    remote_side: str
+    rule: str
+
+    def family(self, case: Case) -> str:
+        return str(case.values.get("call", self.name))
+
+    def rule_for(self, family: str) -> str:
+        return "RMA-5" if family.endswith("_nbi") else self.rule
+
+    def memory(self, plan: Plan, case: Case, side: str) -> View:
+        """The `source` or `dest`, with the gaps of its stride."""
+        span = max(0, (case.count - 1) * case.values.get(f"{side}_stride", 1) + 1)
+        space = case.remote if side == self.remote_side else case.local
+        return plan.buffer(
+            side, case.dtype, span, space=space, offset=case.values[f"{side}_offset"]
+        )
+
+    def moved(self, case: Case, memory: View) -> View:
+        return memory[:: case.values.get(f"{memory.buffer.name}_stride", 1)]
+
+    def arguments(self, callers: Callers, case: Case) -> tuple[Any, ...]:
+        """Those between the two buffers and the PE."""
+        strides = (case.dest_stride, case.source_stride) if "dest_stride" in case.values else ()
+        return (*strides, case.count)
+
+    def issue(
+        self, callers: Callers, case: Case, family: str, *buffers: View, ctx: View | None = None
+    ) -> None:
+        def peer(pe: int) -> int:
+            return peer_of(callers.plan, case, pe)
+
+        callers.call(family, *buffers, *self.arguments(callers, case), peer, ctx=ctx)
+
+    def check(self, everyone: Callers, case: Case, dest: View, source: View) -> None:
+        raise NotImplementedError
+
+    def build(self, plan: Plan, case: Case) -> None:
+        also = {
+            "GEN-2": case.source_offset or case.dest_offset,
+            "GEN-5": "static" in (case.local, case.remote),
+            "GEN-6": case.count == 0,
+            "RMA-7": "dest_stride" in case.values,
+            "RMA-8": case.local == "private" or case.peer == "self",
+            "LEVEL-1": case.level in ("wave", "wg"),
+        }
+        plan.checks(*(rule for rule, applies in also.items() if applies))
+        for group in plan.groups():
+            source, dest = (self.memory(plan, case, side) for side in ("source", "dest"))
+            self.check(group.everyone, case, dest, source)
+
+    def measure(self, plan: Plan, case: Case) -> None:
+        nbytes, family = case.count * plan.dtype(case.dtype).size, self.family(case)
+        window, peer = plan.window(nbytes), peer_of(plan, case, 0)
+        if window > 1 and plan.contract.offers(f"{family}_nbi", case.dtype, plan.level):
+            family += "_nbi"
+        reader, writer = (peer, 0) if self.remote_side == "dest" else (0, peer)
+        for group in plan.timed(nbytes, operations=window):
+            source, dest = (
+                self.moved(case, self.memory(plan, case, side)) for side in ("source", "dest")
+            )
+            caller = group.on(0)
+            with caller.repeat(window):
+                self.issue(caller, case, family, dest, source)
+            if family not in ("get", "iget"):
+                caller.quiet()
+            plan.expect(dest, on=reader, equals=source.of(writer), rule=self.rule_for(family))
+
+
+class Sending(Transfer):
+    remote_side, rule = "dest", "RMA-1"
+
+    def check(self, everyone: Callers, case: Case, dest: View, source: View) -> None:
+        plan, family = everyone.plan, self.family(case)
+        sent, arrived = self.moved(case, source), self.moved(case, dest)
+        reused = source[-_REUSED:]
+        junk = plan.buffer("junk", case.dtype, reused.size)
+        with context_for(everyone, case) as ctx:
+            self.issue(everyone, case, family, arrived, sent, ctx=ctx)
+            if family.endswith("_nbi"):
+                everyone.quiet(ctx=ctx)
+            everyone.overwrite(reused, junk)
+            everyone.quiet(ctx=ctx)
+            if peer_of(plan, case, 0) == 0:
+                arrived = everyone.snapshot(arrived)
+        plan.expect(
+            arrived,
+            on=plan.world,
+            equals=lambda pe: sent.of(aiming_at(plan, case, pe)),
+            rule=self.rule_for(family),
+        )
+        plan.expect(reused, on=plan.world, equals=junk.of, rule="API-2")
+
+
+class Fetching(Transfer):
+    remote_side, rule = "source", "RMA-4"
+
+    def check(self, everyone: Callers, case: Case, dest: View, source: View) -> None:
+        plan, family = everyone.plan, self.family(case)
+        dest, source = self.moved(case, dest), self.moved(case, source)
+        with context_for(everyone, case) as ctx:
+            self.issue(everyone, case, family, dest, source, ctx=ctx)
+            if family.endswith("_nbi"):
+                everyone.quiet(ctx=ctx)
+            seen = everyone.snapshot(dest)
+        plan.expect(
+            seen,
+            on=plan.world,
+            equals=lambda pe: source.of(peer_of(plan, case, pe)),
+            rule=self.rule_for(family),
+        )
+
+
+class Put(Sending):
     """A put delivers its source, whatever becomes of that source once the put is locally done."""
 
     name = "put"
     subjects = ("put", "put_nbi")
-    axes = transfer_axes("put")
-
-    def build(self, plan: Plan, case: Case) -> None:
-        for group in plan.groups():
-            source, dest = self.buffers(plan, case)
-            everyone = group.everyone
-            with context_for(everyone, case) as ctx:
-                everyone.call(
-                    case.call, dest, source, case.count, lambda pe: peer_of(plan, case, pe), ctx=ctx
-                )
-                if case.call == "put_nbi":
-                    everyone.quiet(ctx=ctx)
-                reused = source[-4096:]  # its end is what a late reader would still need
-                junk = plan.buffer("junk", case.dtype, reused.size)
-                everyone.overwrite(reused, junk)
-                everyone.quiet(ctx=ctx)
-            plan.expect(reused, on=plan.world, equals=junk.of, rule="API-2")
-            plan.expect(
-                dest,
-                on=plan.world,
-                equals=lambda pe, source=source: source.of(aiming_at(plan, case, pe)),
-                rule="RMA-1" if case.call == "put" else "RMA-5",
-            )
-
-    def measure(self, plan: Plan, case: Case) -> None:
-        self.time(plan, case, reader=peer_of(plan, case, 0), writer=0)
+    foundation = True
+    axes = contiguous_axes("put")
+    aliases = level_aliases("put") | {"PutNBIMR": "thread/call=put_nbi,timing=bandwidth"}
 
 
-class Get(Transfer):
+class Get(Fetching):
     """A get's result is complete when it returns; a non-blocking one's, when quiet returns."""
 
     name = "get"
     subjects = ("get", "get_nbi")
-    axes = transfer_axes("get")
+    foundation = True
+    axes = contiguous_axes("get")
+    aliases = level_aliases("get")
+
+
+class StridedPut(Sending):
+    """A strided put places each element by the two strides, and leaves the gaps alone."""
+
+    name = "iput"
+    timings = ("latency",)
+    axes = strided_axes("iput")
+
+
+class StridedGet(Fetching):
+    """A strided get has placed each element by the two strides when it returns."""
+
+    name = "iget"
+    timings = ("latency",)
+    axes = strided_axes("iget")
+
+
+class Element(OneSided):
+    """Every PE calls, on every second element of a few. When timed, PE 0 alone does, on one."""
+
+    levels = ("host", "stream", "thread")
+    timings = ("latency", "bandwidth")
+    axes = Axes(
+        dtype=types_of("p", "long", "char", "double"),
+        ctx=CONTEXTS,
+        peer=PEERS,
+        remote=REMOTE_MEMORY,
+    )
+
+    def elements(self, plan: Plan, case: Case, name: str) -> View:
+        return plan.buffer(name, case.dtype, 2 if case.timed else 6, space=case.remote)[1::2]
+
+    def timed_callers(self, plan: Plan, case: Case) -> tuple[list[Callers], int]:
+        nbytes = plan.dtype(case.dtype).size
+        window = plan.window(nbytes)
+        return [group.on(0) for group in plan.timed(nbytes, operations=window)], window
+
+
+class PutElement(Element):
+    """p stores one value, and touches neither of its neighbours."""
+
+    name = "p"
+    aliases = {"DefaultCTXP": "thread/ctx=default"}
 
     def build(self, plan: Plan, case: Case) -> None:
         for group in plan.groups():
-            source, dest = self.buffers(plan, case)
-            everyone = group.everyone
+            everyone, dest = group.everyone, self.elements(plan, case, "dest")
+            values = plan.inputs(case.dtype, len(dest))
             with context_for(everyone, case) as ctx:
-                everyone.call(
-                    case.call, dest, source, case.count, lambda pe: peer_of(plan, case, pe), ctx=ctx
-                )
-                if case.call == "get_nbi":
-                    everyone.quiet(ctx=ctx)
-                seen = everyone.snapshot(dest)
-            plan.expect(
-                seen,
-                on=plan.world,
-                equals=lambda pe, source=source: source.of(peer_of(plan, case, pe)),
-                rule="RMA-4" if case.call == "get" else "RMA-5",
-            )
+                for i in range(len(dest)):
+                    everyone.p(dest[i], values[i], lambda pe: peer_of(plan, case, pe), ctx=ctx)
+                everyone.quiet(ctx=ctx)
+            for pe in plan.world:
+                plan.expect(dest, on=peer_of(plan, case, pe), equals=values.of(pe), rule="RMA-1")
 
     def measure(self, plan: Plan, case: Case) -> None:
-        self.time(plan, case, reader=0, writer=peer_of(plan, case, 0))
+        (callers, window), peer = self.timed_callers(plan, case), peer_of(plan, case, 0)
+        for caller in callers:
+            dest, value = self.elements(plan, case, "dest"), plan.inputs(case.dtype, ())
+            with caller.repeat(window):
+                caller.p(dest, value, peer)
+            caller.quiet()
+            plan.expect(dest, on=peer, equals=value.of(0), rule="RMA-1")
+
+
+class GetElement(Element):
+    """g returns the value that the other PE holds."""
+
+    name = "g"
+    aliases = {"DefaultCTXG": "thread/ctx=default"}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        for group in plan.groups():
+            everyone, source = group.everyone, self.elements(plan, case, "source")
+            got = plan.register(case.dtype, len(source), name="result")
+            with context_for(everyone, case) as ctx:
+                for i in range(len(source)):
+                    everyone.g(source[i], lambda pe: peer_of(plan, case, pe), ctx=ctx, into=got[i])
+            for pe in plan.world:
+                plan.expect(got, on=pe, equals=source.of(peer_of(plan, case, pe)), rule="RMA-4")
+
+    def measure(self, plan: Plan, case: Case) -> None:
+        (callers, window), peer = self.timed_callers(plan, case), peer_of(plan, case, 0)
+        for caller in callers:
+            source = self.elements(plan, case, "source")
+            with caller.repeat(window):
+                got = caller.g(source, peer)
+            plan.expect(got, on=0, equals=source.of(peer), rule="RMA-4")
+
+
+class NullTransfer(Tester):
+    """A transfer of no elements may be given null pointers."""
+
+    name = "null_transfer"
+    subjects = ("put", "put_nbi", "get", "get_nbi", "iput", "iget")
+    levels = ("host",)
+    axes = Axes(call=subjects)
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.pes == 2)  # a library that objects ends the launch, so ask it once
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.checks("GEN-6")
+        everyone, strides = plan.group().everyone, (1, 1) * case.call.startswith("i")
+        everyone.call(
+            case.call, None, None, *strides, 0, lambda pe: (pe + 1) % plan.pes, dtype="int"
+        )
+        everyone.quiet()

@@ -28,6 +28,8 @@ _ATOMICS: dict[str, Callable[..., int]] = {
 def strided(call: Call, address: int, stride: int, count: int) -> Region:
     if stride < 1:
         raise Misuse(f"a stride of {stride} is less than 1 (RMA-7)")
+    if not count:  # the address may then be null
+        return Region(address, 0)
     return Region(address, call.dtype.size, (count,), (stride * call.dtype.size,))
 
 

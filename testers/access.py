@@ -1,0 +1,102 @@
+"""Reaching a PE without its help: through a pointer, or while it stays out of the library."""
+
+from shmemtest.api import Axes, Case, Plan, Seen, Tester
+
+from .common import PEERS, peer_of
+from .one_sided import REMOTE_MEMORY, SCALAR_LEVELS
+
+_WORDS = 5
+_ASLEEP_US = 40_000
+_CALLS = 4
+
+
+class Pointer(Tester):
+    """ptr gives null, or an address through which loads and stores reach that PE's object."""
+
+    name = "ptr"
+    levels = SCALAR_LEVELS
+    axes = Axes(peer=PEERS, remote=REMOTE_MEMORY, offset=(0, 3))
+    aliases = {"ShmemPtr": "thread"}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        def peer(pe: int) -> int:
+            return peer_of(plan, case, pe)
+
+        remote = plan.buffer("remote", "long", 2 * _WORDS, space=case.remote, offset=case.offset)
+        to_load, to_store = remote[:_WORDS], remote[_WORDS:]
+        source, loaded = plan.source("long", _WORDS), plan.record("long", _WORDS)
+        shared_rank = plan.register(fill=-1)
+        if case.remote == "heap" and plan.contract.offers("team_translate_pe"):
+            plan.host().everyone.team_translate_pe("world", peer, "shared", into=shared_rank)
+        everyone = plan.group().everyone
+        address = everyone.ptr(remote, peer)
+        with everyone.when(address, "ne", 0):
+            there = address.pointee("long", 2 * _WORDS)
+            everyone.snapshot(there[:_WORDS], into=loaded)
+            everyone.overwrite(there[_WORDS:], source)
+            everyone.quiet()
+
+        def judge(addresses: Seen, ranks: Seen, loads: Seen, stores: Seen) -> str | None:
+            for pe in plan.world:
+                target, reached = peer(pe), bool(addresses[pe])
+                stored = source.of(pe) if reached else to_store.of(target)
+                if not reached and ranks[pe] >= 0:
+                    return f"PE {pe}: ptr is null for the heap of PE {target}, in its shared team"
+                if reached and (loads[pe] != to_load.of(target).array()).any():
+                    return f"PE {pe}: loads through ptr do not give PE {target}'s data"
+                if (stores[target] != stored.array()).any():
+                    return f"PE {pe}: PE {target}'s object is not what stores through ptr left"
+            return None
+
+        def describe(addresses: Seen) -> str:
+            nulls = any(not address for address in addresses.values())
+            return f"ptr gives null for some {case.remote} objects" if nulls else ""
+
+        plan.expect_that(judge, address, shared_rank, loaded, to_store, on=plan.world, rule="MEM-7")
+        plan.observe(describe, address, on=plan.world, rule="MEM-7")
+
+
+class Progress(Tester):
+    """Observes whether calls complete while their target sleeps outside the library."""
+
+    name = "progress"
+    subjects = ("put", "get", "atomic_fetch_inc")
+    levels = ("host",)
+    min_pes = 2
+    axes = Axes(call=subjects, remote=REMOTE_MEMORY)
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.pes == 2)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        group, far = plan.group(), plan.pes - 1
+        caller, target = group.on(0), group.on(far)
+        local = plan.buffer("local", "long", _CALLS)
+        remote = plan.buffer("remote", "long", _CALLS, space=case.remote, fill=range(_CALLS))
+        awake = plan.buffer("awake", "long", (), fill=0)
+        group.everyone.barrier_all()
+        target.delay(_ASLEEP_US)
+        target.atomic_set(awake, 1, 0)
+        target.quiet()
+        caller.delay(_ASLEEP_US // 8)  # for the target to leave the barrier
+        for i in range(_CALLS):  # if these wait for the target, its flag overtakes the last
+            if case.call == "atomic_fetch_inc":
+                caller.atomic_fetch_inc(remote[i], far)
+            else:
+                dest, source = (remote, local) if case.call == "put" else (local, remote)
+                caller.call(case.call, dest[i], source[i], 1, far)
+            caller.quiet()
+        waited = caller.test(awake, "eq", 1)
+        plan.ignore(awake)
+        if case.call == "put":
+            plan.expect(remote, on=far, equals=local.of(0), rule="RMA-1")
+        elif case.call == "get":
+            plan.expect(local, on=0, equals=remote.of(far), rule="RMA-4")
+        else:
+            plan.expect(remote, on=far, equals=range(1, _CALLS + 1), rule="AMO-2")
+
+        def describe(waits: Seen) -> str:
+            outcome = "did not complete" if waits[0] else "completed"
+            return f"{case.call} on {case.remote} memory {outcome} while its target slept"
+
+        plan.observe(describe, waited, on=0, rule="GEN-7")

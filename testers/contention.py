@@ -1,0 +1,228 @@
+"""Many callers at one word: atomics, and locks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shmemtest.api import Array, Axes, Axis, Callers, Case, Plan, Seen, Tester, View
+
+from .atomics import (
+    EFFECTS,
+    FETCHING,
+    OPS,
+    AtomicTester,
+    Inputs,
+    arguments_of,
+    call_atomic,
+    effect_of,
+)
+from .common import SWITCH
+from .one_sided import BOTH_MEMORIES, Race, context_for, rounds_axis, start_together
+
+
+def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
+    """Why no order of these updates, each a value found and one left, leads from first to last.
+
+    Such an order is a path that takes every edge of a graph once, so Euler's two conditions decide.
+    """
+    found, left, successors = Counter([last]), Counter([first]), defaultdict(list)
+    for old, new in updates:
+        found[old] += 1
+        left[new] += 1
+        successors[old].append(new)
+    calls = found.total() - 1
+    if surplus := found - left:
+        value = min(surplus)
+        return (
+            f"no order of the {calls} updates fits: {value} was found {found[value]} times, the "
+            f"final value included, but written {left[value]} times; "
+            f"{surplus.total()} findings are unexplained"
+        )
+    pending = [first]
+    while pending:
+        pending += successors.pop(pending.pop(), ())
+    if successors:
+        return f"no order of the {calls} updates fits: none leads from {first} to {min(successors)}"
+    return None
+
+
+def contended_values(op: str, noise: Array) -> Array:
+    """Operands with which a lost update shows for as long as possible."""
+    if noise.dtype.kind == "f" or effect_of(op) not in ("add", "and", "or"):
+        return noise
+    if effect_of(op) == "add":
+        return noise & 0x3F | 1  # small enough not to overflow
+    bit: Array = np.ones_like(noise) << (noise & 8 * noise.itemsize - 1)
+    return bit if effect_of(op) == "or" else ~bit
+
+
+class AtomicContention(Race, AtomicTester):
+    """Atomics on one word, from every group of every PE at once, take effect in some order."""
+
+    name = "atomic_contention"
+    subjects = ("atomic_*",)
+    axes = Axes(
+        op=Axis(tuple(op for op in OPS if op != "fetch"), routine=True),
+        nbi=Axis((False, True), routine=True),
+        dtype=Axis(("ulong", "uint", "long", "int", "double"), hard=("ulong", "uint")),
+        ctx=("default", "created"),
+        remote=BOTH_MEMORIES,
+        watched=SWITCH,
+        rounds=rounds_axis(8, 500),
+    )
+    aliases = {
+        "FloodAdd": "thread/op=add,watched=no",
+        "FloodFAdd": "thread/op=fetch_add",
+        "FloodWaitAmo": "thread/op=add,watched=yes",
+        "flood_waitadd": "thread/op=add,watched=yes",
+        "Host_Amo_AllPes": "host",
+    }
+
+    def objection(self, case: Case) -> str | None:
+        if case.watched and effect_of(case.op) not in ("add", "inc"):
+            return "only a growing count can be waited for"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds, effect = case.rounds, effect_of(case.op)
+        first = -1 if effect == "and" else 0
+        word = plan.buffer("target", case.dtype, (), space=case.remote, fill=first)
+        start_together(plan)
+        groups, shape = plan.groups(), (case.groups, case.rounds)
+        noise = plan.inputs(case.dtype, shape)
+
+        def values_of(pe: int) -> Array:
+            return contended_values(case.op, noise.of(pe).array())
+
+        values = plan.register(case.dtype, shape, name="value", fill=values_of)
+        fetched = plan.register(case.dtype, shape, name="fetched")
+        for group in groups:
+            everyone = group.everyone
+            with context_for(everyone, case) as ctx:
+                with everyone.repeat(case.rounds) as turn:
+                    result, value = fetched[group.number][turn], values[group.number][turn]
+                    if case.op == "compare_swap":
+                        count_by_swapping(everyone, case, word, result, ctx)
+                    else:
+                        arguments = [value] * len(arguments_of(case.op))
+                        call_atomic(everyone, case, result, word, *arguments, 0, ctx=ctx)
+                everyone.quiet(ctx=ctx)
+        everything = np.concatenate([values_of(pe).reshape(-1) for pe in plan.world])
+        if case.watched:
+            total = everything.sum() if effect == "add" else len(everything)
+            for group in groups:
+                group.on(0).wait_until(word, "ge", total)
+        judge = partial(self.judge, case.op, word.of(0).array(), everything)
+        plan.expect_that(judge, word, fetched, on=plan.world, rule="AMO-1")
+
+    @staticmethod
+    def judge(op: str, first: Array, values: Array, word: Seen, fetched: Seen) -> str | None:
+        effect, last = effect_of(op), word[0].item()
+        if op in FETCHING:
+            found = np.concatenate([each.reshape(-1) for each in fetched.values()])
+            left = EFFECTS["inc" if op == "compare_swap" else effect](Inputs(found, found, values))
+            return unserial(first.item(), last, zip(found.tolist(), left.tolist(), strict=True))
+        if op == "set":
+            return None if last in values.tolist() else f"the word is {last}, which nobody set"
+        total = first.reshape(1)
+        for value in values.reshape(-1, 1):
+            total = EFFECTS[effect](Inputs(total, total, value))
+        if last == total.item():
+            return None
+        return f"after {len(values)} updates the word is {last}, expected {total.item()}"
+
+
+def count_by_swapping(
+    callers: Callers, case: Case, word: View, found: View, ctx: View | None
+) -> None:
+    """Add one to the word with a compare-swap loop, and note the count that it replaced."""
+    guess, new, old = (callers.plan.register(case.dtype, fill=0) for _ in range(3))
+    with callers.until():
+        callers.calc(guess, "add", 1, into=new)
+        call_atomic(callers, case, old, word, guess, new, 0, ctx=ctx)
+        if case.nbi:
+            callers.quiet(ctx=ctx)
+        callers.leave_if(old, "eq", guess)
+        callers.calc(old, "add", 0, into=guess)
+    callers.calc(old, "add", 0, into=found)
+    callers.calc(new, "add", 0, into=guess)
+
+
+def uncounted(home: int, counter: Seen, counts: Seen) -> str | None:
+    """For callers that each found a count, and left it one higher. It started at 0 on `home`."""
+    found = np.concatenate([each.reshape(-1) for each in counts.values()]).tolist()
+    return unserial(0, counter[home].item(), ((count, count + 1) for count in found))
+
+
+def new_lock(plan: Plan, case: Case) -> View:
+    lock = plan.buffer("lock", "long", (), space=case.remote, fill=0)
+    plan.ignore(lock)
+    return lock
+
+
+class Lock(Race):
+    """A lock has one holder at a time, and each sees what the last one put while it held it."""
+
+    name = "lock"
+    subjects = ("set_lock", "test_lock", "clear_lock")
+    levels = ("host",)
+    min_pes = 1
+    axes = Axes(
+        call=Axis(("set_lock", "test_lock"), routine=True),
+        completed_by=("clear_lock", "quiet"),
+        remote=BOTH_MEMORIES,
+        rounds=rounds_axis(4, 300),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds, home = case.rounds, plan.pes - 1
+        lock, counter = new_lock(plan, case), plan.buffer("counter", "long", (), fill=0)
+        counts, higher = plan.register("long", case.rounds, name="count"), plan.register("long")
+        start_together(plan)
+        everyone = plan.group().everyone
+        with everyone.repeat(case.rounds) as turn:
+            if case.call == "set_lock":
+                everyone.set_lock(lock)
+            else:
+                with everyone.until():
+                    everyone.leave_if(everyone.test_lock(lock), "eq", 0)
+            everyone.g(counter, home, into=counts[turn])
+            everyone.p(counter, everyone.calc(counts[turn], "add", 1, into=higher), home)
+            if case.completed_by == "quiet":
+                everyone.quiet()
+            everyone.clear_lock(lock)
+        rule = "LOCK-1" if case.completed_by == "quiet" else "LOCK-3"
+        plan.expect_that(partial(uncounted, home), counter, counts, on=plan.world, rule=rule)
+
+
+class TestLock(Tester):
+    """test_lock takes a free lock and returns 0; on a held one it returns 1 without waiting."""
+
+    name = "test_lock"
+    levels = ("host",)
+    axes = Axes(taken_by=("set_lock", "test_lock"), remote=BOTH_MEMORIES)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        lock, everyone = new_lock(plan, case), plan.group().everyone
+
+        def attempt(callers: Callers, right: int) -> View:
+            result = callers.test_lock(lock)
+            plan.expect(result, on=callers.pes, equals=right, rule="LOCK-2")
+            return result
+
+        for pe in sorted({0, plan.pes - 1}):
+            holder = everyone.only(pe)
+            if case.taken_by == "set_lock":
+                holder.set_lock(lock)
+                refused: int | View = 0
+            else:
+                refused = attempt(holder, 0)
+            everyone.barrier_all()
+            attempt(everyone.only(other for other in plan.world if other != pe), 1)
+            everyone.barrier_all()
+            with holder.when(refused, "eq", 0):
+                holder.clear_lock(lock)
+            everyone.barrier_all()

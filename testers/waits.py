@@ -1,0 +1,345 @@
+"""Waiting on and testing variables: one, or many at once. Each case tries all six comparisons."""
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
+
+from .one_sided import (
+    BOTH_MEMORIES,
+    SCALAR_LEVELS,
+    OneSided,
+    local_space,
+    offers_scalar,
+    start_together,
+    types_of,
+)
+
+COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
+_LATE_US = 500
+# The C type behind each typedef. Some libraries have the waits of these, but not their atomics.
+_PLAIN_TYPES = {
+    "int32": "int",
+    "int64": "long",
+    "ptrdiff": "long",
+    "uint32": "uint",
+    "uint64": "ulong",
+    "size": "ulong",
+}
+
+
+class Comparand:
+    """A value to compare with, and those that a wrong sign, width or operator would misjudge."""
+
+    def __init__(self, noise: np.integer[Any], cmp: str) -> None:
+        limits = np.iinfo(noise.dtype)
+        self.cmp = cmp
+        self.wanted = wanted = int(noise) & ~3 | 1  # never the least or the greatest
+        top = limits.min or 1 << limits.bits - 1
+        others = (wanted ^ top, wanted ^ 1 << limits.bits // 2, wanted + 1, wanted - 1, wanted)
+        self.met = [value for value in others if getattr(operator, cmp)(value, wanted)]
+        self.unmet = [value for value in others if value not in self.met]
+
+    def value(self, met: bool, variant: int) -> int:
+        values = self.met if met else self.unmet
+        return values[variant % len(values)]
+
+
+class Watching(OneSided):
+    """All PEs but the last watch their own variables, and the last one changes some of them."""
+
+    levels: tuple[str, ...] = SCALAR_LEVELS
+    min_pes = 2
+
+    def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
+        raise NotImplementedError
+
+    def build(self, plan: Plan, case: Case) -> None:
+        start_together(plan)
+        for group in plan.groups():
+            for cmp in COMPARISONS:
+                self.compare(group.on(plan.world[:-1]), case, cmp)
+
+    def by_signal(self, plan: Plan, dtype: str) -> bool:
+        return dtype == plan.contract.signal_type and plan.level == "stream"
+
+    def set_late(self, watchers: Callers, ivar: View, value: int) -> bool:
+        """Only an atomic of its type or a signal may race with a wait, so there may be no way."""
+        plan, dtype = watchers.plan, ivar.dtype.name
+        setter, plain = watchers.only(plan.pes - 1), _PLAIN_TYPES.get(dtype, dtype)
+        if not self.by_signal(plan, dtype):
+            if not offers_scalar(plan, "atomic_set", plain):
+                return False
+            send = partial(setter.atomic_set, ivar, value, dtype=plain)
+        elif offers_scalar(plan, "signal_op"):
+            send = partial(setter.signal_op, ivar, value, "set")
+        else:
+            send = partial(setter.put_signal, *spare_byte(plan), 1, ivar, value, "set")
+        setter.delay(_LATE_US)
+        for pe in watchers.pes:
+            send(pe)
+            setter.quiet()
+        return True
+
+
+def spare_byte(plan: Plan) -> tuple[View, View]:
+    return plan.scratch("mem", 1), plan.source("mem", 1)
+
+
+class WatchOne(Watching):
+    rule = "WAIT-1"
+
+    def dtype(self, plan: Plan, case: Case) -> str:
+        return str(case.dtype)
+
+    def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
+        """Return once the comparison holds, as it does at `value`."""
+        raise NotImplementedError
+
+    def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
+        """At variables that nobody changes: the values that meet it, then those that do not."""
+        for i, value in enumerate(comparand.met):
+            self.watch(watchers, ivars[i], comparand, value)
+
+    def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
+        plan, dtype = watchers.plan, self.dtype(watchers.plan, case)
+        plan.checks(self.rule)
+        comparand = Comparand(plan.inputs(dtype, 1).of(0).array()[0], cmp)
+        values = comparand.met + comparand.unmet
+        ivars = plan.buffer(f"ivar_{cmp}", dtype, len(values), space=case.remote, fill=values)
+        self.look(watchers, ivars, comparand)
+        near_miss, value = ivars[-1], comparand.met[0]
+        if self.set_late(watchers, near_miss, value):
+            self.watch(watchers, near_miss, comparand, value)
+            plan.expect(watchers.snapshot(near_miss), on=watchers.pes, equals=value, rule=self.rule)
+
+
+class WaitUntil(WatchOne):
+    """A wait returns once its comparison holds for the variable's own type, and no sooner."""
+
+    name = "wait_until"
+    levels = ("host", "stream", "thread")
+    axes = Axes(dtype=types_of("wait_until", "long", "int", "uint64"), remote=BOTH_MEMORIES)
+
+    def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
+        watchers.wait_until(ivar, comparand.cmp, comparand.wanted)
+
+
+class TestOne(WatchOne):
+    """A test says at once, as 1 or 0, whether its comparison holds for the variable's own type."""
+
+    name = "test"
+    axes = Axes(dtype=types_of("test", "long", "int", "uint64"), remote=BOTH_MEMORIES)
+
+    def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
+        with watchers.until():
+            watchers.leave_if(watchers.test(ivar, comparand.cmp, comparand.wanted), "ne", 0)
+
+    def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
+        plan = watchers.plan
+        ivars = plan.buffer("tested", ivars.dtype.name, len(ivars), fill=ivars.buffer.fill)
+        results = plan.register(shape=len(ivars), name=f"test_{comparand.cmp}")
+        for i in range(len(ivars)):
+            watchers.test(ivars[i], comparand.cmp, comparand.wanted, into=results[i])
+        right = [1] * len(comparand.met) + [0] * len(comparand.unmet)
+        plan.expect(results, on=watchers.pes, equals=right, rule="WAIT-1")
+
+
+class SignalWaitUntil(WatchOne):
+    """A signal wait returns once its comparison holds, with the value that met it."""
+
+    name = "signal_wait_until"
+    rule = "SIG-6"
+    levels = ("host", "stream", "thread")
+    axes = Axes(remote=BOTH_MEMORIES)
+    aliases = {"SignalWaitUntilOnStream": "stream"}
+
+    def dtype(self, plan: Plan, case: Case) -> str:
+        return plan.contract.signal_type
+
+    def by_signal(self, plan: Plan, dtype: str) -> bool:
+        return True
+
+    def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
+        returned = watchers.signal_wait_until(ivar, comparand.cmp, comparand.wanted)
+        if watchers.plan.level != "stream":
+            watchers.plan.expect(returned, on=watchers.pes, equals=value, rule="SIG-6")
+
+
+class Variables:
+    """The arguments of an all, any or some call, for one comparison."""
+
+    def __init__(self, watchers: Callers, case: Case, cmp: str) -> None:
+        self.watchers, self.case, self.cmp = watchers, case, cmp
+        plan = self.plan = watchers.plan
+        noise = plan.inputs(case.dtype, max(1, case.count)).of(0).array()
+        self.comparands = [Comparand(noise[i * case.vector], cmp) for i in range(len(noise))]
+        # Any nonzero entry leaves its element out, not only a 1.
+        entries = {"null": (0,), "zeros": (0,), "some": (1, 0, -256, 0, 0), "all": (1, -256)}
+        status = np.resize(entries[case.status], len(noise))
+        self.included: list[int] = np.flatnonzero(status[: case.count] == 0).tolist()
+        self.status = None if case.status == "null" else self._local("status", "int", fill=status)
+        wanted = [comparand.wanted for comparand in self.comparands]
+        self.wanted = self._local("values", case.dtype, fill=wanted) if case.vector else wanted[0]
+
+    def _local(self, name: str, dtype: str, **fill: Any) -> View:
+        return self.plan.buffer(name, dtype, self.case.count, space=local_space(self.plan), **fill)
+
+    def holding(self, met: list[int]) -> View:
+        """Of the included variables these meet the comparison. The others would mislead."""
+        case = self.case
+        misleading = case.form != "all"
+        values = [
+            comparand.value(i in met if i in self.included else misleading, i)
+            for i, comparand in enumerate(self.comparands)
+        ]
+        name = f"ivars_{self.cmp}"
+        return self.plan.buffer(name, case.dtype, case.count, space=case.remote, fill=values)
+
+    def call(self, verb: str, ivars: View) -> tuple[View, View]:
+        """The result, and the indices of a `some` call."""
+        case, plan = self.case, self.plan
+        family = f"{verb}_{case.form}_vector" if case.vector else f"{verb}_{case.form}"
+        indices = self._local(f"indices_{self.cmp}", "size") if case.form == "some" else None
+        result = None
+        if family not in ("wait_until_all", "wait_until_all_vector"):
+            result = plan.register(name=f"{case.form}_{self.cmp}")
+        arguments = (*[indices] * bool(indices), self.status, self.cmp, self.wanted)
+        self.watchers.call(family, ivars, case.count, *arguments, into=result)
+        return result or plan.nothing, indices or plan.nothing
+
+    def expect(self, result: View, indices: View, met: list[int]) -> None:
+        plan, pes, form = self.plan, self.watchers.pes, self.case.form
+        if not self.included:
+            rule = "WAIT-4"
+        elif len(self.included) < self.case.count:
+            rule = "WAIT-3"
+        else:
+            rule = "WAIT-8" if self.case.vector else "WAIT-1" if form == "all" else "WAIT-5"
+        plan.checks(rule)
+        if form == "all":
+            plan.expect(result, on=pes, equals=int(met == self.included), rule=rule)
+        else:
+            judge = partial(misreported, f"{form}, with {self.cmp},", form, met)
+            plan.expect_that(judge, result, indices, on=pes, rule=rule)
+
+
+def misreported(call: str, form: str, met: list[int], results: Seen, indices: Seen) -> str | None:
+    """What is wrong with the report of an `any` or `some` call, given the elements that qualify."""
+    for pe, result in results.items():
+        number = int(result)
+        if form == "any" and number not in (met or [-1]):
+            gave = "SIZE_MAX" if number == -1 else f"index {number}"
+        elif form == "some" and number != len(met):
+            gave = f"a count of {number}"
+        elif form == "some" and sorted(reported := indices[pe][:number].tolist()) != met:
+            gave = f"indices {reported}"
+        else:
+            continue
+        return f"PE {pe}: {call} gave {gave}; the elements that qualify are {met or 'none'}"
+    return None
+
+
+class WatchMany(Watching):
+    axes = Axes(
+        form=Axis(("all", "any", "some"), routine=True),
+        vector=Axis((False, True), routine=True),
+        dtype=types_of("test_all", "long", "int", "uint64"),
+        count=Axis((5, 0, 1, 2, 65), high=4096),
+        status=Axis(("null", "some", "zeros", "all"), hard=("some", "null", "all")),
+        remote=BOTH_MEMORIES,
+    )
+
+    def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
+        variables = Variables(watchers, case, cmp)
+        included = variables.included
+        if not included:
+            self.look(variables, [])
+            return
+        self.look(variables, included if case.form == "all" else included[::2])
+        late = included[-1 - COMPARISONS.index(cmp) % len(included)]
+        before = [i for i in included if i != late and case.form == "all"]
+        self.look_in_vain(variables, before)
+        ivars, value = variables.holding(before), variables.comparands[late].met[0]
+        if self.set_late(watchers, ivars[late], value):
+            report = self.watch(variables, ivars)
+            seen = watchers.snapshot(ivars[late])
+            watchers.plan.expect(seen, on=watchers.pes, equals=value, rule="WAIT-1")
+            variables.expect(*report, sorted([*before, late]))
+
+    def look(self, variables: Variables, met: list[int]) -> None:
+        verb = self.name.removesuffix("_many")
+        variables.expect(*variables.call(verb, variables.holding(met)), met)
+
+    def look_in_vain(self, variables: Variables, met: list[int]) -> None:
+        """Too few variables meet the comparison, and always will."""
+
+    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+        raise NotImplementedError
+
+
+class WaitUntilMany(WatchMany):
+    """A wait on all, any or some variables returns once those included qualify, and names them."""
+
+    name = "wait_until_many"
+    subjects = ("wait_until_*",)
+    aliases = {
+        f"Host_WaitUntil{form.title()}{suffix}": f"host/form={form},{axes}"
+        for form in ("all", "any", "some")
+        for suffix, axes in {
+            "": "vector=no",
+            "Vector": "vector=yes",
+            "Status": "status=some",
+        }.items()
+    }
+
+    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+        return variables.call("wait_until", ivars)
+
+
+class TestMany(WatchMany):
+    """A test of all, any or some variables says at once which of those included qualify."""
+
+    name = "test_many"
+    subjects = ("test_all*", "test_any*", "test_some*")
+
+    def look_in_vain(self, variables: Variables, met: list[int]) -> None:
+        self.look(variables, met)
+
+    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+        with variables.watchers.until():
+            result, indices = variables.call("test", ivars)
+            variables.watchers.leave_if(result, "ne", -1 if variables.case.form == "any" else 0)
+        return result, indices
+
+
+def starved(met: list[int], reported: Seen) -> str | None:
+    for pe, indices in reported.items():
+        if (found := np.unique(indices).tolist()) != met:
+            return f"PE {pe}: {len(indices)} calls gave only {found}, while {met} all qualify"
+    return None
+
+
+class AnyIsFair(Tester):
+    """Repeated `any` calls come to report every variable that qualifies, not always the same."""
+
+    name = "any_fairness"
+    subjects = ("wait_until_any", "wait_until_any_vector", "test_any", "test_any_vector")
+    levels = SCALAR_LEVELS
+    axes = Axes(call=subjects, rounds=Axis((300,), low=100, high=1_000_000))
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.pes == 2)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds, caller = case.rounds, plan.group().on(0)
+        ivars = plan.buffer("ivars", "long", 4, fill=(7, 7, 0, 7))
+        vector = case.call.endswith("_vector")
+        wanted = plan.buffer("values", "long", 4, fill=7) if vector else 7
+        reported = plan.register("size", case.rounds, name="index")
+        with caller.repeat(case.rounds) as turn:
+            caller.call(case.call, ivars, len(ivars), None, "eq", wanted, into=reported[turn])
+        plan.expect_that(partial(starved, [0, 1, 3]), reported, on=0, rule="WAIT-6")
