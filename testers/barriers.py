@@ -1,27 +1,28 @@
 """Barriers and syncs: round after round, a late member's data must be there when they return."""
 
-from shmemtest.api import TEAM_SHAPES, Axes, Axis, Callers, Case, Group, Plan, Team, Tester, View
+from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Team, View
 
-from .common import VIA, context_via, objection_via, suits_level, team_via
+from .common import TEAMS, MemberTester, context_via, team_via
 
 _LATE_MICROSECONDS = 500
 _AXES = Axes(
-    rounds=Axis((6, 48), hard=(6, 6), full=(2000,), low=1, high=100_000),
+    rounds=Axis((6, 48), quick=(6,), full=(2000,), low=1, high=100_000),
     # What the members do before each meeting: put to every member, or store for them to get.
     carry=Axis(("put", "put_nbi", "store"), hard=("put", "store")),
     payload=Axis((8, 4099), low=1, high=1 << 20),
     memory=("heap", "static"),
     late=("each", "nobody"),
 )
-_TEAM_AXES = Axes(**_AXES, via=VIA, team=Axis(TEAM_SHAPES, hard=("world", "tail")))
+_TEAM_AXES = Axes(**_AXES, team=TEAMS)
 
 
-class Meeting(Tester):
+class Meeting(MemberTester):
     """Its name is the routine's family."""
 
     foundation = True
     timings = ("latency",)
     axes = _AXES
+    forms: tuple[str, ...] = ()
     completes: bool
     """It is a barrier, so the members need no quiet of their own."""
 
@@ -36,9 +37,7 @@ class Meeting(Tester):
         plan.timed(0)[0].everyone.call(self.name)
 
     def listed(self, case: Case) -> bool:
-        if case.level == "stream" and case.carry == "put_nbi":
-            return False
-        return suits_level(case) and super().listed(case)
+        return not (case.level == "stream" and case.carry == "put_nbi") and super().listed(case)
 
     def race(self, group: Group, team: Team, case: Case, ctx: View | None) -> None:
         plan, members, size = group.plan, group.on(team), len(team)
@@ -88,6 +87,7 @@ class Meeting(Tester):
 class TeamMeeting(Meeting):
     concurrent = True
     axes = _TEAM_AXES
+    forms = MemberTester.forms
 
     def meet(self, members: Callers, team: Team, ctx: View | None) -> None:
         members.call(self.name, team, ctx=ctx)
@@ -99,9 +99,6 @@ class TeamMeeting(Meeting):
         teams = self._races(plan, case)
         for group, team in zip(plan.timed(0), teams, strict=True):
             self.meet(group.on(team), team, None)
-
-    def objection(self, case: Case) -> str | None:
-        return objection_via(case) or super().objection(case)
 
     def _races(self, plan: Plan, case: Case) -> list[Team]:
         plan.checks("COL-18", *["COL-8"] * (case.groups > 1))

@@ -1,14 +1,14 @@
 """Collectives that move or reduce data, one call at a time, on teams and active sets."""
 
+from dataclasses import replace
+
 from shmemtest.api import (
     REDUCE_OPS,
-    TEAM_SHAPES,
     Axes,
     Axis,
     Case,
     Plan,
     Team,
-    Tester,
     family_types,
     team_members,
 )
@@ -16,24 +16,23 @@ from shmemtest.api import (
 from .common import (
     EDGES,
     LATE,
-    VIA,
+    TEAMS,
+    MemberTester,
     arrive,
     context_via,
     led_by,
-    objection_via,
-    suits_level,
     team_via,
 )
 from .exchanges import Exchange, Exchanges
 
 _SPACES = {"heap": ("heap", "heap"), "static": ("static", "static"), "mixed": ("static", "heap")}
 _WORD_TYPES = ("int", "long")  # they stand for the 32- and 64-bit calls of active sets
+_QUICK = (0, 17, 65, 4097)
 _LISTED_ELEMENTS = 1_100_000  # in one PE's largest buffers
 _MOST_ELEMENTS = (1 << 31) - 1  # what a count of type int can say
 
 AXES = Axes(
-    via=VIA,
-    team=Axis(TEAM_SHAPES, hard=("world",)),
+    team=replace(TEAMS, hard=("world",)),
     source_offset=Axis((0, 1, 3), hard=(1, 0), high=4096),
     dest_offset=Axis((0, 1, 3), hard=(0, 3), high=4096),
     memory=Axis(tuple(_SPACES)),
@@ -41,18 +40,18 @@ AXES = Axes(
 )
 DATA_AXES = AXES | Axes(
     dtype=Axis(led_by((*_WORD_TYPES, "mem"), family_types("broadcast")), routine=True),
-    count=Axis(EDGES, hard=(33, 4099, 0, 1)),
-    team=Axis(TEAM_SHAPES, hard=("world", "world", "world", "tail")),
+    count=Axis(EDGES, hard=(33, 4099, 0, 1), quick=_QUICK),
+    team=replace(TEAMS, hard=("world", "world", "world", "tail")),
 )
 # Libraries change algorithm near 16 KiB, which is 2048 or 4096 of the usual elements.
 REDUCE_AXES = AXES | Axes(
-    op=Axis(REDUCE_OPS, routine=True),
+    op=Axis(REDUCE_OPS, routine=True, quick=("sum", "prod", "max", "xor")),
     dtype=Axis(led_by(("int", "double", "uint32"), family_types("sum_reduce")), routine=True),
-    count=Axis((*EDGES, 2047, 2048, 4095, 4096), hard=(33, 16411, 0)),
+    count=Axis((*EDGES, 2047, 2048, 4095, 4096), hard=(33, 16411, 0), quick=_QUICK),
 )
 
 
-class Collective(Tester):
+class Collective(MemberTester):
     """A subclass picks its exchange. Each group makes it on a team of its own."""
 
     concurrent = True
@@ -87,7 +86,7 @@ class Collective(Tester):
             exchange.expect(plan, exchange.dest)
 
     def objection(self, case: Case) -> str | None:
-        return self.type_objection(case) or objection_via(case) or super().objection(case)
+        return self.type_objection(case) or super().objection(case)
 
     def type_objection(self, case: Case) -> str | None:
         if case.via == "set" and Plan.dtype(case.dtype).size not in (4, 8):
@@ -96,7 +95,7 @@ class Collective(Tester):
 
     def listed(self, case: Case) -> bool:
         elements = case.count * self._blocks(case) * case.groups
-        return elements <= _LISTED_ELEMENTS and suits_level(case) and super().listed(case)
+        return elements <= _LISTED_ELEMENTS and super().listed(case)
 
     def _blocks(self, case: Case) -> int:
         return len(team_members(case.team, case.pes)) if self.stacks else 1
@@ -200,7 +199,8 @@ class Alltoalls(DataCollective):
     subjects = ("alltoalls", "set_alltoalls")
     # Libraries move strided data an element at a time, so large counts only cost time.
     axes = Axes(
-        **DATA_AXES | Axes(count=Axis((1, 0, 2, 3, 16, 17, 65, 257), hard=(33, 259, 0, 1))),
+        **DATA_AXES
+        | Axes(count=Axis((1, 0, 2, 3, 16, 17, 65, 257), hard=(33, 259, 0, 1), quick=(0, 17))),
         source_stride=Axis((1, 2, 5), hard=(2, 1, 1, 5), low=1, high=4096),
         dest_stride=Axis((1, 2, 3), hard=(3, 2, 1, 1), low=1, high=4096),
     )
@@ -243,10 +243,8 @@ class ReduceScatter(Collective):
     name = "reduce_scatter"
     subjects = ("*_reducescatter",)
     stacks = True
-    axes = Axes(
-        **REDUCE_AXES
-        | Axes(via=Axis(("team", "ctx"), routine=True), count=Axis(EDGES, hard=(33, 4099)))
-    )
+    forms = ("team", "ctx")
+    axes = Axes(**REDUCE_AXES | Axes(count=Axis(EDGES, hard=(33, 4099), quick=_QUICK)))
     aliases = {"TeamReduceScatter": "wg", "TeamReduceScatterWave": "wave"}
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:

@@ -3,20 +3,18 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, View
+from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, Tester, View
 
 # Nothing, one, and either side of the widths that copies are cut into: vector, wave, workgroup,
 # page and message. The largest is odd and past 1 MiB for any type.
 EDGES = (1, 0, 2, 3, 15, 16, 17, 31, 33, 63, 64, 65, 255, 257, 1023, 1025, 4097, 65537, 1048579)
 COUNTS = Axis(EDGES, hard=(33, 4099, 0))
 OFFSETS = Axis((0, 1, 3), hard=(1, 0), high=4096)
-TEAMS = Axis(TEAM_SHAPES, hard=("world", "world", "tail"))
-ROOTS = Axis(range, hard=(1, 2, 0), high=255)
+TEAMS = Axis(TEAM_SHAPES, hard=("world", "tail"), quick=("world", "tail", "even"))
+ROOTS = Axis(range, hard=(1,), high=255)
 LATE = Axis(("nobody", "first", "last"))
 SWITCH = Axis((False, True))
 PEERS = Axis(("next", "self", "previous"))
-# How a collective names its members: by team, by active set, or by team and a context of it.
-VIA = Axis(("team", "set", "ctx"), routine=True)
 
 
 def only_pes(*counts: int) -> Axis:
@@ -74,14 +72,29 @@ def context_via(members: Callers, team: Team, case: Case) -> AbstractContextMana
     return context_if(members, case.via == "ctx", team)
 
 
-def objection_via(case: Case) -> str | None:
-    if case.via == "set" and case.level != "host":
-        return "only the host has active sets"
-    return objection_to_context(case, case.via == "ctx")
+class MemberTester(Tester):
+    """A tester of calls that all members make. Its `via` axis says how they are named.
 
+    That is by team, on the host also by active set, and in a kernel also with a context of the
+    team. Only the host has static memory.
+    """
 
-def suits_level(case: Case) -> bool:
-    """Whether real libraries have the case's form of collective, and its memory, at its level."""
-    if case.level == "host":
-        return bool(case.values.get("via") != "ctx")
-    return bool(case.values.get("memory", "heap") == "heap")
+    forms: tuple[str, ...] = ("team", "set", "ctx")
+
+    def __init__(self) -> None:
+        self._axes_by_level: dict[str, dict[str, Axis]] = {}
+
+    def axes_at(self, level: str) -> dict[str, Axis]:
+        if level not in self._axes_by_level:
+            axes = self._axes_by_level[level] = dict(super().axes_at(level))
+            other = {"host": "set", "stream": None}.get(level, "ctx")
+            if forms := tuple(form for form in self.forms if form in ("team", other)):
+                # Few libraries take a context, so such cases must not be the only ones of a pair.
+                axes["via"] = Axis(forms, routine=True, carriers=int(other == "ctx"))
+            if level != "host" and "memory" in axes:
+                axes["memory"] = Axis(("heap",))
+        return self._axes_by_level[level]
+
+    def objection(self, case: Case) -> str | None:
+        with_context = case.values.get("via") == "ctx"
+        return objection_to_context(case, with_context) or super().objection(case)

@@ -3,7 +3,6 @@
 from itertools import cycle
 
 from shmemtest.api import (
-    TEAM_SHAPES,
     Axes,
     Axis,
     Case,
@@ -15,7 +14,7 @@ from shmemtest.api import (
     team_members,
 )
 
-from .common import LATE, arrive, hold_back
+from .common import LATE, MemberTester, arrive, hold_back
 from .exchanges import KINDS, Exchanges
 
 _SUBJECTS = ("broadcast", "*collect", "*alltoall*", "???_reduce", "set_broadcast", "set_*_reduce")
@@ -28,12 +27,6 @@ _TEAM_SETS = {
 }
 _MIXED = ("broadcast", "reduce", "allgather", "broadcast", "alltoall")  # most libraries have these
 _COUNTS = Axis((3, 1025, 4099), high=1 << 24)
-_FORMS = Axis(("team", "set"))
-
-
-def _has_only_on_host(case: Case) -> str | None:
-    on_set = case.values.get("via") == "set"
-    return "only the host has active sets" if on_set and case.level != "host" else None
 
 
 def in_a_row(group: Group, teams: list[Team], case: Case) -> None:
@@ -50,16 +43,16 @@ def in_a_row(group: Group, teams: list[Team], case: Case) -> None:
             exchange.check(group.on(team))
 
 
-class BackToBack(Tester):
+class BackToBack(MemberTester):
     """Collectives follow each other with no sync, on one team or on several in turn."""
 
     name = "back_to_back"
     subjects = _SUBJECTS
     concurrent = True
+    forms = ("team", "set")
     axes = Axes(
-        call=("mixed", *KINDS),
-        teams=_TEAM_SETS,
-        via=_FORMS,
+        call=Axis(("mixed", *KINDS), quick=("mixed",)),
+        teams=Axis(tuple(_TEAM_SETS), quick=("world", "overlapping")),
         count=_COUNTS,
         rounds=Axis((6,), full=(200,), low=1, high=1000),
         late=LATE,
@@ -68,7 +61,7 @@ class BackToBack(Tester):
     def objection(self, case: Case) -> str | None:
         if not all(team_members(shape, case.pes) for shape in _TEAM_SETS[case.teams]):
             return f"teams={case.teams} needs at least 2 PEs"
-        return _has_only_on_host(case) or super().objection(case)
+        return super().objection(case)
 
     def listed(self, case: Case) -> bool:
         slow = case.call == "alltoalls" and case.count > _COUNTS.default
@@ -112,7 +105,12 @@ class FreshSource(Tester):
     name = "fresh_source"
     subjects = _SUBJECTS
     min_pes = 2
-    axes = Axes(call=KINDS, team=("world", "tail"), count=(3, 1025), late=("first", "last"))
+    axes = Axes(
+        call=Axis(KINDS, quick=("broadcast", "reduce")),
+        team=("world", "tail"),
+        count=(3, 1025),
+        late=("first", "last"),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("COL-3")
@@ -136,7 +134,7 @@ class Psync(Tester):
     levels = ("host",)
     axes = Axes(
         call=Axis(("barrier", "sync", *KINDS), routine=True),
-        team=Axis(TEAM_SHAPES[:1] + TEAM_SHAPES[2:5]),
+        team=("world", "tail", "even"),
         count=Axis((3, 4099), hard=(3, 4099), high=1 << 24),
         late=("nobody", "last"),
     )

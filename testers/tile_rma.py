@@ -19,7 +19,7 @@ _SHAPES = {
     "4d": "tile=2x3x2x5",
 }
 _AXES = Axes(**TILE_AXES, peer=PEERS)
-_CONTEXTS = Axis(("default", "created"), routine=True)
+_CONTEXTS = Axis(("default", "created"), routine=True, carriers=1)
 
 
 def shape_aliases(name: str) -> dict[str, str]:

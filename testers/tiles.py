@@ -37,6 +37,7 @@ TILES = Axis(
         (2, 3, 2, 5),
     ),
     hard=((3, 5), (6, 34)),
+    quick=((0, 4), (7, 31), (17,), (2, 3, 2, 5)),
 )
 TILE_AXES = Axes(
     dtype=Axis(led_by(("float", "int32", "uint8"), TILE_TYPES), routine=True),

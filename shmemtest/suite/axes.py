@@ -33,6 +33,10 @@ class Axis:
     """Costly values, each run once in the `full` suite."""
     low: int = 0
     high: int = MAX_BYTES
+    quick: tuple[Any, ...] = ()
+    """If given, the `quick` suite takes only these."""
+    carriers: int = 0
+    """If given, only this many leading values of a routine axis carry the pairwise cases."""
 
     def listed(self, pes: int) -> tuple[Any, ...]:
         return tuple(self.values(pes)) if callable(self.values) else self.values

@@ -43,7 +43,9 @@ class Listing:
         plainest = {name: values[0] for name, values in columns.items()}
         if self._admits(plainest):  # first, so that it speaks for a failure that all share
             yield self._case(plainest)
-        if suite != "quick":
+        if suite == "quick":
+            columns |= {n: a.quick for n, a in self.axes.items() if a.quick and n not in self.given}
+        else:
             yield from map(self._case, self._per_routine(columns))
         yield from map(self._case, self._cover(columns).rows(1 if suite == "quick" else 2))
         if suite == "full":
@@ -78,9 +80,11 @@ class Listing:
 
     def _cover(self, columns: Columns) -> Cover:
         wide = {
-            name: values[:_CARRIERS]
+            name: values[: axis.carriers or _CARRIERS]
             for name, values in columns.items()
-            if self.axes[name].routine and len(values) > 8 and name not in self.given
+            if (axis := self.axes[name]).routine
+            and (axis.carriers or len(values) > 8)
+            and name not in self.given
         }
         return Cover(columns | wide, self._admits, f"{self.tester.name} {self.level}")
 
