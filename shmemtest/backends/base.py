@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.stage import Footprint, Stage
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
@@ -118,6 +119,10 @@ class Backend(ABC):
     @abstractmethod
     def launch(self, job: Job) -> AbstractContextManager[Processes | Simulation]:
         """How to start the job. The context ends once all its processes have."""
+
+    def recipe(self, job: Job) -> Recipe | None:
+        """How `repro` spells, builds and launches the job as a program of its own, if it can."""
+        return None
 
     def close(self) -> None:
         """Release whatever outlives a launch. Always called."""

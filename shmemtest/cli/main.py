@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from shmemtest import __version__
-from shmemtest.cli import gates, inspect, run, selftest
+from shmemtest.cli import gates, inspect, repro, run, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
 
 
@@ -29,7 +29,7 @@ def cli() -> None:
 
 for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends, selftest.selftest):
     cli.add_command(_command)
-for _command in (gates.matrix, gates.compare, gates.report):
+for _command in (gates.matrix, gates.compare, gates.report, repro.repro):
     cli.add_command(_command)
 
 

@@ -1,7 +1,8 @@
 """What the two embedded backends share: one library, and the choice of a fault for it."""
 
 from shmemtest import __version__
-from shmemtest.backends.base import Backend, Library, Settings
+from shmemtest.backends.base import Backend, Job, Library, Settings
+from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.embedded.library import NAME, Reference, contract
 from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.routines import LEVELS
@@ -39,3 +40,8 @@ class Embedded(Backend):
             caveat=f"The library has the injected fault {self.fault}." if self.fault else "",
             timed="none" if self.defers else "all",
         )
+
+    def recipe(self, job: Job) -> Recipe:
+        from shmemtest.backends.native.openshmem import portable_recipe  # only `repro` needs it
+
+        return portable_recipe(job)

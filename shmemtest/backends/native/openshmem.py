@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shmemtest.backends.base import Backend, Job, Library, Processes, Progress
+from shmemtest.backends.dialect import Dialect, Recipe
 from shmemtest.backends.native import sources
 from shmemtest.backends.native.build import Toolchain, build, digest
 from shmemtest.backends.native.calls import plain_call
@@ -74,11 +75,22 @@ class OpenShmem(Backend):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        heap = job.startup.heap_size or f"{(job.footprint.heap + _SPARE_HEAP >> 20) + 1}M"
         scratch = None if self.settings.launcher else job.scratch
-        environment = self.launch_environment(scratch) | {"SHMEM_SYMMETRIC_SIZE": heap}
+        environment = self.launch_environment(scratch) | _heap_setting(job)
         runner = wrapped(self._runner, self.settings.wrap)
         yield Processes(runner, self.launcher(job.pes), environment)
+
+    def recipe(self, job: Job) -> Recipe:
+        has_invalid = self._facts["claims"] >= "1.5"
+        dialect = Dialect(spellings={} if has_invalid else {"CTX_INVALID": "(shmem_ctx_t)0"})
+        settings = {key: os.environ.get(key, value) for key, value in self._settings(None).items()}
+        return Recipe(
+            dialect,
+            self._contract,
+            _build_line(self.compiler, job),
+            [*self.launcher(job.pes), *wrapped(Path("repro"), self.settings.wrap)[:-1], "./repro"],
+            self.compiler_environment | settings | _heap_setting(job),
+        )
 
     def launcher(self, pes: int) -> list[str]:
         if self.settings.launcher:
@@ -87,6 +99,9 @@ class OpenShmem(Backend):
 
     def launch_environment(self, scratch: Path | None = None) -> dict[str, str]:
         """What the library needs to start as it is installed. The user's own settings win."""
+        return {k: value for k, value in self._settings(scratch).items() if k not in os.environ}
+
+    def _settings(self, scratch: Path | None) -> dict[str, str]:
         local = not self.settings.launcher
         settings: dict[str, str] = {}
         if "open_mpi" in self._facts:
@@ -95,7 +110,7 @@ class OpenShmem(Backend):
             settings = {"SHMEM_OFI_PROVIDER": "tcp;ofi_rxm", "FI_TCP_IFACE": "lo"}
             if hydra := shutil.which("mpiexec.hydra"):  # its oshrun might pick Open MPI's
                 settings["OSHRUN_LAUNCHER"] = f"{hydra} -launcher fork -iface lo"
-        return {key: value for key, value in settings.items() if key not in os.environ}
+        return settings
 
     @cached_property
     def compiler(self) -> list[str]:
@@ -155,13 +170,8 @@ class OpenShmem(Backend):
     def _contract(self) -> Contract:
         facts = self._facts
         version = self.choice("version", (facts["claims"], "1.4", "1.5", "1.6"))
-        names = {
-            routine: f"shmem_{standard_name(routine)}"
-            for routine in every_routine("host")
-            if _in_standard(routine, version)
-        }
         return Contract(
-            names,
+            _standard_names(version),
             version,
             threads=version >= "1.4",
             max_teams=8,
@@ -177,6 +187,28 @@ class OpenShmem(Backend):
             if found := re.search(r"^Version:\s*(\S+)", text, re.MULTILINE):
                 return found[1]
         return ""
+
+
+def portable_recipe(job: Job) -> Recipe:
+    """For whichever OpenSHMEM 1.5 library is on the PATH where the program is run."""
+    contract = Contract(_standard_names("1.5"), "1.5", threads=True)
+    launch = ["oshrun", "-np", str(job.pes), "./repro"]
+    build_line = _build_line(["oshcc"], job)
+    return Recipe(Dialect(), contract, build_line, launch, _heap_setting(job), foreign=True)
+
+
+def _build_line(compiler: list[str], job: Job) -> list[str]:
+    return [*compiler, "-O2", *["-pthread"] * job.startup.threads, "repro.c", "-o", "repro"]
+
+
+def _heap_setting(job: Job) -> dict[str, str]:
+    size = job.startup.heap_size or f"{(job.footprint.heap + _SPARE_HEAP >> 20) + 1}M"
+    return {"SHMEM_SYMMETRIC_SIZE": size}
+
+
+def _standard_names(version: str) -> dict[Routine, str]:
+    standard = (routine for routine in every_routine("host") if _in_standard(routine, version))
+    return {routine: f"shmem_{standard_name(routine)}" for routine in standard}
 
 
 def _in_standard(routine: Routine, version: str) -> bool:

@@ -1,0 +1,1 @@
+"""Shrinks a failing case, and prints its plan as a stand-alone program."""

@@ -1,0 +1,236 @@
+"""The three files for a case, with what they did when they were tried."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shmemtest import __version__
+from shmemtest.backends.base import Backend, Job, Library
+from shmemtest.backends.dialect import Recipe
+from shmemtest.backends.stage import Footprint
+from shmemtest.errors import BadInput, Unsupported
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.rules import RULES
+from shmemtest.repro import focus as focusing
+from shmemtest.repro.focus import Focus
+from shmemtest.repro.program import Program
+from shmemtest.repro.script import Trial, script, source_name, try_out
+from shmemtest.repro.shrink import Finding
+from shmemtest.repro.text import render
+from shmemtest.repro.usage import Unprintable
+from shmemtest.run.options import Observer, RunOptions
+from shmemtest.text import counted, printable
+
+SIGNATURE = "Written by shmemtest"
+_FILES = ("README.md", "run.sh", "repro.c", "repro.cu", "repro.hip")
+_TIMED_ITERATIONS = 100
+_OUTPUT_LINES = 16
+_ENDINGS = {
+    "pass": "found nothing wrong",
+    "fail": "found wrong data",
+    "crash": "crashed",
+    "timeout": "hung",
+    "unbuilt": "did not build",
+    "skipped": "was refused what it needs",
+}
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse now a folder that cannot be written, or in which another's file would be lost."""
+    for path in (folder / name for name in _FILES):
+        if os.path.lexists(path) and not (path.is_file() and _is_ours(path)):
+            raise BadInput(f"{path} exists, and shmemtest did not write it; choose another folder")
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise BadInput(f"cannot write in {folder}: {error.strerror}") from None
+
+
+def _is_ours(path: Path) -> bool:
+    return SIGNATURE.encode() in path.read_bytes()
+
+
+@dataclass
+class Bundle:
+    finding: Finding
+    library: Library
+    plan: Plan
+    recipe: Recipe
+    timeout: float
+    source: str = ""
+    unjudged: list[str] = field(default_factory=list)
+    """Rules for which the program only prints what it saw."""
+    trials: list[Trial] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, finding: Finding, backend: Backend, library: Library, options: RunOptions
+    ) -> "Bundle":
+        """Raises `Unprintable`."""
+        case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
+        plan = case.plan(library.contract, options.seed, iterations)
+        recipe = backend.recipe(Job(case.pes, Footprint(**plan.sizes), plan.startup, Path(), 0))
+        if recipe is None:
+            raise Unprintable(f"backend {backend.name} has no stand-alone form")
+        if recipe.foreign:
+            plan = _foreign_plan(finding, recipe, options.seed, iterations)
+        bundle = cls(finding, library, plan, recipe, options.timeout)
+        bundle._print(focusing.bearing_on(plan, finding.result))
+        return bundle
+
+    @property
+    def filename(self) -> str:
+        return source_name(self.recipe)
+
+    @property
+    def matches(self) -> int:
+        return sum(trial.matches(self.finding.result) for trial in self.trials)
+
+    def verify(self, tries: int, observer: Observer) -> None:
+        """Builds and runs it. If the failure stays away, tries with all checks and the guards."""
+        if self.recipe.foreign:
+            return
+        self._try(tries, observer)
+        failed_elsehow = self.trials[-1].outcome != "pass"
+        if self.matches or failed_elsehow or self.unjudged:
+            return
+        lean = self.source, self.unjudged, self.trials
+        self._print(focusing.everything(self.plan, guards=True))
+        self._try(tries, observer)
+        if not self.matches:
+            self.source, self.unjudged, self.trials = lean
+
+    def _try(self, tries: int, observer: Observer) -> None:
+        self.trials = []
+        steady = self.finding.failures in (0, len(self.finding.results))
+        for number in range(tries):
+            observer.progress("trying the program", number, tries)
+            self.trials.append(try_out(self._program_files()))
+            odd = self.trials[-1].outcome != "pass" or bool(self.unjudged)
+            if steady if self.matches else odd:
+                break
+
+    def _print(self, focus: Focus) -> None:
+        self.unjudged = list(dict.fromkeys(predicate.rule for predicate in focus.predicates))
+        result = self.finding.result
+        heading = [f"{self._name}: {result.message}" if result.message else self._title]
+        heading += [self._rule] if result.rule else []
+        heading += [self._caveat] if self.unjudged else []
+        heading.append(f"{SIGNATURE} from case {result.id}")
+        self.source = Program(self.plan, self.recipe.dialect, focus).text(heading)
+
+    def _program_files(self) -> dict[str, str]:
+        run = script(self.recipe, self.plan, self.timeout).replace("\n", f"\n# {SIGNATURE}.\n", 1)
+        return {self.filename: self.source, "run.sh": run}
+
+    def write(self, folder: Path, command: str) -> None:
+        files = self._program_files() | {"README.md": self._readme(command)}
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in _FILES:
+            (folder / name).unlink(missing_ok=True)
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        (folder / "run.sh").chmod(0o755)
+
+    @property
+    def verdict(self) -> str:
+        """What running the program showed. It claims nothing that was not seen."""
+        if not self.trials:
+            return (
+                "The program is for an OpenSHMEM 1.5 library, and has not been built or run: "
+                "the reference library has no C interface."
+            )
+        failed, last = self.finding.failures, self._telling_trial
+        ending = f"it {_ENDINGS[last.outcome]} (exit status {last.status})"
+        if not failed:
+            return f"The program was built and run: {ending}."
+        if self.unjudged and last.outcome == "pass":
+            return "The program was built and run. Judge the values that it prints."
+        runs = counted(len(self.trials), "run")
+        if self.matches:
+            return f"The program reproduces the failure, in {self.matches} of {runs}: {ending}."
+        return f"The program does NOT reproduce the failure: in {runs}, {ending}."
+
+    @property
+    def _telling_trial(self) -> Trial:
+        return next((t for t in self.trials if t.matches(self.finding.result)), self.trials[-1])
+
+    @property
+    def output(self) -> str:
+        """The start of what the program printed."""
+        lines = self._telling_trial.output.splitlines() if self.trials else []
+        kept = [line.rstrip() for line in lines if line.strip(" -=\t")]
+        return printable("\n".join(kept[:_OUTPUT_LINES] + ["..."] * (len(kept) > _OUTPUT_LINES)))
+
+    @property
+    def _name(self) -> str:
+        return f"{self.library.name} {self.library.version}".strip()
+
+    @property
+    def _title(self) -> str:
+        result = self.finding.result
+        names = ", ".join(result.routines[:3]) or result.tester
+        what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
+        if result.status == "pass":
+            return f"An example of {names}"
+        return f"{self._name}: {what[result.status]} {names}"
+
+    @property
+    def _rule(self) -> str:
+        rule = self.finding.result.rule
+        return f"Rule {rule}: {RULES[rule].text}" if rule else self.finding.case.tester.summary
+
+    @property
+    def _caveat(self) -> str:
+        rules = " ".join(RULES[rule].text for rule in self.unjudged)
+        return f"The program prints some values without judging them. They must meet this: {rules}"
+
+    def _readme(self, command: str) -> str:
+        finding, result, library = self.finding, self.finding.result, self.library
+        facts = {
+            "Library": self._name,
+            "Device": library.device,
+            "Routines": ", ".join(result.routines),
+            "PEs": str(result.pes),
+            "Case": result.id,
+            "Labels": ", ".join(result.labels),
+            "Fails": f"in {finding.failures} of {len(finding.results)} launches",
+        }
+        return render(
+            "README.md.j2",
+            title=_escaped(self._title),
+            facts={name: _escaped(text) for name, text in facts.items()},
+            rule=_escaped(self._rule),
+            seen=printable("\n".join((result.message, *result.details))).strip(),
+            verdict=self.verdict,
+            output=self.output,
+            caveat=_escaped(" ".join((self._caveat * bool(self.unjudged), library.caveat)).strip()),
+            filename=self.filename,
+            source=self.source,
+            signature=SIGNATURE,
+            version=__version__,
+            command=printable(command).replace("\n", "\n    "),
+        )
+
+
+def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) -> Plan:
+    """The case as OpenSHMEM would run it, provided that it still makes the call under test."""
+    case = finding.case
+    if case.level not in recipe.contract.levels:
+        raise Unprintable(f"OpenSHMEM's C has no {case.level} level")
+    try:
+        plan = case.plan(recipe.contract, seed, iterations)
+    except Unsupported as reason:
+        raise Unprintable(f"it does not fit OpenSHMEM 1.5: {reason}") from None
+    for routine in plan.composed:
+        if case.tester.tests(routine.family):
+            raise Unprintable(f"OpenSHMEM 1.5 has no {routine.family}")
+    return plan
+
+
+def _escaped(text: str) -> str:
+    """As one line of Markdown that shows just this text."""
+    return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", " ".join(printable(text).split()))

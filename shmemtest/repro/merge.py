@@ -1,0 +1,158 @@
+"""Merges the statements of all PEs into the one text that a person would write.
+
+Each PE's statements are written on their own, with a hole around whatever may differ by PE.
+Statements that agree outside their holes become one, and each hole an expression in `me`.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple
+
+_HOLE = re.compile("\x01([^\x02]*)\x02")
+_SMALL = re.compile(r"-?[0-9]{1,9}")
+_ATOM = re.compile(r"[\w.+-]+")
+INDENT = "    "
+
+
+class Node(NamedTuple):
+    """A statement, or the head of a block."""
+
+    text: str
+    body: "Sequence[Node] | None" = None
+
+
+def hole(value: int | str) -> str:
+    return f"\x01{value}\x02"
+
+
+def plus(offset: int) -> str:
+    """A hole that reads ` + offset`, or vanishes if that is zero on every PE."""
+    return hole(f"+{offset}")
+
+
+def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
+    """Lines that make each PE in `lanes` run its own statements. No other PE reaches them."""
+    lines: list[str] = []
+    taken: set[int] = set()  # the PEs that an earlier branch of the current `if` serves
+    for who, rows in groupby(_aligned(lanes), key=set):
+        body = [line for row in rows for line in _merged(row, pes)]
+        if who == set(lanes):
+            lines += body
+            taken = set()
+        elif taken and taken.isdisjoint(who):
+            rest = set(lanes) - taken
+            head = "else" if who == rest else f"else if ({_condition(who, rest)})"
+            branch = block(head, body)
+            if lines[-1] == "}":
+                branch[0] = f"{lines.pop()} {branch[0]}"
+            lines += branch
+            taken |= who
+        else:
+            lines += block(f"if ({_condition(who, set(lanes))})", body)
+            taken = who
+    return lines
+
+
+def block(head: str, body: Sequence[str]) -> list[str]:
+    inner = [INDENT + line if line else line for line in body]
+    lone = len(body) == 1 and not body[0].startswith("/*")
+    return [head, *inner] if lone else [f"{head} {{", *inner, "}"]
+
+
+def _skeleton(node: Node) -> str:
+    return _HOLE.sub(lambda found: "\x01+" if found[1][0] == "+" else "\x01", node.text)
+
+
+def _aligned(lanes: Mapping[int, Sequence[Node]]) -> list[dict[int, Node]]:
+    """Rows of like statements, in an order that keeps every PE's own."""
+    rows: list[dict[int, Node]] = []
+    for pe, lane in lanes.items():
+        known = [_skeleton(next(iter(row.values()))) for row in rows]
+        own = [_skeleton(node) for node in lane]
+        edits: Sequence[tuple[str, int, int, int, int]] = [("equal", 0, len(own), 0, len(own))]
+        if known != own:
+            edits = SequenceMatcher(None, known, own, autojunk=False).get_opcodes()
+        before, rows = rows, []
+        for edit, low, high, first, last in edits:
+            added = [{pe: node} for node in lane[first:last]]
+            if edit == "equal":
+                rows += map(dict.__or__, before[low:high], added)
+            else:
+                rows += before[low:high] + added
+    return rows
+
+
+def _merged(row: dict[int, Node], pes: int) -> list[str]:
+    pieces = {pe: _HOLE.split(node.text) for pe, node in row.items()}
+    model = next(iter(pieces.values()))
+    text = model[0]
+    for place in range(1, len(model), 2):
+        values, after = {pe: own[place] for pe, own in pieces.items()}, model[place + 1]
+        if model[place][0] == "+":
+            offset = _expression({pe: value[1:] for pe, value in values.items()}, pes)
+            offset = f"({offset})" if "?" in offset else offset
+            text += f" + {offset}".replace(" + -", " - ") * (offset != "0")
+        else:
+            filling = _expression(values, pes)
+            alone = text.endswith(("(", "[", ", ", " = ")) and after.startswith(tuple(")],;"))
+            text += filling if alone or _ATOM.fullmatch(filling) else f"({filling})"
+        text += after
+    bodies = {pe: node.body for pe, node in row.items() if node.body is not None}
+    return block(text, merge(bodies, pes)) if bodies else [text]
+
+
+def _expression(values: Mapping[int, str], pes: int) -> str:
+    if len(set(values.values())) == 1:
+        return next(iter(values.values()))
+    if all(map(_SMALL.fullmatch, values.values())):
+        formulas = _formulas({pe: int(value) for pe, value in values.items()}, pes)
+        if best := min(formulas, default=None):
+            return best[1]
+    *cases, otherwise = dict.fromkeys(values.values())
+    text = ""
+    for value in cases:
+        who = {pe for pe in values if values[pe] == value}
+        text += f"{_condition(who, set(values))} ? {value} : "
+    return text + otherwise
+
+
+def _formulas(values: Mapping[int, int], pes: int) -> Iterator[tuple[tuple[int, ...], str]]:
+    """Those of the form `scale * term + offset` that fit, each after a measure of its oddness."""
+    terms = {"me": {pe: pe for pe in values}}
+    for shift in range(1, pes):
+        turned = f"me + {shift}" if 2 * shift <= pes else f"me + npes - {pes - shift}"
+        terms[f"({turned}) % npes"] = {pe: (pe + shift) % pes for pe in values}
+    terms |= {"me / 2": {pe: pe // 2 for pe in values}, "me % 2": {pe: pe % 2 for pe in values}}
+    first, second, *_ = values
+    for number, (term, inputs) in enumerate(terms.items()):
+        run = inputs[second] - inputs[first]
+        scale = run and (values[second] - values[first]) // run
+        offset = values[first] - scale * inputs[first]
+        if all(values[pe] == scale * inputs[pe] + offset for pe in values):
+            text = term if abs(scale) == 1 else f"{term} * {abs(scale)}"
+            if scale < 0:
+                text = f"{offset} - {text}"
+            elif offset:
+                text += f" + {offset}" if offset > 0 else f" - {-offset}"
+            yield (offset != 0, scale < 0, number), text
+
+
+def _condition(who: Collection[int], among: Collection[int]) -> str:
+    """True for the PEs `who`, and false for the others `among` whom they are."""
+    low, high = min(who), max(who)
+    others = [pe for pe in among if pe not in who]
+    if len(who) == 1:
+        return f"me == {low}"
+    if len(others) == 1:
+        return f"me != {others[0]}"
+    if max(others) < low:
+        return f"me >= {low}"
+    if min(others) > high:
+        return f"me <= {high}"
+    if all((pe % 2 == low % 2) == (pe in who) for pe in among):
+        return f"me % 2 == {low % 2}"
+    if not any(low < pe < high for pe in others):
+        return f"me >= {low} && me <= {high}"
+    return " || ".join(f"me == {pe}" for pe in sorted(who))

@@ -1,0 +1,257 @@
+"""A whole program: start-up, variables, first data, the plan's phases, and the checks."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from shmemtest.backends.dialect import Dialect
+from shmemtest.plan.memory import GUARD, Buffer
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.steps import Phase
+from shmemtest.repro.checks import Checks, Lanes, Walk, whole
+from shmemtest.repro.data import Data
+from shmemtest.repro.focus import Focus
+from shmemtest.repro.merge import INDENT, Node, block, merge
+from shmemtest.repro.scope import Scope
+from shmemtest.repro.statements import Statements
+from shmemtest.repro.text import comment, render, wrapped
+from shmemtest.repro.usage import Unprintable, Usage
+from shmemtest.repro.variables import ON_STACK, Variables, declared
+
+_MAX_STEPS = 200_000
+_HEADERS = {
+    r"assert\(": "assert.h",
+    r"\* I\b|creal\(": "complex.h",
+    r"isnan\(|NAN|INFINITY": "math.h",
+    r"pthread_": "pthread.h",
+    r"\bu?int(\d+|ptr)_t\b|INT64_MIN": "stdint.h",
+    r"printf\(": "stdio.h",
+    r"\b(calloc|free|labs|qsort)\(": "stdlib.h",
+    r"\bmem(cpy|cmp)\(": "string.h",
+    r"usleep\(": "unistd.h",
+}
+_LEANS_ON = {"expect_complex": "expect_real", "expect_wide": "expect_unsigned"}
+
+
+def function(head: str, body: Iterable[str]) -> list[str]:
+    return [head, "{", *(INDENT + line if line else line for line in body), "}"]
+
+
+def paragraphs(*parts: Sequence[str]) -> list[str]:
+    """The parts that are not empty, with a blank line between them."""
+    return [line for part in parts if part for line in ("", *part)][1:]
+
+
+class Program:
+    """For a library whose memory the host can read and write."""
+
+    complain = "fprintf(stderr, "
+    real = "long double"
+    local_allocator = "calloc(1, {})"
+
+    def __init__(self, plan: Plan, dialect: Dialect, focus: Focus) -> None:
+        if sum(1 for _ in plan.steps()) > _MAX_STEPS:
+            raise Unprintable(f"it has more than {_MAX_STEPS:,} steps")
+        self.plan, self.dialect, self.focus = plan, dialect, focus
+        self.scope, self.usage = Scope(plan, dialect), Usage(plan, focus.buffers)
+        self.data = Data(self.scope)
+        self.variables = Variables(self.scope, self.data, self.usage, focus.guarded)
+        self.checks = Checks(self.scope, self.data, self.variables)
+        self.shares = self.variables.allocates_locals = self.has_functions()
+        self.functions: list[list[str]] = []
+        self.file_scope: list[str] = []
+
+    def has_functions(self) -> bool:
+        """Whether steps run outside `main`, so that variables must be declared outside it too."""
+        return any(phase.groups > 1 for phase in self.plan.phases)
+
+    def text(self, heading: Iterable[str]) -> str:
+        main = function("int main(void)", self.main())
+        own = "\n".join(paragraphs(*self.definitions(), self.file_scope, *self.functions, main))
+        helpers = self.scope.helpers
+        helpers |= {needed for helper, needed in _LEANS_ON.items() if helper in helpers}
+        indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
+        code = _tidied(f"{self.helpers(indexed)}\n{own}", indexed)
+        standard = sorted({name for sign, name in _HEADERS.items() if re.search(sign, code)})
+        lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
+        lines += ["", *self.globals(code), *code.splitlines()]
+        return "\n".join(
+            [*comment(heading), *(each for line in lines for each in wrapped(line)), ""]
+        )
+
+    def definitions(self) -> list[list[str]]:
+        return self.scope.definitions
+
+    def helpers(self, indexed: bool) -> str:
+        return render(
+            "helpers.c.j2",
+            helpers=self.scope.helpers,
+            indexed=indexed,
+            name=self.dialect.name,
+            complain=self.complain,
+            real=self.real,
+            guard=GUARD,
+        )
+
+    def globals(self, code: str) -> list[str]:
+        names = [name for name in ("me", "npes", "wrong") if re.search(rf"\b{name}\b", code)]
+        configs = [name for name in ("config", "y_config") if name in self.scope.helpers]
+        lines = [f"static int {', '.join(names)};"]
+        return lines + [f"static {self.dialect.name('team_config_t')} {name};" for name in configs]
+
+    def main(self) -> list[str]:
+        phases = [self.phase(phase) for phase in self.plan.phases]
+        looks = self.looks()
+        fills = self.fills()
+        declarations = self.declarations()
+        barrier = [f"{self.dialect.name('barrier_all')}();"]
+        steps = paragraphs(*phases)
+        opening = barrier * (bool(fills) and steps[:1] != barrier)
+        closing = barrier * (bool(looks) and steps[-1:] != barrier)
+        ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
+        counts = any(re.match("expect|SUCCEEDS|judge", name) for name in self.scope.helpers)
+        ending.append("return wrong != 0;" if counts else "return 0;")
+        return paragraphs(
+            self.start(), declarations + fills + opening, steps, closing + looks, ending
+        )
+
+    def start(self) -> list[str]:
+        name = self.dialect.name
+        lines = [f"{name('init')}();"]
+        if self.plan.startup.threads:
+            level = name("THREAD_MULTIPLE")
+            lines = ["int provided = 0;", f"{name('init_thread')}({level}, &provided);"]
+            refusal = f'{self.scope.helper("skip")}("the library allows only one thread");'
+            lines += block(f"if (provided != {level})", [refusal])
+        return [*lines, *self.identity()]
+
+    def identity(self) -> list[str]:
+        name, pes = self.dialect.name, self.plan.pes
+        return [f"me = {name('my_pe')}();", f"npes = {name('n_pes')}();", f"assert(npes == {pes});"]
+
+    def merged(self, lanes: Lanes) -> list[str]:
+        return merge({pe: lanes.get(pe, []) for pe in self.plan.world}, self.plan.pes)
+
+    def statements(self, phase: Phase, pe: int) -> Statements:
+        return Statements(self.scope, self.variables, self.usage, self.focus.statuses, pe)
+
+    def group(self, phase: Phase, number: int) -> list[str]:
+        lanes = {pe: phase.lanes.get((pe, number), []) for pe in self.plan.world}
+        return self.merged({pe: self.statements(phase, pe).lane(lanes[pe]) for pe in lanes})
+
+    def groups(self, phase: Phase, variable: str) -> list[str]:
+        """Each group's steps under its own number; once, if all have the same."""
+        bodies = [self.group(phase, number) for number in range(phase.groups)]
+        if all(body == bodies[0] for body in bodies):
+            return bodies[0]
+        numbered = ((number, body) for number, body in enumerate(bodies) if body)
+        return [line for n, body in numbered for line in block(f"if ({variable} == {n})", body)]
+
+    def phase(self, phase: Phase) -> list[str]:
+        if phase.kind != "host":
+            raise Unprintable(f"OpenSHMEM's C has no {phase.level} level")
+        if phase.groups == 1:
+            return self.group(phase, 0)
+        name, body = self.scope.unique("work"), self.groups(phase, "(long)thread")
+        body = ["pthread_barrier_wait(&start);", *body, "return thread;"]
+        self.functions.append(function(f"static void *{name}(void *thread)", body))
+        return [f"{self.scope.helper('run_threads')}({phase.groups}, {name});"]
+
+    def looks(self) -> list[str]:
+        focus, checks, world = self.focus, self.checks, self.plan.world
+        lanes: Lanes = {pe: [] for pe in world}
+        for expectation in focus.expectations:
+            for pe, nodes in checks.expectation(expectation).items():
+                lanes[pe] += nodes
+        for predicate in focus.predicates:
+            for pe in predicate.pes:
+                lanes[pe] += [node for view in predicate.views for node in checks.shown(view, pe)]
+        touched = [buffer for buffer in focus.unchanged if buffer in self.variables.named]
+        for pe in world:
+            lanes[pe] += [checks.guards(buffer, "check_guards") for buffer in focus.guarded]
+            lanes[pe] += [node for buffer in touched for node in checks.unchanged(buffer, pe)]
+        return self.merged(lanes)
+
+    def named(self) -> list[Buffer]:
+        return [buffer for buffer in self.plan.buffers if buffer in self.variables.named]
+
+    def _starts_filled(self, buffer: Buffer) -> bool:
+        """Whether its declaration gives it its value."""
+        scalar = self.variables.of(buffer).form == "scalar"
+        return scalar and buffer.space != "static" and not self.shares
+
+    def fills(self) -> list[str]:
+        filled = [b for b in self.named() if b.fill and b.count and not self._starts_filled(b)]
+        guards = [self.checks.guards(buffer, "set_guards") for buffer in self.focus.guarded]
+        return self.merged(
+            {
+                pe: [node for each in filled for node in self.checks.fill(whole(each), pe)] + guards
+                for pe in self.plan.world
+            }
+        )
+
+    def declarations(self) -> list[str]:
+        return [line for buffer in self.named() for line in self._declaration(buffer)]
+
+    def _declaration(self, buffer: Buffer) -> list[str]:
+        variables, variable = self.variables, self.variables.of(buffer)
+        name, lines = variable.name, []
+        if variable.form == "pointer":
+            if buffer.space == "static":
+                count = buffer.count + 2 * GUARD // buffer.dtype.size
+                backing = f"{variables.backing(buffer)}[{count}]"
+                lines.append(f"static _Alignas(GUARD) {declared(variable.type, backing)};")
+            memory, declarator = self.allocation(buffer), declared(variable.type, f"*{name}")
+            if not self.shares:
+                return [*lines, f"{declarator} = {memory};"]
+            self.file_scope.append(f"static {declarator};")
+            return [*lines, f"{name} = {memory};"]
+        extent = f"[{variables.extent(buffer)}]" * (variable.form == "array")
+        declarator = declared(variable.type, name + extent)
+        if self.shares:
+            self.file_scope.append(f"static {declarator};")
+            return []
+        if buffer.space == "static" or buffer.nbytes > ON_STACK:
+            return [f"static {declarator};"]
+        if buffer.fill is None:
+            return [f"{declarator} = {self._blank(buffer)};"]
+        if not self._starts_filled(buffer):
+            return [f"{declarator};"]
+        view, first = whole(buffer), self.checks.first_value
+        world = self.plan.world
+        return self.merged(
+            {pe: [Node(f"{declarator} = {first(view, pe, Walk(view))};")] for pe in world}
+        )
+
+    def _blank(self, buffer: Buffer) -> str:
+        variable = self.variables.of(buffer)
+        if variable.form == "array" or buffer in self.usage.handles:
+            return "{0}"
+        return "NULL" if variable.type.endswith("*") else "-1"
+
+    def allocation(self, buffer: Buffer) -> str:
+        symmetric = f"{self.dialect.name('malloc')}({{}})"
+        allocator = symmetric if buffer.space == "heap" else self.local_allocator
+        return self.variables.allocation(buffer, allocator)
+
+    def releases(self) -> list[str]:
+        """An example tidies up. A reproducer leaves that to finalize, and stays short."""
+        lines = []
+        for buffer in self.named() if self.focus.example else ():
+            variable = self.variables.of(buffer)
+            if variable.form == "pointer" and buffer not in self.focus.guarded:
+                lines.append(f"{self.releaser(buffer)}({variable.name});")
+        return lines
+
+    def releaser(self, buffer: Buffer) -> str:
+        return self.dialect.name("free") if buffer.space == "heap" else "free"
+
+
+def _tidied(code: str, indexed: bool) -> str:
+    """Drops the index from checks if no array is checked, and the suffix from a lone `expect_`."""
+    if indexed:
+        code = re.sub(r'(\("\w+"), -1, ', r"\1, 0, ", code)
+    else:
+        code = re.sub(r'(\("\w+"), -1, ', r"\1, ", code)
+        code = code.replace("name, long i, ", "name, ").replace("(name, i, ", "(name, ")
+    kinds = set(re.findall(r"\bexpect_(?:signed|unsigned|real|complex|wide)\(", code))
+    return code.replace(kinds.pop(), "expect(") if len(kinds) == 1 else code

@@ -1,0 +1,64 @@
+"""run.sh, and what happens when it is run."""
+
+import re
+import shlex
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from shmemtest.backends.dialect import Recipe
+from shmemtest.backends.native.tools import Tools
+from shmemtest.plan.plan import Plan
+from shmemtest.repro.text import render
+from shmemtest.suite.result import Result
+from shmemtest.text import counted
+
+_HUNG, _UNBUILT = 124, 125
+_COMPLAINT = re.compile(r"^(PE \d+: .*|the exit status .*), expected ", re.MULTILINE)
+_START_SECONDS = 10
+_BYTES_PER_SECOND = 10e6
+
+
+class Trial(NamedTuple):
+    outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, or skipped
+    status: int
+    output: str
+
+    def matches(self, result: Result) -> bool:
+        unbuilt = result.cause.endswith("does not build")
+        return self.outcome == ("unbuilt" if unbuilt else result.status)
+
+
+def source_name(recipe: Recipe) -> str:
+    return f"repro.{recipe.dialect.suffix}"
+
+
+def script(recipe: Recipe, plan: Plan, timeout: float) -> str:
+    nbytes = sum(plan.sizes.values()) * plan.pes
+    return render(
+        "run.sh.j2",
+        source=source_name(recipe),
+        pes=counted(plan.pes, "PE"),
+        environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
+        build=shlex.join(recipe.build),
+        launch=shlex.join(recipe.launch),
+        seconds=round(_START_SECONDS + timeout + nbytes / _BYTES_PER_SECOND),
+        exit_codes=plan.startup.exit_codes,
+        hung=_HUNG,
+        unbuilt=_UNBUILT,
+    )
+
+
+def try_out(files: dict[str, str]) -> Trial:
+    """Runs run.sh in a folder of its own, so that nothing that it makes is left behind."""
+    with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as folder:
+        for name, text in files.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        _, output = Tools({}).run(["sh", "-c", r'sh run.sh; printf "\n%d" $?'], Path(folder))
+    output, _, last = output.rstrip().rpartition("\n")
+    status = int(last) if last.isdigit() else _UNBUILT
+    usual = {0: "pass", _HUNG: "timeout", _UNBUILT: "unbuilt"}.get(status)
+    outcome = usual or ("fail" if _COMPLAINT.search(output) else "crash")
+    if "nothing was tested" in output:
+        outcome = "skipped"
+    return Trial(outcome, status, output.strip())

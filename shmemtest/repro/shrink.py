@@ -1,0 +1,178 @@
+"""Looks for the plainest case that fails as a given one does. It knows axes, and no tester."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil, log2
+from typing import Any
+
+from shmemtest.backends.base import Backend, Library
+from shmemtest.run.options import Observer, RunOptions
+from shmemtest.run.supervisor import Supervisor
+from shmemtest.suite.axes import Axis
+from shmemtest.suite.result import FAILURES, Result
+from shmemtest.suite.tester import Case
+
+_STEADY = 3  # launches that must all fail before a failure is taken to be steady
+_MOST_REPEATS = 20
+_PE_WEIGHT = 4  # a PE less is worth more than a halved count
+
+
+def _numbers_below(axis: Axis, number: int, default: int) -> set[int]:
+    """Zero is an edge of its own, so it is tried only where it is the default."""
+    size = abs(number)
+    steps = [size >> shift for shift in range(size.bit_length())]
+    sizes = {*range(5), *steps, *(size - step for step in steps)}
+    sizes |= {(1 << bit) + extra for bit in range(size.bit_length()) for extra in (0, 1)}
+    signed = {sign * each for each in sizes for sign in (1, -1 if number < 0 else 1)}
+    return {each for each in signed if axis.low <= each <= axis.high and (each or not default)}
+
+
+def _weight(axis: Axis, value: Any) -> float:
+    if isinstance(value, tuple):
+        return sum(_weight(axis, extent) + 0.25 for extent in value)
+    if isinstance(value, int) and not isinstance(value, bool):
+        return log2(1 + abs(value)) + (value < 0)
+    listed = axis.listed(2)
+    return log2(1 + (listed.index(value) if value in listed else len(listed)))
+
+
+def plainer(axis: Axis, value: Any) -> list[Any]:
+    """The values to try in place of one, the plainest first."""
+    default, values = axis.default, set(axis.listed(2))
+    if isinstance(value, tuple):
+        values = {each for each in values if 0 not in each or each == default}
+        for place, extent in enumerate(value):
+            for number in _numbers_below(axis, extent, min(default)):
+                values.add((*value[:place], number, *value[place + 1 :]))
+        values.add(tuple(min(extent, 1) for extent in value))
+    elif isinstance(value, int) and not isinstance(value, bool):
+        values = {each for each in values if each or not default}
+        values |= _numbers_below(axis, value, default)
+    lighter = (each for each in values if _weight(axis, each) < _weight(axis, value))
+    return sorted(lighter, key=lambda each: (_weight(axis, each), each))
+
+
+def weight(case: Case) -> float:
+    axes = case.tester.axes_at(case.level)
+    weights = {name: _weight(axes[name], value) for name, value in case.values.items()}
+    return sum(weights.values()) + (_PE_WEIGHT - 1) * weights["pes"]
+
+
+def candidates(case: Case) -> list[Case]:
+    """Legal cases of the same routine that are plainer, the plainest first."""
+    axes = case.tester.axes_at(case.level)
+    options = {
+        name: found
+        for name, value in case.values.items()
+        if not axes[name].routine and (found := plainer(axes[name], value))
+    }
+    plainest = {name: found[0] for name, found in options.items()}
+    changes = [plainest]
+    for name, found in options.items():
+        changes += [{name: value} for value in found]
+        # One axis often holds the fault, or is tied to the PE count, and the rest can all go.
+        for pes in dict.fromkeys((plainest.get("pes", case.pes), min(2, case.pes), case.pes)):
+            for value in (*found, case.values[name]):
+                changes.append(plainest | {"pes": pes} | {name: value})
+    made = (Case(case.tester, case.level, case.values | change) for change in changes)
+    limit = weight(case)
+    legal = {c.id: c for c in made if weight(c) < limit and not c.tester.objection(c)}
+    return sorted(legal.values(), key=weight)
+
+
+@dataclass
+class Finding:
+    """A case, and what became of it in launches of its own."""
+
+    case: Case
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def result(self) -> Result:
+        """Its first failure, if it had one."""
+        return next((each for each in self.results if each.status in FAILURES), self.results[0])
+
+    @property
+    def failures(self) -> int:
+        return sum(result.status in FAILURES for result in self.results)
+
+
+class _OutOfTime(BaseException):
+    """Like an interrupt, it passes through the supervisor, which ends its PEs."""
+
+
+class _Round(Observer):
+    """Lets a run of candidates stop at the first one that fails in the right way."""
+
+    def __init__(self, cause: str, deadline: float, shown: Observer, activity: str) -> None:
+        self._cause, self._deadline, self._shown, self._activity = cause, deadline, shown, activity
+        self.found: str | None = None
+        self.settled: set[str] = set()
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+        self._shown.progress(self._activity, done, total)
+
+    def result(self, result: Result) -> None:
+        if result.status != "not_run":
+            self.settled.add(result.id)
+        if result.status in FAILURES and result.cause == self._cause:
+            self.found = self.found or result.id
+        elif result.status in FAILURES:
+            result.status = "xfail"
+
+
+class Shrinker:
+    def __init__(
+        self, backend: Backend, library: Library, options: RunOptions, observer: Observer
+    ) -> None:
+        self._backend, self._library, self._observer = backend, library, observer
+        self._options = replace(options, isolate=False)
+        self.tried = 0
+        self.out_of_time = False
+
+    def examine(self, case: Case, tries: int) -> Finding:
+        """Runs it alone: `tries` times, or fewer once it has proved to fail every time."""
+        finding = Finding(case)
+        while (
+            len(finding.results) < tries and not finding.failures == len(finding.results) >= _STEADY
+        ):
+            supervisor = Supervisor(self._backend, self._library, self._options, self._observer)
+            finding.results += supervisor.run([case]).results
+            if finding.result.status not in ("pass", *FAILURES):
+                break
+        return finding
+
+    def steps(self, start: Finding, seconds: float) -> Iterator[Case]:
+        """Ever plainer cases that fail in the same way, though perhaps only in company."""
+        deadline, case = time.monotonic() + seconds, start.case
+        rate = start.failures / len(start.results)
+        repeats = 1 if rate == 1 else min(_MOST_REPEATS, ceil(_STEADY / rate))
+        settled: set[str] = set()
+        while waiting := {each.id: each for each in candidates(case) if each.id not in settled}:
+            attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
+            try:
+                self._run([each for each in waiting.values() for _ in range(repeats)], attempt)
+            except _OutOfTime:
+                self.out_of_time = True
+            self.tried += len(attempt.settled)
+            settled |= attempt.settled
+            if attempt.found:
+                case = waiting[attempt.found]
+                yield case
+            if self.out_of_time or not attempt.settled:
+                return
+
+    def _run(self, cases: Sequence[Case], observer: Observer) -> None:
+        options = replace(self._options, fail_fast=True, skip_oversized=True)
+        Supervisor(self._backend, self._library, options, observer).run(cases)
+
+    def confirm(self, start: Finding, trail: Sequence[Case], tries: int) -> Finding:
+        """The last case of the trail that also fails alone."""
+        for case in reversed(trail):
+            finding = self.examine(case, tries)
+            if finding.failures and finding.result.cause == start.result.cause:
+                return finding
+        return start

@@ -1,0 +1,250 @@
+"""One lane's steps as C statements on the host."""
+
+import json
+from collections import deque
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from shmemtest.plan.dtypes import DTYPES
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.steps import Step
+from shmemtest.repro.merge import Node, hole
+from shmemtest.repro.scope import Scope
+from shmemtest.repro.usage import BY_VALUE, Unprintable, Usage, arguments, is_assignment
+from shmemtest.repro.variables import Variables
+
+_ARITHMETIC = {"add": "+", "sum": "+", "sub": "-", "mul": "*", "prod": "*", "mod": "%"}
+_COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+OPERATORS = _ARITHMETIC | _COMPARISONS | {"and": "&", "or": "|", "xor": "^"}
+_OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
+_POINTED_TYPES = {"status": "int", "int_out": "int", "indices": "size", "longs": "long"}
+_LOOP_VARIABLES = "ijkl"
+
+
+def combined(scope: Scope, op: str, a: str, b: str) -> str:
+    """One step of a reduction."""
+    if op in ("min", "max"):
+        return f"{scope.helper(op.upper())}({a}, {b})"
+    return f"{a} {OPERATORS[op]} {b}"
+
+
+class Statements:
+    inlines_results = True
+    """Whether a call may stand in the condition that tests its result."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        variables: Variables,
+        usage: Usage,
+        statuses: Collection[Buffer],
+        pe: int,
+    ) -> None:
+        """`statuses` are the results that must be zero, and are checked where they arise."""
+        self.scope, self.variables, self.usage = scope, variables, usage
+        self.dialect, self.statuses, self.pe = scope.dialect, statuses, pe
+        self._pending: tuple[View, str] | None = None  # a call, for the next step to compare
+        self._polling = 0
+
+    def lane(self, steps: Sequence[Step]) -> list[Node]:
+        return self._block(deque(filter(self.usage.matters, steps)))
+
+    def _block(self, steps: deque[Step]) -> list[Node]:
+        nodes: list[Node] = []
+        while steps and (step := steps.popleft()).op != "end":
+            match step.op:
+                case "repeat":
+                    nodes += self._repeat(step, steps)
+                case "until":
+                    self._polling += 1
+                    nodes.append(Node("for (;;)", self._block(steps)))
+                    self._polling -= 1
+                case "when":
+                    nodes.append(Node(f"if ({self.condition(*step.args)})", self._block(steps)))
+                case "leave":
+                    nodes.append(Node(f"if ({self.condition(*step.args)})", [Node("break;")]))
+                case _:
+                    nodes += self.step(step)
+        return nodes
+
+    def _repeat(self, step: Step, steps: deque[Step]) -> list[Node]:
+        counter, times = step.args
+        limit, counters = self.variables.integer(times, self.pe), self.variables.counters
+        if isinstance(times, View) and not times.dtype.signed:
+            limit = f"(long){limit}"
+        name = counters[counter.buffer] = self.loop_variable()
+        body = self._block(steps)
+        del counters[counter.buffer]
+        if self.usage.is_loop_variable(counter.buffer):
+            if times == 1 and not self.usage.is_read(counter.buffer) and not _breaks(body):
+                return body
+            return [Node(f"for (long {name} = 0; {name} < {limit}; {name}++)", body)]
+        kept = self.variables.element(counter, self.pe)
+        head = f"for (long {name} = {kept} = 0; {name} < {limit}; {kept} = ++{name})"
+        return [Node(head, body)]
+
+    def loop_variable(self) -> str:
+        depth = len(self.variables.counters)
+        return _LOOP_VARIABLES[depth] if depth < len(_LOOP_VARIABLES) else f"i{depth}"
+
+    def step(self, step: Step) -> list[Node]:
+        """Any step that does not steer."""
+        if isinstance(step.op, Routine):
+            return self._routine(step, step.op)
+        match step.op:
+            case "copy":
+                return self.copy(step)
+            case "combine":
+                return self.combine(*step.args)
+            case "delay":
+                return self.delay(self.variables.integer(step.args[0], self.pe))
+            case "calc":
+                return [self._assignment(step.args[0], self._arithmetic(*step.args[1:]))]
+        a, cmp, b, reason = step.args
+        refusal = Node(f"{self.scope.helper('skip')}({json.dumps(reason)});")
+        return [Node(f"if ({self.condition(a, _OPPOSITE[cmp], b)})", [refusal])]
+
+    def copy(self, step: Step) -> list[Node]:
+        dest, source, nbytes = step.args
+        variables = self.variables
+        if variables.is_handle(dest) and variables.is_handle(source):
+            return [self._assignment(dest, variables.element(source, self.pe))]
+        if is_assignment(step) and self.usage.is_read(dest.buffer):
+            return [self._assignment(dest, self._load(source))]
+        if variables.is_handle(dest) or variables.is_handle(source):
+            raise Unprintable("it copies the inside of a team or context handle")
+        if not nbytes:
+            return []
+        places = ", ".join(variables.address(view, self.pe) for view in (dest, source))
+        return [Node(f"{self.scope.helper('memcpy')}({places}, {self.size(dest, nbytes)});")]
+
+    def size(self, view: View, nbytes: int) -> str:
+        if view.dtype.size == 1:
+            return hole(nbytes)
+        return f"{hole(nbytes // view.dtype.size)} * sizeof({self.dialect.element(view.dtype)})"
+
+    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+        name = self.loop_variable()
+        total, part = (self.variables.element(v, self.pe, [(name, 1)]) for v in (dest, source))
+        body = [Node(f"{total} = {combined(self.scope, op, total, part)};")]
+        return [Node(f"for (long {name} = 0; {name} < {hole(count)}; {name}++)", body)]
+
+    def delay(self, microseconds: str) -> list[Node]:
+        return [Node(f"{self.scope.helper('usleep')}({microseconds});")]
+
+    def _assignment(self, dest: View, text: str) -> Node:
+        return Node(f"{self.variables.element(dest, self.pe)} = {text};")
+
+    def _load(self, arg: int | View) -> str:
+        if self._pending and self._pending[0] is arg:
+            text, self._pending = self._pending[1], None
+            return text
+        if isinstance(arg, View) and self._polling and arg.buffer.space != "cells":
+            type = self.variables.type_of(arg.buffer)
+            return "*" + self.variables.address(arg, self.pe, f"volatile {type}")
+        return self.variables.integer(arg, self.pe)
+
+    def _arithmetic(self, a: int | View, op: str, b: int | View) -> str:
+        """Plans wrap round at 64 bits, which C promises only of unsigned numbers."""
+        small = [
+            x.buffer in self.variables.counters if isinstance(x, View) else 0 <= x < 1 << 31
+            for x in (a, b)
+        ]
+        safe = op == "and" or all(small) or (op in ("add", "sub") and any(small))
+        return f"{'(uint64_t)' * (not safe)}{self._load(a)} {OPERATORS[op]} {self._load(b)}"
+
+    def condition(self, a: int | View, cmp: str, b: int | View) -> str:
+        equality = cmp in ("eq", "ne")
+        if isinstance(a, View) and isinstance(b, int) and equality:
+            if self.variables.is_handle(a) and b == HANDLE_KINDS["invalid"]:
+                assert a.offset % HANDLE_WORDS == HANDLE_WORDS - 1
+                invalid = self.dialect.constant(self.usage.handles[a.buffer], "invalid")
+                return f"{self.variables.element(a, self.pe)} {OPERATORS[cmp]} {invalid}"
+            if self.variables.type_of(a.buffer).endswith("*") and b == 0:
+                pointer = self._load(a).removeprefix("(intptr_t)")
+                return f"{pointer} {OPERATORS[cmp]} NULL"
+        views = [x for x in (a, b) if isinstance(x, View)]
+        alike = len({view.dtype.numpy for view in views}) == 1 and all(
+            isinstance(x, View) or 0 <= x < 1 << 31 for x in (a, b)
+        )
+
+        def signed(x: int | View) -> str:
+            unsigned = isinstance(x, View) and not x.dtype.signed
+            return "(int64_t)" * (unsigned and not (alike and equality)) + self._load(x)
+
+        return f"{signed(a)} {OPERATORS[cmp]} {signed(b)}"
+
+    def _routine(self, step: Step, routine: Routine) -> list[Node]:
+        before: list[Node] = []
+        after: list[Node] = []
+        texts = {
+            name: self._configuration(name, kind, arg, before, after)
+            if kind.startswith("config")
+            else self.argument(kind, arg, routine)
+            for name, kind, arg in arguments(step)
+        }
+        call, result = self.call(step, routine, texts), step.result
+        if result and result.buffer in self.statuses:
+            call = f"{self.scope.helper('SUCCEEDS')}({call})"
+        elif result and self.usage.is_only_compared(result.buffer) and self.inlines_results:
+            self._pending = (result, call)
+            return before
+        elif result and self.usage.is_read(result.buffer):
+            call = f"{self.variables.element(result, self.pe)} = {self._cast(result, step)}{call}"
+        return [*before, Node(f"{call};"), *after]
+
+    def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
+        return self.dialect.call(routine, self.scope.plan.contract.names[routine], texts)
+
+    def _cast(self, result: View, step: Step) -> str:
+        if "pointer" not in self.usage.writers[result.buffer]:
+            return ""
+        type = self.variables.type_of(result.buffer)
+        if not type.endswith("*"):
+            return "(intptr_t)"
+        return f"({type})" * (self.dialect.suffix != "c" and type != "void *")
+
+    def argument(self, kind: str, arg: Any, routine: Routine) -> str:
+        variables, pe = self.variables, self.pe
+        if isinstance(arg, str):
+            return hole(self.dialect.constant(kind, arg))
+        if arg is None:
+            return "NULL"
+        if kind == "tile":
+            return ""
+        if kind in BY_VALUE:
+            return variables.integer(arg, pe)
+        if kind in ("team", "ctx"):
+            return variables.element(arg, pe)
+        if kind == "pointer" and arg.buffer.space == "cells":
+            held = variables.type_of(arg.buffer).endswith("*")
+            return "(void *)" * (not held) + variables.element(arg, pe)
+        pointed = {
+            **_POINTED_TYPES,
+            **dict.fromkeys(("in", "out"), routine.type),
+            "signal": self.scope.plan.contract.signal_type,
+            "text_out": "char",
+        }.get(kind, "")
+        typed = pointed and not DTYPES[pointed].untyped
+        return variables.address(arg, pe, self.dialect.element(DTYPES[pointed]) if typed else None)
+
+    def _configuration(
+        self, name: str, kind: str, arg: Any, before: list[Node], after: list[Node]
+    ) -> str:
+        """The two arguments that a team's configuration takes in C."""
+        if kind == "config" and not isinstance(arg, View) and arg < 0:
+            return "NULL, 0"
+        config = self.scope.helper("y_config" if name == "y_config" else "config")
+        mask = self.dialect.name("TEAM_NUM_CONTEXTS")
+        if kind == "config":
+            before.append(Node(f"{config}.num_contexts = {self.variables.integer(arg, self.pe)};"))
+            return f"&{config}, {mask}"
+        before.append(Node(f"{config}.num_contexts = -1;"))
+        after.append(self._assignment(arg, f"{config}.num_contexts"))
+        return f"{mask}, &{config}"
+
+
+def _breaks(nodes: Sequence[Node]) -> bool:
+    return any(node.text == "break;" or _breaks(node.body or ()) for node in nodes)

@@ -1,0 +1,59 @@
+"""Templates, and the layout of C text."""
+
+import textwrap
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from shmemtest.text import printable
+
+_WIDTH = 100
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _templates().get_template(template).render(**values)
+
+
+def comment(paragraphs: Iterable[str]) -> list[str]:
+    """Any text as a C comment, which it cannot end."""
+    lines = []
+    for paragraph in paragraphs:
+        safe = printable(paragraph).replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?")
+        lines += textwrap.wrap(safe, _WIDTH - 6, break_long_words=False, break_on_hyphens=False)
+    lines = [f"/* {lines[0]}", *(f" * {line}" for line in lines[1:])]
+    return [*lines[:-1], f"{lines[-1]} */"]
+
+
+def wrapped(line: str) -> list[str]:
+    """A long statement, broken at its outermost commas or operators."""
+    if line.lstrip().startswith(("#", "/*", "* ")):
+        return [line]
+    indent = " " * (len(line) - len(line.lstrip()) + 8)
+    lines = []
+    while len(line) > _WIDTH and (place := _best_break(line, len(indent))):
+        lines.append(line[:place])
+        line = indent + line[place + 1 :]
+    return [*lines, line]
+
+
+def _best_break(line: str, least: int) -> int:
+    breaks, depth, quoted = [], 0, False
+    for place, character in enumerate(line[: _WIDTH + 1]):
+        quoted ^= character == '"' and line[place - 1] != "\\"
+        depth += 0 if quoted else (character in "([") - (character in ")]")
+        if character == " " and not quoted and place > least and line[place - 1] in ",:+*|&^=":
+            breaks.append((place > _WIDTH // 3, -depth, line[place - 1] in ",:", place))
+    return max(breaks)[-1] if breaks else 0

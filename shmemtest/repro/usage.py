@@ -1,0 +1,132 @@
+"""What a plan does with each buffer, so that the program declares no more than it needs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.plan import Plan
+from shmemtest.plan.routines import FAMILIES, Routine
+from shmemtest.plan.steps import BLOCKS, Step
+from shmemtest.plan.teams import Team
+
+BY_VALUE = ("value", "size", "int", "stride", "signal_value", "config")
+"""The kinds of argument for which a view stands for its content, not its address."""
+_HANDLES = {"team": "team", "team_out": "team", "ctx": "ctx", "ctx_out": "ctx"}
+_COMPARING = ("require", "when", "leave")
+
+
+class Unprintable(Exception):
+    """The plan cannot be written as a program. The message says why, in a line."""
+
+
+def arguments(step: Step) -> Iterator[tuple[str, str, Any]]:
+    """A routine's: the name, kind and value of each."""
+    assert isinstance(step.op, Routine)
+    if step.op.ctx:
+        yield "ctx", "ctx", step.ctx
+    for (name, kind), arg in zip(FAMILIES[step.op.family].params, step.args, strict=True):
+        yield name, kind, arg.handle if isinstance(arg, Team) else arg
+
+
+def is_assignment(step: Step) -> bool:
+    """Whether a `copy` moves one element."""
+    dest, source, nbytes = step.args
+    return bool(dest.dtype.numpy == source.dtype.numpy and nbytes == dest.dtype.size)
+
+
+def _addressing(view: View) -> list[Buffer]:
+    """The registers that say where a view lies."""
+    registers = (view.index[0] if view.index else None, view.buffer.pointer)
+    return [each for view in registers if view for each in (view.buffer, *_addressing(view))]
+
+
+def _reads(step: Step) -> list[Buffer]:
+    if isinstance(step.op, Routine):
+        read, written = [arg for _, kind, arg in arguments(step) if kind != "tile"], [step.result]
+    else:
+        split = step.op in ("copy", "calc", "repeat")
+        read, written = list(step.args[split:]), list(step.args[:split])
+    found = [arg.buffer for arg in read if isinstance(arg, View)]
+    views = [arg for arg in read + written if isinstance(arg, View)]
+    return found + [register for view in views for register in _addressing(view)]
+
+
+class Usage:
+    def __init__(self, plan: Plan, checked: Iterable[Buffer]) -> None:
+        self._checked = set(checked)
+        self._live = set(self._checked)
+        steps, known = list(plan.steps()), -1
+        while known < len(self._live):
+            known = len(self._live)
+            self._live.update(read for step in steps if self.matters(step) for read in _reads(step))
+        self.handles: dict[Buffer, str] = {}
+        self.writers: dict[Buffer, set[str]] = {}
+        """For a register: the kinds of result, and the steps of our own, that assign to it."""
+        self.addressed: set[Buffer] = set()
+        self.pointees: dict[Buffer, set[str]] = {}
+        self._outside_loop = set(self._checked)
+        self._uncompared = set(self._checked)
+        for phase in plan.phases:
+            for lane in phase.lanes.values():
+                self._follow([step for step in lane if self.matters(step)])
+
+    def matters(self, step: Step) -> bool:
+        """False for a snapshot or a sum that nothing looks at."""
+        if step.op not in ("copy", "calc"):
+            return True
+        dest = step.args[0].buffer
+        may_crash = step.op == "copy" and step.args[1].buffer.pointer is not None
+        shared = dest.space != "cells" and (dest.fill is not None or dest.pointer is not None)
+        return shared or dest in self._live or may_crash
+
+    def is_read(self, buffer: Buffer) -> bool:
+        return buffer in self._live or buffer.space != "cells"
+
+    def is_constant(self, view: View) -> bool:
+        buffer = view.buffer
+        fixed = buffer.space == "cells" and buffer.fill is not None and not view.index
+        return fixed and buffer not in self.writers and buffer not in self.addressed
+
+    def is_loop_variable(self, buffer: Buffer) -> bool:
+        return self.writers.get(buffer) == {"repeat"} and buffer not in self._outside_loop
+
+    def is_only_compared(self, buffer: Buffer) -> bool:
+        """Whether a result is used just once, by the step after its call."""
+        return buffer in self._live and buffer not in self._uncompared
+
+    def _follow(self, lane: Sequence[Step]) -> None:
+        counters: list[Buffer | None] = []
+        previous = Step("end")
+        for step in lane:
+            reads = Counter(_reads(step))
+            self._outside_loop.update(read for read in reads if read not in counters)
+            if step.op in _COMPARING and previous.result and step.args[0] is previous.result:
+                reads[previous.result.buffer] -= 1
+            self._uncompared.update(+reads)
+            if step.op in BLOCKS:
+                counters.append(step.args[0].buffer if step.op == "repeat" else None)
+            elif step.op == "end":
+                counters.pop()
+            self._note(step)
+            previous = step
+
+    def _note(self, step: Step) -> None:
+        for view in (*step.args, step.result):
+            if isinstance(view, View) and view.buffer.pointer:
+                self.pointees.setdefault(view.buffer.pointer.buffer, set()).add(view.dtype.name)
+        if isinstance(step.op, Routine):
+            for _, kind, arg in arguments(step):
+                if not isinstance(arg, View) or kind in (*BY_VALUE, "tile"):
+                    continue
+                if kind in _HANDLES:
+                    self.handles[arg.buffer] = _HANDLES[kind]
+                elif kind != "pointer" or arg.buffer.space != "cells":
+                    self.addressed.add(arg.buffer)
+            if step.result:
+                result = FAMILIES[step.op.family].result or ""
+                self.writers.setdefault(step.result.buffer, set()).add(result)
+        elif step.op == "combine" or (step.op == "copy" and not is_assignment(step)):
+            self.addressed.update(view.buffer for view in step.args[:2])
+        elif step.op in ("copy", "calc", "repeat"):
+            self.writers.setdefault(step.args[0].buffer, set()).add(step.op)

@@ -1,0 +1,152 @@
+"""Buffers as typed variables, and views as expressions in them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from shmemtest.plan.dtypes import DTYPES
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.plan import HANDLE_WORDS
+from shmemtest.repro.data import Data
+from shmemtest.repro.merge import hole, plus
+from shmemtest.repro.scope import Scope
+from shmemtest.repro.usage import Unprintable, Usage
+
+Terms = Iterable[tuple[str, int]]
+"""Loop variables, each with the stride that it multiplies."""
+ON_STACK = 4096  # bytes
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: str
+    count: int
+    form: str  # scalar, array, or pointer for what is allocated
+
+
+def declared(type: str, name: str) -> str:
+    return type + " " * (not type.endswith("*")) + name
+
+
+class Variables:
+    """A buffer gets its variable when the text first names it."""
+
+    def __init__(self, scope: Scope, data: Data, usage: Usage, guarded: Iterable[Buffer]) -> None:
+        self._scope, self._data, self._usage = scope, data, usage
+        self.guarded = list(guarded)
+        self.named: dict[Buffer, Variable] = {}
+        self.counters: dict[Buffer, str] = {}
+        """The variables of the loops that the text is now in."""
+        self.allocates_locals = False
+        """Whether local buffers come from an allocator however small they are."""
+
+    def of(self, buffer: Buffer) -> Variable:
+        if buffer not in self.named:
+            count = buffer.count // HANDLE_WORDS if buffer in self._usage.handles else buffer.count
+            form = "scalar" if count == 1 else "array"
+            large = self.allocates_locals or buffer.nbytes > ON_STACK
+            if (
+                buffer.space == "heap"
+                or (buffer.space == "private" and large)
+                or buffer in self.guarded
+            ):
+                form = "pointer"
+            name = self._scope.unique("rounds" if buffer.name == "i" else buffer.name)
+            self.named[buffer] = Variable(name, self.type_of(buffer), max(1, count), form)
+        return self.named[buffer]
+
+    def type_of(self, buffer: Buffer) -> str:
+        usage, dialect = self._usage, self._scope.dialect
+        if buffer in usage.handles:
+            return dialect.name(f"{usage.handles[buffer]}_t")
+        writers = usage.writers.get(buffer, set()) if buffer.space == "cells" else set()
+        if writers == {"pointer"}:
+            targets = {dialect.element(DTYPES[name]) for name in usage.pointees.get(buffer, ())}
+            return f"{targets.pop() if len(targets) == 1 else 'void'} *"
+        if writers and writers <= {"int", "status"} and buffer not in usage.addressed:
+            return "int"
+        return dialect.element(buffer.dtype)
+
+    def index(self, view: View, pe: int, terms: Terms = (), unit: int = 1) -> str:
+        """Where a view lies in its buffer, counted in `unit` elements."""
+        moving = self._moving(view, pe, terms, unit)
+        offset = view.offset // unit
+        return moving + plus(offset) if moving else hole(offset)
+
+    def _moving(self, view: View, pe: int, terms: Terms = (), unit: int = 1) -> str:
+        parts = list(terms)
+        if view.index:
+            parts.insert(0, (self.integer(view.index[0], pe), view.index[1]))
+        scaled = ((text, stride // unit) for text, stride in parts)
+        return " + ".join(text + f" * {stride}" * (stride != 1) for text, stride in scaled)
+
+    def element(self, view: View, pe: int, terms: Terms = ()) -> str:
+        """The view's first element, or the one that `terms` pick, as something to assign to."""
+        buffer = view.buffer
+        if buffer in self.counters:
+            return self.counters[buffer]
+        unit = HANDLE_WORDS if buffer in self._usage.handles else 1
+        if buffer.pointer:
+            base = self._base(buffer, pe)
+            base = f"({base})" if base.startswith("(") else base
+            return f"{base}[{self.index(view, pe, terms)}]"
+        variable = self.of(buffer)
+        if variable.count == 1:
+            return "*" * (variable.form == "pointer") + variable.name
+        return f"{variable.name}[{self.index(view, pe, terms, unit)}]"
+
+    def _base(self, buffer: Buffer, pe: int) -> str:
+        assert buffer.pointer
+        wanted, text = f"{self.type_of(buffer)} *", self.element(buffer.pointer, pe)
+        return text if self.type_of(buffer.pointer.buffer) == wanted else f"({wanted}){text}"
+
+    def address(self, view: View, pe: int, type: str | None = None) -> str:
+        """A pointer to the view's first element: to `type`, if that is given."""
+        buffer = view.buffer
+        if buffer.pointer or (self.of(buffer).form != "scalar" and not self.is_handle(view)):
+            text = self._base(buffer, pe) if buffer.pointer else self.of(buffer).name
+            moving = self._moving(view, pe)
+            text += f" + {moving}" * bool(moving) + plus(view.offset)
+        else:
+            text = "&" + self.element(view, pe)
+        return text if type in (None, self.type_of(buffer)) else f"({type} *)({text})"
+
+    def is_handle(self, view: View) -> bool:
+        return view.buffer in self._usage.handles
+
+    def value(self, view: View, pe: int, terms: Terms = ()) -> str:
+        """The content of an element, as a number."""
+        if self._usage.is_constant(view) and not terms:
+            first = view.buffer.initial(pe, view.offset, view.offset + 1)
+            return hole(self._data.literal(first, view.dtype))
+        text = self.element(view, pe, terms)
+        if self.is_handle(view):
+            if view.offset % HANDLE_WORDS != HANDLE_WORDS - 1:
+                raise Unprintable("it looks inside a team or context handle")
+            return f"{self._scope.helper(f'kind_of_{self._usage.handles[view.buffer]}')}({text})"
+        return f"(intptr_t){text}" if self.type_of(view.buffer).endswith("*") else text
+
+    def integer(self, arg: int | View, pe: int) -> str:
+        if isinstance(arg, View):
+            return self.value(arg, pe)
+        number = (int(arg) + (1 << 63)) % (1 << 64) - (1 << 63)
+        return hole("INT64_MIN" if number == -1 << 63 else number)
+
+    def extent(self, buffer: Buffer) -> str:
+        if buffer.name == "psync" and self._scope.plan.contract.version >= "1.4":
+            return self._scope.dialect.name("SYNC_SIZE")
+        return str(self.of(buffer).count)
+
+    def allocation(self, buffer: Buffer, allocator: str) -> str:
+        """What gives a pointer variable its memory. In `allocator`, {} stands for the size."""
+        variable, size = self.of(buffer), f"sizeof *{self.of(buffer).name}"
+        size = f"{self.extent(buffer)} * {size}" if variable.count > 1 else size
+        if buffer not in self.guarded:
+            return allocator.format(size)
+        if buffer.space == "static":
+            return f"{self.backing(buffer)} + GUARD / sizeof *{variable.name}"
+        return f"{self._scope.helper('past_guard')}({allocator.format(f'{size} + 3 * GUARD')})"
+
+    def backing(self, buffer: Buffer) -> str:
+        """The static array in which a guarded buffer lies."""
+        return f"{self.of(buffer).name}_with_guards"
