@@ -19,7 +19,7 @@ from shmemtest.errors import Exit, Unavailable
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import counted
-from shmemtest.run.interrupts import catch_interrupts
+from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import Report
@@ -58,12 +58,12 @@ def watch_for(progress: ProgressLine, known: "Expectations | None", report: Repo
 
 
 def execute(given: Given, *, bench: bool) -> Exit:
-    catch_interrupts()
     selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
     validate(selection)
     gate, progress = Gate(given), ProgressLine()
     report = Report({"backend": given["backend"], "seed": options.seed})
     try:
+        catch_interrupts()
         with closing(backend_from(given)) as backend:
             library = backend.probe()
             cases = cases_for(selection, library)
@@ -85,6 +85,7 @@ def execute(given: Given, *, bench: bool) -> Exit:
     except KeyboardInterrupt:
         pass
     finally:
+        hold_interrupts()  # the report is moments away
         progress.clear()
     if gate.expectations:
         gate.expectations.judge(report)

@@ -6,6 +6,7 @@ import click
 
 from shmemtest.cli import options
 from shmemtest.errors import BadInput
+from shmemtest.run.interrupts import hold_interrupts
 
 _everything = options.together(
     options.selecting, options.library, options.launching, options.running, options.reporting
@@ -19,20 +20,23 @@ def run(**given: Any) -> int:
 
     A selector is a tester's name, a glob or a case id. With none, every tester runs.
     """
-    from shmemtest.cli.execute import execute
-
-    return execute(given, bench=False)
+    return _execute(given, bench=False)
 
 
 @click.command()
 @_everything
 def bench(**given: Any) -> int:
     """Time a sweep of sizes, on verified data."""
-    from shmemtest.cli.execute import execute
-
     if not given["selectors"]:
         raise BadInput("name what to time, as in `shmemtest bench put`")
-    return execute(given, bench=True)
+    return _execute(given, bench=True)
+
+
+def _execute(given: dict[str, Any], *, bench: bool) -> int:
+    hold_interrupts()
+    from shmemtest.cli.execute import execute
+
+    return execute(given, bench=bench)
 
 
 @click.command()

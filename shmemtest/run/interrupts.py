@@ -22,15 +22,23 @@ def _interrupt(*_: object) -> None:
     if _state.shields:
         _state.pending = True
     elif not _state.raised:
-        _state.raised = True
+        _state.raised, _state.pending = True, False
         raise KeyboardInterrupt
 
 
-def catch_interrupts() -> None:
-    _state.pending = _state.raised = False
+def hold_interrupts() -> None:
+    """Keep an interrupt until `catch_interrupts`, when there is a report to save."""
+    _state.shields, _state.raised = 1, False
     for number in SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)
+
+
+def catch_interrupts() -> None:
+    hold_interrupts()
+    _state.shields = 0
+    if _state.pending:
+        _interrupt()
 
 
 @contextmanager
