@@ -1,0 +1,272 @@
+"""What the CUDA and HIP libraries share: finding the GPU, and the units of their runner."""
+
+import json
+import os
+import re
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+
+from shmemtest.backends.base import Backend, Processes, Progress
+from shmemtest.backends.native import sources
+from shmemtest.backends.native.build import Toolchain, build, cache_folder, digest
+from shmemtest.backends.native.calls import Call, c_call
+from shmemtest.backends.native.sources import RUNNER, Unit
+from shmemtest.backends.native.tools import Tools, first_error, user_launcher, wrapped
+from shmemtest.backends.wire import routine_number
+from shmemtest.errors import BadInput, Unavailable
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
+
+SPARE_HEAP = 64 << 20  # for the testers that allocate
+BENCH_WORKGROUPS = 512
+_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h")
+_BASIC_FAMILIES = ("put", "get", "put_nbi", "get_nbi")
+_ROUTINES_PER_UNIT = {"host": 300, "basic": 100, "plain": 120, "tile": 6, "collective": 52}
+
+
+@dataclass(frozen=True)
+class Device:
+    count: int  # 0 where it is only assumed
+    name: str
+    arch: str
+    processors: int
+    wave_size: int
+    multicast: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.count} x {self.name}" if self.count > 1 else self.name
+
+
+class GpuBackend(Backend):
+    """A dialect of the GPU runner."""
+
+    dialect: ClassVar[tuple[str, ...]]
+    """Its files: the source that starts the library, the header for calls, and other headers."""
+    assumed_device: ClassVar[Device]
+    """What to build for where there is no GPU."""
+    elements: ClassVar[Mapping[str, str]] = {}
+    """The library's C types, where they are not the usual ones."""
+    _runner: Path
+    _needs_device = True
+    _timed: Collection[Routine] = ()
+
+    @property
+    @abstractmethod
+    def root(self) -> Path:
+        """The folder that holds the library's `include` and `lib`."""
+
+    @property
+    @abstractmethod
+    def compiler(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def contract(self) -> Contract: ...
+
+    @abstractmethod
+    def flags(self, arch: str) -> list[str]:
+        """For compiling and for linking. They name no path."""
+
+    @abstractmethod
+    def libraries(self) -> list[str]:
+        """The end of a link line."""
+
+    @abstractmethod
+    def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
+        """The C++ expression of a call, from its arguments by name. A stream is `stream`."""
+
+    def source_flags(self, filename: str) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def quick_flags(self) -> tuple[str, ...]:
+        """Flags for device collectives that are not timed, which else take too long to compile."""
+        return ()
+
+    @property
+    def compiler_environment(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def device(self) -> Device:
+        arch = self.settings.options.get("arch", "")
+        if not re.fullmatch(r"[\w:+-]*", arch):
+            raise BadInput(f"option arch takes a name such as {self.assumed_device.arch}")
+        if arch and not self._needs_device:
+            return replace(self.assumed_device, arch=arch)
+        toolchain = Toolchain(
+            self._compiler_identity,
+            self.compiler,
+            self.compiler,
+            {"gpu_runtime.h": (RUNNER / "gpu_runtime.h").read_text()},
+            ("-ldl",),
+            self.compiler_environment,
+        )
+        unit = sources.file_unit(RUNNER / "gpu_probe.cpp")
+        found, text = Tools({}).run([build(toolchain, [unit], {}, lambda *_: None).executable])
+        if found:
+            facts = dict(re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE))
+            count, processors, wave_size, multicast = (
+                int(facts[key]) for key in ("count", "processors", "wave_size", "multicast")
+            )
+            arch = arch or facts["arch"]
+            return Device(count, facts["name"], arch, processors, wave_size, bool(multicast))
+        if self._needs_device and not (arch and self.settings.launcher):
+            advice = "; for GPUs on other hosts pass --option arch" * bool(self.settings.launcher)
+            raise Unavailable(f"no GPU, or no driver for it ({first_error(text)}){advice}")
+        return replace(self.assumed_device, arch=arch or self.assumed_device.arch)
+
+    def find_device(self, *, to_run: bool) -> Device:
+        """Call it first in `probe`."""
+        self._needs_device = to_run
+        if self.settings.launcher and to_run:
+            user_launcher(self.settings.launcher, 1)
+        _ = self.root  # a missing library is the first thing to tell
+        return self.device
+
+    def pe_per_gpu(self, advice: str) -> tuple[int, str] | None:
+        """For `Library.max_pes`. Where a launcher puts PEs is the user's affair."""
+        count = self.device.count
+        if not count or self.settings.launcher:
+            return None
+        return count, f"there are GPUs for at most {count} PEs; {advice}"
+
+    def declared_names(self, header: str, *flags: str) -> frozenset[str]:
+        """Every name that is followed by a parenthesis once the header is preprocessed."""
+        path = self.root / "include" / header
+        cached = cache_folder() / f"names-{digest(self._identity, header, *flags)}.json"
+        if cached.exists():
+            return frozenset(json.loads(cached.read_text()))
+        command = [*self.compiler, *self.flags(self.device.arch), *self.include_flags, *flags]
+        read, text = Tools(self.compiler_environment).run([*command, "-E", path])
+        if not read:
+            raise Unavailable(f"{self.compiler[0]} cannot read {path}: {first_error(text)}")
+        names = sorted(set(re.findall(r"\b(\w*shmem\w+)\s*\(", text)))
+        if cached.parent.is_dir() and os.access(cached.parent, os.W_OK):
+            draft = cached.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps(names))
+            draft.replace(cached)
+        return frozenset(names)
+
+    @property
+    def include_flags(self) -> list[str]:
+        return [f"-I{self.root / 'include'}"]
+
+    @abstractmethod
+    def library_files(self) -> Iterable[Path]:
+        """The library's files whose contents end up in the runner."""
+
+    @cached_property
+    def compiler_version(self) -> str:
+        ran, text = Tools(self.compiler_environment).run([*self.compiler, "--version"])
+        if not ran:
+            raise Unavailable(f"{self.compiler[0]} fails: {first_error(text)}")
+        return "\n".join(line for line in text.splitlines() if "/" not in line or "Build" in line)
+
+    @property
+    def _compiler_identity(self) -> str:
+        return digest(self.compiler_version, *self.compiler[1:])
+
+    @cached_property
+    def _identity(self) -> str:
+        files = sorted(path for path in self.library_files() if path.is_file())
+        return digest(self._compiler_identity, *(path.read_bytes() for path in files))
+
+    def will_time(self, routines: Collection[Routine]) -> None:
+        self._timed = routines
+
+    def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
+        flags = self.flags(self.device.arch)
+        dtypes = [DTYPES[name] for name in (*STANDARD_TYPES, *HALF_TYPES) if name != "longdouble"]
+        headers = sources.headers(*(RUNNER / name for name in (*_HEADERS, *self.dialect[1:])))
+        toolchain = Toolchain(
+            identity=digest(self._identity, *flags),
+            compile=(*self.compiler, *flags, *self.include_flags),
+            link=(*self.compiler, *flags),
+            headers=headers | {"gpu_combine.h": sources.render("gpu_combine.h.j2", dtypes=dtypes)},
+            libraries=self.libraries(),
+            environment=self.compiler_environment,
+        )
+        files = (self.dialect[0], "gpu_kernels.cu", "gpu_host.cpp", "interpreter.c", "main.c")
+        units = [*self._routine_units(routines), *(sources.file_unit(RUNNER / f) for f in files)]
+        units = [u._replace(flags=(*self.source_flags(u.filename), *u.flags)) for u in units]
+        self._runner, broken = build(toolchain, units, self.contract.names, progress)
+        return broken
+
+    def _routine_units(self, needed: Collection[Routine]) -> list[Unit]:
+        """Fixed bundles, so that runs share them; only those that hold something needed."""
+        quick = self.quick_flags
+        units = []
+        for kind, bundle in _bundles(self.contract.names):
+            if not any(routine in needed for routine in bundle):
+                continue
+            if kind == "host":
+                filename = f"host_{routine_number(bundle[0])}.cpp"
+                units.append(sources.host_unit(filename, self.dialect[1], bundle, self._call))
+            elif kind == "collective" and quick:
+                timed = [routine for routine in bundle if routine in self._timed]
+                units[:0] = [self._device_unit([routine]) for routine in timed]
+                if any(routine in needed and routine not in timed for routine in bundle):
+                    units.append(self._device_unit(bundle, quick))
+            else:
+                units.insert(0, self._device_unit(bundle))
+        return units
+
+    def _device_unit(self, routines: Sequence[Routine], flags: tuple[str, ...] = ()) -> Unit:
+        name = f"{'quick' if flags else 'device'}_{routine_number(routines[0])}_{len(routines)}"
+        values = {"header": self.dialect[1], "table": name, "optimised": not flags}
+
+        def render(kept: Sequence[Routine]) -> str:
+            return sources.render("gpu_routines.cu.j2", calls=list(map(self._call, kept)), **values)
+
+        return Unit(f"{name}.cu", render, tuple(routines), flags)
+
+    def _call(self, routine: Routine) -> Call:
+        element = self.elements.get(routine.type)
+        call = c_call(routine, lambda arguments: self.expression(routine, arguments), element)
+        if routine.level == "stream":
+            call.statements.append("note_queued();")
+        return call
+
+    def processes(self, pes: int, environment: Mapping[str, str], *, by_id: bool) -> Processes:
+        template = self.settings.launcher
+        switches = {"SHMEMTEST_UNIQUE_ID": by_id, "SHMEMTEST_LAUNCHED": template}
+        return Processes(
+            wrapped(self._runner, self.settings.wrap),
+            user_launcher(template, pes) if template else (),
+            {**environment, **{name: "1" for name, wanted in switches.items() if wanted}},
+        )
+
+
+def unless_set(settings: Mapping[str, str]) -> dict[str, str]:
+    """The user's own environment wins."""
+    return {key: value for key, value in settings.items() if key not in os.environ}
+
+
+def _kind(routine: Routine) -> str:
+    family = FAMILIES[routine.family]
+    if routine.level not in DEVICE_LEVELS:
+        return "host"
+    if routine.family.startswith("tile_"):
+        return "tile"
+    if not routine.type or (routine.type == "mem" and routine.family in _BASIC_FAMILIES):
+        return "basic"  # what composition and most testers lean on
+    return "collective" if family.params[0].kind == "team" else "plain"
+
+
+def _bundles(routines: Iterable[Routine]) -> Iterator[tuple[str, list[Routine]]]:
+    """Reading the library's headers costs each unit seconds, so a unit holds many routines."""
+    groups = defaultdict(list)
+    for routine in routines:
+        groups[_kind(routine), routine.level].append(routine)
+    for (kind, _), group in groups.items():
+        rest = iter(group)
+        while bundle := list(islice(rest, _ROUTINES_PER_UNIT[kind])):
+            yield kind, bundle

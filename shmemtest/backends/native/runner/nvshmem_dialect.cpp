@@ -1,0 +1,67 @@
+/* The NVSHMEM dialect: start-up, memory and launches. */
+#include "nvshmem_dialect.h"
+
+#include <device/nvshmemx_collective_launch_apis.h>
+
+static void start_by_unique_id()
+{
+    static nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
+    static_assert(sizeof id <= sizeof control->unique_id, "the id must fit the control block");
+    if (control->rank == 0 && nvshmemx_get_uniqueid(&id))
+        exit(1);
+    memcpy(control->unique_id, &id, sizeof id);
+    share_unique_id();
+    memcpy(&id, control->unique_id, sizeof id);
+    nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
+    nvshmemx_set_attr_uniqueid_args(control->rank, control->ranks, &id, &attributes);
+    nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
+}
+
+void library_start(void)
+{
+    gpu_start();
+    if (starts_by_unique_id())
+        start_by_unique_id();
+    else
+        nvshmem_init();
+    control->pe = nvshmem_my_pe();
+    control->pes = nvshmem_n_pes();
+    /* Else the calls that exit in this mode would pass for crashes. */
+    if (nvshmemx_init_status() == NVSHMEM_STATUS_LIMITED_MPG && !getenv("SHMEMTEST_TAKING_TURNS"))
+        broken("PEs share a GPU, and NVSHMEM finds no MPS: pass --option mps=on or share=on");
+}
+
+void library_stop(void)
+{
+    if (program.spaces[SPACE_PRIVATE])
+        nvshmemx_buffer_unregister(program.spaces[SPACE_PRIVATE]);
+    nvshmem_finalize();
+}
+
+char *library_space(int64_t space, size_t bytes)
+{
+    if (space == SPACE_HEAP) {
+        char *block = (char *)nvshmem_malloc(bytes + GUARD);
+        return block ? block + -(uintptr_t)block % GUARD : NULL;
+    }
+    char *own = gpu_space(space, bytes);
+    /* A local operand outside the heap must be registered. */
+    return own && space == SPACE_PRIVATE && nvshmemx_buffer_register(own, bytes) ? NULL : own;
+}
+
+/* Where PEs take turns on a GPU, this form waits on the CPU, and so leaves the GPU to the others. */
+void library_barrier(void)
+{
+    nvshmemx_barrier_all_on_stream(stream);
+    gpu_finish();
+}
+
+void library_launch(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared)
+{
+    int resident = 0;
+    nvshmemx_collective_launch_query_gridsize(kernel, block, arguments, shared, &resident);
+    if ((int)grid.x > resident)
+        plain_launch(kernel, grid, block, arguments, shared);
+    else if (int status = nvshmemx_collective_launch(kernel, grid, block, arguments, shared, stream))
+        broken("nvshmemx_collective_launch returned %d", status);
+}

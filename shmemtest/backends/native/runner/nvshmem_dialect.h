@@ -1,0 +1,39 @@
+/* NVSHMEM's types and constants, under the names that generated calls use. */
+#pragma once
+#include "gpu.h"
+#ifdef __CUDACC__
+#include <nvshmem.h>
+#include <nvshmemx.h>
+
+#include "nvshmem_tiles.h"
+#else
+#include <nvshmem_host.h>
+#endif
+
+typedef uint64_t signal_t;
+typedef nvshmem_team_t team_t;
+
+#define to_cmp(cmp)                                                                                \
+    ((cmp) == CMP_EQ   ? NVSHMEM_CMP_EQ                                                            \
+     : (cmp) == CMP_NE ? NVSHMEM_CMP_NE                                                            \
+     : (cmp) == CMP_GT ? NVSHMEM_CMP_GT                                                            \
+     : (cmp) == CMP_GE ? NVSHMEM_CMP_GE                                                            \
+     : (cmp) == CMP_LT ? NVSHMEM_CMP_LT                                                            \
+                       : NVSHMEM_CMP_LE)
+#define to_sig_op(op) ((op) == SIG_OP_SET ? NVSHMEM_SIGNAL_SET : NVSHMEM_SIGNAL_ADD)
+#define to_team(team)                                                                              \
+    ((team) >= FIRST_HANDLE_ADDRESS ? *(team_t *)(team)                                            \
+     : (team) == TEAM_WORLD         ? (team_t)NVSHMEM_TEAM_WORLD                                   \
+     : (team) == TEAM_SHARED        ? (team_t)NVSHMEM_TEAM_SHARED                                  \
+                                    : (team_t)NVSHMEM_TEAM_INVALID)
+#define kind_of_team(team)                                                                         \
+    ((team) == NVSHMEM_TEAM_INVALID  ? HANDLE_INVALID                                              \
+     : (team) == NVSHMEM_TEAM_WORLD  ? HANDLE_WORLD                                                \
+     : (team) == NVSHMEM_TEAM_SHARED ? HANDLE_SHARED                                               \
+                                     : HANDLE_NEW)
+
+/* A configuration carries its version, so it cannot start as zeros. */
+struct team_config_t : nvshmem_team_config_t {
+    team_config_t(int) : nvshmem_team_config_t NVSHMEM_TEAM_CONFIG_INITIALIZER {}
+};
+#define NUM_CONTEXTS_MASK NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS
