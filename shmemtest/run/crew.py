@@ -275,7 +275,8 @@ class Crew:
         if ending.get("code") in _NOT_EXECUTABLE and member.progress <= 0:
             kind = "error"
         # Where the launcher ended them all, nobody stands out.
-        culprits = {} if ending["kind"] == "terminated" else {member.pe: _how(ending, member.host)}
+        how = _how(ending) + f" on {member.host}" * (self.hosts > 1)
+        culprits = {} if ending["kind"] == "terminated" else {member.pe: how}
         text = ending.get("text", "" if culprits else "the launcher ended the job")
         return Incident(kind, text, self._positions(), culprits, output=self._output)
 
@@ -283,10 +284,10 @@ class Crew:
         return not any(member.positions for member in self._members if member.ending)
 
 
-def _how(ending: Record, host: str) -> str:
+def _how(ending: Record) -> str:
     code = ending.get("code")
     if ending["kind"] == "lost":
-        return f"was lost with its worker on {host}"
+        return "was lost with its worker"
     if code is None:
         return "stopped"
     if code >= 0:

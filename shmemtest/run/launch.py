@@ -19,7 +19,7 @@ from shmemtest.run.verdict import Verdict
 
 
 class _SimulatedCrew:
-    threads, hosts = True, 1
+    threads = True
 
     def __init__(self, simulation: Simulation, job: Job, contract: Contract) -> None:
         self._simulation, self._contract = simulation, contract
@@ -70,6 +70,7 @@ class Launch:
         self._options, self._tick = options, tick
         self._stack = ExitStack()
         self._crew: Crew | _SimulatedCrew | None = None
+        self.hosts = 1
         self.history: list[str] = []
         """The cases that this start of the library has been given."""
 
@@ -96,6 +97,7 @@ class Launch:
         crew = Crew(job, self._options.timeout, self._tick)
         self._stack.callback(crew.close)
         crew.start(started, self._contract, self._options.listen)
+        self.hosts = crew.hosts
         return crew
 
     def finish(self) -> None:

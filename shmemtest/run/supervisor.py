@@ -42,6 +42,7 @@ def environment(backend: Backend, library: Library, options: RunOptions) -> dict
         "launcher": library.launcher,
         "wrap": backend.settings.wrap or "",
         "device": library.device,
+        "hosts": 1,
         "cpu": _cpu(),
         "cores": len(os.sched_getaffinity(0)),
         "seed": options.seed,
@@ -158,6 +159,7 @@ class Supervisor:
         with closing(Launch(self._backend, contract, shape, options, self._tick)) as launch:
             driver = Driver(launch, contract, self._judge, blame, options, self._waited)
             for outcome in driver.run(items, footprint):
+                self.report.environment["hosts"] = max(launch.hosts, self.report.environment["hosts"])
                 yield outcome, launch, driver
                 if self._stopper:
                     return

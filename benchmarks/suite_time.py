@@ -1,0 +1,41 @@
+"""What the suites cost: against importing the dependencies, and against empty launches.
+
+    python benchmarks/suite_time.py [ROOT]
+"""
+
+import resource
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from harness import SHMEMTEST, PlainProgram, report_of, timed
+
+
+def main(root: str | None = None) -> None:
+    imports = [sys.executable, "-c", "import numpy, click, rich.console"]
+    first_job = [*SHMEMTEST, "run", "tile_broadcast", "--level", "wg"]
+    pairs = [(timed(imports)[0], timed(first_job)[0]) for _ in range(15)]
+    base, job = map(median, zip(*pairs, strict=True))
+    print(f"run tile_broadcast --level wg: {job:.2f} s, {job / base:.1f} x the imports")
+
+    seconds, report = report_of("run", "--suite", "quick")
+    print(f"quick suite on shm: {len(report['results'])} cases, {seconds:.1f} s")
+
+    empty = PlainProgram(Path(__file__).with_name("empty.c"), root)
+    launches = [empty.run(2)[0] for _ in range(5)]
+    with tempfile.TemporaryDirectory() as cache:
+        seconds, report = report_of("run", *empty.options, SHMEMTEST_CACHE=cache)
+    launch = median(launches + [empty.run(2)[0] for _ in range(5)])
+    hangs, facts = report["seconds"]["hangs"], report["environment"]
+    print(
+        f"standard suite on {facts['library']} {facts['version']}, cold cache: "
+        f"{len(report['results'])} cases, {seconds - hangs:.0f} s and {hangs:.0f} s of hangs; "
+        f"{(seconds - hangs) / launch:.0f} empty launches of {launch:.2f} s"
+    )
+    largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+    print(f"largest process that was waited for: {largest:.0f} MB")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,62 @@
+"""Bad input gets one line and exit 2, and a missing library exit 3, before anything starts."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ("run tile_brodcast", "did you mean 'tile_broadcast'"),
+        ("run put --level wav", "did you mean 'wave'"),
+        ("run put --levle wg", "--level"),
+        ("run put --backend openshmm", "did you mean 'openshmem'"),
+        ("run put --option faul=x", "did you mean 'fault'"),
+        ("run put --option fault", "NAME=VALUE"),
+        ("run put --dtype flaot", "did you mean 'float'"),
+        ("run put --set cont=3", "did you mean 'count'"),
+        ("run tile_broadcast --pes 2 --set root=2", "root 2 is outside"),
+        ("run tile_broadcast --pes 2 --set root=0,5", "root=5"),
+        ("run tile_broadcast/wg/pes=4,team=odd,root=2", "root 2 is outside a team of 2"),
+        ("run put --pes 0", "from 1 to 256"),
+        ("run put --pes 100000", "from 1 to 256"),
+        ("run put --size 4Q", "not a size"),
+        ("run put --size 1T", "past the limit"),
+        ("run put --size 60G --pes 200", "of memory"),
+        ("run put --size 4M:8", "backwards"),
+        ("run put --shard 3/2", "I/N"),
+        ("run put --json no/such/folder/report.json", "cannot write no/such/folder"),
+        ("run put --json .", "folder"),
+        ("run init --level wg", "has no wg level"),
+        ("run nothing*", "no tester matches"),
+        ("run put/host/pes=2 --pes 3", "case id"),
+        ("run put --launcher mpirun", "--launcher"),
+        ("bench init", "nothing to time"),
+        ("bench", "name what to time"),
+    ],
+)
+def test_one_line_and_exit_2(cli, arguments, says):
+    run = cli(*arguments.split())
+    assert (run.code, len(run.err.splitlines())) == (2, 1)
+    assert says in run.err
+    assert "Verdict" not in run.out
+
+
+def test_control_characters_in_a_name_stay_text(cli):
+    assert "\x1b" not in cli("run", "put", "--set", "\x1b[2J=1").err
+
+
+def test_a_missing_compiler_says_how_to_get_it(cli):
+    missing = ["run", "put", "--backend", "openshmem"]
+    run = cli(*missing, env={"PATH": ""}, report=True)
+    assert (run.code, len(run.err.splitlines())) == (3, 1)
+    assert "apt install" in run.err
+    assert (run.report["complete"], run.results) == (False, [])
+    skipped = cli(*missing, "--allow-unavailable", env={"PATH": ""})
+    assert skipped.code == 0
+    assert skipped.out.startswith("Skipped")
+
+
+def test_a_missing_launcher_is_exit_3(cli, ompi4):
+    run = cli("run", "put", *ompi4, "--launcher", "no-such-launcher {pes}")
+    assert (run.code, len(run.err.splitlines())) == (3, 1)
+    assert "no-such-launcher" in run.err
