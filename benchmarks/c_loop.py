@@ -1,6 +1,6 @@
 """`shmemtest bench` beside a plain C loop, launch by launch in turn.
 
-    python benchmarks/c_loop.py [LAUNCHES [ROOT]]
+python benchmarks/c_loop.py [LAUNCHES [ROOT]]
 """
 
 import sys
@@ -9,7 +9,12 @@ from statistics import median
 
 from harness import PlainProgram, report_of
 
-CASES = (("put", 8, 200_000), ("put", 1 << 20, 200), ("broadcast", 8, 4000), ("broadcast", 1 << 20, 80))
+CASES = (
+    ("put", 8, 200_000),
+    ("put", 1 << 20, 200),
+    ("broadcast", 8, 4000),
+    ("broadcast", 1 << 20, 80),
+)
 
 
 def main(launches: str = "15", root: str | None = None) -> None:

@@ -1,6 +1,6 @@
 """Ten times the cases, and ten times the message, on `shm`.
 
-    python benchmarks/scaling.py
+python benchmarks/scaling.py
 """
 
 import resource

@@ -1,6 +1,6 @@
 """What the suites cost: against importing the dependencies, and against empty launches.
 
-    python benchmarks/suite_time.py [ROOT]
+python benchmarks/suite_time.py [ROOT]
 """
 
 import resource

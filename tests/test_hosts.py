@@ -19,7 +19,9 @@ LONG = ["put/host/pes=2,count=64K,timing=bandwidth", "-n", "100000000"]
 
 
 def ip(command):
-    return subprocess.run(["ip", *command.split()], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        ["ip", *command.split()], check=True, capture_output=True, text=True
+    ).stdout
 
 
 class Hosts:

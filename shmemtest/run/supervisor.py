@@ -159,7 +159,9 @@ class Supervisor:
         with closing(Launch(self._backend, contract, shape, options, self._tick)) as launch:
             driver = Driver(launch, contract, self._judge, blame, options, self._waited)
             for outcome in driver.run(items, footprint):
-                self.report.environment["hosts"] = max(launch.hosts, self.report.environment["hosts"])
+                self.report.environment["hosts"] = max(
+                    launch.hosts, self.report.environment["hosts"]
+                )
                 yield outcome, launch, driver
                 if self._stopper:
                     return
