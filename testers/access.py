@@ -2,19 +2,20 @@
 
 from shmemtest.api import Axes, Case, Plan, Seen, Tester
 
-from .common import PEERS, peer_of
-from .one_sided import REMOTE_MEMORY, SCALAR_LEVELS
+from .common import PEERS, only_pes, peer_of
+from .one_sided import REMOTE_MEMORY, SCALAR_LEVELS, OneSided
 
 _WORDS = 5
 _ASLEEP_US = 40_000
 _CALLS = 4
 
 
-class Pointer(Tester):
+class Pointer(OneSided):
     """ptr gives null, or an address through which loads and stores reach that PE's object."""
 
     name = "ptr"
     levels = SCALAR_LEVELS
+    concurrent = False
     axes = Axes(peer=PEERS, remote=REMOTE_MEMORY, offset=(0, 3))
     aliases = {"ShmemPtr": "thread"}
 
@@ -63,10 +64,7 @@ class Progress(Tester):
     subjects = ("put", "get", "atomic_fetch_inc")
     levels = ("host",)
     min_pes = 2
-    axes = Axes(call=subjects, remote=REMOTE_MEMORY)
-
-    def listed(self, case: Case) -> bool:
-        return bool(case.pes == 2)
+    axes = Axes(call=subjects, remote=REMOTE_MEMORY, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         group, far = plan.group(), plan.pes - 1

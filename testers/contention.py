@@ -20,7 +20,7 @@ from .atomics import (
     effect_of,
 )
 from .common import SWITCH
-from .one_sided import BOTH_MEMORIES, Race, context_for, rounds_axis, start_together
+from .one_sided import BOTH_MEMORIES, CONTEXTS, Race, context_for, rounds_axis, start_together
 
 
 def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
@@ -67,8 +67,12 @@ class AtomicContention(Race, AtomicTester):
     axes = Axes(
         op=Axis(tuple(op for op in OPS if op != "fetch"), routine=True),
         nbi=Axis((False, True), routine=True),
-        dtype=Axis(("ulong", "uint", "long", "int", "double"), hard=("ulong", "uint")),
-        ctx=("default", "created"),
+        dtype=Axis(
+            ("ulong", "uint", "long", "int", "double"),
+            hard=("ulong", "uint"),
+            quick=("ulong", "uint"),
+        ),
+        ctx=CONTEXTS,
         remote=BOTH_MEMORIES,
         watched=SWITCH,
         rounds=rounds_axis(8, 500),

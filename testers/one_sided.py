@@ -1,9 +1,12 @@
 """Axes and steps that the testers of one-sided calls share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from shmemtest.api import Axis, Callers, Case, Plan, Tester, View, family_types
+
+from .common import context_if, led_by, objection_to_context
 
 CONTEXTS = Axis(("default", "created"), routine=True)
 REMOTE_MEMORY = Axis(("heap", "static"))
@@ -18,23 +21,43 @@ Target = int | Callable[[int], int]
 
 def types_of(family: str, *first: str) -> Axis:
     """A family's element types, with the most widely offered ones first."""
-    return Axis(tuple(dict.fromkeys((*first, *family_types(family)))), routine=True)
+    return Axis(led_by(first, family_types(family)), routine=True, quick=first[:2])
 
 
 def rounds_axis(few: int, many: int) -> Axis:
-    return Axis((few, many), hard=(many, few), full=(20 * many,), low=1, high=1_000_000)
+    return Axis(
+        (few, many), hard=(many, few), quick=(few,), full=(20 * many,), low=1, high=1_000_000
+    )
 
 
 class OneSided(Tester):
     concurrent = True
 
+    def __init__(self) -> None:
+        self._axes_by_level: dict[str, dict[str, Axis]] = {}
+
+    def axes_at(self, level: str) -> dict[str, Axis]:
+        if level not in self._axes_by_level:
+            axes = super().axes_at(level)
+            self._axes_by_level[level] = {
+                name: axis if level == "host" else _on_a_device(name, axis)
+                for name, axis in axes.items()
+            }
+        return self._axes_by_level[level]
+
     def objection(self, case: Case) -> str | None:
-        if case.values.get("ctx", "default") != "default":
-            if case.level == "stream" or case.values.get("callers", 1) > 1:
-                return "a context belongs to the host or to a whole workgroup"
-            if case.timed:
-                return "only the default context is timed"
-        return super().objection(case)
+        created = case.values.get("ctx") == "created"
+        return objection_to_context(case, created) or super().objection(case)
+
+
+def _on_a_device(name: str, axis: Axis) -> Axis:
+    """Few device libraries have contexts or static memory, so no pair may rest on those alone."""
+    if name == "ctx":
+        return replace(axis, carriers=1)
+    if name in ("local", "remote"):
+        spaces = tuple(space for space in axis.listed(0) if space != "static")
+        return Axis(spaces, full=("static",))
+    return axis
 
 
 class Race(OneSided):
@@ -50,14 +73,8 @@ class Race(OneSided):
         return 8 * elements * case.rounds * case.groups <= _RACED_BYTES and super().listed(case)
 
 
-@contextmanager
-def context_for(callers: Callers, case: Case) -> Iterator[View | None]:
-    """The context that the case's `ctx` axis asks for; None is the default one."""
-    if case.ctx == "default":
-        yield None
-    else:
-        with callers.context() as ctx:
-            yield ctx
+def context_for(callers: Callers, case: Case) -> AbstractContextManager[View | None]:
+    return context_if(callers, case.ctx == "created")
 
 
 def local_space(plan: Plan) -> str:

@@ -2,13 +2,17 @@
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Group, Plan, Tester, View
 
-from .common import SWITCH
+from .common import SWITCH, only_pes
 from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis
 
 _BY_VALUE = ("p", "atomic_set")
 MESSAGES = Axes(
-    call=("put", "put_nbi", "iput", "put_signal", "put_signal_nbi", *_BY_VALUE),
-    count=Axis((1, 9, 513, 8193), hard=(513, 8193), low=1),
+    call=Axis(
+        ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi", *_BY_VALUE),
+        routine=True,
+        quick=("put", "put_nbi"),
+    ),
+    count=Axis((1, 9, 513, 8193), hard=(513, 8193), quick=(1, 513), low=1),
     chunks=Axis((1, 4), low=1, high=64),
     remote=REMOTE_MEMORY,
 )
@@ -194,10 +198,7 @@ class InvalidContext(Tester):
     name = "ctx_invalid"
     subjects = ("fence", "quiet", "ctx_destroy")
     levels = ("host",)
-    axes = Axes(call=subjects)
-
-    def listed(self, case: Case) -> bool:
-        return bool(case.pes == 2)
+    axes = Axes(call=subjects, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         writer, reader = plan.group().on(0), plan.pes - 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
 
-from .common import EDGES, OFFSETS, PEERS, aiming_at, peer_of
+from .common import EDGES, OFFSETS, PEERS, aiming_at, only_pes, peer_of
 from .one_sided import CONTEXTS, LOCAL_MEMORY, REMOTE_MEMORY, OneSided, context_for, types_of
 
 PAST_2_AND_4_GIB = ((2 << 30) + 1, (4 << 30) + 1)
@@ -23,7 +23,7 @@ def contiguous_axes(verb: str, count: Axis | None = None) -> Axes:
     return Axes(
         call=Axis((verb, f"{verb}_nbi"), routine=True),
         dtype=types_of(verb, "mem", "int", "double"),
-        count=count or Axis(EDGES, hard=(33, 4099, 0), full=PAST_2_AND_4_GIB),
+        count=count or Axis(EDGES, hard=(33, 4099, 0), quick=(0, 17, 4097), full=PAST_2_AND_4_GIB),
         **PLACEMENT,
     )
 
@@ -32,9 +32,9 @@ def strided_axes(verb: str) -> Axes:
     far = (1 << 29) + 1  # three ints then reach past 2 and 4 GiB
     return Axes(
         dtype=types_of(verb, "int", "double", "char"),
-        count=Axis((3, 0, 1, 2, 17, 65, 257), hard=(17, 65)),
-        source_stride=Axis((2, 1, 3, 64), hard=(2, 1), full=(far,), low=1),
-        dest_stride=Axis((3, 1, 2, 65), hard=(3, 2), full=(far,), low=1),
+        count=Axis((3, 0, 1, 2, 17, 65, 257), hard=(17, 65), quick=(3, 65)),
+        source_stride=Axis((2, 1, 3, 64), hard=(2, 1), quick=(2, 1), full=(far,), low=1),
+        dest_stride=Axis((3, 1, 2, 65), hard=(3, 2), quick=(3, 2), full=(far,), low=1),
         **PLACEMENT,
     )
 
@@ -290,10 +290,7 @@ class NullTransfer(Tester):
     name = "null_transfer"
     subjects = ("put", "put_nbi", "get", "get_nbi", "iput", "iget")
     levels = ("host",)
-    axes = Axes(call=subjects)
-
-    def listed(self, case: Case) -> bool:
-        return bool(case.pes == 2)  # a library that objects ends the launch, so ask it once
+    axes = Axes(call=subjects, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("GEN-6")

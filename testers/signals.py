@@ -4,7 +4,7 @@ from typing import Any
 
 from shmemtest.api import LEVELS, Axes, Axis, Callers, Case, Plan, Seen, View
 
-from .common import EDGES, PEERS, aiming_at, peer_of
+from .common import EDGES, PEERS, aiming_at, only_pes, peer_of
 from .one_sided import (
     CONTEXTS,
     REMOTE_MEMORY,
@@ -53,7 +53,13 @@ class PutSignal(Sending):
     axes = Axes(
         **contiguous_axes(
             "put_signal",
-            Axis(tuple(filter(None, EDGES)), hard=(33, 4099), full=PAST_2_AND_4_GIB, low=1),
+            Axis(
+                tuple(filter(None, EDGES)),
+                hard=(33, 4099),
+                quick=(17, 4097),
+                full=PAST_2_AND_4_GIB,
+                low=1,
+            ),
         ),
         sig_op=SIGNAL_OPS,
     )
@@ -98,7 +104,7 @@ class SignalFetch(OneSided):
 
     name = "signal_fetch"
     levels = tuple(level for level in LEVELS if level != "stream")
-    axes = Axes(remote=REMOTE_MEMORY)
+    axes = Axes(remote=REMOTE_MEMORY, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         for group in plan.groups():
@@ -117,7 +123,7 @@ class SignalOrder(Race):
         call=Axis(PUTS, routine=True),
         ctx=CONTEXTS,
         dtype=("mem", "int", "double"),
-        count=Axis((8, 1, 65, 1025, 16385), hard=(1025, 16385), low=1),
+        count=Axis((8, 1, 65, 1025, 16385), hard=(1025, 16385), quick=(8, 1025), low=1),
         sig_op=SIGNAL_OPS,
         seen_by=("signal_wait_until", "signal_fetch", "wait_until"),
         rounds=rounds_axis(16, 200),
@@ -193,10 +199,7 @@ class EmptySignal(OneSided):
     name = "empty_signal"
     subjects = PUTS
     concurrent = False
-    axes = Axes(call=PUTS, sig_op=SIGNAL_OPS)
-
-    def listed(self, case: Case) -> bool:
-        return case.pes == 2 and super().listed(case)
+    axes = Axes(call=PUTS, sig_op=SIGNAL_OPS, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("GEN-6")

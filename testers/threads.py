@@ -18,7 +18,7 @@ class HostThreads(Tester):
         ctx=("default", "shared", "private", "serialized"),
         host_threads=Axis((2, 4), low=1, high=64),
         count=Axis((1, 513), low=1),
-        rounds=Axis((4, 100), full=(5000,), low=1, high=1_000_000),
+        rounds=Axis((4, 100), quick=(4,), full=(5000,), low=1, high=1_000_000),
     )
 
     def listed(self, case: Case) -> bool:

@@ -42,7 +42,7 @@ class Ping(Race):
     timings = ("latency",)
     axes = Axes(
         call=Axis(subjects, routine=True),
-        count=Axis((4, 1, 65, 4097), hard=(65, 4097), low=1),
+        count=Axis((4, 1, 65, 4097), hard=(65, 4097), quick=(65,), low=1),
         rounds=rounds_axis(8, 200),
     )
 
@@ -130,7 +130,11 @@ class Flood(Race):
     subjects = ("put", "put_nbi", "p", "get", "get_nbi", "g")
     timings = ("latency",)
     axes = Axes(
-        call=Axis(("put_nbi", "put", "p", "get_nbi", "get", "g"), routine=True),
+        call=Axis(
+            ("put_nbi", "put", "p", "get_nbi", "get", "g"),
+            routine=True,
+            quick=("put_nbi", "get_nbi"),
+        ),
         remote=REMOTE_MEMORY,
         rounds=rounds_axis(8, 1000),
     )
@@ -192,7 +196,7 @@ class RandomAccess(OneSided):
     subjects = ("put", "put_nbi", "get", "get_nbi")
     timings = ("latency",)
     axes = Axes(
-        call=("put_nbi", "put", "get_nbi", "get"),
+        call=Axis(("put_nbi", "put", "get_nbi", "get"), quick=("put_nbi", "get_nbi")),
         transfers=Axis((24,), full=(4096,), low=1, high=1 << 16),
         longest=Axis((16, 3000), low=1, high=1 << 20),
         local=LOCAL_MEMORY,

@@ -8,6 +8,7 @@ import numpy as np
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
 
+from .common import only_pes
 from .one_sided import (
     BOTH_MEMORIES,
     SCALAR_LEVELS,
@@ -248,8 +249,12 @@ class WatchMany(Watching):
         form=Axis(("all", "any", "some"), routine=True),
         vector=Axis((False, True), routine=True),
         dtype=types_of("test_all", "long", "int", "uint64"),
-        count=Axis((5, 0, 1, 2, 65), high=4096),
-        status=Axis(("null", "some", "zeros", "all"), hard=("some", "null", "all")),
+        count=Axis((5, 0, 1, 2, 65), quick=(5,), high=4096),
+        status=Axis(
+            ("null", "some", "zeros", "all"),
+            hard=("some", "null", "all"),
+            quick=("some", "null", "all"),
+        ),
         remote=BOTH_MEMORIES,
     )
 
@@ -329,10 +334,7 @@ class AnyIsFair(Tester):
     name = "any_fairness"
     subjects = ("wait_until_any", "wait_until_any_vector", "test_any", "test_any_vector")
     levels = SCALAR_LEVELS
-    axes = Axes(call=subjects, rounds=Axis((300,), low=100, high=1_000_000))
-
-    def listed(self, case: Case) -> bool:
-        return bool(case.pes == 2)
+    axes = Axes(call=subjects, rounds=Axis((300,), low=100, high=1_000_000), pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.rounds, caller = case.rounds, plan.group().on(0)

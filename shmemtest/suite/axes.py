@@ -89,7 +89,7 @@ def format_value(value: Any) -> str:
     return "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-PES = Axis((2, 1, 3, 4), hard=(2, 3), low=1, high=MAX_PES)
-THREADS = Axis((64, 256, 96), low=1, high=1024)
+PES = Axis((2, 1, 3, 4), hard=(2, 3), quick=(2, 3), low=1, high=MAX_PES)
+THREADS = Axis((64, 256, 96), quick=(64, 256), low=1, high=1024)
 WORKGROUPS = Axis((1, 4), low=1, high=MAX_GROUPS)
 CALLERS = Axis((1, 2), low=1, high=1024)
