@@ -41,15 +41,17 @@ def expect_aligned(callers: Callers, block: View, alignment: int, rule: str) -> 
 
 
 @contextmanager
-def acting_as_barrier(everyone: Callers) -> Iterator[None]:
+def acting_as_barrier(
+    everyone: Callers, rule: str = "MEM-2", space: str = "heap", microseconds: int = 2000
+) -> Iterator[None]:
     """The last PE is late with a put to each PE, and only the block's call completes it."""
     plan, late = everyone.plan, everyone.only(everyone.pes[-1])
-    note, noted = plan.buffer("note", "mem", 8), plan.buffer("noted", "mem", 8)
-    late.delay()
+    note, noted = (plan.buffer(name, "mem", 8, space=space) for name in ("note", "noted"))
+    late.delay(microseconds)
     for pe in plan.world:
         late.put(noted, note, 8, pe)
     yield
-    plan.expect(everyone.snapshot(noted), on=plan.world, equals=note.of(late.pes[0]), rule="MEM-2")
+    plan.expect(everyone.snapshot(noted), on=plan.world, equals=note.of(late.pes[0]), rule=rule)
 
 
 def pass_on(everyone: Callers, memory: View, source: View) -> None:

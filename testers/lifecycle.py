@@ -7,6 +7,7 @@ from typing import Any
 from shmemtest.api import Axes, Case, Plan, Seen, Tester
 
 from .common import only_pes
+from .heap import acting_as_barrier
 from .pools import disagreement
 
 _NAME_BYTES = 1024  # several times any library's SHMEM_MAX_NAME_LEN
@@ -35,6 +36,22 @@ class Init(Tester):
         plan.expect(
             seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-3"
         )
+
+
+class Finalize(Tester):
+    """Finalize waits for a late PE, and completes its puts."""
+
+    name = "finalize"
+    levels = ("host",)
+    axes = Axes(pes=only_pes(2, 3))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.own_launch()
+        everyone = plan.group().everyone
+        everyone.barrier_all()
+        # Only static variables outlive the library. Its shutdown is slow, so be later than that.
+        with acting_as_barrier(everyone, "GEN-9", "static", microseconds=100_000):
+            everyone.finalize()
 
 
 class GlobalExit(Tester):

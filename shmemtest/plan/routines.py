@@ -264,6 +264,8 @@ _define("info_get_version", "major:int_out minor:int_out", since="1.2", levels=_
 _define("info_get_name", "name:text_out", since="1.2", levels=_HOST)
 _define("query_thread", "provided:int_out", since="1.4", levels=_HOST)
 _define("global_exit", "code:int", since="1.2", levels=_HOST)
+# A plan that calls it has its own launch, calls nothing afterwards, and uses no heap memory.
+_define("finalize", "", since="1.2", levels=_HOST, waits=True)
 
 
 def every_routine(level: str) -> Iterator[Routine]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from shmemtest.backends.dialect import Dialect
 from shmemtest.plan.memory import GUARD, Buffer
 from shmemtest.plan.plan import Plan
+from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Phase
 from shmemtest.repro.checks import Checks, Lanes, Walk, whole
 from shmemtest.repro.data import Data
@@ -108,6 +109,8 @@ class Program:
         opening = barrier * (bool(fills) and steps[:1] != barrier)
         closing = barrier * (bool(looks) and steps[-1:] != barrier)
         ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
+        if any(step.op == Routine("finalize") for step in self.plan.steps()):
+            closing, ending = [], []
         counts = any(re.match("expect|SUCCEEDS|judge", name) for name in self.scope.helpers)
         ending.append("return wrong != 0;" if counts else "return 0;")
         return paragraphs(

@@ -75,7 +75,7 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     sync_all = team_sync
-    barrier_all = team_wait = team_barrier
+    barrier_all = finalize = team_wait = team_barrier
 
     # Moving data
 

@@ -71,6 +71,8 @@ def c_call(
     if has_result(routine):
         template = _RESULTS.get(family.result or "", "*(int64_t *){a} = (int64_t)")
         store = template.format(T=element, a=f"a[{len(params)}]")
+    if routine.family == "finalize":
+        after.append("library_stopped = 1;")
     statements = [*before, f"{store}{invoke(arguments)};", *after]
     return Call(routine_number(routine), [statement for statement in statements if statement])
 

@@ -123,6 +123,15 @@ class UnlockSkipsQuiet(Reference):
         self.release_lock(call, lock)
 
 
+@fault("D", "finalize")
+class FinalizeSkipsBarrier(Reference):
+    """finalize returns without waiting for the other PEs."""
+
+    def finalize(self, call: Call, team: Team) -> Blocking[None]:
+        yield from ()
+        self.quiet(call)
+
+
 @fault("D", "free")
 class FreeSkipsBarrier(Reference):
     """free releases a block without waiting for the other PEs."""

@@ -18,6 +18,7 @@
 
 struct control *control;
 struct program program;
+int library_stopped;
 static int worker;
 
 static void say(char message)
@@ -122,7 +123,8 @@ static void serve_peers(void)
 {
     struct pollfd link = {worker, POLLIN, 0};
     while (poll(&link, 1, 0) <= 0) {
-        library_progress();
+        if (!library_stopped)
+            library_progress();
         sched_yield();
     }
 }
@@ -151,6 +153,7 @@ int main(void)
         if (command == SAY_EXECUTE)
             serve_peers();
     }
-    library_stop();
+    if (!library_stopped)
+        library_stop();
     return 0;
 }

@@ -8,6 +8,7 @@ extern "C" {
 
 extern struct control *control;
 extern struct program program;
+extern int library_stopped; /* a plan has called finalize itself */
 
 /* Host and stream routines by number. Each generated unit enters its own as it loads. */
 typedef void routine_call(const int64_t *operands);
