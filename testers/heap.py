@@ -188,9 +188,12 @@ class MallocNothing(HeapTester):
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("MEM-3")
         everyone, turn = plan.group().everyone, plan.buffer("turn", "long", (), fill=0)
-        if case.in_turn:  # each PE calls only once the one before it has returned
-            if plan.contract.version < "1.5":
+        if plan.contract.version < "1.5":
+            if case.in_turn:
                 raise Unsupported("before OpenSHMEM 1.5 these calls may run a barrier")
+            if case.call in ("malloc", "align"):
+                raise Unsupported(f"before OpenSHMEM 1.5, {case.call} of 0 bytes may give a block")
+        if case.in_turn:  # each PE calls only once the one before it has returned
             everyone.only(plan.world[1:]).wait_until(turn, "eq", 1)
         if case.call == "free":
             everyone.free(None)

@@ -127,11 +127,11 @@ class Query(Tester):
     def _accessible(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, plan.world
         if case.about == "pe":
-            answers = [everyone.pe_accessible(pe) for pe in world]
+            for pe in range(plan.pes + 1):
+                plan.expect(everyone.pe_accessible(pe), on=world, equals=pe in world, rule="API-4")
         else:
             inside = plan.buffer("object", "long", 8, space=case.about)[3:]
-            answers = [everyone.addr_accessible(inside, (lambda pe: (pe + 1) % plan.pes))]
-        for answer in answers:
+            answer = everyone.addr_accessible(inside, lambda pe: (pe + 1) % plan.pes)
             plan.expect(answer, on=world, equals=case.about != "private", rule="API-4")
 
 

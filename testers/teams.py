@@ -235,6 +235,21 @@ class TeamInvalid(TeamTester):
         use(everyone, Team(world, "world"))
 
 
+class TeamEmpty(TeamTester):
+    """A split into no members is expected to be refused; what happens is only noted."""
+
+    # Other bad triplets run past the parent's end. That is undefined, so they are not tried.
+    name = "team_empty"
+    subjects = ("team_split_strided",)
+    axes = Axes(pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, handle = plan.group().everyone, plan.handle()
+        status = everyone.team_split_strided("world", 0, 1, 0, NO_CONFIG, handle, may_fail=True)
+        use(everyone, Team(plan.world, "world"))
+        plan.observe(lambda seen: succeeded(seen) or "", status, on=plan.world, rule="TEAM-5")
+
+
 class TeamConfig(TeamTester):
     """A team reports a configuration. Whether it is the one that was asked for is only noted."""
 
