@@ -115,6 +115,7 @@ class Atomic(AtomicTester):
         ctx=CONTEXTS,
         peer=PEERS,
         remote=Axis(("heap", "static"), hard=("heap", "static")),
+        words=Axis((_WORDS + 8,), low=1, high=_WORDS + 8),  # at most; fewer suit a reproducer
     )
     aliases = {
         **{
@@ -147,9 +148,13 @@ class Atomic(AtomicTester):
 
     def check(self, everyone: Callers, case: Case) -> None:
         plan = everyone.plan
-        words = _WORDS + plan.dtype(case.dtype).size * (case.op == "compare_swap")
-        inputs = plan.inputs(case.dtype, (2, words))
-        sent_by = cache(lambda pe: hard_inputs(case.op, *inputs.of(pe).array().copy()))
+        prepared = _WORDS + plan.dtype(case.dtype).size * (case.op == "compare_swap")
+        inputs, words = plan.inputs(case.dtype, (2, prepared)), min(prepared, case.words)
+
+        @cache
+        def sent_by(pe: int) -> Inputs:
+            columns = hard_inputs(case.op, *inputs.of(pe).array().copy())
+            return Inputs(*(column[:words] for column in columns))
 
         def sent_to(pe: int) -> Inputs:
             return sent_by(aiming_at(plan, case, pe))

@@ -120,8 +120,10 @@ class Checks:
 
     def label(self, view: View, pe: int, walk: Walk) -> str:
         """The two arguments that name an element in a message: its variable, and its index."""
+        if self._variables.is_constant(view) and not walk.shape:
+            return f"{json.dumps(view.buffer.name)}, -1"
         variable = self._variables.of(view.buffer)
-        unit = view.buffer.count // variable.count
+        unit = max(1, view.buffer.count // variable.count)
         index = self._variables.index(view, pe, walk.terms(view), unit)
         return f"{json.dumps(variable.name)}, {index if variable.count > 1 else -1}"
 
@@ -138,6 +140,8 @@ class Checks:
     def shown(self, view: View, pe: int) -> list[Node]:
         """Prints a view, for a person to judge."""
         walk, function = Walk(view), self._scope.helper("show")
+        if not view.size:
+            return []
         value = self._variables.value(view, pe, walk.terms(view))
         return walk.around([Node(f"{function}({self.label(view, pe, walk)}, {value});")])
 

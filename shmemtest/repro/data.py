@@ -105,9 +105,10 @@ class Data:
         """The C twin of plan/patterns.py, so that the program has the very data that failed."""
         self._scope.helper("noise")
         dtype, element = buffer.dtype, self.type_of(buffer.dtype)
-        body = [f"const uint64_t key = {buffer.key:#x}, own = derive(key, pe);"]
-        value = self._noise(dtype, "own")
+        body, value = [], self._noise(dtype, f"derive({buffer.key:#x}, pe)")
         if isinstance(fill, Operands):
+            body = [f"const uint64_t key = {buffer.key:#x}, own = derive(key, pe);"]
+            value = self._noise(dtype, "own")
             members = list(fill.members)
             if outsiders := [pe for pe in self._scope.plan.world if pe not in members]:
                 body += [f"if ({' || '.join(f'pe == {pe}' for pe in outsiders)})"]
@@ -118,9 +119,8 @@ class Data:
             else:
                 value = self._operand(dtype, fill.op, (len(members) - 1).bit_length())
         lines = [INDENT + line for line in (*body, f"return {value};")]
-        head = [f"/* What a PE holds in {name.removesuffix('_on')}[i] at first. */"]
-        head += [f"static {element} {name}(int pe, long i)"]
-        self._scope.definitions.append([*head, "{", *lines, "}"])
+        head = f"static {element} {name}(int pe, long i)"
+        self._scope.definitions.append([head, "{", *lines, "}"])
         return lambda pe, index: f"{name}({hole(pe)}, {index})"
 
     def _noise(self, dtype: DType, key: str) -> str:

@@ -1,7 +1,6 @@
 """Picks the checks that bear on a failure. A passing case keeps them all."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from shmemtest.plan.expectations import Expectation, Predicate
@@ -12,7 +11,6 @@ from shmemtest.suite.result import Result
 
 class Focus(NamedTuple):
     expectations: list[Expectation]
-    statuses: set[Buffer]  # results of which nothing is asked but that they be zero
     predicates: list[Predicate]
     unchanged: list[Buffer]  # outside what the plan names
     guarded: list[Buffer]
@@ -31,14 +29,9 @@ def _filled(plan: Plan) -> list[Buffer]:
 
 def everything(plan: Plan, *, guards: bool = False) -> Focus:
     stated = [each for each in plan.expectations if each.values and each.view.size and each.pes]
-    rules = Counter((each.view.buffer, each.rule == "API-1") for each in plan.expectations)
-    results = {step.result.buffer for step in plan.steps() if step.result}
-    statuses = {buffer for buffer in results if rules[buffer, True] and not rules[buffer, False]}
-    statuses -= {arg.buffer for step in plan.steps() for arg in step.args if hasattr(arg, "buffer")}
     guardable = [b for b in plan.buffers if b.fill is not None and b.space != "cells"]
     return Focus(
-        [each for each in stated if each.view.buffer not in statuses],
-        statuses,
+        stated,
         [predicate for predicate in plan.predicates if predicate.binding],
         _filled(plan),
         guardable if guards else [],
@@ -46,7 +39,7 @@ def everything(plan: Plan, *, guards: bool = False) -> Focus:
 
 
 def bearing_on(plan: Plan, result: Result) -> Focus:
-    whole, nothing = everything(plan, guards=True), Focus([], set(), [], [], [])
+    whole, nothing = everything(plan, guards=True), Focus([], [], [], [])
     if result.status == "pass":
         return whole._replace(guarded=[], example=True)
     kinds, told = result.cause.split(), result.message.split(";")[0]
@@ -65,5 +58,4 @@ def bearing_on(plan: Plan, result: Result) -> Focus:
     cited = [each for each in whole.expectations if each.rule == result.rule]
     return nothing._replace(
         expectations=[each for each in cited if named(each.view.buffer)] or cited,
-        statuses=whole.statuses if result.rule == "API-1" else set(),
     )

@@ -5,7 +5,7 @@ Statements that agree outside their holes become one, and each hole an expressio
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
@@ -34,15 +34,24 @@ def plus(offset: int) -> str:
 
 def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
     """Lines that make each PE in `lanes` run its own statements. No other PE reaches them."""
+    return _branches(_aligned(lanes), set(lanes), pes)
+
+
+def merge_each(parts: Iterable[Mapping[int, Sequence[Node]]], pes: int) -> list[str]:
+    """For all PEs, one part after another. Statements of different parts are never merged."""
+    return _branches([row for part in parts for row in _aligned(part)], set(range(pes)), pes)
+
+
+def _branches(aligned: Iterable[dict[int, Node]], present: set[int], pes: int) -> list[str]:
     lines: list[str] = []
     taken: set[int] = set()  # the PEs that an earlier branch of the current `if` serves
-    for who, rows in groupby(_aligned(lanes), key=set):
+    for who, rows in groupby(aligned, key=set):
         body = [line for row in rows for line in _merged(row, pes)]
-        if who == set(lanes):
+        if who == present:
             lines += body
             taken = set()
         elif taken and taken.isdisjoint(who):
-            rest = set(lanes) - taken
+            rest = present - taken
             head = "else" if who == rest else f"else if ({_condition(who, rest)})"
             branch = block(head, body)
             if lines[-1] == "}":
@@ -50,7 +59,7 @@ def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
             lines += branch
             taken |= who
         else:
-            lines += block(f"if ({_condition(who, set(lanes))})", body)
+            lines += block(f"if ({_condition(who, present)})", body)
             taken = who
     return lines
 
@@ -130,7 +139,10 @@ def _formulas(values: Mapping[int, int], pes: int) -> Iterator[tuple[tuple[int, 
         run = inputs[second] - inputs[first]
         scale = run and (values[second] - values[first]) // run
         offset = values[first] - scale * inputs[first]
-        if all(values[pe] == scale * inputs[pe] + offset for pe in values):
+        # Some formula fits any two values, and most would only puzzle a reader.
+        natural = (scale == 1 and number == 0) or (not offset and (scale == 1 or number < pes < 3))
+        fits = all(values[pe] == scale * inputs[pe] + offset for pe in values)
+        if fits and (natural or len(values) > 2):
             text = term if abs(scale) == 1 else f"{term} * {abs(scale)}"
             if scale < 0:
                 text = f"{offset} - {text}"

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from shmemtest.backends.dialect import Dialect
 from shmemtest.plan.memory import GUARD, Buffer
 from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import Routine
+from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.plan.steps import Phase
 from shmemtest.repro.checks import Checks, Lanes, Walk, whole
 from shmemtest.repro.data import Data
 from shmemtest.repro.focus import Focus
-from shmemtest.repro.merge import INDENT, Node, block, merge
+from shmemtest.repro.merge import INDENT, Node, block, merge, merge_each
 from shmemtest.repro.scope import Scope
 from shmemtest.repro.statements import Statements
 from shmemtest.repro.text import comment, render, wrapped
@@ -53,17 +53,36 @@ class Program:
         if sum(1 for _ in plan.steps()) > _MAX_STEPS:
             raise Unprintable(f"it has more than {_MAX_STEPS:,} steps")
         self.plan, self.dialect, self.focus = plan, dialect, focus
-        self.scope, self.usage = Scope(plan, dialect), Usage(plan, focus.buffers)
+        self.shares = self.has_functions()
+        self.scope, self.usage = (
+            Scope(plan, dialect, shares=self.shares),
+            Usage(plan, focus.buffers),
+        )
         self.data = Data(self.scope)
         self.variables = Variables(self.scope, self.data, self.usage, focus.guarded)
         self.checks = Checks(self.scope, self.data, self.variables)
-        self.shares = self.variables.allocates_locals = self.has_functions()
+        self.variables.allocates_locals = self.shares
+        self.returns = self._returns()
         self.functions: list[list[str]] = []
         self.file_scope: list[str] = []
 
     def has_functions(self) -> bool:
         """Whether steps run outside `main`, so that variables must be declared outside it too."""
         return any(phase.groups > 1 for phase in self.plan.phases)
+
+    def _returns(self) -> dict[Buffer, dict[int, str]]:
+        """The integer results that can be checked where they arise, with their values by PE."""
+        found: dict[Buffer, dict[int, str]] = {}
+        later = {view.buffer for predicate in self.focus.predicates for view in predicate.views}
+        for view, pes, values, _ in self.focus.expectations:
+            buffer = view.buffer
+            lone = buffer.space == "cells" and buffer.count == 1 and not view.dtype.digits
+            if values and lone and all(self.usage.is_only_checked(buffer, pe) for pe in pes):
+                wanted = {pe: self.data.literal(values(pe).chunk(0, 1), view.dtype) for pe in pes}
+                found.setdefault(buffer, {}).update(wanted)
+            else:
+                later.add(buffer)
+        return {buffer: wanted for buffer, wanted in found.items() if buffer not in later}
 
     def text(self, heading: Iterable[str]) -> str:
         main = function("int main(void)", self.main())
@@ -74,6 +93,11 @@ class Program:
         code = _tidied(f"{self.helpers(indexed)}\n{own}", indexed)
         standard = sorted({name for sign, name in _HEADERS.items() if re.search(sign, code)})
         lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
+        calls = (step.op.family for step in self.plan.steps() if isinstance(step.op, Routine))
+        if self.plan.contract.version >= "1.5" and any(map(_takes_active_set, calls)):
+            lines.append(
+                '#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // active sets'
+            )
         lines += ["", *self.globals(code), *code.splitlines()]
         return "\n".join(
             [*comment(heading), *(each for line in lines for each in wrapped(line)), ""]
@@ -111,7 +135,7 @@ class Program:
         ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
         if any(step.op == Routine("finalize") for step in self.plan.steps()):
             closing, ending = [], []
-        counts = any(re.match("expect|SUCCEEDS|judge", name) for name in self.scope.helpers)
+        counts = any(re.match("expect|RETURNS|judge", name) for name in self.scope.helpers)
         ending.append("return wrong != 0;" if counts else "return 0;")
         return paragraphs(
             self.start(), declarations + fills + opening, steps, closing + looks, ending
@@ -135,7 +159,7 @@ class Program:
         return merge({pe: lanes.get(pe, []) for pe in self.plan.world}, self.plan.pes)
 
     def statements(self, phase: Phase, pe: int) -> Statements:
-        return Statements(self.scope, self.variables, self.usage, self.focus.statuses, pe)
+        return Statements(self.scope, self.variables, self.usage, self.returns, pe)
 
     def group(self, phase: Phase, number: int) -> list[str]:
         lanes = {pe: phase.lanes.get((pe, number), []) for pe in self.plan.world}
@@ -161,18 +185,20 @@ class Program:
 
     def looks(self) -> list[str]:
         focus, checks, world = self.focus, self.checks, self.plan.world
-        lanes: Lanes = {pe: [] for pe in world}
+        parts: list[Lanes] = []
         for expectation in focus.expectations:
-            for pe, nodes in checks.expectation(expectation).items():
-                lanes[pe] += nodes
+            buffer = expectation.view.buffer
+            composed_away = expectation.rule == "API-1" and buffer not in self.usage.writers
+            if buffer not in self.returns and not composed_away:
+                parts.append(checks.expectation(expectation))
         for predicate in focus.predicates:
-            for pe in predicate.pes:
-                lanes[pe] += [node for view in predicate.views for node in checks.shown(view, pe)]
-        touched = [buffer for buffer in focus.unchanged if buffer in self.variables.named]
-        for pe in world:
-            lanes[pe] += [checks.guards(buffer, "check_guards") for buffer in focus.guarded]
-            lanes[pe] += [node for buffer in touched for node in checks.unchanged(buffer, pe)]
-        return self.merged(lanes)
+            parts += [{pe: checks.shown(v, pe) for pe in predicate.pes} for v in predicate.views]
+        for buffer in focus.guarded:
+            parts.append({pe: [checks.guards(buffer, "check_guards")] for pe in world})
+        for buffer in focus.unchanged:
+            if buffer in self.variables.named:
+                parts.append({pe: checks.unchanged(buffer, pe) for pe in world})
+        return merge_each(parts, self.plan.pes)
 
     def named(self) -> list[Buffer]:
         return [buffer for buffer in self.plan.buffers if buffer in self.variables.named]
@@ -247,6 +273,10 @@ class Program:
 
     def releaser(self, buffer: Buffer) -> str:
         return self.dialect.name("free") if buffer.space == "heap" else "free"
+
+
+def _takes_active_set(family: str) -> bool:
+    return any(param.name == "psync" for param in FAMILIES[family].params)
 
 
 def _tidied(code: str, indexed: bool) -> str:

@@ -6,30 +6,34 @@ from collections import Counter
 from shmemtest.backends.dialect import Dialect
 from shmemtest.plan.plan import Plan
 
-# Names that testers give their buffers, and that C, its library or our own text has taken.
+# Names that testers may give their buffers, and that the language or our own text has taken.
 _TAKEN = """
     auto break case char class const continue default delete do double else enum extern float for
     goto half if int long new operator private public register return short signed static struct
     switch template this union unsigned void volatile while
-    abs access clock close exit free index link log malloc max min printf puts read remove round
-    select signal sleep sync time wait write y0 y1
-    all check config derive expect fill group i j k l main me mix noise npes odd provided
-    show skip start stream succeeds thread wrong
+    all calloc check config derive expect fill free group i j k l main me mix noise npes odd
+    provided returns show skip start stream thread wrong
+"""
+# Only a variable outside `main` clashes with these.
+_LIBRARY = """
+    abs access clock close exit index link log max min puts read remove round select signal sleep
+    sync time wait write y0 y1
 """
 
 
 class Scope:
-    def __init__(self, plan: Plan, dialect: Dialect) -> None:
+    def __init__(self, plan: Plan, dialect: Dialect, *, shares: bool) -> None:
         self.plan, self.dialect = plan, dialect
         self.helpers: set[str] = set()
         """The parts of templates/helpers.c.j2 that the text calls."""
         self.definitions: list[list[str]] = []
         """Tables and functions, each after those that it uses."""
-        self._names = Counter(_TAKEN.split())
+        self._taken = (_TAKEN + _LIBRARY * shares).split()
+        self._names: Counter[str] = Counter()
 
     def unique(self, wish: str) -> str:
         name = re.sub(r"\W+|^(?=\d)", "_", wish, flags=re.ASCII) or "buffer"
-        if name in _TAKEN.split():
+        if name in self._taken:
             name = f"the_{name}"
         self._names[name] += 1
         return name if self._names[name] == 1 else self.unique(f"{name}_{self._names[name]}")

@@ -2,11 +2,12 @@
 
 import json
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.patterns import as_array
 from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Step
@@ -39,12 +40,12 @@ class Statements:
         scope: Scope,
         variables: Variables,
         usage: Usage,
-        statuses: Collection[Buffer],
+        returns: Mapping[Buffer, Mapping[int, str]],
         pe: int,
     ) -> None:
-        """`statuses` are the results that must be zero, and are checked where they arise."""
+        """`returns` has the results that are checked where they arise, and their values by PE."""
         self.scope, self.variables, self.usage = scope, variables, usage
-        self.dialect, self.statuses, self.pe = scope.dialect, statuses, pe
+        self.dialect, self.returns, self.pe = scope.dialect, returns, pe
         self._pending: tuple[View, str] | None = None  # a call, for the next step to compare
         self._polling = 0
 
@@ -186,8 +187,9 @@ class Statements:
             for name, kind, arg in arguments(step)
         }
         call, result = self.call(step, routine, texts), step.result
-        if result and result.buffer in self.statuses:
-            call = f"{self.scope.helper('SUCCEEDS')}({call})"
+        if result and result.buffer in self.returns:
+            if wanted := self.returns[result.buffer].get(self.pe):
+                call = f"{self.scope.helper('RETURNS')}({call}, {hole(wanted)})"
         elif result and self.usage.is_only_compared(result.buffer) and self.inlines_results:
             self._pending = (result, call)
             return before
@@ -214,6 +216,9 @@ class Statements:
             return "NULL"
         if kind == "tile":
             return ""
+        if kind == "signal_value" and not isinstance(arg, View):
+            dtype = DTYPES[self.scope.plan.contract.signal_type]
+            return hole(variables.data.literal(as_array(arg, dtype), dtype))
         if kind in BY_VALUE:
             return variables.integer(arg, pe)
         if kind in ("team", "ctx"):
@@ -242,7 +247,8 @@ class Statements:
             before.append(Node(f"{config}.num_contexts = {self.variables.integer(arg, self.pe)};"))
             return f"&{config}, {mask}"
         before.append(Node(f"{config}.num_contexts = -1;"))
-        after.append(self._assignment(arg, f"{config}.num_contexts"))
+        if self.usage.is_read(arg.buffer):
+            after.append(self._assignment(arg, f"{config}.num_contexts"))
         return f"{mask}, &{config}"
 
 

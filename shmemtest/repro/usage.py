@@ -43,7 +43,8 @@ def _addressing(view: View) -> list[Buffer]:
 
 def _reads(step: Step) -> list[Buffer]:
     if isinstance(step.op, Routine):
-        read, written = [arg for _, kind, arg in arguments(step) if kind != "tile"], [step.result]
+        read = [arg for _, kind, arg in arguments(step) if kind not in ("tile", "config_out")]
+        written = [step.result]
     else:
         split = step.op in ("copy", "calc", "repeat")
         read, written = list(step.args[split:]), list(step.args[:split])
@@ -67,9 +68,11 @@ class Usage:
         self.pointees: dict[Buffer, set[str]] = {}
         self._outside_loop = set(self._checked)
         self._uncompared = set(self._checked)
+        self._read: set[Buffer] = set()
+        self._calls: Counter[tuple[int, Buffer]] = Counter()
         for phase in plan.phases:
-            for lane in phase.lanes.values():
-                self._follow([step for step in lane if self.matters(step)])
+            for (pe, _), lane in phase.lanes.items():
+                self._follow(pe, [step for step in lane if self.matters(step)])
 
     def matters(self, step: Step) -> bool:
         """False for a snapshot or a sum that nothing looks at."""
@@ -95,11 +98,21 @@ class Usage:
         """Whether a result is used just once, by the step after its call."""
         return buffer in self._live and buffer not in self._uncompared
 
-    def _follow(self, lane: Sequence[Step]) -> None:
+    def is_only_checked(self, buffer: Buffer, pe: int) -> bool:
+        """Whether one call on this PE sets it, and no step reads it."""
+        unshared = self.writers.get(buffer, set()).isdisjoint(("copy", "calc", "repeat", "pointer"))
+        return unshared and buffer not in self._read and self._calls[pe, buffer] == 1
+
+    def _follow(self, pe: int, lane: Sequence[Step]) -> None:
         counters: list[Buffer | None] = []
         previous = Step("end")
         for step in lane:
             reads = Counter(_reads(step))
+            self._read.update(reads)
+            if isinstance(step.op, Routine) and step.result:
+                # In a block it may be set many times or never; only a status is the same each time.
+                once = not counters or FAMILIES[step.op.family].result == "status"
+                self._calls[pe, step.result.buffer] += 1 if once else 2
             self._outside_loop.update(read for read in reads if read not in counters)
             if step.op in _COMPARING and previous.result and step.args[0] is previous.result:
                 reads[previous.result.buffer] -= 1
@@ -119,7 +132,9 @@ class Usage:
             for _, kind, arg in arguments(step):
                 if not isinstance(arg, View) or kind in (*BY_VALUE, "tile"):
                     continue
-                if kind in _HANDLES:
+                if kind == "config_out":
+                    self.writers.setdefault(arg.buffer, set()).add("copy")
+                elif kind in _HANDLES:
                     self.handles[arg.buffer] = _HANDLES[kind]
                 elif kind != "pointer" or arg.buffer.space != "cells":
                     self.addressed.add(arg.buffer)

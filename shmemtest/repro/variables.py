@@ -32,7 +32,7 @@ class Variables:
     """A buffer gets its variable when the text first names it."""
 
     def __init__(self, scope: Scope, data: Data, usage: Usage, guarded: Iterable[Buffer]) -> None:
-        self._scope, self._data, self._usage = scope, data, usage
+        self._scope, self.data, self._usage = scope, data, usage
         self.guarded = list(guarded)
         self.named: dict[Buffer, Variable] = {}
         self.counters: dict[Buffer, str] = {}
@@ -114,11 +114,14 @@ class Variables:
     def is_handle(self, view: View) -> bool:
         return view.buffer in self._usage.handles
 
+    def is_constant(self, view: View) -> bool:
+        return self._usage.is_constant(view)
+
     def value(self, view: View, pe: int, terms: Terms = ()) -> str:
         """The content of an element, as a number."""
-        if self._usage.is_constant(view) and not terms:
+        if self.is_constant(view) and not terms:
             first = view.buffer.initial(pe, view.offset, view.offset + 1)
-            return hole(self._data.literal(first, view.dtype))
+            return hole(self.data.literal(first, view.dtype))
         text = self.element(view, pe, terms)
         if self.is_handle(view):
             if view.offset % HANDLE_WORDS != HANDLE_WORDS - 1:
