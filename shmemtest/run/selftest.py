@@ -52,6 +52,7 @@ class Search:
         """First the testers of the routines that the fault touches, each in turn."""
         touched = [f for f in FAMILIES if any(fnmatchcase(f, glob) for glob in fault.touches)]
         likely = [each for each in registry.testers().values() if any(map(each.tests, touched))]
+        likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
         others = [each for each in registry.testers().values() if each not in likely]
         seen: set[str] = set()
         for testers in (likely, others):
