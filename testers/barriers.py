@@ -5,11 +5,12 @@ from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Team, View
 from .common import TEAMS, MemberTester, context_via, team_via
 
 _LATE_MICROSECONDS = 500
+_LISTED_BYTES = 20 << 20
 _AXES = Axes(
     rounds=Axis((6, 48), quick=(6,), full=(2000,), low=1, high=100_000),
     # What the members do before each meeting: put to every member, or store for them to get.
     carry=Axis(("put", "put_nbi", "store"), hard=("put", "store")),
-    payload=Axis((8, 4099), low=1, high=1 << 20),
+    payload=Axis((8, 4099, 1048579), low=1, high=1 << 24, quick=(8, 4099)),
     memory=("heap", "static"),
     late=("each", "nobody"),
 )
@@ -37,7 +38,11 @@ class Meeting(MemberTester):
         plan.timed(0)[0].everyone.call(self.name)
 
     def listed(self, case: Case) -> bool:
-        return not (case.level == "stream" and case.carry == "put_nbi") and super().listed(case)
+        if case.level == "stream" and case.carry == "put_nbi":
+            return False
+        limit = _LISTED_BYTES if case.memory == "heap" else _LISTED_BYTES // 4
+        nbytes = case.rounds * case.payload * case.pes * case.groups
+        return nbytes <= limit and super().listed(case)
 
     def race(self, group: Group, team: Team, case: Case, ctx: View | None) -> None:
         plan, members, size = group.plan, group.on(team), len(team)

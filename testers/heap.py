@@ -11,6 +11,7 @@ from .pools import leak
 
 _ANY_TYPE = 16  # the alignment of long double
 _CALLS = ("malloc", "calloc", "align", "malloc_with_hints", "realloc")
+_ALLOCATORS = ("malloc*", "calloc", "align", "realloc")
 _MIB = 1 << 20
 
 
@@ -32,12 +33,6 @@ def allocate(
 def granted(callers: Callers, block: View) -> View:
     callers.require(block, "ne", 0, "the library refused an allocation, as it may")
     return block
-
-
-def expect_aligned(callers: Callers, block: View, alignment: int, rule: str) -> None:
-    excess = callers.plan.register(name=f"address_mod_{alignment}")
-    callers.calc(block, "and", alignment - 1, into=excess)
-    callers.plan.expect(excess, on=callers.pes, equals=0, rule=rule)
 
 
 @contextmanager
@@ -68,15 +63,47 @@ class HeapTester(Tester):
 
 
 class Malloc(HeapTester):
-    """A new block is aligned, symmetric and usable from afar at once; calloc's is zero."""
+    """Allocation ends with a barrier, and gives a symmetric block; calloc's is zero."""
 
     name = "malloc"
-    subjects = ("malloc*", "calloc", "align", "realloc")
+    subjects = _ALLOCATORS
     axes = Axes(
         call=Axis(_CALLS, routine=True),
-        count=Axis((8, 1, 17, 4095, 65537, 1048579), hard=(24, 4099), low=1),
-        alignment=Axis((64, 8, 4096, _MIB), hard=(4096, 256), low=8, high=1 << 30),
+        count=Axis((8, 1, 17, 4095, 65537, 1048579), hard=(24, 4099), low=1, quick=(17,)),
         hint=("none", "atomics_remote", "signal_remote"),
+    )
+
+    def objection(self, case: Case) -> str | None:
+        if case.call != "malloc_with_hints" and case.hint != "none":
+            return "only malloc_with_hints takes a hint"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, size = plan.group().everyone, case.count
+        source = plan.source("mem", size)
+        dirty = granted(everyone, everyone.malloc(size))  # where the block is likely to go
+        everyone.overwrite(dirty.pointee("mem", size), source)
+        everyone.free(dirty)
+        with acting_as_barrier(everyone):
+            block = granted(everyone, allocate(everyone, case.call, size, hint=case.hint))
+        memory = block.pointee("mem", size)
+        if case.call == "calloc":
+            plan.expect(everyone.snapshot(memory), on=plan.world, equals=0, rule="MEM-4")
+            everyone.barrier_all()
+        if case.hint == "none":  # a hinted block is for atomics or signals alone
+            pass_on(everyone, memory[-4096:], source[-4096:])
+            everyone.barrier_all()
+            expect_passed(everyone, memory[-4096:], source[-4096:], "MEM-2")
+        everyone.free(block)
+
+
+class MallocAligned(HeapTester):
+    """Blocks are aligned for any type, or as align was told, whatever was allocated before."""
+
+    name = "malloc_aligned"
+    subjects = _ALLOCATORS
+    axes = Axes(
+        call=_CALLS, alignment=Axis((64, 8, 4096, _MIB), low=8, high=1 << 30), pes=only_pes(2)
     )
 
     def objection(self, case: Case) -> str | None:
@@ -84,36 +111,44 @@ class Malloc(HeapTester):
             return "an alignment is a power of two"
         if case.call != "align" and case.alignment != 64:
             return "only align takes an alignment"
-        if case.call != "malloc_with_hints" and case.hint != "none":
-            return "only malloc_with_hints takes a hint"
-        return super().objection(case)
+        return None
 
     def build(self, plan: Plan, case: Case) -> None:
-        everyone, size = plan.group().everyone, case.count
-        zeroed = case.call == "calloc"
-        source = plan.source("mem", size)
-        # An odd block before it, and a dirty one where it is likely to go.
-        neighbour = granted(everyone, everyone.malloc(3))
-        dirty = granted(everyone, everyone.malloc(size))
-        everyone.overwrite(dirty.pointee("mem", size), source)
-        everyone.free(dirty)
-        with acting_as_barrier(everyone):
-            block = granted(
-                everyone, allocate(everyone, case.call, size, case.alignment, case.hint)
-            )
-        memory, written = block.pointee("mem", size), size // 2 if zeroed else size
-        if case.hint == "none":  # a hinted block is for atomics or signals alone
-            pass_on(everyone, memory[:written], source[:written])
+        everyone, sizes = plan.group().everyone, range(_ANY_TYPE, 100, 7)
+        alignment, rule = (
+            (case.alignment, "MEM-4") if case.call == "align" else (_ANY_TYPE, "MEM-2")
+        )
+        excess = plan.register("int64", len(sizes), name=f"address_mod_{alignment}")
+        blocks = [allocate(everyone, case.call, size, alignment) for size in sizes]
+        for number, block in enumerate(blocks):
+            everyone.calc(granted(everyone, block), "and", alignment - 1, into=excess[number])
+            everyone.free(block)
+        plan.expect(excess, on=plan.world, equals=0, rule=rule)
+
+
+class MallocThenPut(HeapTester):
+    """A put into a new block may follow its allocation at once, and is not lost."""
+
+    name = "malloc_then_put"
+    subjects = _ALLOCATORS
+    min_pes = 2
+    axes = Axes(
+        call=_CALLS, rounds=Axis((20,), full=(1000,), low=1, high=100_000), pes=only_pes(2, 3)
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, plan.rounds = plan.group().everyone, case.rounds
+        source, seen = plan.source("long", case.rounds), plan.record("long", case.rounds)
+        with everyone.repeat(case.rounds) as turn:
+            block = granted(everyone, allocate(everyone, case.call, _MIB))
+            last = block.pointee("long", _MIB // 8)[-1]  # where a slow calloc arrives last
+            pass_on(everyone, last, source[turn])
             everyone.barrier_all()
-            expect_passed(everyone, memory[:written], source[:written], "MEM-2")
-        if zeroed:
-            plan.expect(everyone.snapshot(memory[written:]), on=plan.world, equals=0, rule="MEM-4")
-        if case.call == "align":
-            expect_aligned(everyone, block, case.alignment, "MEM-4")
-        else:  # C asks no more of a small block than the types that fit in it do
-            expect_aligned(everyone, block, min(_ANY_TYPE, 1 << size.bit_length() - 1), "MEM-2")
-        everyone.free(block)
-        everyone.free(neighbour)
+            everyone.snapshot(last, into=seen[turn])
+            everyone.free(block)
+        plan.expect(
+            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="MEM-2"
+        )
 
 
 class Free(HeapTester):
@@ -211,7 +246,7 @@ class MallocTooMuch(HeapTester):
     """A request that no heap can meet gives null, and harms neither a block nor the next call."""
 
     name = "malloc_too_much"
-    subjects = ("malloc*", "calloc", "align", "realloc")
+    subjects = _ALLOCATORS
     # The last two wrap round to small sizes in careless arithmetic.
     _SIZES = {"exabyte": 1 << 60, "size_max": (1 << 64) - 1, "product": (1 << 61) + 1}
     axes = Axes(call=_CALLS, ask=_SIZES, pes=only_pes(2))
