@@ -76,7 +76,7 @@ class OpenShmem(Backend):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         scratch = None if self.settings.launcher else job.scratch
-        environment = self.launch_environment(scratch) | _heap_setting(job)
+        environment = self.launch_environment(scratch) | self._heap_settings(job)
         runner = wrapped(self._runner, self.settings.wrap)
         yield Processes(runner, self.launcher(job.pes), environment)
 
@@ -89,8 +89,15 @@ class OpenShmem(Backend):
             self._contract,
             _build_line(self.compiler, job),
             [*self.launcher(job.pes), *wrapped(Path("repro"), self.settings.wrap)[:-1], "./repro"],
-            self.compiler_environment | settings | _heap_setting(job),
+            self.compiler_environment | settings | self._heap_settings(job),
         )
+
+    def _heap_settings(self, job: Job) -> dict[str, str]:
+        """Open MPI 4 ignores the standard name. Use its own too, unless that is under test."""
+        settings = _heap_setting(job)
+        if self._facts.get("open_mpi", "").startswith("4.") and not job.startup.heap_size:
+            settings["SHMEM_SYMMETRIC_HEAP_SIZE"] = settings["SHMEM_SYMMETRIC_SIZE"]
+        return settings
 
     def launcher(self, pes: int) -> list[str]:
         if self.settings.launcher:
