@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from shmemtest.cli.arguments import Given, parse_tolerance
 from shmemtest.errors import BadInput, Exit
 from shmemtest.report import files, terminal
-from shmemtest.report.compare import Comparison, compare
+from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
 from shmemtest.run.interrupts import uninterrupted
 from shmemtest.suite.result import Report
 
@@ -24,7 +24,9 @@ class Gate:
 
     def __init__(self, given: Given, inputs: tuple[Path, ...] = ()) -> None:
         self.console = terminal.new_console()
-        self._given, self._tolerance = given, parse_tolerance(given["tolerance"])
+        self._given, self._tolerance = given, DEFAULT_TOLERANCE
+        if given["tolerance"] is not None:
+            self._tolerance = parse_tolerance(given["tolerance"])
         self._paths = {name: path for name in _FORMATS if (path := given.get(f"{name}_path"))}
         self._check_paths(inputs)
         self._baseline: Report | None = None

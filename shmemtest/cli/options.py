@@ -96,7 +96,6 @@ rendering = together(
 comparing = together(
     click.option(
         "--tolerance",
-        default="20%",
         metavar="PERCENT",
         help="How much slower than the baseline is still fine. Default: 20%.",
     ),

@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
-from shmemtest.config.expectations import KEYS, SCHEMA, case_of
+from shmemtest.config.expectations import KEYS, RACE, SCHEMA, case_of
 from shmemtest.report.text import printable
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.result import FAILURES, Report, Result
@@ -18,6 +18,7 @@ Pattern = dict[str, set[Any]]
 _HEADING = (
     "# Known failures. Put each reason in your own words, and mark races with `race: true`.\n"
 )
+_ENDINGS = {"fail": "gives a wrong result", "crash": "crashes", "timeout": "hangs"}
 _LISTED_NUMBERS = 3  # more than these are written as a bound, where one fits
 
 
@@ -65,7 +66,9 @@ def _entries(results: list[Result]) -> Iterator[dict[str, Any]]:
         unsure = [_facts(r) for r in untried.values() if r.tester == tester]
         passing = [_facts(r) for r in others]
         for pattern, covered in _cover(group, passing):
-            entry: dict[str, Any] = {"reason": printable(reason), "tester": tester}
+            rules = ", ".join(sorted({r.rule for r in covered if r.rule and not r.reason}))
+            text = reason.removesuffix(RACE) + f", breaking {rules}" * bool(rules)
+            entry: dict[str, Any] = {"reason": printable(text), "tester": tester}
             entry |= _written(pattern, passing)
             if any(_matches(pattern, facts) for facts in passing):  # no axis tells them apart
                 entry = {"reason": entry["reason"], "case": [result.id for result in covered]}
@@ -83,9 +86,7 @@ def _is_race(result: Result, passed: dict[str, Result]) -> bool:
 
 
 def _reason(result: Result) -> str:
-    status = result.failed_as or result.status
-    rule = f", breaking {result.rule}" if result.rule else ""
-    return f"{result.tester} ends in a {status.replace('fail', 'wrong result')}{rule}"
+    return f"{result.tester} {_ENDINGS.get(result.status, 'fails')}"
 
 
 def _matches(pattern: Pattern, facts: dict[str, Any]) -> bool:

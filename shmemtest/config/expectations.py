@@ -27,6 +27,8 @@ SCHEMA = 1
 SCOPE = ("backend", "library", "versions")
 PATTERN = ("case", "tester", "level", "routine", "set")
 KEYS = ("reason", "race", "witness", "status", *PATTERN, *SCOPE)
+RACE = " (a race)"
+_XPASS = "it passes, but {entry.place} lists it: {entry.reason}"
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BOUND = re.compile(r"([<>]=?)\s*(.*)")
 
@@ -119,7 +121,7 @@ class Expectations:
         for entry in self.entries if result.status in FAILURES else ():
             if result.status in entry.statuses and entry.matches(result):
                 result.status, result.failed_as = "xfail", result.status
-                result.reason = entry.reason + " (a race)" * entry.race
+                result.reason = entry.reason + RACE * entry.race
                 return
 
     def judge(self, report: Report) -> None:
@@ -143,9 +145,6 @@ class Expectations:
             if self.entries and not own.entries and part.results:
                 library = " ".join(part.environment.get(key, "") for key in ("library", "version"))
                 report.notes.append(f"No entry of {self.name} is for {library.strip()}.")
-
-
-_XPASS = "it passes, but {entry.place} lists it: {entry.reason}"
 
 
 def _unmark(result: Result) -> None:

@@ -17,6 +17,7 @@ from shmemtest.suite.result import FAILURES, Measurement, Report, Result
 from shmemtest.suite.selection import in_shard
 from shmemtest.suite.sizes import format_size
 
+DEFAULT_TOLERANCE = 0.2
 KINDS = {
     "failing": "Newly failing",
     "lost": "No longer checked",
