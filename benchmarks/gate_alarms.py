@@ -36,7 +36,9 @@ SIZES = (8, 4 << 10, *sorted(SLOWED.values()))
 def build_shim(folder: str) -> str:
     source, shim = Path(__file__).with_name("gate_slowdown.c"), f"{folder}/slowdown.so"
     sizes = [f"-DTRIPLED_BYTES={SLOWED['3x']}", f"-DHALF_AGAIN_BYTES={SLOWED['1.5x']}"]
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", *sizes, source, "-o", shim, "-ldl"], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-shared", "-fPIC", *sizes, source, "-o", shim, "-ldl"], check=True
+    )
     return shim
 
 
@@ -52,16 +54,16 @@ def latencies(report: Report) -> dict[int, float]:
 
 @click.command(help=__doc__)
 @click.option("--comparisons", default=20, show_default=True)
-@click.option("--launches", default=5, show_default=True, help="Of each build, in a comparison.")
-@click.option("-n", "--iterations", type=int, help="In a sample. Default: calibrated.")
+@click.option("--launches", default=4, show_default=True, help="Of each build, in a comparison.")
+@click.option("-n", "--iterations", default=30, show_default=True, help="0 calibrates them.")
 @click.option("--option", multiple=True, metavar="KEY=VALUE", help="For backend openshmem.")
 @click.option("--keep", type=Path, help="A folder for the reports.")
 def main(
-    comparisons: int, launches: int, iterations: int | None, option: list[str], keep: Path | None
+    comparisons: int, launches: int, iterations: int, option: list[str], keep: Path | None
 ) -> None:
     options = dict(text.split("=", 1) for text in option)
     cases = select(Selection(["get/host/timing=latency"], sizes=SIZES, bench=True))
-    running = RunOptions(timeout=30, iterations=iterations, bench=True)
+    running = RunOptions(timeout=30, iterations=iterations or None, bench=True)
     tally: dict[str, Counter[str]] = {name: Counter() for name in ("same", "sizes", *SLOWED)}
     ratios: dict[str, list[float]] = {name: [] for name in SLOWED}
     loads, order = [], random.Random(1)
@@ -94,8 +96,12 @@ def main(
     usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     facts = old.environment
     print(f"{library_of(facts)}; {facts['cpu']}, {facts['cores']} cores")
-    print(f"load {min(loads):.1f} to {max(loads):.1f}; {sum(sum(u[:2]) for u in usage):.0f} s of CPU")
-    print(f"{launches} launches a side, {len(SIZES)} sizes, tolerance {DEFAULT_TOLERANCE:.0%}\n")
+    print(
+        f"load {min(loads):.1f} to {max(loads):.1f}; {sum(sum(u[:2]) for u in usage):.0f} s of CPU"
+    )
+    print(
+        f"{launches} launches a side, -n {iterations}, {len(SIZES)} sizes, tolerance {DEFAULT_TOLERANCE:.0%}\n"
+    )
     titles = {"same": "unchanged, whole comparisons", "sizes": "unchanged, single sizes"}
     titles |= {name: f"{name} (measured {median(ratios[name]):.2f}x)" for name in SLOWED}
     print(f"{'':30}{'of':>4}{'alarm':>7}{'inconclusive':>14}{'no alarm':>10}")

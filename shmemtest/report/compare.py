@@ -82,7 +82,10 @@ class Comparison:
                 f" A timing needs at least {MIN_LAUNCHES} launches on each side: use --repeat 5."
             )
         elif counts["inconclusive"]:
-            text += " Inconclusive means too noisy to tell; a higher --repeat helps."
+            text += (
+                " Inconclusive means too noisy to tell. A higher --repeat helps, and on a busy"
+                " machine so do short samples (-n 30)."
+            )
         if counts["inconclusive"]:
             text += " With --strict, that fails." if self.strict else " Only --strict fails on it."
         return text
