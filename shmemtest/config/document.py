@@ -16,8 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from shmemtest.errors import BadInput, unknown
 
-MAX_BYTES = 512 << 10
-MAX_VALUES = 100_000
+MAX_VALUES = 50_000
 MAX_DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
 
@@ -86,9 +85,9 @@ def find(name: str, suffix: str, kind: str, folder: Path = Path()) -> Path:
     return path
 
 
-def load(path: Path, schema: int, keys: Iterable[str]) -> dict[str, Value]:
+def load(path: Path, schema: int, keys: Iterable[str], most_bytes: int) -> dict[str, Value]:
     """The top-level keys of a file whose `schema` is at most the one given."""
-    document = _Reader(path).value(_compose(path), "the file", 0)
+    document = _Reader(path).value(_compose(path, most_bytes), "the file", 0)
     if stated := document.mapping().get("schema"):
         if not stated.text.isdecimal() or len(stated.text) > 9 or int(stated.text) < 1:
             raise stated.wrong(f"schema takes a number, such as {schema}")
@@ -99,12 +98,12 @@ def load(path: Path, schema: int, keys: Iterable[str]) -> dict[str, Value]:
     return document.mapping(("schema", *keys))
 
 
-def _compose(path: Path) -> Node:
+def _compose(path: Path, most_bytes: int) -> Node:
     try:
         with path.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise BadInput(f"{path} is larger than {MAX_BYTES >> 10} KiB, the limit")
+            content = stream.read(most_bytes + 1)
+        if len(content) > most_bytes:
+            raise BadInput(f"{path} is larger than {most_bytes >> 10} KiB, the limit")
         with warnings.catch_warnings(action="ignore"):  # of an anchor that is defined again
             node: Node | None = YAML(typ="safe", pure=True).compose(content)
     except OSError as error:

@@ -1,8 +1,10 @@
 """Writes the expectation file for a report's failures, in few and tight patterns."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from io import StringIO
+from math import log
+from operator import itemgetter
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,12 +15,15 @@ from shmemtest.report.text import printable
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.result import FAILURES, Report, Result
 
+Facts = dict[str, Any]
+"""A case's axis values, and its level under the empty name."""
 Pattern = dict[str, set[Any]]
 """The values allowed for the level and for some axes."""
 _HEADING = (
     "# Known failures. Put each reason in your own words, and mark races with `race: true`.\n"
 )
 _ENDINGS = {"fail": "gives a wrong result", "crash": "crashes", "timeout": "hangs"}
+_STARTS, _COST_OF_A_VALUE = 4, 0.1
 _LISTED_NUMBERS = 3  # more than these are written as a bound, where one fits
 
 
@@ -41,7 +46,7 @@ def draft(report: Report) -> str:
     return _HEADING + text.getvalue()
 
 
-def _facts(result: Result) -> dict[str, Any]:
+def _facts(result: Result) -> Facts:
     case = case_of(result.id)
     return {"": result.level} | (case.values if case else {})
 
@@ -89,57 +94,61 @@ def _reason(result: Result) -> str:
     return f"{result.tester} {_ENDINGS.get(result.status, 'fails')}"
 
 
-def _matches(pattern: Pattern, facts: dict[str, Any]) -> bool:
+def _matches(pattern: Pattern, facts: Facts) -> bool:
     return all(facts.get(name) in values for name, values in pattern.items())
 
 
-def _cover(
-    failing: list[Result], passing: list[dict[str, Any]]
-) -> Iterator[tuple[Pattern, list[Result]]]:
-    """Each pattern gains the most telling condition in turn, until it matches no pass."""
+def _cover(failing: list[Result], passing: list[Facts]) -> Iterator[tuple[Pattern, list[Result]]]:
+    """In turn, the pattern that matches most of the failures left, and no pass."""
     left = [(result, _facts(result)) for result in failing]
     while left:
-        pattern: Pattern = {}
-        inside, intruders = left, passing
-        while intruders:
-            steps = list(_conditions([facts for _, facts in inside], intruders))
-            if not steps:
-                break
-            _, name, values = max(steps, key=lambda step: step[0])
-            pattern[name] = values
-            inside = [each for each in inside if each[1].get(name) in values]
-            intruders = [facts for facts in intruders if facts.get(name) in values]
-        for name in list(pattern):
-            pattern[name] = {facts[name] for _, facts in inside}
-        for name in list(pattern):
-            looser = {key: values for key, values in pattern.items() if key != name}
-            if not any(_matches(looser, facts) for facts in passing):
-                pattern = looser
+        wanted = [facts for _, facts in left]
+        starts = sorted(_conditions(wanted, passing), key=itemgetter(0), reverse=True)
+        pattern = max(
+            [_grown({name: values}, wanted, passing) for _, name, values in starts[:_STARTS]],
+            key=lambda each: (sum(_matches(each, facts) for facts in wanted), -len(each)),
+            default={},
+        )
         yield pattern, [result for result, facts in left if _matches(pattern, facts)]
         left = [each for each in left if not _matches(pattern, each[1])]
 
 
+def _grown(pattern: Pattern, failing: list[Facts], passing: list[Facts]) -> Pattern:
+    """It gains the most telling condition until it matches no pass, then sheds the idle ones."""
+    inside, intruders = failing, passing
+    while True:
+        inside = [facts for facts in inside if _matches(pattern, facts)]
+        intruders = [facts for facts in intruders if _matches(pattern, facts)]
+        if not (step := max(_conditions(inside, intruders), key=itemgetter(0), default=None)):
+            break
+        pattern[step[1]] = step[2]
+    for name in list(pattern):
+        looser = {key: values for key, values in pattern.items() if key != name}
+        if not any(_matches(looser, facts) for facts in passing):
+            pattern = looser
+    inside = [facts for facts in failing if _matches(pattern, facts)]
+    return {name: {facts[name] for facts in inside} for name in pattern}
+
+
 def _conditions(
-    failing: list[dict[str, Any]], passing: list[dict[str, Any]]
-) -> Iterator[tuple[tuple[float, int], str, set[Any]]]:
-    """For each axis, its values from the most to the least failing, cut at every point."""
+    failing: list[Facts], passing: list[Facts]
+) -> Iterator[tuple[float, str, set[Any]]]:
+    """For each axis, the set of values that best keeps failures and drops passes, with its gain."""
     for name in dict.fromkeys(name for facts in failing for name in facts):
-        bad: defaultdict[Any, int] = defaultdict(int)
-        good: defaultdict[Any, int] = defaultdict(int)
-        for counts, cases in ((bad, failing), (good, passing)):
-            for facts in cases:
-                if name in facts:
-                    counts[facts[name]] += 1
+        bad, good = (Counter(f[name] for f in cases if name in f) for cases in (failing, passing))
         ranked = sorted(bad, key=lambda value: good[value] / bad[value])
-        kept = let_in = 0
+        kept, let_in, cuts = 0, 0, []
         for number, value in enumerate(ranked, 1):
             kept, let_in = kept + bad[value], let_in + good[value]
             if let_in < len(passing):
-                purity = kept / (kept + let_in) - len(failing) / (len(failing) + len(passing))
-                yield (purity * kept / number**0.5, -number), name, set(ranked[:number])
+                purer = (1 + len(passing) / len(failing)) / (1 + let_in / kept)
+                cuts.append((kept * log(purer) - number * _COST_OF_A_VALUE, number))
+        if cuts:
+            gain, number = max(cuts)
+            yield gain, name, set(ranked[:number])
 
 
-def _written(pattern: Pattern, passing: list[dict[str, Any]]) -> dict[str, Any]:
+def _written(pattern: Pattern, passing: list[Facts]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for name, values in pattern.items():
         items = [v if type(v) is int else format_value(v) for v in sorted(values)]

@@ -24,6 +24,7 @@ from shmemtest.suite.sizes import parse_size
 from shmemtest.suite.tester import Case
 
 SCHEMA = 1
+MAX_BYTES = 512 << 10
 SCOPE = ("backend", "library", "versions")
 PATTERN = ("case", "tester", "level", "routine", "set")
 KEYS = ("reason", "race", "witness", "status", *PATTERN, *SCOPE)
@@ -157,7 +158,7 @@ def _unmark(result: Result) -> None:
 
 def read_expectations(name: str, folder: Path = Path()) -> Expectations:
     path = document.find(name, ".expect.yaml", "expectation file", folder)
-    top = document.load(path, SCHEMA, ("expect", *SCOPE))
+    top = document.load(path, SCHEMA, ("expect", *SCOPE), MAX_BYTES)
     if "expect" not in top:
         raise BadInput(f"{path}:1: the file needs `expect`, a list of known failures")
     scope = {key: top[key] for key in SCOPE if key in top}

@@ -29,6 +29,7 @@ from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
 
 SCHEMA = 1
+MAX_BYTES = 32 << 10
 
 
 @dataclass
@@ -72,7 +73,7 @@ class Batch:
 def read_matrix(name: str, overrides: Mapping[str, Any], options: Mapping[str, str]) -> list[Batch]:
     """`overrides` and the backend `options` come from the command line, and hold in every cell."""
     path = document.find(name, ".yaml", "matrix")
-    top = document.load(path, SCHEMA, ("defaults", "matrix"))
+    top = document.load(path, SCHEMA, ("defaults", "matrix"), MAX_BYTES)
     if "matrix" not in top or not top["matrix"].items:
         raise BadInput(f"{path}:1: the file needs a `matrix` with at least one axis")
     defaults = combination(top["defaults"].mapping()) if "defaults" in top else {}

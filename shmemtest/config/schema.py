@@ -15,8 +15,8 @@ def _one_or_more(item: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
-def matrix_schema(*, axes: bool = True) -> dict[str, Any]:
-    """With `axes` it lists those of the installed testers; without, it allows any other key."""
+def matrix_schema() -> dict[str, Any]:
+    """It lists the axes of the installed testers."""
     keys = {key: _ref("values") | {"description": text} for key, text in SELECTING.items()}
     for key, rule in CellSettings.model_json_schema()["properties"].items():
         single = rule["anyOf"][0] if "anyOf" in rule else rule
@@ -27,9 +27,9 @@ def matrix_schema(*, axes: bool = True) -> dict[str, Any]:
     pairs = _one_or_more({"type": ["object", "string"], "additionalProperties": _ref("values")})
     keys["option"] = {"description": "Settings of the backend."} | pairs
     keys["set"] = {"description": "Testers' axes; they may also stand as keys."} | pairs
-    for name in sorted(tester_axes()) if axes else ():
+    for name in sorted(tester_axes()):
         keys.setdefault(name, _ref("values"))
-    others = {"type": "object", "additionalProperties": False if axes else _ref("values")}
+    others = {"type": "object", "additionalProperties": False}
     rules = {
         "exclude": {"description": "Drop the cells that match."} | _one_or_more(_ref("cell")),
         "include": {"description": "Extend cells, or add one."} | _one_or_more(_ref("cell")),

@@ -46,6 +46,8 @@ def read_report(path: Path) -> Report:
         head = _RECORD.validate_python(record)
         report = replace(Report(**vars(head)), results=[])
         for environment in (head.environment, *(s.environment for s in head.setups.values())):
+            if not isinstance(environment.get("options", {}), dict):
+                raise ValueError("environment.options must be an object")
             environment |= {
                 key: str(environment[key] or "") for key in _TEXTS if key in environment
             }
