@@ -99,9 +99,8 @@ def main(
     print(
         f"load {min(loads):.1f} to {max(loads):.1f}; {sum(sum(u[:2]) for u in usage):.0f} s of CPU"
     )
-    print(
-        f"{launches} launches a side, -n {iterations}, {len(SIZES)} sizes, tolerance {DEFAULT_TOLERANCE:.0%}\n"
-    )
+    print(f"{launches} launches a side, -n {iterations}, {len(SIZES)} sizes")
+    print(f"tolerance {DEFAULT_TOLERANCE:.0%}\n")
     titles = {"same": "unchanged, whole comparisons", "sizes": "unchanged, single sizes"}
     titles |= {name: f"{name} (measured {median(ratios[name]):.2f}x)" for name in SLOWED}
     print(f"{'':30}{'of':>4}{'alarm':>7}{'inconclusive':>14}{'no alarm':>10}")

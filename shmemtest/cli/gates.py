@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from shmemtest.cli import options
+from shmemtest.run.interrupts import hold_interrupts
 
 
 def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -38,6 +39,7 @@ def matrix(**given: Any) -> int:
     FILE is a path, or a ready matrix such as smoke or nightly. An option given here holds in
     every cell.
     """
+    hold_interrupts()
     from shmemtest.cli.matrix import run_matrix
 
     return run_matrix(given)

@@ -16,16 +16,16 @@ from shmemtest.report.limits import enforce
 from shmemtest.report.merge import merge
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import counted
-from shmemtest.run.interrupts import catch_interrupts
+from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import FAILURES, Report
-from shmemtest.suite.selection import in_shard, select
+from shmemtest.suite.selection import Selection, in_shard, select
+from shmemtest.suite.tester import Case
 
 Opened = tuple[Backend, Library] | Unavailable
 
 
 def run_matrix(given: Given) -> Exit:
-    catch_interrupts()
     shard, typed = arguments.parse_shard(given["shard"]), arguments.typed_parameters()
     arguments.run_options_from(given)  # for its checks
     overrides = {key: value for key, value in typed.items() if key in SETTINGS}
@@ -35,31 +35,27 @@ def run_matrix(given: Given) -> Exit:
     allowed = all(batch.allow_unavailable for batch in batches)
     gate = Gate({**given, "allow_unavailable": allowed}, (Path(given["file"]),))
     if given["dry_run"]:
+        catch_interrupts()
         fill_cells(batches, lambda _, selection: select(selection))
         _keep_shard(batches, shard)
         _print_cells(batches)
         return Exit.OK
     reports: list[Report] = []
     interrupted, progress = False, ProgressLine()
-    with ExitStack() as stack:
-        opened = {id(batch): _open(batch, stack) for batch in batches}
-        libraries = {key: each[1] for key, each in opened.items() if isinstance(each, tuple)}
-        fill_cells(
-            batches,
-            lambda batch, selection: (
-                execute.cases_for(selection, libraries[id(batch)])
-                if id(batch) in libraries
-                else select(selection)
-            ),
-        )
-        _keep_shard(batches, shard)
-        stack.callback(progress.clear)
-        try:
+    try:
+        catch_interrupts()
+        with ExitStack() as stack:
+            opened = {id(batch): _open(batch, stack) for batch in batches}
+            fill_cells(batches, lambda batch, selection: _cases(opened[id(batch)], selection))
+            _keep_shard(batches, shard)
             for batch in batches:
                 if not _run(batch, opened[id(batch)], progress, reports, given["strict"]):
                     break
-        except KeyboardInterrupt:
-            interrupted = True
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        hold_interrupts()
+        progress.clear()
     for report in reports:
         report.shards = execute.shard_names(shard)
     merged = merge(reports or [Report({})])
@@ -77,6 +73,12 @@ def _open(batch: Batch, stack: ExitStack) -> Opened:
         return backend, backend.probe()
     except Unavailable as reason:
         return reason
+
+
+def _cases(opened: Opened, selection: Selection) -> list[Case]:
+    if isinstance(opened, Unavailable):
+        return select(selection)
+    return execute.cases_for(selection, opened[1])
 
 
 def _keep_shard(batches: list[Batch], shard: tuple[int, int]) -> None:

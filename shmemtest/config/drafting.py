@@ -114,7 +114,7 @@ def _cover(failing: list[Result], passing: list[Facts]) -> Iterator[tuple[Patter
 
 
 def _grown(pattern: Pattern, failing: list[Facts], passing: list[Facts]) -> Pattern:
-    """It gains the most telling condition until it matches no pass, then sheds the idle ones."""
+    """It gains the most telling condition until it matches no pass, then widens each again."""
     inside, intruders = failing, passing
     while True:
         inside = [facts for facts in inside if _matches(pattern, facts)]
@@ -123,11 +123,18 @@ def _grown(pattern: Pattern, failing: list[Facts], passing: list[Facts]) -> Patt
             break
         pattern[step[1]] = step[2]
     for name in list(pattern):
-        looser = {key: values for key, values in pattern.items() if key != name}
-        if not any(_matches(looser, facts) for facts in passing):
-            pattern = looser
+        if barred := _passing_values(pattern, name, passing):
+            pattern[name] |= {facts[name] for facts in failing if name in facts} - barred
+        else:
+            del pattern[name]
     inside = [facts for facts in failing if _matches(pattern, facts)]
     return {name: {facts[name] for facts in inside} for name in pattern}
+
+
+def _passing_values(pattern: Pattern, name: str, passing: list[Facts]) -> set[Any]:
+    """This axis's values in the passes that only it keeps out of the pattern."""
+    looser = {key: values for key, values in pattern.items() if key != name}
+    return {facts.get(name) for facts in passing if _matches(looser, facts)}
 
 
 def _conditions(
@@ -153,7 +160,9 @@ def _written(pattern: Pattern, passing: list[Facts]) -> dict[str, Any]:
     for name, values in pattern.items():
         items = [v if type(v) is int else format_value(v) for v in sorted(values)]
         many = len(items) > _LISTED_NUMBERS and isinstance(items[0], int)
-        if many and all(facts.get(name, -1) < items[0] for facts in passing):
+        barred = _passing_values(pattern, name, passing) - {None}
+        bounded = any(str(each).startswith(">") for each in keys.values())  # two might let one in
+        if many and not bounded and all(value < items[0] for value in barred):
             items = [f">={items[0]}"]
         flow = CommentedSeq(items)
         flow.fa.set_flow_style()

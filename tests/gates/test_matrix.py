@@ -101,7 +101,7 @@ NUMBERS = list(range(1, 101))
     [
         f"a0: &a0 [x]\n{LAUGHS}",
         "matrix: &m {include: [*m]}",
-        "matrix: " + "[" * 400,
+        "matrix: " + "[" * 400 + "]" * 400,
         f"matrix: {{seed: {NUMBERS}, count: {NUMBERS}, pes: {NUMBERS}}}",
         "#" * (1 << 20),
     ],
@@ -144,8 +144,8 @@ def test_shards_of_several_backends_merge_into_the_whole_run(cli, command, write
 
 
 def test_a_missing_backend_stops_neither_the_others_nor_the_report(cli, write):
-    text = "matrix:\n  tester: init\n  pes: 2\n  backend: [{backend: openshmem, option: root=/none}, sim]"
-    write("m.yaml", text)
+    backends = "[{backend: openshmem, option: root=/none}, sim]"
+    write("m.yaml", f"matrix: {{tester: init, pes: 2, backend: {backends}}}")
     outcome = cli("matrix", "m.yaml", report=True)
     assert outcome.code == 3 and outcome.having("pass") and "Not tested: openshmem" in outcome.text
     assert cli("matrix", "m.yaml", "--allow-unavailable").code == 0
