@@ -27,6 +27,7 @@ from shmemtest.suite.result import FAILURES, STATUSES, Report, Result
 from shmemtest.suite.tester import Case
 
 _PREDECESSORS_NAMED = 3
+_FICKLE = "It passed in another repeat: a race, or it depends on the data."
 _ISOLATED_CAUSES = 20
 
 
@@ -217,6 +218,13 @@ class Supervisor:
             self._results[result.id] = result
         elif earlier is not result and earlier.measurement and result.measurement:
             earlier.measurement = timing.pooled(earlier.measurement, result.measurement)
+        kept, statuses = self._results[result.id], (earlier.status, result.status)
+        if (
+            "pass" in statuses
+            and kept.status in (*FAILURES, "xfail")
+            and _FICKLE not in kept.details
+        ):
+            kept.details.append(_FICKLE)
 
     def _tick(self) -> None:
         self._observer.progress("running", self._done, self._total)
