@@ -1,11 +1,13 @@
 """What a backend tells `shmemtest repro`: how to spell, build and launch a stand-alone program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DType
+from shmemtest.plan.memory import Tile
 from shmemtest.plan.routines import Routine
 
 _CONSTANT_STEMS = {"sig_op": "SIGNAL", "options": "CTX", "hints": "MALLOC"}
@@ -40,6 +42,29 @@ class Dialect:
         return f"{name}({', '.join(arguments.values())})"
 
 
+@dataclass(frozen=True, kw_only=True)
+class GpuDialect(Dialect):
+    """CUDA or HIP, around a library whose memory is the GPU's."""
+
+    expression: Callable[[Routine, dict[str, str]], str]
+    """As the backend writes a call for its runner. The stream is `stream`."""
+    support: Path
+    """A template that defines `start(argv)` and, where `helpers` has them, `barrier()`,
+    `launch(kernel, blocks, threads, arguments...)` and what `tile_call` needs."""
+    runtime: str = "cuda"
+    wave_sync: str = "__syncwarp();"
+    by_id: bool = False
+    """Each PE is started by itself, and given its number."""
+
+    def call(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
+        return self.expression(routine, dict(arguments))
+
+    def tile_call(
+        self, routine: Routine, name: str, arguments: Mapping[str, str], tile: Tile
+    ) -> str:
+        raise NotImplementedError
+
+
 class Recipe(NamedTuple):
     dialect: Dialect
     contract: Contract
@@ -49,5 +74,9 @@ class Recipe(NamedTuple):
     launch: Sequence[str]
     """The command that runs `./repro` on all PEs."""
     environment: Mapping[str, str] = {}
+    prelude: Sequence[str] = ()
+    """Shell lines for just before the launch."""
+    per_pe: bool = False
+    """`launch` runs one PE, and takes its number as a further argument."""
     foreign: bool = False
     """The program is for another library than the backend's, so running it would prove nothing."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -202,6 +203,20 @@ def lay_out(
         run *= max(1, shape[dimension] + start[dimension] + padding)
     first = sum(coordinate * stride for coordinate, stride in zip(start, strides, strict=True))
     return tuple(strides), first, run
+
+
+class Tile(NamedTuple):
+    """What the words of a `tile` argument say."""
+
+    extent: tuple[int, ...]
+    start: tuple[int, ...]
+    dest_strides: tuple[int, ...]
+    source_strides: tuple[int, ...]
+
+    @classmethod
+    def from_words(cls, words: list[int]) -> "Tile":
+        columns = (words[1 + n * MAX_DIMENSIONS :] for n in range(len(cls._fields)))
+        return cls(*(tuple(column[: words[0]]) for column in columns))
 
 
 def tile_geometry(

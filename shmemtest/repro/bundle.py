@@ -8,13 +8,14 @@ from pathlib import Path
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library
-from shmemtest.backends.dialect import Recipe
+from shmemtest.backends.dialect import GpuDialect, Recipe
 from shmemtest.backends.stage import Footprint
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.plan import Plan
 from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
 from shmemtest.repro.focus import Focus
+from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.program import Program
 from shmemtest.repro.script import Trial, script, source_name, try_out
 from shmemtest.repro.shrink import Finding
@@ -120,7 +121,11 @@ class Bundle:
         heading += [self._rule] if result.rule else []
         heading += [self._caveat] if self.unjudged else []
         heading.append(f"{SIGNATURE} from case {result.id}")
-        self.source = Program(self.plan, self.recipe.dialect, focus).text(heading)
+        dialect = self.recipe.dialect
+        if isinstance(dialect, GpuDialect):
+            self.source = GpuProgram(self.plan, dialect, focus).text(heading)
+        else:
+            self.source = Program(self.plan, dialect, focus).text(heading)
 
     def _program_files(self) -> dict[str, str]:
         run = script(self.recipe, self.plan, self.timeout).replace("\n", f"\n# {SIGNATURE}.\n", 1)

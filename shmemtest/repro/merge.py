@@ -5,7 +5,7 @@ Statements that agree outside their holes become one, and each hole an expressio
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
@@ -34,12 +34,14 @@ def plus(offset: int) -> str:
 
 def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
     """Lines that make each PE in `lanes` run its own statements. No other PE reaches them."""
-    return _branches(_aligned(lanes), set(lanes), pes)
+    return _branches(_aligned(lanes, _skeleton), set(lanes), pes)
 
 
 def merge_each(parts: Iterable[Mapping[int, Sequence[Node]]], pes: int) -> list[str]:
     """For all PEs, one part after another. Statements of different parts are never merged."""
-    return _branches([row for part in parts for row in _aligned(part)], set(range(pes)), pes)
+    return _branches(
+        [row for part in parts for row in _aligned(part, _deep_skeleton)], set(range(pes)), pes
+    )
 
 
 def _branches(aligned: Iterable[dict[int, Node]], present: set[int], pes: int) -> list[str]:
@@ -74,12 +76,18 @@ def _skeleton(node: Node) -> str:
     return _HOLE.sub(lambda found: "\x01+" if found[1][0] == "+" else "\x01", node.text)
 
 
-def _aligned(lanes: Mapping[int, Sequence[Node]]) -> list[dict[int, Node]]:
+def _deep_skeleton(node: Node) -> str:
+    return _skeleton(node) + "".join(map(_deep_skeleton, node.body or ()))
+
+
+def _aligned(
+    lanes: Mapping[int, Sequence[Node]], skeleton: Callable[[Node], str]
+) -> list[dict[int, Node]]:
     """Rows of like statements, in an order that keeps every PE's own."""
     rows: list[dict[int, Node]] = []
     for pe, lane in lanes.items():
-        known = [_skeleton(next(iter(row.values()))) for row in rows]
-        own = [_skeleton(node) for node in lane]
+        known = [skeleton(next(iter(row.values()))) for row in rows]
+        own = [skeleton(node) for node in lane]
         edits: Sequence[tuple[str, int, int, int, int]] = [("equal", 0, len(own), 0, len(own))]
         if known != own:
             edits = SequenceMatcher(None, known, own, autojunk=False).get_opcodes()

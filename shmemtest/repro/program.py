@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from shmemtest.backends.dialect import Dialect
+from shmemtest.backends.dialect import Dialect, GpuDialect
 from shmemtest.plan.memory import GUARD, Buffer
 from shmemtest.plan.plan import Plan
 from shmemtest.plan.routines import FAMILIES, Routine
@@ -26,9 +26,11 @@ _HEADERS = {
     r"pthread_": "pthread.h",
     r"\bu?int(\d+|ptr)_t\b|INT64_MIN": "stdint.h",
     r"printf\(": "stdio.h",
-    r"\b(calloc|free|labs|qsort)\(": "stdlib.h",
-    r"\bmem(cpy|cmp)\(": "string.h",
-    r"usleep\(": "unistd.h",
+    r"\b(abort|atoi|calloc|free|labs|qsort)\(": "stdlib.h",
+    r"\bmem(cpy|cmp|set)\(": "string.h",
+    r"\b(usleep|_exit)\(": "unistd.h",
+    r"std::.fstream": "fstream",
+    r"std::vector": "vector",
 }
 _LEANS_ON = {"expect_complex": "expect_real", "expect_wide": "expect_unsigned"}
 
@@ -45,9 +47,9 @@ def paragraphs(*parts: Sequence[str]) -> list[str]:
 class Program:
     """For a library whose memory the host can read and write."""
 
-    complain = "fprintf(stderr, "
     real = "long double"
-    local_allocator = "calloc(1, {})"
+    signature = "int main(void)"
+    zeros = "{0}"
 
     def __init__(self, plan: Plan, dialect: Dialect, focus: Focus) -> None:
         if sum(1 for _ in plan.steps()) > _MAX_STEPS:
@@ -85,13 +87,13 @@ class Program:
         return {buffer: wanted for buffer, wanted in found.items() if buffer not in later}
 
     def text(self, heading: Iterable[str]) -> str:
-        main = function("int main(void)", self.main())
+        main = function(self.signature, self.main())
         own = "\n".join(paragraphs(*self.definitions(), self.file_scope, *self.functions, main))
         helpers = self.scope.helpers
         helpers |= {needed for helper, needed in _LEANS_ON.items() if helper in helpers}
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
         code = _tidied(f"{self.helpers(indexed)}\n{own}", indexed)
-        standard = sorted({name for sign, name in _HEADERS.items() if re.search(sign, code)})
+        standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
         lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
         calls = (step.op.family for step in self.plan.steps() if isinstance(step.op, Routine))
         if self.plan.contract.version >= "1.5" and any(map(_takes_active_set, calls)):
@@ -112,7 +114,7 @@ class Program:
             helpers=self.scope.helpers,
             indexed=indexed,
             name=self.dialect.name,
-            complain=self.complain,
+            gpu=isinstance(self.dialect, GpuDialect),
             real=self.real,
             guard=GUARD,
         )
@@ -121,17 +123,20 @@ class Program:
         names = [name for name in ("me", "npes", "wrong") if re.search(rf"\b{name}\b", code)]
         configs = [name for name in ("config", "y_config") if name in self.scope.helpers]
         lines = [f"static int {', '.join(names)};"]
-        return lines + [f"static {self.dialect.name('team_config_t')} {name};" for name in configs]
+        initial = self.dialect.spellings.get("TEAM_CONFIG_INITIALIZER")
+        type, ending = self.dialect.name("team_config_t"), f" = {initial};" if initial else ";"
+        return lines + [f"static {type} {name}{ending}" for name in configs]
 
     def main(self) -> list[str]:
         phases = [self.phase(phase) for phase in self.plan.phases]
         looks = self.looks()
         fills = self.fills()
         declarations = self.declarations()
-        barrier = [f"{self.dialect.name('barrier_all')}();"]
+        barrier = [self.barrier()]
         steps = paragraphs(*phases)
         opening = barrier * (bool(fills) and steps[:1] != barrier)
         closing = barrier * (bool(looks) and steps[-1:] != barrier)
+        self.scope.helpers.update(["barrier"] * bool(opening or closing))
         ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
         if any(step.op == Routine("finalize") for step in self.plan.steps()):
             closing, ending = [], []
@@ -150,6 +155,9 @@ class Program:
             refusal = f'{self.scope.helper("skip")}("the library allows only one thread");'
             lines += block(f"if (provided != {level})", [refusal])
         return [*lines, *self.identity()]
+
+    def barrier(self) -> str:
+        return f"{self.dialect.name('barrier_all')}();"
 
     def identity(self) -> list[str]:
         name, pes = self.dialect.name, self.plan.pes
@@ -253,13 +261,13 @@ class Program:
 
     def _blank(self, buffer: Buffer) -> str:
         variable = self.variables.of(buffer)
-        if variable.form == "array" or buffer in self.usage.handles:
-            return "{0}"
+        if variable.form == "array" or buffer in self.usage.handles or self.dialect.suffix != "c":
+            return self.zeros
         return "NULL" if variable.type.endswith("*") else "-1"
 
     def allocation(self, buffer: Buffer) -> str:
         symmetric = f"{self.dialect.name('malloc')}({{}})"
-        allocator = symmetric if buffer.space == "heap" else self.local_allocator
+        allocator = symmetric if buffer.space == "heap" else "calloc(1, {})"
         return self.variables.allocation(buffer, allocator)
 
     def releases(self) -> list[str]:
@@ -268,11 +276,11 @@ class Program:
         for buffer in self.named() if self.focus.example else ():
             variable = self.variables.of(buffer)
             if variable.form == "pointer" and buffer not in self.focus.guarded:
-                lines.append(f"{self.releaser(buffer)}({variable.name});")
+                lines.append(self.release(buffer, variable.name))
         return lines
 
-    def releaser(self, buffer: Buffer) -> str:
-        return self.dialect.name("free") if buffer.space == "heap" else "free"
+    def release(self, buffer: Buffer, name: str) -> str:
+        return f"{self.dialect.name('free') if buffer.space == 'heap' else 'free'}({name});"
 
 
 def _takes_active_set(family: str) -> bool:

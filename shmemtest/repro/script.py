@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from shmemtest.backends.dialect import Recipe
+from shmemtest.backends.dialect import GpuDialect, Recipe
 from shmemtest.backends.native.tools import Tools
 from shmemtest.plan.plan import Plan
 from shmemtest.repro.text import render
@@ -35,6 +35,7 @@ def source_name(recipe: Recipe) -> str:
 
 def script(recipe: Recipe, plan: Plan, timeout: float) -> str:
     nbytes = sum(plan.sizes.values()) * plan.pes
+    start = _START_SECONDS * (3 if isinstance(recipe.dialect, GpuDialect) else 1)
     return render(
         "run.sh.j2",
         source=source_name(recipe),
@@ -42,7 +43,9 @@ def script(recipe: Recipe, plan: Plan, timeout: float) -> str:
         environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
         build=shlex.join(recipe.build),
         launch=shlex.join(recipe.launch),
-        seconds=round(_START_SECONDS + timeout + nbytes / _BYTES_PER_SECOND),
+        prelude=recipe.prelude,
+        ranks=plan.world if recipe.per_pe else (),
+        seconds=round(start + timeout + nbytes / _BYTES_PER_SECOND),
         exit_codes=plan.startup.exit_codes,
         hung=_HUNG,
         unbuilt=_UNBUILT,

@@ -34,6 +34,7 @@ def combined(scope: Scope, op: str, a: str, b: str) -> str:
 class Statements:
     inlines_results = True
     """Whether a call may stand in the condition that tests its result."""
+    result_check = "RETURNS"
 
     def __init__(
         self,
@@ -63,12 +64,15 @@ class Statements:
                     nodes.append(Node("for (;;)", self._block(steps)))
                     self._polling -= 1
                 case "when":
-                    nodes.append(Node(f"if ({self.condition(*step.args)})", self._block(steps)))
+                    nodes += self.branch(f"if ({self.condition(*step.args)})", self._block(steps))
                 case "leave":
-                    nodes.append(Node(f"if ({self.condition(*step.args)})", [Node("break;")]))
+                    nodes += self.branch(f"if ({self.condition(*step.args)})", [Node("break;")])
                 case _:
                     nodes += self.step(step)
         return nodes
+
+    def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
+        return [Node(head, body)]
 
     def _repeat(self, step: Step, steps: deque[Step]) -> list[Node]:
         counter, times = step.args
@@ -104,8 +108,10 @@ class Statements:
             case "calc":
                 return [self._assignment(step.args[0], self._arithmetic(*step.args[1:]))]
         a, cmp, b, reason = step.args
-        refusal = Node(f"{self.scope.helper('skip')}({json.dumps(reason)});")
-        return [Node(f"if ({self.condition(a, _OPPOSITE[cmp], b)})", [refusal])]
+        return [Node(f"if ({self.condition(a, _OPPOSITE[cmp], b)})", self.refusal(reason))]
+
+    def refusal(self, reason: str) -> list[Node]:
+        return [Node(f"{self.scope.helper('skip')}({json.dumps(reason)});")]
 
     def copy(self, step: Step) -> list[Node]:
         dest, source, nbytes = step.args
@@ -119,7 +125,10 @@ class Statements:
         if not nbytes:
             return []
         places = ", ".join(variables.address(view, self.pe) for view in (dest, source))
-        return [Node(f"{self.scope.helper('memcpy')}({places}, {self.size(dest, nbytes)});")]
+        return [Node(self.copy_bytes(places, self.size(dest, nbytes)))]
+
+    def copy_bytes(self, places: str, size: str) -> str:
+        return f"memcpy({places}, {size});"
 
     def size(self, view: View, nbytes: int) -> str:
         if view.dtype.size == 1:
@@ -133,7 +142,7 @@ class Statements:
         return [Node(f"for (long {name} = 0; {name} < {hole(count)}; {name}++)", body)]
 
     def delay(self, microseconds: str) -> list[Node]:
-        return [Node(f"{self.scope.helper('usleep')}({microseconds});")]
+        return [Node(f"usleep({microseconds});")]
 
     def _assignment(self, dest: View, text: str) -> Node:
         return Node(f"{self.variables.element(dest, self.pe)} = {text};")
@@ -142,10 +151,14 @@ class Statements:
         if self._pending and self._pending[0] is arg:
             text, self._pending = self._pending[1], None
             return text
-        if isinstance(arg, View) and self._polling and arg.buffer.space != "cells":
+        if isinstance(arg, View) and arg.buffer.space != "cells" and self.reads_afresh(arg):
             type = self.variables.type_of(arg.buffer)
             return "*" + self.variables.address(arg, self.pe, f"volatile {type}")
         return self.variables.integer(arg, self.pe)
+
+    def reads_afresh(self, view: View) -> bool:
+        """Whether the compiler must be stopped from keeping the value."""
+        return bool(self._polling)
 
     def _arithmetic(self, a: int | View, op: str, b: int | View) -> str:
         """Plans wrap round at 64 bits, which C promises only of unsigned numbers."""
@@ -189,7 +202,7 @@ class Statements:
         call, result = self.call(step, routine, texts), step.result
         if result and result.buffer in self.returns:
             if wanted := self.returns[result.buffer].get(self.pe):
-                call = f"{self.scope.helper('RETURNS')}({call}, {hole(wanted)})"
+                call = f"{self.scope.helper(self.result_check)}({call}, {hole(wanted)})"
         elif result and self.usage.is_only_compared(result.buffer) and self.inlines_results:
             self._pending = (result, call)
             return before

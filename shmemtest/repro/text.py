@@ -27,6 +27,10 @@ def render(template: str, /, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 
+def render_file(path: Path, /, **values: Any) -> str:
+    return _templates().from_string(path.read_text()).render(**values)
+
+
 def comment(paragraphs: Iterable[str]) -> list[str]:
     """Any text as a C comment, which it cannot end."""
     lines = []

@@ -65,6 +65,7 @@ class Usage:
         self.writers: dict[Buffer, set[str]] = {}
         """For a register: the kinds of result, and the steps of our own, that assign to it."""
         self.addressed: set[Buffer] = set()
+        self.copied: set[Buffer] = set()
         self.pointees: dict[Buffer, set[str]] = {}
         self._outside_loop = set(self._checked)
         self._uncompared = set(self._checked)
@@ -145,3 +146,4 @@ class Usage:
             self.addressed.update(view.buffer for view in step.args[:2])
         elif step.op in ("copy", "calc", "repeat"):
             self.writers.setdefault(step.args[0].buffer, set()).add(step.op)
+            self.copied.update([step.args[1].buffer] if step.op == "copy" else [])

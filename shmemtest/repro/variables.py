@@ -39,6 +39,11 @@ class Variables:
         """The variables of the loops that the text is now in."""
         self.allocates_locals = False
         """Whether local buffers come from an allocator however small they are."""
+        self.pinned: set[Buffer] = set()
+        """Registers that come from an allocator too."""
+        self.mirroring = False
+        self.mirrors: dict[Buffer, str] = {}
+        """While `mirroring`, the text names these copies on the host of the GPU's buffers."""
 
     def of(self, buffer: Buffer) -> Variable:
         if buffer not in self.named:
@@ -49,6 +54,7 @@ class Variables:
                 buffer.space == "heap"
                 or (buffer.space == "private" and large)
                 or buffer in self.guarded
+                or buffer in self.pinned
             ):
                 form = "pointer"
             name = self._scope.unique("rounds" if buffer.name == "i" else buffer.name)
@@ -63,7 +69,11 @@ class Variables:
         if writers == {"pointer"}:
             targets = {dialect.element(DTYPES[name]) for name in usage.pointees.get(buffer, ())}
             return f"{targets.pop() if len(targets) == 1 else 'void'} *"
-        if writers and writers <= {"int", "status"} and buffer not in usage.addressed:
+        if (
+            writers
+            and writers <= {"int", "status"}
+            and buffer not in usage.addressed | usage.copied
+        ):
             return "int"
         return dialect.element(buffer.dtype)
 
@@ -91,6 +101,10 @@ class Variables:
             base = f"({base})" if base.startswith("(") else base
             return f"{base}[{self.index(view, pe, terms)}]"
         variable = self.of(buffer)
+        if self.mirroring and buffer.space != "cells":
+            if buffer not in self.mirrors:
+                self.mirrors[buffer] = self._scope.unique(f"host_{variable.name}")
+            return f"{self.mirrors[buffer]}[{self.index(view, pe, terms)}]"
         if variable.count == 1:
             return "*" * (variable.form == "pointer") + variable.name
         return f"{variable.name}[{self.index(view, pe, terms, unit)}]"

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes
+from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.native import mps
 from shmemtest.backends.native.gpu import (
     BENCH_WORKGROUPS,
@@ -19,6 +20,8 @@ from shmemtest.backends.native.gpu import (
     GpuBackend,
     unless_set,
 )
+from shmemtest.backends.native.standalone import nvshmem as standalone
+from shmemtest.backends.native.standalone.recipe import gpu_recipe
 from shmemtest.backends.native.tools import find_command
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
@@ -97,14 +100,23 @@ class Nvshmem(GpuBackend):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        heap = job.startup.heap_size or f"{(job.footprint.heap + SPARE_HEAP >> 20) + 1}M"
-        environment = self.launch_environment(job.pes) | {"NVSHMEM_SYMMETRIC_SIZE": heap}
+        environment = self._environment(job)
         if self._taking_turns:
             environment["SHMEMTEST_TAKING_TURNS"] = "1"
         with ExitStack() as stack:
             if self._mps == "on":
                 environment |= stack.enter_context(mps.private_daemon(job.scratch))
             yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
+
+    def recipe(self, job: Job) -> Recipe:
+        by_id = self._bootstrap == "uid"
+        dialect = standalone.NvshmemDialect(expression=self.expression, by_id=by_id)
+        prelude = standalone.MPS if self._mps == "on" else ()
+        return gpu_recipe(self, dialect, job.pes, self._environment(job), prelude)
+
+    def _environment(self, job: Job) -> dict[str, str]:
+        heap = job.startup.heap_size or f"{(job.footprint.heap + SPARE_HEAP >> 20) + 1}M"
+        return self.launch_environment(job.pes) | {"NVSHMEM_SYMMETRIC_SIZE": heap}
 
     def launch_environment(self, pes: int) -> dict[str, str]:
         settings = {}

@@ -1,0 +1,1 @@
+"""The GPU libraries' dialects for `shmemtest repro`."""

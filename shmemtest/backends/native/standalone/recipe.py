@@ -1,0 +1,35 @@
+"""The build and launch lines of a program for a GPU library."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from shmemtest.backends.dialect import GpuDialect, Recipe
+from shmemtest.backends.native.gpu import GpuBackend
+from shmemtest.backends.native.tools import user_launcher, wrapped
+
+_RANK = "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-$SLURM_PROCID}}}"
+
+
+def gpu_recipe(
+    backend: GpuBackend,
+    dialect: GpuDialect,
+    pes: int,
+    environment: Mapping[str, str],
+    prelude: Sequence[str] = (),
+) -> Recipe:
+    launcher = backend.settings.launcher
+    build = [*backend.compiler, *backend.flags(backend.device.arch), *backend.include_flags]
+    build += [f"repro.{dialect.suffix}", "-o", "repro", *backend.libraries()]
+    launch = [*wrapped(Path("repro"), backend.settings.wrap)[:-1], "./repro"]
+    if launcher and dialect.by_id:
+        launch = ["sh", "-c", f"exec {shlex.join(launch)} {_RANK}"]
+    return Recipe(
+        dialect,
+        backend.contract,
+        build,
+        [*user_launcher(launcher, pes), *launch] if launcher else launch,
+        {**backend.compiler_environment, **environment},
+        [*prelude, *["rm -f job_id"] * dialect.by_id],
+        per_pe=not launcher,
+    )

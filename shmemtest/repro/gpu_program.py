@@ -1,0 +1,203 @@
+"""A whole program in CUDA or HIP. The host fills and checks copies of the GPU's buffers."""
+
+import re
+from collections.abc import Iterable
+
+from shmemtest.backends.dialect import GpuDialect
+from shmemtest.plan.finish import routines_of
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.plan import HANDLE_WORDS, Plan
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Routine
+from shmemtest.plan.steps import Phase, Step
+from shmemtest.repro.focus import Focus
+from shmemtest.repro.gpu_statements import (
+    HostStatements,
+    KernelStatements,
+    StreamStatements,
+    runtime_call,
+)
+from shmemtest.repro.merge import block
+from shmemtest.repro.program import Program, function
+from shmemtest.repro.statements import OPERATORS, Statements
+from shmemtest.repro.text import render, render_file
+from shmemtest.repro.usage import Unprintable, arguments
+from shmemtest.repro.variables import declared
+
+_COMBINATIONS = {op: f"a[i] {OPERATORS.get(op)} b[i]" for op in REDUCE_OPS} | {
+    "min": "b[i] < a[i] ? b[i] : a[i]",
+    "max": "b[i] > a[i] ? b[i] : a[i]",
+}
+
+
+def _views(step: Step) -> Iterable[View]:
+    given = (arg for *_, arg in arguments(step)) if isinstance(step.op, Routine) else step.args
+    return (arg for arg in (*given, step.result) if isinstance(arg, View))
+
+
+def _steps(phases: Iterable[Phase]) -> Iterable[Step]:
+    return (step for phase in phases for lane in phase.lanes.values() for step in lane)
+
+
+def _unit(phase: Phase) -> str:
+    """The widest level at which the kernel calls. No more threads than that need take part."""
+    if phase.callers > 1:
+        return phase.level
+    levels = {routine.level for routine in routines_of(phase)}
+    return max(levels, key=DEVICE_LEVELS.index, default=phase.level)
+
+
+class GpuProgram(Program):
+    dialect: GpuDialect
+    real = "double"
+    signature = "int main(int, char **argv)"
+    zeros = "{}"
+
+    def __init__(self, plan: Plan, dialect: GpuDialect, focus: Focus) -> None:
+        super().__init__(plan, dialect, focus)
+        queued = list(_steps(phase for phase in plan.phases if phase.kind != "host"))
+        # A kernel gets other registers by value.
+        self.variables.allocates_locals = True
+        self.variables.pinned = {
+            view.buffer
+            for step in queued
+            for view in _views(step)
+            if view.buffer.space == "cells" and self._changes(step, view)
+        }
+        calls = (step for step in plan.steps() if isinstance(step.op, Routine))
+        self._operands = {view.buffer for step in calls for view in _views(step)}
+
+    def _changes(self, step: Step, view: View) -> bool:
+        """Whether the register must lie in memory that the GPU reaches."""
+        buffer, usage = view.buffer, self.usage
+        if buffer in usage.handles:
+            made = isinstance(step.op, Routine) and step.op.family.endswith(("create", "ctx"))
+            return made or buffer.count > HANDLE_WORDS
+        if step.op == "copy" or buffer.count > 1 or buffer in usage.addressed:
+            return True
+        return view is step.result or (step.op in ("calc", "repeat") and view is step.args[0])
+
+    def has_functions(self) -> bool:
+        return False
+
+    def helpers(self, indexed: bool) -> str:
+        values = {"dialect": self.dialect, "helpers": self.scope.helpers, "pes": self.plan.pes}
+        if "guards" in self.scope.helpers:
+            self.scope.helper("copy")
+        runtime = render("gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
+        return runtime + render_file(self.dialect.support, **values) + super().helpers(indexed)
+
+    def start(self) -> list[str]:
+        return ["start(argv);", *self.identity()]
+
+    def barrier(self) -> str:
+        return "barrier();"
+
+    def statements(self, phase: Phase, pe: int) -> Statements:
+        kind = {"host": HostStatements, "stream": StreamStatements, "kernel": KernelStatements}
+        made = kind[phase.kind](self.scope, self.variables, self.usage, self.returns, pe)
+        if isinstance(made, KernelStatements):
+            made.unit = _unit(phase)
+        return made
+
+    def phase(self, phase: Phase) -> list[str]:
+        wait = runtime_call(self.dialect, "StreamSynchronize(stream)")
+        if phase.kind == "kernel":
+            return [*self._launch(phase), wait]
+        if phase.groups > 1:
+            raise Unprintable("a GPU library's program has one host thread")
+        return self.group(phase, 0) + [wait] * (phase.kind == "stream")
+
+    def _launch(self, phase: Phase) -> list[str]:
+        body, name = self._kernel_body(phase), self.scope.unique("kernel")
+        words = set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", "\n".join(body))))
+        words |= {"me"} if "MUST_RETURN" in words else set()
+        parameters = {word: "int" for word in ("me", "npes") if word in words or word == "me"}
+        for variable in map(self.variables.of, self.named()):
+            if variable.name in words:
+                pointer = variable.form != "scalar"
+                parameters[variable.name] = (
+                    declared(variable.type, "*") if pointer else variable.type
+                )
+        if len(parameters) > 1 and "me" not in words:
+            del parameters["me"]
+        head = ", ".join(declared(type, word) for word, type in parameters.items())
+        self.functions.append(function(f"static __global__ void {name}({head})", body))
+        grid, given = f"{phase.workgroups}, {phase.threads}", ", ".join(parameters)
+        if any(FAMILIES[routine.family].waits for routine in routines_of(phase)):
+            return [f"{self.scope.helper('launch')}({name}, {grid}, {given});"]
+        error = runtime_call(self.dialect, "GetLastError()")
+        return [f"{name}<<<{grid}, 0, stream>>>({given});", error]
+
+    def _kernel_body(self, phase: Phase) -> list[str]:
+        unit, lines = _unit(phase), []
+        width = self.plan.contract.wave_size if unit == "wave" else 1
+        if unit != "wg" and width * phase.callers < phase.threads:
+            lines += block(f"if (threadIdx.x >= {width * phase.callers})", ["return;"])
+        if phase.callers == 1:
+            return lines + self.groups(phase, "blockIdx.x")
+        body = self.groups(phase, "group")
+        number = f"blockIdx.x * {phase.callers} + threadIdx.x" + f" / {width}" * (width > 1)
+        declaration = [f"const int group = {number};"] * any("(group " in line for line in body)
+        return lines + declaration + body
+
+    def looks(self) -> list[str]:
+        self.variables.mirroring = True
+        lines = super().looks()
+        return [*(self._moved(buffer, to_host=True) for buffer in self._mirrored()), *lines]
+
+    def fills(self) -> list[str]:
+        lines = super().fills()
+        filled = (buffer for buffer in self._mirrored() if buffer.fill and buffer.count)
+        lines += [self._moved(buffer, to_host=False) for buffer in filled]
+        self.variables.mirroring = False
+        return lines
+
+    def _mirrored(self) -> list[Buffer]:
+        return [buffer for buffer in self.plan.buffers if buffer in self.variables.mirrors]
+
+    def _moved(self, buffer: Buffer, *, to_host: bool) -> str:
+        variable = self.variables.of(buffer)
+        places = [f"{self.variables.mirrors[buffer]}.data()", variable.name][
+            :: 1 if to_host else -1
+        ]
+        size = f"{variable.count} * sizeof *{variable.name}"
+        return f"{self.scope.helper('copy')}({', '.join(places)}, {size});"
+
+    def declarations(self) -> list[str]:
+        lines = super().declarations()
+        for buffer in self._registered():
+            name, count = self.variables.of(buffer).name, self.variables.of(buffer).count
+            lines.append(
+                f"{self.dialect.name('buffer_register')}({name}, {count} * sizeof *{name});"
+            )
+        for buffer in self._mirrored():
+            variable = self.variables.of(buffer)
+            mirror = self.variables.mirrors[buffer]
+            lines.append(f"std::vector<{variable.type}> {mirror}({variable.count});")
+        return lines
+
+    def _registered(self) -> list[Buffer]:
+        """The local operands, for a library that must be told of them."""
+        local = (b for b in self.named() if b.space == "private" and b in self._operands)
+        return list(local) if "buffer_register" in self.dialect.spellings else []
+
+    def allocation(self, buffer: Buffer) -> str:
+        allocator = f"{self.dialect.name('malloc')}({{}})"
+        if buffer.space != "heap":
+            kind = "pinned" if buffer.space == "cells" else "device"
+            allocator = f"{self.scope.helper(f'{kind}_memory')}({{}})"
+        cast = f"({declared(self.variables.of(buffer).type, '*')})"
+        return cast + self.variables.allocation(buffer, allocator)
+
+    def releases(self) -> list[str]:
+        unregister = self.dialect.name("buffer_unregister")
+        lines = [f"{unregister}({self.variables.of(b).name});" for b in self._registered()]
+        return lines + super().releases()
+
+    def release(self, buffer: Buffer, name: str) -> str:
+        if buffer.space == "heap":
+            return super().release(buffer, name)
+        pinned = "HostFree" if self.dialect.runtime == "hip" else "FreeHost"
+        return runtime_call(
+            self.dialect, f"{pinned if buffer.space == 'cells' else 'Free'}({name})"
+        )

@@ -1,0 +1,120 @@
+"""Steps in a GPU library's program: on the host, on a stream, and in a kernel."""
+
+import json
+from collections.abc import Sequence
+
+from shmemtest.backends.dialect import GpuDialect
+from shmemtest.plan.dtypes import HALF_TYPES
+from shmemtest.plan.memory import Tile, View
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.steps import Step
+from shmemtest.repro.merge import Node, hole
+from shmemtest.repro.statements import Statements, combined
+from shmemtest.repro.usage import arguments
+
+
+def runtime_call(dialect: GpuDialect, call: str) -> str:
+    """A checked statement: `Free(x)` becomes `CUDA(cudaFree(x));`."""
+    return f"{dialect.runtime.upper()}({dialect.runtime}{call});"
+
+
+class HostStatements(Statements):
+    """The host's own steps, which reach the GPU's memory only through the stream."""
+
+    dialect: GpuDialect
+
+    def copy(self, step: Step) -> list[Node]:
+        dest, source, nbytes = step.args
+        if dest.buffer.space == source.buffer.space == "cells":
+            return super().copy(step)
+        places = ", ".join(self.variables.address(view, self.pe) for view in (dest, source))
+        return [Node(self.transfer(f"{places}, {self.size(dest, nbytes)}"))] if nbytes else []
+
+    def transfer(self, arguments: str) -> str:
+        return f"{self.scope.helper('copy')}({arguments});"
+
+    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+        places = ", ".join(self.variables.address(view, self.pe) for view in (dest, source))
+        kernel = self.scope.helper(f"{op}_into")
+        return [Node(f"{kernel}<<<1, 256, 0, stream>>>({places}, {hole(count)});"), *self.waiting()]
+
+    def waiting(self) -> list[Node]:
+        return [Node(runtime_call(self.dialect, "StreamSynchronize(stream)"))]
+
+
+class StreamStatements(HostStatements):
+    def transfer(self, arguments: str) -> str:
+        kind = f"{self.dialect.runtime}MemcpyDefault"
+        return runtime_call(self.dialect, f"MemcpyAsync({arguments}, {kind}, stream)")
+
+    def waiting(self) -> list[Node]:
+        return []
+
+    def delay(self, microseconds: str) -> list[Node]:
+        return [Node(f"{self.scope.helper('spin_kernel')}<<<1, 1, 0, stream>>>({microseconds});")]
+
+
+class KernelStatements(Statements):
+    """A group is a thread, wave or workgroup. Its first threads make the narrower calls."""
+
+    dialect: GpuDialect
+    inlines_results = False
+    result_check = "MUST_RETURN"
+    unit = "thread"
+
+    def width(self, level: str) -> str:
+        return {"thread": "1", "wave": "warpSize", "wg": "blockDim.x"}[level]
+
+    @property
+    def rank(self) -> str:
+        """A thread's number within its group."""
+        return "threadIdx.x % warpSize" if self.unit == "wave" else "threadIdx.x"
+
+    def sync(self) -> list[Node]:
+        call = {"wave": self.dialect.wave_sync, "wg": "__syncthreads();"}.get(self.unit)
+        return [Node(call)] if call else []
+
+    def _by(self, level: str, nodes: list[Node]) -> list[Node]:
+        if nodes and level != self.unit:
+            first = f"{self.rank} == 0" if level == "thread" else f"{self.rank} < warpSize"
+            nodes = [Node(f"if ({first})", nodes)]
+        return nodes and nodes + self.sync()
+
+    def step(self, step: Step) -> list[Node]:
+        nodes = super().step(step)
+        if isinstance(step.op, Routine):
+            return self._by(step.scope, nodes)
+        assigns = step.op in ("copy", "calc") and not any("device_copy(" in n.text for n in nodes)
+        return self._by("thread" if assigns else self.unit, nodes)
+
+    def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
+        """No thread may change what a condition reads until all have read it."""
+        return [Node(head, [*self.sync(), *body]), *self.sync()]
+
+    def refusal(self, reason: str) -> list[Node]:
+        text = json.dumps(f"nothing was tested: {reason}\n".replace("%", "%%"))
+        return [Node(f"printf({text});"), Node("return;")]
+
+    def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
+        for _, kind, arg in arguments(step):
+            if kind == "tile":
+                self.scope.helper("tile")
+                tile = Tile.from_words(arg.of(self.pe).array().tolist())
+                name = self.scope.plan.contract.names[routine]
+                return self.dialect.tile_call(routine, name, texts, tile)
+        return super().call(step, routine, texts)
+
+    def copy_bytes(self, places: str, size: str) -> str:
+        return f"{self.scope.helper('device_copy')}({places}, {size}, {self.width(self.unit)});"
+
+    def reads_afresh(self, view: View) -> bool:
+        return view.dtype.name not in HALF_TYPES and view.buffer.fill is not None
+
+    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+        i, first = self.loop_variable(), "0" if self.unit == "thread" else self.rank
+        total, part = (self.variables.element(v, self.pe, [(i, 1)]) for v in (dest, source))
+        head = f"for (long {i} = {first}; {i} < {hole(count)}; {i} += {self.width(self.unit)})"
+        return [Node(head, [Node(f"{total} = {combined(self.scope, op, total, part)};")])]
+
+    def delay(self, microseconds: str) -> list[Node]:
+        return [Node(f"{self.scope.helper('spin')}({microseconds});")]
