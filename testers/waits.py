@@ -65,7 +65,8 @@ class Watching(OneSided):
                 self.compare(group.on(plan.world[:-1]), case, cmp)
 
     def by_signal(self, plan: Plan, dtype: str) -> bool:
-        return dtype == plan.contract.signal_type and plan.level == "stream"
+        only_way = offers_scalar(plan, "signal_op") and not offers_scalar(plan, "atomic_set", "int")
+        return dtype == plan.contract.signal_type and (plan.level == "stream" or only_way)
 
     def set_late(self, watchers: Callers, ivar: View, value: int) -> bool:
         """Only an atomic of its type or a signal may race with a wait, so there may be no way."""

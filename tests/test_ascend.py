@@ -86,6 +86,14 @@ def test_non_blocking_calls_need_an_engine_that_quiet_drains(engine):
         calls(case, "aclshmem", engine=engine)
 
 
+def test_roce_sets_a_signal_but_cannot_add_to_it():
+    assert "aclshmemx_signal_op_on_stream" in calls(
+        "signal_op/stream/pes=2", "aclshmem", engine="roce"
+    )
+    with pytest.raises(Unsupported, match="cannot add"):
+        calls("signal_op/stream/pes=2,sig_op=add", "aclshmem", engine="roce")
+
+
 def test_a_put_with_signal_is_composed_on_a_stream():
     assert "aclshmemx_signal_op_on_stream" in calls("on_stream/stream/pes=2", "aclshmem")
 
@@ -117,6 +125,17 @@ def test_the_other_tile_testers_on_pto(cli, pto):
     assert {name for result in outcome.having("pass") for name in result["routines"]} >= {
         *("TPUT", "TPUT<AtomicAdd>", "TGET", "TBROADCAST", "TGATHER", "TSCATTER", "TREDUCE(Min)")
     }
+
+
+def test_notify_wait_and_test_on_pto(cli, pto):
+    cases = [
+        "signal_op/thread/pes=3,sig_op=add",
+        "signal_wait_until/thread/pes=2",
+        "test/thread/pes=2,dtype=int32",
+    ]
+    outcome = cli("run", *cases, *pto, report=True)
+    passed = [result["routines"] for result in outcome.having("pass")]
+    assert sorted(passed) == [["TNOTIFY"], ["TTEST"], ["TWAIT"]]
 
 
 def test_what_the_pto_runner_supplies_is_not_tested(cli, pto):
@@ -153,10 +172,3 @@ def test_aclshmem_starts_and_moves_data(cli, aclshmem, bootstrap):
     outcome = cli("run", *cases, *aclshmem, "--option", f"bootstrap={bootstrap}", report=True)
     assert [result["status"] for result in outcome.results] == ["pass"] * 3
     assert "not yet run on hardware" in outcome.text
-
-
-def test_a_wild_write_is_not_blamed_on_the_next_case(cli, pto):
-    wild = "tile_broadcast/wg/pes=1,source_layout=strided,tile=67x16"
-    innocent = "tile_put/wg/pes=1"
-    outcome = cli("run", wild, innocent, *pto, report=True)
-    assert [result["status"] for result in outcome.results] == ["fail", "pass"]

@@ -98,6 +98,15 @@ def test_the_backend_shows_a_bug_in_its_library(cli, installed, tiny, tmp_path):
     assert "dest[16]" in outcome.results[1]["message"]
 
 
+def test_a_wild_write_is_not_blamed_on_the_next_case(cli, installed, tiny, tmp_path):
+    header = (EXAMPLE / "shmemtest_tiny/library/tiny.h").read_text()
+    wild = "source, bytes == 17 ? 900 : bytes);"
+    (tmp_path / "tiny.h").write_text(header.replace("source, bytes);", wild))
+    cases = ["relay/host/pes=1,count=17,hops=1", "relay/host/pes=1"]
+    outcome = cli("run", *cases, *tiny, "--option", "root=.", report=True, env=installed)
+    assert [result["status"] for result in outcome.results] == ["fail", "pass"]
+
+
 def test_the_backend_says_when_its_library_is_missing(cli, installed):
     outcome = cli("run", "relay", "--backend", "tiny", "--option", "root=.", env=installed)
     assert outcome.code == 3

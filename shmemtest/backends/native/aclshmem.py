@@ -24,13 +24,15 @@ _ADVICE = (
 )
 _ENGINES = ("mte", "sdma", "roce")
 _BOTH = ("host", "stream")
-_TYPES = ("float", "double", "char", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)))
+_SPELLED = {"int": "int32", "long": "int64"}  # the same C types, and many testers lean on them
+_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+_TYPES = ("float", "double", "char", *_INTEGERS, *_SPELLED)
 _MOVES = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
 _HOST_TYPES = {
     **dict.fromkeys(_MOVES, (*_TYPES, *SIZED_TYPES, "mem")),
     **dict.fromkeys(("iput", "iget"), (*_TYPES, *SIZED_TYPES)),
     **dict.fromkeys(("p", "g"), _TYPES),
-    "wait_until": ("int32", "int64", "uint32", "uint64"),
+    "wait_until": ("int32", "int64", "uint32", "uint64", *_SPELLED),
 }
 _HOST_UNTYPED = (
     *("my_pe", "n_pes", "malloc", "calloc", "align", "free", "signal_wait_until"),
@@ -48,9 +50,11 @@ _QUEUED = ("put", "get", "iput", "iget", "p", "put_signal")  # these return befo
 
 
 def _names(engine: str) -> dict[Routine, str]:
-    routines = [Routine(family, dtype) for family, types in _HOST_TYPES.items() for dtype in types]
-    routines += map(Routine, _HOST_UNTYPED)
-    names = {routine: f"aclshmem_{standard_name(routine)}" for routine in routines}
+    names = {Routine(family): f"aclshmem_{family}" for family in _HOST_UNTYPED}
+    for family, types in _HOST_TYPES.items():
+        for dtype in types:
+            theirs = Routine(family, _SPELLED.get(dtype, dtype))
+            names[Routine(family, dtype)] = f"aclshmem_{standard_name(theirs)}"
     for family in ("put_signal", "put_signal_nbi"):
         names[Routine(family, "mem")] = f"aclshmemx_{standard_name(Routine(family, 'mem'))}"
     for routine in (

@@ -64,8 +64,8 @@ size_t type_size(int64_t type)
     switch (type) {
     case TYPE_CHAR: case TYPE_INT8: case TYPE_UINT8: return 1;
     case TYPE_INT16: case TYPE_UINT16: return 2;
-    case TYPE_FLOAT: case TYPE_INT32: case TYPE_UINT32: return 4;
-    case TYPE_DOUBLE: case TYPE_INT64: case TYPE_UINT64: return 8;
+    case TYPE_FLOAT: case TYPE_INT: case TYPE_INT32: case TYPE_UINT32: return 4;
+    case TYPE_DOUBLE: case TYPE_LONG: case TYPE_INT64: case TYPE_UINT64: return 8;
     default: broken("type %lld is not one of ACLSHMEM's", (long long)type);
     }
 }
