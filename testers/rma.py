@@ -290,7 +290,9 @@ class NullTransfer(Tester):
     name = "null_transfer"
     subjects = ("put", "put_nbi", "get", "get_nbi", "iput", "iget")
     levels = ("host",)
-    axes = Axes(call=subjects, pes=only_pes(2))
+    axes = Axes(  # a library that objects ends the launch, so few cases ask
+        call=Axis(("put", "get"), full=("put_nbi", "get_nbi", "iput", "iget")), pes=only_pes(2)
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("GEN-6")

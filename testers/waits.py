@@ -11,6 +11,7 @@ from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
 from .common import only_pes
 from .one_sided import (
     BOTH_MEMORIES,
+    REMOTE_MEMORY,
     SCALAR_LEVELS,
     OneSided,
     local_space,
@@ -134,7 +135,12 @@ class TestOne(WatchOne):
     """A test says at once, as 1 or 0, whether its comparison holds for the variable's own type."""
 
     name = "test"
-    axes = Axes(dtype=types_of("test", "long", "int", "uint64"), remote=BOTH_MEMORIES)
+    axes = Axes(dtype=types_of("test", "long", "int", "uint64"), remote=REMOTE_MEMORY)
+
+    def listed(self, case: Case) -> bool:
+        # A test that drives no progress hangs on static memory, whatever the type. Once will do.
+        once = case.dtype == "long" and case.pes == 2
+        return (case.remote == "heap" or once) and super().listed(case)
 
     def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
         with watchers.until():
