@@ -124,6 +124,10 @@ class Backend(ABC):
         """How `repro` spells, builds and launches the job as a program of its own, if it can."""
         return None
 
+    def ended_well(self) -> None:
+        """The PEs of the latest launch have all finalized and exited; none was killed."""
+        return
+
     def close(self) -> None:
         """Release whatever outlives a launch. Always called."""
         return

@@ -105,6 +105,7 @@ class Launch:
         try:
             if self._crew:
                 self._crew.finish()
+                self._backend.ended_well()
         finally:
             self.close()
 

@@ -35,6 +35,8 @@ class Toolchain:
     environment: Mapping[str, str] = field(default_factory=dict)
     always_link: bool = False
     """Set where `identity` cannot tell that a static library was rebuilt."""
+    ptx_flags: Sequence[str] = ()
+    """Flags that make PTX of a unit. The device linker names a missing symbol, not its caller."""
 
 
 class Built(NamedTuple):
@@ -94,7 +96,8 @@ class _Builder:
             linked, output = self.tools.run(command, self.work)
             if linked:
                 break
-            if not (missing := self._unlinked(units, output)):
+            missing = self._unlinked(units, output) or self._traced(units, objects, output)
+            if not missing:
                 raise Unavailable(f"the runner does not link: {first_error(output)}")
             self.broken |= missing
         executable = self.cache / f"runner-{digest((self.work / 'runner').read_bytes())}"
@@ -124,11 +127,11 @@ class _Builder:
             source = self._source(unit)
             target = self.cache / f"{digest(self.key, unit.filename, source, *unit.flags)}.o"
             refusals = target.with_suffix(".refused")
-            if target.exists():
-                return target
             if refusals.exists():
                 self.broken |= _decoded(json.loads(refusals.read_text()))
                 continue
+            if target.exists():
+                return target
             (self.work / unit.filename).write_text(source)
             output_name = f"{unit.filename}.o"
             files = ["-c", unit.filename, "-o", output_name]
@@ -150,6 +153,21 @@ class _Builder:
             if routine not in self.broken and self.names[routine].split("::")[-1] in symbols
         }
 
+    def _traced(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
+        """The inline routines that call something of the library's own which it does not define."""
+        missing: Broken = {}
+        for unit, target in zip(units, objects, strict=True):
+            symbols = re.findall(rf"reference to '(\w+)' in '.*{target.name}'", output)
+            if symbols and self.toolchain.ptx_flags:
+                (self.work / unit.filename).write_text(self._source(unit))
+                flags = [*unit.flags, *self.toolchain.ptx_flags, "-I.", "-o", "unit.ptx"]
+                if self.tools.run([*self.toolchain.compile, *flags, unit.filename], self.work)[0]:
+                    found = _callers((self.work / "unit.ptx").read_text(), symbols)
+                    if found:
+                        self._publish(target.with_suffix(".refused"), _encoded(found))
+                    missing |= found
+        return missing
+
     def _publish(self, path: Path, record: object) -> None:
         draft = self.work / path.name
         draft.write_text(json.dumps(record))
@@ -168,6 +186,24 @@ def _refused(output: str) -> Broken:
         if error and (marker := _MARKER.search(line)):
             refused.setdefault(routine_with_number(int(marker[1])), f"does not compile: {error}")
     return refused
+
+
+def _callers(ptx: str, symbols: Sequence[str]) -> Broken:
+    """The routines from whose functions one of the symbols is reached."""
+    definitions = re.findall(r"\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*\{(.*?)\n\}", ptx, re.DOTALL)
+    needs = {symbol: symbol for symbol in symbols}
+    while more := {
+        function: missing
+        for function, body in definitions
+        for callee, missing in needs.items()
+        if function not in needs and callee in body
+    }:
+        needs |= more
+    return {
+        routine_with_number(int(found[1])): f"is declared, but does not link: no {missing}"
+        for function, missing in needs.items()
+        if (found := re.search(r"\dcall_(\d+)", function))
+    }
 
 
 def _encoded(broken: Broken) -> dict[str, str]:

@@ -53,6 +53,7 @@ class GpuBackend(Backend):
     """What to build for where there is no GPU."""
     elements: ClassVar[Mapping[str, str]] = {}
     """The library's C types, where they are not the usual ones."""
+    ptx_flags: ClassVar[tuple[str, ...]] = ()
     _runner: Path
     _needs_device = True
     _timed: Collection[Routine] = ()
@@ -193,6 +194,7 @@ class GpuBackend(Backend):
             headers=headers | {"gpu_combine.h": sources.render("gpu_combine.h.j2", dtypes=dtypes)},
             libraries=self.libraries(),
             environment=self.compiler_environment,
+            ptx_flags=self.ptx_flags,
         )
         files = (self.dialect[0], "gpu_kernels.cu", "gpu_host.cpp", "interpreter.c", "main.c")
         units = [*self._routine_units(routines), *(sources.file_unit(RUNNER / f) for f in files)]

@@ -2,8 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import tempfile
 from pathlib import Path
 
 from shmemtest.backends.native.sources import RUNNER
@@ -16,32 +15,46 @@ def control_program() -> str:
     return find_command("nvidia-cuda-mps-control", "program", advice)[0]
 
 
-@contextmanager
-def private_daemon(folder: Path) -> Iterator[dict[str, str]]:
-    """Yields the environment of its clients. A killed client spoils it, so use one per launch."""
-    environment = {}
-    for part in ("PIPE", "LOG"):
-        path = folder / f"mps-{part.lower()}"
-        path.mkdir()
-        environment[f"CUDA_MPS_{part}_DIRECTORY"] = str(path)
-    output = folder / "mps-output"
-    with output.open("w") as log:
-        keeper = subprocess.Popen(
-            ["sh", RUNNER / "mps.sh", control_program()],
-            env=os.environ | environment,
+class PrivateDaemon:
+    """A killed client spoils its server, so a launch gets a new one unless the last ended well."""
+
+    def __init__(self) -> None:
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._environment: dict[str, str] = {}
+        self._sound = False
+
+    def for_launch(self) -> dict[str, str]:
+        """The environment of its clients."""
+        if not self._sound:
+            self.stop()
+            self._start()
+        self._sound = False
+        return self._environment
+
+    def keep(self) -> None:
+        self._sound = self._keeper is not None
+
+    def stop(self) -> str:
+        """Returns what the keeper has printed."""
+        keeper, self._keeper, self._sound = self._keeper, None, False
+        return keeper.communicate(b"\n")[0].decode(errors="replace") if keeper else ""
+
+    def _start(self) -> None:
+        control = control_program()
+        folder = tempfile.mkdtemp(prefix="shmemtest-mps-")
+        for part in ("PIPE", "LOG"):
+            path = Path(folder, part.lower())
+            path.mkdir()
+            self._environment[f"CUDA_MPS_{part}_DIRECTORY"] = str(path)
+        self._keeper = subprocess.Popen(
+            ["sh", RUNNER / "mps.sh", control, folder],
+            env=os.environ | self._environment,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=log,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-    assert keeper.stdin and keeper.stdout
-    with keeper:
-        try:
-            if not keeper.stdout.readline():
-                reason = first_error(output.read_text(errors="replace"))
-                raise Unavailable(f"the MPS daemon does not start: {reason}")
-            yield environment
-        finally:
-            with suppress(BrokenPipeError):
-                keeper.stdin.write(b"\n")
+        assert self._keeper.stdout
+        if (line := self._keeper.stdout.readline().decode(errors="replace")) != "ready\n":
+            raise Unavailable(f"the MPS daemon does not start: {first_error(line + self.stop())}")

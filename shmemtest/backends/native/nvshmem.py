@@ -6,11 +6,11 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from shmemtest.backends.base import Job, Library, Processes
+from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.native import mps
 from shmemtest.backends.native.gpu import (
@@ -67,6 +67,11 @@ class Nvshmem(GpuBackend):
     dialect = ("nvshmem_dialect.cpp", "nvshmem_dialect.h", "nvshmem_tiles.h")
     assumed_device = Device(0, "", "sm_90", 64, 32)
     elements = {"bfloat16": "__nv_bfloat16"}
+    ptx_flags = ("-ptx",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._daemon = mps.PrivateDaemon()
 
     def probe(self, *, to_run: bool = True) -> Library:
         self._check_options()
@@ -103,10 +108,15 @@ class Nvshmem(GpuBackend):
         environment = self._environment(job)
         if self._taking_turns:
             environment["SHMEMTEST_TAKING_TURNS"] = "1"
-        with ExitStack() as stack:
-            if self._mps == "on":
-                environment |= stack.enter_context(mps.private_daemon(job.scratch))
-            yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
+        if self._mps == "on":
+            environment |= self._daemon.for_launch()
+        yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
+
+    def ended_well(self) -> None:
+        self._daemon.keep()
+
+    def close(self) -> None:
+        self._daemon.stop()
 
     def recipe(self, job: Job) -> Recipe:
         by_id = self._bootstrap == "uid"
@@ -199,8 +209,9 @@ class Nvshmem(GpuBackend):
         return find_command("nvcc", "compiler", "install the CUDA toolkit, or pass --option cc")
 
     def flags(self, arch: str) -> list[str]:
-        # With 64 registers, any routine can be called by a block of 1024 threads.
-        return ["-std=c++17", "-O2", "-rdc=true", f"-arch={arch}", "-maxrregcount=64"]
+        # NVSHMEM's own limit on registers. With more, half as many threads are resident, and a
+        # large put loses a fifth of its bandwidth.
+        return ["-std=c++17", "-O2", "-rdc=true", f"-arch={arch}", "-maxrregcount=32"]
 
     @property
     def quick_flags(self) -> tuple[str, ...]:

@@ -269,7 +269,7 @@ template <bool timed> struct group {
     }
 };
 
-template <bool timed> static __global__ void __launch_bounds__(1024) run_groups(kernel_phase given)
+template <bool timed> static __global__ void run_groups(kernel_phase given)
 {
     extern __shared__ frame frames[];
     __shared__ kernel_phase phase; /* an argument whose address is taken is copied by each thread */

@@ -2,6 +2,8 @@
 #include "nvshmem_dialect.h"
 
 #include <device/nvshmemx_collective_launch_apis.h>
+#include <glob.h>
+#include <unistd.h>
 
 static void start_by_unique_id()
 {
@@ -17,9 +19,23 @@ static void start_by_unique_id()
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
 }
 
+/* The driver leaves a segment behind for each MPS client. Both sides have mapped it by now. */
+static void unlink_mps_segment()
+{
+    char pattern[64];
+    glob_t found;
+    snprintf(pattern, sizeof pattern, "/dev/shm/cuda.shm.*.%x.1", getpid());
+    if (!getenv("CUDA_MPS_PIPE_DIRECTORY") || glob(pattern, 0, NULL, &found))
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        unlink(found.gl_pathv[i]);
+    globfree(&found);
+}
+
 void library_start(void)
 {
     gpu_start();
+    unlink_mps_segment();
     if (starts_by_unique_id())
         start_by_unique_id();
     else
