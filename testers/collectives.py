@@ -198,6 +198,7 @@ class Alltoalls(DataCollective):
     name = "alltoalls"
     subjects = ("alltoalls", "set_alltoalls")
     # Libraries move strided data an element at a time, so large counts only cost time.
+    timed_bytes = 1 << 14
     axes = Axes(
         **DATA_AXES
         | Axes(count=Axis((1, 0, 2, 3, 16, 17, 65, 257), hard=(33, 259, 0, 1), quick=(0, 17))),

@@ -60,7 +60,7 @@ class Listing:
         counts = columns.get("pes", (max(2, tester.min_pes),))
         columns["pes"] = counts if bench else (next((n for n in counts if n > 1), counts[0]),)
         if tester.size_axis in self.axes:
-            sizes = BENCH_SIZES if bench else RUN_SIZES
+            sizes = [n for n in (BENCH_SIZES if bench else RUN_SIZES) if n <= tester.timed_bytes]
             columns.setdefault(tester.size_axis, tuple(map(Bytes, sizes)))
         for values in product(*columns.values()) if modes else ():
             row = dict(zip(columns, values, strict=True))

@@ -15,6 +15,7 @@ from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
 from shmemtest.suite.axes import Axes, Axis, format_value
+from shmemtest.suite.sizes import MAX_BYTES
 
 _LISTED_BYTES = 5 << 20
 
@@ -36,6 +37,8 @@ class Tester:
     """Other testers lean on its subjects. It runs first, and takes the blame if they are broken."""
     timings: tuple[str, ...] = ()
     """What `measure` can time: `latency`, and `bandwidth` if it issues a `plan.window`."""
+    timed_bytes = MAX_BYTES
+    """The largest size that is timed unasked, where one call on more would look like a hang."""
     spreads = False
     """Its timed groups never wait, so `bench` may spread a size over many workgroups."""
     size_axis = "count"
