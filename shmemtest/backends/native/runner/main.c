@@ -129,6 +129,8 @@ static void serve_peers(void)
     }
 }
 
+__attribute__((weak)) void library_settle(void) {}
+
 int main(void)
 {
     attach();
@@ -143,12 +145,14 @@ int main(void)
     }
     say(SAY_STARTED);
     for (char command; (command = hear()) != SAY_QUIT;) {
-        if (command == SAY_LOAD)
+        if (command == SAY_LOAD) {
             load();
-        else if (command == SAY_EXECUTE)
+        } else if (command == SAY_EXECUTE) {
             execute();
-        else
+        } else {
+            library_settle();
             transfer(0);
+        }
         say(SAY_DONE);
         if (command == SAY_EXECUTE)
             serve_peers();

@@ -50,6 +50,14 @@ void library_progress(void)
 #endif
 }
 
+/* A target may have to enter the library before it sees what was sent to it. With a barrier
+ * here, every case would lean on the barrier. */
+void library_settle(void)
+{
+    for (int turn = 0; turn < 1000; turn++)
+        library_progress();
+}
+
 void library_barrier(void) { shmem_barrier_all(); }
 
 void library_copy(void *dest, const void *source, size_t bytes, int64_t level)

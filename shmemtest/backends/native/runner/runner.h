@@ -37,6 +37,8 @@ void library_stop(void);
 char *library_space(int64_t space, size_t bytes);
 /* Lets peers' operations on this PE complete. Called over and over while the runner waits. */
 void library_progress(void);
+/* Optional. All PEs are done: take in what has reached this one, before its memory is checked. */
+void library_settle(void);
 /* Lines the PEs up before a timed sample. */
 void library_barrier(void);
 /* Our own steps, for a host or stream `level`. At host level they are complete on return. */
