@@ -15,6 +15,7 @@ from shmemtest.plan.dtypes import (
     Array,
 )
 from shmemtest.plan.expectations import Seen
+from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial
 from shmemtest.plan.memory import LAYOUTS, View
 from shmemtest.plan.patterns import Operands
 from shmemtest.plan.plan import HANDLE_KINDS, Plan
@@ -41,15 +42,20 @@ __all__ = [
     "STANDARD_TYPES",
     "TEAM_SHAPES",
     "TILE_TYPES",
+    "Agreed",
+    "Among",
     "Array",
     "Axes",
     "Axis",
     "Callers",
     "Case",
+    "Each",
     "Group",
+    "Nonzero",
     "Operands",
     "Plan",
     "Seen",
+    "Serial",
     "Team",
     "Tester",
     "Unsupported",

@@ -1,14 +1,10 @@
 """Many callers at one word: atomics, and locks."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from functools import partial
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
-from shmemtest.api import Array, Axes, Axis, Callers, Case, Plan, Seen, Tester, View
+from shmemtest.api import Among, Array, Axes, Axis, Callers, Case, Plan, Serial, Tester, View
 
 from .atomics import (
     EFFECTS,
@@ -22,32 +18,6 @@ from .atomics import (
 )
 from .common import SWITCH, only_pes
 from .one_sided import BOTH_MEMORIES, CONTEXTS, Race, context_for, rounds_axis, start_together
-
-
-def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
-    """Why no order of these updates, each a value found and one left, leads from first to last.
-
-    Such an order is a path that takes every edge of a graph once, so Euler's two conditions decide.
-    """
-    found, left, successors = Counter([last]), Counter([first]), defaultdict(list)
-    for old, new in updates:
-        found[old] += 1
-        left[new] += 1
-        successors[old].append(new)
-    calls = found.total() - 1
-    if surplus := found - left:
-        value = min(surplus)
-        return (
-            f"no order of the {calls} updates fits: {value} was found {found[value]} times, the "
-            f"final value included, but written {left[value]} times; "
-            f"{surplus.total()} findings are unexplained"
-        )
-    pending = [first]
-    while pending:
-        pending += successors.pop(pending.pop(), ())
-    if successors:
-        return f"no order of the {calls} updates fits: none leads from {first} to {min(successors)}"
-    return None
 
 
 def contended_values(op: str, noise: Array) -> Array:
@@ -120,24 +90,26 @@ class AtomicContention(Race, AtomicTester):
             total = everything.sum() if effect == "add" else len(everything)
             for group in groups:
                 group.on(0).wait_until(word, "ge", total)
-        judge = partial(self.judge, case.op, word.of(0).array(), everything)
-        plan.expect_that(judge, word, fetched, on=plan.world, rule="AMO-1")
+        start = word.of(0).array()
+        if case.op in FETCHING:
+            counts = effect in ("inc", "compare_swap")
+            op = "sum" if counts or effect == "add" else effect
+            judge = Serial(op, 1 if counts else values, start.item())
+            plan.expect_that(judge, word, fetched, on=plan.world, rule="AMO-1")
+        elif case.op == "set":
+            plan.expect_that(Among("the word", everything.tolist()), word, on=0, rule="AMO-1")
+        else:
+            plan.expect(
+                word, on=0, equals=lambda _: updated(effect, start, everything), rule="AMO-1"
+            )
 
-    @staticmethod
-    def judge(op: str, first: Array, values: Array, word: Seen, fetched: Seen) -> str | None:
-        effect, last = effect_of(op), word[0].item()
-        if op in FETCHING:
-            found = np.concatenate([each.reshape(-1) for each in fetched.values()])
-            left = EFFECTS["inc" if op == "compare_swap" else effect](Inputs(found, found, values))
-            return unserial(first.item(), last, zip(found.tolist(), left.tolist(), strict=True))
-        if op == "set":
-            return None if last in values.tolist() else f"the word is {last}, which nobody set"
-        total = first.reshape(1)
-        for value in values.reshape(-1, 1):
-            total = EFFECTS[effect](Inputs(total, total, value))
-        if last == total.item():
-            return None
-        return f"after {len(values)} updates the word is {last}, expected {total.item()}"
+
+def updated(effect: str, first: Array, values: Array) -> Array:
+    """What a word holds after an update by each value, in any order."""
+    total = first.reshape(1)
+    for value in values.reshape(-1, 1):
+        total = EFFECTS[effect](Inputs(total, total, value))
+    return total
 
 
 def count_by_swapping(
@@ -154,12 +126,6 @@ def count_by_swapping(
         callers.calc(old, "add", 0, into=guess)
     callers.calc(old, "add", 0, into=found)
     callers.calc(new, "add", 0, into=guess)
-
-
-def uncounted(home: int, counter: Seen, counts: Seen) -> str | None:
-    """For callers that each found a count, and left it one higher. It started at 0 on `home`."""
-    found = np.concatenate([each.reshape(-1) for each in counts.values()]).tolist()
-    return unserial(0, counter[home].item(), ((count, count + 1) for count in found))
 
 
 def new_lock(plan: Plan, case: Case) -> View:
@@ -208,7 +174,7 @@ class Lock(Race):
                 everyone.quiet()
             everyone.clear_lock(lock)
         rule = "LOCK-1" if case.completed_by == "quiet" else "LOCK-3"
-        plan.expect_that(partial(uncounted, home), counter, counts, on=plan.world, rule=rule)
+        plan.expect_that(Serial(home=home), counter, counts, on=plan.world, rule=rule)
 
 
 class LockHandover(Tester):

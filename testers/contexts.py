@@ -1,7 +1,6 @@
 """Making, querying and destroying contexts, and PE numbers on a team's context."""
 
 from contextlib import ExitStack
-from functools import partial
 
 from shmemtest.api import (
     DEVICE_LEVELS,
@@ -17,7 +16,7 @@ from shmemtest.api import (
 )
 
 from .common import only_pes
-from .pools import leak, no_recovery
+from .pools import expect_no_leak, expect_recovery
 from .teams import check_numbering, split
 
 OPTIONS = Axis(("none", "private", "serialized", "nostore"), routine=True)
@@ -198,7 +197,7 @@ class ContextExhaustion(ContextTester):
             return None
 
         plan.expect_that(unusable, made, fetched, on=plan.world, rule="CTX-3")
-        plan.expect_that(partial(no_recovery, "contexts"), made, on=plan.world, rule="CTX-4")
+        expect_recovery(plan, "contexts", made, "CTX-4")
         if plan.contract.version >= "1.5":  # which brought the invalid handle
             plan.expect(refused, on=plan.world, equals=HANDLE_KINDS["invalid"], rule="CTX-3")
 
@@ -231,4 +230,4 @@ class ContextReuse(ContextTester):
         plan.expect(
             dest, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="CTX-4"
         )
-        plan.expect_that(partial(leak, "contexts"), granted, on=plan.world, rule="CTX-4")
+        expect_no_leak(plan, "contexts", granted, "CTX-4")

@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, Unsupported, View
+from shmemtest.api import (
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Nonzero,
+    Plan,
+    Tester,
+    Unsupported,
+    View,
+)
 
 from .common import SWITCH, only_pes
-from .pools import leak
+from .pools import expect_no_leak
 
 _ANY_TYPE = 16  # the alignment of long double
 _CALLS = ("malloc", "calloc", "align", "malloc_with_hints", "realloc")
@@ -301,7 +310,7 @@ class HeapReuse(HeapTester):
                 everyone.realloc(block, 0)
             else:
                 everyone.free(block)
-        plan.expect_that(partial(leak, "blocks"), blocks, on=plan.world, rule="MEM-9")
+        expect_no_leak(plan, "blocks", blocks, "MEM-9")
 
 
 class HeapSize(HeapTester):
@@ -325,12 +334,6 @@ class HeapSize(HeapTester):
             everyone.malloc(self._BLOCK_BYTES, into=blocks[number])
         with everyone.repeat(self._BLOCKS) as number:
             everyone.free(blocks[number])
-
-        def shortfall(addresses: Seen) -> str | None:
-            """The runner's buffers and the allocator's own needs may take a share."""
-            count = min(len(own.nonzero()[0]) for own in addresses.values())
-            if count >= self._BLOCKS * 3 // 4:
-                return None
-            return f"a heap of {setting} held only {count} blocks of 16 MiB; {self._BLOCKS} fill it"
-
-        plan.expect_that(shortfall, blocks, on=plan.world, rule="MEM-8")
+        # The runner's buffers and the allocator's own needs may take a share.
+        enough = Nonzero(f"16 MiB blocks in a heap of {setting}", self._BLOCKS * 3 // 4)
+        plan.expect_that(enough, blocks, on=plan.world, rule="MEM-8")

@@ -1,14 +1,11 @@
 """Starting and ending a job, and what a library says about itself."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from shmemtest.api import Axes, Case, Plan, Seen, Tester
+from shmemtest.api import Agreed, Axes, Case, Each, Plan, Seen, Tester
 
 from .common import only_pes
 from .heap import acting_as_barrier
-from .pools import disagreement
 
 _NAME_BYTES = 1024  # several times any library's SHMEM_MAX_NAME_LEN
 
@@ -107,22 +104,23 @@ class Query(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, plan.world
-        judge: Callable[[Seen], str | None]
         if case.about == "version":
-            answer, judge = plan.register("int", 2, name="version", fill=-1), version_fault
+            answer = plan.register("int", 2, name="version", fill=-1)
             everyone.info_get_version(answer[0], answer[1])
+            plan.expect_that(Each("the major version", "ge", 1), answer[0], on=world, rule="API-4")
+            plan.expect_that(Each("the minor version", "ge", 0), answer[1], on=world, rule="API-4")
+            plan.expect_that(Agreed("the version"), answer, on=world, rule="API-4")
         elif case.about == "name":
-            answer, judge = plan.register("uchar", _NAME_BYTES, name="name", fill=255), name_fault
+            answer = plan.register("uchar", _NAME_BYTES, name="name", fill=255)
             everyone.info_get_name(answer)
+            plan.expect_that(name_fault, answer, on=world, rule="API-4")
         elif case.about == "thread_level":
-            answer, judge = plan.register("int", name="provided", fill=-1), thread_level_fault
+            answer = plan.register("int", name="provided", fill=-1)
             everyone.query_thread(answer)
+            for judge in (Each("the thread level", "ne", -1), Agreed("the thread level")):
+                plan.expect_that(judge, answer, on=world, rule="API-4")
         else:
             self._accessible(plan, case)
-            return
-        plan.expect_that(judge, answer, on=world, rule="API-4")
-        if case.about != "name":  # the bytes after a name's end may be anything
-            plan.expect_that(partial(disagreement, case.about), answer, on=world, rule="API-4")
 
     def _accessible(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, plan.world
@@ -135,21 +133,9 @@ class Query(Tester):
             plan.expect(answer, on=world, equals=case.about != "private", rule="API-4")
 
 
-def version_fault(versions: Seen) -> str | None:
-    for pe, (major, minor) in versions.items():
-        if major < 1 or minor < 0:
-            return f"PE {pe}: the version is {major}.{minor}"
-    return None
-
-
 def name_fault(names: Seen) -> str | None:
     for pe, name in names.items():
         text, ended, _ = name.tobytes().partition(b"\0")
         if not ended or not text or b"\xff" in text:
             return f"PE {pe}: the name is {'empty' if not text else 'not terminated'}"
     return None
-
-
-def thread_level_fault(levels: Seen) -> str | None:
-    unset = [pe for pe, level in levels.items() if level == -1]
-    return f"PE {unset[0]}: query_thread stored no level" if unset else None

@@ -1,15 +1,16 @@
 """Making, querying and destroying teams."""
 
-from functools import partial
 from typing import Any
 
 from shmemtest.api import (
     HANDLE_KINDS,
     TEAM_SHAPES,
+    Agreed,
     Axes,
     Axis,
     Callers,
     Case,
+    Each,
     Plan,
     Seen,
     Team,
@@ -20,10 +21,11 @@ from shmemtest.api import (
 
 from .common import LATE, hold_back, only_pes
 from .exchanges import Exchanges
-from .pools import disagreement, leak, no_recovery
+from .pools import expect_no_leak, expect_recovery
 
 NO_CONFIG = -1
 _REFUSED = "the library refused a team, as it may"
+_FAILS = Each("the status of a call that cannot succeed", "ne", 0)
 _SETTLED_LATER = ("reversed", "reversed_even", "unit_stride_0")  # in OpenSHMEM 1.6
 
 
@@ -56,12 +58,7 @@ def expect_invalid(plan: Plan, handle: View, pes: Any, rule: str) -> None:
 
 
 def expect_refusal(plan: Plan, status: View, pes: Any, rule: str) -> None:
-    plan.expect_that(succeeded, status, on=pes, rule=rule)
-
-
-def succeeded(statuses: Seen) -> str | None:
-    pes = [pe for pe, status in statuses.items() if status == 0]
-    return f"PE {pes[0]}: the call returned 0, but cannot have succeeded" if pes else None
+    plan.expect_that(_FAILS, status, on=pes, rule=rule)
 
 
 def check_numbering(group: Callers, team: Team, rule: str, handle: View | None = None) -> None:
@@ -247,7 +244,7 @@ class TeamEmpty(TeamTester):
         everyone, handle = plan.group().everyone, plan.handle()
         status = everyone.team_split_strided("world", 0, 1, 0, NO_CONFIG, handle, may_fail=True)
         use(everyone, Team(plan.world, "world"))
-        plan.observe(lambda seen: succeeded(seen) or "", status, on=plan.world, rule="TEAM-5")
+        plan.observe(lambda seen: _FAILS(seen) or "", status, on=plan.world, rule="TEAM-5")
 
 
 class TeamConfig(TeamTester):
@@ -263,15 +260,11 @@ class TeamConfig(TeamTester):
         everyone.team_get_config(team, reported := plan.register(name="num_contexts"))
         everyone.team_destroy(team)
 
-        def unwritten(counts: Seen) -> str | None:
-            wrong = [pe for pe, count in counts.items() if count < 0]
-            return f"PE {wrong[0]}: get_config left num_contexts negative" if wrong else None
-
         def difference(counts: Seen) -> str:
             others = sorted({int(count) for count in counts.values()} - {case.contexts})
             return f"asked for {case.contexts} contexts, and got {others[0]}" if others else ""
 
-        plan.expect_that(unwritten, reported, on=plan.world, rule="API-4")
+        plan.expect_that(Each("num_contexts", "ge", 0), reported, on=plan.world, rule="API-4")
         plan.observe(difference, reported, on=plan.world, rule="TEAM-10")
 
 
@@ -347,8 +340,8 @@ class TeamExhaustion(TeamTester):
                 everyone.team_sync(handles[number])
                 everyone.team_destroy(handles[number])
         plan.expect(refused, on=world, equals=HANDLE_KINDS["invalid"], rule="TEAM-4")
-        plan.expect_that(partial(disagreement, "teams made"), made, on=world, rule="TEAM-4")
-        plan.expect_that(partial(no_recovery, "teams"), made, on=world, rule="TEAM-12")
+        plan.expect_that(Agreed("teams made"), made, on=world, rule="TEAM-4")
+        expect_recovery(plan, "teams", made, "TEAM-12")
 
 
 class TeamReuse(TeamTester):
@@ -375,4 +368,4 @@ class TeamReuse(TeamTester):
                 everyone.calc(1, "add", 0, into=granted[turn])
                 members.sync(team)
                 members.team_destroy(team)
-        plan.expect_that(partial(leak, "teams"), granted, on=plan.world, rule="TEAM-12")
+        expect_no_leak(plan, "teams", granted, "TEAM-12")

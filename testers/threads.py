@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Serial, Tester, View
 
-from .contention import uncounted
 from .one_sided import Flags, start_together
 
 
@@ -41,7 +40,7 @@ class HostThreads(Tester):
                     work(own)
         if shared:
             plan.host().everyone.ctx_destroy(shared)
-        plan.expect_that(partial(uncounted, 0), counter, counts, on=plan.world, rule="AMO-1")
+        plan.expect_that(Serial(), counter, counts, on=plan.world, rule="AMO-1")
 
     def work(
         self, everyone: Callers, case: Case, counter: View, counts: View, ctx: View | None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
+from shmemtest.api import Among, Axes, Axis, Callers, Case, Plan, Tester, View
 
 from .common import only_pes
 from .one_sided import (
@@ -230,25 +230,14 @@ class Variables:
         plan.checks(rule)
         if form == "all":
             plan.expect(result, on=pes, equals=int(met == self.included), rule=rule)
+        elif form == "any":  # -1 is SIZE_MAX
+            judge = Among(f"the index from any, with {self.cmp},", met or [-1])
+            plan.expect_that(judge, result, on=pes, rule=rule)
         else:
-            judge = partial(misreported, f"{form}, with {self.cmp},", form, met)
-            plan.expect_that(judge, result, indices, on=pes, rule=rule)
-
-
-def misreported(call: str, form: str, met: list[int], results: Seen, indices: Seen) -> str | None:
-    """What is wrong with the report of an `any` or `some` call, given the elements that qualify."""
-    for pe, result in results.items():
-        number = int(result)
-        if form == "any" and number not in (met or [-1]):
-            gave = "SIZE_MAX" if number == -1 else f"index {number}"
-        elif form == "some" and number != len(met):
-            gave = f"a count of {number}"
-        elif form == "some" and sorted(reported := indices[pe][:number].tolist()) != met:
-            gave = f"indices {reported}"
-        else:
-            continue
-        return f"PE {pe}: {call} gave {gave}; the elements that qualify are {met or 'none'}"
-    return None
+            plan.expect(result, on=pes, equals=len(met), rule=rule)
+            judge = Among(f"an index from some, with {self.cmp},", met, all_occur=True)
+            plan.expect_that(judge, indices[: len(met)], on=pes, rule=rule)
+            plan.ignore(indices, on=pes)
 
 
 class WatchMany(Watching):
@@ -328,13 +317,6 @@ class TestMany(WatchMany):
         return result, indices
 
 
-def starved(met: list[int], reported: Seen) -> str | None:
-    for pe, indices in reported.items():
-        if (found := np.unique(indices).tolist()) != met:
-            return f"PE {pe}: {len(indices)} calls gave only {found}, while {met} all qualify"
-    return None
-
-
 class AnyIsFair(Tester):
     """Repeated `any` calls come to report every variable that qualifies, not always the same."""
 
@@ -351,4 +333,6 @@ class AnyIsFair(Tester):
         reported = plan.register("size", case.rounds, name="index")
         with caller.repeat(case.rounds) as turn:
             caller.call(case.call, ivars, len(ivars), None, "eq", wanted, into=reported[turn])
-        plan.expect_that(partial(starved, [0, 1, 3]), reported, on=0, rule="WAIT-6")
+        plan.expect_that(
+            Among("the index", [0, 1, 3], all_occur=True), reported, on=0, rule="WAIT-6"
+        )

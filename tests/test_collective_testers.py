@@ -6,7 +6,7 @@ import pytest
 from shmemtest.backends.embedded.library import contract
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.selection import Selection, select
-from shmemtest_testers import lifecycle, pools, teams
+from shmemtest_testers import lifecycle, teams
 
 TILE_SHAPES = ("Contiguous", "RowMajor", "ColumnMajor", "RowMajorStartCoord", "3D", "4D")
 ROCSHMEM_NAMES = {
@@ -72,29 +72,6 @@ def seen(*by_pe, dtype=np.int64):
     return {pe: np.array(values, dtype) for pe, values in enumerate(by_pe)}
 
 
-@pytest.mark.parametrize(
-    ("granted", "leaks"),
-    [
-        ([1] * 8, False),
-        ([0] * 8, False),  # a library may refuse them all
-        ([1, 0, 0, 0, 0, 0, 0, 1], False),
-        ([1] * 7 + [0], False),
-        ([1, 1, 1, 0, 0, 0, 0, 0], True),
-    ],
-)
-def test_only_running_dry_for_good_is_a_leak(granted, leaks):
-    assert bool(pools.leak("teams", seen([1] * 8, granted))) == leaks
-
-
-def test_pools_must_recover_and_pes_must_agree():
-    assert not pools.no_recovery("teams", seen([9, 1], [0, 0]))
-    assert "PE 1 made 9 teams" in pools.no_recovery("teams", seen([9, 2], [9, 0]))
-    assert not pools.disagreement("made", seen([9, 2], [9, 2]))
-    assert "on PE 1" in pools.disagreement("made", seen([9, 2], [8, 2]))
-    assert not teams.succeeded(seen(1, -7))
-    assert "PE 1" in teams.succeeded(seen(1, 0))
-
-
 TWO_NODES = {
     "my_ranks": (0, 0, 1),
     "sizes": (2, 1, 2),
@@ -127,7 +104,3 @@ def test_queries_must_be_answered():
     assert not lifecycle.name_fault(name(b"SHMEM\0"))
     for text in (b"", b"\0", b"SHMEM", b"SHMEM\xff\0"):
         assert lifecycle.name_fault(name(text))
-    assert not lifecycle.version_fault(seen([1, 0]))
-    assert lifecycle.version_fault(seen([1, 5], [1, -1]))
-    assert not lifecycle.thread_level_fault(seen(0))
-    assert lifecycle.thread_level_fault(seen(0, -1))

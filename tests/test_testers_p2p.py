@@ -1,14 +1,10 @@
-"""What selftest does not show of the point-to-point testers: their aliases, and their judges."""
-
-from itertools import permutations
-from random import Random
+"""What selftest does not show of the point-to-point testers: their aliases, and their inputs."""
 
 import numpy as np
 import pytest
 
 from shmemtest.suite.selection import Selection, select
-from shmemtest_testers.contention import AtomicContention, unserial
-from shmemtest_testers.waits import COMPARISONS, Comparand, misreported, starved
+from shmemtest_testers.waits import COMPARISONS, Comparand
 
 # rocSHMEM's tester names, and its driver script's where they differ by more than case.
 ROCSHMEM = {
@@ -67,67 +63,6 @@ def test_rocshmem_names_select_cases(tester):
 )
 def test_an_alias_narrows_its_tester(name, level, axis, value):
     assert {(case.level, case.values[axis]) for case in selected(name)} == {(level, value)}
-
-
-def test_a_history_is_accepted_exactly_when_some_order_explains_it():
-    def explains(order, last):
-        return [0, *(new for _, new in order)] == [*(old for old, _ in order), last]
-
-    random, verdicts = Random(1), set()
-    for _ in range(3000):
-        updates = [(random.randrange(3), random.randrange(3)) for _ in range(random.randrange(5))]
-        last = random.randrange(3)
-        possible = any(explains(order, last) for order in permutations(updates))
-        assert (unserial(0, last, updates) is None) == possible, (updates, last)
-        verdicts.add(possible)
-    assert verdicts == {True, False}
-
-
-@pytest.mark.parametrize(
-    ("op", "fetched", "right", "wrong"),
-    [
-        ("fetch_add", [5, 0], 8, 5),
-        ("swap", [5, 0], 3, 5),
-        ("compare_swap", [1, 0], 2, 1),
-        ("fetch_or", [0, 3], 7, 5),
-        ("add", [0, 0], 8, 3),
-        ("inc", [0, 0], 2, 1),
-        ("xor", [0, 0], 6, 7),
-        ("set", [0, 0], 5, 0),
-    ],
-)
-def test_a_lost_update_is_rejected(op, fetched, right, wrong):
-    def judge(last):
-        seen = {pe: np.array([value]) for pe, value in enumerate(fetched)}
-        return AtomicContention.judge(op, np.array(0), np.array([3, 5]), {0: np.array(last)}, seen)
-
-    assert judge(right) is None
-    assert judge(wrong)
-
-
-@pytest.mark.parametrize(
-    ("form", "met", "result", "indices", "complaint"),
-    [
-        ("any", [1, 3], 3, [], None),
-        ("any", [], -1, [], None),
-        ("any", [1, 3], 2, [], "index 2"),
-        ("any", [1], -1, [], "SIZE_MAX"),
-        ("any", [], 0, [], "index 0"),
-        ("some", [1, 3], 2, [3, 1, 9], None),
-        ("some", [], 0, [9], None),
-        ("some", [1, 3], 1, [1, 3], "a count of 1"),
-        ("some", [1, 3], 2, [1, 1], "indices [1, 1]"),
-    ],
-)
-def test_a_wrong_report_of_any_or_some_is_rejected(form, met, result, indices, complaint):
-    text = misreported(form, form, met, {0: np.array(result)}, {0: np.array(indices)})
-    assert text is None if complaint is None else complaint in text
-
-
-def test_an_any_that_favours_one_index_is_rejected():
-    assert starved([0, 3], {0: np.array([3, 0, 3])}) is None
-    assert starved([0, 3], {0: np.array([0, 0, 0])})
-    assert starved([0, 3], {0: np.array([0, 2, 3])})
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.uint32, np.int64, np.uint64])

@@ -27,6 +27,7 @@ from shmemtest.text import counted, printable
 SIGNATURE = "Written by shmemtest"
 _FILES = ("README.md", "run.sh", "repro.c", "repro.cu", "repro.hip")
 _TIMED_ITERATIONS = 100
+_ROUNDS = 200
 _OUTPUT_LINES = 16
 _ENDINGS = {
     "pass": "found nothing wrong",
@@ -91,18 +92,27 @@ class Bundle:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
     def verify(self, tries: int, observer: Observer) -> None:
-        """Builds and runs it. If the failure stays away, tries with all checks and the guards."""
+        """Builds and runs it. While the failure stays away, tries more thorough programs."""
         if self.recipe.foreign:
             return
         self._try(tries, observer)
-        failed_elsehow = self.trials[-1].outcome != "pass"
-        if self.matches or failed_elsehow or self.unjudged:
-            return
         lean = self.source, self.unjudged, self.trials
-        self._print(focusing.everything(self.plan, guards=True))
-        self._try(tries, observer)
+        for focus in self._further_focuses():
+            if self.matches or self.trials[-1].outcome != "pass":
+                break
+            self._print(focus)
+            self._try(tries, observer)
         if not self.matches:
             self.source, self.unjudged, self.trials = lean
+
+    def _further_focuses(self) -> list[Focus]:
+        """The same checks, over and over; then all checks, on buffers laid out as in the suite."""
+        if self.unjudged or not self.finding.failures:
+            return []
+        rounds = 1 if self.plan.startup.alone else _ROUNDS
+        focuses = [focusing.bearing_on(self.plan, self.finding.result)] if rounds > 1 else []
+        focuses.append(focusing.everything(self.plan, guards=True))
+        return [focus._replace(rounds=rounds) for focus in focuses]
 
     def _try(self, tries: int, observer: Observer) -> None:
         self.trials = []
@@ -115,17 +125,16 @@ class Bundle:
                 break
 
     def _print(self, focus: Focus) -> None:
-        self.unjudged = list(dict.fromkeys(predicate.rule for predicate in focus.predicates))
-        result = self.finding.result
-        heading = [f"{self._name}: {result.message}" if result.message else self._title]
-        heading += [self._rule] if result.rule else []
-        heading += [self._caveat] if self.unjudged else []
-        heading.append(f"{SIGNATURE} from case {result.id}")
-        dialect = self.recipe.dialect
+        dialect, result = self.recipe.dialect, self.finding.result
         if isinstance(dialect, GpuDialect):
-            self.source = GpuProgram(self.plan, dialect, focus).text(heading)
+            program: Program = GpuProgram(self.plan, dialect, focus)
         else:
-            self.source = Program(self.plan, dialect, focus).text(heading)
+            program = Program(self.plan, dialect, focus)
+        unjudged = (each for each in focus.predicates if not program.verdicts.can_judge(each))
+        self.unjudged = list(dict.fromkeys(predicate.rule for predicate in unjudged))
+        heading = [f"{self._title}.", result.message, self._rule]
+        heading += [self._caveat] if self.unjudged else []
+        self.source = program.text([*heading, f"{SIGNATURE} from case {result.id}"])
 
     def _program_files(self) -> dict[str, str]:
         run = script(self.recipe, self.plan, self.timeout).replace("\n", f"\n# {SIGNATURE}.\n", 1)

@@ -137,14 +137,6 @@ class Checks:
                 parts[place] = f"({parts[place]})"
         return reduce(lambda a, b: combined(self._scope, values.op, a, b), parts)
 
-    def shown(self, view: View, pe: int) -> list[Node]:
-        """Prints a view, for a person to judge."""
-        walk, function = Walk(view), self._scope.helper("show")
-        if not view.size:
-            return []
-        value = self._variables.value(view, pe, walk.terms(view))
-        return walk.around([Node(f"{function}({self.label(view, pe, walk)}, {value});")])
-
     def unchanged(self, buffer: Buffer, pe: int) -> list[Node]:
         """Checks what the plan leaves alone. These go last, since they may undo the rest."""
         named = [

@@ -15,6 +15,7 @@ class Focus(NamedTuple):
     unchanged: list[Buffer]  # outside what the plan names
     guarded: list[Buffer]
     example: bool = False
+    rounds: int = 1  # how often the program goes through it all
 
     @property
     def buffers(self) -> list[Buffer]:

@@ -69,7 +69,7 @@ def _branches(aligned: Iterable[dict[int, Node]], present: set[int], pes: int) -
 def block(head: str, body: Sequence[str]) -> list[str]:
     inner = [INDENT + line if line else line for line in body]
     lone = len(body) == 1 and not body[0].startswith("/*")
-    return [head, *inner] if lone else [f"{head} {{", *inner, "}"]
+    return [head, *inner] if lone else [f"{head} {{".lstrip(), *inner, "}"]
 
 
 def _skeleton(node: Node) -> str:

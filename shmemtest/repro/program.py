@@ -17,6 +17,7 @@ from shmemtest.repro.statements import Statements
 from shmemtest.repro.text import comment, render, wrapped
 from shmemtest.repro.usage import Unprintable, Usage
 from shmemtest.repro.variables import ON_STACK, Variables, declared
+from shmemtest.repro.verdicts import Verdicts
 
 _MAX_STEPS = 200_000
 _HEADERS = {
@@ -65,6 +66,8 @@ class Program:
         self.checks = Checks(self.scope, self.data, self.variables)
         self.variables.allocates_locals = self.shares
         self.returns = self._returns()
+        parts = (self.scope, self.data, self.variables, self.checks)
+        self.verdicts = Verdicts(*parts, gathers=not isinstance(dialect, GpuDialect))
         self.functions: list[list[str]] = []
         self.file_scope: list[str] = []
 
@@ -135,16 +138,20 @@ class Program:
         barrier = [self.barrier()]
         steps = paragraphs(*phases)
         opening = barrier * (bool(fills) and steps[:1] != barrier)
-        closing = barrier * (bool(looks) and steps[-1:] != barrier)
+        closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
         self.scope.helpers.update(["barrier"] * bool(opening or closing))
         ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
         if any(step.op == Routine("finalize") for step in self.plan.steps()):
             closing, ending = [], []
-        counts = any(re.match("expect|RETURNS|judge", name) for name in self.scope.helpers)
+        counts = any(re.match("expect|RETURNS|demand", name) for name in self.scope.helpers)
         ending.append("return wrong != 0;" if counts else "return 0;")
-        return paragraphs(
-            self.start(), declarations + fills + opening, steps, closing + looks, ending
-        )
+        if self.focus.rounds == 1:
+            first = declarations + fills + opening
+            return paragraphs(self.start(), first, steps, closing + looks, ending)
+        loop = f"for (int attempt = 0; attempt < {self.focus.rounds}; attempt++)"
+        body = paragraphs(fills + opening, steps, closing + looks)
+        remark = "/* It depends on timing, so try many times. */"
+        return paragraphs(self.start(), declarations, [remark, *block(loop, body)], ending)
 
     def start(self) -> list[str]:
         name = self.dialect.name
@@ -199,8 +206,7 @@ class Program:
             composed_away = expectation.rule == "API-1" and buffer not in self.usage.writers
             if buffer not in self.returns and not composed_away:
                 parts.append(checks.expectation(expectation))
-        for predicate in focus.predicates:
-            parts += [{pe: checks.shown(v, pe) for pe in predicate.pes} for v in predicate.views]
+        parts += map(self.verdicts.lanes, focus.predicates)
         for buffer in focus.guarded:
             parts.append({pe: [checks.guards(buffer, "check_guards")] for pe in world})
         for buffer in focus.unchanged:
@@ -214,7 +220,7 @@ class Program:
     def _starts_filled(self, buffer: Buffer) -> bool:
         """Whether its declaration gives it its value."""
         scalar = self.variables.of(buffer).form == "scalar"
-        return scalar and buffer.space != "static" and not self.shares
+        return scalar and buffer.space != "static" and not self.shares and self.focus.rounds == 1
 
     def fills(self) -> list[str]:
         filled = [b for b in self.named() if b.fill and b.count and not self._starts_filled(b)]

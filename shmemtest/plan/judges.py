@@ -1,0 +1,156 @@
+"""Ready judges for `expect_that`. They are data, so `shmemtest repro` can also write them in C.
+
+`what` names the values in a message. Any function is a judge too, but a stand-alone program can
+only print what such a function would have been given.
+"""
+
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shmemtest.plan.expectations import Seen
+from shmemtest.plan.memory import View
+from shmemtest.plan.values import COMBINE
+
+_WORDS = {
+    "eq": "",
+    "ne": "not ",
+    "gt": "above ",
+    "ge": "at least ",
+    "lt": "below ",
+    "le": "at most ",
+}
+_VALUES_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Each:
+    """Every element compares with `value` as `cmp` says: eq, ne, gt, ge, lt or le."""
+
+    what: str
+    cmp: str
+    value: int
+
+    @property
+    def wanted(self) -> str:
+        return f"{_WORDS[self.cmp]}{self.value}"
+
+    def __call__(self, seen: Seen) -> str | None:
+        for pe, values in seen.items():
+            for value in values.reshape(-1).tolist():
+                if not getattr(operator, self.cmp)(value, self.value):
+                    return f"PE {pe}: {self.what} is {value}, expected {self.wanted}"
+        return None
+
+
+@dataclass(frozen=True)
+class Among:
+    """Every element is one of `values`. With `all_occur`, each of those is also seen."""
+
+    what: str
+    values: Sequence[Any]
+    all_occur: bool = False
+
+    @property
+    def wanted(self) -> str:
+        named = ", ".join(map(str, self.values[:_VALUES_NAMED]))
+        return (
+            "one of " * (len(self.values) > 1)
+            + named
+            + ", ..." * (len(self.values) > _VALUES_NAMED)
+        )
+
+    def __call__(self, seen: Seen) -> str | None:
+        for pe, values in seen.items():
+            found = set(values.reshape(-1).tolist())
+            if strange := found.difference(self.values):
+                return f"PE {pe}: {self.what} is {min(strange)}, expected {self.wanted}"
+            if self.all_occur and (missing := set(self.values) - found):
+                return f"PE {pe}: {self.what} is never {min(missing)}, in {values.size} values"
+        return None
+
+
+@dataclass(frozen=True)
+class Nonzero:
+    """At least so many elements are not zero. A PE is excused if a second view is all zeros."""
+
+    what: str
+    at_least: int = 1
+
+    def __call__(self, seen: Seen, provided: Seen | None = None) -> str | None:
+        for pe, values in seen.items():
+            count = np.count_nonzero(values)
+            if count < self.at_least and (provided is None or provided[pe].any()):
+                wanted = f"at least {self.at_least}"
+                return f"PE {pe}: the number of {self.what} is {count}, expected {wanted}"
+        return None
+
+
+@dataclass(frozen=True)
+class Agreed:
+    """All PEs hold the same values."""
+
+    what: str
+
+    def __call__(self, seen: Seen) -> str | None:
+        (first, model), *others = ((pe, values.tolist()) for pe, values in seen.items())
+        for pe, values in others:
+            if values != model:
+                return f"{self.what}: {model} on PE {first}, but {values} on PE {pe}"
+        return None
+
+
+@dataclass(frozen=True)
+class Serial:
+    """Updates of one word took effect one after another. Its views: the word, what each found.
+
+    `op` is `swap` or a reduction's, and `operands` has an element for each update, or is a number.
+    The word is on PE `home`, and starts as `first`.
+    """
+
+    op: str = "sum"
+    operands: View | int = 1
+    first: Any = 0
+    home: int = 0
+
+    def __call__(self, word: Seen, seen: Seen) -> str | None:
+        updates: list[tuple[Any, Any]] = []
+        for pe, values in seen.items():
+            found = values.reshape(-1)
+            if isinstance(self.operands, View):
+                operands = self.operands.of(pe).array().reshape(-1)
+            else:
+                operands = np.full_like(found, self.operands)
+            left = operands if self.op == "swap" else COMBINE[self.op](found, operands)
+            updates += zip(found.tolist(), left.tolist(), strict=True)
+        return unserial(self.first, word[self.home].item(), updates)
+
+
+def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
+    """Why no order of these updates, each a value found and one left, leads from first to last.
+
+    Such an order is a path that takes every edge of a graph once, so Euler's two conditions decide.
+    """
+    found, left, successors = Counter([last]), Counter([first]), defaultdict(list)
+    for old, new in updates:
+        found[old] += 1
+        left[new] += 1
+        successors[old].append(new)
+    calls = found.total() - 1
+    if surplus := found - left:
+        value = min(surplus)
+        return (
+            f"no order of the {calls} updates fits: {value} was found {found[value]} times, the "
+            f"final value included, but written {left[value]} times; "
+            f"{surplus.total()} findings are unexplained"
+        )
+    pending = [first]
+    while pending:
+        pending += successors.pop(pending.pop(), ())
+    if successors:
+        return f"no order of the {calls} updates fits: none leads from {first} to {min(successors)}"
+    return None
