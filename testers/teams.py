@@ -100,10 +100,10 @@ class Split(TeamTester):
 
 
 class TeamSplit(Split):
-    """A strided split counts in its parent's ranks, and both teams are usable at once."""
+    """A strided split counts in its parent's ranks, and both teams can sync at once."""
 
     name = "team_split"
-    subjects = ("team_split_strided", "team_destroy")
+    subjects: tuple[str, ...] = ("team_split_strided", "team_destroy")
     foundation = True
     axes = Axes(
         child=(*TEAM_SHAPES[1:], *_SETTLED_LATER),
@@ -125,10 +125,26 @@ class TeamSplit(Split):
         parent = self.parent(everyone, case)
         hold_back(everyone, parent, case.late)
         child = split(everyone, parent, case.child)
-        use(everyone, child)
-        use(everyone, parent)
+        self.first_use(everyone, child)
+        self.first_use(everyone, parent)
         check_numbering(everyone, child, "TEAM-2")
         self.destroy(everyone, child, parent)
+
+    def first_use(self, everyone: Callers, team: Team) -> None:
+        everyone.only(team).sync(team)
+
+
+class SplitThenGather(TeamSplit):
+    """Right after a split the new team runs a collective, while the rest enter the parent's."""
+
+    # Not a foundation: a library that fails here can still serve every test that needs a team.
+    name = "split_then_gather"
+    subjects = ("fcollect",)
+    foundation = False
+    axes = Axes(child=("copy", "tail", "head", "even"), parent=("world", "tail", "even"), late=LATE)
+
+    def first_use(self, everyone: Callers, team: Team) -> None:
+        use(everyone, team)
 
 
 class TeamSplit2d(Split):
