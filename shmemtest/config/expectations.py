@@ -12,6 +12,7 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from shmemtest.backends.registry import backend_names
 from shmemtest.config import document
 from shmemtest.config.document import Value
 from shmemtest.config.expansion import tester_axes
@@ -30,6 +31,7 @@ PATTERN = ("case", "tester", "level", "routine", "set")
 KEYS = ("reason", "race", "witness", "status", *PATTERN, *SCOPE)
 RACE = " (a race)"
 _XPASS = "it passes, but {entry.place} lists it: {entry.reason}"
+_backends = cache(backend_names)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BOUND = re.compile(r"([<>]=?)\s*(.*)")
 
@@ -189,9 +191,10 @@ def _entry(item: Value, scope: dict[str, Value], path: Path) -> Entry:
     for word in words("level"):
         with word.blamed():
             levels.append(registry.parse_level(word.text))
-    for word in words("status"):
-        if word.text.lower() not in FAILURES:
-            raise word.wrong(unknown("status", word.text, FAILURES))
+    for key, known in (("status", FAILURES), ("backend", _backends())):
+        for word in words(key):
+            if word.text.lower() not in known:
+                raise word.wrong(unknown(key, word.text, known))
     for word in (word for value in axes.values() for word in value.words):
         if bound := _BOUND.fullmatch(word.text):
             with word.blamed():

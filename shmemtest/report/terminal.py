@@ -1,7 +1,9 @@
 """A report on the terminal. It fits 80 columns, and reads as well in a CI log."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from io import TextIOWrapper
 
 from rich import box
 from rich.console import Console
@@ -28,6 +30,8 @@ _SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
 
 def new_console(*, stderr: bool = False) -> Console:
     """No markup or emoji codes: a library's text stays text."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack a character
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 

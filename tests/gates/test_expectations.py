@@ -69,6 +69,7 @@ def test_an_entry_that_matches_nothing_is_reported(made_up, judged):
     ("entry", "message"),
     [
         ("{tester: put}", "needs a `reason`"),
+        ("{reason: x, tester: put, backend: sim.}", "did you mean 'sim'?"),
         ("{reason: all}", "needs a pattern"),
         ("{reason: x, tester: put, rase: true}", "did you mean 'race'?"),
         ("{reason: x, tester: put, race: maybe}", "race should be a valid boolean"),

@@ -71,6 +71,12 @@ def test_foreign_text_stays_text(command, made_up, tmp_path):
         assert all(link.startswith("#") for link in page.links)
 
 
+def test_a_terminal_that_lacks_a_character_still_gets_the_report(cli, made_up):
+    report = made_up("r.json", {CASE: {"status": "fail", "message": "5 \u00b5s late"}})
+    outcome = cli("report", report, env={"PYTHONIOENCODING": "ascii"})
+    assert outcome.code == 1 and "5 ?s late" in outcome.text
+
+
 def test_the_summary_names_no_folder_of_the_machine(command, made_up, tmp_path):
     rerun = f"shmemtest run {CASE} --option root=/home/me/lib"
     cases = {CASE: {"status": "fail", "rerun": rerun}}
