@@ -76,6 +76,8 @@ def _names(groups: list[list[Report]]) -> list[str]:
 
 def _setup(parts: list[Report]) -> Setup:
     environment = dict(parts[0].environment)
+    if any(part.environment.get("bench") for part in parts):
+        environment["bench"] = True
     selections = {word for p in parts for word in str(p.environment.get("selection", "")).split()}
     if selections:
         environment["selection"] = " ".join(sorted(selections))

@@ -63,9 +63,9 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
         if not headed and part.results:
             print_heading(console, part, name)
         console.print()
-        if part.environment.get("bench"):
+        if bench := part.environment.get("bench"):
             _print_sweeps(console, part.results)
-        elif part.results:
+        if any(not bench or "timing=" not in result.id for result in part.results):
             _print_rows(console, rows(part.results))
         _print_known(console, part)
         _print_failures(console, part.results)
