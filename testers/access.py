@@ -84,7 +84,7 @@ class Progress(Tester):
                 dest, source = (remote, local) if case.call == "put" else (local, remote)
                 caller.call(case.call, dest[i], source[i], 1, far)
             caller.quiet()
-        waited = caller.test(awake, "eq", 1)
+        waited = caller.atomic_fetch(awake, 0)
         plan.ignore(awake)
         if case.call == "put":
             plan.expect(remote, on=far, equals=local.of(0), rule="RMA-1")

@@ -143,8 +143,11 @@ class TestOne(WatchOne):
         return (case.remote == "heap" or once) and super().listed(case)
 
     def watch(self, watchers: Callers, ivar: View, comparand: Comparand, value: int) -> None:
-        with watchers.until():
-            watchers.leave_if(watchers.test(ivar, comparand.cmp, comparand.wanted), "ne", 0)
+        condition = (comparand.cmp, comparand.wanted)
+        already = watchers.plan.buffer("met", ivar.dtype.name, (), fill=value)
+        # A test that misjudges the value has failed by now, and need not hang as well.
+        with watchers.when(watchers.test(already, *condition), "ne", 0), watchers.until():
+            watchers.leave_if(watchers.test(ivar, *condition), "ne", 0)
 
     def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
         plan = watchers.plan

@@ -33,7 +33,13 @@ def suspect(incident: Incident) -> int:
 
 def step_at(plan: Plan, pe: int, position: Position) -> Step | None:
     lane = plan.phases[position.phase].lanes.get((pe, position.group), [])
-    return lane[position.step] if FINISHED < position.step < len(lane) else None
+    if not FINISHED < position.step < len(lane):
+        return None
+    step = lane[position.step]
+    if step.op in ("leave", "end"):  # a polling loop is best known by the call that it repeats
+        before = reversed(lane[: position.step])
+        return next((each for each in before if isinstance(each.op, Routine)), step)
+    return step
 
 
 def calls_in_progress(plan: Plan, place: int, incident: Incident) -> set[Routine]:
