@@ -1,6 +1,6 @@
 """Remembers which routines are broken, so that one defect does not cost or colour many cases."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from shmemtest.plan.routines import Routine
@@ -9,6 +9,7 @@ from shmemtest.suite.result import FAILURES, Result
 
 _STRIKES = 3
 _FAMILY_STRIKES = 6  # from then on, one strike is enough for each further routine of the family
+_EMPTY_STRIKES = 2
 
 
 class Blame:
@@ -16,6 +17,7 @@ class Blame:
         self._strikes: Counter[Routine | str] = Counter()
         self._barred: dict[Routine, Result] = {}
         self._hung: set[str] = set()
+        self._empty_crashes: defaultdict[object, list[Result]] = defaultdict(list)
         self._balance: Counter[Routine] = Counter()  # a foundation's failures less its passes
         self._first_failure: dict[Routine, Result] = {}
 
@@ -28,6 +30,17 @@ class Blame:
                 self._barred.setdefault(routine, result)
             if result.status == "timeout":
                 self._hung.add(routine.family)
+
+    def strike_empty(self, item: Prepared, result: Result) -> bool:
+        """Note a crash if its case moves nothing: that tells of the size, not of the routine."""
+        if key := _emptiness(item):
+            self._empty_crashes[key].append(result)
+        return bool(key)
+
+    def barred_as_empty(self, item: Prepared) -> Result | None:
+        """The first crash, if this case moves nothing and its like keep crashing."""
+        crashes = self._empty_crashes.get(_emptiness(item), []) if self._empty_crashes else []
+        return crashes[0] if len(crashes) >= _EMPTY_STRIKES else None
 
     def barred(self, item: Prepared) -> tuple[Routine, Result] | None:
         """A routine of this case that is not to be called again, and the case that showed it."""
@@ -56,3 +69,8 @@ class Blame:
             if self._balance[routine] > 0 and not item.case.tester.foundation:
                 return routine, self._first_failure[routine]
         return None
+
+
+def _emptiness(item: Prepared) -> tuple[str, str] | None:
+    case = item.case
+    return (case.tester.name, case.level) if case.values.get("count") == 0 else None

@@ -69,6 +69,8 @@ class Driver:
                 return self._judge.result(item, "unsupported", cause.message)
             name = self._contract.names[routine]
             return self.not_run(item, f"{name} keeps crashing or hanging", cause)
+        if crash := self._blame.barred_as_empty(item):
+            return self.not_run(item, "calls with a count of 0 keep crashing", crash)
         return None
 
     def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
@@ -80,15 +82,20 @@ class Driver:
         batch = [queue.popleft()]
         used, steps = list(batch[0].footprint), batch[0].steps
         hung = self._blame.has_hung(batch[0])
+        passed_over = []
         while queue and len(batch) < _BATCH_CASES and not batch[0].case.timed:
             item = queue[0]
+            if self._skipped(item):  # it waits, so as not to cut the batch short
+                passed_over.append(queue.popleft())
+                continue
             used = [-(-a // GUARD) * GUARD + b for a, b in zip(used, item.footprint, strict=True)]
             steps += item.steps
             fits = all(-(-a // GUARD) * GUARD <= b for a, b in zip(used, room, strict=True))
             alike = not item.case.timed and self._blame.has_hung(item) == hung
-            if not fits or steps > _BATCH_STEPS or not alike or self._blame.barred(item):
+            if not fits or steps > _BATCH_STEPS or not alike:
                 break
             batch.append(queue.popleft())
+        queue.extendleft(reversed(passed_over))
         return batch
 
     def _attempt(self, batch: list[Prepared]) -> list[Outcome]:
@@ -197,7 +204,8 @@ class Driver:
         if incident.kind == "refused":
             self._blame.strike(item.subjects, result)
         elif incident.kind == "crash" and calling:
-            self._blame.strike(calling, result)
+            if not self._blame.strike_empty(item, result):
+                self._blame.strike(calling, result)
         elif incident.kind != "error":
             self._blame.strike(calling & item.subjects or item.subjects, result)
         return [(item, result)]

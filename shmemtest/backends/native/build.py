@@ -96,7 +96,7 @@ class _Builder:
             linked, output = self.tools.run(command, self.work)
             if linked:
                 break
-            missing = self._unlinked(units, output) or self._traced(units, objects, output)
+            missing = self._unlinked(units, objects, output) or self._traced(units, objects, output)
             if not missing:
                 raise Unavailable(f"the runner does not link: {first_error(output)}")
             self.broken |= missing
@@ -143,12 +143,14 @@ class _Builder:
                 raise Unavailable(f"{unit.filename} does not compile: {first_error(output)}")
             self._publish(refusals, _encoded(refused))
 
-    def _unlinked(self, units: Sequence[Unit], output: str) -> Broken:
+    def _unlinked(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
         lines = [line for line in output.splitlines() if "undefined" in line.lower()]
         symbols = set(re.findall(r"\w+", " ".join(lines)))
+        # One name may be a routine on the host and another on the device.
+        named = [unit for unit, file in zip(units, objects, strict=True) if file.name in output]
         return {
             routine: "is declared, but does not link"
-            for unit in units
+            for unit in named or units
             for routine in unit.routines
             if routine not in self.broken and self.names[routine].split("::")[-1] in symbols
         }

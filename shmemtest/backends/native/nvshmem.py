@@ -48,7 +48,7 @@ _BOOTSTRAPS = {
 _TILE_TYPES = ("float", *HALF_TYPES)
 _MOST_SHARING = 8  # PEs on one GPU whose kernels are sure to be resident together
 _NEEDS_MPS = "NVSHMEM exits on this call when PEs share a GPU without MPS: pass --option mps=on"
-_HOST_ATOMICS = "NVSHMEM declares atomics for the host, but implements them only in kernels"
+_NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only for the device"
 
 
 class Nvshmem(GpuBackend):
@@ -235,7 +235,8 @@ class Nvshmem(GpuBackend):
     @cached_property
     def contract(self) -> Contract:
         names = self._declared_routines() | self._tile_routines()
-        withheld = {f"host:{name}": _HOST_ATOMICS for name in FAMILIES if "atomic" in name}
+        device_only = ["signal_op", *(name for name in FAMILIES if name.startswith("atomic_"))]
+        withheld = {f"host:{name}": _NOT_ON_HOST for name in device_only}
         if self._taking_turns:
             withheld |= dict.fromkeys(_fatal_without_mps(), _NEEDS_MPS)
         scratch = parse_size(os.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
