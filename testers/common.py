@@ -19,7 +19,7 @@ PEERS = Axis(("next", "self", "previous"))
 
 def only_pes(*counts: int) -> Axis:
     """A `pes` axis for a tester whose cases are costly, or gain nothing from more PEs."""
-    return Axis(counts, hard=counts[:1], low=1, high=256)
+    return Axis(counts, hard=counts[:1], quick=counts[:1], low=1, high=256)
 
 
 def led_by(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:

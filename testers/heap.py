@@ -321,7 +321,7 @@ class HeapSize(HeapTester):
     # All are 768 MiB: more than libraries give by default. The memory is never touched.
     _SETTINGS = {"bytes": "805306368", "suffix": "768m", "fraction": "0.75G"}
     _BLOCKS, _BLOCK_BYTES = 48, 16 * _MIB
-    axes = Axes(written_as=_SETTINGS, pes=only_pes(2))
+    axes = Axes(written_as=Axis(tuple(_SETTINGS), quick=("bytes",)), pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         if case.written_as != "bytes" and plan.contract.version < "1.5":

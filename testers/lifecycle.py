@@ -16,6 +16,7 @@ class Init(Tester):
     name = "init"
     subjects = ("my_pe", "n_pes")
     levels = ("host",)
+    axes = Axes(pes=only_pes(2, 1, 3))
 
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
         return {"founding": {}}
@@ -56,7 +57,7 @@ class GlobalExit(Tester):
 
     name = "global_exit"
     levels = ("host",)
-    axes = Axes(caller=("last", "first", "all"), pes=only_pes(2, 3))
+    axes = Axes(caller=Axis(("last", "first", "all"), quick=("last",)), pes=only_pes(2, 3))
 
     def listed(self, case: Case) -> bool:
         return bool((case.pes == 3) == (case.caller == "first"))

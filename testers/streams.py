@@ -16,7 +16,7 @@ class AllgatherWait(Tester):
     timings = ("latency",)
     axes = Axes(
         dtype=("int32", "mem", "double"),
-        count=(32768, 0, 1, 17, 65, 4097, 262147),
+        count=Axis((32768, 0, 1, 17, 65, 4097, 262147), quick=(0, 17)),
         team=TEAMS,
         late=LATE,
     )
@@ -54,7 +54,11 @@ class OnStream(Tester):
     subjects = ("*",)
     levels = ("stream",)
     timings = ("latency",)
-    axes = Axes(count=(64, 1, 17, 4097, 65537), rounds=Axis((3, 1), low=1, high=1000), late=LATE)
+    axes = Axes(
+        count=Axis((64, 1, 17, 4097, 65537), quick=(17,)),
+        rounds=Axis((3, 1), low=1, high=1000),
+        late=LATE,
+    )
 
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
         return {"founding": {}}
