@@ -30,9 +30,8 @@ from shmemtest.cli import options
 @click.option(
     "--tries",
     type=click.IntRange(1, 10**6),
-    default=5,
     metavar="N",
-    help="Launches in which an intermittent failure may show. Default: 5.",
+    help="Launches in which an intermittent failure may show. Default: up to 5.",
 )
 def repro(**given: Any) -> int:
     """Shrink a failing case, and write it as a stand-alone program.

@@ -18,7 +18,7 @@ from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.program import Program
 from shmemtest.repro.script import Trial, script, source_name, try_out
-from shmemtest.repro.shrink import Finding
+from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.text import render
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
@@ -27,7 +27,7 @@ from shmemtest.text import counted, printable
 SIGNATURE = "Written by shmemtest"
 _FILES = ("README.md", "run.sh", "repro.c", "repro.cu", "repro.hip")
 _TIMED_ITERATIONS = 100
-_ROUNDS = 200
+_ROUNDS, _ROUNDS_SECONDS = 200, 200
 _OUTPUT_LINES = 16
 _ENDINGS = {
     "pass": "found nothing wrong",
@@ -63,6 +63,7 @@ class Bundle:
     recipe: Recipe
     timeout: float
     source: str = ""
+    rounds: int = 1
     unjudged: list[str] = field(default_factory=list)
     """Rules for which the program only prints what it saw."""
     trials: list[Trial] = field(default_factory=list)
@@ -91,35 +92,36 @@ class Bundle:
     def matches(self) -> int:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
-    def verify(self, tries: int, observer: Observer) -> None:
+    def verify(self, tries: int | None, observer: Observer) -> None:
         """Builds and runs it. While the failure stays away, tries more thorough programs."""
         if self.recipe.foreign:
             return
         self._try(tries, observer)
-        lean = self.source, self.unjudged, self.trials
+        lean = self.source, self.rounds, self.unjudged, self.trials
         for focus in self._further_focuses():
             if self.matches or self.trials[-1].outcome != "pass":
                 break
             self._print(focus)
             self._try(tries, observer)
         if not self.matches:
-            self.source, self.unjudged, self.trials = lean
+            self.source, self.rounds, self.unjudged, self.trials = lean
 
     def _further_focuses(self) -> list[Focus]:
         """The same checks, over and over; then all checks, on buffers laid out as in the suite."""
         if self.unjudged or not self.finding.failures:
             return []
-        rounds = 1 if self.plan.startup.alone else _ROUNDS
+        affordable = round(_ROUNDS_SECONDS / max(self.finding.seconds, 0.1))
+        rounds = 1 if self.plan.startup.alone else max(1, min(_ROUNDS, affordable))
         focuses = [focusing.bearing_on(self.plan, self.finding.result)] if rounds > 1 else []
         focuses.append(focusing.everything(self.plan, guards=True))
         return [focus._replace(rounds=rounds) for focus in focuses]
 
-    def _try(self, tries: int, observer: Observer) -> None:
+    def _try(self, tries: int | None, observer: Observer) -> None:
         self.trials = []
         steady = self.finding.failures in (0, len(self.finding.results))
-        for number in range(tries):
-            observer.progress("trying the program", number, tries)
-            self.trials.append(try_out(self._program_files()))
+        for number in attempts(tries):
+            observer.progress("trying the program", number - 1, tries or number)
+            self.trials.append(try_out(self.program_files()))
             odd = self.trials[-1].outcome != "pass" or bool(self.unjudged)
             if steady if self.matches else odd:
                 break
@@ -134,14 +136,16 @@ class Bundle:
         self.unjudged = list(dict.fromkeys(predicate.rule for predicate in unjudged))
         heading = [f"{self._title}.", result.message, self._rule]
         heading += [self._caveat] if self.unjudged else []
+        self.rounds = focus.rounds
         self.source = program.text([*heading, f"{SIGNATURE} from case {result.id}"])
 
-    def _program_files(self) -> dict[str, str]:
-        run = script(self.recipe, self.plan, self.timeout).replace("\n", f"\n# {SIGNATURE}.\n", 1)
+    def program_files(self) -> dict[str, str]:
+        seconds = self.timeout + (2 + self.rounds) * self.finding.seconds
+        run = script(self.recipe, self.plan, seconds).replace("\n", f"\n# {SIGNATURE}.\n", 1)
         return {self.filename: self.source, "run.sh": run}
 
     def write(self, folder: Path, command: str) -> None:
-        files = self._program_files() | {"README.md": self._readme(command)}
+        files = self.program_files() | {"README.md": self._readme(command)}
         folder.mkdir(parents=True, exist_ok=True)
         for name in _FILES:
             (folder / name).unlink(missing_ok=True)

@@ -15,8 +15,7 @@ from shmemtest.text import counted
 
 _HUNG, _UNBUILT = 124, 125
 _COMPLAINT = re.compile(r"^(PE \d+: .*|the exit status .*), expected ", re.MULTILINE)
-_START_SECONDS = 10
-_BYTES_PER_SECOND = 10e6
+_START_SECONDS = 5
 
 
 class Trial(NamedTuple):
@@ -33,9 +32,9 @@ def source_name(recipe: Recipe) -> str:
     return f"repro.{recipe.dialect.suffix}"
 
 
-def script(recipe: Recipe, plan: Plan, timeout: float) -> str:
-    nbytes = sum(plan.sizes.values()) * plan.pes
-    start = _START_SECONDS * (3 if isinstance(recipe.dialect, GpuDialect) else 1)
+def script(recipe: Recipe, plan: Plan, seconds: float) -> str:
+    """`seconds` is ample for the program's work; past that and its start, it has hung."""
+    start = _START_SECONDS * (6 if isinstance(recipe.dialect, GpuDialect) else 1)
     return render(
         "run.sh.j2",
         source=source_name(recipe),
@@ -45,7 +44,7 @@ def script(recipe: Recipe, plan: Plan, timeout: float) -> str:
         launch=shlex.join(recipe.launch),
         prelude=recipe.prelude,
         ranks=plan.world if recipe.per_pe else (),
-        seconds=round(start + timeout + nbytes / _BYTES_PER_SECOND),
+        seconds=round(start + seconds),
         exit_codes=plan.startup.exit_codes,
         hung=_HUNG,
         unbuilt=_UNBUILT,

@@ -14,6 +14,7 @@ from shmemtest.suite.result import FAILURES, Result
 from shmemtest.suite.tester import Case
 
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
+_TRIES, _TRYING_SECONDS = 5, 15
 _MOST_REPEATS = 20
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
 
@@ -81,12 +82,23 @@ def candidates(case: Case) -> list[Case]:
     return sorted(legal.values(), key=weight)
 
 
+def attempts(tries: int | None) -> Iterator[int]:
+    """Counts from 1: to `tries`, or by default to a few, of which slow ones get fewer."""
+    started = time.monotonic()
+    for number in range(1, (tries or _TRIES) + 1):
+        yield number
+        if tries is None and time.monotonic() - started > _TRYING_SECONDS:
+            return
+
+
 @dataclass
 class Finding:
     """A case, and what became of it in launches of its own."""
 
     case: Case
     results: list[Result] = field(default_factory=list)
+    seconds: float = 0
+    """The longest launch, less any wait for a hang."""
 
     @property
     def result(self) -> Result:
@@ -133,15 +145,18 @@ class Shrinker:
         self.tried = 0
         self.out_of_time = False
 
-    def examine(self, case: Case, tries: int) -> Finding:
-        """Runs it alone: `tries` times, or fewer once it has proved to fail every time."""
+    def examine(self, case: Case, tries: int | None) -> Finding:
+        """Runs it alone, until the tries are used up or it has proved to fail every time."""
         finding = Finding(case)
-        while (
-            len(finding.results) < tries and not finding.failures == len(finding.results) >= _STEADY
-        ):
-            supervisor = Supervisor(self._backend, self._library, self._options, self._observer)
-            finding.results += supervisor.run([case]).results
-            if finding.result.status not in ("pass", *FAILURES):
+        for number in attempts(tries):
+            report = Supervisor(self._backend, self._library, self._options, self._observer).run(
+                [case]
+            )
+            finding.results += report.results
+            idle = report.seconds["build"] + report.seconds["hangs"]
+            finding.seconds = max(finding.seconds, report.seconds["total"] - idle)
+            steady = finding.failures == number >= _STEADY
+            if steady or finding.result.status not in ("pass", *FAILURES):
                 break
         return finding
 
@@ -169,7 +184,7 @@ class Shrinker:
         options = replace(self._options, fail_fast=True, skip_oversized=True)
         Supervisor(self._backend, self._library, options, observer).run(cases)
 
-    def confirm(self, start: Finding, trail: Sequence[Case], tries: int) -> Finding:
+    def confirm(self, start: Finding, trail: Sequence[Case], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""
         for case in reversed(trail):
             finding = self.examine(case, tries)
