@@ -72,8 +72,8 @@ def reproduce(given: Given) -> Exit:
             if finding.failures and given["budget"]:
                 finding = _shrunk(shrinker, finding, narrator, given)
             bundle = Bundle.of(finding, backend, library, options)
-            bundle.verify(given["tries"], narrator)
             words = ["shmemtest", "repro", finding.case.id, *backend_arguments(backend, options)]
+        bundle.verify(given["tries"], narrator)  # once the backend has let go of the device
     except Unprintable as reason:
         raise Unavailable(f"no program for this case: {reason}") from None
     finally:

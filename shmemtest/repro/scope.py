@@ -33,7 +33,7 @@ class Scope:
         self._names: Counter[str] = Counter()
 
     def unique(self, wish: str) -> str:
-        name = re.sub(r"\W+|^(?=\d)", "_", wish, flags=re.ASCII) or "buffer"
+        name = re.sub(r"[\W_]+|^(?=\d)", "_", wish, flags=re.ASCII) or "buffer"
         if name in self._taken:
             name = f"the_{name}"
         self._names[name] += 1

@@ -80,7 +80,8 @@ class Usage:
         if step.op not in ("copy", "calc"):
             return True
         dest = step.args[0].buffer
-        may_crash = step.op == "copy" and step.args[1].buffer.pointer is not None
+        # With no checks, the program is after a crash, which a load through a pointer may be.
+        may_crash = not self._checked and step.op == "copy" and bool(step.args[1].buffer.pointer)
         shared = dest.space != "cells" and (dest.fill is not None or dest.pointer is not None)
         return shared or dest in self._live or may_crash
 
