@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -105,10 +106,12 @@ def _compose(path: Path, most_bytes: int) -> Node:
         if len(content) > most_bytes:
             raise BadInput(f"{path} is larger than {most_bytes >> 10} KiB, the limit")
         with warnings.catch_warnings(action="ignore"):  # of an anchor that is defined again
-            node: Node | None = YAML(typ="safe", pure=True).compose(content)
+            yaml = YAML(typ="safe", pure=True)
+            yaml.max_depth = MAX_DEPTH + 1
+            node: Node | None = yaml.compose(content)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except RecursionError:
+    except MaxDepthExceededError:
         raise BadInput(f"{path} is nested more than {MAX_DEPTH} deep, the limit") from None
     except MarkedYAMLError as error:
         cause = ", ".join(filter(None, (error.context, error.problem)))
