@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shmemtest.api import Agreed, Axes, Case, Each, Plan, Seen, Tester
+from shmemtest.api import Agreed, Axes, Axis, Case, Each, Plan, Seen, Tester
 
 from .common import only_pes
 from .heap import acting_as_barrier
