@@ -21,6 +21,7 @@ from .one_sided import (
 )
 
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
+_FIRST_COMPARISONS = Axis((6,), low=1, high=6)  # fewer suit a reproducer
 _LATE_US = 500
 # The C type behind each typedef. Some libraries have the waits of these, but not their atomics.
 _PLAIN_TYPES = {
@@ -56,13 +57,16 @@ class Watching(OneSided):
     levels: tuple[str, ...] = SCALAR_LEVELS
     min_pes = 2
 
+    def axes_at(self, level: str) -> dict[str, Axis]:
+        return super().axes_at(level) | {"comparisons": _FIRST_COMPARISONS}
+
     def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
         raise NotImplementedError
 
     def build(self, plan: Plan, case: Case) -> None:
         start_together(plan)
         for group in plan.groups():
-            for cmp in COMPARISONS:
+            for cmp in tuple(COMPARISONS)[: case.comparisons]:
                 self.compare(group.on(plan.world[:-1]), case, cmp)
 
     def by_signal(self, plan: Plan, dtype: str) -> bool:

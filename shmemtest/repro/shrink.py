@@ -15,6 +15,7 @@ from shmemtest.suite.tester import Case
 
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
 _TRIES, _TRYING_SECONDS = 5, 15
+_FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
 _MOST_REPEATS = 20
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
 
@@ -166,7 +167,9 @@ class Shrinker:
         rate = start.failures / len(start.results)
         repeats = 1 if rate == 1 else min(_MOST_REPEATS, ceil(_STEADY / rate))
         settled: set[str] = set()
-        while waiting := {each.id: each for each in candidates(case) if each.id not in settled}:
+        portion = _FIRST_PORTION
+        while untried := [each for each in candidates(case) if each.id not in settled]:
+            waiting = {each.id: each for each in untried[:portion]}
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
             try:
                 self._run([each for each in waiting.values() for _ in range(repeats)], attempt)
@@ -174,6 +177,7 @@ class Shrinker:
                 self.out_of_time = True
             self.tried += len(attempt.settled)
             settled |= attempt.settled
+            portion = _FIRST_PORTION if attempt.found else 4 * portion
             if attempt.found:
                 case = waiting[attempt.found]
                 yield case

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from shmemtest.plan.dtypes import DTYPES
@@ -21,6 +22,7 @@ _COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": 
 OPERATORS = _ARITHMETIC | _COMPARISONS | {"and": "&", "or": "|", "xor": "^"}
 _OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
 _POINTED_TYPES = {"status": "int", "int_out": "int", "indices": "size", "longs": "long"}
+_POLL = ("leave", "end")
 _LOOP_VARIABLES = "ijkl"
 
 
@@ -61,7 +63,7 @@ class Statements:
                     nodes += self._repeat(step, steps)
                 case "until":
                     self._polling += 1
-                    nodes.append(Node("for (;;)", self._block(steps)))
+                    nodes.append(self._until(steps))
                     self._polling -= 1
                 case "when":
                     nodes += self.branch(f"if ({self.condition(*step.args)})", self._block(steps))
@@ -73,6 +75,16 @@ class Statements:
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         return [Node(head, body)]
+
+    def _until(self, steps: deque[Step]) -> Node:
+        call, leave, end = (*islice(steps, 3), None, None)[:3]
+        polls = call and self._inlines(call)
+        if not (polls and leave and end and (leave.op, end.op) == _POLL):
+            return Node("for (;;)", self._block(steps))
+        self.step(steps.popleft())  # it waits for the condition to take it
+        a, cmp, b = steps.popleft().args
+        steps.popleft()
+        return Node(f"while ({self.condition(a, _OPPOSITE[cmp], b)})", [Node("continue;")])
 
     def _repeat(self, step: Step, steps: deque[Step]) -> list[Node]:
         counter, times = step.args
@@ -203,12 +215,19 @@ class Statements:
         if result and result.buffer in self.returns:
             if wanted := self.returns[result.buffer].get(self.pe):
                 call = f"{self.scope.helper(self.result_check)}({call}, {hole(wanted)})"
-        elif result and self.usage.is_only_compared(result.buffer) and self.inlines_results:
+        elif result and self._inlines(step):
             self._pending = (result, call)
             return before
         elif result and self.usage.is_read(result.buffer):
             call = f"{self.variables.element(result, self.pe)} = {self._cast(result, step)}{call}"
         return [*before, Node(f"{call};"), *after]
+
+    def _inlines(self, step: Step) -> bool:
+        """Whether the call goes into the next step's condition."""
+        if not (self.inlines_results and isinstance(step.op, Routine) and step.result):
+            return False
+        plain = not any(kind.startswith("config") and arg != -1 for _, kind, arg in arguments(step))
+        return plain and self.usage.is_only_compared(step.result.buffer)
 
     def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
         return self.dialect.call(routine, self.scope.plan.contract.names[routine], texts)
