@@ -200,6 +200,7 @@ class StridedPut(Sending):
 
     name = "iput"
     timings = ("latency",)
+    timed_bytes = 1 << 14  # libraries move strided data an element at a time
     axes = strided_axes("iput")
 
 
@@ -208,6 +209,7 @@ class StridedGet(Fetching):
 
     name = "iget"
     timings = ("latency",)
+    timed_bytes = 1 << 14  # libraries move strided data an element at a time
     axes = strided_axes("iget")
 
 

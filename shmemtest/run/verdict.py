@@ -94,16 +94,12 @@ def _origin(image: Image, mismatch: Mismatch) -> str:
         return f"it had not been written yet: that is the initial {buffer.name}[{index}]"
     source = f"PE {owner}'s {buffer.name}[{index}]"
     expected = mismatch.expected
-    if any(dest.buffer is buffer for dest, _ in copies) and not _comes_from(expected, buffer):
+    if not isinstance(expected, Initial):
+        return f"that is {source}"
+    if expected.view.buffer is not buffer and any(dest.buffer is buffer for dest, _ in copies):
         return f"it is stale: {source} from before it was overwritten"
-    if isinstance(expected, Initial):
-        right = f"{expected.view.buffer.name}[{_position(expected.view, first)}]"
-        return f"that is {source}, not PE {expected.pe}'s {right}"
-    return f"that is {source}"
-
-
-def _comes_from(expected: object, buffer: Buffer) -> bool:
-    return isinstance(expected, Initial) and expected.view.buffer is buffer
+    right = f"{expected.view.buffer.name}[{_position(expected.view, first)}]"
+    return f"that is {source}, not PE {expected.pe}'s {right}"
 
 
 def _holds_expected(image: Image, mismatch: Mismatch) -> bool:

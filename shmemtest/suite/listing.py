@@ -53,7 +53,7 @@ class Listing:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
             yield from self._costly()
 
-    def timed(self, *, bench: bool, workgroups: int = 1) -> Iterator[Case]:
+    def timed(self, suite: str, *, bench: bool, workgroups: int = 1) -> Iterator[Case]:
         """A few timed sizes, or for `bench` a sweep, spread over up to `workgroups`."""
         tester, columns = self.tester, dict(self.given)
         modes = [mode for mode in self.timings or tester.timings if mode in tester.timings]
@@ -61,6 +61,8 @@ class Listing:
         columns["pes"] = counts if bench else (next((n for n in counts if n > 1), counts[0]),)
         if tester.size_axis in self.axes:
             sizes = [n for n in (BENCH_SIZES if bench else RUN_SIZES) if n <= tester.timed_bytes]
+            if suite == "quick":
+                sizes = sizes[::3] if bench else [sizes[0], sizes[-1]]
             columns.setdefault(tester.size_axis, tuple(map(Bytes, sizes)))
         for values in product(*columns.values()) if modes else ():
             row = dict(zip(columns, values, strict=True))

@@ -53,7 +53,8 @@ def select(
                 continue
             listing = Listing(part.tester, part.level, given, selection.sizes)
             checks = () if selection.bench else listing.checks(selection.suite)
-            for case in (*checks, *listing.timed(bench=selection.bench, workgroups=workgroups)):
+            timed = listing.timed(selection.suite, bench=selection.bench, workgroups=workgroups)
+            for case in (*checks, *timed):
                 if part.pattern == "*" or fnmatchcase(case.id, part.pattern):
                     cases.setdefault(case.id, case)
                     matched = True

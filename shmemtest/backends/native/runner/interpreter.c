@@ -78,11 +78,13 @@ static int run_fixed_loop(const struct step *steps, int64_t head, int64_t times,
         at += 2 * repeated;
     }
     volatile int64_t *progress = &control->progress;
-    for (int64_t done = 0, before = *progress; done < times; *progress = before + ++done)
+    for (int64_t done = 0, count = *progress; done < times; done++)
         for (const struct fixed_call *call = calls; call < end; call++) {
             *position = call->position;
-            for (int64_t left = call->times; left > 0; left--)
+            for (int64_t left = call->times; left > 0; left--) {
                 call->routine(call->operands);
+                *progress = ++count;
+            }
         }
     return 1;
 }
