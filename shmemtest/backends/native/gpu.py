@@ -3,21 +3,23 @@
 import json
 import os
 import re
+import shutil
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from shmemtest.backends.base import Backend, Processes, Progress
 from shmemtest.backends.native import sources
 from shmemtest.backends.native.build import Toolchain, build, cache_folder, digest
 from shmemtest.backends.native.calls import Call, c_call
 from shmemtest.backends.native.sources import RUNNER, Unit
-from shmemtest.backends.native.tools import Tools, first_error, user_launcher, wrapped
+from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
@@ -26,7 +28,7 @@ from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
 
 SPARE_HEAP = 64 << 20  # for the testers that allocate
 BENCH_WORKGROUPS = 512
-_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h")
+_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h")
 _BASIC_FAMILIES = ("put", "get", "put_nbi", "get_nbi")
 _ROUTINES_PER_UNIT = {"host": 300, "basic": 100, "plain": 120, "tile": 6, "collective": 52}
 
@@ -132,6 +134,13 @@ class GpuBackend(Backend):
         _ = self.root  # a missing library is the first thing to tell
         return self.device
 
+    def find_compiler(self, name: str, home: str, package: str) -> list[str]:
+        if "cc" in self.settings.options:
+            return find_command(self.settings.options["cc"], "compiler", "check --option cc")
+        if (usual := Path(home, "bin", name)).is_file() and not shutil.which(name):
+            return [str(usual)]
+        return find_command(name, "compiler", f"install {package}, or pass --option cc")
+
     def pe_per_gpu(self, advice: str) -> tuple[int, str] | None:
         """For `Library.max_pes`. Where a launcher puts PEs is the user's affair."""
         count = self.device.count
@@ -139,22 +148,23 @@ class GpuBackend(Backend):
             return None
         return count, f"there are GPUs for at most {count} PEs; {advice}"
 
-    def declared_names(self, header: str, *flags: str) -> frozenset[str]:
-        """Every name that is followed by a parenthesis once the header is preprocessed."""
-        path = self.root / "include" / header
-        cached = cache_folder() / f"names-{digest(self._identity, header, *flags)}.json"
+    def read_header(self, path: Path, pattern: str, *flags: str) -> list[Any]:
+        """The pattern's matches in the preprocessed header. They are cached, as nvcc is slow."""
+        key = digest(self._identity, path.read_bytes(), pattern, *flags)
+        cached = cache_folder() / f"declared-{key}.json"
         if cached.exists():
-            return frozenset(json.loads(cached.read_text()))
+            return list(json.loads(cached.read_text()))
         command = [*self.compiler, *self.flags(self.device.arch), *self.include_flags, *flags]
         read, text = Tools(self.compiler_environment).run([*command, "-E", path])
         if not read:
-            raise Unavailable(f"{self.compiler[0]} cannot read {path}: {first_error(text)}")
-        names = sorted(set(re.findall(r"\b(\w*shmem\w+)\s*\(", text)))
-        if cached.parent.is_dir() and os.access(cached.parent, os.W_OK):
+            raise Unavailable(f"{self.compiler[0]} cannot read the library: {first_error(text)}")
+        matches = sorted(set(re.findall(pattern, text)))
+        with suppress(OSError):  # `build` says what is wrong with the cache
+            cached.parent.mkdir(parents=True, exist_ok=True)
             draft = cached.with_suffix(f".{os.getpid()}")
-            draft.write_text(json.dumps(names))
+            draft.write_text(json.dumps(matches))
             draft.replace(cached)
-        return frozenset(names)
+        return matches
 
     @property
     def include_flags(self) -> list[str]:
@@ -219,16 +229,28 @@ class GpuBackend(Backend):
                     units.append(self._device_unit(bundle, quick))
             else:
                 units.insert(0, self._device_unit(bundle))
+        return units + self._loop_units()
+
+    def _loop_units(self) -> list[Unit]:
+        """Kernels of their own for the timed routines that wait for nobody."""
+        units = []
+        for level in DEVICE_LEVELS:
+            timed = [r for r in sorted(self._timed) if r.level == level and r.type]
+            if routines := tuple(r for r in timed if not FAMILIES[r.family].waits):
+                quiet = self._call(Routine("quiet", level="thread"))
+                render = self._renderer("gpu_loops.cu.j2", quiet=quiet, level=level)
+                units.append(Unit(f"loops_{level}.cu", render, routines))
         return units
 
     def _device_unit(self, routines: Sequence[Routine], flags: tuple[str, ...] = ()) -> Unit:
         name = f"{'quick' if flags else 'device'}_{routine_number(routines[0])}_{len(routines)}"
-        values = {"header": self.dialect[1], "table": name, "optimised": not flags}
-
-        def render(kept: Sequence[Routine]) -> str:
-            return sources.render("gpu_routines.cu.j2", calls=list(map(self._call, kept)), **values)
-
+        render = self._renderer("gpu_routines.cu.j2", table=name, optimised=not flags)
         return Unit(f"{name}.cu", render, tuple(routines), flags)
+
+    def _renderer(self, template: str, **values: object) -> Callable[[Sequence[Routine]], str]:
+        return lambda kept: sources.render(
+            template, header=self.dialect[1], calls=list(map(self._call, kept)), **values
+        )
 
     def _call(self, routine: Routine) -> Call:
         element = self.elements.get(routine.type)

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ from shmemtest.backends.native.gpu import (
 )
 from shmemtest.backends.native.standalone import nvshmem as standalone
 from shmemtest.backends.native.standalone.recipe import gpu_recipe
-from shmemtest.backends.native.tools import find_command
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, SIZED_TYPES
@@ -201,16 +199,11 @@ class Nvshmem(GpuBackend):
 
     @cached_property
     def compiler(self) -> list[str]:
-        if "cc" in self.settings.options:
-            return find_command(self.settings.options["cc"], "compiler", "check --option cc")
-        usual = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin", "nvcc")
-        if usual.is_file() and not shutil.which("nvcc"):
-            return [str(usual)]
-        return find_command("nvcc", "compiler", "install the CUDA toolkit, or pass --option cc")
+        home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+        return self.find_compiler("nvcc", home, "the CUDA toolkit")
 
     def flags(self, arch: str) -> list[str]:
-        # NVSHMEM's own limit on registers. With more, half as many threads are resident, and a
-        # large put loses a fifth of its bandwidth.
+        # NVSHMEM's own limit on registers. With more, only half as many threads are resident.
         return ["-std=c++17", "-O2", "-rdc=true", f"-arch={arch}", "-maxrregcount=32"]
 
     @property
@@ -257,8 +250,11 @@ class Nvshmem(GpuBackend):
         )
 
     def _declared_routines(self) -> dict[Routine, str]:
-        on_host = self.declared_names("nvshmem_host.h", "-x", "c++")
-        on_device = self.declared_names("nvshmem_host.h", "-x", "cu")
+        header = self.root / "include" / "nvshmem_host.h"
+        on_host, on_device = (
+            set(self.read_header(header, r"\b(nvshmemx?_\w+)\s*\(", "-x", language))
+            for language in ("c++", "cu")
+        )
         names = {}
         for level in LEVELS:
             declared = on_device if level in DEVICE_LEVELS else on_host

@@ -3,6 +3,14 @@
 #include "gpu_runtime.h"
 #include "runner.h"
 
+#define COMPARISON(prefix, cmp)                                                                    \
+    ((cmp) == CMP_EQ   ? prefix##_CMP_EQ                                                           \
+     : (cmp) == CMP_NE ? prefix##_CMP_NE                                                           \
+     : (cmp) == CMP_GT ? prefix##_CMP_GT                                                           \
+     : (cmp) == CMP_GE ? prefix##_CMP_GE                                                           \
+     : (cmp) == CMP_LT ? prefix##_CMP_LT                                                           \
+                       : prefix##_CMP_LE)
+
 /* The stream that stream steps and kernels are queued on. */
 extern GPU(Stream_t) stream;
 
@@ -10,6 +18,8 @@ extern GPU(Stream_t) stream;
 void gpu_start();
 /* Whether the PEs meet by a unique id, rather than by the library's own bootstrap. */
 bool starts_by_unique_id();
+/* Every rank calls it; afterwards all hold rank 0's id. */
+void exchange_unique_id(void *id, size_t bytes);
 /* Memory of the runner's own: private buffers on the device, cells on the host. */
 char *gpu_space(int64_t space, size_t bytes);
 /* Waits for the stream. Ends the runner if the device reports a fault. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "gpu_kernels.h"
@@ -19,6 +20,8 @@ static struct watch *watch;
 static char *device_cells; /* a kernel works on a copy: the host's cells are a bus away */
 static device_unit *device_units;
 static int64_t device_routines[ROUTINE_LIMIT];
+static const void *lean_loops[ROUTINE_LIMIT];
+static int quiet_routine;
 
 /* A fault on the device surfaces in whichever call comes next, and is the library's crash. */
 static void check(GPU(Error_t) status, const char *call)
@@ -53,6 +56,12 @@ void enter_device_routines(const void *table, const int *numbers, int count, boo
             device_routines[numbers[i]] = addresses[i];
 }
 
+void enter_lean_loop(int routine, int quiet, const void *kernel)
+{
+    lean_loops[routine] = kernel;
+    quiet_routine = quiet;
+}
+
 static int local_rank()
 {
     const char *names[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
@@ -65,6 +74,13 @@ static int local_rank()
 }
 
 bool starts_by_unique_id() { return getenv("SHMEMTEST_UNIQUE_ID"); }
+
+void exchange_unique_id(void *id, size_t bytes)
+{
+    memcpy(control->unique_id, id, bytes);
+    share_unique_id();
+    memcpy(id, control->unique_id, bytes);
+}
 
 void gpu_start()
 {
@@ -228,6 +244,55 @@ static kernel_phase upload_phase(const struct phase *phase)
     return uploaded;
 }
 
+/* Returns where the lane's routine is, or 0 if the lane is not such a loop. */
+static int64_t decode_lean_loop(const struct lane &lane, char *const *spaces, lean_phase &loop,
+                                lean_lane &lean)
+{
+    const step *steps = program.steps + lane.first_step;
+    auto operands = [](const step &of) { return program.operands + of.first_operand; };
+    const bool repeated = steps[1].op == OP_REPEAT && steps[1].jump == 4;
+    const step &call = steps[1 + repeated];
+    const int64_t after = 2 + 2 * repeated;
+    loop.quiets = steps[after].op == quiet_routine;
+    if (!lean_loops[call.op] || after + loop.quiets != lane.steps - 1 ||
+        !std::all_of(operands(steps[0]), operands(call) + call.operands,
+                     [](const operand &each) { return is_fixed(&each); }))
+        return 0;
+    lean.busy = 1;
+    for (int64_t i = 0; i < call.operands; i++)
+        lean.operands[i] = resolve(operands(call) + i, spaces);
+    loop.times = operands(steps[0])[1].value;
+    loop.window = repeated ? operands(steps[1])[1].value : 1;
+    loop.report_mask = loop.times < 64 ? 7 : loop.times < 4096 ? 63 : 1023;
+    return 1 + repeated;
+}
+
+/* If all busy lanes are the same loop of one routine: that routine's kernel, and its argument. */
+static const void *lean_kernel(const struct phase *phase, const kernel_phase &uploaded,
+                               lean_phase &loop)
+{
+    std::vector<lean_lane> leans(phase->lanes);
+    const void *kernel = NULL;
+    loop = {NULL, watch, uploaded.callers};
+    for (int64_t number = 0; number < phase->lanes; number++) {
+        const struct lane &lane = program.lanes[phase->first_lane + number];
+        if (!lane.steps)
+            continue;
+        const lean_phase others = loop;
+        int64_t at = decode_lean_loop(lane, uploaded.spaces, loop, leans[number]);
+        const step &call = program.steps[lane.first_step + at];
+        bool alike = kernel == lean_loops[call.op] && others.window == loop.window &&
+                     others.quiets == loop.quiets;
+        if (!at || call.scope != phase->level || (kernel && !alike))
+            return NULL;
+        kernel = lean_loops[call.op];
+        watch->position[number] = at;
+    }
+    loop.lanes = upload(leans.data(), 0, leans.size());
+    gpu_finish();
+    return kernel;
+}
+
 static void watch_kernel(const struct phase *phase)
 {
     static int64_t moved;
@@ -251,10 +316,15 @@ static int64_t run_kernel(const struct phase *phase)
         return 0;
     for (int64_t lane = 0; lane < phase->lanes; lane++)
         watch->position[lane] = FINISHED;
-    void *arguments[] = {&uploaded};
+    lean_phase loop;
+    const void *lean = phase->samples ? lean_kernel(phase, uploaded, loop) : NULL;
+    void *arguments[] = {&uploaded}, *lean_arguments[] = {&loop};
     CHECK(GPU(EventRecord)(started, stream));
-    library_launch(phase_kernel(phase->samples), phase->workgroups, phase->threads, arguments,
-                   phase_kernel_shared_bytes(uploaded));
+    if (lean)
+        plain_launch(lean, phase->workgroups, phase->threads, lean_arguments, 0);
+    else
+        library_launch(phase_kernel(phase->samples), phase->workgroups, phase->threads, arguments,
+                       phase_kernel_shared_bytes(uploaded));
     int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
     library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);
     return elapsed;

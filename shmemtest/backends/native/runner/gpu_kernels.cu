@@ -1,6 +1,6 @@
 /* Runs steps on the device: each thread, wave or workgroup that is a group runs its own lane. */
 #include "gpu_combine.h"
-#include "gpu_kernels.h"
+#include "gpu_groups.h"
 
 #define MAX_FIXED_CALLS 8
 #define COPIES_IN_FLIGHT 8
@@ -29,25 +29,6 @@ static __device__ int64_t device_ns()
 #else
     return 10 * __builtin_amdgcn_s_memrealtime();
 #endif
-}
-
-static __device__ int threads_at(int64_t level)
-{
-    return level == LEVEL_WG ? blockDim.x : level == LEVEL_WAVE ? warpSize : 1;
-}
-
-static __device__ void sync_at(int level)
-{
-    if (level == LEVEL_WG) {
-        __syncthreads();
-    } else if (level == LEVEL_WAVE) {
-#ifdef __HIPCC__
-        __threadfence_block();
-        __builtin_amdgcn_wave_barrier();
-#else
-        __syncwarp();
-#endif
-    }
 }
 
 static __device__ void delay(int64_t microseconds)

@@ -26,5 +26,16 @@ struct kernel_phase {
 const void *phase_kernel(bool timed);
 size_t phase_kernel_shared_bytes(const kernel_phase &phase);
 
+/* A timed loop whose body is `window` calls of one routine, and perhaps a quiet. */
+struct lean_lane {
+    int64_t busy, operands[MAX_OPERANDS];
+};
+struct lean_phase {
+    const lean_lane *lanes;
+    struct watch *watch;
+    int callers, times, window, quiets, report_mask;
+};
+void enter_lean_loop(int routine, int quiet, const void *kernel);
+
 void queue_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type);
 void queue_delay(int64_t microseconds);

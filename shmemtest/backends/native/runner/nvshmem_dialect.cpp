@@ -11,9 +11,7 @@ static void start_by_unique_id()
     static_assert(sizeof id <= sizeof control->unique_id, "the id must fit the control block");
     if (control->rank == 0 && nvshmemx_get_uniqueid(&id))
         exit(1);
-    memcpy(control->unique_id, &id, sizeof id);
-    share_unique_id();
-    memcpy(&id, control->unique_id, sizeof id);
+    exchange_unique_id(&id, sizeof id);
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
     nvshmemx_set_attr_uniqueid_args(control->rank, control->ranks, &id, &attributes);
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);

@@ -13,13 +13,7 @@
 typedef uint64_t signal_t;
 typedef nvshmem_team_t team_t;
 
-#define to_cmp(cmp)                                                                                \
-    ((cmp) == CMP_EQ   ? NVSHMEM_CMP_EQ                                                            \
-     : (cmp) == CMP_NE ? NVSHMEM_CMP_NE                                                            \
-     : (cmp) == CMP_GT ? NVSHMEM_CMP_GT                                                            \
-     : (cmp) == CMP_GE ? NVSHMEM_CMP_GE                                                            \
-     : (cmp) == CMP_LT ? NVSHMEM_CMP_LT                                                            \
-                       : NVSHMEM_CMP_LE)
+#define to_cmp(cmp) COMPARISON(NVSHMEM, cmp)
 #define to_sig_op(op) ((op) == SIG_OP_SET ? NVSHMEM_SIGNAL_SET : NVSHMEM_SIGNAL_ADD)
 #define to_team(team)                                                                              \
     ((team) >= FIRST_HANDLE_ADDRESS ? *(team_t *)(team)                                            \
