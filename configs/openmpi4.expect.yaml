@@ -8,10 +8,15 @@ expect:
     dtype: [int32, int64, uint32, uint64, size, ptrdiff]
     op: [add, compare_swap, fetch, fetch_add, fetch_inc, inc, set, swap]
 
-  - reason: fetch_and, fetch_or and fetch_xor on the heap leave a wrong value in the target.
+  - &bitwise
+    reason: fetch_and, fetch_or and fetch_xor leave a wrong value in the target.
     tester: [atomic, atomic_contention]
     op: [fetch_and, fetch_or, fetch_xor]
     remote: heap
+  # On a static variable, only where a PE aims at itself through the default context.
+  - {<<: *bitwise, remote: static, ctx: default, tester: atomic_contention}
+  - {<<: *bitwise, remote: static, ctx: default, peer: self}
+  - {<<: *bitwise, remote: static, ctx: default, pes: 1}
 
   - reason: compare_swap on a 32-bit integer overwrites the stack, and the PE aborts.
     tester: [atomic, atomic_contention]
