@@ -193,7 +193,7 @@ class LockHandover(Tester):
             holder, waiter = group.on(first), group.on(second)
             holder.set_lock(lock)
             group.everyone.barrier_all()
-            holder.delay()
+            holder.delay(30_000)  # until the other is surely out of the barrier
             holder.put(dest, source, len(source), second)
             holder.quiet()
             holder.clear_lock(lock)
