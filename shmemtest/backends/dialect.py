@@ -19,6 +19,8 @@ class Dialect:
 
     prefix: str = "shmem"
     includes: tuple[str, ...] = ("shmem.h",)
+    preamble: tuple[str, ...] = ()
+    """Lines for after the includes."""
     suffix: str = "c"
     spellings: Mapping[str, str] = field(default_factory=dict)
     """Names that are not simply prefixed, such as `CTX_INVALID`, and element types by name."""

@@ -98,6 +98,7 @@ class Program:
         code = _tidied(f"{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
         lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
+        lines += self.dialect.preamble
         calls = (step.op.family for step in self.plan.steps() if isinstance(step.op, Routine))
         if self.plan.contract.version >= "1.5" and any(map(_takes_active_set, calls)):
             lines.append(
@@ -119,6 +120,7 @@ class Program:
             name=self.dialect.name,
             gpu=isinstance(self.dialect, GpuDialect),
             real=self.real,
+            can_exit=self.plan.contract.offers("global_exit"),
             guard=GUARD,
         )
 

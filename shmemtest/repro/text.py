@@ -14,9 +14,9 @@ _WIDTH = 100
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates(folder: Path) -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
@@ -24,11 +24,11 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, /, **values: Any) -> str:
-    return _templates().get_template(template).render(**values)
+    return render_file(Path(__file__).with_name("templates") / template, **values)
 
 
 def render_file(path: Path, /, **values: Any) -> str:
-    return _templates().from_string(path.read_text()).render(**values)
+    return _templates(path.parent).get_template(path.name).render(**values)
 
 
 def comment(paragraphs: Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shmemtest.backends.base import Job, Library, Processes
+from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.native.gpu import (
     BENCH_WORKGROUPS,
     SPARE_HEAP,
@@ -22,6 +23,8 @@ from shmemtest.backends.native.gpu import (
     unless_set,
 )
 from shmemtest.backends.native.sources import RUNNER
+from shmemtest.backends.native.standalone.recipe import gpu_recipe
+from shmemtest.backends.native.standalone.rocshmem import RocshmemDialect
 from shmemtest.backends.native.tools import split_command
 from shmemtest.errors import Unavailable
 from shmemtest.plan.contract import Contract
@@ -84,6 +87,16 @@ class Rocshmem(GpuBackend):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         yield self.processes(job.pes, self._environment(job), by_id=self._by_id)
+
+    def recipe(self, job: Job) -> Recipe:
+        includes = (RUNNER / "rocshmem_api.h").read_text().partition("#pragma once\n")[2]
+        dialect = RocshmemDialect(
+            expression=self.expression,
+            offset_sides=self._offset_sides,
+            preamble=tuple(filter(None, includes.splitlines())),
+            by_id=self._by_id,
+        )
+        return gpu_recipe(self, dialect, job.pes, self._environment(job))
 
     def _environment(self, job: Job) -> dict[str, str]:
         heap = job.startup.heap_size or str(job.footprint.heap + 4 * SPARE_HEAP >> 20 << 20)
@@ -206,13 +219,16 @@ class Rocshmem(GpuBackend):
         call = f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
         return f"({call}, 0)" if returns_nothing and family.result == "status" else call
 
+    def _offset_sides(self, routine: Routine) -> tuple[bool, bool]:
+        """Whether the library adds a tile's start to its destination, and to its source."""
+        if self._tile_start == "none":
+            return False, False
+        both = self._tile_start == "both" or routine.family.endswith("_reduce")
+        return both or routine.family == "tile_put", both or routine.family != "tile_put"
+
     def _tile_expression(self, routine: Routine, name: str, given: dict[str, str]) -> str:
         reduces, tile = routine.family.endswith("_reduce"), given["tile"]
-        remote = "dest" if routine.family == "tile_put" else "source"
-        adds = [
-            str(int(self._tile_start != "none" and (reduces or self._tile_start == "both" or own)))
-            for own in (remote == "dest", remote == "source")
-        ]
+        adds = [str(int(added)) for added in self._offset_sides(routine)]
         before = [given[key] for key in ("ctx", "team") if key in given]
         after = [given[key] for key in ("pe", "root") if key in given]
         operands = ", ".join([given["dest"], given["source"], tile, *adds])

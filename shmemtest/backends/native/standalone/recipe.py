@@ -20,7 +20,11 @@ def gpu_recipe(
 ) -> Recipe:
     launcher = backend.settings.launcher
     build = [*backend.compiler, *backend.flags(backend.device.arch), *backend.include_flags]
-    build += [f"repro.{dialect.suffix}", "-o", "repro", *backend.libraries()]
+    # Past the source, a compiler must again tell a file's language by its name.
+    source = f"repro.{dialect.suffix}"
+    language = backend.source_flags(source)
+    build += [*language, source, *("-x", "none") * ("-x" in language)]
+    build += ["-o", "repro", *backend.libraries()]
     launch = [*wrapped(Path("repro"), backend.settings.wrap)[:-1], "./repro"]
     if launcher and dialect.by_id:
         launch = ["sh", "-c", f"exec {shlex.join(launch)} {_RANK}"]
