@@ -1,13 +1,15 @@
 """run.sh, and what happens when it is run."""
 
+import os
 import re
 import shlex
+import signal
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from shmemtest.backends.dialect import GpuDialect, Recipe
-from shmemtest.backends.native.tools import Tools
 from shmemtest.plan.plan import Plan
 from shmemtest.repro.text import render
 from shmemtest.suite.result import Result
@@ -16,6 +18,7 @@ from shmemtest.text import counted
 _HUNG, _UNBUILT = 124, 125
 _COMPLAINT = re.compile(r"^(PE \d+: .*|the exit status .*), expected ", re.MULTILINE)
 _START_SECONDS = 5
+_OUTPUT_READ = 1 << 20
 
 
 class Trial(NamedTuple):
@@ -56,11 +59,30 @@ def try_out(files: dict[str, str]) -> Trial:
     with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text, encoding="utf-8")
-        _, output = Tools({}).run(["sh", "-c", r'sh run.sh; printf "\n%d" $?'], Path(folder))
-    output, _, last = output.rstrip().rpartition("\n")
-    status = int(last) if last.isdigit() else _UNBUILT
+        status, output = _run(Path(folder))
     usual = {0: "pass", _HUNG: "timeout", _UNBUILT: "unbuilt"}.get(status)
     outcome = usual or ("fail" if _COMPLAINT.search(output) else "crash")
     if "nothing was tested" in output:
         outcome = "skipped"
     return Trial(outcome, status, output.strip())
+
+
+def _run(folder: Path) -> tuple[int, str]:
+    with (folder / "output").open("w+", errors="replace") as log:
+        shell = subprocess.Popen(
+            ["sh", "run.sh"],
+            cwd=folder,
+            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            shell.wait()
+        except KeyboardInterrupt:
+            os.killpg(shell.pid, signal.SIGTERM)  # not SIGKILL: a launcher must end its PEs
+            shell.wait()
+            raise
+        log.seek(0)
+        return shell.returncode, log.read(_OUTPUT_READ)
