@@ -104,8 +104,7 @@ def _print_known(console: Console, report: Report) -> None:
     if report.unmatched:
         say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
         for text in report.unmatched[:_SHOWN_CAUSES]:
-            line = Text(f"  {printable(text)}", "dim", no_wrap=True, overflow="ellipsis")
-            console.print(line)
+            say(console, text, "dim", indent=2)
 
 
 def _mark(labels: Iterable[str]) -> str:
