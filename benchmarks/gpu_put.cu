@@ -23,6 +23,15 @@ __global__ void put(char *dest, const char *source, size_t slice, int window, in
     }
 }
 
+// Noise, like the data that shmemtest checks.
+__global__ void fill(uint64_t *words, size_t count)
+{
+    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+        uint64_t mixed = (i + 1) * 0x9e3779b97f4a7c15;
+        words[i] = (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9;
+    }
+}
+
 // The median of nine samples, after one to warm up.
 template <typename Work> double seconds(Work work)
 {
@@ -62,6 +71,7 @@ int main(int argc, char **argv)
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
     char *source = (char *)nvshmem_malloc(bytes), *dest = (char *)nvshmem_malloc(bytes);
     if (pe == 0) {
+        fill<<<blocks, threads>>>((uint64_t *)source, bytes / 8);
         double kernel = seconds(
             [&] { put<<<blocks, threads>>>(dest, source, bytes / blocks, window, iterations); });
         double copy = seconds(

@@ -121,3 +121,9 @@ class Flags:
         receivers.quiet()
         for pe in receivers.pes:
             self.wait(sender, pe, turn)
+
+
+def setter_type(plan: Plan, dtype: str) -> str:
+    """The type for an atomic_set that a case only leans on. In a kernel the width alone counts,
+    and libraries have taken `long` for 32 bits, which would fail every such case."""
+    return "longlong" if dtype == "long" and plan.level not in ("host", "stream") else dtype

@@ -3,7 +3,7 @@
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Group, Plan, Tester, View
 
 from .common import SWITCH, only_pes
-from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis
+from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
 
 _BY_VALUE = ("p", "atomic_set")
 MESSAGES = Axes(
@@ -40,7 +40,8 @@ class Messages:
         middle = {"put": (count,), "put_nbi": (count,), "iput": (1, 1, count)}.get(call, signal)
         for start in range(0, len(dest), count):
             rest = () if call in _BY_VALUE else middle
-            writer.call(call, dest[start], source[start], *rest, pe, ctx=ctx)
+            dtype = setter_type(writer.plan, dest.dtype.name) if call == "atomic_set" else None
+            writer.call(call, dest[start], source[start], *rest, pe, ctx=ctx, dtype=dtype)
 
 
 class Ordering(Race):

@@ -16,6 +16,7 @@ from .one_sided import (
     OneSided,
     local_space,
     offers_scalar,
+    setter_type,
     start_together,
     types_of,
 )
@@ -80,7 +81,7 @@ class Watching(OneSided):
         if not self.by_signal(plan, dtype):
             if not offers_scalar(plan, "atomic_set", plain):
                 return False
-            send = partial(setter.atomic_set, ivar, value, dtype=plain)
+            send = partial(setter.atomic_set, ivar, value, dtype=setter_type(plan, plain))
         elif offers_scalar(plan, "signal_op"):
             send = partial(setter.signal_op, ivar, value, "set")
         else:

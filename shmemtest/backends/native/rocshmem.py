@@ -187,7 +187,7 @@ class Rocshmem(GpuBackend):
         prototypes: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
         for side, result, name, parameters in map(tuple, self._read(_PROTOTYPE)):
             prototypes[side, name][len(re.findall(r"[^,]+", parameters))] = result
-        found = {}
+        found: dict[Routine, _Declared] = {}
         for routine in (routine for level in LEVELS for routine in every_routine(level)):
             if not self._could_have(routine):
                 continue
@@ -196,8 +196,8 @@ class Rocshmem(GpuBackend):
                 called = routine._replace(ctx=routine.ctx or implied)
                 for name in _names(called):
                     overloads = prototypes["device" if on_device else "host", name]
-                    if result := overloads.get(_arity(called)):
-                        found.setdefault(routine, _Declared(name, result == "void", implied))
+                    if returned := overloads.get(_arity(called)):
+                        found.setdefault(routine, _Declared(name, returned == "void", implied))
         return found
 
     def _could_have(self, routine: Routine) -> bool:
