@@ -80,8 +80,8 @@ def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, o
     arguments = ("--wrap", f"sh {flaky}", "--tries", 3, "--budget", 0)
     outcome = cli("repro", "init/host/pes=1", *ompi4, *arguments)
     assert outcome.code == 1
-    assert "It failed in 1 of 3 launches: intermittent" in outcome.text
-    assert "in 1 of 3 launches" in (tmp_path / "repro" / "README.md").read_text()
+    assert "It failed in 1 of 3 runs: intermittent" in outcome.text
+    assert "in 1 of 3 runs" in (tmp_path / "repro" / "README.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from shmemtest.repro.usage import Unprintable
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
 from shmemtest.run.supervisor import backend_arguments, environment
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.suite.result import FAILURES, Report
 from shmemtest.text import counted, printable
 
 _SHOWN_LINES = 4
@@ -30,9 +30,6 @@ class _Narrator(ProgressLine):
         super().__init__()
         self._account = console
 
-    def result(self, result: Result) -> None:
-        """Failures are wanted here, so they are not counted."""
-
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
         self.clear()
         terminal.say(self._account, text, style, indent)
@@ -42,16 +39,14 @@ class _Narrator(ProgressLine):
         self._account.print(Text(f"{label} ", style) + Text(printable(case_id)), soft_wrap=True)
 
     def finding(self, finding: Finding) -> None:
-        result, launches = finding.result, len(finding.results)
+        result, runs = finding.result, len(finding.results)
         self.case(result.status.upper(), result.id, terminal.STYLES[result.status])
         if finding.failures:
             self.say(result.message, indent=2)
-            rate = f"It failed in {finding.failures} of {launches} launches"
-            self.say(rate + (": intermittent." if finding.failures < launches else "."), indent=2)
+            rate = f"It failed in {finding.rate}"
+            self.say(rate + (": intermittent." if finding.failures < runs else "."), indent=2)
         else:
-            self.say(
-                f"It passed in {launches} of {launches} launches: nothing to shrink.", indent=2
-            )
+            self.say(f"It passed in {counted(runs, 'run')}: nothing to shrink.", indent=2)
 
 
 def reproduce(given: Given) -> Exit:

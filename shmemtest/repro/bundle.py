@@ -215,7 +215,7 @@ class Bundle:
             "PEs": str(result.pes),
             "Case": result.id,
             "Labels": ", ".join(result.labels),
-            "Fails": f"in {finding.failures} of {len(finding.results)} launches",
+            "Fails": f"in {finding.rate}",
         }
         return render(
             "README.md.j2",

@@ -7,16 +7,19 @@ from math import ceil, log2
 from typing import Any
 
 from shmemtest.backends.base import Backend, Library
+from shmemtest.errors import Unsupported
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.axes import Axis
 from shmemtest.suite.result import FAILURES, Result
 from shmemtest.suite.tester import Case
+from shmemtest.text import counted
 
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
 _TRIES, _TRYING_SECONDS = 5, 15
 _FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
-_MOST_REPEATS = 20
+_MOST_REPEATS, _MOST_COPIES = 20, 256
+_QUICK_SECONDS = 6
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
 
 
@@ -94,12 +97,12 @@ def attempts(tries: int | None) -> Iterator[int]:
 
 @dataclass
 class Finding:
-    """A case, and what became of it in launches of its own."""
+    """A case, and what became of each run of it, away from other cases."""
 
     case: Case
     results: list[Result] = field(default_factory=list)
     seconds: float = 0
-    """The longest launch, less any wait for a hang."""
+    """Its first launch, less any wait for a hang."""
 
     @property
     def result(self) -> Result:
@@ -107,8 +110,24 @@ class Finding:
         return next((each for each in self.results if each.status in FAILURES), self.results[0])
 
     @property
+    def rate(self) -> str:
+        return f"{self.failures:,} of {counted(len(self.results), 'run')}"
+
+    @property
     def failures(self) -> int:
         return sum(result.status in FAILURES for result in self.results)
+
+
+class _Tally(Observer):
+    def __init__(self, finding: Finding, shown: Observer) -> None:
+        self._finding, self._shown = finding, shown
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        self._shown.progress(activity, done, total)
+
+    def result(self, result: Result) -> None:
+        if result.status != "not_run":
+            self._finding.results.append(result)
 
 
 class _OutOfTime(BaseException):
@@ -147,19 +166,33 @@ class Shrinker:
         self.out_of_time = False
 
     def examine(self, case: Case, tries: int | None) -> Finding:
-        """Runs it alone, until the tries are used up or it has proved to fail every time."""
-        finding = Finding(case)
-        for number in attempts(tries):
-            report = Supervisor(self._backend, self._library, self._options, self._observer).run(
-                [case]
+        """Runs it alone, until the tries are used up or it has proved to fail every time.
+
+        While it passes quickly, each launch runs it more often than the last.
+        """
+        finding, copies = Finding(case), 1
+        for _ in attempts(tries):
+            tally = _Tally(finding, self._observer)
+            cases = self._repeated(case, copies)
+            seconds = (
+                Supervisor(self._backend, self._library, self._options, tally).run(cases).seconds
             )
-            finding.results += report.results
-            idle = report.seconds["build"] + report.seconds["hangs"]
-            finding.seconds = max(finding.seconds, report.seconds["total"] - idle)
-            steady = finding.failures == number >= _STEADY
+            busy = seconds["total"] - seconds["build"] - seconds["hangs"]
+            finding.seconds = finding.seconds or busy
+            steady = finding.failures == len(finding.results) >= _STEADY
             if steady or finding.result.status not in ("pass", *FAILURES):
                 break
+            if not finding.failures and busy < finding.seconds + 1 < _QUICK_SECONDS:
+                copies = min(_MOST_COPIES, 4 * copies)
         return finding
+
+    def _repeated(self, case: Case, times: int) -> list[Case]:
+        """So many of it for one launch, unless it needs a launch to itself."""
+        try:
+            shares = times > 1 and not case.plan(self._library.contract, 0).startup.alone
+        except Unsupported:
+            shares = False
+        return [case] * (times if shares else 1)
 
     def steps(self, start: Finding, seconds: float) -> Iterator[Case]:
         """Ever plainer cases that fail in the same way, though perhaps only in company."""
@@ -172,7 +205,10 @@ class Shrinker:
             waiting = {each.id: each for each in untried[:portion]}
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
             try:
-                self._run([each for each in waiting.values() for _ in range(repeats)], attempt)
+                self._run(
+                    [one for each in waiting.values() for one in self._repeated(each, repeats)],
+                    attempt,
+                )
             except _OutOfTime:
                 self.out_of_time = True
             self.tried += len(attempt.settled)
