@@ -1,10 +1,11 @@
 """The `shmemtest` command. Until a command runs, only click is imported."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -33,9 +34,28 @@ for _command in (gates.matrix, gates.compare, gates.report, repro.repro):
     cli.add_command(_command)
 
 
+class _Outlet(io.FileIO):
+    """A reader that leaves early, as `head` does, costs neither the reports nor the verdict."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _outlive_readers() -> None:
+    for name, stream in (("stdout", sys.__stdout__), ("stderr", sys.__stderr__)):
+        if stream and getattr(sys, name) is stream:
+            buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            text = io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
+            setattr(sys, name, text)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, slow to start, unsafe to fork
     gc.set_threshold(100_000)  # plans are many small objects, and few are garbage
+    _outlive_readers()
     try:
         code = cli.main(arguments, "shmemtest", standalone_mode=False)
     except click.ClickException as error:

@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from shmemtest.errors import BadInput
@@ -26,13 +27,13 @@ def is_stream(path: Path) -> bool:
     return path.exists() and (
         not path.is_file()
         or path.absolute().is_relative_to("/dev/fd")
-        or path == Path("/dev/stdout")
+        or str(path) in ("/dev/stdout", "/dev/stderr")
     )
 
 
 def write_atomically(path: Path, text: str) -> None:
     if is_stream(path):
-        with path.open("a", encoding="utf-8") as stream:
+        with suppress(BrokenPipeError), path.open("a", encoding="utf-8") as stream:
             stream.write(text)
         return
     target = path.resolve()
