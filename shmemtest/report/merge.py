@@ -40,9 +40,26 @@ def merge(reports: Sequence[Report]) -> Report:
         merged.coverage, merged.unmatched, merged.setups = first.coverage, first.unmatched, {}
     for activity in dict.fromkeys(name for report in reports for name in report.seconds):
         merged.seconds[activity] = round(sum(r.seconds.get(activity, 0) for r in reports), 2)
-    shards = {shard for report in reports for shard in report.shards}
-    merged.shards = sorted(shards) if missing_shards(sorted(shards)) else []
+    merged.shards = next(filter(missing_shards, _shards_by_run(reports)), [])
     return merged
+
+
+def _shards_by_run(reports: Sequence[Report]) -> list[list[str]]:
+    """A shard of another backend or selection does not stand in for one that is missing."""
+    held = [
+        (part.environment.get("backend"), str(part.environment.get("selection", "")), report.shards)
+        for report in reports
+        for part in report.parts().values()
+    ]
+    runs = []
+    for backend, selection in dict.fromkeys(each[:2] for each in held):
+        shards: set[str] = set()
+        for other_backend, other, own in held:
+            # A backend that was skipped has selected nothing.
+            if other_backend == backend and (other == selection or not (other and selection)):
+                shards.update(own)
+        runs.append(sorted(shards))
+    return runs
 
 
 def missing_shards(shards: Sequence[str]) -> list[str]:

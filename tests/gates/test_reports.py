@@ -139,3 +139,14 @@ def test_files_of_schema_1_still_open(command, results):
     assert code == 0 and "xfail" in text and "No regression" in text
     code, text = command("matrix", FROZEN / "matrix-1.yaml", "--dry-run")
     assert code == 0 and "6 cells" in text
+
+
+@pytest.mark.parametrize("other", [{"backend": "sim"}, {"selection": "b"}])
+def test_a_shard_of_another_run_completes_nothing(command, made_up, other):
+    made_up("1.json", {"put/host/pes=2": "pass"}, {"shards": ["1/2"]}, selection="a")
+    second = ({"get/host/pes=2": "pass"}, {"shards": ["2/2"]})
+    made_up("2.json", *second, selection="a")
+    made_up("other.json", *second, **{"selection": "a"} | other)
+    assert command("report", "1.json", "2.json")[0] == 0
+    code, text = command("report", "1.json", "other.json")
+    assert code == 3 and "Shard 2/2 is missing" in text
