@@ -3,8 +3,8 @@
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from shmemtest.backends.base import Backend, Halt, Job, Processes, Simulation
@@ -18,6 +18,15 @@ from shmemtest.run.options import RunOptions
 from shmemtest.run.verdict import Verdict
 
 
+@contextmanager
+def _as_a_worker() -> Iterator[None]:
+    """A tester's fills and expected values run here: a fault in them is that case's `error`."""
+    try:
+        yield
+    except Exception as error:
+        raise Incident("error", f"{type(error).__name__}: {error}") from error
+
+
 class _SimulatedCrew:
     threads = True
 
@@ -29,9 +38,11 @@ class _SimulatedCrew:
 
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Verdict]]:
         plans = [request.plan(self._contract) for request in requests]
-        self._batches = [StagedBatch(stage, plans, pe) for pe, stage in enumerate(self._stages)]
+        with _as_a_worker():
+            self._batches = [StagedBatch(stage, plans, pe) for pe, stage in enumerate(self._stages)]
         self._raise_for(self._simulation.execute(self._stages))
-        return [batch.verdicts() for batch in self._batches]
+        with _as_a_worker():
+            return [batch.verdicts() for batch in self._batches]
 
     def finish(self) -> None:
         self._raise_for(self._simulation.finalize())
