@@ -140,7 +140,7 @@ def facts(report: Report) -> dict[str, str]:
         return str(report.environment.get(key) or "")
 
     cores = get("cores") and f"{get('cores')} cores"
-    standard = get("standard") and f" (held to OpenSHMEM {get('standard')})"
+    standard = get("standard") and f" (the OpenSHMEM {get('standard')} rules that apply to it)"
     found = {
         "Library": library_of(report.environment) + standard,
         "Backend": get("backend"),
