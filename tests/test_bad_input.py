@@ -1,5 +1,10 @@
 """Bad input gets one line and exit 2, and a missing library exit 3, before anything starts."""
 
+import json
+import os
+import subprocess
+import sys
+
 import pytest
 
 
@@ -31,6 +36,14 @@ import pytest
         ("run put/host/pes=2 --pes 3", "case id"),
         ("run put --launcher mpirun", "--launcher"),
         ("bench init", "nothing to time"),
+        ("run put/host/pes=2 --level wg", "not at the wg level"),
+        ("run put/host/pes=2,pes=3", "twice"),
+        ("run init --size 4K", "takes --size"),
+        ("run @nosuch", "no tester matches"),
+        ("run put/wg/pes=256,workgroups=4096", "at most 65,536 groups"),
+        ("run tile_broadcast --set tile=1Gx1Gx1G", "past the limit"),
+        ("backends --option root=x", "backend's name"),
+        ("bench put/host/pes=2", "untimed"),
         ("bench", "name what to time"),
     ],
 )
@@ -39,6 +52,20 @@ def test_one_line_and_exit_2(cli, arguments, says):
     assert (run.code, len(run.err.splitlines())) == (2, 1)
     assert says in run.err
     assert "Verdict" not in run.out
+
+
+def test_an_empty_selector_is_not_every_tester(cli):
+    assert cli("list", "").code == 2
+
+
+def test_a_closed_pipe_costs_neither_report_nor_verdict(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "shmemtest", "run", "put/host/pes=2", "--json", "r.json"]
+    with open(writer) as pipe:
+        done = subprocess.run([*command, "--junit", "/dev/stdout"], cwd=tmp_path, stdout=pipe)
+    assert done.returncode == 0
+    assert json.loads((tmp_path / "r.json").read_text())["complete"]
 
 
 def test_control_characters_in_a_name_stay_text(cli):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from shmemtest.cli import options
-from shmemtest.errors import Unavailable
+from shmemtest.errors import BadInput, Unavailable
 
 
 @click.command("list")
@@ -17,13 +17,14 @@ def list_(**given: Any) -> None:
     """List the testers, or the selected testers' cases."""
     from shmemtest.cli.arguments import selection_from
     from shmemtest.report import catalogue
-    from shmemtest.suite.selection import select, selected_testers
+    from shmemtest.suite.selection import select, selected_testers, validate
 
     selection = selection_from(given)
+    validate(selection)
     if given["show_axes"]:
         catalogue.print_axes(selected_testers(selection))
     elif given["selectors"] or given["cases"]:
-        click.echo("\n".join(case.id for case in select(selection)))
+        click.echo("".join(f"{case.id}\n" for case in select(selection)), nl=False)
     else:
         catalogue.print_testers(selected_testers(selection))
 
@@ -37,6 +38,8 @@ def backends(name: str | None, option: tuple[str, ...]) -> None:
     from shmemtest.cli.arguments import backend_from
     from shmemtest.report import catalogue
 
+    if option and not name:
+        raise BadInput("--option needs a backend's name, as in `shmemtest backends openshmem`")
     for each in [name] if name else backend_names():
         try:
             backend = backend_from({"backend": each, "option": option})

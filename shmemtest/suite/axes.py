@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.dtypes import ALIASES
 from shmemtest.plan.memory import MAX_DIMENSIONS
-from shmemtest.suite.sizes import MAX_BYTES, parse_size
+from shmemtest.suite.sizes import MAX_BYTES, format_size, parse_size
 
 MAX_PES = 256
 MAX_GROUPS = 4096
+MAX_LANES = 1 << 16  # a plan holds the steps of every group on every PE
 _SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 
 
@@ -56,7 +58,10 @@ class Axis:
         if isinstance(default, tuple):
             if text.count("x") >= MAX_DIMENSIONS:
                 raise BadInput(f"{name} has at most {MAX_DIMENSIONS} dimensions")
-            return tuple(self._number(name, part) for part in text.split("x"))
+            shape = tuple(self._number(name, part) for part in text.split("x"))
+            if prod(shape) > MAX_BYTES:
+                raise BadInput(f"{name}={text} is past the limit of {format_size(MAX_BYTES)}")
+            return shape
         choices = (*self.listed(MAX_PES), *self.hard, *self.full)
         text = ALIASES.get(text, text) if name == "dtype" else text
         if text not in choices:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.tester import Case, Tester, defaults
 
-SUITES = ("quick", "standard", "full")
 RUN_SIZES = (8, 1 << 12, 1 << 20)
 BENCH_SIZES = tuple(8 << shift for shift in range(20))
 _FULL_PES = 8

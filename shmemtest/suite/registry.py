@@ -80,7 +80,10 @@ def split_axes(text: str) -> dict[str, str]:
     for name, equals, _ in pairs:
         if not equals:
             raise BadInput(f"{name!r} is not of the form axis=value")
-    return {name: value for name, _, value in pairs}
+    axes = {name: value for name, _, value in pairs}
+    if len(axes) < len(pairs):
+        raise BadInput(f"{text!r} names an axis twice")
+    return axes
 
 
 def parse_case(case_id: str) -> Case:

@@ -45,6 +45,9 @@ def select(
     objections: dict[tuple[str, Any], str] = {}
     for case_id in filter(_is_case_id, selection.selectors):
         case = registry.parse_case(case_id)
+        if selection.bench and not case.timed:
+            narrowed = f"{case.tester.name}/{case.level} --pes {case.pes}"
+            raise BadInput(f"{case_id} is the id of an untimed case; try `{narrowed}`")
         cases[case.id] = case
     for selector, parts in _parts(selection, offered).items():
         before, matched = len(cases), False
@@ -73,9 +76,13 @@ def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
 
 def validate(selection: Selection) -> None:
     """The quick part of `select`: names and values only."""
-    for case_id in filter(_is_case_id, selection.selectors):
-        registry.parse_case(case_id)
-    _parts(selection, LEVELS)
+    named = list(map(registry.parse_case, filter(_is_case_id, selection.selectors)))
+    parts = [part for found in _parts(selection, LEVELS).values() for part in found]
+    for case in named if selection.levels and not parts else ():
+        if case.level not in selection.levels:
+            raise BadInput(f"{case.id} is not at the {selection.levels[0]} level; change the id")
+    if selection.sizes and not any(p.tester.size_axis in p.tester.axes_at(p.level) for p in parts):
+        raise BadInput("no selected tester takes --size; `shmemtest list --axes` shows their axes")
 
 
 def selected_testers(selection: Selection) -> list[Tester]:
@@ -115,6 +122,8 @@ def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part
 
 
 def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]:
+    if not selector.strip():  # an unset variable in a script
+        raise BadInput("a selector is empty; give none to select every tester")
     head, slash, rest = selector.partition("/")
     name, at, preset = head.partition("@")
     if _is_glob(selector) or not name:
@@ -122,7 +131,8 @@ def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]
         for tester in registry.testers().values():
             if fnmatchcase(tester.name, name.lower() or "*"):
                 for level in tester.levels:
-                    yield _Part(tester, level, axes, whole if at or slash else "*")
+                    if not at or _is_glob(preset) or preset in tester.presets(level):
+                        yield _Part(tester, level, axes, whole if at or slash else "*")
         return
     name, _, implied = registry.expand_alias(name).partition("/")
     level, _, fixed = (rest or implied).partition("/")

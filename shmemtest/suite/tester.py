@@ -71,6 +71,8 @@ class Tester:
             return "a workgroup is one caller"
         if case.groups > common.MAX_GROUPS:
             return f"a kernel has at most {common.MAX_GROUPS} groups"
+        if case.groups * case.pes > common.MAX_LANES:
+            return f"all PEs together have at most {common.MAX_LANES:,} groups"
         return None
 
     def listed(self, case: "Case") -> bool:
