@@ -177,7 +177,8 @@ class DestroyCompletes(Completion):
     rule = "CTX-4"
     levels = ("host", "wg")
     axes = Axes(
-        **MESSAGES | {"call": Axis(("put_nbi", "put", "atomic_set")), "chunks": Axis((1,), low=1)},
+        **MESSAGES
+        | {"call": Axis(("put_nbi", "put", "atomic_set")), "chunks": Axis((1,), low=1, high=64)},
         reader=READERS,
         rounds=Axis((3,), full=(200,), low=1, high=1_000_000),
     )
