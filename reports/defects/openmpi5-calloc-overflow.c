@@ -1,5 +1,5 @@
 /* Open MPI 5.0.11: a wrong result from shmem_calloc, shmem_malloc.
- * PE 0: block is 139893254653344, expected 0; it is in no PE's initial data
+ * PE 0: block is 140209326917024, expected 0; it is in no PE's initial data
  * Rule MEM-3: Allocating nothing, or more than there is, gives null. Freeing null does nothing.
  * Written by shmemtest from case malloc_too_much/host/pes=1,ask=product,call=calloc */
 #include <shmem.h>
@@ -54,8 +54,6 @@ int main(void)
     unsigned char *block = NULL;
     void *block_2 = NULL;
     unsigned char *block_3 = NULL;
-    unsigned char seen__block[64] = {0};
-    unsigned char seen__block_2[64] = {0};
     for (long i = 0; i < 64; i++)
         contents[i] = contents_on(0, i);
     for (long i = 0; i < 64; i++)
@@ -72,12 +70,9 @@ int main(void)
         skip("the library refused an allocation, as it may");
     shmem_putmem(block_3, source, 64, 0);
     shmem_barrier_all();
-    memcpy(seen__block, block_3, 64);
     shmem_free(block_3);
-    if (block_2 == NULL) {
-        memcpy(seen__block_2, block, 64);
+    if (block_2 == NULL)
         shmem_free(block);
-    }
 
     shmem_barrier_all();
     expect("block_2", (intptr_t)block_2, 0);

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shmemtest import __version__
@@ -93,18 +93,22 @@ class Bundle:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
     def verify(self, tries: int | None, observer: Observer) -> None:
-        """Builds and runs it. While the failure stays away, tries more thorough programs."""
+        """Builds and runs it. Unless it fails every time, tries more thorough programs."""
         if self.recipe.foreign:
             return
         self._try(tries, observer)
-        lean = self.source, self.rounds, self.unjudged, self.trials
+        best = replace(self)
         for focus in self._further_focuses():
-            if self.matches or self.trials[-1].outcome != "pass":
+            hung = self.matches and self.finding.result.status == "timeout"  # each try is slow
+            odd = not self.matches and self.trials[-1].outcome != "pass"
+            if hung or odd or best.matches == len(best.trials) or (best.matches and focus.guarded):
                 break
             self._print(focus)
             self._try(tries, observer)
-        if not self.matches:
-            self.source, self.rounds, self.unjudged, self.trials = lean
+            if self.matches * len(best.trials) > best.matches * len(self.trials):
+                best = replace(self)
+        self.source, self.rounds = best.source, best.rounds
+        self.unjudged, self.trials = best.unjudged, best.trials
 
     def _further_focuses(self) -> list[Focus]:
         """The same checks, over and over; then all checks, on buffers laid out as in the suite."""

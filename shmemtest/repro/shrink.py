@@ -19,7 +19,7 @@ _STEADY = 3  # launches that must all fail before a failure is taken to be stead
 _TRIES, _TRYING_SECONDS = 5, 15
 _FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
 _MOST_REPEATS, _MOST_COPIES = 20, 256
-_QUICK_SECONDS = 6
+_QUICK_SECONDS = 10
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
 
 
@@ -182,7 +182,7 @@ class Shrinker:
             steady = finding.failures == len(finding.results) >= _STEADY
             if steady or finding.result.status not in ("pass", *FAILURES):
                 break
-            if not finding.failures and busy < finding.seconds + 1 < _QUICK_SECONDS:
+            if not finding.failures and busy < finding.seconds + 2 < _QUICK_SECONDS:
                 copies = min(_MOST_COPIES, 4 * copies)
         return finding
 
