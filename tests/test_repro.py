@@ -12,7 +12,7 @@ from conftest import need
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
-from shmemtest.errors import Unsupported
+from shmemtest.errors import Unavailable, Unsupported
 from shmemtest.repro import focus
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.merge import Node, hole, merge
@@ -227,6 +227,18 @@ def test_run_sh_ends_a_hang(real):
     bundle.timeout = -4  # leaves one second
     trial = try_out(bundle.program_files() | {"repro.c": "int main(void) { for (;;); }"})
     assert (trial.outcome, trial.status) == ("timeout", 124)
+
+
+@pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+def test_a_cuda_program_compiles_without_warnings(case, tmp_path):
+    backend = open_backend("nvshmem", Settings({"arch": "sm_90", "mps": "on"}))
+    try:
+        library = backend.probe(to_run=False)
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+    (tmp_path / "repro.cu").write_text(example((backend, library), parse_case(case)).source)
+    flags = [*backend.flags("sm_90"), *backend.include_flags, "-Werror=all-warnings", "-cuda"]
+    subprocess.run([*backend.compiler, *flags, "repro.cu"], cwd=tmp_path, check=True)
 
 
 def test_the_index_of_defects_names_each_program_and_a_real_case():
