@@ -21,7 +21,6 @@ HANDLE_WORDS = 4  # room for any library's team or context handle
 HANDLE_KINDS = {"new": 0, "world": 1, "default": 1, "shared": 2, "invalid": 3}
 """What a handle's last word says of it, once a routine has written the handle."""
 _CELL = 16
-_LARGE, _PAGE = 16 << 20, 4096
 _WINDOW, _WINDOW_BYTES = 64, 64 << 20
 
 
@@ -148,8 +147,6 @@ class Plan:
     def _allocate(self, name: str, space: str, dtype: str, count: int, fill: Fill | None) -> Buffer:
         guard, unit = (0, _CELL) if space == "cells" else (GUARD, GUARD)
         offset, key = self.sizes[space] + guard, derive(self._key, len(self.buffers))
-        if count * DTYPES[dtype].size >= _LARGE:  # as an allocator would place it
-            offset += -offset % _PAGE
         buffer = Buffer(name, space, DTYPES[dtype], count, offset, key, fill)
         self.sizes[space] = -(-(offset + buffer.nbytes + guard) // unit) * unit
         self.buffers.append(buffer)

@@ -21,8 +21,8 @@ static __device__ __forceinline__ void sync_at(int level)
     }
 }
 
-/* Both calls are inlined. Through a pointer, each would save registers to memory, which costs a
- * large put a sixth of its bandwidth. */
+/* Both calls are inlined. Through a pointer, each would save registers to memory, which costs
+ * even a large put bandwidth. */
 template <device_call *call, device_call *quiet, int level>
 static __global__ void lean_loop(lean_phase phase)
 {

@@ -55,8 +55,8 @@ void library_stop(void)
 char *library_space(int64_t space, size_t bytes)
 {
     if (space == SPACE_HEAP) {
-        char *block = (char *)nvshmem_malloc(bytes + 4096);
-        return block ? block + -(uintptr_t)block % 4096 : NULL;
+        char *block = (char *)nvshmem_malloc(bytes + GUARD);
+        return block ? block + -(uintptr_t)block % GUARD : NULL;
     }
     char *own = gpu_space(space, bytes);
     /* A local operand outside the heap must be registered. */

@@ -1,0 +1,208 @@
+"""The GPU backends. Compiling needs no device; the tests marked `gpu` skip without one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from conftest import need
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.native import build
+from shmemtest.backends.native.mps import PrivateDaemon
+from shmemtest.backends.native.nvshmem import Nvshmem
+from shmemtest.backends.native.rocshmem import Rocshmem
+from shmemtest.backends.wire import routine_number
+from shmemtest.errors import Unavailable, Unsupported
+from shmemtest.plan.routines import Routine
+from shmemtest.suite.registry import parse_case
+
+NVSHMEM = ["--backend", "nvshmem"]
+WITH_MPS = [*NVSHMEM, "--option", "mps=on"]
+
+
+@pytest.fixture(scope="session")
+def nvshmem_root():
+    need(shutil.which("nvcc"), "nvcc")
+    try:
+        return Nvshmem(Settings()).root
+    except Unavailable as reason:
+        return need(False, f"NVSHMEM: {reason}")
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    try:
+        Nvshmem(Settings({"mps": "on"})).probe()
+    except Unavailable as reason:
+        pytest.skip(f"needs NVSHMEM on a GPU: {reason}")
+
+
+@pytest.fixture(scope="session")
+def rocshmem_root(tmp_path_factory):
+    need(shutil.which("hipcc"), "hipcc")
+    root = tmp_path_factory.mktemp("rocshmem")
+    shutil.copytree(Path(__file__).parent / "data" / "rocshmem", root / "include" / "rocshmem")
+    (root / "lib").mkdir()
+    (root / "lib" / "librocshmem.a").write_text("!<arch>\n")
+    return root
+
+
+def contract_of(backend, **options):
+    arch = backend.assumed_device.arch
+    return backend(Settings({"arch": arch, **options})).probe(to_run=False).contract
+
+
+def test_nvshmem_builds_without_a_device_and_the_cache_serves_another_path(
+    cli, nvshmem_root, tmp_path
+):
+    command = ["build", "tile_broadcast@founding/wg/pes=2", *NVSHMEM, "--option", "arch=sm_90"]
+    first = cli(*command, env={"SHMEMTEST_CACHE": str(tmp_path / "login")})
+    assert first.code == 0, first.err
+    assert "Built for 1 case on NVSHMEM 3." in first.text
+
+    moved = (tmp_path / "login").rename(tmp_path / "compute")
+    (tmp_path / "elsewhere").symlink_to(nvshmem_root)
+    files = sorted(moved.iterdir())
+    elsewhere = ["--option", f"root={tmp_path / 'elsewhere'}"]
+    assert cli(*command, *elsewhere, env={"SHMEMTEST_CACHE": str(moved)}).code == 0
+    assert sorted(moved.iterdir()) == files
+
+
+def test_no_gpu_is_one_line_and_exit_3(cli, nvshmem_root):
+    outcome = cli("run", "put", *NVSHMEM, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert outcome.code == 3
+    (line,) = outcome.err.splitlines()
+    assert "no GPU" in line
+
+
+@pytest.mark.parametrize("backend", ["nvshmem", "rocshmem"])
+def test_a_missing_library_says_where_it_was_sought(cli, tmp_path, backend):
+    outcome = cli("run", "put", "--backend", backend, "--option", f"root={tmp_path}")
+    assert outcome.code == 3
+    assert str(tmp_path) in outcome.err
+
+
+@pytest.mark.parametrize("option", ["mps=maybe", "bootstrap=mpi", "arch=sm 90", "nvls=2"])
+def test_bad_options_are_refused(cli, nvshmem_root, option):
+    outcome = cli("run", "put", *NVSHMEM, "--option", option)
+    assert outcome.code == 2
+    assert option.split("=")[0] in outcome.err
+
+
+def test_calls_that_would_exit_without_mps_are_unsupported(nvshmem_root):
+    taking_turns, with_mps = contract_of(Nvshmem, share="on"), contract_of(Nvshmem, mps="on")
+    for case in ("on_stream@founding/stream/pes=2", "tile_broadcast@founding/wg/pes=2"):
+        parse_case(case).plan(with_mps, 1)
+        with pytest.raises(Unsupported, match="mps=on"):
+            parse_case(case).plan(taking_turns, 1)
+    parse_case("tile_broadcast@founding/wave/pes=2").plan(taking_turns, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "nvls", "composed"),
+    [
+        ("tile_put/wave/pes=2", "off", False),
+        ("tile_put/wave/pes=2,dtype=int32", "off", True),
+        ("tile_broadcast/wg/pes=2", "off", True),
+        ("tile_broadcast/wg/pes=2", "on", False),
+        ("tile_broadcast/wg/pes=2,team=last", "on", True),
+    ],
+)
+def test_nvshmem_tiles_are_native_where_they_can_be(nvshmem_root, case, nvls, composed):
+    plan = parse_case(case).plan(contract_of(Nvshmem, nvls=nvls), 1)
+    assert bool(plan.composed) == composed
+
+
+def test_a_missing_device_symbol_is_laid_on_the_routines_that_reach_it():
+    routines = [Routine("g", dtype, False, "thread") for dtype in ("half", "int", "int8")]
+    half, integer, byte = (f"_Z9call_{routine_number(routine)}EPKl" for routine in routines)
+    ptx = f"""
+.extern .func (.param .b32 result) absent (.param .b64 a);
+.weak .func (.param .b32 result) helper(.param .b64 a)\n{{\n\t{{ call.uni absent; }}\n}}
+.func {half}(.param .b64 a)\n{{\n\t{{ call.uni absent; }}\n}}
+.func {integer}(.param .b64 a)\n{{\n\tret;\n}}
+.func {byte}(.param .b64 a)\n{{\n\t{{ call.uni helper; }}\n}}
+"""
+    assert set(build._callers(ptx, ["absent"])) == {routines[0], routines[2]}
+
+
+def test_the_rocshmem_dialect_compiles_and_links_for_gfx90a(cli, rocshmem_root):
+    cases = ["tile_broadcast@founding/wg/pes=2", "on_stream@founding/stream/pes=2"]
+    options = ["--option", f"root={rocshmem_root}", "--option", "arch=gfx90a"]
+    outcome = cli("build", *cases, "--backend", "rocshmem", *options)
+    assert outcome.code == 0, outcome.out + outcome.err
+    assert "Built for 2 cases on rocSHMEM 3.7.0" in outcome.text
+
+    contract = contract_of(Rocshmem, root=str(rocshmem_root))
+    assert not parse_case(cases[0]).plan(contract, 1).composed
+    assert sum(routine.level == "stream" for routine in contract.names) == 9
+
+
+def test_rocshmem_tile_routines_go_by_version(rocshmem_root, tmp_path):
+    root = shutil.copytree(rocshmem_root, tmp_path / "older")
+    header = root / "include" / "rocshmem" / "rocshmem.hpp"
+    header.write_text(header.read_text().replace('"3.7.0"', '"3.6.0"'))
+    contract = contract_of(Rocshmem, root=str(root))
+    assert contract.offers("tile_broadcast", "float", "wave")
+    assert not contract.offers("tile_sum_reduce", "float", "wave")
+
+
+def test_rocshmem_says_that_it_has_not_run_on_hardware(cli):
+    assert "not yet run on hardware" in cli("backends", "rocshmem").text
+
+
+@pytest.fixture
+def mps_log(tmp_path, monkeypatch):
+    """What a stand-in for the MPS control program has been told, a first word for each call."""
+    program, log = tmp_path / "nvidia-cuda-mps-control", tmp_path / "told"
+    program.write_text(f'#!/bin/sh\necho "${{1:-$(cat)}}" >> {log}\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    return lambda: [word for word in log.read_text().split() if word in ("-d", "quit")]
+
+
+def test_mps_is_restarted_only_after_a_launch_that_did_not_end_well(mps_log):
+    daemon = PrivateDaemon()
+    folder = Path(daemon.for_launch()["CUDA_MPS_PIPE_DIRECTORY"])
+    daemon.keep()
+    daemon.for_launch()
+    assert mps_log() == ["-d"]
+    daemon.for_launch()
+    assert mps_log() == ["-d", "quit", "-d"]
+    daemon.stop()
+    assert mps_log() == ["-d", "quit", "-d", "quit"]
+    assert not folder.parent.exists()
+
+
+def test_mps_stops_when_its_owner_is_killed(mps_log):
+    owner = (
+        "import os; from shmemtest.backends.native.mps import PrivateDaemon; "
+        "daemon = PrivateDaemon(); daemon.for_launch(); os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", owner]).returncode == -9
+    deadline = time.monotonic() + 20
+    while mps_log() != ["-d", "quit"] and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert mps_log() == ["-d", "quit"]
+
+
+@pytest.mark.gpu
+def test_the_founding_scenarios_pass_on_a_gpu(cli, gpu):
+    testers = ("tile_broadcast", "allgather_wait", "tile_reduce", "on_stream", "init")
+    selectors = [f"{name}@founding" for name in testers]
+    outcome = cli("run", *selectors, "--pes", "2,3,4", *WITH_MPS, report=True)
+    assert outcome.code == 0
+    assert len(outcome.having("pass")) == len(outcome.results) == 90
+
+
+@pytest.mark.gpu
+def test_native_tile_transfers_pass_on_a_gpu(cli, gpu):
+    selection = ["tile_put", "tile_get", "--pes", "2", "--dtype", "float"]
+    outcome = cli("run", *selection, *WITH_MPS, report=True)
+    assert outcome.code == 0
+    called = {name for result in outcome.having("pass") for name in result["routines"]}
+    assert {"nvshmemx::tile_put_warp", "nvshmemx::tile_get_block"} <= called
