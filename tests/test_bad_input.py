@@ -87,3 +87,9 @@ def test_a_missing_launcher_is_exit_3(cli, ompi4):
     run = cli("run", "put", *ompi4, "--launcher", "no-such-launcher {pes}")
     assert (run.code, len(run.err.splitlines())) == (3, 1)
     assert "no-such-launcher" in run.err
+
+
+def test_a_run_that_tested_nothing_keeps_the_old_expectation_file(cli, tmp_path):
+    (tmp_path / "known.yaml").write_text("kept")
+    cli("run", "put", "--backend", "openshmem", "--write-expect", "known.yaml", env={"PATH": ""})
+    assert (tmp_path / "known.yaml").read_text() == "kept"

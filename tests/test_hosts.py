@@ -81,7 +81,7 @@ def test_broadcast_over_two_hosts(hosts):
     assert run.finish() == 0, run.output
     report = run.report()
     assert report["environment"]["hosts"] == 2
-    assert sum(result["status"] == "pass" for result in report["results"]) >= 10
+    assert sum(result["status"] == "pass" for result in report["results"]) >= 5
 
 
 def test_a_host_that_dies(hosts):

@@ -75,6 +75,8 @@ class Gate:
         code = self.verdict(report, comparison) if code is None else code
         with uninterrupted():
             for name, path in self._paths.items():
+                if name == "write_expect" and not (report.complete and report.results):
+                    continue  # part of the failures must not replace a list of them all
                 files.write_atomically(path, _rendered(name, report, comparison, code))
 
 

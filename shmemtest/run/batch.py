@@ -33,6 +33,10 @@ def _plan(request: Request, contract: Contract) -> Plan:
     return parse_case(request.id).plan(contract, request.seed, request.iterations, request.samples)
 
 
+def forget_plans() -> None:
+    _plan.cache_clear()
+
+
 class Position(NamedTuple):
     plan: int
     phase: int

@@ -15,7 +15,7 @@ from typing import Any
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Library
 from shmemtest.run import timing
-from shmemtest.run.batch import Incident
+from shmemtest.run.batch import Incident, forget_plans
 from shmemtest.run.blame import Blame
 from shmemtest.run.coverage import Coverage
 from shmemtest.run.driver import Driver, Outcome, footprint_for
@@ -125,6 +125,7 @@ class Supervisor:
         return [result for result in self._results.values() if result.status != "unsupported"]
 
     def _prepared(self, cases: Sequence[Case]) -> list[Prepared]:
+        forget_plans()
         items = []
         for number, case in enumerate(cases):
             self._observer.progress("planning", number, len(cases))
@@ -169,8 +170,13 @@ class Supervisor:
             try:
                 launch.finish()
             except Incident as incident:
-                ending = self._judge.outside_case(items[-1], incident, "in finalize").message
-                self.report.notes.append(f"A launch of {shape[0]} PEs ended badly, {ending}.")
+                # Any of its cases may be the cause; the last one answers for them.
+                self._waited(incident.waited)
+                ran = launch.history[-1:]
+                last = next((item for item in items if item.case.id in ran), items[-1])
+                ending = self._judge.outside_case(last, incident, "in finalize")
+                ending.details.append(f"The launch had run {len(launch.history)} cases.")
+                self._keep(ending, options)
 
     def _run_launch(self, items: list[Prepared], options: RunOptions) -> None:
         if self._stopper:
