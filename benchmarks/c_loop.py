@@ -1,4 +1,4 @@
-"""`shmemtest bench` beside a plain C loop, launch by launch in turn.
+"""`shmemtest bench` beside a plain C loop, launch by launch in turn: each one's best launch.
 
 python benchmarks/c_loop.py [LAUNCHES [ROOT]]
 """
@@ -19,7 +19,9 @@ CASES = (
 
 def main(launches: str = "15", root: str | None = None) -> None:
     program = PlainProgram(Path(__file__).with_suffix(".c"), root)
-    print(f"{'':20}{'C loop, us':>12}{'bench, us':>12}{'ratio':>8}{'extra, ns':>11}")
+    print(
+        f"{'':20}{'C loop, us':>12}{'bench, us':>12}{'ratio':>8}{'extra, ns':>11}  ratio of medians"
+    )
     for tester, size, iterations in CASES:
         dtype = ["--dtype", "int"] * (tester == "broadcast")
         narrowed = ["--size", str(size), "--set", "timing=latency", "-n", str(iterations), *dtype]
@@ -28,9 +30,13 @@ def main(launches: str = "15", root: str | None = None) -> None:
             plain.append(float(program.run(2, tester, size, iterations)[1]))
             _, report = report_of("bench", tester, *narrowed, *program.options)
             ours.append(report["results"][0]["latency_us"])
-        c, bench = median(plain), median(ours)
+        # A busy host only ever slows a launch, by more than the difference that is sought.
+        c, bench = min(plain), min(ours)
+        typical = median(ours) / median(plain)
         name = f"{tester} {size} B"
-        print(f"{name:20}{c:12.4g}{bench:12.4g}{bench / c:8.3f}{1e3 * (bench - c):11.0f}")
+        print(
+            f"{name:20}{c:12.4g}{bench:12.4g}{bench / c:8.3f}{1e3 * (bench - c):11.0f}{typical:18.3f}"
+        )
 
 
 if __name__ == "__main__":
