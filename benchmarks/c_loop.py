@@ -34,9 +34,8 @@ def main(launches: str = "15", root: str | None = None) -> None:
         c, bench = min(plain), min(ours)
         typical = median(ours) / median(plain)
         name = f"{tester} {size} B"
-        print(
-            f"{name:20}{c:12.4g}{bench:12.4g}{bench / c:8.3f}{1e3 * (bench - c):11.0f}{typical:18.3f}"
-        )
+        best = f"{c:12.4g}{bench:12.4g}{bench / c:8.3f}{1e3 * (bench - c):11.0f}"
+        print(f"{name:20}{best}{typical:18.3f}")
 
 
 if __name__ == "__main__":

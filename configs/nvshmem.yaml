@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=matrix.schema.json
-# NVSHMEM, at every level. It needs an NVIDIA GPU.
+# NVSHMEM, at every level. It needs an NVIDIA GPU; with only one, add --option mps=on.
 schema: 1
 defaults: {backend: nvshmem}
 matrix:

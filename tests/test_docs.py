@@ -49,7 +49,9 @@ def with_inputs(words, page, folder, cli):
         yield word
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if shown(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if shown(page)], ids=lambda page: page.name
+)
 def test_commands(page, cli, tmp_path, request):
     for line in shown(page):
         words = shlex.split(line, comments=True)

@@ -18,13 +18,13 @@ from shmemtest.cli.gate import Gate
 from shmemtest.errors import Exit, Unavailable
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
-from shmemtest.report.text import counted
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import Report
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
+from shmemtest.text import counted
 
 if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations

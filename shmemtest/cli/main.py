@@ -75,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _complain(message: str, code: Exit) -> Exit:
-    from shmemtest.report.text import printable
+    from shmemtest.text import printable
 
     prefix = "" if message.startswith("Usage:") else "shmemtest: "
     click.echo(prefix + printable(message), err=True)

@@ -15,12 +15,12 @@ from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import merge
 from shmemtest.report.progress import ProgressLine
-from shmemtest.report.text import counted
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import FAILURES, Report
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
+from shmemtest.text import counted
 
 Opened = tuple[Backend, Library] | Unavailable
 

@@ -34,9 +34,9 @@ def selftest(
     from rich.text import Text
 
     from shmemtest.report.terminal import new_console, say
-    from shmemtest.report.text import counted
     from shmemtest.run.interrupts import catch_interrupts
     from shmemtest.run.selftest import Search
+    from shmemtest.text import counted
 
     catch_interrupts()
     faults, console, search = _chosen(patterns), new_console(), Search(suite, seed)

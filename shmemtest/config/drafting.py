@@ -11,9 +11,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
 from shmemtest.config.expectations import KEYS, RACE, SCHEMA, case_of
-from shmemtest.report.text import printable
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.text import printable
 
 Facts = dict[str, Any]
 """A case's axis values, and its level under the empty name."""

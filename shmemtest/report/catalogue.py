@@ -8,9 +8,9 @@ from shmemtest.backends.base import Backend, Library
 from shmemtest.errors import Unavailable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.report.terminal import new_console, new_table, say
-from shmemtest.report.text import printable
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.tester import Tester
+from shmemtest.text import printable
 
 
 def levels_text(levels: Iterable[str]) -> str:

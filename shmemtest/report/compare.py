@@ -11,11 +11,12 @@ from packaging.version import InvalidVersion, Version
 from shmemtest.errors import BadInput, Exit
 from shmemtest.report.merge import HARDWARE, library_of
 from shmemtest.report.ratio import MIN_LAUNCHES, ratio
-from shmemtest.report.text import counted, duration
+from shmemtest.report.text import duration
 from shmemtest.suite import registry
 from shmemtest.suite.result import FAILURES, Measurement, Report, Result
 from shmemtest.suite.selection import in_shard
 from shmemtest.suite.sizes import format_size
+from shmemtest.text import counted
 
 DEFAULT_TOLERANCE = 0.2
 KINDS = {

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from shmemtest.report.compare import Comparison
 from shmemtest.report.summary import commands_of
-from shmemtest.report.text import printable
 from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.text import printable
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

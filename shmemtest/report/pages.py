@@ -9,8 +9,8 @@ from shmemtest.errors import Exit
 from shmemtest.report import curves, summary
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
-from shmemtest.report.text import counted, printable
 from shmemtest.suite.result import Report
+from shmemtest.text import counted, printable
 
 _VERDICTS = {Exit.OK: "As expected", Exit.FAILED: "Failed", Exit.UNTESTED: "Not fully tested"}
 _FOLDERS = re.compile(r"(?<![\w.:/*}~-])/(?:[\w.+@~-]+/)+(?=[\w.])")

@@ -15,9 +15,10 @@ from shmemtest.report import summary
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
 from shmemtest.report.summary import RED, Row, causes, rows
-from shmemtest.report.text import counted, duration, figure, printable
+from shmemtest.report.text import duration, figure
 from shmemtest.suite.result import Report, Result
 from shmemtest.suite.sizes import format_size
+from shmemtest.text import counted, printable
 
 STYLES = dict.fromkeys(RED, "bold red") | {
     "pass": "green",

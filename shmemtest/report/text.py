@@ -1,7 +1,4 @@
-"""Figures and foreign text, made fit to show."""
-
-from shmemtest.text import counted as counted
-from shmemtest.text import printable as printable
+"""Figures, made fit to show."""
 
 
 def figure(value: float) -> str:
