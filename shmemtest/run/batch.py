@@ -52,7 +52,6 @@ class Incident(Exception):
     text: str = ""
     positions: dict[int, list[Position]] = field(default_factory=dict)  # by PE
     culprits: dict[int, str] = field(default_factory=dict)  # PEs that ended, and how
-    exit_code: int | None = None  # the job's, if it ended by itself
     output: str = ""
     waited: float = 0.0
 

@@ -262,7 +262,7 @@ class Crew:
         return {member.pe: member.positions for member in self._members}
 
     def _timed_out(self, text: str, waited: float, culprits: dict[int, str]) -> Incident:
-        return Incident("timeout", text, self._positions(), culprits, None, self._output, waited)
+        return Incident("timeout", text, self._positions(), culprits, self._output, waited)
 
     def _incident(self) -> Incident:
         ended = [(m, m.ending) for m in self._members if m.ending and m.ending.get("code") != 0]
