@@ -64,3 +64,10 @@ expect:
     call: test_lock
     remote: static
     witness: lock_handover/host/pes=2,call=test_lock,remote=static
+
+  - reason: quiet can return before a non-blocking get from a static variable has arrived.
+    tester: get
+    call: get_nbi
+    remote: static
+    status: fail
+    race: true

@@ -24,7 +24,10 @@ def undisturbed(tmp_path_factory, ompi4):
         run = Watched(tmp_path_factory.mktemp("calm"), "run", *arguments)
         assert run.finish() == 1
         report = run.report()
-        failing = {result["id"] for result in report["results"] if result["status"] == "fail"}
+        # The gets only keep the PEs busy. One that loses a race here need not lose it again.
+        defective = (result for result in report["results"] if result["tester"] != "get")
+        failing = {result["id"] for result in defective if result["status"] == "fail"}
+        assert failing
         found.append((arguments, failing, report["seconds"]["total"] - report["seconds"]["build"]))
     return found
 

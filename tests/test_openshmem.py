@@ -66,6 +66,7 @@ def test_a_launcher_that_starts_nothing_is_not_the_librarys_failure(cli, ompi4, 
 def test_two_runs_share_a_cold_cache(ompi4, tmp_path, monkeypatch):
     monkeypatch.setenv("SHMEMTEST_CACHE", str(tmp_path))
     command = [*SHMEMTEST, "run", "get", "--suite", "quick", "--pes", "2", *ompi4]
+    command += ["--expect", "openmpi4"]  # one of its gets can lose a race
     runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [run.wait(300) for run in runs] == [0, 0]
     assert not list(tmp_path.glob("building-*"))
