@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 from random import Random
 
 import pytest
-from conftest import need
+from conftest import SHMEMTEST, need
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
@@ -82,6 +84,52 @@ def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, o
     assert outcome.code == 1
     assert "It failed in 1 of 3 runs: intermittent" in outcome.text
     assert "in 1 of 3 runs" in (tmp_path / "repro" / "README.md").read_text()
+
+
+def test_a_rare_failure_gets_a_program_with_enough_rounds(cli, tmp_path, ompi4):
+    """The put is always dropped in the suite's runner, but only every 500th time in a program."""
+    (tmp_path / "rare.c").write_text("""
+        #define _GNU_SOURCE
+        #include <errno.h>
+        #include <string.h>
+        void shmem_putmem(void *dest, const void *source, size_t bytes, int pe) {
+            static int calls;
+            if (!strcmp(program_invocation_short_name, "repro") && ++calls % 500)
+                memcpy(dest, source, bytes);
+        }""")
+    subprocess.run(["cc", "-shared", "-fPIC", "rare.c", "-o", "rare.so"], cwd=tmp_path, check=True)
+    arguments = ("--wrap", f"env LD_PRELOAD={tmp_path}/rare.so", "--tries", 1, "--budget", 0)
+    outcome = cli("repro", "put/host/pes=1", *ompi4, *arguments)
+    assert outcome.code == 1 and "The program reproduces the failure" in outcome.text
+    rounds = re.search(r"attempt < (\d+)", (tmp_path / "repro" / "repro.c").read_text())
+    assert int(rounds[1]) >= 500
+
+
+@pytest.mark.parametrize("stage", ["shrinking", "trying"])
+def test_an_interrupt_writes_what_is_known_and_exits_130(tmp_path, ompi4, stage):
+    case = "atomic/host/pes=2,ctx=created,op=fetch_xor"
+    # It stalls the program, and the launches after the case's own and one of shrinking.
+    (tmp_path / "stall.sh").write_text(f"""
+        if [ "$1" = ./repro ] || grep -q "also fails" {tmp_path}/out; then
+            touch {tmp_path}/stalled; exec sleep 60
+        fi
+        exec "$@"
+    """)
+    arguments = ["--wrap", f"sh {tmp_path}/stall.sh", "--tries", "1", "--timeout", "60"]
+    arguments += ["--budget", "0" if stage == "trying" else "60"]
+    with (tmp_path / "out").open("w") as out:
+        process = subprocess.Popen(
+            [*SHMEMTEST, "repro", case, *ompi4, *arguments], cwd=tmp_path, stdout=out, stderr=out
+        )
+    while process.poll() is None and not (tmp_path / "stalled").exists():
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130
+    said, folder = (tmp_path / "out").read_text(), tmp_path / "repro"
+    assert written_case(folder).id == [case, *re.findall(r"also fails: (\S+)", said)][-1]
+    assert (written_case(folder).id == case) == (stage == "trying")
+    assert "untried" in said and "untried" in (folder / "README.md").read_text()
+    assert "_atomic_fetch_xor(" in (folder / "repro.c").read_text()
 
 
 @pytest.mark.parametrize(

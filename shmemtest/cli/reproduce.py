@@ -2,7 +2,8 @@
 
 import shlex
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from rich.console import Console
 from rich.text import Text
@@ -18,9 +19,11 @@ from shmemtest.run.interrupts import catch_interrupts, uninterrupted
 from shmemtest.run.supervisor import backend_arguments, environment
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.result import FAILURES, Report
+from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
 
 _SHOWN_LINES = 4
+_TESTED = ("pass", *FAILURES)
 
 
 class _Narrator(ProgressLine):
@@ -39,14 +42,73 @@ class _Narrator(ProgressLine):
         self._account.print(Text(f"{label} ", style) + Text(printable(case_id)), soft_wrap=True)
 
     def finding(self, finding: Finding) -> None:
-        result, runs = finding.result, len(finding.results)
+        result, runs = finding.result, counted(len(finding.results), "run")
         self.case(result.status.upper(), result.id, terminal.STYLES[result.status])
         if finding.failures:
             self.say(result.message, indent=2)
             rate = f"It failed in {finding.rate}"
-            self.say(rate + (": intermittent." if finding.failures < runs else "."), indent=2)
+            self.say(rate + (": intermittent." if finding.intermittent else "."), indent=2)
         else:
-            self.say(f"It passed in {counted(runs, 'run')}: nothing to shrink.", indent=2)
+            self.say(f"It passed in {runs}: nothing to shrink.", indent=2)
+            self.say("A rare failure may need more --tries.", "dim", indent=2)
+
+
+class _Search:
+    """Holds the plainest failure that is known, so that an interrupt loses nothing."""
+
+    def __init__(self, case: Case, narrator: _Narrator, given: Given) -> None:
+        self._narrator, self._tries, self._budget = narrator, given["tries"], given["budget"]
+        self.first = self.best = Finding(case)
+        self.interrupted = False
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not self.best.results or self.best.result.status not in _TESTED:
+                raise
+            self.interrupted = True
+
+    def find(self, shrinker: Shrinker) -> None:
+        result = shrinker.examine(self.first, self._tries).result
+        if result.status not in _TESTED:
+            raise Unavailable(f"{result.id} is {result.status}: {result.message}")
+        self._narrator.finding(self.first)
+        if self.first.failures and self._budget:
+            self._shrink(shrinker)
+
+    def _shrink(self, shrinker: Shrinker) -> None:
+        narrator, started, trail = self._narrator, time.monotonic(), []
+        for step in shrinker.steps(self.first, self._budget):
+            self.best = step
+            narrator.case("  also fails:", step.case.id, "dim")
+            trail.append(step)
+        seconds = time.monotonic() - started
+        tried = f"Tried {counted(shrinker.tried, 'plainer case')} in {seconds:.0f} s"
+        narrator.say(tried + "; a larger --budget may go further" * shrinker.out_of_time + ".")
+        self.best = shrinker.confirm(self.first, trail, self._tries)
+        if self.best is not self.first:
+            narrator.finding(self.best)
+
+    def bundles(self, make: Callable[[Finding], Bundle]) -> list[Bundle]:
+        """Shrinking can make a race rarer, so the case as given is then kept in reserve."""
+        bundles = [make(self.best)]
+        if self.best is not self.first and self.best.intermittent:
+            with suppress(Unprintable):
+                bundles.append(make(self.first))
+        return bundles
+
+    def verify(self, bundles: list[Bundle]) -> Bundle:
+        """The first whose program fails as its case does, or else the very first."""
+        with self.interruptible():
+            for number, bundle in enumerate(() if self.interrupted else bundles):
+                if number:
+                    self._narrator.say("Its program shows nothing; trying the case as given.")
+                bundle.verify(self._tries, self._narrator)
+                if bundle.matches or not bundle.trials:
+                    break
+        return next((bundle for bundle in bundles if bundle.matches), bundles[0])
 
 
 def reproduce(given: Given) -> Exit:
@@ -55,45 +117,33 @@ def reproduce(given: Given) -> Exit:
     check_folder(folder)
     console = terminal.new_console()
     narrator = _Narrator(console)
+    search = _Search(case, narrator, given)
     try:
-        with closing(backend_from(given)) as backend:
+        with ExitStack() as opened:
+            backend = opened.enter_context(closing(backend_from(given)))
             library = backend.probe()
             terminal.print_heading(console, Report(environment(backend, library, options)))
-            shrinker = Shrinker(backend, library, options, narrator)
-            finding = shrinker.examine(case, given["tries"])
-            if finding.result.status not in ("pass", *FAILURES):
-                raise Unavailable(f"{case.id} is {finding.result.status}: {finding.result.message}")
-            narrator.finding(finding)
-            if finding.failures and given["budget"]:
-                finding = _shrunk(shrinker, finding, narrator, given)
-            bundle = Bundle.of(finding, backend, library, options)
-            words = ["shmemtest", "repro", finding.case.id, *backend_arguments(backend, options)]
-        bundle.verify(given["tries"], narrator)  # once the backend has let go of the device
+            with search.interruptible():
+                search.find(Shrinker(backend, library, options, narrator))
+            with search.interruptible(), uninterrupted():
+                flags = backend_arguments(backend, options)
+                bundles = search.bundles(lambda found: Bundle.of(found, backend, library, options))
+                opened.close()  # the program may need its device
+        bundle = search.verify(bundles)
     except Unprintable as reason:
         raise Unavailable(f"no program for this case: {reason}") from None
     finally:
         narrator.clear()
     with uninterrupted():
-        bundle.write(folder, shlex.join(words))
+        bundle.write(folder, shlex.join(["shmemtest", "repro", bundle.finding.case.id, *flags]))
     lines = counted(bundle.source.count("\n"), "line")
     narrator.say(f"Wrote {folder / bundle.filename} ({lines}), run.sh and README.md.", "bold")
-    as_case = bundle.matches or not bundle.trials
+    as_case = bundle.matches or bundle.recipe.foreign
     narrator.say(bundle.verdict, "" if as_case else "yellow")
     for line in bundle.output.splitlines()[:_SHOWN_LINES]:
         console.print(Text(f"  | {line}", "dim"), no_wrap=True, overflow="ellipsis")
-    if finding.failures:
+    if search.interrupted:
+        raise KeyboardInterrupt
+    if bundle.finding.failures:
         return Exit.FAILED
     return Exit.OK if as_case else Exit.UNTESTED
-
-
-def _shrunk(shrinker: Shrinker, start: Finding, narrator: _Narrator, given: Given) -> Finding:
-    started, trail = time.monotonic(), []
-    for case in shrinker.steps(start, given["budget"]):
-        narrator.case("  also fails:", case.id, "dim")
-        trail.append(case)
-    tried = f"Tried {counted(shrinker.tried, 'plainer case')} in {time.monotonic() - started:.0f} s"
-    narrator.say(tried + ("; a larger --budget may go further." if shrinker.out_of_time else "."))
-    finding = shrinker.confirm(start, trail, given["tries"])
-    if finding is not start:
-        narrator.finding(finding)
-    return finding

@@ -3,6 +3,8 @@
 import os
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from shmemtest.repro import focus as focusing
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.program import Program
-from shmemtest.repro.script import Trial, script, source_name, try_out
+from shmemtest.repro.script import Trial, script, source_name, trials_of
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.text import render
 from shmemtest.repro.usage import Unprintable
@@ -27,7 +29,9 @@ from shmemtest.text import counted, printable
 SIGNATURE = "Written by shmemtest"
 _FILES = ("README.md", "run.sh", "repro.c", "repro.cu", "repro.hip")
 _TIMED_ITERATIONS = 100
-_ROUNDS, _ROUNDS_SECONDS = 200, 200
+_MORE_ROUNDS, _MOST_ROUNDS = 40, 100_000  # a factor from one program to the next, and the limit
+_LOOP_SECONDS = 8  # that a program's rounds should take together
+_SLACK = 5  # times its expected time that a program gets before it counts as hung
 _OUTPUT_LINES = 16
 _ENDINGS = {
     "pass": "found nothing wrong",
@@ -64,6 +68,8 @@ class Bundle:
     timeout: float
     source: str = ""
     rounds: int = 1
+    round_seconds: float = 0
+    """At most what one more round adds to its time."""
     unjudged: list[str] = field(default_factory=list)
     """Rules for which the program only prints what it saw."""
     trials: list[Trial] = field(default_factory=list)
@@ -93,42 +99,68 @@ class Bundle:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
     def verify(self, tries: int | None, observer: Observer) -> None:
-        """Builds and runs it. Unless it fails every time, tries more thorough programs."""
+        """Builds and runs it. Unless it fails every time, tries more thorough programs.
+
+        It ends up as the one that failed most often, also after an interrupt.
+        """
         if self.recipe.foreign:
             return
         self._try(tries, observer)
         best = replace(self)
-        for focus in self._further_focuses():
-            hung = self.matches and self.finding.result.status == "timeout"  # each try is slow
-            odd = not self.matches and self.trials[-1].outcome != "pass"
-            if hung or odd or best.matches == len(best.trials) or (best.matches and focus.guarded):
-                break
-            self._print(focus)
-            self._try(tries, observer)
-            if self.matches * len(best.trials) > best.matches * len(self.trials):
-                best = replace(self)
-        self.source, self.rounds = best.source, best.rounds
-        self.unjudged, self.trials = best.unjudged, best.trials
+        try:
+            for focus in self._further_focuses():
+                hung = best.matches and self.finding.result.status == "timeout"  # each try is slow
+                always = best.matches == len(best.trials)
+                if hung or always or self._is_hopeless() or (best.matches and focus.guarded):
+                    break
+                self._print(focus)
+                self._try(tries, observer)
+                if self.matches * len(best.trials) > best.matches * len(self.trials):
+                    best = replace(self)
+        finally:
+            vars(self).update(vars(best))
 
-    def _further_focuses(self) -> list[Focus]:
-        """The same checks, over and over; then all checks, on buffers laid out as in the suite."""
+    def _further_focuses(self) -> Iterator[Focus]:
+        """The same checks, ever more often; then all checks, on buffers laid out as in the suite.
+
+        Each program's time tells how many rounds the next can afford.
+        """
         if self.unjudged or not self.finding.failures:
-            return []
-        affordable = round(_ROUNDS_SECONDS / max(self.finding.seconds, 0.1))
-        rounds = 1 if self.plan.startup.alone else max(1, min(_ROUNDS, affordable))
-        focuses = [focusing.bearing_on(self.plan, self.finding.result)] if rounds > 1 else []
-        focuses.append(focusing.everything(self.plan, guards=True))
-        return [focus._replace(rounds=rounds) for focus in focuses]
+            return
+        focus = focusing.bearing_on(self.plan, self.finding.result)
+        once = self._seconds() or self.finding.seconds
+        self.round_seconds = once / _SLACK  # a guess: most of a launch is start-up
+        rounds = min(_MORE_ROUNDS, int(_SLACK * _LOOP_SECONDS / max(once, 0.1)))
+        while rounds >= 2 * self.rounds and not self.plan.startup.alone:
+            yield focus._replace(rounds=_rounded(rounds))
+            if not (seconds := self._seconds()):
+                break
+            self.round_seconds = max(seconds - once, seconds / _SLACK) / self.rounds
+            affordable = int(_LOOP_SECONDS / self.round_seconds)
+            rounds = min(_MORE_ROUNDS * self.rounds, _MOST_ROUNDS, affordable)
+        yield focusing.everything(self.plan, guards=True)._replace(rounds=self.rounds)
+
+    def _seconds(self) -> float:
+        """The longest of the runs that went through all rounds, or zero."""
+        return max((trial.seconds for trial in self.trials if trial.status in (0, 1)), default=0)
+
+    def _is_hopeless(self) -> bool:
+        """Whether it went wrong in another way than the case. A race may do so now and then."""
+        outcome = self.trials[-1].outcome
+        if self.matches or outcome == "pass":
+            return False
+        return outcome in ("unbuilt", "skipped") or not self.finding.intermittent
 
     def _try(self, tries: int | None, observer: Observer) -> None:
         self.trials = []
-        steady = self.finding.failures in (0, len(self.finding.results))
-        for number in attempts(tries):
-            observer.progress("trying the program", number - 1, tries or number)
-            self.trials.append(try_out(self.program_files()))
-            odd = self.trials[-1].outcome != "pass" or bool(self.unjudged)
-            if steady if self.matches else odd:
-                break
+        activity = "trying the program" + f" with {self.rounds:,} rounds" * (self.rounds > 1)
+        with closing(trials_of(self.program_files())) as trials:
+            for number in attempts(tries, lambda: self.matches):
+                observer.progress(activity, number - 1, tries or number)
+                self.trials.append(next(trials))
+                certain = self.matches and not self.finding.intermittent
+                if certain or self._is_hopeless() or (self.unjudged and not self.matches):
+                    break
 
     def _print(self, focus: Focus) -> None:
         dialect, result = self.recipe.dialect, self.finding.result
@@ -144,7 +176,8 @@ class Bundle:
         self.source = program.text([*heading, f"{SIGNATURE} from case {result.id}"])
 
     def program_files(self) -> dict[str, str]:
-        seconds = self.timeout + (2 + self.rounds) * self.finding.seconds
+        seconds = self.timeout + 3 * self.finding.seconds
+        seconds += _SLACK * (self.rounds - 1) * self.round_seconds
         run = script(self.recipe, self.plan, seconds).replace("\n", f"\n# {SIGNATURE}.\n", 1)
         return {self.filename: self.source, "run.sh": run}
 
@@ -160,11 +193,13 @@ class Bundle:
     @property
     def verdict(self) -> str:
         """What running the program showed. It claims nothing that was not seen."""
-        if not self.trials:
+        if self.recipe.foreign:
             return (
                 "The program is for an OpenSHMEM 1.5 library, and has not been built or run: "
                 "the reference library has no C interface."
             )
+        if not self.trials:
+            return "The program is untried: shmemtest was interrupted before it had run."
         failed, last = self.finding.failures, self._telling_trial
         ending = f"it {_ENDINGS[last.outcome]} (exit status {last.status})"
         if not failed:
@@ -174,11 +209,15 @@ class Bundle:
         runs = counted(len(self.trials), "run")
         if self.matches:
             return f"The program reproduces the failure, in {self.matches} of {runs}: {ending}."
+        alike = sum(trial.outcome == last.outcome for trial in self.trials)
+        runs = f"{alike} of {runs}" if alike < len(self.trials) else runs
         return f"The program does NOT reproduce the failure: in {runs}, {ending}."
 
     @property
     def _telling_trial(self) -> Trial:
-        return next((t for t in self.trials if t.matches(self.finding.result)), self.trials[-1])
+        """One that failed as the case did, or else in another way; at best, in that way alone."""
+        result = self.finding.result
+        return max(self.trials, key=lambda t: (t.matches(result), t.status == 1, t.status != 0))
 
     @property
     def output(self) -> str:
@@ -236,6 +275,11 @@ class Bundle:
             version=__version__,
             command=printable(command).replace("\n", "\n    "),
         )
+
+
+def _rounded(number: int) -> int:
+    """Down, to one significant digit."""
+    return number - number % int(10 ** (len(str(number)) - 1))
 
 
 def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) -> Plan:

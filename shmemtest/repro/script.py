@@ -6,6 +6,9 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +28,7 @@ class Trial(NamedTuple):
     outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, or skipped
     status: int
     output: str
+    seconds: float  # without the build
 
     def matches(self, result: Result) -> bool:
         unbuilt = result.cause.endswith("does not build")
@@ -55,22 +59,37 @@ def script(recipe: Recipe, plan: Plan, seconds: float) -> str:
 
 
 def try_out(files: dict[str, str]) -> Trial:
-    """Runs run.sh in a folder of its own, so that nothing that it makes is left behind."""
-    with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as folder:
-        for name, text in files.items():
-            Path(folder, name).write_text(text, encoding="utf-8")
-        status, output = _run(Path(folder))
-    usual = {0: "pass", _HUNG: "timeout", _UNBUILT: "unbuilt"}.get(status)
-    outcome = usual or ("fail" if _COMPLAINT.search(output) else "crash")
+    with closing(trials_of(files)) as trials:
+        return next(trials)
+
+
+def trials_of(files: dict[str, str]) -> Generator[Trial, None, None]:
+    """Builds once and runs again and again, in a folder that takes with it all that is made."""
+    with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as name:
+        folder, program = Path(name), Path(name, "repro")
+        for filename, text in files.items():
+            (folder / filename).write_text(text, encoding="utf-8")
+        while True:
+            started = time.time()
+            status, output = _run(folder, ["--no-build"] * program.exists())
+            started = max(started, program.stat().st_mtime if program.exists() else 0)
+            yield Trial(_outcome(status, output), status, output.strip(), time.time() - started)
+
+
+def _outcome(status: int, output: str) -> str:
     if "nothing was tested" in output:
-        outcome = "skipped"
-    return Trial(outcome, status, output.strip())
+        return "skipped"
+    if status in (0, _UNBUILT):
+        return "unbuilt" if status else "pass"
+    if _COMPLAINT.search(output):  # even if a later round then hangs or crashes
+        return "fail"
+    return "timeout" if status == _HUNG else "crash"
 
 
-def _run(folder: Path) -> tuple[int, str]:
+def _run(folder: Path, arguments: list[str]) -> tuple[int, str]:
     with (folder / "output").open("w+", errors="replace") as log:
         shell = subprocess.Popen(
-            ["sh", "run.sh"],
+            ["sh", "run.sh", *arguments],
             cwd=folder,
             env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,

@@ -1,7 +1,7 @@
 """Looks for the plainest case that fails as a given one does. It knows axes, and no tester."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, log2
 from typing import Any
@@ -18,7 +18,7 @@ from shmemtest.text import counted
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
 _TRIES, _TRYING_SECONDS = 5, 15
 _FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
-_MOST_REPEATS, _MOST_COPIES = 20, 256
+_MOST_COPIES = 256
 _QUICK_SECONDS = 10
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
 
@@ -86,12 +86,17 @@ def candidates(case: Case) -> list[Case]:
     return sorted(legal.values(), key=weight)
 
 
-def attempts(tries: int | None) -> Iterator[int]:
-    """Counts from 1: to `tries`, or by default to a few, of which slow ones get fewer."""
+def attempts(tries: int | None, failures: Callable[[], int]) -> Iterator[int]:
+    """Counts from 1: to `tries`, or by default to a few, of which slow ones get fewer.
+
+    Tries beyond those few are for a rare failure, and end once its rate is roughly known.
+    """
     started = time.monotonic()
     for number in range(1, (tries or _TRIES) + 1):
         yield number
         if tries is None and time.monotonic() - started > _TRYING_SECONDS:
+            return
+        if number >= _TRIES and failures() >= _STEADY:
             return
 
 
@@ -117,6 +122,10 @@ class Finding:
     def failures(self) -> int:
         return sum(result.status in FAILURES for result in self.results)
 
+    @property
+    def intermittent(self) -> bool:
+        return 0 < self.failures < len(self.results)
+
 
 class _Tally(Observer):
     def __init__(self, finding: Finding, shown: Observer) -> None:
@@ -140,7 +149,7 @@ class _Round(Observer):
     def __init__(self, cause: str, deadline: float, shown: Observer, activity: str) -> None:
         self._cause, self._deadline, self._shown, self._activity = cause, deadline, shown, activity
         self.found: str | None = None
-        self.settled: set[str] = set()
+        self.settled: dict[str, list[Result]] = {}
 
     def progress(self, activity: str, done: int, total: int) -> None:
         if time.monotonic() > self._deadline:
@@ -149,7 +158,7 @@ class _Round(Observer):
 
     def result(self, result: Result) -> None:
         if result.status != "not_run":
-            self.settled.add(result.id)
+            self.settled.setdefault(result.id, []).append(result)
         if result.status in FAILURES and result.cause == self._cause:
             self.found = self.found or result.id
         elif result.status in FAILURES:
@@ -165,13 +174,13 @@ class Shrinker:
         self.tried = 0
         self.out_of_time = False
 
-    def examine(self, case: Case, tries: int | None) -> Finding:
-        """Runs it alone, until the tries are used up or it has proved to fail every time.
+    def examine(self, finding: Finding, tries: int | None) -> Finding:
+        """Runs its case alone, until the tries are used up or it has proved to fail every time.
 
         While it passes quickly, each launch runs it more often than the last.
         """
-        finding, copies = Finding(case), 1
-        for _ in attempts(tries):
+        case, copies = finding.case, 1
+        for _ in attempts(tries, lambda: finding.failures):
             tally = _Tally(finding, self._observer)
             cases = self._repeated(case, copies)
             seconds = (
@@ -194,11 +203,11 @@ class Shrinker:
             shares = False
         return [case] * (times if shares else 1)
 
-    def steps(self, start: Finding, seconds: float) -> Iterator[Case]:
+    def steps(self, start: Finding, seconds: float) -> Iterator[Finding]:
         """Ever plainer cases that fail in the same way, though perhaps only in company."""
         deadline, case = time.monotonic() + seconds, start.case
         rate = start.failures / len(start.results)
-        repeats = 1 if rate == 1 else min(_MOST_REPEATS, ceil(_STEADY / rate))
+        repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
         settled: set[str] = set()
         portion = _FIRST_PORTION
         while untried := [each for each in candidates(case) if each.id not in settled]:
@@ -212,11 +221,11 @@ class Shrinker:
             except _OutOfTime:
                 self.out_of_time = True
             self.tried += len(attempt.settled)
-            settled |= attempt.settled
+            settled.update(attempt.settled)
             portion = _FIRST_PORTION if attempt.found else 4 * portion
             if attempt.found:
                 case = waiting[attempt.found]
-                yield case
+                yield Finding(case, attempt.settled[case.id], start.seconds)
             if self.out_of_time or not attempt.settled:
                 return
 
@@ -224,10 +233,10 @@ class Shrinker:
         options = replace(self._options, fail_fast=True, skip_oversized=True)
         Supervisor(self._backend, self._library, options, observer).run(cases)
 
-    def confirm(self, start: Finding, trail: Sequence[Case], tries: int | None) -> Finding:
+    def confirm(self, start: Finding, trail: Sequence[Finding], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""
-        for case in reversed(trail):
-            finding = self.examine(case, tries)
+        for step in reversed(trail):
+            finding = self.examine(Finding(step.case), tries)
             if finding.failures and finding.result.cause == start.result.cause:
                 return finding
         return start
