@@ -110,6 +110,9 @@ def test_calls_that_would_exit_without_mps_are_unsupported(nvshmem_root):
         ("tile_broadcast/wg/pes=2", "off", True),
         ("tile_broadcast/wg/pes=2", "on", False),
         ("tile_broadcast/wg/pes=2,team=last", "on", True),
+        ("tile_reduce/wg/pes=2,dtype=float", "on", False),
+        ("tile_reduce/wg/pes=2,dtype=half,op=max", "on", False),
+        ("tile_reduce/wg/pes=2,dtype=float,op=max", "on", True),
     ],
 )
 def test_nvshmem_tiles_are_native_where_they_can_be(nvshmem_root, case, nvls, composed):

@@ -44,6 +44,7 @@ _BOOTSTRAPS = {
     "pmix": {"NVSHMEM_BOOTSTRAP": "PMI", "NVSHMEM_BOOTSTRAP_PMI": "PMIX"},
 }
 _TILE_TYPES = ("float", *HALF_TYPES)
+_HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _MOST_SHARING = 8  # PEs on one GPU whose kernels are sure to be resident together
 _NEEDS_MPS = "NVSHMEM exits on this call when PEs share a GPU without MPS: pass --option mps=on"
 _NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only for the device"
@@ -278,7 +279,7 @@ class Nvshmem(GpuBackend):
             Routine(family, dtype, False, level): f"nvshmemx::{verb}{_SUFFIXES[level]}"
             for level in DEVICE_LEVELS
             for family, verb in verbs.items()
-            for dtype in _TILE_TYPES
+            for dtype in (HALF_TYPES if family in _HALF_ONLY else _TILE_TYPES)
         }
 
     def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
