@@ -191,9 +191,11 @@ class Nvshmem(GpuBackend):
 
     @cached_property
     def _version(self) -> tuple[int, ...]:
-        header = self.root / "include" / "non_abi" / "nvshmem_version.h"
-        text = header.read_text(errors="replace") if header.is_file() else ""
-        version = tuple(map(int, re.findall(r"VENDOR_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", text)))
+        headers = sorted((self.root / "include").rglob("nvshmem_version.h"))  # it moved in 3.9
+        text = "".join(header.read_text(errors="replace") for header in headers)
+        numbers = re.findall(r"VENDOR_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", text)
+        if not (version := tuple(map(int, numbers[:3]))):
+            raise Unavailable(f"no nvshmem_version.h in {self.root} states a version")
         if version < (3, 4):
             raise Unavailable(f"the NVSHMEM in {self.root} is older than 3.4")
         return version

@@ -1,7 +1,11 @@
 /* The NVSHMEM dialect: start-up, memory and launches. */
 #include "nvshmem_dialect.h"
 
+#if __has_include(<c_api/nvshmemx_collective_launch_apis.h>) /* from 3.9 */
+#include <c_api/nvshmemx_collective_launch_apis.h>
+#else
 #include <device/nvshmemx_collective_launch_apis.h>
+#endif
 #include <glob.h>
 #include <unistd.h>
 
