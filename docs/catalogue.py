@@ -14,8 +14,8 @@ for name, tester in testers().items():
         star, axes = " \\*" * bool(tester.timings), ", ".join(tester.axes)
         print(f"| `{name}`{star} | {levels_text(tester.levels)} | {tester.summary} | {axes} |")
 print("\n## Rules\n")
-print("API, TILE, STREAM, LEVEL and RED-6 follow the libraries' own documentation. The others")
-print("restate the OpenSHMEM specification.\n")
+print("API, TILE, STREAM, LEVEL, COL-19 and RED-6 follow the libraries' own documentation.")
+print("The others restate the OpenSHMEM specification.\n")
 print("| Rule | Says |\n|---|---|")
 for name, rule in RULES.items():
     since = f" From OpenSHMEM {rule.since}." * (rule.since > "1.4")

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from shmemtest.api import (
     REDUCE_OPS,
+    Array,
     Axes,
     Axis,
     Case,
@@ -208,6 +211,41 @@ class Alltoalls(DataCollective):
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         return exchanges.alltoalls(case.dest_stride, case.source_stride)
+
+
+class Alltoallv(DataCollective):
+    """Each pair of members exchanges a block of its own length, at places that each side picks."""
+
+    name = "alltoallv"
+    levels = ("host", "wg")
+    forms = ("team",)
+    axes = Axes(
+        **DATA_AXES,
+        shares=Axis(("equal", "uneven", "sparse"), hard=("uneven", "equal", "equal", "sparse")),
+        blocks=Axis(("packed", "apart", "reversed"), hard=("apart", "packed", "apart", "reversed")),
+    )
+    aliases = {"TeamAllToAllv": "wg"}
+
+    def objection(self, case: Case) -> str | None:
+        if case.timed and case.shares != "equal":
+            return "only equal shares are timed"
+        return super().objection(case)
+
+    def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
+        size = len(exchanges.team)
+        sender, receiver = np.indices((size, size))
+        counts = {
+            "equal": np.full((size, size), case.count),
+            "uneven": case.count * (size * size - sender * size - receiver) // size**2,
+            "sparse": case.count * (receiver == (sender + 1) % size),
+        }[case.shares]
+
+        def places(lengths: Array, gap: int) -> Array:
+            order = slice(None, None, -1 if case.blocks == "reversed" else 1)
+            padded = lengths[:, order] + gap * (case.blocks == "apart")
+            return np.asarray(padded.cumsum(axis=1)[:, order] - lengths)
+
+        return exchanges.alltoallv(counts, places(counts, 1), places(counts.T, 3))
 
 
 class Reduce(Collective):

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from shmemtest.api import Among, Array, Axes, Axis, Callers, Case, Plan, Serial, Tester, View
+from shmemtest.api import Among, Array, Axes, Axis, Callers, Case, Plan, Seen, Serial, Tester, View
 
 from .atomics import (
     EFFECTS,
@@ -18,6 +18,8 @@ from .atomics import (
 )
 from .common import SWITCH, only_pes
 from .one_sided import BOTH_MEMORIES, CONTEXTS, Race, context_for, rounds_axis, start_together
+
+_APART_US = 20_000
 
 
 def contended_values(op: str, noise: Array) -> Array:
@@ -128,8 +130,8 @@ def count_by_swapping(
     callers.calc(new, "add", 0, into=guess)
 
 
-def new_lock(plan: Plan, case: Case) -> View:
-    lock = plan.buffer("lock", "long", (), space=case.remote, fill=0)
+def new_lock(plan: Plan, space: str) -> View:
+    lock = plan.buffer("lock", "long", (), space=space, fill=0)
     plan.ignore(lock)
     return lock
 
@@ -162,7 +164,7 @@ class Lock(Race):
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.rounds, home = case.rounds, plan.pes - 1
-        lock, counter = new_lock(plan, case), plan.buffer("counter", "long", (), fill=0)
+        lock, counter = new_lock(plan, case.remote), plan.buffer("counter", "long", (), fill=0)
         counts, higher = plan.register("long", case.rounds, name="count"), plan.register("long")
         start_together(plan)
         everyone = plan.group().everyone
@@ -187,7 +189,7 @@ class LockHandover(Tester):
     axes = Axes(call=("set_lock", "test_lock"), remote=BOTH_MEMORIES, pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
-        lock, group = new_lock(plan, case), plan.group()
+        lock, group = new_lock(plan, case.remote), plan.group()
         for first, second in permutations((0, plan.pes - 1)):
             source, dest = plan.source("long", 9), plan.dest("long", 9)
             holder, waiter = group.on(first), group.on(second)
@@ -203,6 +205,40 @@ class LockHandover(Tester):
             group.everyone.barrier_all()
 
 
+class LockOrder(Tester):
+    """Observes whether PEs that come to a held lock one by one get it in that order."""
+
+    name = "lock_order"
+    subjects = ("set_lock", "clear_lock")
+    levels = ("host",)
+    min_pes = 3
+    axes = Axes(arrival=("rising", "falling"), pes=only_pes(3, 4))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        lock, counter = new_lock(plan, "heap"), plan.buffer("counter", "long", (), fill=0)
+        queue = plan.world[1:] if case.arrival == "rising" else plan.world[:0:-1]
+        group = plan.group()
+        holder, waiters = group.on(0), group.on(queue)
+        holder.set_lock(lock)
+        group.everyone.barrier_all()
+        holder.delay(plan.pes * _APART_US)
+        holder.clear_lock(lock)
+        waiters.delay(lambda pe: (1 + queue.index(pe)) * _APART_US)
+        waiters.set_lock(lock)
+        turn = waiters.g(counter, queue[0])
+        waiters.p(counter, waiters.calc(turn, "add", 1, into=plan.register("long")), queue[0])
+        waiters.quiet()
+        waiters.clear_lock(lock)
+        plan.expect(counter, on=queue[0], equals=len(queue), rule="LOCK-1")
+
+        def describe(turns: Seen) -> str:
+            served = sorted(queue, key=lambda pe: turns[pe].item())
+            order = "in that order" if served == list(queue) else f"as {served}, not {list(queue)}"
+            return f"PEs that came to a lock {_APART_US // 1000} ms apart were served {order}"
+
+        plan.observe(describe, turn, on=queue, rule="LOCK-5")
+
+
 class TestLock(Tester):
     """test_lock takes a free lock and returns 0; on a held one it returns 1 without waiting."""
 
@@ -211,7 +247,7 @@ class TestLock(Tester):
     axes = Axes(taken_by=("set_lock", "test_lock"), remote=BOTH_MEMORIES)
 
     def build(self, plan: Plan, case: Case) -> None:
-        lock, everyone = new_lock(plan, case), plan.group().everyone
+        lock, everyone = new_lock(plan, case.remote), plan.group().everyone
 
         def attempt(callers: Callers, right: int) -> View:
             result = callers.test_lock(lock)

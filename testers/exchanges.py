@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import Any
 
-from shmemtest.api import Callers, Operands, Plan, Team, View, fold
+from shmemtest.api import Array, Callers, Operands, Plan, Team, View, fold
+
+from .one_sided import local_space
 
 Part = tuple[View, Iterable[int], Any]
 """Some of a destination, the PEs that must hold it, and its values."""
@@ -25,9 +27,11 @@ class Exchange:
     arguments: tuple[Any, ...]
     rule: str
     parts: Callable[[View], Iterable[Part]]
+    dest_arguments: tuple[Any, ...] = ()  # these come between the two buffers
 
     def call(self, members: Callers, **options: Any) -> None:
-        members.call(self.family, self.team, self.dest, self.source, *self.arguments, **options)
+        operands = (self.dest, *self.dest_arguments, self.source, *self.arguments)
+        members.call(self.family, self.team, *operands, **options)
 
     def expect(self, plan: Plan, seen: View) -> None:
         """State what `seen`, the destination or a snapshot of it, holds."""
@@ -98,6 +102,27 @@ class Exchanges:
     def alltoalls(self, dest_stride: int, source_stride: int) -> Exchange:
         strides = (dest_stride, source_stride)
         return self._transpose("alltoalls", *strides, (*strides, self.count), "COL-14")
+
+    def alltoallv(self, counts: Array, sent_at: Array, received_at: Array) -> Exchange:
+        """Row i of each is rank i's array: what it sends each rank, and where its blocks lie."""
+        team = self.team
+        source = self._source(int((sent_at + counts).max()))
+        dest = self._dest(int((received_at + counts.T).max()))
+
+        def array(name: str, rows: Array) -> View:
+            def row(pe: int) -> Any:
+                return rows[team.rank(pe)] if pe in team.members else 0
+
+            return self.plan.buffer(name, "size", len(team), space=local_space(self.plan), fill=row)
+
+        def parts(seen: View) -> Iterator[Part]:
+            for (i, sender), (j, receiver) in product(enumerate(team), repeat=2):
+                sent, received = source[sent_at[i, j] :], seen[received_at[j, i] :]
+                yield received[: counts[i, j]], (receiver,), sent[: counts[i, j]].of(sender)
+
+        sends = array("source_nelems", counts), array("source_displs", sent_at)
+        receives = array("dest_nelems", counts.T), array("dest_displs", received_at)
+        return Exchange("alltoallv", team, dest, source, sends, "COL-19", parts, receives)
 
     def reduce(self, op: str, in_place: bool = False) -> Exchange:
         team, source = self.team, self._source(self.count, fill=Operands(op, self.team.members))

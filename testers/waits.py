@@ -78,19 +78,33 @@ class Watching(OneSided):
         """Only an atomic of its type or a signal may race with a wait, so there may be no way."""
         plan, dtype = watchers.plan, ivar.dtype.name
         setter, plain = watchers.only(plan.pes - 1), _PLAIN_TYPES.get(dtype, dtype)
-        if not self.by_signal(plan, dtype):
-            if not offers_scalar(plan, "atomic_set", plain):
-                return False
+        if self.by_signal(plan, dtype):
+            if offers_scalar(plan, "signal_op"):
+                send = partial(setter.signal_op, ivar, value, "set")
+            else:
+                send = partial(setter.put_signal, *spare_byte(plan), 1, ivar, value, "set")
+        elif offers_scalar(plan, "atomic_set", plain):
             send = partial(setter.atomic_set, ivar, value, dtype=setter_type(plan, plain))
-        elif offers_scalar(plan, "signal_op"):
-            send = partial(setter.signal_op, ivar, value, "set")
+        elif plan.level == "stream" and plan.contract.offers("atomic_set", plain):
+            setter = plan.host().on(setter.pes)  # it queues nothing, so it gets there at once
+            send = partial(setter.atomic_set, ivar, value, dtype=plain)
         else:
-            send = partial(setter.put_signal, *spare_byte(plan), 1, ivar, value, "set")
+            return False
         setter.delay(_LATE_US)
         for pe in watchers.pes:
             send(pe)
             setter.quiet()
         return True
+
+    def set_between(self, watchers: Callers, ivar: View, value: int) -> Callers:
+        """A put may change any type, if barriers keep it from racing. Gives the next watchers."""
+        plan = watchers.plan
+        everyone, source = plan.host().everyone, plan.source(ivar.dtype.name, (), fill=value)
+        everyone.barrier_all()
+        for pe in watchers.pes:
+            everyone.only(plan.pes - 1).put(ivar, source, ivar.nbytes, pe, dtype="mem")
+        everyone.barrier_all()
+        return plan.group().on(watchers.pes)
 
 
 def spare_byte(plan: Plan) -> tuple[View, View]:
@@ -112,6 +126,9 @@ class WatchOne(Watching):
         for i, value in enumerate(comparand.met):
             self.watch(watchers, ivars[i], comparand, value)
 
+    def look_in_vain(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
+        """At a variable that does not meet the comparison until a later phase."""
+
     def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
         plan, dtype = watchers.plan, self.dtype(watchers.plan, case)
         plan.checks(self.rule)
@@ -120,9 +137,13 @@ class WatchOne(Watching):
         ivars = plan.buffer(f"ivar_{cmp}", dtype, len(values), space=case.remote, fill=values)
         self.look(watchers, ivars, comparand)
         near_miss, value = ivars[-1], comparand.met[0]
-        if self.set_late(watchers, near_miss, value):
-            self.watch(watchers, near_miss, comparand, value)
-            plan.expect(watchers.snapshot(near_miss), on=watchers.pes, equals=value, rule=self.rule)
+        if not self.set_late(watchers, near_miss, value):
+            if not plan.contract.offers("put", "mem"):
+                return
+            self.look_in_vain(watchers, near_miss, comparand)
+            watchers = self.set_between(watchers, near_miss, value)
+        self.watch(watchers, near_miss, comparand, value)
+        plan.expect(watchers.snapshot(near_miss), on=watchers.pes, equals=value, rule=self.rule)
 
 
 class WaitUntil(WatchOne):
@@ -153,6 +174,10 @@ class TestOne(WatchOne):
         # A test that misjudges the value has failed by now, and need not hang as well.
         with watchers.when(watchers.test(already, *condition), "ne", 0), watchers.until():
             watchers.leave_if(watchers.test(ivar, *condition), "ne", 0)
+
+    def look_in_vain(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
+        result = watchers.test(ivar, comparand.cmp, comparand.wanted)
+        watchers.plan.expect(result, on=watchers.pes, equals=0, rule="WAIT-1")
 
     def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
         plan = watchers.plan
@@ -273,11 +298,14 @@ class WatchMany(Watching):
         before = [i for i in included if i != late and case.form == "all"]
         self.look_in_vain(variables, before)
         ivars, value = variables.holding(before), variables.comparands[late].met[0]
-        if self.set_late(watchers, ivars[late], value):
-            report = self.watch(variables, ivars)
-            seen = watchers.snapshot(ivars[late])
-            watchers.plan.expect(seen, on=watchers.pes, equals=value, rule="WAIT-1")
-            variables.expect(*report, sorted([*before, late]))
+        if not self.set_late(watchers, ivars[late], value):
+            if not watchers.plan.contract.offers("put", "mem"):
+                return
+            watchers = variables.watchers = self.set_between(watchers, ivars[late], value)
+        report = self.watch(variables, ivars)
+        seen = watchers.snapshot(ivars[late])
+        watchers.plan.expect(seen, on=watchers.pes, equals=value, rule="WAIT-1")
+        variables.expect(*report, sorted([*before, late]))
 
     def look(self, variables: Variables, met: list[int]) -> None:
         verb = self.name.removesuffix("_many")

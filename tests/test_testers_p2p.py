@@ -37,6 +37,7 @@ ROCSHMEM = {
     "ping_all": "PingAll",
     "random_access": "RandomAccess",
     "ptr": "ShmemPtr",
+    "alltoallv": "TeamAllToAllv",
 }
 
 

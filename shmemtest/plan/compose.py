@@ -170,6 +170,16 @@ class _Recipe:
         mine = _run(source, team.rank(self.pe) * count, count)
         self.pull(team, [(_run(dest, i * count, count), mine, pe) for i, pe in enumerate(team)])
 
+    def alltoallv(self, team: Team, dest: View, counts: View, places: View, *sent: View) -> None:
+        """The arrays must hold their first contents: they are read now, not when the plan runs."""
+        source, _, origins = sent
+        moves = []
+        for rank, pe in enumerate(team):
+            count, place = (int(view.of(self.pe).array()[rank]) for view in (counts, places))
+            origin = int(origins.of(pe).array()[team.rank(self.pe)])
+            moves.append((_run(dest, place, count), _run(source, origin, count), pe))
+        self.pull(team, moves)
+
     def reduce(self, team: Team, dest: View, source: View, count: int) -> None:
         self.fold(team, _run(dest, 0, count), _run(source, 0, count))
 

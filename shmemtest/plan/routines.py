@@ -31,7 +31,7 @@ class Param(NamedTuple):
     out, in        T *, const T *                 value          T
     size, int      size_t, int                    stride         ptrdiff_t
     signal         the signal word's address      signal_value   its value
-    status         const int *                    indices        size_t *
+    status         const int *                    indices        size_t * (or counts)
     longs          long * (pSync, a lock)         pointer        void *
     int_out        int *                          text_out       char *
     team_out       where a new team goes          ctx_out        where a new context goes
@@ -163,6 +163,15 @@ for _names, _signature, _types, _since in (
     (" ".join(f"{op}_reducescatter" for op in REDUCE_OPS[4:]), _COPY, t.BITWISE_REDUCE_TYPES, None),
 ):
     _define(_names, f"team {_signature} -> status", _types, _since, ctx=True, waits=True)
+_define(
+    "alltoallv",  # each array has an entry for each rank, which counts elements
+    "team dest:out dest_nelems:indices dest_displs:indices "
+    "source:in source_nelems:indices source_displs:indices -> status",
+    _DATA,
+    None,
+    ("host", "wg"),
+    waits=True,
+)
 
 # Collectives on active sets
 _WORDS = ("bits32", "bits64")

@@ -142,6 +142,27 @@ class Collectives(OneSided):
         to, start = strided(call, dest, dst, count), strided(call, source, sst, count)
         return self._transpose(call, team, to, start)
 
+    def placed(self, call: Call, team: Team, base: int, counts: int, places: int) -> list[Region]:
+        """One side of an alltoallv: a block for each rank."""
+        load, size = self.memory.load, call.dtype.size
+        return [
+            Region(base + load(places + 8 * rank, 8) * size, load(counts + 8 * rank, 8) * size)
+            for rank in _ranks(team)
+        ]
+
+    def alltoallv(
+        self, call: Call, team: Team, dest: int, counts: int, places: int, *sent: int
+    ) -> Blocking[None]:
+        """Only a receiver knows where its blocks go, so the members first swap their arrays."""
+        notes = yield from self.exchange(team, (dest << 64 | counts) << 64 | places)
+        for rank, source in enumerate(self.placed(call, team, *sent)):
+            theirs = (notes[rank] >> shift & (1 << 64) - 1 for shift in (128, 64, 0))
+            to = self.placed(call, team, *theirs)[team.rank]
+            if to.size != source.size:
+                raise Misuse("a sender and its receiver disagree on a count (COL-1)")
+            self.fabric.copy(to, source)
+        yield from self.meet(team)
+
     def tile_broadcast(
         self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:

@@ -212,7 +212,7 @@ class Rocshmem(GpuBackend):
         if routine.family.startswith("tile_"):
             return self._tile_expression(routine, name, arguments)
         values = ["ROCSHMEM_CTX_DEFAULT"] * default_context + list(arguments.values())
-        if routine.family == "atomic_fetch":  # its source is not const
+        if routine.family in ("atomic_fetch", "alltoallv"):  # their source is not const
             values = [value.replace("const ", "") for value in values]
         if (routine.family, routine.level) == ("ctx_destroy", "wg"):
             values = [f"&{values[0]}"]

@@ -69,6 +69,7 @@ DEVICE(int, wg_ctx_create, int64_t, Ctx *)
 DEVICE(int, wg_team_create_ctx, Team, long, Ctx *)
 DEVICE(void, wg_ctx_destroy, Ctx *)
 DEVICE(void, ctx_int_broadcast_wg, Ctx, Team, int *, const int *, int, int)
+DEVICE(void, int_alltoallv_wg, Team, int *, const size_t[], const size_t[], int *, const size_t[], const size_t[])
 DEVICE(int, ctx_int_sum_reduce_wg, Ctx, Team, int *, const int *, int)
 
 /* It asks of tensors and coordinates all that the real ones do. */

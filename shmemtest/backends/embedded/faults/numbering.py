@@ -60,6 +60,16 @@ class AlltoallUsesWorldRank(Reference):
         return super().alltoall(call, team, dest + shift, source, count)
 
 
+@fault("E", "alltoallv")
+class AlltoallvIndexesByPe(Reference):
+    """Alltoallv looks up a displacement by its member's world number, wrapped to the team."""
+
+    def placed(self, call: Call, team: Team, base: int, counts: int, places: int) -> list[Region]:
+        right = super().placed(call, team, base, counts, places)
+        pairs = zip(right, team.members, strict=True)
+        return [block._replace(address=right[pe % len(right)].address) for block, pe in pairs]
+
+
 @fault("E", "team_create_ctx")
 class ContextIgnoresTeam(Reference):
     """PE numbers on a team's context count in the world."""

@@ -67,6 +67,29 @@ class MaskIsIgnored(Reference):
         return super().watch_many(call, ivars, count, *unmasked)
 
 
+@fault("H", "wait_until")
+class StreamWaitDoesNothing(Reference):
+    """A typed wait on a stream is dropped, unless its type is the signal's."""
+
+    def wait_until(self, call: Call, ivar: int, cmp: int, value: int) -> Blocking[None]:
+        if call.routine.level != "stream" or call.routine.type == "uint64":
+            yield from super().wait_until(call, ivar, cmp, value)
+
+
+@fault("H", "test")
+class ShortTestIsCached(Reference):
+    """A test of a 16-bit variable that has once failed does not load the variable again."""
+
+    _failed: frozenset[tuple[int, int, int]] = frozenset()
+
+    def test(self, call: Call, ivar: int, cmp: int, value: int) -> int:
+        if (ivar, cmp, value) not in self._failed and super().test(call, ivar, cmp, value):
+            return 1
+        if call.dtype.size == 2:
+            self._failed |= {(ivar, cmp, value)}
+        return 0
+
+
 @fault("H", "*_vector")
 class VectorUsesFirstValue(Reference):
     """The vector waits and tests compare every element with the first value."""

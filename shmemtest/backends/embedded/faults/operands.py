@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Call
+from shmemtest.backends.embedded.core import Call, Team
 from shmemtest.backends.embedded.fabric import Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -78,6 +78,15 @@ class IputIgnoresSourceStride(Reference):
         self, call: Call, dest: int, source: int, dst: int, sst: int, count: int, pe: int
     ) -> None:
         super().iput(call, dest, source, dst, 1, count, pe)
+
+
+@fault("G", "alltoallv")
+class AlltoallvPacksBlocks(Reference):
+    """Alltoallv ignores its displacements, and takes each block to follow the one before."""
+
+    def placed(self, call: Call, team: Team, base: int, counts: int, places: int) -> list[Region]:
+        sizes = [block.size for block in super().placed(call, team, base, counts, places)]
+        return [Region(base + sum(sizes[:rank]), size) for rank, size in enumerate(sizes)]
 
 
 @fault("G", "tile_put")
