@@ -78,8 +78,8 @@ class Simulation(ABC):
     """A launch with every PE inside this process."""
 
     @abstractmethod
-    def execute(self, stages: Sequence[Stage]) -> Halt | None:
-        """Load, run and store one batch, as a runner per stage would."""
+    def execute(self, stages: Sequence[Stage], ran: Callable[[int], None]) -> Halt | None:
+        """Load, run and store one batch, as a runner per stage would. Tell how many plans `ran`."""
 
     def finalize(self) -> Halt | None:
         return None

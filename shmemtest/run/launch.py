@@ -30,8 +30,10 @@ def _as_a_worker() -> Iterator[None]:
 class _SimulatedCrew:
     threads = True
 
-    def __init__(self, simulation: Simulation, job: Job, contract: Contract) -> None:
-        self._simulation, self._contract = simulation, contract
+    def __init__(
+        self, simulation: Simulation, job: Job, contract: Contract, tick: Callable[[int], None]
+    ) -> None:
+        self._simulation, self._contract, self._tick = simulation, contract, tick
         self._stages = [Stage(job.footprint, pe, job.pes) for pe in range(job.pes)]
         self._batches: list[StagedBatch] = []
         self._status: int | None = None
@@ -40,7 +42,7 @@ class _SimulatedCrew:
         plans = [request.plan(self._contract) for request in requests]
         with _as_a_worker():
             self._batches = [StagedBatch(stage, plans, pe) for pe, stage in enumerate(self._stages)]
-        self._raise_for(self._simulation.execute(self._stages))
+        self._raise_for(self._simulation.execute(self._stages, self._tick))
         with _as_a_worker():
             return [batch.verdicts() for batch in self._batches]
 
@@ -75,7 +77,7 @@ class Launch:
         contract: Contract,
         shape: tuple[int, Footprint, Startup],
         options: RunOptions,
-        tick: Callable[[], None],
+        tick: Callable[..., None],
     ) -> None:
         self._backend, self._contract, self._shape = backend, contract, shape
         self._options, self._tick = options, tick
@@ -102,7 +104,7 @@ class Launch:
         job = Job(*self._shape, scratch, self._options.seed)
         started = self._stack.enter_context(self._backend.launch(job))
         if not isinstance(started, Processes):
-            simulated = _SimulatedCrew(started, job, self._contract)
+            simulated = _SimulatedCrew(started, job, self._contract, self._tick)
             self._stack.callback(simulated.close)
             return simulated
         crew = Crew(job, self._options.timeout, self._tick)

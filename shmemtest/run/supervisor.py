@@ -232,8 +232,8 @@ class Supervisor:
         ):
             kept.details.append(_FICKLE)
 
-    def _tick(self) -> None:
-        self._observer.progress("running", self._done, self._total)
+    def _tick(self, within_batch: int = 0) -> None:
+        self._observer.progress("running", self._done + within_batch, self._total)
 
     def _waited(self, seconds: float) -> None:
         self.report.seconds["hangs"] += seconds

@@ -42,6 +42,8 @@ class Region(NamedTuple):
 
     @property
     def end(self) -> int:
+        if not self.shape:
+            return self.address + self.size
         steps = zip(self.shape, self.strides, strict=True)
         return self.address + self.size + sum((count - 1) * stride for count, stride in steps)
 

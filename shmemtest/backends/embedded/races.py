@@ -5,9 +5,11 @@ keys say that its operations were fenced, have arrived or are complete, or that 
 had so many updates. An access is over, for whoever knows any one of its `proofs`.
 """
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -17,16 +19,9 @@ from shmemtest.plan.dtypes import Array
 
 Clock = dict[Hashable, int]
 Fact = tuple[Hashable, int]
+Place = tuple[int, int, int, int]
+"""A step of the wire program: its PE, phase, group and position."""
 _VERBS = {"read": "reads", "write": "writes", "watch": "watches"}
-
-
-class Place(NamedTuple):
-    """A step of the wire program."""
-
-    pe: int
-    phase: int
-    group: int
-    position: int
 
 
 @dataclass(eq=False, slots=True)
@@ -61,7 +56,10 @@ class Access:
     route: tuple[int, int] | None = None  # the context and target PE, if a fence can order it
 
     def is_over_for(self, clock: Clock, actor: int = -1) -> bool:
-        return any(key == actor or clock.get(key, 0) >= tick for key, tick in self.proofs)
+        for key, tick in self.proofs:  # noqa: SIM110 (a generator takes three times as long)
+            if key == actor or clock.get(key, 0) >= tick:
+                return True
+        return False
 
     def precedes(self, later: "Access") -> bool:
         if self.is_over_for(later.clock, later.actor):
@@ -74,10 +72,12 @@ class Access:
 @dataclass(eq=False, slots=True)
 class _Site:
     region: Region
-    overlapping: list["_Site"] = field(default_factory=list)
-    latest: dict[str, dict[int, Access]] = field(default_factory=dict)  # by kind and actor
+    end: int
+    overlapping: list["_Site"]
+    latest: dict[str, dict[int, Access]]  # by kind and actor
 
 
+@cache
 def _conflict(first: str, second: str, same_region: bool) -> bool:
     kinds = {first, second}
     if first.startswith("pSync") != second.startswith("pSync"):
@@ -111,8 +111,8 @@ class Races:
     def __init__(self, describe: Callable[[Place], str], locate: Callable[[int], str]) -> None:
         self._describe, self._locate = describe, locate
         self._sites: dict[Region, _Site] = {}
-        self._listed: list[_Site] = []
-        self._spans = np.zeros((2, 64), np.int64)
+        # Sorted by start, under a bound on their length, so that a search looks back only so far.
+        self._by_length: dict[int, tuple[list[int], list[_Site]]] = defaultdict(lambda: ([], []))
 
     def check(self, region: Region, access: Access) -> None:
         if region.nbytes:
@@ -145,16 +145,16 @@ class Races:
     def _site(self, region: Region) -> _Site:
         site = self._sites.get(region)
         if site is None:
-            site = self._sites[region] = _Site(region)
-            count, end = len(self._listed), region.end
-            starts, ends = self._spans[:, :count]
-            for index in ((starts < end) & (ends > region.address)).nonzero()[0].tolist():
-                other = self._listed[index]
-                if _interleaved_overlap(region, other.region):
-                    site.overlapping.append(other)
-                    other.overlapping.append(site)
-            if count == self._spans.shape[1]:
-                self._spans = np.tile(self._spans, 2)
-            self._spans[:, count] = region.address, end
-            self._listed.append(site)
+            start, end = region.address, region.end
+            site = self._sites[region] = _Site(region, end, [], {})
+            for scale, (starts, sites) in self._by_length.items():
+                near = slice(bisect_left(starts, start - scale), bisect_left(starts, end))
+                for other in sites[near]:
+                    if other.end > start and _interleaved_overlap(region, other.region):
+                        site.overlapping.append(other)
+                        other.overlapping.append(site)
+            starts, sites = self._by_length[64 ** -(-(end - start).bit_length() // 6)]
+            place = bisect_left(starts, start)
+            starts.insert(place, start)
+            sites.insert(place, site)
         return site

@@ -1,7 +1,7 @@
 """Backend `sim`: the reference library in one process, under a seeded and hostile scheduler."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -65,7 +65,7 @@ class _Machine(Simulation):
         self._judges = implementation is Reference  # with a fault, the plan is not to blame
         self._pes: list[Interpreter] = []
 
-    def execute(self, stages: Sequence[Stage]) -> Halt | None:
+    def execute(self, stages: Sequence[Stage], ran: Callable[[int], None]) -> Halt | None:
         pairs = zip(self._libraries, stages, strict=True)
         self._pes = [Interpreter(library, stage, always_yield=True) for library, stage in pairs]
         plans: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in stages])
@@ -73,7 +73,8 @@ class _Machine(Simulation):
             interpreter.load()
             for index, phase in enumerate(interpreter.program.phases):
                 plans[phase.plan][pe].append(index)
-        for _, phases in sorted(plans.items()):
+        for number, phases in sorted(plans.items()):
+            ran(number)
             if halt := self._attempt(phases):
                 return halt
         for interpreter in self._pes:
@@ -111,10 +112,10 @@ class _Machine(Simulation):
 
     def _place(self, actor: Actor) -> Place:
         control = self._pes[actor.pe].control
-        return Place(actor.pe, control.phase, actor.group, control.position[actor.group])
+        return actor.pe, control.phase, actor.group, control.position[actor.group]
 
     def _describe(self, place: Place) -> str:
-        return self._pes[place.pe].describe(*place[1:])
+        return self._pes[place[0]].describe(*place[1:])
 
 
 class _Scheduler:
