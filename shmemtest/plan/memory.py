@@ -1,6 +1,6 @@
 """Buffers, and views of them. A buffer lies at the same offset on every PE."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from shmemtest.plan.patterns import Fill, derive, noise_bytes
 
 SPACES = ("heap", "static", "private", "cells")
 """Symmetric heap, symmetric globals, local memory, and the plan's own registers and constants."""
-GUARD = 128
-"""Bytes checked on each side of a buffer; also its alignment."""
+GUARD = 256
+"""Bytes checked on each side of a buffer; also its alignment. With less, a GPU copies slower."""
 LAYOUTS = ("dense", "padded", "column", "strided")
 MAX_DIMENSIONS = 4
 _SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
@@ -124,12 +124,9 @@ class View:
     def along(self, dimension: int) -> "View":
         """The same elements with `dimension` first, so that indexing picks from it."""
         order = [dimension, *(d for d in range(len(self.shape)) if d != dimension)]
-        return replace(
-            self,
-            shape=tuple(self.shape[d] for d in order),
-            strides=tuple(self.strides[d] for d in order),
-            origin=None if self.origin is None else self.origin.along(dimension),
-        )
+        shape, strides = (tuple([each[d] for d in order]) for each in (self.shape, self.strides))
+        origin = None if self.origin is None else self.origin.along(dimension)
+        return View(self.buffer, self.offset, shape, strides, self.start, self.index, origin)
 
     def of(self, pe: int) -> "Initial":
         """What `pe` holds here before the plan runs."""

@@ -28,7 +28,7 @@ class Request(NamedTuple):
         return _plan(self, contract)
 
 
-@lru_cache(256)  # so that a short run plans once: forked workers inherit it
+@lru_cache(1024)  # so that a run of one tester plans once: forked workers inherit it
 def _plan(request: Request, contract: Contract) -> Plan:
     return parse_case(request.id).plan(contract, request.seed, request.iterations, request.samples)
 

@@ -53,10 +53,7 @@ class Worker:
         threading.Thread(target=self._beat, daemon=True).start()
         contract = contract or Contract.from_record(job["contract"])
         try:
-            while self._answer() == protocol.SHARE_ID:
-                self._channel.send("id", id=bytes(control.unique_id).hex())
-                control.unique_id[:] = bytes.fromhex(self._order()["id"])
-                self._link.send(protocol.SHARE_ID)
+            self._await_runner()
             self._channel.send("started", pe=control.pe, pes=control.pes, threads=control.threads)
             while True:
                 self._obey(self._order(), contract)
@@ -86,7 +83,14 @@ class Worker:
     def _command(self, command: bytes) -> None:
         with suppress(BrokenPipeError):
             self._link.send(command)
-        self._answer()
+        self._await_runner()
+
+    def _await_runner(self) -> None:
+        control = self._stage.control
+        while self._answer() == protocol.SHARE_ID:
+            self._channel.send("id", id=bytes(control.unique_id).hex())
+            control.unique_id[:] = bytes.fromhex(self._order()["id"])
+            self._link.send(protocol.SHARE_ID)
 
     def _answer(self) -> bytes:
         while not self._runner_spoke():

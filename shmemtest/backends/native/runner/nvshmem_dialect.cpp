@@ -9,6 +9,8 @@
 #include <glob.h>
 #include <unistd.h>
 
+static bool taking_turns() { return getenv("SHMEMTEST_TAKING_TURNS"); }
+
 static void start_by_unique_id()
 {
     static nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
@@ -45,7 +47,7 @@ void library_start(void)
     control->pe = nvshmem_my_pe();
     control->pes = nvshmem_n_pes();
     /* Else the calls that exit in this mode would pass for crashes. */
-    if (nvshmemx_init_status() == NVSHMEM_STATUS_LIMITED_MPG && !getenv("SHMEMTEST_TAKING_TURNS"))
+    if (nvshmemx_init_status() == NVSHMEM_STATUS_LIMITED_MPG && !taking_turns())
         broken("PEs share a GPU, and NVSHMEM finds no MPS: pass --option mps=on or share=on");
 }
 
@@ -67,9 +69,12 @@ char *library_space(int64_t space, size_t bytes)
     return own && space == SPACE_PRIVATE && nvshmemx_buffer_register(own, bytes) ? NULL : own;
 }
 
-/* Where PEs take turns on a GPU, this form waits on the CPU, and so leaves the GPU to the others. */
+/* Where PEs take turns, one that touched the GPU would interrupt another's timed kernel. So they
+ * first meet through the supervisor; and this form of the barrier waits on the CPU. */
 void library_barrier(void)
 {
+    if (taking_turns())
+        share_unique_id();
     nvshmemx_barrier_all_on_stream(stream);
     gpu_finish();
 }
