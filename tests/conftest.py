@@ -74,3 +74,14 @@ def ompi5():
     root = os.environ.get("SHMEMTEST_OMPI5", "")
     need(root and Path(root, "bin/oshcc").exists(), "Open MPI 5 in $SHMEMTEST_OMPI5")
     return ["--backend", "openshmem", "--option", f"root={root}"]
+
+
+@pytest.fixture(scope="session")
+def rocshmem_root(tmp_path_factory):
+    """An installation made of our stand-in header: enough to compile and link against."""
+    need(shutil.which("hipcc"), "hipcc")
+    root = tmp_path_factory.mktemp("rocshmem")
+    shutil.copytree(Path(__file__).parent / "data" / "rocshmem", root / "include" / "rocshmem")
+    (root / "lib").mkdir()
+    (root / "lib" / "librocshmem.a").write_text("!<arch>\n")
+    return root

@@ -1,15 +1,19 @@
 """Backends pto and aclshmem. Their licence keeps them out of CI, so these skip even there."""
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from test_repro import example
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unsupported
 from shmemtest.plan.finish import routines_of
+from shmemtest.repro.script import try_out
 from shmemtest.suite.registry import parse_case
 
 NO_INSTALLATION = {"SHMEM_HOME_PATH": "", "ASCEND_HOME_PATH": ""}
@@ -155,6 +159,39 @@ def test_a_fault_in_the_simulators_chunking_is_found(cli, pto, tmp_path):
     outcome = cli("run", *cases, "--backend", "pto", "--option", "root=.", report=True)
     assert [result["status"] for result in outcome.results] == ["pass", "fail"]
     assert "row 48" in outcome.results[1]["message"]
+
+
+def test_the_broadcast_program_fails_until_the_header_is_mended(cli, pto, tmp_path):
+    include = shutil.copytree(Path(os.environ["SHMEMTEST_PTO"], "include"), tmp_path / "include")
+    case = "tile_broadcast/wg/pes=3,root=1,source_layout=padded,team=tail,tile=3x5"
+    outcome = cli("repro", case, "--backend", "pto", "--option", "root=.", "--budget", 0)
+    assert outcome.code == 1
+    assert "The program reproduces the failure" in outcome.text
+    assert "comm::TBROADCAST(" in (tmp_path / "repro" / "repro.cpp").read_text()
+
+    header = include / "pto/cpu/comm/TBroadcast.hpp"  # TGET's copy heeds both sides' strides
+    mended = re.sub(r"Copy<GlobalData>\(member.*", "Copy_Data(member, src);", header.read_text())
+    header.write_text(mended.replace("namespace pto", '#include "TGet.hpp"\nnamespace pto', 1))
+    assert subprocess.run([tmp_path / "repro" / "run.sh"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "tile_put_add/wg/pes=2,dest_layout=strided,dtype=half,tile=2x3x2x5",
+        "tile_get/wg/pes=3,source_layout=column,tile=3x5,workgroups=4",
+        "tile_gather/wg/pes=3,root=1,team=tail,tile=17",
+        "tile_scatter/wg/pes=2,source_layout=padded,tile=2x3x5",
+        "tile_reduce@founding/wg/pes=2,ping_pong=yes,staging=24x40",
+        "put/thread/pes=2,call=put_nbi,count=33",
+        "signal_order/thread/pes=3,sig_op=add",
+        "test/thread/pes=2,dtype=int32",
+    ],
+)
+def test_an_example_on_pto_builds_without_warnings_and_passes(pto, case):
+    backend = open_backend("pto", Settings({"root": os.environ["SHMEMTEST_PTO"]}))
+    trial = try_out(example((backend, backend.probe()), parse_case(case)).program_files())
+    assert trial.outcome == "pass", trial.output
 
 
 @pytest.mark.parametrize("engine", ["mte", "roce"])

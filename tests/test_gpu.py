@@ -41,16 +41,6 @@ def gpu():
         pytest.skip(f"needs NVSHMEM on a GPU: {reason}")
 
 
-@pytest.fixture(scope="session")
-def rocshmem_root(tmp_path_factory):
-    need(shutil.which("hipcc"), "hipcc")
-    root = tmp_path_factory.mktemp("rocshmem")
-    shutil.copytree(Path(__file__).parent / "data" / "rocshmem", root / "include" / "rocshmem")
-    (root / "lib").mkdir()
-    (root / "lib" / "librocshmem.a").write_text("!<arch>\n")
-    return root
-
-
 def contract_of(backend, **options):
     arch = backend.assumed_device.arch
     return backend(Settings({"arch": arch, **options})).probe(to_run=False).contract

@@ -289,8 +289,17 @@ def test_a_cuda_program_compiles_without_warnings(case, tmp_path):
     subprocess.run([*backend.compiler, *flags, "repro.cu"], cwd=tmp_path, check=True)
 
 
+@pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
+    backend = open_backend("rocshmem", Settings({"root": str(rocshmem_root), "arch": "gfx90a"}))
+    bundle = example((backend, backend.probe(to_run=False)), parse_case(case))
+    (tmp_path / "repro.hip").write_text(bundle.source)
+    environment = os.environ | bundle.recipe.environment
+    subprocess.run(bundle.recipe.build, cwd=tmp_path, env=environment, check=True)
+
+
 def test_the_index_of_defects_names_each_program_and_a_real_case():
-    rows = re.findall(r"`(\S+/host/\S+)` \| \[(\S+\.c)\]", (DEFECTS / "README.md").read_text())
-    assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c"))
+    rows = re.findall(r"`(\S+/pes=\S+)` \| \[(\S+\.c\w*)\]", (DEFECTS / "README.md").read_text())
+    assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c*"))
     for case, name in rows:
         assert parse_case(case).id in (DEFECTS / name).read_text()

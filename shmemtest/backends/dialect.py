@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DType
@@ -24,6 +24,8 @@ class Dialect:
     suffix: str = "c"
     spellings: Mapping[str, str] = field(default_factory=dict)
     """Names that are not simply prefixed, such as `CTX_INVALID`, and element types by name."""
+    reserved: tuple[str, ...] = ()
+    """Names that the dialect's own text takes, so that no buffer may have them."""
 
     def name(self, word: str) -> str:
         """`team_t` becomes `shmem_team_t`, and `CMP_EQ` becomes `SHMEM_CMP_EQ`."""
@@ -64,6 +66,26 @@ class GpuDialect(Dialect):
     def tile_call(
         self, routine: Routine, name: str, arguments: Mapping[str, str], tile: Tile
     ) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatorDialect(Dialect):
+    """C++, around instructions that run on the host and come with no PEs, heap or teams.
+
+    The program supplies those: see repro/templates/forked_pes.cpp.j2.
+    """
+
+    support: Path
+    """A template that defines what the calls need. Its `helpers` are the words of their text."""
+
+    def statements(
+        self, routine: Routine, pe: int, texts: Mapping[str, str], values: Mapping[str, Any]
+    ) -> list[list[str]] | None:
+        """What one PE does for a call that gives no value, as runs of lines; or None for `call`.
+
+        `texts` are its arguments as written, and `values` as planned; a tile's are its words.
+        """
         raise NotImplementedError
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library
-from shmemtest.backends.dialect import GpuDialect, Recipe
+from shmemtest.backends.dialect import GpuDialect, Recipe, SimulatorDialect
 from shmemtest.backends.stage import Footprint
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.plan import Plan
@@ -21,13 +21,14 @@ from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.program import Program
 from shmemtest.repro.script import Trial, script, source_name, trials_of
 from shmemtest.repro.shrink import Finding, attempts
+from shmemtest.repro.simulator_program import SimulatorProgram
 from shmemtest.repro.text import render
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.text import counted, printable
 
 SIGNATURE = "Written by shmemtest"
-_FILES = ("README.md", "run.sh", "repro.c", "repro.cu", "repro.hip")
+_FILES = ("README.md", "run.sh", "repro.c", "repro.cpp", "repro.cu", "repro.hip")
 _TIMED_ITERATIONS = 100
 _MORE_ROUNDS, _MOST_ROUNDS = 40, 100_000  # a factor from one program to the next, and the limit
 _LOOP_SECONDS = 8  # that a program's rounds should take together
@@ -109,9 +110,9 @@ class Bundle:
         best = replace(self)
         try:
             for focus in self._further_focuses():
-                hung = best.matches and self.finding.result.status == "timeout"  # each try is slow
-                always = best.matches == len(best.trials)
-                if hung or always or self._is_hopeless() or (best.matches and focus.guarded):
+                often = 0.5 if self.finding.result.status == "timeout" else 1  # hangs are slow
+                enough = best.matches >= often * len(best.trials)
+                if enough or self._is_hopeless() or (best.matches and focus.guarded):
                     break
                 self._print(focus)
                 self._try(tries, observer)
@@ -166,6 +167,8 @@ class Bundle:
         dialect, result = self.recipe.dialect, self.finding.result
         if isinstance(dialect, GpuDialect):
             program: Program = GpuProgram(self.plan, dialect, focus)
+        elif isinstance(dialect, SimulatorDialect):
+            program = SimulatorProgram(self.plan, dialect, focus)
         else:
             program = Program(self.plan, dialect, focus)
         unjudged = (each for each in focus.predicates if not program.verdicts.can_judge(each))

@@ -67,6 +67,8 @@ def _branches(aligned: Iterable[dict[int, Node]], present: set[int], pes: int) -
 
 
 def block(head: str, body: Sequence[str]) -> list[str]:
+    if body and body[0] == "{" and body.index("}") == len(body) - 1:  # one scope is enough
+        return [f"{head} {{".lstrip(), *body[1:]]
     inner = [INDENT + line if line else line for line in body]
     lone = len(body) == 1 and not body[0].startswith("/*")
     return [head, *inner] if lone else [f"{head} {{".lstrip(), *inner, "}"]
@@ -117,7 +119,7 @@ def _merged(row: dict[int, Node], pes: int) -> list[str]:
             text += filling if alone or _ATOM.fullmatch(filling) else f"({filling})"
         text += after
     bodies = {pe: node.body for pe, node in row.items() if node.body is not None}
-    return block(text, merge(bodies, pes)) if bodies else [text]
+    return block(text, merge(bodies, pes)) if bodies else text.split("\n")
 
 
 def _expression(values: Mapping[int, str], pes: int) -> str:

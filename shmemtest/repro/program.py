@@ -25,10 +25,14 @@ _HEADERS = {
     r"\* I\b|creal\(": "complex.h",
     r"isnan\(|NAN|INFINITY": "math.h",
     r"pthread_": "pthread.h",
+    r"SIGKILL": "signal.h",
     r"\bu?int(\d+|ptr)_t\b|INT64_MIN": "stdint.h",
     r"printf\(": "stdio.h",
     r"\b(abort|atoi|calloc|free|labs|qsort)\(": "stdlib.h",
     r"\bmem(cpy|cmp|set)\(": "string.h",
+    r"\bmmap\(": "sys/mman.h",
+    r"\bprctl\(": "sys/prctl.h",
+    r"WEXITSTATUS": "sys/wait.h",
     r"\b(usleep|_exit)\(": "unistd.h",
     r"std::.fstream": "fstream",
     r"std::vector": "vector",
@@ -95,7 +99,7 @@ class Program:
         helpers = self.scope.helpers
         helpers |= {needed for helper, needed in _LEANS_ON.items() if helper in helpers}
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
-        code = _tidied(f"{self.helpers(indexed)}\n{own}", indexed)
+        code = _tidied(f"{self.support(own)}{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
         lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
         lines += self.dialect.preamble
@@ -111,6 +115,10 @@ class Program:
 
     def definitions(self) -> list[list[str]]:
         return self.scope.definitions
+
+    def support(self, own: str) -> str:
+        """What stands in for parts that the library lacks, as far as the text `own` needs them."""
+        return ""
 
     def helpers(self, indexed: bool) -> str:
         return render(
@@ -142,7 +150,7 @@ class Program:
         opening = barrier * (bool(fills) and steps[:1] != barrier)
         closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
         self.scope.helpers.update(["barrier"] * bool(opening or closing))
-        ending = [*self.releases(), f"{self.dialect.name('finalize')}();"]
+        ending = self.finish()
         if any(step.op == Routine("finalize") for step in self.plan.steps()):
             closing, ending = [], []
         counts = any(re.match("expect|RETURNS|demand", name) for name in self.scope.helpers)
@@ -164,6 +172,9 @@ class Program:
             refusal = f'{self.scope.helper("skip")}("the library allows only one thread");'
             lines += block(f"if (provided != {level})", [refusal])
         return [*lines, *self.identity()]
+
+    def finish(self) -> list[str]:
+        return [*self.releases(), f"{self.dialect.name('finalize')}();"]
 
     def barrier(self) -> str:
         return f"{self.dialect.name('barrier_all')}();"
@@ -193,6 +204,10 @@ class Program:
     def phase(self, phase: Phase) -> list[str]:
         if phase.kind != "host":
             raise Unprintable(f"OpenSHMEM's C has no {phase.level} level")
+        return self.threads(phase)
+
+    def threads(self, phase: Phase) -> list[str]:
+        """Each group is a host thread."""
         if phase.groups == 1:
             return self.group(phase, 0)
         name, body = self.scope.unique("work"), self.groups(phase, "(long)thread")

@@ -29,7 +29,7 @@ class Scope:
         """The parts of templates/helpers.c.j2 that the text calls."""
         self.definitions: list[list[str]] = []
         """Tables and functions, each after those that it uses."""
-        self._taken = (_TAKEN + _LIBRARY * shares).split()
+        self._taken = [*(_TAKEN + _LIBRARY * shares).split(), *dialect.reserved]
         self._names: Counter[str] = Counter()
 
     def unique(self, wish: str) -> str:

@@ -23,11 +23,11 @@ class Verdicts:
     ) -> None:
         """Unless it `gathers`, the program cannot bring several PEs' values together."""
         self._scope, self._data, self._variables, self._checks = scope, data, variables, checks
-        self._gathers = gathers
+        self.gathers = gathers
 
     def can_judge(self, predicate: Predicate) -> bool:
         if isinstance(predicate.judge, Agreed | Serial):
-            return self._gathers and len(predicate.pes) == self._scope.plan.pes
+            return self.gathers and len(predicate.pes) == self._scope.plan.pes
         return isinstance(predicate.judge, Each | Among | Nonzero)
 
     def lanes(self, predicate: Predicate) -> Lanes:

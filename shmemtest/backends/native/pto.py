@@ -8,9 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.sources import RUNNER
-from shmemtest.backends.native.tools import Tools, find_command
+from shmemtest.backends.native.standalone.pto import STAGING, PtoDialect
+from shmemtest.backends.native.tools import Tools, find_command, wrapped
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import TILE_TYPES
@@ -20,7 +22,8 @@ _ADVICE = (
     "clone https://github.com/hw-native-sys/pto-isa, read its licence, "
     "and name the folder with --option root=DIR"
 )
-_STAGING = 128  # rows and columns: three such tiles of a 4-byte type fill an A2's buffer
+# With its limit on polls, the simulator's TWAIT gives up on a slow peer and returns.
+_PATIENCE = {"PTO_CPU_SIM_TWAIT_MAX_SPINS": "0"}
 _TEAMS = 32
 _TYPES = tuple(name for name in TILE_TYPES if name != "bfloat16")  # there, an alias of half
 _TILE_INSTRUCTIONS = {
@@ -75,7 +78,7 @@ def _contract() -> Contract:
         supplied=_SUPPLIED,
         spaces=("heap", "private"),
         signal_type="int32",
-        max_staging=(_STAGING, _STAGING),
+        max_staging=(STAGING, STAGING),
         max_teams=_TEAMS,
         max_resident_groups=64,  # each is a host thread
         max_transfer=(1 << 31) - 1,  # it indexes with an int
@@ -128,11 +131,14 @@ class Pto(Dialect):
     def launch(self, job: Job) -> Iterator[Processes]:
         heaps = os.memfd_create("shmemtest-heaps", 0)  # inherited, and so never left behind
         try:
-            # With its limit on polls, the simulator's TWAIT gives up on a slow peer and returns.
-            environment = {"SHMEMTEST_HEAPS": str(heaps), "PTO_CPU_SIM_TWAIT_MAX_SPINS": "0"}
-            yield Processes(self.runner(), environment=environment)
+            yield Processes(self.runner(), environment={"SHMEMTEST_HEAPS": str(heaps), **_PATIENCE})
         finally:
             os.close(heaps)
+
+    def recipe(self, job: Job) -> Recipe:
+        build = [*self._command(), "-pthread", "repro.cpp", "-o", "repro"]
+        launch = [*wrapped(Path("repro"), self.settings.wrap)[:-1], "./repro"]
+        return Recipe(PtoDialect(), self.contract(), build, launch, _PATIENCE)
 
     @cached_property
     def _root(self) -> Path:
@@ -145,12 +151,15 @@ class Pto(Dialect):
 
     @cached_property
     def _compiler(self) -> Compiler:
+        return Compiler(self._command(f"-DSTAGING={STAGING}", f"-DMAX_TEAMS={_TEAMS}"))
+
+    def _command(self, *definitions: str) -> tuple[str, ...]:
         include = ("-isystem", str(self._root / "include"))
         program, *flags = find_command(
             self.settings.options.get("cc", "c++"), "compiler", "install g++ 12+ or clang 15+"
         )
-        ours = ("-O1", "-D__CPU_SIM", f"-DSTAGING={_STAGING}", f"-DMAX_TEAMS={_TEAMS}")
-        return Compiler((program, *_language_flags([program, *flags]), *ours, *include, *flags))
+        ours = ("-O1", "-D__CPU_SIM", *definitions)
+        return (program, *_language_flags([program, *flags]), *ours, *include, *flags)
 
     def _version(self) -> str:
         stated = self._root / "version.cmake"
