@@ -240,6 +240,8 @@ class Bundle:
         what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
         if result.status == "pass":
             return f"An example of {names}"
+        if result.cause.endswith("does not build"):
+            return f"{self._name}: a call of {names} does not build"
         return f"{self._name}: {what[result.status]} {names}"
 
     @property

@@ -9,6 +9,7 @@ from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.plan import HANDLE_WORDS, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Routine
 from shmemtest.plan.steps import Phase, Step
+from shmemtest.repro.checks import Walk, whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_statements import (
     HostStatements,
@@ -16,7 +17,7 @@ from shmemtest.repro.gpu_statements import (
     StreamStatements,
     runtime_call,
 )
-from shmemtest.repro.merge import block
+from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program, function
 from shmemtest.repro.statements import OPERATORS, Statements
 from shmemtest.repro.text import render, render_file
@@ -81,7 +82,7 @@ class GpuProgram(Program):
 
     def helpers(self, indexed: bool) -> str:
         values = {"dialect": self.dialect, "helpers": self.scope.helpers, "pes": self.plan.pes}
-        if "guards" in self.scope.helpers:
+        if self.scope.helpers & {"guards", "fill", "fetch"}:
             self.scope.helper("copy")
         runtime = render("gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
         return runtime + render_file(self.dialect.support, **values) + super().helpers(indexed)
@@ -143,25 +144,22 @@ class GpuProgram(Program):
     def looks(self) -> list[str]:
         self.variables.mirroring = True
         lines = super().looks()
-        return [*(self._moved(buffer, to_host=True) for buffer in self._mirrored()), *lines]
-
-    def fills(self) -> list[str]:
-        lines = super().fills()
-        filled = (buffer for buffer in self._mirrored() if buffer.fill and buffer.count)
-        lines += [self._moved(buffer, to_host=False) for buffer in filled]
         self.variables.mirroring = False
-        return lines
+        mirrored = (buffer for buffer in self.plan.buffers if buffer in self.variables.mirrors)
+        return [*map(self._fetched, mirrored), *lines]
 
-    def _mirrored(self) -> list[Buffer]:
-        return [buffer for buffer in self.plan.buffers if buffer in self.variables.mirrors]
+    def _fetched(self, buffer: Buffer) -> str:
+        variable, mirror = self.variables.of(buffer), self.variables.mirrors[buffer]
+        return f"auto {mirror} = {self.scope.helper('fetch')}({variable.name}, {variable.count});"
 
-    def _moved(self, buffer: Buffer, *, to_host: bool) -> str:
-        variable = self.variables.of(buffer)
-        places = [f"{self.variables.mirrors[buffer]}.data()", variable.name][
-            :: 1 if to_host else -1
-        ]
-        size = f"{variable.count} * sizeof *{variable.name}"
-        return f"{self.scope.helper('copy')}({', '.join(places)}, {size});"
+    def fill(self, buffer: Buffer, pe: int) -> list[Node]:
+        if buffer.space == "cells":
+            return super().fill(buffer, pe)
+        name, view = self.variables.of(buffer).name, whole(buffer)
+        value = self.checks.first_value(view, pe, Walk(view))
+        index = "long i" if re.search(r"\bi\b", value) else "long"
+        function = f"[]({index}) {{ return {value}; }}"
+        return [Node(f"{self.scope.helper('fill')}({name}, {buffer.count}, {function});")]
 
     def declarations(self) -> list[str]:
         lines = super().declarations()
@@ -170,10 +168,6 @@ class GpuProgram(Program):
             lines.append(
                 f"{self.dialect.name('buffer_register')}({name}, {count} * sizeof *{name});"
             )
-        for buffer in self._mirrored():
-            variable = self.variables.of(buffer)
-            mirror = self.variables.mirrors[buffer]
-            lines.append(f"std::vector<{variable.type}> {mirror}({variable.count});")
         return lines
 
     def _registered(self) -> list[Buffer]:

@@ -244,10 +244,13 @@ class Program:
         guards = [self.checks.guards(buffer, "set_guards") for buffer in self.focus.guarded]
         return self.merged(
             {
-                pe: [node for each in filled for node in self.checks.fill(whole(each), pe)] + guards
+                pe: [node for each in filled for node in self.fill(each, pe)] + guards
                 for pe in self.plan.world
             }
         )
+
+    def fill(self, buffer: Buffer, pe: int) -> list[Node]:
+        return self.checks.fill(whole(buffer), pe)
 
     def declarations(self) -> list[str]:
         return [line for buffer in self.named() for line in self._declaration(buffer)]
@@ -312,6 +315,8 @@ def _takes_active_set(family: str) -> bool:
 
 def _tidied(code: str, indexed: bool) -> str:
     """Drops the index from checks if no array is checked, and the suffix from a lone `expect_`."""
+    if len(re.findall(r"\bme\b", code)) == 1:  # nvcc warns of a variable that is only set
+        code = re.sub(r"(?m)^ *me = .*\n", "", code)
     if indexed:
         code = re.sub(r'(\("\w+"), -1, ', r"\1, 0, ", code)
     else:
