@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 
 import pytest
 from conftest import need
@@ -17,7 +19,12 @@ from shmemtest.backends.native.nvshmem import Nvshmem
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import Unavailable, Unsupported
 from shmemtest.plan.routines import Routine
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.script import try_out
+from shmemtest.repro.shrink import Finding
+from shmemtest.run.options import RunOptions
 from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import Result
 
 NVSHMEM = ["--backend", "nvshmem"]
 WITH_MPS = [*NVSHMEM, "--option", "mps=on"]
@@ -173,3 +180,23 @@ def test_native_tile_transfers_pass_on_a_gpu(cli, gpu):
     assert outcome.code == 0
     called = {name for result in outcome.having("pass") for name in result["routines"]}
     assert {"nvshmemx::tile_put_warp", "nvshmemx::tile_get_block"} <= called
+
+
+@pytest.mark.gpu
+def test_a_program_from_each_tester_builds_without_warnings_and_passes(cli, gpu):
+    levels = ["--level", "stream,thread,wave,wg", "--pes", "2"]
+    outcome = cli("run", "--suite", "quick", *levels, *WITH_MPS, report=True)
+    passing = outcome.having("pass")
+    chosen = {result["tester"]: result["id"] for result in Random(1).sample(passing, len(passing))}
+    backend = Nvshmem(Settings({"mps": "on", "cc": "nvcc -Werror=all-warnings"}))
+    library = backend.probe()
+
+    def files(case):
+        result = Result(case.id, case.tester.name, backend.name, case.level, case.pes, "pass")
+        return Bundle.of(Finding(case, [result]), backend, library, RunOptions()).program_files()
+
+    programs = [files(parse_case(case)) for case in chosen.values()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        trials = dict(zip(chosen.values(), pool.map(try_out, programs), strict=True))
+    print(f"{len(trials)} programs")
+    assert trials and {id: trial for id, trial in trials.items() if trial.outcome != "pass"} == {}

@@ -298,6 +298,11 @@ def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
     subprocess.run(bundle.recipe.build, cwd=tmp_path, env=environment, check=True)
 
 
+def test_shrinking_keeps_a_workgroup_of_the_usual_size():
+    plainer = candidates(parse_case("reduce/wg/pes=3,count=2,threads=256,workgroups=4"))
+    assert {case.threads for case in plainer} == {64, 256}
+
+
 def test_the_index_of_defects_names_each_program_and_a_real_case():
     rows = re.findall(r"`(\S+/pes=\S+)` \| \[(\S+\.c\w*)\]", (DEFECTS / "README.md").read_text())
     assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c*"))
