@@ -19,7 +19,7 @@ MAX_DIMENSIONS = 4
 _SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Buffer:
     name: str
     space: str
@@ -53,7 +53,7 @@ class Buffer:
         return self._kept["guards", pe]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # never changed, but a frozen one takes four times as long to make
 class View:
     """Some elements of a buffer. Index and slice it like an array, or index it by a register."""
 

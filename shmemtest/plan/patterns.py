@@ -21,13 +21,14 @@ def derive(key: int, salt: int) -> int:
 
 
 _GOLDEN_64, _SCRAMBLE_64, _HALF_WORD = np.uint64(_GOLDEN), np.uint64(_SCRAMBLE), np.uint64(32)
+_RAMP = np.arange((1 << 15) + 1, dtype=np.uint64) * _GOLDEN_64  # spares a pass over each chunk
 
 
 def words(key: int, start: int, stop: int) -> Array:
     """Words `start` to `stop` of the endless 64-bit noise that `key` names."""
-    first = key >> 1
-    noise = np.arange(first + start, first + stop, dtype=np.uint64)
-    noise *= _GOLDEN_64
+    first, count = (key >> 1) + start, stop - start
+    ramp = _RAMP[:count] if count <= len(_RAMP) else np.arange(count, dtype=np.uint64) * _GOLDEN_64
+    noise = ramp + np.uint64(first * _GOLDEN & _MASK)
     noise ^= noise >> _HALF_WORD
     noise *= _SCRAMBLE_64
     noise ^= noise >> _HALF_WORD

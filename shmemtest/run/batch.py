@@ -14,6 +14,7 @@ from shmemtest.run.verdict import Verdict, verdict
 from shmemtest.suite.registry import parse_case
 
 _LANES_NAMED = 4
+_KEPT_PLANS = 2000
 
 
 class Request(NamedTuple):
@@ -28,13 +29,24 @@ class Request(NamedTuple):
         return _plan(self, contract)
 
 
-@lru_cache(1024)  # so that a run of one tester plans once: forked workers inherit it
+_unused: dict[tuple[Request, Contract], Plan] = {}
+
+
+@lru_cache(256)
 def _plan(request: Request, contract: Contract) -> Plan:
-    return parse_case(request.id).plan(contract, request.seed, request.iterations, request.samples)
+    kept = _unused.pop((request, contract), None)  # once used, it also holds its small buffers
+    return kept or parse_case(request.id).plan(contract, *request[1:])
+
+
+def keep_plan(request: Request, contract: Contract, plan: Plan) -> None:
+    """So that a short run plans once: forked workers inherit what is kept."""
+    if len(_unused) < _KEPT_PLANS:
+        _unused[request, contract] = plan
 
 
 def forget_plans() -> None:
     _plan.cache_clear()
+    _unused.clear()
 
 
 class Position(NamedTuple):

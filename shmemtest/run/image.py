@@ -14,6 +14,8 @@ from shmemtest.plan.values import Values
 POISON = 0xA5
 """What registers and snapshots hold until a step writes them."""
 _CHUNK = 1 << 15  # elements: small enough to stay in the cache
+# glibc keeps twice its largest freed block. Without this, each chunk's arrays are paged in anew.
+np.empty(8 << 20, np.uint8)
 
 
 class Mismatch(NamedTuple):

@@ -13,7 +13,7 @@ from shmemtest.plan.expectations import Startup
 from shmemtest.plan.finish import routines_of
 from shmemtest.plan.plan import Plan
 from shmemtest.plan.routines import FAMILIES, Routine
-from shmemtest.run.batch import Request
+from shmemtest.run.batch import Request, keep_plan
 from shmemtest.run.options import RunOptions
 from shmemtest.run.timing import sample_count
 from shmemtest.suite.result import Result
@@ -22,6 +22,7 @@ from shmemtest.suite.tester import Case
 
 T = TypeVar("T")
 _PROCESS_BYTES = 24 << 20
+_KEPT_PARTS = 500  # a plan with more steps and buffers takes too much memory to keep
 
 
 @dataclass(slots=True)
@@ -57,7 +58,8 @@ def prepare(
             raise Unsupported(f"the library has no {case.level} level")
         if library.max_pes and case.pes > library.max_pes[0]:
             raise Unsupported(library.max_pes[1])
-        plan = first_request(case, options).plan(library.contract)
+        request = first_request(case, options)
+        plan = case.plan(library.contract, *request[1:])
         _check_timeable(plan, library)
         if plan.sizes["static"] > STATIC_BYTES:
             raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
@@ -81,11 +83,14 @@ def prepare(
         if not subjects:
             why = f"the library has no {min(supplied).family}; the backend's own is not tested"
             return blank_result(case, backend, "unsupported", why)
+    steps = sum(len(lane) for phase in plan.phases for lane in phase.lanes.values())
+    if steps + len(plan.buffers) < _KEPT_PARTS:
+        keep_plan(request, library.contract, plan)
     return Prepared(
         case,
         Footprint(**plan.sizes),
         plan.startup,
-        sum(len(lane) for phase in plan.phases for lane in phase.lanes.values()) // plan.pes,
+        steps // plan.pes,
         _shared(calls),
         _shared(subjects),
         _shared(frozenset(plan.rules)),

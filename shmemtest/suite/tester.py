@@ -135,20 +135,17 @@ def defaults(tester: Tester, level: str, preset: str = "") -> dict[str, Any]:
 class Case:
     """Its axes are attributes: `case.dtype`, `case.pes`."""
 
-    __slots__ = ("_id", "level", "preset", "tester", "values")
+    __slots__ = ("__dict__", "_id", "level", "preset", "tester", "values")
 
     def __init__(
         self, tester: Tester, level: str, values: dict[str, Any], preset: str = ""
     ) -> None:
         self.tester, self.level, self.preset = tester, level, preset
-        self.values = defaults(tester, level, preset) | values
+        self.values = self.__dict__ = defaults(tester, level, preset) | values
         self._id = ""
 
     def __getattr__(self, axis: str) -> Any:
-        try:
-            return self.values[axis]
-        except KeyError:
-            raise AttributeError(f"{self.tester.name} has no axis {axis!r}") from None
+        raise AttributeError(f"{self.tester.name} has no axis {axis!r}")
 
     @property
     def id(self) -> str:
