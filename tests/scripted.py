@@ -1,0 +1,49 @@
+"""Runs small plans, written for the purpose, on the embedded backends."""
+
+from unittest.mock import patch
+
+from shmemtest.api import Tester
+from shmemtest.backends.base import Settings
+from shmemtest.backends.registry import open_backend
+from shmemtest.run.options import RunOptions
+from shmemtest.run.supervisor import Supervisor
+from shmemtest.suite import registry
+from shmemtest.suite.tester import Case
+
+PES = 3
+
+
+def right(pe):
+    return (pe + 1) % PES
+
+
+def left(pe):
+    return (pe - 1) % PES
+
+
+def ring(plan):
+    return plan.host().everyone, plan.dest("int", 9), plan.source("int", 9)
+
+
+def expect_ring(plan, seen, source):
+    plan.expect(seen, on=plan.world, equals=lambda pe: source.of(left(pe)), rule="RMA-1")
+
+
+def flag_for(plan):
+    flag = plan.buffer("flag", "long", (), fill=0)
+    plan.ignore(flag)
+    return flag
+
+
+def said(result):
+    return " ".join((result.message, *result.details))
+
+
+def run(build, backend="sim", seed=1, **options):
+    attributes = {"name": "scripted", "build": lambda self, plan, case: build(plan)}
+    tester = type("Scripted", (Tester,), attributes)()
+    opened = open_backend(backend, Settings(options))
+    supervisor = Supervisor(opened, opened.probe(), RunOptions(seed=seed, timeout=30))
+    with patch.dict(registry.testers(), scripted=tester):
+        (result,) = supervisor.run([Case(tester, "host", {"pes": PES})]).results
+    return result
