@@ -24,6 +24,8 @@ import pytest
         ("run tile_broadcast/wg/pes=4,team=odd,root=2", "root 2 is outside a team of 2"),
         ("run put --pes 0", "from 1 to 256"),
         ("run put --pes 100000", "from 1 to 256"),
+        ("run put --size 8 --set count=3", "--size sets put's count"),
+        ("run tile_put/wg/tile=2x2 --size 8", "--size sets tile_put's tile"),
         ("run put --size 4Q", "not a size"),
         ("run put --size 1T", "past the limit"),
         ("run put --size 60G --pes 200", "of memory"),

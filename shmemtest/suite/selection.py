@@ -110,6 +110,9 @@ def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part
         found = list(_expand(selector, selection.axes))
         if not found:
             raise BadInput(f"no tester matches {selector!r}; `shmemtest list` shows them")
+        for part in found if selection.sizes else ():
+            if (axis := part.tester.size_axis) in part.axes.keys() & part.tester.axes.keys():
+                raise BadInput(f"--size sets {part.tester.name}'s {axis}, which is already given")
         if selection.levels:
             parts[selector] = [part for part in found if part.level in selection.levels]
             if not parts[selector]:
