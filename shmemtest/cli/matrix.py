@@ -49,7 +49,7 @@ def run_matrix(given: Given) -> Exit:
             fill_cells(batches, lambda batch, selection: _cases(opened[id(batch)], selection))
             _keep_shard(batches, shard)
             for batch in batches:
-                if not _run(batch, opened[id(batch)], progress, reports, given["strict"]):
+                if not _run(batch, opened[id(batch)], progress, reports, given):
                     break
     except KeyboardInterrupt:
         interrupted = True
@@ -86,14 +86,18 @@ def _keep_shard(batches: list[Batch], shard: tuple[int, int]) -> None:
         cell.cases = [case for case in cell.cases if in_shard(case.id, shard)]
 
 
+def _untested(batch: Batch, reason: object) -> str:
+    return f"{'Skipped' if batch.allow_unavailable else 'Not tested'}: {batch.name}: {reason}"
+
+
 def _run(
-    batch: Batch, opened: Opened, progress: ProgressLine, reports: list[Report], strict: bool
+    batch: Batch, opened: Opened, progress: ProgressLine, reports: list[Report], given: Given
 ) -> bool:
     """Adds the batch's report, also when interrupted. Returns whether to go on."""
     if isinstance(opened, Unavailable):
         facts = {"backend": batch.backend, "setup": batch.name}
-        note = f"{'Skipped' if batch.allow_unavailable else 'Not tested'}: {batch.name}: {opened}"
-        reports.append(Report(facts, complete=batch.allow_unavailable, notes=[note]))
+        notes = [_untested(batch, opened)]
+        reports.append(Report(facts, complete=batch.allow_unavailable, notes=notes))
         return True
     supervisor = Supervisor(*opened, batch.options, progress)
     report = supervisor.report
@@ -105,10 +109,14 @@ def _run(
         supervisor.run(batch.cases)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {batch.name}: {reason}")
+    whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance
+    if whole and {result.status for result in report.results} == {"unsupported"}:
+        report.complete = batch.allow_unavailable
+        report.notes.append(_untested(batch, "every case is unsupported"))
     results = {result.id: result for result in report.results}
     for cell in (cell for cell in batch.cells if any(cell.limits)):
         own = [results[case.id] for case in cell.cases if case.id in results]
-        report.notes += enforce(cell.limits, own, strict=strict)
+        report.notes += enforce(cell.limits, own, strict=given["strict"])
     batch.expectations.judge(report)
     return not (batch.options.fail_fast and any(r.status in FAILURES for r in report.results))
 

@@ -151,6 +151,13 @@ def test_a_missing_backend_stops_neither_the_others_nor_the_report(cli, write):
     assert cli("matrix", "m.yaml", "--allow-unavailable").code == 0
 
 
+def test_a_backend_that_supports_nothing_is_not_tested(cli, write):
+    write("m.yaml", "matrix: {tester: 'put/host/pes=2,timing=latency', backend: [shm, sim]}")
+    outcome = cli("matrix", "m.yaml", report=True)
+    assert outcome.code == 3 and outcome.having("pass") and "Not tested: sim" in outcome.text
+    assert cli("matrix", "m.yaml", "--allow-unavailable").code == 0
+
+
 def test_floors_and_ceilings(cli, write):
     text = """
     defaults: {level: host, bench: true, size: 4K, iterations: 5}
