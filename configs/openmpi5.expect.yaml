@@ -9,6 +9,12 @@ expect:
     remote: static
     race: true
 
+  - reason: On 3 or more PEs, set_lock can give a static lock to two PEs at once.
+    tester: lock
+    pes: ">=3"
+    remote: static
+    race: true
+
   - reason: malloc, calloc and realloc align a block to 8 bytes, not to the 16 that any type needs.
     tester: malloc_aligned
     call: [malloc, calloc, realloc]
