@@ -3,7 +3,6 @@
 python benchmarks/suite_time.py [ROOT]
 """
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -33,8 +32,6 @@ def main(root: str | None = None) -> None:
         f"{len(report['results'])} cases, {seconds - hangs:.0f} s and {hangs:.0f} s of hangs; "
         f"{(seconds - hangs) / launch:.0f} empty launches of {launch:.2f} s"
     )
-    largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
-    print(f"largest process that was waited for: {largest:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from shmemtest.backends.stage import Footprint, Stage
 from shmemtest.plan.contract import Contract
 from shmemtest.run.batch import Request, StagedBatch
 from shmemtest.run.channel import Channel, Record
+from shmemtest.suite.registry import testers
 
 RunnerFunction = Callable[[Stage, socket.socket], None]
 BEAT_SECONDS = 0.1
@@ -52,6 +53,7 @@ class Worker:
         signal.signal(signal.SIGTERM, self._terminated)
         threading.Thread(target=self._beat, daemon=True).start()
         contract = contract or Contract.from_record(job["contract"])
+        testers()  # load them while the library starts
         try:
             self._await_runner()
             self._channel.send("started", pe=control.pe, pes=control.pes, threads=control.threads)
