@@ -1,6 +1,5 @@
 """What the supervisor must know of each case before anything starts."""
 
-import os
 import traceback
 from dataclasses import dataclass
 from functools import cache
@@ -15,13 +14,13 @@ from shmemtest.plan.plan import Plan
 from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.run.batch import Request, keep_plan
 from shmemtest.run.options import RunOptions
+from shmemtest.run.room import shortage
 from shmemtest.run.timing import sample_count
 from shmemtest.suite.result import Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
 
 T = TypeVar("T")
-_PROCESS_BYTES = 24 << 20
 _KEPT_PARTS = 500  # a plan with more steps and buffers takes too much memory to keep
 
 
@@ -71,7 +70,7 @@ def prepare(
         result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
         result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
         return result
-    if problem := _exceeds_memory(plan, pes_here):
+    if problem := shortage(sum(plan.sizes.values()), pes_here):
         if not options.skip_oversized:
             raise BadInput(f"{case.id} {problem}")
         return blank_result(case, backend, "unsupported", problem)
@@ -112,16 +111,3 @@ def _check_timeable(plan: Plan, library: Library) -> None:
                 raise Unsupported("this backend gives no timings")
             if any(FAMILIES[routine.family].waits for routine in routines_of(phase)):
                 raise Unsupported("timings of synchronising calls would mean nothing here")
-
-
-def _exceeds_memory(plan: Plan, pes_here: int) -> str | None:
-    # Each buffer exists twice: in the library's memory, and where its worker checks it.
-    needed = pes_here * (2 * sum(plan.sizes.values()) + _PROCESS_BYTES)
-    if needed < os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2:
-        return None
-    import psutil  # slow to import, and only a large case needs the exact figure
-
-    available = psutil.virtual_memory().available
-    if needed < 0.9 * available:
-        return None
-    return f"needs {format_size(needed)} of memory, and {format_size(available)} is available"

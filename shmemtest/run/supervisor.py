@@ -23,12 +23,15 @@ from shmemtest.run.judge import Judge
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
+from shmemtest.run.processes import spans_hosts
 from shmemtest.suite.result import FAILURES, STATUSES, Report, Result
 from shmemtest.suite.tester import Case
 
 _PREDECESSORS_NAMED = 3
 _FICKLE = "It passed in another repeat: a race, or it depends on the data."
 _ISOLATED_CAUSES = 20
+# A launch keeps the pages of all its cases, and a heap that the library refuses fails them all.
+_SHARED_BYTES = 256 << 20
 
 
 def environment(backend: Backend, library: Library, options: RunOptions) -> dict[str, Any]:
@@ -126,10 +129,12 @@ class Supervisor:
 
     def _prepared(self, cases: Sequence[Case]) -> list[Prepared]:
         forget_plans()
+        launcher = (self._backend.settings.launcher or "").split()
+        elsewhere = bool(launcher and self._options.listen) or spans_hosts(launcher)
         items = []
         for number, case in enumerate(cases):
             self._observer.progress("planning", number, len(cases))
-            pes_here = 1 if self._backend.settings.launcher else case.pes
+            pes_here = 1 if elsewhere else case.pes
             item = prepare(case, self._backend.name, self._library, self._options, pes_here)
             if isinstance(item, Prepared):
                 items.append(item)
@@ -243,5 +248,6 @@ def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:
     """Cases that can share a start of the library: foundations first, timed ones last."""
     groups: defaultdict[object, list[Prepared]] = defaultdict(list)
     for item in sorted(items, key=lambda item: (not item.case.tester.foundation, item.case.timed)):
-        groups[item.case.id if item.startup.alone else (item.case.pes, item.startup)].append(item)
+        alone = item.startup.alone or sum(item.footprint) > _SHARED_BYTES
+        groups[item.case.id if alone else (item.case.pes, item.startup)].append(item)
     return list(groups.values())

@@ -1,0 +1,45 @@
+"""Whether this host has the memory for a case."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from shmemtest.suite.sizes import format_size
+
+_PROCESS_BYTES = 24 << 20
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroups 2, and 1
+
+
+def shortage(buffer_bytes: int, pes: int) -> str | None:
+    """Each buffer exists twice: in the library's memory, and where its worker checks it."""
+    needed = pes * (2 * buffer_bytes + _PROCESS_BYTES)
+    free = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed < min([free, *cgroup_limits()]) // 2:
+        return None
+    import psutil  # slow to import, and only a large case needs the exact figure
+
+    available = min([psutil.virtual_memory().available, *cgroup_limits()])
+    if needed < 0.9 * available:
+        return None
+    return f"needs {format_size(needed)} of memory, and {format_size(available)} is available"
+
+
+@cache
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """A container or a batch job is killed at these, however much the host has free."""
+    limits = []
+    for file in _limit_files(root):
+        with suppress(OSError, ValueError):  # no such level, or `max`
+            limits.append(int(file.read_text()))
+    return limits
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, path = line.split(":", 2)
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents) if controller in _LIMIT_FILES else ():
+                yield root / "sys/fs/cgroup" / controller / group / _LIMIT_FILES[controller]
