@@ -21,7 +21,7 @@ class Contract:
     """Families in `names` that the backend adds because the library has none. Plans lean on them,
     but they are never under test, make no level and count as no coverage."""
     waived_rules: Mapping[str, str] = field(default_factory=dict)
-    """Rules that this library does not promise, and why. Cases that cite one are unsupported."""
+    """Why a rule is not promised, by `rule` or `level:rule`. Cases that cite it are unsupported."""
     spaces: tuple[str, ...] = ("heap", "static", "private")
     """Memory that routines accept. Without `private`, local operands are on the heap too."""
     signal_type: str = "uint64"

@@ -293,8 +293,9 @@ class Plan:
         for rule in rules:
             if rule not in RULES:
                 raise ValueError(f"no rule {rule!r}")
-            if rule in self.contract.waived_rules:
-                raise Unsupported(self.contract.waived_rules[rule])
+            waived = self.contract.waived_rules
+            if reason := waived.get(rule) or waived.get(f"{self.level}:{rule}"):
+                raise Unsupported(reason)
             if RULES[rule].since > self.contract.version:
                 raise Unsupported(f"rule {rule} binds from OpenSHMEM {RULES[rule].since}")
             self.rules.add(rule)

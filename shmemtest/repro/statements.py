@@ -230,7 +230,9 @@ class Statements:
         return plain and self.usage.is_only_compared(step.result.buffer)
 
     def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
-        return self.dialect.call(routine, self.scope.plan.contract.names[routine], texts)
+        call = self.dialect.call(routine, self.scope.plan.contract.names[routine], texts)
+        self.scope.helpers.update(name for name in self.dialect.reserved if f"{name}(" in call)
+        return call
 
     def _cast(self, result: View, step: Step) -> str:
         if "pointer" not in self.usage.writers[result.buffer]:

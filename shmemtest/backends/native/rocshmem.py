@@ -6,12 +6,11 @@ It has not yet run on hardware. What is on offer is read from the installed head
 import os
 import re
 import shlex
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.dialect import Recipe
@@ -30,6 +29,7 @@ from shmemtest.errors import Unavailable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES
 from shmemtest.plan.routines import (
+    CONSTANTS,
     DEVICE_LEVELS,
     FAMILIES,
     LEVELS,
@@ -39,7 +39,8 @@ from shmemtest.plan.routines import (
 )
 
 _SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "", "wave": "_wave", "wg": "_wg"}
-_PROTOTYPE = r"\(\((host|device)\)\)[^;{}]*?(\w+)[\s*]+(rocshmem_\w+)\s*\(([^()]*)\)"
+_PROTOTYPE = r"(?<=[;{}])([^;{}]*?\w[\s*]+)(rocshmem_\w+)\s*\(([^()]*)\)\s*(?=[;{])"
+_SET_OR_ADD = "rocshmem_signal_set/add"  # two routines that are the table's signal_op
 _CONTEXT_CALLS = ("ctx_create", "team_create_ctx", "ctx_destroy")
 _TILES_SINCE = {  # earlier headers declare them as stubs
     **dict.fromkeys(("tile_put", "tile_get"), (3, 5)),
@@ -47,12 +48,14 @@ _TILES_SINCE = {  # earlier headers declare them as stubs
     **{f"tile_{op}_reduce": (3, 7) for op in ("sum", "min", "max")},
 }
 _TEAMS, _CONTEXTS = 32, 32
+_NO_MPI = "without MPI, rocSHMEM aborts in this host call; pass --option bootstrap=default"
+_HOST_ATOMICS = ("fetch", "inc", "fetch_inc", "add", "fetch_add", "compare_swap")
 
 
 class _Declared(NamedTuple):
     name: str
     returns_nothing: bool
-    default_context: bool  # it exists only with a context
+    adds_context: bool = False  # it exists only with a context
 
 
 class Rocshmem(GpuBackend):
@@ -64,14 +67,14 @@ class Rocshmem(GpuBackend):
         "libs": "more to link, such as the MPI that rocSHMEM was built with",
         "arch": "what to compile for, such as gfx90a (default: the first GPU)",
         "bootstrap": "uid (default), or default: rocshmem_init, under a launcher",
-        "tile_start": "none (default), remote or both: which side a start coordinate offsets",
+        "tile_start": "none, remote or both: the sides that a start offsets (default: by version)",
     }
     dialect = ("rocshmem_dialect.cpp", "rocshmem_dialect.h", "rocshmem_api.h")
     assumed_device = Device(0, "", "gfx90a", 64, 64)
     elements = {"half": "__half", "bfloat16": "__hip_bfloat16"}
 
     def probe(self, *, to_run: bool = True) -> Library:
-        _ = self._by_id, self._tile_start
+        _ = self._by_id, self._given_tile_start
         device = self.find_device(to_run=to_run)
         return Library(
             "rocSHMEM",
@@ -101,8 +104,8 @@ class Rocshmem(GpuBackend):
     def _environment(self, job: Job) -> dict[str, str]:
         heap = job.startup.heap_size or str(job.footprint.heap + 4 * SPARE_HEAP >> 20 << 20)
         local = {} if self.settings.launcher else {"ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME": "lo"}
-        # The default context takes one of the host's.
-        contexts = {"ROCSHMEM_MAX_NUM_HOST_CONTEXTS": str(_CONTEXTS + 1)}
+        # The default context takes one of the host's, and `host_context` another.
+        contexts = {"ROCSHMEM_MAX_NUM_HOST_CONTEXTS": str(_CONTEXTS + 2)}
         return unless_set(local | contexts) | {"ROCSHMEM_HEAP_SIZE": heap}
 
     @property
@@ -110,8 +113,13 @@ class Rocshmem(GpuBackend):
         return self.choice("bootstrap", ("uid", "default")) == "uid"
 
     @property
-    def _tile_start(self) -> str:
-        return self.choice("tile_start", ("none", "remote", "both"))
+    def _has_mpi(self) -> bool:
+        return not self._by_id or os.environ.get("ROCSHMEM_UNIQUEID_WITH_MPI") == "1"
+
+    @property
+    def _given_tile_start(self) -> str | None:
+        sides = self.choice("tile_start", ("none", "remote", "both"))
+        return sides if "tile_start" in self.settings.options else None
 
     # The installation
 
@@ -135,7 +143,7 @@ class Rocshmem(GpuBackend):
             raise Unavailable(f"the rocSHMEM in {self.root} is older than 3.4")
         return version
 
-    def _read(self, pattern: str) -> list[str]:
+    def _read(self, pattern: str) -> list[Any]:
         flags = ("-x", "hip", "-std=c++17", "--cuda-host-only", "-P")
         return self.read_header(RUNNER / "rocshmem_api.h", pattern, *flags)
 
@@ -165,11 +173,13 @@ class Rocshmem(GpuBackend):
 
     @cached_property
     def contract(self) -> Contract:
+        fatal = set() if self._has_mpi else set(filter(self._needs_mpi, self._declared))
+        withheld = dict.fromkeys(("ctx=default", "ctx=invalid"), "the host cannot name it")
         return Contract(
-            {routine: declared.name for routine, declared in self._declared.items()},
+            {r: declared.name for r, declared in self._declared.items() if r not in fatal},
             "1.4",
-            withheld=dict.fromkeys(("ctx=default", "ctx=invalid"), "the host cannot name it"),
-            waived_rules={"CTX-3": "rocSHMEM does not promise the invalid handle on a refusal"},
+            withheld=withheld | {f"host:{routine.family}": _NO_MPI for routine in sorted(fatal)},
+            waived_rules={"host:CTX-3": "rocSHMEM does not tell when host contexts run out"},
             spaces=("heap",),
             tile_writes_root=False,
             tile_dimensions=(1, 2),
@@ -181,23 +191,34 @@ class Rocshmem(GpuBackend):
             bench_workgroups=BENCH_WORKGROUPS,
         )
 
+    def _needs_mpi(self, routine: Routine) -> bool:
+        """Most host calls that move or watch data go through MPI. From 3.5, IPC has a few."""
+        family = routine.family
+        watches = family.startswith("wait_until") or family == "test"
+        moves = FAMILIES[family].has_ctx and not family.startswith("team_")
+        if routine.level != "host" or not (moves or watches):
+            return False
+        copies = family in ("put", "get") and routine.type == "mem"
+        updates = family.removeprefix("atomic_") in _HOST_ATOMICS
+        has_own = watches or copies or updates or family in ("fence", "quiet")
+        return not has_own or self._version < (3, 5)
+
     @cached_property
     def _declared(self) -> dict[Routine, _Declared]:
         """The routines for which the headers have a prototype with the right side and arity."""
-        prototypes: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-        for side, result, name, parameters in map(tuple, self._read(_PROTOTYPE)):
-            prototypes[side, name][len(re.findall(r"[^,]+", parameters))] = result
+        results = dict(_prototypes(self._read(_PROTOTYPE)))
         found: dict[Routine, _Declared] = {}
         for routine in (routine for level in LEVELS for routine in every_routine(level)):
             if not self._could_have(routine):
                 continue
-            on_device = routine.level in DEVICE_LEVELS
-            for implied in (False, True)[: 1 + (on_device and not routine.ctx)]:
-                called = routine._replace(ctx=routine.ctx or implied)
+            side = "device" if routine.level in DEVICE_LEVELS else "host"
+            for called in (routine, routine._replace(ctx=True)):
                 for name in _names(called):
-                    overloads = prototypes["device" if on_device else "host", name]
-                    if returned := overloads.get(_arity(called)):
-                        found.setdefault(routine, _Declared(name, returned == "void", implied))
+                    if result := results.get((side, name, _arity(called))):
+                        declared = _Declared(name, result == "void", called != routine)
+                        found.setdefault(routine, declared)
+        if all(("device", f"rocshmem_signal_{op}", 3) in results for op in CONSTANTS["sig_op"]):
+            found.setdefault(Routine("signal_op", level="thread"), _Declared(_SET_OR_ADD, True))
         return found
 
     def _could_have(self, routine: Routine) -> bool:
@@ -207,23 +228,30 @@ class Rocshmem(GpuBackend):
         return not routine.family.startswith("set_") and routine.type != "longdouble"
 
     def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
-        name, returns_nothing, default_context = self._declared[routine]
+        name, returns_nothing, adds_context = self._declared[routine]
         family = FAMILIES[routine.family]
         if routine.family.startswith("tile_"):
             return self._tile_expression(routine, name, arguments)
-        values = ["ROCSHMEM_CTX_DEFAULT"] * default_context + list(arguments.values())
+        if name == _SET_OR_ADD:
+            return _signal_expression(**arguments)
+        context = "ROCSHMEM_CTX_DEFAULT" if routine.level in DEVICE_LEVELS else "host_context()"
+        values = [context] * adds_context + list(arguments.values())
         if routine.family in ("atomic_fetch", "alltoallv"):  # their source is not const
             values = [value.replace("const ", "") for value in values]
         if (routine.family, routine.level) == ("ctx_destroy", "wg"):
             values = [f"&{values[0]}"]
         call = f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
+        if routine.level == "wg" and family.params and family.params[-1].kind == "ctx_out":
+            return f"__syncthreads_or({call})"  # a refusal may be told to only one thread
         return f"({call}, 0)" if returns_nothing and family.result == "status" else call
 
     def _offset_sides(self, routine: Routine) -> tuple[bool, bool]:
         """Whether the library adds a tile's start to its destination, and to its source."""
-        if self._tile_start == "none":
+        # Before 3.8 it is documented to offset both, but most routines offset the remote side.
+        sides = self._given_tile_start or ("both" if self._version >= (3, 8) else "none")
+        if sides == "none":
             return False, False
-        both = self._tile_start == "both" or routine.family.endswith("_reduce")
+        both = sides == "both" or routine.family.endswith("_reduce")
         return both or routine.family == "tile_put", both or routine.family != "tile_put"
 
     def _tile_expression(self, routine: Routine, name: str, given: dict[str, str]) -> str:
@@ -239,6 +267,24 @@ class Rocshmem(GpuBackend):
         )
         call = f"(({tile})->rank == 1 ? {row} : {matrix})"
         return f"(TILE_IS_EMPTY({tile}) ? 0 : {call})" if reduces else call  # it refuses those
+
+
+def _prototypes(matches: Iterable[Sequence[str]]) -> Iterator[tuple[tuple[str, str, int], str]]:
+    """The last word of each one's result, by side, name and arity. Unmarked means the host."""
+    for head, name, parameters in matches:
+        result = re.findall(r"\w+|\*", head)[-1]
+        arity = 0 if parameters.strip() in ("", "void") else parameters.count(",") + 1
+        if result not in ("return", "else"):  # else it is a call
+            for side in re.findall(r"\(\((host|device|global)\)\)", head) or ["host"]:
+                yield (side, name, arity), result
+
+
+def _signal_expression(sig_addr: str, signal: str, sig_op: str, pe: str) -> str:
+    calls = {
+        f"ROCSHMEM_SIGNAL_{op.upper()}": f"rocshmem_signal_{op}({sig_addr}, {signal}, {pe})"
+        for op in CONSTANTS["sig_op"]
+    }
+    return calls.get(sig_op) or f"({sig_op} == ROCSHMEM_SIGNAL_SET ? {' : '.join(calls.values())})"
 
 
 def _names(routine: Routine) -> list[str]:

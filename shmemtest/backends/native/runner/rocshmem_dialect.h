@@ -40,6 +40,17 @@ static inline __host__ ctx_t &to_ctx(int64_t ctx)
         broken("rocSHMEM has no predefined contexts on the host");
     return *(ctx_t *)ctx;
 }
+
+/* For the host's and the stream's collectives, which exist only with a context. */
+inline ctx_t host_context()
+{
+    static ctx_t made;
+    static const int refused = rocshmem_ctx_create(0, &made);
+    if (refused)
+        broken("rocSHMEM refused a host context");
+    return made;
+}
+
 #define kind_of_ctx(ctx) HANDLE_NEW /* only the status tells of a refusal */
 
 /* Tiles. The caller supplies the types of tensors and coordinates. */

@@ -30,6 +30,7 @@ class RocshmemDialect(GpuDialect):
     includes: tuple[str, ...] = ("hip/hip_runtime.h",)
     suffix: str = "hip"
     spellings: Mapping[str, str] = field(default_factory=_SPELLINGS.copy)
+    reserved: tuple[str, ...] = ("host_context", "tensor", "corner")
     support: Path = _SUPPORT
     runtime: str = "hip"
     wave_sync: str = "__threadfence_block();"  # a wave runs in lockstep
