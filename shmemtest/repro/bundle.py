@@ -100,7 +100,7 @@ class Bundle:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
     def verify(self, tries: int | None, observer: Observer) -> None:
-        """Builds and runs it. Unless it fails every time, tries more thorough programs.
+        """Builds and runs it. Unless it mostly fails, tries more thorough programs.
 
         It ends up as the one that failed most often, also after an interrupt.
         """
@@ -110,7 +110,7 @@ class Bundle:
         best = replace(self)
         try:
             for focus in self._further_focuses():
-                often = 0.5 if self.finding.result.status == "timeout" else 1  # hangs are slow
+                often = 0.5 if self.finding.result.status == "timeout" else 0.75  # hangs are slow
                 enough = best.matches >= often * len(best.trials)
                 if enough or self._is_hopeless() or (best.matches and focus.guarded):
                     break
