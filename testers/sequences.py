@@ -14,7 +14,7 @@ from shmemtest.api import (
     team_members,
 )
 
-from .common import LATE, MemberTester, arrive, hold_back
+from .common import LATE, MemberTester, arrive, hold_back, only_pes
 from .exchanges import KINDS, Exchanges
 
 _SUBJECTS = ("broadcast", "*collect", "*alltoall*", "???_reduce", "set_broadcast", "set_*_reduce")
@@ -26,6 +26,7 @@ _TEAM_SETS = {
     "overlapping": ("head", "tail"),
 }
 _MIXED = ("broadcast", "reduce", "allgather", "broadcast", "alltoall")  # most libraries have these
+_TURN_MICROSECONDS = 5000
 _COUNTS = Axis((3, 1025, 4099), high=1 << 24)
 
 
@@ -97,6 +98,32 @@ class ThreadedCollectives(Tester):
             if team.is_active_set:
                 raise Unsupported("only teams are promised to run collectives at the same time")
             in_a_row(group, [team], case)
+
+
+class CrossedTeams(Tester):
+    """Teams with the same members stay apart, though each PE enters them in another order."""
+
+    name = "crossed_teams"
+    subjects = _SUBJECTS
+    levels = ("thread", "wave", "wg")
+    min_pes = 2
+    axes = Axes(
+        call=Axis(("reduce", "broadcast", "allgather", "alltoall"), routine=True),
+        count=Axis((2, 33, 4096), hard=(2, 33), quick=(2,), high=1 << 24),
+        workgroups=Axis((2, 3), quick=(2,), low=2, high=64),
+        pes=only_pes(2, 4),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.checks("COL-8")
+        for group in plan.groups():
+            team = plan.team("world")
+            members = group.on(team)
+            members.sync(team)
+            for rank, pe in enumerate(team):
+                if turn := (group.number + rank) % case.workgroups:
+                    members.only(pe).delay(turn * _TURN_MICROSECONDS)
+            Exchanges(plan, team, "int", case.count).of_kind(case.call).check(members)
 
 
 class FreshSource(Tester):
