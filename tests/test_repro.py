@@ -270,6 +270,14 @@ def test_a_program_notices_a_call_that_misbehaves(real, case, call, damage, comp
     assert trial.outcome == "fail" and complaint in trial.output
 
 
+def test_later_rounds_reset_the_data_but_not_a_lock(real):
+    bundle = example(real, parse_case("lock/host/pes=2"))
+    looping = focus.everything(bundle.plan)._replace(rounds=3)
+    source = Program(bundle.plan, bundle.recipe.dialect, looping).text(["Three rounds"])
+    assert source.index("*lock = 0;") < source.index("attempt < 3") < source.index("*counter = 0;")
+    assert try_out(bundle.program_files() | {"repro.c": source}).outcome == "pass"
+
+
 def test_run_sh_ends_a_hang(real):
     bundle = example(real, parse_case("init/host/pes=1"))
     bundle.timeout = -4  # leaves one second

@@ -144,10 +144,11 @@ class Program:
         phases = [self.phase(phase) for phase in self.plan.phases]
         looks = self.looks()
         fills = self.fills()
-        declarations = self.declarations()
+        locks = self._filling([buffer for buffer in self.named() if self._filled_once(buffer)])
+        declarations = self.declarations() + locks
         barrier = [self.barrier()]
         steps = paragraphs(*phases)
-        opening = barrier * (bool(fills) and steps[:1] != barrier)
+        opening = barrier * (bool(fills or locks) and steps[:1] != barrier)
         closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
         self.scope.helpers.update(["barrier"] * bool(opening or closing))
         ending = self.finish()
@@ -239,15 +240,20 @@ class Program:
         scalar = self.variables.of(buffer).form == "scalar"
         return scalar and buffer.space != "static" and not self.shares and self.focus.rounds == 1
 
+    def _filled_once(self, buffer: Buffer) -> bool:
+        """After its first use a lock is the library's, so later rounds must not reset it."""
+        return self.focus.rounds > 1 and buffer in self.usage.locks
+
     def fills(self) -> list[str]:
         filled = [b for b in self.named() if b.fill and b.count and not self._starts_filled(b)]
         guards = [self.checks.guards(buffer, "set_guards") for buffer in self.focus.guarded]
-        return self.merged(
-            {
-                pe: [node for each in filled for node in self.fill(each, pe)] + guards
-                for pe in self.plan.world
-            }
-        )
+        return self._filling([each for each in filled if not self._filled_once(each)], guards)
+
+    def _filling(self, buffers: Sequence[Buffer], last: Sequence[Node] = ()) -> list[str]:
+        def lane(pe: int) -> list[Node]:
+            return [*(node for each in buffers for node in self.fill(each, pe)), *last]
+
+        return self.merged({pe: lane(pe) for pe in self.plan.world})
 
     def fill(self, buffer: Buffer, pe: int) -> list[Node]:
         return self.checks.fill(whole(buffer), pe)

@@ -65,6 +65,7 @@ class Usage:
         self.writers: dict[Buffer, set[str]] = {}
         """For a register: the kinds of result, and the steps of our own, that assign to it."""
         self.addressed: set[Buffer] = set()
+        self.locks: set[Buffer] = set()
         self.copied: set[Buffer] = set()
         self.pointees: dict[Buffer, set[str]] = {}
         self._outside_loop = set(self._checked)
@@ -131,7 +132,9 @@ class Usage:
             if isinstance(view, View) and view.buffer.pointer:
                 self.pointees.setdefault(view.buffer.pointer.buffer, set()).add(view.dtype.name)
         if isinstance(step.op, Routine):
-            for _, kind, arg in arguments(step):
+            for name, kind, arg in arguments(step):
+                if name == "lock":
+                    self.locks.add(arg.buffer)
                 if not isinstance(arg, View) or kind in (*BY_VALUE, "tile"):
                     continue
                 if kind == "config_out":
