@@ -14,7 +14,11 @@ from shmemtest.backends.native.calls import c_call
 from shmemtest.backends.native.rocshmem import Rocshmem
 from shmemtest.errors import Unsupported
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.shrink import Finding
+from shmemtest.run.options import RunOptions
 from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import Result
 
 # Declared, but with no place in the routine table.
 NEVER_CALLED = re.compile(
@@ -55,13 +59,20 @@ def with_mpi(rocshmem_root):
 
 
 def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
-    cases = ["tile_broadcast@founding/wg/pes=2", "on_stream@founding/stream/pes=2"]
+    cases = ["tile_broadcast@founding/thread/pes=2", "on_stream@founding/stream/pes=2"]
     options = ["--option", f"root={rocshmem_root}", "--option", "arch=gfx90a"]
     outcome = cli("build", *cases, "--backend", "rocshmem", *options)
     assert outcome.code == 0, outcome.out + outcome.err
     assert "Built for 2 cases on rocSHMEM 3.8.0" in outcome.text
-    contract = opened(rocshmem_root).contract
-    assert not any(parse_case(case).plan(contract, 1).composed for case in cases)
+    backend = opened(rocshmem_root)
+    plans = [parse_case(case).plan(backend.contract, 1) for case in cases]
+    assert not any(plan.composed for plan in plans)
+
+    # The stand-in declares one routine without defining it. Its host namesake is not to blame.
+    called = {step.op for plan in plans for step in plan.steps() if isinstance(step.op, Routine)}
+    assert backend.build(called, lambda *_: None) == {
+        Routine("team_translate_pe", level="thread"): "is declared, but does not link"
+    }
 
 
 def test_every_call_on_offer_compiles(with_mpi, tmp_path):
@@ -154,6 +165,24 @@ def test_host_calls_that_abort_without_mpi_are_unsupported(rocshmem_root, with_m
     assert not parse_case(case).plan(with_mpi.contract, 1).composed
     with pytest.raises(Unsupported, match="bootstrap=default"):
         parse_case(case).plan(opened(rocshmem_root).contract, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "call"),
+    [
+        ("signal_op/thread/pes=2", "rocshmem_signal_set("),
+        ("reduce/stream/pes=2,dtype=int", "_on_stream(host_context(),"),
+    ],
+)
+def test_a_stand_alone_program_spells_such_calls_too(with_mpi, tmp_path, case, call):
+    case = parse_case(case)
+    result = Result(case.id, case.tester.name, "rocshmem", case.level, case.pes, "pass")
+    library = with_mpi.probe(to_run=False)
+    source = Bundle.of(Finding(case, [result]), with_mpi, library, RunOptions()).source
+    assert call in source
+    (tmp_path / "repro.hip").write_text(source)
+    flags = ["-Wall", "-Werror", "--cuda-host-only", "-c", "-fsyntax-only"]
+    compile_with(with_mpi, tmp_path, *with_mpi.source_flags("repro.hip"), *flags, "repro.hip")
 
 
 def test_only_a_kernel_may_run_out_of_contexts(with_mpi):

@@ -21,6 +21,7 @@ from shmemtest.errors import Unavailable
 from shmemtest.plan.routines import Routine
 
 Broken = dict[Routine, str]
+_UNLINKED = "is declared, but does not link"
 _MARKER = re.compile(r"routine-(\d+)")
 
 
@@ -144,12 +145,15 @@ class _Builder:
             self._publish(refusals, _encoded(refused))
 
     def _unlinked(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
+        # HIP's device linker names no object, but it does name the callers.
+        if numbers := re.findall(r"referenced by \S*\(call_(\d+)\(", output):
+            return {routine_with_number(int(number)): _UNLINKED for number in numbers}
         lines = [line for line in output.splitlines() if "undefined" in line.lower()]
         symbols = set(re.findall(r"\w+", " ".join(lines)))
         # One name may be a routine on the host and another on the device.
         named = [unit for unit, file in zip(units, objects, strict=True) if file.name in output]
         return {
-            routine: "is declared, but does not link"
+            routine: _UNLINKED
             for unit in named or units
             for routine in unit.routines
             if routine not in self.broken and self.names[routine].split("::")[-1] in symbols
@@ -202,7 +206,7 @@ def _callers(ptx: str, symbols: Sequence[str]) -> Broken:
     }:
         needs |= more
     return {
-        routine_with_number(int(found[1])): f"is declared, but does not link: no {missing}"
+        routine_with_number(int(found[1])): f"{_UNLINKED}: no {missing}"
         for function, missing in needs.items()
         if (found := re.search(r"\dcall_(\d+)", function))
     }

@@ -280,11 +280,10 @@ def _prototypes(matches: Iterable[Sequence[str]]) -> Iterator[tuple[tuple[str, s
 
 
 def _signal_expression(sig_addr: str, signal: str, sig_op: str, pe: str) -> str:
-    calls = {
-        f"ROCSHMEM_SIGNAL_{op.upper()}": f"rocshmem_signal_{op}({sig_addr}, {signal}, {pe})"
-        for op in CONSTANTS["sig_op"]
-    }
-    return calls.get(sig_op) or f"({sig_op} == ROCSHMEM_SIGNAL_SET ? {' : '.join(calls.values())})"
+    sets, adds = (f"rocshmem_signal_{op}({sig_addr}, {signal}, {pe})" for op in ("set", "add"))
+    if "ROCSHMEM_SIGNAL_" in sig_op:  # a stand-alone program knows which
+        return sets if "ROCSHMEM_SIGNAL_SET" in sig_op else adds
+    return f"({sig_op} == ROCSHMEM_SIGNAL_SET ? {sets} : {adds})"
 
 
 def _names(routine: Routine) -> list[str]:
