@@ -1,6 +1,7 @@
 """The GPU backends. Compiling needs no device; the tests marked `gpu` skip without one."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,28 @@ def test_nvshmem_builds_without_a_device_and_the_cache_serves_another_path(
     elsewhere = ["--option", f"root={tmp_path / 'elsewhere'}"]
     assert cli(*command, *elsewhere, env={"SHMEMTEST_CACHE": str(moved)}).code == 0
     assert sorted(moved.iterdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("folder", "minor", "told"),
+    [("c_api", 3, "older than 3.4"), ("non_abi", 3, "older than 3.4"), ("c_api", "X", "states")],
+)
+def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, told):
+    (tmp_path / "include" / folder).mkdir(parents=True)
+    (tmp_path / "include" / "nvshmem.h").touch()
+    numbers = {"MAJOR": 3, "MINOR": minor, "PATCH": 0}
+    lines = (f"#define NVSHMEM_VENDOR_{part}_VERSION {n}\n" for part, n in numbers.items())
+    (tmp_path / "include" / folder / "nvshmem_version.h").write_text("".join(lines))
+    with pytest.raises(Unavailable, match=told):
+        contract_of(Nvshmem, root=str(tmp_path))
+
+
+def test_the_index_of_defects_names_each_program_and_its_case():
+    folder = Path(__file__).parents[1] / "reports" / "nvshmem"
+    rows = re.findall(r"`(\S+/\S+)` \| \[(\S+\.cu)\]", (folder / "README.md").read_text())
+    assert sorted(name for _, name in rows) == sorted(path.name for path in folder.glob("*.cu"))
+    for case, name in rows:
+        assert f" {parse_case(case).id} */" in (folder / name).read_text()
 
 
 def test_no_gpu_is_one_line_and_exit_3(cli, nvshmem_root):

@@ -1,9 +1,9 @@
 /* NVSHMEM 3.5.21: a wrong result from nvshmem_double_atomic_swap.
- * PE 0: fetched[0] is 4.803616361888435e+18, expected 14224138161829.625; it is in no PE's
+ * PE 0: fetched[0] is 1.4043121681849297e+19, expected -168801354233140.38; it is in no PE's
  * initial data
  * Rule AMO-2: An atomic applies its operation to the target, and a fetching one returns the
  * value from just before. Compare-swap writes only on equality.
- * Written by shmemtest from case atomic/thread/pes=1,dtype=double,op=swap,threads=1,words=1 */
+ * Written by shmemtest from case atomic/thread/pes=1,dtype=double,op=swap,words=1 */
 #include <nvshmem.h>
 #include <nvshmemx.h>
 #include <assert.h>
@@ -30,6 +30,14 @@ static void copy(void *dest, const void *source, size_t bytes)
 {
     CUDA(cudaMemcpyAsync(dest, source, bytes, cudaMemcpyDefault, stream));
     CUDA(cudaStreamSynchronize(stream));
+}
+
+template <typename T, typename Value> static void fill(T *dest, long count, Value value_at)
+{
+    std::vector<T> values(count);
+    for (long i = 0; i < count; i++)
+        values[i] = value_at(i);
+    copy(dest, values.data(), count * sizeof(T));
 }
 
 /* Zeros, which both the host and kernels can read and write. */
@@ -74,7 +82,9 @@ static void expect(const char *name, double got, double want)
 
 static __global__ void kernel(double *target, double *fetched)
 {
-    *fetched = nvshmem_double_atomic_swap(target, 11541632331581.125, 0);
+    if (threadIdx.x >= 1)
+        return;
+    *fetched = nvshmem_double_atomic_swap(target, 266043035864881.88, 0);
     nvshmem_quiet();
 }
 
@@ -87,17 +97,15 @@ int main(int, char **argv)
 
     double *target = (double *)nvshmem_malloc(sizeof *target);
     double *fetched = (double *)pinned_memory(sizeof *fetched);
-    std::vector<double> host_target(1);
-    host_target[0] = 14224138161829.625;
-    copy(target, host_target.data(), 1 * sizeof *target);
+    fill(target, 1, [](long) { return -168801354233140.38; });
     barrier();
 
-    kernel<<<1, 1, 0, stream>>>(target, fetched);
+    kernel<<<1, 64, 0, stream>>>(target, fetched);
     CUDA(cudaGetLastError());
     CUDA(cudaStreamSynchronize(stream));
 
     barrier();
-    expect("fetched", *fetched, 14224138161829.625);
+    expect("fetched", *fetched, -168801354233140.38);
 
     nvshmem_finalize();
     return wrong != 0;

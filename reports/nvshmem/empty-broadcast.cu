@@ -1,8 +1,7 @@
 /* NVSHMEM 3.5.21: a crash in nvshmem_int_broadcast.
- * PE 0 exited with status 255 in nvshmem_int_broadcast(team={0,1}, dest, source, nelems=0,
- * root=0)
+ * PE 0 exited with status 255 in nvshmem_int_broadcast(team={0}, dest, source, nelems=0, root=0)
  * On return each member holds the root's data; the root too, unless on an active set.
- * Written by shmemtest from case broadcast/host/pes=2,count=0 */
+ * Written by shmemtest from case broadcast/host/pes=1,count=0 */
 #include <nvshmem.h>
 #include <nvshmemx.h>
 #include <assert.h>
@@ -12,7 +11,7 @@
 #include <fstream>
 #include <vector>
 
-static int me, npes;
+static int npes;
 static cudaStream_t stream;
 
 #define CUDA(call) check(#call, call)
@@ -30,6 +29,14 @@ static void copy(void *dest, const void *source, size_t bytes)
     CUDA(cudaStreamSynchronize(stream));
 }
 
+template <typename T, typename Value> static void fill(T *dest, long count, Value value_at)
+{
+    std::vector<T> values(count);
+    for (long i = 0; i < count; i++)
+        values[i] = value_at(i);
+    copy(dest, values.data(), count * sizeof(T));
+}
+
 /* argv[1] is this process's PE. PE 0 makes the job's id, and passes it on in a file. */
 static void start(char **argv)
 {
@@ -45,7 +52,7 @@ static void start(char **argv)
     while (!std::ifstream("job_id").read((char *)&id, sizeof id))
         usleep(10000);
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
-    nvshmemx_set_attr_uniqueid_args(rank, 2, &id, &attributes);
+    nvshmemx_set_attr_uniqueid_args(rank, 1, &id, &attributes);
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
     CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
 }
@@ -59,22 +66,15 @@ static void barrier()
 int main(int, char **argv)
 {
     start(argv);
-    me = nvshmem_my_pe();
     npes = nvshmem_n_pes();
-    assert(npes == 2);
+    assert(npes == 1);
 
     int *source = (int *)nvshmem_malloc(sizeof *source);
     int *dest = (int *)nvshmem_malloc(sizeof *dest);
     int *junk = (int *)nvshmem_malloc(sizeof *junk);
-    std::vector<int> host_source(1);
-    std::vector<int> host_dest(1);
-    std::vector<int> host_junk(1);
-    host_source[0] = me == 0 ? 1052199374 : 1828186910;
-    host_dest[0] = me == 0 ? -1099573772 : -750554825;
-    host_junk[0] = me == 0 ? 1056045358 : 464898572;
-    copy(source, host_source.data(), 1 * sizeof *source);
-    copy(dest, host_dest.data(), 1 * sizeof *dest);
-    copy(junk, host_junk.data(), 1 * sizeof *junk);
+    fill(source, 1, [](long) { return -1091732193; });
+    fill(dest, 1, [](long) { return 1496122289; });
+    fill(junk, 1, [](long) { return -1861900993; });
     barrier();
 
     nvshmem_team_sync(NVSHMEM_TEAM_WORLD);

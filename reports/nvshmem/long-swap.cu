@@ -1,9 +1,9 @@
 /* NVSHMEM 3.5.21: a wrong result from nvshmem_long_atomic_swap.
- * PE 0: target[0] is -3070835278808196467, expected -234339516756370803; it is in no PE's
+ * PE 0: target[0] is -1461446470322310213, expected -5637558973131344965; it is in no PE's
  * initial data
  * Rule AMO-2: An atomic applies its operation to the target, and a fetching one returns the
  * value from just before. Compare-swap writes only on equality.
- * Written by shmemtest from case atomic/thread/pes=1,dtype=long,op=swap,threads=1,words=1 */
+ * Written by shmemtest from case atomic/thread/pes=1,dtype=long,op=swap,words=1 */
 #include <nvshmem.h>
 #include <nvshmemx.h>
 #include <assert.h>
@@ -29,6 +29,21 @@ static void copy(void *dest, const void *source, size_t bytes)
 {
     CUDA(cudaMemcpyAsync(dest, source, bytes, cudaMemcpyDefault, stream));
     CUDA(cudaStreamSynchronize(stream));
+}
+
+template <typename T, typename Value> static void fill(T *dest, long count, Value value_at)
+{
+    std::vector<T> values(count);
+    for (long i = 0; i < count; i++)
+        values[i] = value_at(i);
+    copy(dest, values.data(), count * sizeof(T));
+}
+
+template <typename T> static std::vector<T> fetch(const T *source, long count)
+{
+    std::vector<T> values(count);
+    copy(values.data(), source, count * sizeof(T));
+    return values;
 }
 
 /* argv[1] is this process's PE. PE 0 makes the job's id, and passes it on in a file. */
@@ -65,7 +80,9 @@ static void expect(const char *name, long long got, long long want)
 
 static __global__ void kernel(long *target)
 {
-    nvshmem_long_atomic_swap(target, -234339516756370803, 0);
+    if (threadIdx.x >= 1)
+        return;
+    nvshmem_long_atomic_swap(target, -5637558973131344965, 0);
     nvshmem_quiet();
 }
 
@@ -77,18 +94,16 @@ int main(int, char **argv)
     assert(npes == 1);
 
     long *target = (long *)nvshmem_malloc(sizeof *target);
-    std::vector<long> host_target(1);
-    host_target[0] = -3070835276765945039;
-    copy(target, host_target.data(), 1 * sizeof *target);
+    fill(target, 1, [](long) { return -1461446470487754301; });
     barrier();
 
-    kernel<<<1, 1, 0, stream>>>(target);
+    kernel<<<1, 64, 0, stream>>>(target);
     CUDA(cudaGetLastError());
     CUDA(cudaStreamSynchronize(stream));
 
     barrier();
-    copy(host_target.data(), target, 1 * sizeof *target);
-    expect("target", host_target[0], -234339516756370803);
+    auto host_target = fetch(target, 1);
+    expect("target", host_target[0], -5637558973131344965);
 
     nvshmem_finalize();
     return wrong != 0;

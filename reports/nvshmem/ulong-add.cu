@@ -1,9 +1,9 @@
 /* NVSHMEM 3.5.21: a wrong result from nvshmem_ulong_atomic_fetch_add.
- * PE 0: target[0] is 16788906778212339322, expected 10538062292451233402; it is in no PE's
+ * PE 0: target[0] is 15471198631212790286, expected 6692270235349856782; it is in no PE's
  * initial data
  * Rule AMO-2: An atomic applies its operation to the target, and a fetching one returns the
  * value from just before. Compare-swap writes only on equality.
- * Written by shmemtest from case atomic/thread/pes=1,threads=1,words=1 */
+ * Written by shmemtest from case atomic/thread/pes=1,words=1 */
 #include <nvshmem.h>
 #include <nvshmemx.h>
 #include <assert.h>
@@ -29,6 +29,21 @@ static void copy(void *dest, const void *source, size_t bytes)
 {
     CUDA(cudaMemcpyAsync(dest, source, bytes, cudaMemcpyDefault, stream));
     CUDA(cudaStreamSynchronize(stream));
+}
+
+template <typename T, typename Value> static void fill(T *dest, long count, Value value_at)
+{
+    std::vector<T> values(count);
+    for (long i = 0; i < count; i++)
+        values[i] = value_at(i);
+    copy(dest, values.data(), count * sizeof(T));
+}
+
+template <typename T> static std::vector<T> fetch(const T *source, long count)
+{
+    std::vector<T> values(count);
+    copy(values.data(), source, count * sizeof(T));
+    return values;
 }
 
 /* argv[1] is this process's PE. PE 0 makes the job's id, and passes it on in a file. */
@@ -65,7 +80,9 @@ static void expect(const char *name, unsigned long long got, unsigned long long 
 
 static __global__ void kernel(unsigned long *target)
 {
-    nvshmem_ulong_atomic_fetch_add(target, 0xa9408a0f3ad81c2c, 0);
+    if (threadIdx.x >= 1)
+        return;
+    nvshmem_ulong_atomic_fetch_add(target, 0x862afb233e3de0b8, 0);
     nvshmem_quiet();
 }
 
@@ -77,18 +94,16 @@ int main(int, char **argv)
     assert(npes == 1);
 
     unsigned long *target = (unsigned long *)nvshmem_malloc(sizeof *target);
-    std::vector<unsigned long> host_target(1);
-    host_target[0] = 0xe8fe2dc32fa6724e;
-    copy(target, host_target.data(), 1 * sizeof *target);
+    fill(target, 1, [](long) { return 0xd6b4bd2f28b4d156; });
     barrier();
 
-    kernel<<<1, 1, 0, stream>>>(target);
+    kernel<<<1, 64, 0, stream>>>(target);
     CUDA(cudaGetLastError());
     CUDA(cudaStreamSynchronize(stream));
 
     barrier();
-    copy(host_target.data(), target, 1 * sizeof *target);
-    expect("target", host_target[0], 0x923eb7d26a7e8e7a);
+    auto host_target = fetch(target, 1);
+    expect("target", host_target[0], 0x5cdfb85266f2b20e);
 
     nvshmem_finalize();
     return wrong != 0;

@@ -194,7 +194,7 @@ class Nvshmem(GpuBackend):
         headers = sorted((self.root / "include").rglob("nvshmem_version.h"))  # it moved in 3.9
         text = "".join(header.read_text(errors="replace") for header in headers)
         numbers = re.findall(r"VENDOR_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", text)
-        if not (version := tuple(map(int, numbers[:3]))):
+        if len(version := tuple(map(int, numbers[:3]))) < 3:
             raise Unavailable(f"no nvshmem_version.h in {self.root} states a version")
         if version < (3, 4):
             raise Unavailable(f"the NVSHMEM in {self.root} is older than 3.4")
