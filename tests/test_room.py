@@ -1,9 +1,13 @@
 """A case that would exhaust the host is refused, rather than killed and called a crash."""
 
+import tracemalloc
+
 import pytest
 
 from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.library import contract
 from shmemtest.backends.registry import open_backend
+from shmemtest.plan.plan import Plan
 from shmemtest.run import room, supervisor
 from shmemtest.run.options import RunOptions
 from shmemtest.run.prepare import prepare
@@ -43,3 +47,14 @@ def test_a_large_case_has_a_launch_to_itself():
     cases = [parse_case(f"put/host/pes=2,count={count}") for count in ("1", "160M", "2", "161M")]
     items = [prepare(case, "shm", library, RunOptions(), 0) for case in cases]
     assert [len(launch) for launch in supervisor._launches(items)] == [2, 1, 1]
+
+
+def test_expected_values_of_a_far_stride_take_little_memory():
+    far = (1 << 24) + 1
+    source = Plan(contract(), 2, "host").source("long", 2 * far + 2)
+    tracemalloc.start()
+    values = source[::far].of(1).array()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values.tolist() == [source[n * far].of(1).array().item() for n in range(3)]
+    assert peak < 32 << 20

@@ -17,6 +17,7 @@ GUARD = 256
 LAYOUTS = ("dense", "padded", "column", "strided")
 MAX_DIMENSIONS = 4
 _SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
+_WINDOW = 1 << 20  # elements: the most that is derived at once, since gaps are derived too
 
 
 @dataclass(eq=False, slots=True)
@@ -179,8 +180,17 @@ class Initial:
             return buffer.initial(self.pe, where.start, where.stop)
         if start == stop or buffer.count <= _SMALL:
             return buffer.initial(self.pe, 0, min(buffer.count, _SMALL)).take(where)
+        if np.ptp(where) < _WINDOW:
+            return self._at(where)
+        values, windows = np.empty(len(where), buffer.dtype.numpy), where // _WINDOW
+        for window in np.unique(windows):
+            within = windows == window
+            values[within] = self._at(where[within])
+        return values
+
+    def _at(self, where: Array) -> Array:
         low = int(where.min())
-        return buffer.initial(self.pe, low, int(where.max()) + 1).take(where - low)
+        return self.view.buffer.initial(self.pe, low, int(where.max()) + 1).take(where - low)
 
     def array(self) -> Array:
         """All of it at once, in the view's shape. For small views."""
