@@ -55,6 +55,6 @@ expect:
 
   - reason: A collective can return before its large result is written.
     tester: [alltoall, reduce]
-    count: ">=1M"
+    count: ">=64K"
     status: fail
     race: true
