@@ -71,3 +71,10 @@ expect:
     remote: static
     status: fail
     race: true
+
+  - reason: quiet can return before a non-blocking put to a static variable has read its source.
+    tester: put
+    call: put_nbi
+    remote: static
+    status: fail
+    race: true
