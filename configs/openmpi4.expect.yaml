@@ -78,3 +78,9 @@ expect:
     remote: static
     status: fail
     race: true
+
+  - reason: Threads that each use a serialized context of their own can crash in UCX.
+    tester: host_threads
+    ctx: serialized
+    status: crash
+    race: true

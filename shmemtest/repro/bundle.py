@@ -150,7 +150,7 @@ class Bundle:
         outcome = self.trials[-1].outcome
         if self.matches or outcome == "pass":
             return False
-        return outcome in ("unbuilt", "skipped") or not self.finding.intermittent
+        return outcome == "unbuilt" or not self.finding.intermittent
 
     def _try(self, tries: int | None, observer: Observer) -> None:
         self.trials = []
