@@ -6,9 +6,12 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from random import Random
+from unittest.mock import Mock
 
+import psutil
 import pytest
 from conftest import SHMEMTEST, need
 
@@ -21,7 +24,8 @@ from shmemtest.repro.merge import Node, hole, merge
 from shmemtest.repro.program import Program
 from shmemtest.repro.script import try_out
 from shmemtest.repro.shrink import Finding, candidates, weight
-from shmemtest.run.options import RunOptions
+from shmemtest.repro.usage import Unprintable
+from shmemtest.run.options import Observer, RunOptions
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.result import Result
 from shmemtest.suite.selection import Selection, select
@@ -32,6 +36,12 @@ DEFECTS = Path(__file__).parents[1] / "reports" / "defects"
 
 def written_case(folder):
     return parse_case(re.search(r"\| Case \| (\S+) \|", (folder / "README.md").read_text())[1])
+
+
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, ompi4, ompi5):
@@ -111,7 +121,7 @@ def test_an_interrupt_writes_what_is_known_and_exits_130(tmp_path, ompi4, stage)
     # It stalls the program, and the launches after the case's own and one of shrinking.
     (tmp_path / "stall.sh").write_text(f"""
         if [ "$1" = ./repro ] || grep -q "also fails" {tmp_path}/out; then
-            touch {tmp_path}/stalled; exec sleep 60
+            echo $$ >>{tmp_path}/pids; touch {tmp_path}/stalled; exec sleep 60
         fi
         exec "$@"
     """)
@@ -125,6 +135,7 @@ def test_an_interrupt_writes_what_is_known_and_exits_130(tmp_path, ompi4, stage)
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
+    assert not [pid for pid in (tmp_path / "pids").read_text().split() if is_running(pid)]
     said, folder = (tmp_path / "out").read_text(), tmp_path / "repro"
     assert written_case(folder).id == [case, *re.findall(r"also fails: (\S+)", said)][-1]
     assert (written_case(folder).id == case) == (stage == "trying")
@@ -276,6 +287,27 @@ def test_later_rounds_reset_the_data_but_not_a_lock(real):
     source = Program(bundle.plan, bundle.recipe.dialect, looping).text(["Three rounds"])
     assert source.index("*lock = 0;") < source.index("attempt < 3") < source.index("*counter = 0;")
     assert try_out(bundle.program_files() | {"repro.c": source}).outcome == "pass"
+
+
+def test_a_program_is_kept_if_a_more_thorough_one_cannot_be_printed(real, monkeypatch):
+    backend, library = real
+    case = parse_case("put/host/pes=1")
+    crash = Result(case.id, case.tester.name, backend.name, case.level, case.pes, "crash")
+    bundle = Bundle.of(Finding(case, [crash]), backend, library, RunOptions())
+    source = bundle.source
+    monkeypatch.setattr(Program, "text", Mock(side_effect=Unprintable("too much data")))
+    bundle.verify(1, Observer())
+    assert Program.text.called and bundle.source == source
+    assert "does NOT reproduce" in bundle.verdict
+
+
+def test_a_trial_ends_what_a_wrapper_script_leaves_after_a_hang():
+    trial = try_out({"run.sh": "timeout --foreground 0.5 sh -c 'sleep 60 & echo $!; wait'"})
+    assert trial.outcome == "timeout"
+    deadline = time.monotonic() + 5
+    while is_running(trial.output):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_run_sh_ends_a_hang(real):

@@ -118,6 +118,8 @@ class Bundle:
                 self._try(tries, observer)
                 if self.matches * len(best.trials) > best.matches * len(self.trials):
                     best = replace(self)
+        except Unprintable:  # more checks need more data; the programs so far still stand
+            pass
         finally:
             vars(self).update(vars(best))
 

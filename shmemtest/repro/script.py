@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,8 +100,22 @@ def _run(folder: Path, arguments: list[str]) -> tuple[int, str]:
         try:
             shell.wait()
         except KeyboardInterrupt:
-            os.killpg(shell.pid, signal.SIGTERM)  # not SIGKILL: a launcher must end its PEs
-            shell.wait()
+            _stop(shell)
             raise
+        finally:
+            with suppress(ProcessLookupError):  # what a wrapper script has left running
+                os.killpg(shell.pid, signal.SIGTERM)
         log.seek(0)
         return shell.returncode, log.read(_OUTPUT_READ)
+
+
+def _stop(shell: "subprocess.Popen[bytes]") -> None:
+    """A launcher must get one SIGTERM, from `timeout`: at a second it abandons its PEs."""
+    import psutil  # only an interrupt needs it, and it is slow to import
+
+    shell.terminate()  # first, so that it starts nothing more
+    with suppress(psutil.Error):
+        for child in psutil.Process(shell.pid).children():
+            with suppress(psutil.Error):
+                child.terminate()
+    shell.wait()
