@@ -86,6 +86,17 @@ def test_the_summary_names_no_folder_of_the_machine(command, made_up, tmp_path):
     assert "/home" not in text and f"{CASE} --option root=.../lib" in text
 
 
+@pytest.mark.parametrize(("count", "told"), [(100, "call98, call99\n"), (101, "the JSON report")])
+def test_the_summary_names_the_routines_that_were_not_called(
+    command, made_up, tmp_path, count, told
+):
+    uncalled = [f"call{n}" for n in range(count)]
+    coverage = {"routines_called": ["put"], "routines_not_called": uncalled}
+    made_up("r.json", {CASE: "pass"}, {"coverage": coverage})
+    command("report", "r.json", "--markdown", "r.md")
+    assert told in (tmp_path / "r.md").read_text().partition("Routines not called: ")[2]
+
+
 def test_launches_pool_and_libraries_stay_apart(command, made_up, results, tmp_path):
     for name, time, version in (("a", 1, "4"), ("b", 3, "4"), ("c", 7, "5")):
         made_up(name, {TIMED: [time]}, library="Lib", version=version)
