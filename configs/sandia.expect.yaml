@@ -37,7 +37,7 @@ expect:
     race: true
 
   - reason: clear_lock can release the lock before the holder's put has arrived.
-    tester: lock
+    tester: [lock, lock_order]
     status: fail
     race: true
 
