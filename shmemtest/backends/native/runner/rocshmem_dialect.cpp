@@ -32,7 +32,10 @@ void library_stop(void) { rocshmem_finalize(); }
 
 char *library_space(int64_t space, size_t bytes)
 {
-    return space == SPACE_HEAP ? (char *)rocshmem_malloc(bytes) : gpu_space(space, bytes);
+    if (space != SPACE_HEAP)
+        return gpu_space(space, bytes);
+    char *block = (char *)rocshmem_malloc(bytes + GUARD);
+    return block ? block + -(uintptr_t)block % GUARD : NULL;
 }
 
 void library_barrier(void) { rocshmem_barrier_all(); }
