@@ -289,6 +289,13 @@ def test_later_rounds_reset_the_data_but_not_a_lock(real):
     assert try_out(bundle.program_files() | {"repro.c": source}).outcome == "pass"
 
 
+def test_a_program_that_never_reads_its_pe_does_not_set_it(real):
+    bundle = example(real, parse_case("put/host/pes=1,peer=self"))
+    unchecked = focus.Focus([], [], [], [])  # as for a crash
+    source = Program(bundle.plan, bundle.recipe.dialect, unchecked).text(["put"])
+    assert not re.search(r"\bme\b", source)
+
+
 def test_a_program_is_kept_if_a_more_thorough_one_cannot_be_printed(real, monkeypatch):
     backend, library = real
     case = parse_case("put/host/pes=1")
