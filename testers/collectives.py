@@ -149,7 +149,16 @@ class Allgather(DataCollective):
         return exchanges.allgather()
 
 
-class Collect(DataCollective):
+class UnequalCollective(DataCollective):
+    """Its `shares` axis says how the lengths of its blocks differ."""
+
+    def objection(self, case: Case) -> str | None:
+        if case.timed and case.shares != "equal":
+            return "only equal shares are timed"
+        return super().objection(case)
+
+
+class Collect(UnequalCollective):
     """Collect joins blocks of different lengths, empty ones too, in team order."""
 
     name = "collect"
@@ -161,11 +170,6 @@ class Collect(DataCollective):
             hard=("rising", "falling", "equal", "first_empty"),
         ),
     )
-
-    def objection(self, case: Case) -> str | None:
-        if case.timed and case.shares != "equal":
-            return "only equal shares are timed"
-        return super().objection(case)
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         count, size = case.count, len(exchanges.team)
@@ -213,7 +217,7 @@ class Alltoalls(DataCollective):
         return exchanges.alltoalls(case.dest_stride, case.source_stride)
 
 
-class Alltoallv(DataCollective):
+class Alltoallv(UnequalCollective):
     """Each pair of members exchanges a block of its own length, at places that each side picks."""
 
     name = "alltoallv"
@@ -225,11 +229,6 @@ class Alltoallv(DataCollective):
         blocks=Axis(("packed", "apart", "reversed"), hard=("apart", "packed", "apart", "reversed")),
     )
     aliases = {"TeamAllToAllv": "wg"}
-
-    def objection(self, case: Case) -> str | None:
-        if case.timed and case.shares != "equal":
-            return "only equal shares are timed"
-        return super().objection(case)
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         size = len(exchanges.team)

@@ -25,6 +25,7 @@ from shmemtest.repro.simulator_program import SimulatorProgram
 from shmemtest.repro.text import render
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
+from shmemtest.suite.result import UNBUILT
 from shmemtest.text import counted, printable
 
 SIGNATURE = "Written by shmemtest"
@@ -242,8 +243,8 @@ class Bundle:
         what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
         if result.status == "pass":
             return f"An example of {names}"
-        if result.cause.endswith("does not build"):
-            return f"{self._name}: a call of {names} does not build"
+        if result.cause.endswith(UNBUILT):
+            return f"{self._name}: a call of {names} {UNBUILT}"
         return f"{self._name}: {what[result.status]} {names}"
 
     @property

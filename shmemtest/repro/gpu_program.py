@@ -1,6 +1,5 @@
 """A whole program in CUDA or HIP. The host fills and checks copies of the GPU's buffers."""
 
-import re
 from collections.abc import Iterable
 
 from shmemtest.backends.dialect import GpuDialect
@@ -20,7 +19,7 @@ from shmemtest.repro.gpu_statements import (
 from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program, function
 from shmemtest.repro.statements import OPERATORS, Statements
-from shmemtest.repro.text import render, render_file
+from shmemtest.repro.text import render, render_file, words_of
 from shmemtest.repro.usage import Unprintable, arguments
 from shmemtest.repro.variables import declared
 
@@ -110,9 +109,9 @@ class GpuProgram(Program):
 
     def _launch(self, phase: Phase) -> list[str]:
         body, name = self._kernel_body(phase), self.scope.unique("kernel")
-        words = set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", "\n".join(body))))
+        words = words_of("\n".join(body))
         words |= {"me"} if "MUST_RETURN" in words else set()
-        parameters = {word: "int" for word in ("me", "npes") if word in words or word == "me"}
+        parameters = {"me": "int"} | ({"npes": "int"} if "npes" in words else {})
         for variable in map(self.variables.of, self.named()):
             if variable.name in words:
                 pointer = variable.form != "scalar"
@@ -157,7 +156,7 @@ class GpuProgram(Program):
             return super().fill(buffer, pe)
         name, view = self.variables.of(buffer).name, whole(buffer)
         value = self.checks.first_value(view, pe, Walk(view))
-        index = "long i" if re.search(r"\bi\b", value) else "long"
+        index = "long i" if "i" in words_of(value) else "long"
         function = f"[]({index}) {{ return {value}; }}"
         return [Node(f"{self.scope.helper('fill')}({name}, {buffer.count}, {function});")]
 

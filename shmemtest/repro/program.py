@@ -320,7 +320,7 @@ def _takes_active_set(family: str) -> bool:
 
 
 def _tidied(code: str, indexed: bool) -> str:
-    """Drops the index from checks if no array is checked, and the suffix from a lone `expect_`."""
+    """Drops an unread `me`, the index if no array is checked, and a lone `expect_`'s suffix."""
     if len(re.findall(r"\bme\b", code)) == 1:  # nvcc warns of a variable that is only set
         code = re.sub(r"(?m)^ *me = .*\n", "", code)
     if indexed:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from shmemtest.backends.dialect import GpuDialect, Recipe
 from shmemtest.plan.plan import Plan
 from shmemtest.repro.text import render
-from shmemtest.suite.result import Result
+from shmemtest.suite.result import UNBUILT, Result
 from shmemtest.text import counted
 
 _HUNG, _UNBUILT = 124, 125
@@ -31,7 +31,7 @@ class Trial(NamedTuple):
     seconds: float  # without the build
 
     def matches(self, result: Result) -> bool:
-        unbuilt = result.cause.endswith("does not build")
+        unbuilt = result.cause.endswith(UNBUILT)
         return self.outcome == ("unbuilt" if unbuilt else result.status)
 
 

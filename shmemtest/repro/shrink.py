@@ -73,8 +73,7 @@ def candidates(case: Case) -> list[Case]:
         if not axes[name].routine and (found := plainer(axes[name], value))
     }
     if "threads" in options:  # fewer make no program shorter, and only meet other defects
-        usual = axes["threads"].default
-        options["threads"] = [usual if case.values["threads"] > usual else case.values["threads"]]
+        options["threads"] = [min(case.threads, axes["threads"].default)]
     plainest = {name: found[0] for name, found in options.items()}
     changes = [plainest]
     for name, found in options.items():

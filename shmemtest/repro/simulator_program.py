@@ -1,6 +1,5 @@
 """A whole program in C++, around a simulator that has instructions and no runtime."""
 
-import re
 from collections.abc import Sequence
 
 from shmemtest.backends.dialect import SimulatorDialect
@@ -12,7 +11,7 @@ from shmemtest.repro.focus import Focus
 from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program
 from shmemtest.repro.statements import Statements
-from shmemtest.repro.text import render, render_file
+from shmemtest.repro.text import render, render_file, words_of
 from shmemtest.repro.usage import arguments
 from shmemtest.repro.variables import declared
 
@@ -68,7 +67,7 @@ class SimulatorProgram(Program):
         self.verdicts.gathers = False
 
     def support(self, own: str) -> str:
-        words = set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", own)))
+        words = words_of(own)
         heap_gib = (self.plan.sizes["heap"] + _SPARE_HEAP >> 30) + 1
         around = render("forked_pes.cpp.j2", heap_gib=heap_gib, alignment=GUARD)
         return around + render_file(self.dialect.support, dialect=self.dialect, helpers=words)

@@ -1,5 +1,6 @@
 """Templates, and the layout of C text."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from functools import cache
@@ -39,6 +40,11 @@ def comment(paragraphs: Iterable[str]) -> list[str]:
         lines += textwrap.wrap(safe, _WIDTH - 6, break_long_words=False, break_on_hyphens=False)
     lines = [f"/* {lines[0]}", *(f" * {line}" for line in lines[1:])]
     return [*lines[:-1], f"{lines[-1]} */"]
+
+
+def words_of(code: str) -> set[str]:
+    """The names and numbers in C text, outside its strings."""
+    return set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", code)))
 
 
 def wrapped(line: str) -> list[str]:

@@ -24,7 +24,7 @@ from shmemtest.run.launch import Launch
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
-from shmemtest.suite.result import FAILURES, STATUSES, Report, Result
+from shmemtest.suite.result import FAILURES, STATUSES, UNBUILT, Report, Result
 from shmemtest.suite.tester import Case
 
 _PREDECESSORS_NAMED = 3
@@ -154,7 +154,7 @@ class Supervisor:
             for routine in sorted(item.calls.intersection(broken))[:1]:
                 message = f"{self._library.contract.names[routine]} {broken[routine]}"
                 result = self._judge.result(item, "fail", message)
-                result.cause = f"{routine.family} does not build"
+                result.cause = f"{routine.family} {UNBUILT}"
                 self._keep(result, self._options)
         return [item for item in items if item.calls.isdisjoint(broken)]
 

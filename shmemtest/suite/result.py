@@ -19,6 +19,8 @@ STATUSES = (
 )
 """Worst first."""
 FAILURES = ("fail", "crash", "timeout")
+UNBUILT = "does not build"
+"""How the cause ends, where a routine fails to compile or link."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
 
 

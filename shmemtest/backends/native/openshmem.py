@@ -88,7 +88,7 @@ class OpenShmem(Backend):
             dialect,
             self._contract,
             _build_line(self.compiler, job),
-            [*self.launcher(job.pes), *wrapped(Path("repro"), self.settings.wrap)[:-1], "./repro"],
+            [*self.launcher(job.pes), *wrapped("./repro", self.settings.wrap)],
             self.compiler_environment | settings | self._heap_settings(job),
         )
 

@@ -137,7 +137,7 @@ class Pto(Dialect):
 
     def recipe(self, job: Job) -> Recipe:
         build = [*self._command(), "-pthread", "repro.cpp", "-o", "repro"]
-        launch = [*wrapped(Path("repro"), self.settings.wrap)[:-1], "./repro"]
+        launch = wrapped("./repro", self.settings.wrap)
         return Recipe(PtoDialect(), self.contract(), build, launch, _PATIENCE)
 
     @cached_property

@@ -38,7 +38,7 @@ def user_launcher(template: str, pes: int) -> list[str]:
     return [word.replace("{pes}", str(pes)) for word in command]
 
 
-def wrapped(runner: Path, wrap: str | None) -> list[str]:
+def wrapped(runner: Path | str, wrap: str | None) -> list[str]:
     return [*(find_command(wrap, "tool", "check --wrap") if wrap else ()), str(runner)]
 
 

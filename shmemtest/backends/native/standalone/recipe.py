@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from shmemtest.backends.dialect import GpuDialect, Recipe
 from shmemtest.backends.native.gpu import GpuBackend
@@ -25,7 +24,7 @@ def gpu_recipe(
     language = backend.source_flags(source)
     build += [*language, source, *("-x", "none") * ("-x" in language)]
     build += ["-o", "repro", *backend.libraries()]
-    launch = [*wrapped(Path("repro"), backend.settings.wrap)[:-1], "./repro"]
+    launch = wrapped("./repro", backend.settings.wrap)
     if launcher and dialect.by_id:
         launch = ["sh", "-c", f"exec {shlex.join(launch)} {_RANK}"]
     return Recipe(
