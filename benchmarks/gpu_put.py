@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.native.nvshmem import Nvshmem
+from shmemtest.backends.nvshmem.backend import Nvshmem
 
 SIZE, WORKGROUPS, THREADS, ROUNDS, TOLERANCE = 256 << 20, 512, 1024, 3, 0.05
 

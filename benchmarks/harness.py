@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.native.openshmem import OpenShmem
+from shmemtest.backends.openshmem.backend import OpenShmem
 
 SHMEMTEST = [sys.executable, "-m", "shmemtest"]
 
@@ -45,7 +45,7 @@ class PlainProgram:
         self._folder = tempfile.TemporaryDirectory()
         self._path = str(Path(self._folder.name, "program"))
         self.options = ["--backend", "openshmem", *["--option", f"root={root}"] * bool(root)]
-        build = [*self._library.compiler, "-O2", str(source), "-o", self._path]
+        build = [*self._library.oshcc, "-O2", str(source), "-o", self._path]
         subprocess.run(build, env=os.environ | self._library.compiler_environment, check=True)
 
     def run(self, pes: int, *arguments: object) -> tuple[float, str]:

@@ -1,7 +1,7 @@
 """The public API for testers. What is named here stays, in every later release."""
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan.callers import Callers, Group
+from shmemtest.plan.data import Seen
 from shmemtest.plan.dtypes import (
     ATOMIC_TYPES,
     BITWISE_ATOMIC_TYPES,
@@ -14,11 +14,10 @@ from shmemtest.plan.dtypes import (
     TILE_TYPES,
     Array,
 )
-from shmemtest.plan.expectations import Seen
 from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial
-from shmemtest.plan.memory import LAYOUTS, View
+from shmemtest.plan.memory import HANDLE_KINDS, LAYOUTS, View
 from shmemtest.plan.patterns import Operands
-from shmemtest.plan.plan import HANDLE_KINDS, Plan
+from shmemtest.plan.plan import Callers, Group, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, family_types
 from shmemtest.plan.rules import define_rule
 from shmemtest.plan.teams import TEAM_SHAPES, Team, team_members

@@ -6,6 +6,7 @@ It stands apart from `api`, so that a tester does not import the build machinery
 from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import find_command
+from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine, every_routine, standard_name
@@ -18,8 +19,10 @@ __all__ = [
     "Job",
     "Library",
     "Processes",
+    "Recipe",
     "Routine",
     "Settings",
+    "Syntax",
     "Unavailable",
     "every_routine",
     "find_command",

@@ -95,7 +95,8 @@ class SignalOp(OneSided):
     def build(self, plan: Plan, case: Case) -> None:
         for group in plan.groups():
             everyone = group.everyone
-            everyone.signal_op(*signal_update(everyone, case), lambda pe: peer_of(plan, case, pe))
+            signal, value, sig_op = signal_update(everyone, case)
+            everyone.signal_op(signal, value, sig_op, lambda pe: peer_of(plan, case, pe))
             everyone.quiet()
 
 

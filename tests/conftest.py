@@ -2,13 +2,17 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from support import DATA, SHMEMTEST, need
 
-SHMEMTEST = [sys.executable, "-m", "shmemtest"]
+from shmemtest.backends.base import Settings
+from shmemtest.backends.nvshmem.backend import Nvshmem
+from shmemtest.errors import Unavailable
+
+pytest_plugins = ["commands"]
 
 
 @dataclass
@@ -53,12 +57,6 @@ def cli(tmp_path):
     return run
 
 
-def need(present, what):
-    """Skips without a real library or tool, except in CI, which must install it."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-
-
 @pytest.fixture(scope="session")
 def ompi4():
     """The options that select Open MPI 4."""
@@ -81,7 +79,15 @@ def rocshmem_root(tmp_path_factory):
     """An installation made of our stand-in header: enough to compile and link against."""
     need(shutil.which("hipcc"), "hipcc")
     root = tmp_path_factory.mktemp("rocshmem")
-    shutil.copytree(Path(__file__).parent / "data" / "rocshmem", root / "include" / "rocshmem")
+    shutil.copytree(DATA / "rocshmem", root / "include" / "rocshmem")
     (root / "lib").mkdir()
     (root / "lib" / "librocshmem.a").write_text("!<arch>\n")
     return root
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    try:
+        Nvshmem(Settings({"mps": "on"})).probe()
+    except Unavailable as reason:
+        pytest.skip(f"needs NVSHMEM on a GPU: {reason}")

@@ -44,13 +44,13 @@ class Watched:
         return [process for process in found if process.pid != self.process.pid]
 
     def runners(self):
-        """The processes that hold a stage and whose parent, a worker, does too."""
-        staged = {}
+        """The processes that hold a mailbox and whose parent, a worker, does too."""
+        mailed = {}
         for process in self.processes():
             with suppress(psutil.Error, OSError):
-                if "shmemtest-stage" in Path(f"/proc/{process.pid}/maps").read_text():
-                    staged[process] = process.parent()
-        return [process for process, parent in staged.items() if parent in staged]
+                if "shmemtest-mailbox" in Path(f"/proc/{process.pid}/maps").read_text():
+                    mailed[process] = process.parent()
+        return [process for process, parent in mailed.items() if parent in mailed]
 
     def segments(self):
         """The files under /dev/shm that its processes have mapped."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from shmemtest.backends.dialect import Recipe
-from shmemtest.backends.stage import Footprint, Stage
+from shmemtest.backends.mailbox import Footprint, Mailbox
+from shmemtest.backends.recipe import Recipe
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.expectations import Startup
+from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import Routine
 
 Progress = Callable[[str, int, int], None]
@@ -58,31 +58,19 @@ class Job(NamedTuple):
 class Processes:
     """A launch with a worker process per PE, each with a runner as its child."""
 
-    runner: Sequence[str] | Callable[[Stage, socket.socket], None]
+    runner: Sequence[str] | Callable[[Mailbox, socket.socket], None]
     """A command line, or a function for a forked process to call."""
     launcher: Sequence[str] = ()
     """What goes before a worker's command line. With none, workers are forked here."""
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-class Halt(NamedTuple):
-    """Why a simulated batch did not finish. The stages' positions say where."""
-
-    kind: str  # crash, timeout, refused, exit, or error for a fault of the plan
-    text: str = ""
-    pes: tuple[int, ...] = ()  # who crashed, refused or exited
-    code: int = 0
-
-
 class Simulation(ABC):
     """A launch with every PE inside this process."""
 
     @abstractmethod
-    def execute(self, stages: Sequence[Stage], ran: Callable[[int], None]) -> Halt | None:
-        """Load, run and store one batch, as a runner per stage would. Tell how many plans `ran`."""
-
-    def finalize(self) -> Halt | None:
-        return None
+    def execute(self, mailboxes: Sequence[Mailbox], ran: Callable[[int], None]) -> None:
+        """Load, run and store one batch, and tell how many plans `ran`. Raises `Incident`."""
 
 
 class Backend(ABC):

@@ -9,11 +9,11 @@ _GROUP = "shmemtest.backends"
 _BUILT_IN = {
     "shm": "shmemtest.backends.embedded.shm:Shm",
     "sim": "shmemtest.backends.embedded.sim:Sim",
-    "openshmem": "shmemtest.backends.native.openshmem:OpenShmem",
-    "nvshmem": "shmemtest.backends.native.nvshmem:Nvshmem",
-    "rocshmem": "shmemtest.backends.native.rocshmem:Rocshmem",
-    "aclshmem": "shmemtest.backends.native.aclshmem:Aclshmem",
-    "pto": "shmemtest.backends.native.pto:Pto",
+    "openshmem": "shmemtest.backends.openshmem.backend:OpenShmem",
+    "nvshmem": "shmemtest.backends.nvshmem.backend:Nvshmem",
+    "rocshmem": "shmemtest.backends.rocshmem.backend:Rocshmem",
+    "aclshmem": "shmemtest.backends.aclshmem.backend:Aclshmem",
+    "pto": "shmemtest.backends.pto.backend:Pto",
 }
 
 

@@ -1,33 +1,39 @@
-"""Plans as the 64-bit words that a runner executes. runner/wire.h declares the same layout.
+"""Plans as the 64-bit words that a runner executes. Their C structs are generated from here.
 
-A program is four counts, then four tables: phases, lanes, steps and operands. A plan's step and
-its wire step correspond one to one, so a runner's position names a step of the plan.
+A program is four counts, then four tables: phases, lanes, steps and operands.
 """
 
 from array import array
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
-from shmemtest.plan.dtypes import DTYPES
+from shmemtest.plan import steps as s
+from shmemtest.plan.data import PlanData
+from shmemtest.plan.dtypes import DTYPES, signed
 from shmemtest.plan.memory import GUARD, SPACES, View
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import CONSTANTS, FAMILIES, LEVELS, REDUCE_OPS, Routine
-from shmemtest.plan.steps import BLOCKS, CALC_OPS, Phase, Step
-from shmemtest.plan.teams import Team
+from shmemtest.plan.routines import CONSTANTS, FAMILIES, INTEGER_KINDS, LEVELS, REDUCE_OPS, Routine
+from shmemtest.plan.steps import CALC_OPS, Condition, Phase, Step
 
-OWN_OPS = ("nothing", "copy", "combine", "delay", "calc", "require", "repeat", "next", "branch")
-"""Operands: copy(dest, source, bytes), combine(dest, source, count, op, type), delay(us),
-calc(dest, width, a, op, b), require(a, cmp, b), repeat(counter, times), next(counter, times),
-branch(a, cmp, b). `repeat` zeroes its counter and jumps if there is nothing to do; `next` adds
-one and jumps while it is below `times`; `branch` jumps if the comparison holds."""
+
+class Op(IntEnum):
+    """The plan's own steps, with their operands. Blocks have become jumps."""
+
+    COPY = 0  # dest, source, bytes
+    COMBINE = 1  # dest, source, count, op, type
+    DELAY = 2  # microseconds
+    CALC = 3  # dest, width, a, op, b
+    REQUIRE = 4  # a, cmp, b
+    REPEAT = 5  # counter, times: zeroes the counter, and jumps if there is nothing to do
+    NEXT = 6  # counter, times: adds one, and jumps while it is below `times`
+    BRANCH = 7  # a, cmp, b: jumps if the comparison holds
+
+
 FIRST_ROUTINE = 16
 PHASE_KINDS = ("host", "stream", "kernel")
 _FAMILIES, _TYPES = tuple(FAMILIES), ("", *DTYPES)
 ROUTINE_LIMIT = FIRST_ROUTINE + len(_FAMILIES) * len(_TYPES) * 2 * len(LEVELS)
-_INTEGER_KINDS = ("size", "int", "stride", "signal_value", "config")
-_OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
-_CMP = CONSTANTS["cmp"]
 
 
 class WirePhase(NamedTuple):
@@ -58,16 +64,27 @@ class WireStep(NamedTuple):
     counts: int  # whether it is progress; polling is not
 
 
+_JUMP = WireStep._fields.index("jump")
+
+
 class WireOperand(NamedTuple):
     space: int  # -1 for a number, or for an address that counts from `pointer`
     value: int  # the number, or a byte offset
     pointer: int  # a cell holding a base address, or -1
-    register: int  # a cell holding an index, or -1
+    indexer: int  # a cell holding an index, or -1
     scale: int  # bytes per step of that index
     load: int  # 0 for the address itself; else the width of the integer there, negative if signed
 
 
-class Program(NamedTuple):
+RECORDS: dict[str, Any] = {
+    "phase": WirePhase,
+    "lane": WireLane,
+    "step": WireStep,
+    "operand": WireOperand,
+}
+
+
+class Tables(NamedTuple):
     phases: list[WirePhase]
     lanes: list[WireLane]
     steps: list[WireStep]
@@ -87,12 +104,7 @@ def routine_with_number(number: int) -> Routine:
     return Routine(_FAMILIES[family], _TYPES[dtype], bool(rest % 2), LEVELS[level])
 
 
-def has_result(routine: Routine) -> bool:
-    result = FAMILIES[routine.family].result
-    return result is not None and (result, routine.level) != ("signal_value", "stream")
-
-
-def place(plans: Sequence[Plan]) -> list[dict[str, int]]:
+def place(plans: Sequence[PlanData]) -> list[dict[str, int]]:
     """Where each plan's part of each space begins; one more entry says where the last ends."""
     bases = [dict.fromkeys(SPACES, 0)]
     for plan in plans:
@@ -100,49 +112,53 @@ def place(plans: Sequence[Plan]) -> list[dict[str, int]]:
     return bases
 
 
-def encode(plans: Sequence[Plan], pe: int) -> bytes:
+def encode(plans: Sequence[PlanData], pe: int) -> bytes:
     encoder = _Encoder()
     for number, (plan, bases) in enumerate(zip(plans, place(plans), strict=False)):
         encoder.bases = bases
         for index, phase in enumerate(plan.phases):
             encoder.phase(phase, pe, number, index)
-    tables = (encoder.phases, encoder.lanes, encoder.steps, encoder.operands)
+    tables: list[Any] = [encoder.phases, encoder.lanes, encoder.steps, encoder.operands]
     words = array("q", map(len, tables))
     for table in tables:
         words.extend([word for row in table for word in row])
     return words.tobytes()
 
 
-def decode(program: memoryview) -> Program:
-    words = program.cast("q")
-    tables: list[Any] = []
-    start = 4
-    records: tuple[Any, ...] = (WirePhase, WireLane, WireStep, WireOperand)
-    for count, record in zip(words[:4], records, strict=True):
+def decode(program: memoryview, tables: int = len(RECORDS)) -> Tables:
+    """The first so many tables. That of the phases is enough to read a position."""
+    words, start, decoded = program.cast("q"), len(RECORDS), Tables([], [], [], [])
+    for count, record, table in zip(words[:tables], RECORDS.values(), decoded, strict=False):
         width = len(record._fields)
         flat = iter(words[start : start + count * width].tolist())
-        tables.append(list(map(record._make, zip(*[flat] * width, strict=True))))
+        table += map(record._make, zip(*[flat] * width, strict=True))  # type: ignore[operator]
         start += count * width
-    return Program(*tables)
-
-
-def decode_phases(program: memoryview) -> list[WirePhase]:
-    """The first table alone, which is enough to read a position."""
-    words, width = program.cast("q"), len(WirePhase._fields)
-    return [WirePhase(*words[4 + n * width : 4 + (n + 1) * width]) for n in range(words[0])]
+    return decoded
 
 
 def _number(value: int) -> tuple[int, ...]:
-    return (-1, (int(value) + (1 << 63)) % (1 << 64) - (1 << 63), -1, -1, 0, 0)
+    return (-1, signed(value), -1, -1, 0, 0)
+
+
+def step_at(lane: Sequence[Step], position: int) -> Step | None:
+    """The step that a runner is in. A polling loop is best known by the call that it repeats."""
+    encoder = _Encoder()
+    encoder.lane(lane, "host")
+    if not 0 <= position < len(encoder.origins):
+        return None
+    step = encoder.origins[position]
+    before = reversed(encoder.origins[:position]) if isinstance(step, s.Leave | s.Until) else ()
+    return next((each for each in before if isinstance(each, s.Call)), step)
 
 
 class _Encoder:
     def __init__(self) -> None:
         self.phases: list[tuple[int, ...]] = []
         self.lanes: list[tuple[int, ...]] = []
-        self.steps: list[tuple[int, ...]] = []
+        self.steps: list[list[int]] = []
         self.operands: list[tuple[int, ...]] = []
-        self.bases: dict[str, int] = {}
+        self.origins: list[Step] = []  # of each wire step in the latest lane
+        self.bases = dict.fromkeys(SPACES, 0)
 
     def phase(self, phase: Phase, pe: int, plan: int, number: int) -> None:
         lanes = [phase.lanes.get((pe, group), []) for group in range(phase.groups)]
@@ -153,84 +169,84 @@ class _Encoder:
         kind = PHASE_KINDS.index(phase.kind)
         self.phases.append((kind, plan, number, len(self.lanes), len(lanes), *shape, *timing))
         for lane in lanes:
-            self.lanes.append((len(self.steps), len(lane)))
-            self._lane(lane)
+            self.lane(lane, phase.unit)
 
-    def _lane(self, lane: list[Step]) -> None:
-        ends = _block_ends(lane)
-        heads: list[int] = []
-        for position, step in enumerate(lane):
-            if step.op in BLOCKS:
-                heads.append(position)
-            counts = all(lane[head].op != "until" for head in heads)
-            jump = 0
-            if isinstance(step.op, Routine):
-                op, operands = routine_number(step.op), self._call(step, step.op)
-            else:
-                name, operands, jump = self._own(step, lane, heads, ends)
-                op = OWN_OPS.index(name)
-            scope = LEVELS.index(step.scope)
-            self.steps.append((op, scope, len(self.operands), len(operands), jump, counts))
+    def lane(self, lane: Sequence[Step], unit: str) -> None:
+        first, self.origins, self._unit = len(self.steps), [], unit
+        if self._block(lane, counts=True):
+            raise ValueError("leave_if is outside any loop")
+        self.lanes.append((first, len(self.origins)))
+
+    def _block(self, steps: Sequence[Step], *, counts: bool) -> list[list[int]]:
+        """Returns the branches that leave the enclosing loop, for it to aim."""
+        address, integer, leaves = self._address, self._integer, []
+
+        def emit(op: int, *operands: tuple[int, ...], jump: int = 0, level: str = "") -> list[int]:
+            scope, progress = (
+                LEVELS.index(level or self._unit),
+                counts and type(step) is not s.Until,
+            )
+            self.steps.append([op, scope, len(self.operands), len(operands), jump, progress])
             self.operands += operands
-            if step.op == "end":
-                heads.pop()
+            self.origins.append(step)
+            return self.steps[-1]
 
-    def _own(
-        self, step: Step, lane: list[Step], heads: list[int], ends: dict[int, int]
-    ) -> tuple[str, list[tuple[int, ...]], int]:
-        args, address, integer = step.args, self._address, self._integer
-        match step.op:
-            case "copy":
-                return "copy", [address(args[0]), address(args[1]), integer(args[2])], 0
-            case "combine":
-                how = args[2], REDUCE_OPS.index(args[3]), list(DTYPES).index(args[0].dtype.name)
-                return "combine", [address(args[0]), address(args[1]), *map(_number, how)], 0
-            case "delay":
-                return "delay", [integer(args[0])], 0
-            case "calc":
-                values = (args[0].dtype.size, args[1], CALC_OPS.index(args[2]), args[3])
-                return "calc", [address(args[0]), *map(integer, values)], 0
-            case "require":
-                return "require", self._comparison(*args[:3]), 0
-            case "repeat":
-                return "repeat", [address(args[0]), integer(args[1])], ends[heads[-1]] + 1
-            case "when":
-                unless = self._comparison(args[0], _OPPOSITE[args[1]], args[2])
-                return "branch", unless, ends[heads[-1]] + 1
-            case "leave":
-                loop = next(head for head in reversed(heads) if lane[head].op != "when")
-                return "branch", self._comparison(*args), ends[loop] + 1
-            case "end" if lane[heads[-1]].op == "repeat":
-                counter, times = lane[heads[-1]].args
-                return "next", [address(counter), integer(times)], heads[-1] + 1
-            case "end" if lane[heads[-1]].op == "until":
-                return "branch", self._comparison(0, "eq", 0), heads[-1] + 1
-        return "nothing", [], 0
+        for step in steps:
+            start, past = len(self.origins), []
+            match step:
+                case s.Call(routine):
+                    operands = [self._argument(arg, kind) for _, kind, arg in step.arguments()]
+                    operands += [address(step.result)] if step.result else []
+                    emit(routine_number(routine), *operands, level=routine.level)
+                case s.Copy(dest, source, nbytes):
+                    emit(Op.COPY, address(dest), address(source), integer(nbytes))
+                case s.Combine(dest, source, op):
+                    dtype = dest.dtype.numpy_name if dest.dtype.untyped else dest.dtype.name
+                    how = dest.size, REDUCE_OPS.index(op), list(DTYPES).index(dtype)
+                    emit(Op.COMBINE, address(dest), address(source), *map(_number, how))
+                case s.Delay(microseconds):
+                    emit(Op.DELAY, integer(microseconds))
+                case s.Calc(dest, a, op, b):
+                    values = (dest.dtype.size, a, CALC_OPS.index(op), b)
+                    emit(Op.CALC, address(dest), *map(integer, values))
+                case s.Require(condition):
+                    emit(Op.REQUIRE, *self._condition(condition))
+                case s.Leave(condition):
+                    leaves.append(emit(Op.BRANCH, *self._condition(condition)))
+                case s.When(condition, body):
+                    past = [emit(Op.BRANCH, *self._condition(condition.opposite))]
+                    leaves += self._block(body, counts=counts)
+                case s.Repeat(counter, times, body):
+                    past = [emit(Op.REPEAT, address(counter), integer(times))]
+                    past += self._block(body, counts=counts)
+                    emit(Op.NEXT, address(counter), integer(times), jump=start + 1)
+                case s.Until(body):
+                    past = self._block(body, counts=False)
+                    emit(Op.BRANCH, *self._condition(Condition(0, "eq", 0)), jump=start)
+                case _:
+                    assert_never(step)
+            for branch in past:
+                branch[_JUMP] = len(self.origins)
+        return leaves
 
-    def _comparison(self, a: int | View, cmp: str, b: int | View) -> list[tuple[int, ...]]:
-        return [self._integer(a), _number(_CMP.index(cmp)), self._integer(b)]
-
-    def _call(self, step: Step, routine: Routine) -> list[tuple[int, ...]]:
-        operands = [self._argument(step.ctx, "ctx")] if routine.ctx else []
-        for arg, param in zip(step.args, FAMILIES[routine.family].params, strict=True):
-            operands.append(self._argument(arg, param.kind))
-        return [*operands, self._address(step.result)] if step.result else operands
+    def _condition(self, condition: Condition) -> list[tuple[int, ...]]:
+        a, cmp, b = condition
+        return [self._integer(a), _number(CONSTANTS["cmp"].index(cmp)), self._integer(b)]
 
     def _argument(self, arg: Any, kind: str) -> tuple[int, ...]:
-        if isinstance(arg, Team):
-            arg = arg.handle
         if isinstance(arg, str):
             return _number(CONSTANTS[kind].index(arg))
         if arg is None:
             return _number(0)
-        if kind in _INTEGER_KINDS or (kind == "pointer" and arg.buffer.space == "cells"):
+        if kind in INTEGER_KINDS or (kind == "pointer" and arg.buffer.space == "cells"):
             return self._integer(arg)
         return self._address(arg)
 
     def _integer(self, arg: int | View) -> tuple[int, ...]:
         if not isinstance(arg, View):
             return _number(arg)
-        return self._address(arg, -arg.dtype.size if arg.dtype.signed else arg.dtype.size)
+        size = arg.dtype.size
+        return self._address(arg, -size if arg.dtype.signed or size == 8 else size)
 
     def _address(self, view: View, load: int = 0) -> tuple[int, ...]:
         buffer = view.buffer
@@ -245,13 +261,3 @@ class _Encoder:
         if view.buffer.space != "cells" or view.dtype.size != 8 or view.index:
             raise ValueError(f"{view} is not a plain 64-bit register")
         return self.bases["cells"] + view.buffer.offset + 8 * view.offset
-
-
-def _block_ends(lane: list[Step]) -> dict[int, int]:
-    ends, heads = {}, []
-    for position, step in enumerate(lane):
-        if step.op in BLOCKS:
-            heads.append(position)
-        elif step.op == "end":
-            ends[heads.pop()] = position
-    return ends

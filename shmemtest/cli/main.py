@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from shmemtest import __version__
-from shmemtest.cli import gates, inspect, repro, run, selftest
+from shmemtest.cli import commands, inspect, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
 
 
@@ -28,10 +28,10 @@ def cli() -> None:
     """
 
 
-for _command in (run.run, run.bench, run.build, inspect.list_, inspect.backends, selftest.selftest):
-    cli.add_command(_command)
-for _command in (gates.matrix, gates.compare, gates.report, repro.repro):
-    cli.add_command(_command)
+for _module in (commands, inspect, selftest):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            cli.add_command(_command)
 
 
 class _Outlet(io.FileIO):

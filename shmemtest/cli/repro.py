@@ -1,44 +1,149 @@
-"""The command that turns a case into a stand-alone program."""
+"""What `repro` does."""
 
-from pathlib import Path
-from typing import Any
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
-import click
+from rich.console import Console
+from rich.text import Text
 
-from shmemtest.cli import options
+from shmemtest.cli.arguments import Given, backend_from, run_options_from
+from shmemtest.errors import Exit, Unavailable
+from shmemtest.report import terminal
+from shmemtest.report.progress import ProgressLine
+from shmemtest.repro.bundle import Bundle, check_folder
+from shmemtest.repro.shrink import Finding, Shrinker
+from shmemtest.repro.usage import Unprintable
+from shmemtest.run.interrupts import catch_interrupts, uninterrupted
+from shmemtest.run.supervisor import backend_arguments, environment
+from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import FAILURES, Report
+from shmemtest.suite.tester import Case
+from shmemtest.text import counted, printable
+
+_SHOWN_LINES = 4
+_TESTED = ("pass", *FAILURES)
 
 
-@click.command()
-@click.argument("case")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path, readable=False),
-    default="repro",
-    metavar="DIR",
-    help="The folder for the program, run.sh and README.md. Default: repro.",
-)
-@options.library
-@options.launching
-@click.option(
-    "--budget",
-    type=click.IntRange(0, 86400),
-    default=40,
-    metavar="SECONDS",
-    help="How long to shrink; 0 keeps the case as it is. Default: 40.",
-)
-@click.option(
-    "--tries",
-    type=click.IntRange(1, 10**6),
-    metavar="N",
-    help="Launches in which an intermittent failure may show. Default: up to 5.",
-)
-def repro(**given: Any) -> int:
-    """Shrink a failing case, and write it as a stand-alone program.
+class _Narrator(ProgressLine):
+    """Progress, and between its lines an account of what was found."""
 
-    A passing case is written as it is: an example of its call. As with `run`, the exit code is 1
-    if the case fails.
-    """
-    from shmemtest.cli.reproduce import reproduce
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._account = console
 
-    return reproduce(given)
+    def say(self, text: str, style: str = "", indent: int = 0) -> None:
+        self.clear()
+        terminal.say(self._account, text, style, indent)
+
+    def case(self, label: str, case_id: str, style: str) -> None:
+        self.clear()
+        self._account.print(Text(f"{label} ", style) + Text(printable(case_id)), soft_wrap=True)
+
+    def finding(self, finding: Finding) -> None:
+        result, runs = finding.result, counted(len(finding.results), "run")
+        self.case(result.status.upper(), result.id, terminal.STYLES[result.status])
+        if finding.failures:
+            self.say(result.message, indent=2)
+            rate = f"It failed in {finding.rate}"
+            self.say(rate + (": intermittent." if finding.intermittent else "."), indent=2)
+        else:
+            self.say(f"It passed in {runs}: nothing to shrink.", indent=2)
+            self.say("A rare failure may need more --tries.", "dim", indent=2)
+
+
+class _Search:
+    """Holds the plainest failure that is known, so that an interrupt loses nothing."""
+
+    def __init__(self, case: Case, narrator: _Narrator, given: Given) -> None:
+        self._narrator, self._tries, self._budget = narrator, given["tries"], given["budget"]
+        self.first = self.best = Finding(case)
+        self.interrupted = False
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not self.best.results or self.best.result.status not in _TESTED:
+                raise
+            self.interrupted = True
+
+    def find(self, shrinker: Shrinker) -> None:
+        result = shrinker.examine(self.first, self._tries).result
+        if result.status not in _TESTED:
+            raise Unavailable(f"{result.id} is {result.status}: {result.message}")
+        self._narrator.finding(self.first)
+        if self.first.failures and self._budget:
+            self._shrink(shrinker)
+
+    def _shrink(self, shrinker: Shrinker) -> None:
+        narrator, started, trail = self._narrator, time.monotonic(), []
+        for step in shrinker.steps(self.first, self._budget):
+            self.best = step
+            narrator.case("  also fails:", step.case.id, "dim")
+            trail.append(step)
+        seconds = time.monotonic() - started
+        tried = f"Tried {counted(shrinker.tried, 'plainer case')} in {seconds:.0f} s"
+        narrator.say(tried + "; a larger --budget may go further" * shrinker.out_of_time + ".")
+        self.best = shrinker.confirm(self.first, trail, self._tries)
+        if self.best is not self.first:
+            narrator.finding(self.best)
+
+    def bundles(self, make: Callable[[Finding], Bundle]) -> list[Bundle]:
+        """Shrinking can make a race rarer, so the case as given is then kept in reserve."""
+        bundles = [make(self.best)]
+        if self.best is not self.first and self.best.intermittent:
+            with suppress(Unprintable):
+                bundles.append(make(self.first))
+        return bundles
+
+    def verify(self, bundles: list[Bundle]) -> Bundle:
+        """The first whose program fails as its case does, or else the very first."""
+        with self.interruptible():
+            for number, bundle in enumerate(() if self.interrupted else bundles):
+                if number:
+                    self._narrator.say("Its program shows nothing; trying the case as given.")
+                bundle.verify(self._tries, self._narrator)
+                if bundle.matches or not bundle.trials:
+                    break
+        return next((bundle for bundle in bundles if bundle.matches), bundles[0])
+
+
+def reproduce(given: Given) -> Exit:
+    catch_interrupts()
+    case, options, folder = parse_case(given["case"]), run_options_from(given), given["output"]
+    check_folder(folder)
+    console = terminal.new_console()
+    narrator = _Narrator(console)
+    search = _Search(case, narrator, given)
+    try:
+        with ExitStack() as opened:
+            backend = opened.enter_context(closing(backend_from(given)))
+            library = backend.probe()
+            terminal.print_heading(console, Report(environment(backend, library, options)))
+            with search.interruptible():
+                search.find(Shrinker(backend, library, options, narrator))
+            with search.interruptible(), uninterrupted():
+                flags = backend_arguments(backend, options)
+                bundles = search.bundles(lambda found: Bundle.of(found, backend, library, options))
+                opened.close()  # the program may need its device
+        bundle = search.verify(bundles)
+    except Unprintable as reason:
+        raise Unavailable(f"no program for this case: {reason}") from None
+    finally:
+        narrator.clear()
+    with uninterrupted():
+        bundle.write(folder, shlex.join(["shmemtest", "repro", bundle.finding.case.id, *flags]))
+    lines = counted(bundle.source.count("\n"), "line")
+    narrator.say(f"Wrote {folder / bundle.filename} ({lines}), run.sh and README.md.", "bold")
+    as_case = bundle.matches or bundle.recipe.foreign
+    narrator.say(bundle.verdict, "" if as_case else "yellow")
+    for line in bundle.output.splitlines()[:_SHOWN_LINES]:
+        console.print(Text(f"  | {line}", "dim"), no_wrap=True, overflow="ellipsis")
+    if search.interrupted:
+        raise KeyboardInterrupt
+    if bundle.finding.failures:
+        return Exit.FAILED
+    return Exit.OK if as_case else Exit.UNTESTED

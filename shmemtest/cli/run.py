@@ -1,50 +1,114 @@
-"""The commands that run cases, or build for them."""
+"""What `run`, `bench` and `build` do."""
 
-from typing import Any
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from hashlib import blake2b
+from typing import TYPE_CHECKING
 
-import click
-
-from shmemtest.cli import options
-from shmemtest.errors import BadInput
-from shmemtest.run.interrupts import hold_interrupts
-
-_everything = options.together(
-    options.selecting, options.library, options.launching, options.running, options.reporting
+from shmemtest.backends.base import Library
+from shmemtest.cli.arguments import (
+    Given,
+    backend_from,
+    command_line,
+    run_options_from,
+    selection_from,
 )
+from shmemtest.cli.gate import Gate
+from shmemtest.errors import Exit, Unavailable
+from shmemtest.report import terminal
+from shmemtest.report.progress import ProgressLine
+from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
+from shmemtest.run.options import RunOptions
+from shmemtest.run.supervisor import Supervisor
+from shmemtest.suite.result import Report
+from shmemtest.suite.selection import Selection, select, validate
+from shmemtest.suite.tester import Case
+from shmemtest.text import counted
+
+if TYPE_CHECKING:
+    from shmemtest.config.expectations import Expectations
 
 
-@click.command()
-@_everything
-def run(**given: Any) -> int:
-    """Check a library, and time a few sizes.
-
-    A selector is a tester's name, a glob or a case id. With none, every tester runs.
-    """
-    return _execute(given, bench=False)
+def cases_for(selection: Selection, library: Library) -> list[Case]:
+    cases = select(selection, library.contract.levels, library.contract.bench_workgroups)
+    if library.timed == "none" and not selection.bench:
+        return [case for case in cases if not case.timed] or cases
+    return cases
 
 
-@click.command()
-@_everything
-def bench(**given: Any) -> int:
-    """Time a sweep of sizes, on verified data."""
-    if not given["selectors"]:
-        raise BadInput("name what to time, as in `shmemtest bench put`")
-    return _execute(given, bench=True)
+def describe(report: Report, selections: Sequence[Selection], options: RunOptions) -> None:
+    """Add what the supervisor does not know: what was asked for."""
+    asked = sorted({repr(replace(selection, shard=(1, 1))) for selection in selections})
+    report.environment |= {
+        "command": command_line(),
+        "selection": blake2b(str(asked).encode(errors="replace"), digest_size=6).hexdigest(),
+        "bench": options.bench,
+        "iterations": options.iterations,
+    }
 
 
-def _execute(given: dict[str, Any], *, bench: bool) -> int:
-    hold_interrupts()
-    from shmemtest.cli.execute import execute
-
-    return execute(given, bench=bench)
+def shard_names(shard: tuple[int, int]) -> list[str]:
+    return [f"{shard[0]}/{shard[1]}"] * (shard[1] > 1)
 
 
-@click.command()
-@options.selecting
-@options.library
-@click.option("--bench", is_flag=True, help="Build for `bench` rather than `run`.")
-def build(**given: Any) -> int:
-    """Fill the build cache. This needs no device."""
-    from shmemtest.cli.execute import fill_cache
+def watch_for(progress: ProgressLine, known: "Expectations | None", report: Report) -> None:
+    """Known failures are excused as they come, so that they do not trip --fail-fast."""
+    progress.amend = known.applying(report.environment).excuse if known else None
 
-    return fill_cache(given)
+
+def execute(given: Given, *, bench: bool) -> Exit:
+    selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
+    validate(selection)
+    gate, progress = Gate(given), ProgressLine()
+    report = Report({"backend": given["backend"], "seed": options.seed})
+    try:
+        catch_interrupts()
+        with closing(backend_from(given)) as backend:
+            library = backend.probe()
+            cases = cases_for(selection, library)
+            supervisor = Supervisor(backend, library, options, progress)
+            report = supervisor.report
+            describe(report, [selection], options)
+            report.shards = shard_names(selection.shard)
+            watch_for(progress, gate.expectations, report)
+            terminal.print_heading(gate.console, report)
+            supervisor.run(cases)
+    except Unavailable as reason:
+        report.notes.append(f"Not tested: {reason}")
+        report.complete = given["allow_unavailable"] and "library" not in report.environment
+        gate.save(report)
+        if not report.complete:
+            raise
+        terminal.say(gate.console, f"Skipped: {reason}", "yellow")
+        return Exit.OK
+    except KeyboardInterrupt:
+        pass
+    finally:
+        hold_interrupts()  # the report is moments away
+        progress.clear()
+    if gate.expectations:
+        gate.expectations.mark(report)
+    code = gate.conclude(report, headed=True)
+    return code if report.complete else Exit.INTERRUPTED
+
+
+def fill_cache(given: Given) -> Exit:
+    catch_interrupts()
+    selection = selection_from(given, bench=given["bench"])
+    validate(selection)
+    console, progress = terminal.new_console(), ProgressLine()
+    with closing(backend_from(given)) as backend:
+        library = backend.probe(to_run=False)
+        cases = cases_for(selection, library)
+        supervisor = Supervisor(backend, library, RunOptions(skip_oversized=True), progress)
+        try:
+            broken = supervisor.build(cases)
+        finally:
+            progress.clear()
+    for message in dict.fromkeys(result.message for result in broken):
+        terminal.say(console, message, "red")
+    seconds = supervisor.report.seconds["build"]
+    ready = f"{library.name} {library.version}".strip()
+    terminal.say(console, f"Built for {counted(len(cases), 'case')} on {ready} in {seconds:.1f} s.")
+    return Report({}, broken).exit_code(allow_unavailable=True)

@@ -10,7 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
-from shmemtest.config.expectations import KEYS, RACE, SCHEMA, case_of
+from shmemtest.config.expectations import KEYS, SCHEMA, case_of
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.text import printable
@@ -64,30 +64,28 @@ def _entries(results: list[Result]) -> Iterator[dict[str, Any]]:
                 culprit = failed.get(culprit.caused_by) or untried.get(culprit.caused_by)
             else:
                 break
-        if culprit and culprit.id in failed and not result.message.startswith("stopped at"):
-            groups[result.tester, culprit.reason or _reason(culprit)].append(result)
+        if culprit and culprit.id in failed and not result.stopped:
+            groups[result.tester, culprit.listed_as or culprit.reason or _reason(culprit)].append(
+                result
+            )
     for (tester, reason), group in groups.items():
         others = [r for r in passed.values() if r.tester == tester and r.id not in failed]
         unsure = [_facts(r) for r in untried.values() if r.tester == tester]
         passing = [_facts(r) for r in others]
         for pattern, covered in _cover(group, passing):
             rules = ", ".join(sorted({r.rule for r in covered if r.rule and not r.reason}))
-            text = reason.removesuffix(RACE) + f", breaking {rules}" * bool(rules)
+            text = reason + f", breaking {rules}" * bool(rules)
             entry: dict[str, Any] = {"reason": printable(text), "tester": tester}
             entry |= _written(pattern, passing)
             if any(_matches(pattern, facts) for facts in passing):  # no axis tells them apart
                 entry = {"reason": entry["reason"], "case": [result.id for result in covered]}
-            sure = [r.id for r in covered if r.id in failed and not _is_race(r, passed)]
+            steady = (r.id for r in covered if not (r.race or r.listed_as))
+            sure = [each for each in steady if each in failed and each not in passed]
             if not sure:
                 entry["race"] = True
             elif len(sure) < len(covered) or any(_matches(pattern, facts) for facts in unsure):
                 entry["witness"] = sure[0]
             yield entry
-
-
-def _is_race(result: Result, passed: dict[str, Result]) -> bool:
-    hints = (result.reason, *result.details)
-    return result.id in passed or any("a race" in hint for hint in hints)
 
 
 def _reason(result: Result) -> str:

@@ -29,7 +29,6 @@ MAX_BYTES = 512 << 10
 SCOPE = ("backend", "library", "versions")
 PATTERN = ("case", "tester", "level", "routine", "set")
 KEYS = ("reason", "race", "witness", "status", *PATTERN, *SCOPE)
-RACE = " (a race)"
 _XPASS = "it passes, but {entry.place} lists it: {entry.reason}"
 _backends = cache(backend_names)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -124,10 +123,11 @@ class Expectations:
         for entry in self.entries if result.status in FAILURES else ():
             if result.status in entry.statuses and entry.matches(result):
                 result.status, result.failed_as = "xfail", result.status
-                result.reason = entry.reason + RACE * entry.race
+                result.reason = entry.reason + " (a race)" * entry.race
+                result.listed_as = entry.reason * entry.race
                 return
 
-    def judge(self, report: Report) -> None:
+    def mark(self, report: Report) -> None:
         """Mark a finished report, which holds the worst of each case's repeats, afresh."""
         if not self.name:
             return
@@ -155,7 +155,7 @@ def _unmark(result: Result) -> None:
         result.status, result.message = "pass", ""
     elif result.status == "xfail":
         result.status = result.failed_as or "fail"
-    result.reason = result.failed_as = ""
+    result.reason = result.listed_as = result.failed_as = ""
 
 
 def read_expectations(name: str, folder: Path = Path()) -> Expectations:

@@ -1,4 +1,4 @@
-"""A matrix file: its cells, and the batches of cells that share their launches."""
+"""A matrix file: its cells, and the sections of cells that share their launches."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -54,7 +54,7 @@ class Cell:
 
 
 @dataclass
-class Batch:
+class Section:
     """Cells that differ only in the cases that they select."""
 
     name: str  # of its setup in the report
@@ -70,7 +70,9 @@ class Batch:
         return list({case.id: case for cell in self.cells for case in cell.cases}.values())
 
 
-def read_matrix(name: str, overrides: Mapping[str, Any], options: Mapping[str, str]) -> list[Batch]:
+def read_matrix(
+    name: str, overrides: Mapping[str, Any], options: Mapping[str, str]
+) -> list[Section]:
     """`overrides` and the backend `options` come from the command line, and hold in every cell."""
     path = document.find(name, ".yaml", "matrix")
     top = document.load(path, SCHEMA, ("defaults", "matrix"), MAX_BYTES)
@@ -80,7 +82,7 @@ def read_matrix(name: str, overrides: Mapping[str, Any], options: Mapping[str, s
     combinations: list[Combination] = []
     for block in top["matrix"].items:
         combinations += expand(block, defaults, MAX_CELLS - len(combinations))
-    batches: dict[object, Batch] = {}
+    sections: dict[object, Section] = {}
     for choices in combinations:
         values = {key: each[0].value for key, each in choices.items() if key in SETTINGS}
         settings = CellSettings.model_construct(**{**values, **overrides})
@@ -88,18 +90,18 @@ def read_matrix(name: str, overrides: Mapping[str, Any], options: Mapping[str, s
         limits = Limits(settings.min_bandwidth_gb_per_s, settings.max_latency_us)
         shared = settings.model_dump(exclude={"suite", *Limits._fields})
         key = (*shared.values(), *sorted(own.items()))
-        if key not in batches:
+        if key not in sections:
             expectations = Expectations()
             if "expect" in overrides:
                 expectations = read_expectations(overrides["expect"])
             elif settings.expect:
                 with choices["expect"][0].source.blamed():
                     expectations = read_expectations(settings.expect, path.parent)
-            batches[key] = _batch(settings, own, options, expectations)
-        batches[key].cells.append(Cell(choices, _selection(choices, settings), limits))
-    _check_axes_are_used(list(batches.values()))
-    _check_options_are_used(list(batches.values()), options)
-    return list(batches.values())
+            sections[key] = _section(settings, own, options, expectations)
+        sections[key].cells.append(Cell(choices, _selection(choices, settings), limits))
+    _check_axes_are_used(list(sections.values()))
+    _check_options_are_used(list(sections.values()), options)
+    return list(sections.values())
 
 
 def _backend_options(
@@ -115,28 +117,30 @@ def _backend_options(
     return {key: choice.value for key, choice in own.items()} | dict(overrides)
 
 
-def _check_options_are_used(batches: list[Batch], options: Mapping[str, str]) -> None:
+def _check_options_are_used(sections: list[Section], options: Mapping[str, str]) -> None:
     for key in options:
-        if not any(key in batch.settings.options for batch in batches):
+        if not any(key in section.settings.options for section in sections):
             known = {
-                name: None for batch in batches for name in backend_class(batch.backend).options
+                name: None
+                for section in sections
+                for name in backend_class(section.backend).options
             }
             raise unknown("option of this matrix's backends", key, known)
 
 
-def _batch(
+def _section(
     settings: CellSettings,
     options: dict[str, str],
     overridden: Mapping[str, str],
     expectations: Expectations,
-) -> Batch:
+) -> Section:
     """Its name depends on its own settings alone, so that it outlives changes to other cells."""
     telling = {"launcher", "wrap", "seed", "iterations"}
     facts = {key: value for key, value in sorted(options.items()) if key not in overridden}
     facts |= settings.model_dump(include=telling, exclude_defaults=True)
     name = " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
     running = {"seed", "repeat", "timeout", "fail_fast", "iterations", "bench", "listen"}
-    return Batch(
+    return Section(
         settings.name or name,
         settings.backend,
         Settings(options, settings.launcher, settings.wrap),
@@ -167,8 +171,8 @@ def _selection(choices: Combination, settings: CellSettings) -> Selection:
     )
 
 
-def _check_axes_are_used(batches: list[Batch]) -> None:
-    cells = [cell for batch in batches for cell in batch.cells]
+def _check_axes_are_used(sections: list[Section]) -> None:
+    cells = [cell for section in sections for cell in section.cells]
     used = {name for cell in cells for name in cell.selection.axes}
     for cell in cells:
         for key, choices in cell.choices.items():
@@ -177,17 +181,17 @@ def _check_axes_are_used(batches: list[Batch]) -> None:
 
 
 def fill_cells(
-    batches: Sequence[Batch], cases_for: Callable[[Batch, Selection], list[Case]]
+    sections: Sequence[Section], cases_for: Callable[[Section, Selection], list[Case]]
 ) -> None:
     """List each cell's cases.
 
     A product has empty corners, such as a level that one tester lacks, and those are skipped.
     A value that gives no case in any of its cells is a mistake.
     """
-    total, cells = 0, [(batch, cell) for batch in batches for cell in batch.cells]
-    for batch, cell in cells:
+    total, cells = 0, [(section, cell) for section in sections for cell in section.cells]
+    for section, cell in cells:
         try:
-            cell.cases = cases_for(batch, _at_level(cell.selection))
+            cell.cases = cases_for(section, _at_level(cell.selection))
         except BadInput as error:
             cell.skipped = str(error)
         if (total := total + len(cell.cases)) > MAX_CASES:

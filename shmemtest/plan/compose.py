@@ -1,50 +1,49 @@
 """Composition: rewrites calls that a library lacks into its own gets, puts and syncs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from shmemtest.plan.callers import Callers
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.memory import View
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Routine
-from shmemtest.plan.steps import Phase, Step
+from shmemtest.plan.plan import Callers, Plan, written
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES
+from shmemtest.plan.steps import Block, Call, Phase, Step, walk
 from shmemtest.plan.teams import Team
 
 
 def compose(plan: Plan) -> None:
-    """Rewrite the plan in place, and note in `plan.composed` what stood in for each routine."""
-    for phase in plan.phases:
-        for (pe, group), steps in phase.lanes.items():
-            if any(_needs_composing(plan.contract, step) for step in steps):
-                phase.lanes[pe, group] = _rewrite(plan, phase, pe, group, steps)
+    """Rewrite the plan in place, and note what stood in for each routine."""
+    for phase in written(plan).phases:
+        for (pe, group), lane in phase.lanes.items():
+            if any(_needs_composing(plan.contract, step) for step in walk(lane)):
+                phase.lanes[pe, group] = list(_rewritten(plan, phase, pe, group, lane))
 
 
-def _rewrite(plan: Plan, phase: Phase, pe: int, group: int, steps: list[Step]) -> list[Step]:
-    rewritten: list[Step] = []
-    for step in steps:
-        if not _needs_composing(plan.contract, step):
-            rewritten.append(step)
-            continue
-        assert isinstance(step.op, Routine)
-        draft = replace(phase, lanes={})
-        recipe = _Recipe(Callers(plan, draft, group, (pe,), step.scope), step)
-        _RECIPES[step.op.family](recipe, *step.args)
-        parts = _rewrite(plan, phase, pe, group, draft.lanes.get((pe, group), []))
-        calls = {part.op for part in parts if isinstance(part.op, Routine)}
-        plan.composed.setdefault(step.op, set()).update(calls)
-        rewritten += parts
-    return rewritten
+def _rewritten(
+    plan: Plan, phase: Phase, pe: int, group: int, lane: Iterable[Step]
+) -> Iterator[Step]:
+    for step in lane:
+        if isinstance(step, Block):
+            yield replace(step, body=tuple(_rewritten(plan, phase, pe, group, step.body)))
+        elif isinstance(step, Call) and _needs_composing(plan.contract, step):
+            draft = replace(phase, lanes={})
+            composer = _Composer(Callers(plan, draft, group, (pe,), step.routine.level), step)
+            _METHODS[step.routine.family](composer, *step.args)
+            parts = list(_rewritten(plan, phase, pe, group, draft.lanes.get((pe, group), [])))
+            calls = {part.routine for part in walk(parts) if isinstance(part, Call)}
+            plan._data.composed.setdefault(step.routine, set()).update(calls)
+            yield from parts
+        else:
+            yield step
 
 
 def _needs_composing(contract: Contract, step: Step) -> bool:
-    routine = step.op
-    if not isinstance(routine, Routine) or routine.family not in _RECIPES:
+    if not isinstance(step, Call) or (routine := step.routine).family not in _METHODS:
         return False
     if routine in contract.names:
-        return routine.family.startswith("tile_") and not _fits_native_tile(contract, step)
-    if FAMILIES[routine.family].params[0].kind == "team" and not isinstance(step.args[0], Team):
+        return routine.traits.tiled and not _fits_native_tile(contract, step)
+    if routine.traits.on_team and not isinstance(step.args[0], Team):
         return False  # a bare handle: its members are not known
     if routine.family == "put_signal":
         level = "thread" if routine.level in DEVICE_LEVELS else routine.level
@@ -57,10 +56,8 @@ def _needs_composing(contract: Contract, step: Step) -> bool:
     return routine.type in contract.types and not contract.why_withheld(routine)
 
 
-def _fits_native_tile(contract: Contract, step: Step) -> bool:
-    assert isinstance(step.op, Routine)
-    place = [param.kind for param in FAMILIES[step.op.family].params].index("tile")
-    dest, source = step.args[place - 2 : place]
+def _fits_native_tile(contract: Contract, step: Call) -> bool:
+    dest, source = (arg for name, _, arg in step.arguments() if name in ("dest", "source"))
     if len(source.shape) not in contract.tile_dimensions:
         return False
     if isinstance(step.args[0], Team) and len(step.args[0]) < contract.tile_min_members:
@@ -85,14 +82,12 @@ def _run(view: View, first: int, count: int, stride: int = 1) -> View:
     return View(view.buffer, view.offset + first * stride, (count,), (stride,), index=view.index)
 
 
-class _Recipe:
+class _Composer:
     """One PE's part in one call. Collectives pull between two syncs."""
 
-    def __init__(self, callers: Callers, step: Step) -> None:
-        assert isinstance(step.op, Routine)
+    def __init__(self, callers: Callers, step: Call) -> None:
         self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
-        self.ctx, self.dtype = step.ctx, step.op.type
-        self.op = next((op for op in step.op.family.split("_") if op in REDUCE_OPS), "")
+        self.ctx, self.dtype, self.op = step.ctx, step.routine.type, step.routine.traits.op
 
     def rows(self, dest: View, source: View, act: Callable[[View, View], Any]) -> None:
         """Act on each pair of runs that are contiguous on both sides."""
@@ -212,13 +207,9 @@ class _Recipe:
         self.fold(team, dest, source, self.pe == team[root])
 
 
-def _recipe_name(family: str) -> str:
-    """`tile_sum_reduce` is made by `tile_reduce`."""
-    return "_".join(word for word in family.split("_") if word not in REDUCE_OPS)
-
-
-_RECIPES: dict[str, Callable[..., None]] = {
-    family: getattr(_Recipe, _recipe_name(family))
-    for family in FAMILIES
-    if hasattr(_Recipe, _recipe_name(family))
+_METHODS: dict[str, Callable[..., None]] = {
+    family.name: getattr(_Composer, name)
+    for family in FAMILIES.values()
+    if not (family.on_set or family.nbi or family.op == "add")
+    and hasattr(_Composer, name := "tile_" * family.tiled + family.verb)
 }

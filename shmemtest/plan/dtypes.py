@@ -39,6 +39,11 @@ class DType:
         return self.name == "mem" or self.name.startswith("bits")
 
 
+def signed(number: int) -> int:
+    """Wrapped round to a signed 64-bit integer."""
+    return (int(number) + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 DTYPES = {
     dtype.name: dtype
     for dtype in (
@@ -80,5 +85,4 @@ ATOMIC_TYPES = ("int", "long", "longlong", *BITWISE_ATOMIC_TYPES, "size", "ptrdi
 EXTENDED_ATOMIC_TYPES = (*ATOMIC_TYPES, "float", "double")
 BITWISE_REDUCE_TYPES = (*STANDARD_TYPES[9:22], "size")
 SET_INTEGER_TYPES = ("short", "int", "long", "longlong")
-SET_REAL_TYPES = (*SET_INTEGER_TYPES, "float", "double", "longdouble")
 TILE_TYPES = ("float", "double", *STANDARD_TYPES[14:22], *HALF_TYPES)

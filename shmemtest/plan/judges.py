@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.plan.expectations import Seen
+from shmemtest.plan.data import Seen
 from shmemtest.plan.memory import View
 from shmemtest.plan.values import COMBINE
 

@@ -16,6 +16,9 @@ GUARD = 256
 """Bytes checked on each side of a buffer; also its alignment. With less, a GPU copies slower."""
 LAYOUTS = ("dense", "padded", "column", "strided")
 MAX_DIMENSIONS = 4
+HANDLE_WORDS = 4  # room for any library's team or context handle
+HANDLE_KINDS = {"new": 0, "world": 1, "default": 1, "shared": 2, "invalid": 3}
+"""What a handle's last word says of it, once a routine has written the handle."""
 _SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
 _WINDOW = 1 << 20  # elements: the most that is derived at once, since gaps are derived too
 

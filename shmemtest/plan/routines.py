@@ -1,11 +1,14 @@
-"""The routine table. Plans, capability checks, dispatch, coverage and reproducers derive from it.
+"""Reads the routine table, from which plans, dispatch, coverage and reproducers all derive.
 
 A family is one signature; a routine is a family at one type and level, with or without a context.
 """
 
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from shmemtest.plan import dtypes as t
 
@@ -22,7 +25,10 @@ CONSTANTS = {
     "team": ("world", "shared", "invalid"),
     "ctx": ("default", "invalid"),
 }
+INTEGER_KINDS = ("size", "int", "stride", "signal_value", "config")  # of parameters
+OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
 REDUCE_OPS = ("sum", "prod", "min", "max", "and", "or", "xor")
+_OPS = (*REDUCE_OPS, "add", "all", "any", "some")
 
 
 class Param(NamedTuple):
@@ -47,7 +53,11 @@ class Param(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
+    """One signature. Its name is taken apart here and nowhere else."""
+
     name: str
+    kind: str  # transfer, signal, atomic, ordering, sync, collective, wait, lock or other
+    summary: str
     params: tuple[Param, ...]
     result: str | None  # value (T), signal_value, int, size, pointer, or status (zero on success)
     types: tuple[str, ...]  # ("",) where the family is not typed
@@ -55,6 +65,13 @@ class Family:
     levels: tuple[str, ...]
     has_ctx: bool
     waits: bool  # may block until another PE or group acts
+    verb: str  # the name less its form and operator: `reduce` for `set_sum_reduce`
+    op: str  # a reduction's or an atomic's; or a wait's `all`, `any` or `some`
+    nbi: bool
+    vector: bool  # it compares each variable with a value of its own
+    tiled: bool
+    on_team: bool  # its first argument is a team
+    on_set: bool  # it takes an active set
 
 
 class Routine(NamedTuple):
@@ -66,215 +83,52 @@ class Routine(NamedTuple):
     def __str__(self) -> str:
         return "_".join(part for part in ("ctx" * self.ctx, self.type, self.family) if part)
 
+    @property
+    def traits(self) -> Family:
+        return FAMILIES[self.family]
 
-FAMILIES: dict[str, Family] = {}
+    @property
+    def result(self) -> str | None:
+        queued_wait = (self.traits.result, self.level) == ("signal_value", "stream")
+        return None if queued_wait else self.traits.result
 
 
-def _define(
-    names: str,
-    signature: str,
-    types: tuple[str, ...] = ("",),
-    since: str | None = "1.0",
-    levels: tuple[str, ...] = LEVELS,
-    *,
-    ctx: bool = False,
-    waits: bool = False,
-) -> None:
-    arguments, _, result = signature.partition("->")
+def _family(name: str, kind: str, entry: dict[str, Any]) -> Family:
+    arguments, _, result = entry.get("takes", "").partition("->")
     params = tuple(Param(word.split(":")[0], word.split(":")[-1]) for word in arguments.split())
-    for name in names.split():
-        FAMILIES[name] = Family(
-            name, params, result.strip() or None, types, since, levels, ctx, waits
-        )
+    tables = (getattr(t, f"{w.upper()}_TYPES", (w,)) for w in entry.get("types", "").split())
+    kinds, on_set = [param.kind for param in params], Param("psync", "longs") in params
+    words = [w for w in name.split("_")[on_set or "tile" in kinds :] if w not in ("nbi", "vector")]
+    op = next((word for word in words if word in _OPS and kind != "sync"), "")
+    if kind == "atomic":
+        words, op = words[:1], "_".join(words[1:]).removeprefix("fetch_")
+    return Family(
+        name,
+        kind,
+        entry["does"].format(op=op),
+        params,
+        result.strip() or None,
+        types=tuple(chain(*tables)) or ("",),
+        since=None if entry.get("since") == "extension" else entry.get("since", "1.0"),
+        levels=tuple(entry.get("levels", "").split()) or LEVELS,
+        has_ctx=entry.get("ctx", False),
+        waits=entry.get("waits", kind in ("sync", "collective")),
+        verb="_".join(word for word in words if word != op),
+        op=op,
+        nbi=name.endswith("_nbi"),
+        vector=name.endswith("_vector"),
+        tiled="tile" in kinds,
+        on_team=kinds[:1] == ["team"],
+        on_set=on_set,
+    )
 
 
-_HOST = ("host",)
-_SCALAR = ("host", "thread")
-_SCALAR_STREAM = ("host", "stream", "thread")
-_TYPED = (*t.STANDARD_TYPES, *t.HALF_TYPES)
-_DATA = (*_TYPED, "mem")
-_COPY = "dest:out source:in nelems:size"
-_STRIDED = "dest:out source:in dst:stride sst:stride nelems:size"
-_SIGNAL = "sig_addr:signal signal:signal_value sig_op pe:int"
-_SET = "start:int log_stride:int size:int"
-
-# Remote memory access
-_define("put get", f"{_COPY} pe:int", (*_DATA, *t.SIZED_TYPES), ctx=True)
-_define("put_nbi get_nbi", f"{_COPY} pe:int", (*_DATA, *t.SIZED_TYPES), "1.3", ctx=True)
-_define("iput iget", f"{_STRIDED} pe:int", (*_TYPED, *t.SIZED_TYPES), ctx=True)
-_define("p", "dest:out value pe:int", _TYPED, levels=_SCALAR_STREAM, ctx=True)
-_define("g", "source:in pe:int -> value", _TYPED, levels=_SCALAR_STREAM, ctx=True)
-
-# Signals
-_define(
-    "put_signal put_signal_nbi", f"{_COPY} {_SIGNAL}", (*_DATA, *t.SIZED_TYPES), "1.5", ctx=True
-)
-_define("signal_op", _SIGNAL, since=None, levels=_SCALAR_STREAM)
-_define("signal_fetch", "sig_addr:signal -> signal_value", since="1.5")
-_define(
-    "signal_wait_until",
-    "sig_addr:signal cmp value:signal_value -> signal_value",  # no result on a stream
-    since="1.5",
-    levels=_SCALAR_STREAM,
-    waits=True,
-)
-
-
-def _atomic(name: str, arguments: str, types: tuple[str, ...], *, fetches: bool) -> None:
-    signature = f"{arguments} pe:int"
-    result = " -> value" if fetches else ""
-    _define(f"atomic_{name}", signature + result, types, "1.4", _SCALAR, ctx=True)
-    if fetches:
-        _define(f"atomic_{name}_nbi", f"fetch:out {signature}", types, "1.5", _SCALAR, ctx=True)
-
-
-_atomic("fetch", "source:in", t.EXTENDED_ATOMIC_TYPES, fetches=True)
-_atomic("set", "dest:out value", t.EXTENDED_ATOMIC_TYPES, fetches=False)
-_atomic("swap", "dest:out value", t.EXTENDED_ATOMIC_TYPES, fetches=True)
-_atomic("compare_swap", "dest:out cond:value value", t.ATOMIC_TYPES, fetches=True)
-for _op, _arguments, _types in (
-    ("inc", "dest:out", t.ATOMIC_TYPES),
-    ("add", "dest:out value", t.ATOMIC_TYPES),
-    *((op, "dest:out value", t.BITWISE_ATOMIC_TYPES) for op in ("and", "or", "xor")),
-):
-    _atomic(_op, _arguments, _types, fetches=False)
-    _atomic(f"fetch_{_op}", _arguments, _types, fetches=True)
-
-# Ordering and synchronisation
-_define("fence", "", levels=_SCALAR, ctx=True)
-_define("quiet", "", levels=_SCALAR_STREAM, ctx=True)
-_define("barrier_all", "", waits=True)
-_define("sync_all", "", since="1.4", waits=True)
-_define("team_sync", "team -> status", since="1.5", ctx=True, waits=True)
-_define("team_barrier", "team -> status", since=None, ctx=True, waits=True)
-_define("team_wait", "team", since=None, levels=("stream",), waits=True)
-_define("set_barrier", f"{_SET} psync:longs", levels=_HOST, waits=True)
-_define("set_sync", f"{_SET} psync:longs", since="1.4", levels=_HOST, waits=True)
-
-# Collectives on teams. Only rocSHMEM's take a context.
-for _names, _signature, _types, _since in (
-    ("broadcast", f"{_COPY} root:int", _DATA, "1.5"),
-    ("collect fcollect alltoall", _COPY, _DATA, "1.5"),
-    ("alltoalls", _STRIDED, _DATA, "1.5"),
-    ("sum_reduce prod_reduce", _COPY, (*_TYPED, *t.COMPLEX_TYPES), "1.5"),
-    ("min_reduce max_reduce", _COPY, _TYPED, "1.5"),
-    ("and_reduce or_reduce xor_reduce", _COPY, t.BITWISE_REDUCE_TYPES, "1.5"),
-    (" ".join(f"{op}_reducescatter" for op in REDUCE_OPS[:4]), _COPY, _TYPED, None),
-    (" ".join(f"{op}_reducescatter" for op in REDUCE_OPS[4:]), _COPY, t.BITWISE_REDUCE_TYPES, None),
-):
-    _define(_names, f"team {_signature} -> status", _types, _since, ctx=True, waits=True)
-_define(
-    "alltoallv",  # each array has an entry for each rank, which counts elements
-    "team dest:out dest_nelems:indices dest_displs:indices "
-    "source:in source_nelems:indices source_displs:indices -> status",
-    _DATA,
-    None,
-    ("host", "wg"),
-    waits=True,
-)
-
-# Collectives on active sets
-_WORDS = ("bits32", "bits64")
-_TO_ALL = f"dest:out source:in nelems:int {_SET} pwrk:out"
-for _names, _signature, _types, _since in (
-    ("set_broadcast", f"{_COPY} root:int {_SET}", _WORDS, "1.0"),
-    ("set_collect set_fcollect", f"{_COPY} {_SET}", _WORDS, "1.0"),
-    ("set_alltoall", f"{_COPY} {_SET}", _WORDS, "1.3"),
-    ("set_alltoalls", f"{_STRIDED} {_SET}", _WORDS, "1.3"),
-    ("set_sum_reduce set_prod_reduce", _TO_ALL, (*t.SET_REAL_TYPES, *t.COMPLEX_TYPES), "1.0"),
-    ("set_min_reduce set_max_reduce", _TO_ALL, t.SET_REAL_TYPES, "1.0"),
-    ("set_and_reduce set_or_reduce set_xor_reduce", _TO_ALL, t.SET_INTEGER_TYPES, "1.0"),
-):
-    _define(_names, f"{_signature} psync:longs", _types, _since, _HOST, waits=True)
-
-# Tiles. `dest` and `source` address the first element that moves, not the tensor's origin.
-_TILE = "dest:out source:in tile"
-_TILE_LEVELS = ("host", *DEVICE_LEVELS)
-_define(
-    "tile_put tile_get", f"{_TILE} pe:int -> status", t.TILE_TYPES, None, _TILE_LEVELS, ctx=True
-)
-_define("tile_put_add", f"{_TILE} pe:int -> status", t.TILE_TYPES, None, _TILE_LEVELS)
-_define("tile_allgather", f"team {_TILE} -> status", t.TILE_TYPES, None, _TILE_LEVELS, waits=True)
-_define(
-    "tile_broadcast tile_gather tile_scatter tile_sum_reduce tile_min_reduce tile_max_reduce",
-    f"team {_TILE} root:int -> status",
-    t.TILE_TYPES,
-    None,
-    _TILE_LEVELS,
-    waits=True,
-)
-
-# Waiting and testing
-_WAIT_TYPES = (*t.ATOMIC_TYPES, "short", "ushort")
-_define("wait_until", "ivar:out cmp value", _WAIT_TYPES, levels=_SCALAR_STREAM, waits=True)
-_define("test", "ivar:out cmp value -> int", _WAIT_TYPES, "1.4", _SCALAR)
-for _verb in ("wait_until", "test"):
-    for _suffix, _wanted in (("", "value"), ("_vector", "values:out")):
-        for _which, _indices, _result in (
-            ("all", "", "" if _verb == "wait_until" else "-> int"),
-            ("any", "", "-> size"),
-            ("some", "indices", "-> size"),
-        ):
-            _define(
-                f"{_verb}_{_which}{_suffix}",
-                f"ivars:out nelems:size {_indices} status cmp {_wanted} {_result}",
-                t.ATOMIC_TYPES,
-                "1.5",
-                _SCALAR,
-                waits=_verb == "wait_until",
-            )
-
-# Locks
-_define("set_lock clear_lock", "lock:longs", levels=_HOST, waits=True)
-_define("test_lock", "lock:longs -> int", levels=_HOST)
-
-# Teams and contexts
-_define(
-    "team_split_strided",
-    "parent:team start:int stride:int size:int config team_out -> status",
-    since="1.5",
-    levels=_HOST,
-    waits=True,
-)
-_define(
-    "team_split_2d",
-    "parent:team xrange:int x_config:config x:team_out y_config:config y:team_out -> status",
-    since="1.5",
-    levels=_HOST,
-    waits=True,
-)
-_define("team_destroy", "team", since="1.5", levels=_HOST, waits=True)
-_define("team_my_pe team_n_pes", "team -> int", since="1.5", levels=_SCALAR)
-_define("team_translate_pe", "source:team pe:int dest:team -> int", since="1.5", levels=_SCALAR)
-_define("team_get_config", "team config_out -> status", since="1.5", levels=_HOST)
-_CTX_LEVELS = ("host", "wg")
-_define("ctx_create", "options ctx_out -> status", since="1.4", levels=_CTX_LEVELS)
-_define("team_create_ctx", "team options ctx_out -> status", since="1.5", levels=_CTX_LEVELS)
-_define("ctx_destroy", "ctx", since="1.4", levels=_CTX_LEVELS)
-_define("ctx_get_team", "ctx team_out -> status", since="1.5", levels=_HOST)
-
-# Memory
-for _name, _signature, _since in (
-    ("malloc", "size -> pointer", "1.2"),
-    ("calloc", "count:size size -> pointer", "1.4"),
-    ("align", "alignment:size size -> pointer", "1.2"),
-    ("realloc", "pointer size -> pointer", "1.2"),
-    ("malloc_with_hints", "size hints -> pointer", "1.5"),
-    ("free", "pointer", "1.2"),
-):
-    _define(_name, _signature, since=_since, levels=_HOST, waits=True)
-_define("ptr", "pointer pe:int -> pointer", levels=_SCALAR)
-_define("addr_accessible", "pointer pe:int -> int", levels=_HOST)
-
-# Queries and exit
-_define("my_pe n_pes", "-> int", since="1.2", levels=_SCALAR)
-_define("pe_accessible", "pe:int -> int", levels=_HOST)
-_define("info_get_version", "major:int_out minor:int_out", since="1.2", levels=_HOST)
-_define("info_get_name", "name:text_out", since="1.2", levels=_HOST)
-_define("query_thread", "provided:int_out", since="1.4", levels=_HOST)
-_define("global_exit", "code:int", since="1.2", levels=_HOST)
-# A plan that calls it has its own launch, calls nothing afterwards, and uses no heap memory.
-_define("finalize", "", since="1.2", levels=_HOST, waits=True)
+FAMILIES = {
+    name: _family(name, kind, entry)
+    for kind, entries in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
+    for names, entry in entries.items()
+    for name in names.split()
+}
 
 
 def every_routine(level: str) -> Iterator[Routine]:
@@ -290,7 +144,7 @@ def every_routine(level: str) -> Iterator[Routine]:
 def standard_name(routine: Routine) -> str:
     """The name in OpenSHMEM's style, without a prefix or level: `ctx_int_put_nbi`, `putmem`."""
     name = routine.family
-    if name.startswith("set_") and name != "set_lock":
+    if routine.traits.on_set:
         name = name.removeprefix("set_").replace("_reduce", "_to_all")
     if routine.type and t.DTYPES[routine.type].untyped:
         verb, underscore, rest = name.partition("_")

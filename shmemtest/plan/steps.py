@@ -1,34 +1,159 @@
 """The plan language: steps, the lanes that run them, and phases.
 
-Besides library routines there are these steps of our own. An integer is a number or a register.
-
-    copy(dest, source, nbytes)          plain loads and stores: a snapshot or an overwrite
-    combine(dest, source, count, op)    dest = dest op source, for composed reductions
-    delay(microseconds)
-    calc(register, a, op, b)            register = a op b
-    require(a, cmp, b, reason)          otherwise the library has legally refused: unsupported
-    repeat(counter, times) ... end
-    until ... end                       a polling loop; its steps do not count as progress
-    when(a, cmp, b) ... end
-    leave(a, cmp, b)                    leaves the innermost loop if the comparison holds
+This module says what each step means, and tests/plan/corpus.py holds every reader to it. A reader
+matches on `Step` and ends in `assert_never`, so that mypy finds those that lack a new kind.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from shmemtest.plan.memory import View
-from shmemtest.plan.routines import Routine
+from shmemtest.plan.routines import OPPOSITE, Routine
+from shmemtest.plan.teams import Team
 
+Integer = int | View
+"""Signed and 64 bits wide. A view's element is loaded anew each time, and extended by its sign."""
 CALC_OPS = ("add", "sub", "mul", "mod", "and")
-BLOCKS = ("repeat", "until", "when")
+_WRITTEN_KINDS = ("out", "signal", "indices", "longs", "int_out", "text_out", "team_out", "ctx_out")
 
 
-class Step(NamedTuple):
-    op: Routine | str
-    args: tuple[Any, ...] = ()
-    scope: str = "host"  # the level whose threads perform it
+class Condition(NamedTuple):
+    a: Integer
+    cmp: str
+    b: Integer
+
+    @property
+    def opposite(self) -> "Condition":
+        return self._replace(cmp=OPPOSITE[self.cmp])
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Call:
+    """A routine of the library, made by the threads of the routine's level."""
+
+    routine: Routine
+    args: tuple[Any, ...]
     ctx: View | str | None = None
     result: View | None = None
+
+    def arguments(self) -> Iterator[tuple[str, str, Any]]:
+        """The name, kind and value of each, the context first."""
+        if self.routine.ctx:
+            yield "ctx", "ctx", self.ctx
+        for (name, kind), arg in zip(self.routine.traits.params, self.args, strict=True):
+            yield name, kind, arg.handle if isinstance(arg, Team) else arg
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Copy:
+    """Plain loads and stores, between bytes that do not overlap: a snapshot or an overwrite."""
+
+    dest: View
+    source: View
+    nbytes: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Combine:
+    """dest = dest op source, for each element. A signed int or wider must not overflow."""
+
+    dest: View
+    source: View
+    op: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Delay:
+    microseconds: Integer  # none, if it is not positive
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Calc:
+    """dest = a op b, wrapped round to its width. `mod` has the sign of `a`; a mod 0 is `a`."""
+
+    dest: View
+    a: Integer
+    op: str
+    b: Integer
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Require:
+    """Unless the condition holds, the library has legally refused: the case is unsupported."""
+
+    condition: Condition
+    reason: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Leave:
+    """Leaves the innermost loop if the condition holds."""
+
+    condition: Condition
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Repeat:
+    """Runs while the counter, from 0, is below `times`. It ends as the rounds completed."""
+
+    counter: View
+    times: Integer
+    body: "tuple[Step, ...]"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Until:
+    """A polling loop, which only a `Leave` ends. Its steps do not count as progress."""
+
+    body: "tuple[Step, ...]"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class When:
+    condition: Condition
+    body: "tuple[Step, ...]"
+
+
+Block = Repeat | Until | When
+Step = Call | Copy | Combine | Delay | Calc | Require | Leave | Block
+
+
+def walk(steps: Iterable[Step]) -> Iterator[Step]:
+    """Each step, and after a block those of its body."""
+    for step in steps:
+        yield step
+        if isinstance(step, Block):
+            yield from walk(step.body)
+
+
+def accesses(step: Step) -> tuple[list[View], list[View]]:
+    """The views that it may read, operands included, and those that it may write; not its body."""
+    read: Iterable[Any]
+    written: Iterable[Any] = ()
+    match step:
+        case Call():
+            given = [(kind, arg) for _, kind, arg in step.arguments()]
+            read = [arg for kind, arg in given if kind != "config_out"]
+            outs = (arg for kind, arg in given if kind in (*_WRITTEN_KINDS, "config_out"))
+            written = (*outs, step.result)
+        case Copy(dest, source):
+            read, written = [source], [dest]
+        case Combine(dest, source):
+            read, written = [dest, source], [dest]
+        case Delay(microseconds):
+            read = [microseconds]
+        case Calc(dest, a, _, b):
+            read, written = [a, b], [dest]
+        case Require(condition) | Leave(condition) | When(condition):
+            read = condition
+        case Repeat(counter, times):
+            read, written = [times], [counter]
+        case Until():
+            read = ()
+        case _:
+            assert_never(step)
+    return [v for v in read if isinstance(v, View)], [v for v in written if isinstance(v, View)]
 
 
 @dataclass(eq=False)
@@ -58,3 +183,9 @@ class Phase:
     def unit(self) -> str:
         """The widest level that a group can call at."""
         return "wg" if self.kind == "kernel" and self.callers == 1 else self.level
+
+    def steps(self) -> Iterator[Step]:
+        return (step for lane in self.lanes.values() for step in walk(lane))
+
+    def routines(self) -> set[Routine]:
+        return {step.routine for step in self.steps() if isinstance(step, Call)}

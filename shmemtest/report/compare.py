@@ -119,7 +119,7 @@ def compare(old: Report, new: Report, tolerance: float, *, strict: bool = False)
             if was.status in _PASSED and (not shards or any(in_shard(was.id, s) for s in shards)):
                 found.changes.append(_missing(name, was, before, after, levels))
     for name, case_id, first, second in timed:
-        _judge_time(found, name, case_id, first, second, len(timed))
+        _compare_time(found, name, case_id, first, second, len(timed))
     return found
 
 
@@ -199,7 +199,7 @@ def _differences(name: str, old: Report, new: Report) -> Iterator[str]:
         yield f"{where}The two runs selected their cases differently."
 
 
-def _judge_time(
+def _compare_time(
     found: Comparison, name: str, case_id: str, old: Measurement, new: Measurement, tests: int
 ) -> None:
     found.timed += 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import Result
+from shmemtest.suite.result import Failure, Result
 
 
 class Limits(NamedTuple):
@@ -32,6 +32,7 @@ def enforce(limits: Limits, results: Sequence[Result], *, strict: bool) -> list[
                 continue
             if min(timed.launches_us) > longest or strict:
                 result.status, result.message = "fail", text
+                result.failure = Failure("limit")
                 result.cause = f"{result.tester} is past a limit"
             else:
                 notes.append(f"Inconclusive: {result.id}: {text}, but not in every launch.")

@@ -1,35 +1,30 @@
-"""Reads JSON reports, of this release and of every earlier one."""
+"""Reads JSON reports, of this release and of every earlier one. Unknown keys are ignored."""
 
 import json
-from dataclasses import dataclass, field, replace
+import re
+from math import isfinite
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from shmemtest.errors import BadInput
-from shmemtest.suite.result import SCHEMA, STATUSES, Measurement, Report, Result, Setup
+from shmemtest.suite.result import (
+    FAILURES,
+    SCHEMA,
+    STATUSES,
+    Failure,
+    Measurement,
+    Report,
+    Result,
+)
 
 _TEXTS = ("backend", "setup", "library", "version", "device", "cpu", "launcher", "shmemtest")
-_SHARD = Annotated[str, StringConstraints(pattern=r"^[1-9][0-9]{0,5}/[1-9][0-9]{0,5}$")]
+_SHARD = re.compile("[1-9][0-9]{0,5}/[1-9][0-9]{0,5}")
 
 
-@dataclass
-class _Record:
-    """Keys that it does not know are ignored, so a later release may add some."""
-
-    complete: bool
-    environment: dict[str, Any]
-    results: list[dict[str, Any]]
-    coverage: dict[str, list[str]] = field(default_factory=dict)
-    seconds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    unmatched: list[str] = field(default_factory=list)
-    shards: list[_SHARD] = field(default_factory=list)
-    setups: dict[str, Setup] = field(default_factory=dict)
-
-
-_RECORD, _RESULT, _MEASUREMENT = TypeAdapter(_Record), TypeAdapter(Result), TypeAdapter(Measurement)
+_REPORT, _RESULT, _MEASUREMENT = TypeAdapter(Report), TypeAdapter(Result), TypeAdapter(Measurement)
+_RESULTS = TypeAdapter(dict[str, list[dict[str, Any]]])
 
 
 def read_report(path: Path) -> Report:
@@ -43,17 +38,22 @@ def read_report(path: Path) -> Report:
         )
     place = ""
     try:
-        head = _RECORD.validate_python(record)
-        report = replace(Report(**vars(head)), results=[])
-        for environment in (head.environment, *(s.environment for s in head.setups.values())):
+        report = _REPORT.validate_python({"complete": None, **record, "results": []})
+        if not all(map(_SHARD.fullmatch, report.shards)) or not isfinite(
+            sum(report.seconds.values())
+        ):
+            raise ValueError("shards must be of the form I/N, and seconds numbers")
+        for environment in (report.environment, *(s.environment for s in report.setups.values())):
             if not isinstance(environment.get("options", {}), dict):
                 raise ValueError("environment.options must be an object")
             environment |= {
                 key: str(environment[key] or "") for key in _TEXTS if key in environment
             }
-        for number, each in enumerate(head.results, 1):
+        for number, each in enumerate(_RESULTS.validate_python({"results": record.get("results")})["results"], 1):
             place = f"result {number}: "
             report.results.append(_result(each, report))
+            if "revision" not in record:
+                _migrate(report.results[-1])
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
@@ -97,3 +97,19 @@ def _result(record: dict[str, Any], report: Report) -> Result:
         if not all(0 <= rate < 1e18 for rate in rates):
             raise ValueError("its size and bandwidth must be numbers from 0 up")
     return result
+
+
+def _migrate(result: Result) -> None:
+    """The first release kept these facts only in its own fixed wording."""
+    words, status = result.cause.split(), result.failed_as or result.status
+    result.race = any("a race" in line for line in result.details)
+    result.listed_as = result.reason.rpartition(" (a race)")[0]
+    result.stopped = result.message.startswith("stopped at")
+    if status in (*FAILURES, "error"):
+        kinds = {
+            "build": "unbuilt",
+            **{kind: kind for kind in ("stray", "guard", "judged", "exit", "limit")},
+        }
+        kind = next((kinds[word] for word in words[1:] if word in kinds), "wrong")
+        during = {"at start-up": "start", "in finalize": "stop"}.get(result.message.split(":")[0])
+        result.failure = Failure(kind if status == "fail" else status, during or "case")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library
-from shmemtest.backends.dialect import GpuDialect, Recipe, SimulatorDialect
-from shmemtest.backends.stage import Footprint
+from shmemtest.backends.mailbox import Footprint
+from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.errors import BadInput, Unsupported
-from shmemtest.plan.plan import Plan
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
 from shmemtest.repro.focus import Focus
@@ -22,10 +22,10 @@ from shmemtest.repro.program import Program
 from shmemtest.repro.script import Trial, script, source_name, trials_of
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
-from shmemtest.repro.text import render
+from shmemtest.repro.text import TEMPLATES
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
-from shmemtest.suite.result import UNBUILT
+from shmemtest.templates import render
 from shmemtest.text import counted, printable
 
 SIGNATURE = "Written by shmemtest"
@@ -65,7 +65,7 @@ def _is_ours(path: Path) -> bool:
 class Bundle:
     finding: Finding
     library: Library
-    plan: Plan
+    plan: PlanData
     recipe: Recipe
     timeout: float
     source: str = ""
@@ -167,14 +167,14 @@ class Bundle:
                     break
 
     def _print(self, focus: Focus) -> None:
-        dialect, result = self.recipe.dialect, self.finding.result
-        if isinstance(dialect, GpuDialect):
-            program: Program = GpuProgram(self.plan, dialect, focus)
-        elif isinstance(dialect, SimulatorDialect):
-            program = SimulatorProgram(self.plan, dialect, focus)
+        syntax, result = self.recipe.syntax, self.finding.result
+        if isinstance(syntax, GpuSyntax):
+            program: Program = GpuProgram(self.plan, syntax, focus)
+        elif isinstance(syntax, SimulatorSyntax):
+            program = SimulatorProgram(self.plan, syntax, focus)
         else:
-            program = Program(self.plan, dialect, focus)
-        unjudged = (each for each in focus.predicates if not program.verdicts.can_judge(each))
+            program = Program(self.plan, syntax, focus)
+        unjudged = (each for each in focus.predicates if not program.judges.can_judge(each))
         self.unjudged = list(dict.fromkeys(predicate.rule for predicate in unjudged))
         heading = [f"{self._title}.", result.message, self._rule]
         heading += [self._caveat] if self.unjudged else []
@@ -243,8 +243,8 @@ class Bundle:
         what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
         if result.status == "pass":
             return f"An example of {names}"
-        if result.cause.endswith(UNBUILT):
-            return f"{self._name}: a call of {names} {UNBUILT}"
+        if result.unbuilt:
+            return f"{self._name}: a call of {names} does not build"
         return f"{self._name}: {what[result.status]} {names}"
 
     @property
@@ -269,7 +269,7 @@ class Bundle:
             "Fails": f"in {finding.rate}",
         }
         return render(
-            "README.md.j2",
+            TEMPLATES / "README.md.j2",
             title=_escaped(self._title),
             facts={name: _escaped(text) for name, text in facts.items()},
             rule=_escaped(self._rule),
@@ -290,7 +290,7 @@ def _rounded(number: int) -> int:
     return number - number % int(10 ** (len(str(number)) - 1))
 
 
-def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) -> Plan:
+def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) -> PlanData:
     """The case as OpenSHMEM would run it, provided that it still makes the call under test."""
     case = finding.case
     if case.level not in recipe.contract.levels:

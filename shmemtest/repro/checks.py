@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import reduce
 from math import prod
 
+from shmemtest.plan.data import Expectation
 from shmemtest.plan.dtypes import HALF_TYPES, Array
-from shmemtest.plan.expectations import Expectation
 from shmemtest.plan.memory import Buffer, Initial, View
 from shmemtest.plan.values import Fold, Literal, Values
 from shmemtest.repro.data import Data, Lookup, enclosed

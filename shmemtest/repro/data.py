@@ -26,7 +26,7 @@ class Data:
 
     def type_of(self, dtype: DType) -> str:
         """The type that values are worked out in."""
-        return "float" if dtype.name in HALF_TYPES else self._scope.dialect.element(dtype)
+        return "float" if dtype.name in HALF_TYPES else self._scope.syntax.element(dtype)
 
     def literal(self, value: Array, dtype: DType) -> str:
         """The first element of `value`."""
@@ -63,7 +63,7 @@ class Data:
         if isinstance(fill, Noise | Operands) and buffer.count > max(1, _SPELT_OUT // plan.pes):
             return self._function(buffer, fill, self._scope.unique(f"{name}_on"))
         if buffer.name == "psync":  # libraries differ in it, and the program should suit them all
-            return lambda pe, index: self._scope.dialect.name("SYNC_VALUE")
+            return lambda pe, index: self._scope.syntax.name("SYNC_VALUE")
         if isinstance(fill, Given) and not callable(fill.content):
             rows = dict.fromkeys(plan.world, as_array(fill.content, buffer.dtype))
         else:

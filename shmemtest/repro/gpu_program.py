@@ -1,13 +1,12 @@
 """A whole program in CUDA or HIP. The host fills and checks copies of the GPU's buffers."""
 
-from collections.abc import Iterable
+from itertools import chain
 
-from shmemtest.backends.dialect import GpuDialect
-from shmemtest.plan.finish import routines_of
-from shmemtest.plan.memory import Buffer, View
-from shmemtest.plan.plan import HANDLE_WORDS, Plan
-from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Routine
-from shmemtest.plan.steps import Phase, Step
+from shmemtest.backends.recipe import GpuSyntax
+from shmemtest.plan.data import PlanData
+from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
+from shmemtest.plan.routines import DEVICE_LEVELS, REDUCE_OPS
+from shmemtest.plan.steps import Copy, Phase, Step, accesses
 from shmemtest.repro.checks import Walk, whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_statements import (
@@ -19,9 +18,10 @@ from shmemtest.repro.gpu_statements import (
 from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program, function
 from shmemtest.repro.statements import OPERATORS, Statements
-from shmemtest.repro.text import render, render_file, words_of
-from shmemtest.repro.usage import Unprintable, arguments
+from shmemtest.repro.text import TEMPLATES, words_of
+from shmemtest.repro.usage import Unprintable
 from shmemtest.repro.variables import declared
+from shmemtest.templates import render
 
 _COMBINATIONS = {op: f"a[i] {OPERATORS.get(op)} b[i]" for op in REDUCE_OPS} | {
     "min": "b[i] < a[i] ? b[i] : a[i]",
@@ -29,62 +29,49 @@ _COMBINATIONS = {op: f"a[i] {OPERATORS.get(op)} b[i]" for op in REDUCE_OPS} | {
 }
 
 
-def _views(step: Step) -> Iterable[View]:
-    given = (arg for *_, arg in arguments(step)) if isinstance(step.op, Routine) else step.args
-    return (arg for arg in (*given, step.result) if isinstance(arg, View))
-
-
-def _steps(phases: Iterable[Phase]) -> Iterable[Step]:
-    return (step for phase in phases for lane in phase.lanes.values() for step in lane)
-
-
 def _unit(phase: Phase) -> str:
     """The widest level at which the kernel calls. No more threads than that need take part."""
     if phase.callers > 1:
         return phase.level
-    levels = {routine.level for routine in routines_of(phase)}
+    levels = {routine.level for routine in phase.routines()}
     return max(levels, key=DEVICE_LEVELS.index, default=phase.level)
 
 
 class GpuProgram(Program):
-    dialect: GpuDialect
+    syntax: GpuSyntax
     real = "double"
     signature = "int main(int, char **argv)"
     zeros = "{}"
 
-    def __init__(self, plan: Plan, dialect: GpuDialect, focus: Focus) -> None:
-        super().__init__(plan, dialect, focus)
-        queued = list(_steps(phase for phase in plan.phases if phase.kind != "host"))
+    def __init__(self, plan: PlanData, syntax: GpuSyntax, focus: Focus) -> None:
+        super().__init__(plan, syntax, focus)
+        queued = [step for phase in plan.phases if phase.kind != "host" for step in phase.steps()]
         # A kernel gets other registers by value.
         self.variables.allocates_locals = True
         self.variables.pinned = {
             view.buffer
             for step in queued
-            for view in _views(step)
+            for view in chain(*accesses(step))
             if view.buffer.space == "cells" and self._changes(step, view)
         }
-        calls = (step for step in plan.steps() if isinstance(step.op, Routine))
-        self._operands = {view.buffer for step in calls for view in _views(step)}
+        self._operands = {view.buffer for step in plan.calls() for view in chain(*accesses(step))}
 
     def _changes(self, step: Step, view: View) -> bool:
         """Whether the register must lie in memory that the GPU reaches."""
-        buffer, usage = view.buffer, self.usage
+        buffer, usage, written = view.buffer, self.usage, view in accesses(step)[1]
         if buffer in usage.handles:
-            made = isinstance(step.op, Routine) and step.op.family.endswith(("create", "ctx"))
-            return made or buffer.count > HANDLE_WORDS
-        if step.op == "copy" or buffer.count > 1 or buffer in usage.addressed:
-            return True
-        return view is step.result or (step.op in ("calc", "repeat") and view is step.args[0])
+            return written or buffer.count > HANDLE_WORDS
+        return written or isinstance(step, Copy) or buffer.count > 1 or buffer in usage.addressed
 
     def has_functions(self) -> bool:
         return False
 
     def helpers(self, indexed: bool) -> str:
-        values = {"dialect": self.dialect, "helpers": self.scope.helpers, "pes": self.plan.pes}
+        values = {"syntax": self.syntax, "helpers": self.scope.helpers, "pes": self.plan.pes}
         if self.scope.helpers & {"guards", "fill", "fetch"}:
             self.scope.helper("copy")
-        runtime = render("gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
-        return runtime + render_file(self.dialect.support, **values) + super().helpers(indexed)
+        runtime = render(TEMPLATES / "gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
+        return runtime + render(self.syntax.support, **values) + super().helpers(indexed)
 
     def start(self) -> list[str]:
         return ["start(argv);", *self.identity()]
@@ -100,7 +87,7 @@ class GpuProgram(Program):
         return made
 
     def phase(self, phase: Phase) -> list[str]:
-        wait = runtime_call(self.dialect, "StreamSynchronize(stream)")
+        wait = runtime_call(self.syntax, "StreamSynchronize(stream)")
         if phase.kind == "kernel":
             return [*self._launch(phase), wait]
         if phase.groups > 1:
@@ -123,9 +110,9 @@ class GpuProgram(Program):
         head = ", ".join(declared(type, word) for word, type in parameters.items())
         self.functions.append(function(f"static __global__ void {name}({head})", body))
         grid, given = f"{phase.workgroups}, {phase.threads}", ", ".join(parameters)
-        if any(FAMILIES[routine.family].waits for routine in routines_of(phase)):
+        if any(routine.traits.waits for routine in phase.routines()):
             return [f"{self.scope.helper('launch')}({name}, {grid}, {given});"]
-        error = runtime_call(self.dialect, "GetLastError()")
+        error = runtime_call(self.syntax, "GetLastError()")
         return [f"{name}<<<{grid}, 0, stream>>>({given});", error]
 
     def _kernel_body(self, phase: Phase) -> list[str]:
@@ -165,17 +152,17 @@ class GpuProgram(Program):
         for buffer in self._registered():
             name, count = self.variables.of(buffer).name, self.variables.of(buffer).count
             lines.append(
-                f"{self.dialect.name('buffer_register')}({name}, {count} * sizeof *{name});"
+                f"{self.syntax.name('buffer_register')}({name}, {count} * sizeof *{name});"
             )
         return lines
 
     def _registered(self) -> list[Buffer]:
         """The local operands, for a library that must be told of them."""
         local = (b for b in self.named() if b.space == "private" and b in self._operands)
-        return list(local) if "buffer_register" in self.dialect.spellings else []
+        return list(local) if "buffer_register" in self.syntax.spellings else []
 
     def allocation(self, buffer: Buffer) -> str:
-        allocator = f"{self.dialect.name('malloc')}({{}})"
+        allocator = f"{self.syntax.name('malloc')}({{}})"
         if buffer.space != "heap":
             kind = "pinned" if buffer.space == "cells" else "device"
             allocator = f"{self.scope.helper(f'{kind}_memory')}({{}})"
@@ -183,14 +170,12 @@ class GpuProgram(Program):
         return cast + self.variables.allocation(buffer, allocator)
 
     def releases(self) -> list[str]:
-        unregister = self.dialect.name("buffer_unregister")
+        unregister = self.syntax.name("buffer_unregister")
         lines = [f"{unregister}({self.variables.of(b).name});" for b in self._registered()]
         return lines + super().releases()
 
     def release(self, buffer: Buffer, name: str) -> str:
         if buffer.space == "heap":
             return super().release(buffer, name)
-        pinned = "HostFree" if self.dialect.runtime == "hip" else "FreeHost"
-        return runtime_call(
-            self.dialect, f"{pinned if buffer.space == 'cells' else 'Free'}({name})"
-        )
+        pinned = "HostFree" if self.syntax.runtime == "hip" else "FreeHost"
+        return runtime_call(self.syntax, f"{pinned if buffer.space == 'cells' else 'Free'}({name})")

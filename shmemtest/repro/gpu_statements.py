@@ -3,28 +3,26 @@
 import json
 from collections.abc import Sequence
 
-from shmemtest.backends.dialect import GpuDialect
+from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.memory import Tile, View
-from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Step
+from shmemtest.plan.steps import Block, Calc, Call, Copy, Leave, Step
 from shmemtest.repro.merge import Node, hole
 from shmemtest.repro.statements import Statements, combined
-from shmemtest.repro.usage import arguments
 
 
-def runtime_call(dialect: GpuDialect, call: str) -> str:
+def runtime_call(syntax: GpuSyntax, call: str) -> str:
     """A checked statement: `Free(x)` becomes `CUDA(cudaFree(x));`."""
-    return f"{dialect.runtime.upper()}({dialect.runtime}{call});"
+    return f"{syntax.runtime.upper()}({syntax.runtime}{call});"
 
 
 class HostStatements(Statements):
     """The host's own steps, which reach the GPU's memory only through the stream."""
 
-    dialect: GpuDialect
+    syntax: GpuSyntax
 
-    def copy(self, step: Step) -> list[Node]:
-        dest, source, nbytes = step.args
+    def copy(self, step: Copy) -> list[Node]:
+        dest, source, nbytes = step.dest, step.source, step.nbytes
         if dest.buffer.space == source.buffer.space == "cells":
             return super().copy(step)
         places = ", ".join(self.variables.address(view, self.pe) for view in (dest, source))
@@ -39,13 +37,13 @@ class HostStatements(Statements):
         return [Node(f"{kernel}<<<1, 256, 0, stream>>>({places}, {hole(count)});"), *self.waiting()]
 
     def waiting(self) -> list[Node]:
-        return [Node(runtime_call(self.dialect, "StreamSynchronize(stream)"))]
+        return [Node(runtime_call(self.syntax, "StreamSynchronize(stream)"))]
 
 
 class StreamStatements(HostStatements):
     def transfer(self, arguments: str) -> str:
-        kind = f"{self.dialect.runtime}MemcpyDefault"
-        return runtime_call(self.dialect, f"MemcpyAsync({arguments}, {kind}, stream)")
+        kind = f"{self.syntax.runtime}MemcpyDefault"
+        return runtime_call(self.syntax, f"MemcpyAsync({arguments}, {kind}, stream)")
 
     def waiting(self) -> list[Node]:
         return []
@@ -57,7 +55,7 @@ class StreamStatements(HostStatements):
 class KernelStatements(Statements):
     """A group is a thread, wave or workgroup. Its first threads make the narrower calls."""
 
-    dialect: GpuDialect
+    syntax: GpuSyntax
     inlines_results = False
     result_check = "MUST_RETURN"
     unit = "thread"
@@ -71,7 +69,7 @@ class KernelStatements(Statements):
         return "threadIdx.x % warpSize" if self.unit == "wave" else "threadIdx.x"
 
     def sync(self) -> list[Node]:
-        call = {"wave": self.dialect.wave_sync, "wg": "__syncthreads();"}.get(self.unit)
+        call = {"wave": self.syntax.wave_sync, "wg": "__syncthreads();"}.get(self.unit)
         return [Node(call)] if call else []
 
     def _by(self, level: str, nodes: list[Node]) -> list[Node]:
@@ -82,9 +80,11 @@ class KernelStatements(Statements):
 
     def step(self, step: Step) -> list[Node]:
         nodes = super().step(step)
-        if isinstance(step.op, Routine):
-            return self._by(step.scope, nodes)
-        assigns = step.op in ("copy", "calc") and not any("device_copy(" in n.text for n in nodes)
+        if isinstance(step, Block | Leave):
+            return nodes
+        if isinstance(step, Call):
+            return self._by(step.routine.level, nodes)
+        assigns = isinstance(step, Copy | Calc) and not any("device_copy(" in n.text for n in nodes)
         return self._by("thread" if assigns else self.unit, nodes)
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
@@ -92,17 +92,17 @@ class KernelStatements(Statements):
         return [Node(head, [*self.sync(), *body]), *self.sync()]
 
     def refusal(self, reason: str) -> list[Node]:
-        text = json.dumps(f"nothing was tested: {reason}\n".replace("%", "%%"))
+        text = json.dumps(f"SKIPPED: nothing was tested: {reason}\n".replace("%", "%%"))
         return [Node(f"printf({text});"), Node("return;")]
 
-    def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
-        for _, kind, arg in arguments(step):
+    def call(self, step: Call, texts: dict[str, str]) -> str:
+        for _, kind, arg in step.arguments():
             if kind == "tile":
                 self.scope.helper("tile")
                 tile = Tile.from_words(arg.of(self.pe).array().tolist())
-                name = self.scope.plan.contract.names[routine]
-                return self.dialect.tile_call(routine, name, texts, tile)
-        return super().call(step, routine, texts)
+                name = self.scope.plan.contract.names[step.routine]
+                return self.syntax.tile_call(step.routine, name, texts, tile)
+        return super().call(step, texts)
 
     def copy_bytes(self, places: str, size: str) -> str:
         return f"{self.scope.helper('device_copy')}({places}, {size}, {self.width(self.unit)});"

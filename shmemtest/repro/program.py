@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from shmemtest.backends.dialect import Dialect, GpuDialect
+from shmemtest.backends.recipe import GpuSyntax, Syntax
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import GUARD, Buffer
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.plan.steps import Phase
 from shmemtest.repro.checks import Checks, Lanes, Walk, whole
 from shmemtest.repro.data import Data
 from shmemtest.repro.focus import Focus
+from shmemtest.repro.judges import Judges
 from shmemtest.repro.merge import INDENT, Node, block, merge, merge_each
 from shmemtest.repro.scope import Scope
 from shmemtest.repro.statements import Statements
-from shmemtest.repro.text import comment, render, wrapped
+from shmemtest.repro.text import TEMPLATES, comment, wrapped
 from shmemtest.repro.usage import Unprintable, Usage
 from shmemtest.repro.variables import ON_STACK, Variables, declared
-from shmemtest.repro.verdicts import Verdicts
+from shmemtest.templates import render
 
 _MAX_STEPS = 200_000
 _HEADERS = {
@@ -56,13 +56,13 @@ class Program:
     signature = "int main(void)"
     zeros = "{0}"
 
-    def __init__(self, plan: Plan, dialect: Dialect, focus: Focus) -> None:
+    def __init__(self, plan: PlanData, syntax: Syntax, focus: Focus) -> None:
         if sum(1 for _ in plan.steps()) > _MAX_STEPS:
             raise Unprintable(f"it has more than {_MAX_STEPS:,} steps")
-        self.plan, self.dialect, self.focus = plan, dialect, focus
+        self.plan, self.syntax, self.focus = plan, syntax, focus
         self.shares = self.has_functions()
         self.scope, self.usage = (
-            Scope(plan, dialect, shares=self.shares),
+            Scope(plan, syntax, shares=self.shares),
             Usage(plan, focus.buffers),
         )
         self.data = Data(self.scope)
@@ -71,7 +71,7 @@ class Program:
         self.variables.allocates_locals = self.shares
         self.returns = self._returns()
         parts = (self.scope, self.data, self.variables, self.checks)
-        self.verdicts = Verdicts(*parts, gathers=not isinstance(dialect, GpuDialect))
+        self.judges = Judges(*parts, gathers=not isinstance(syntax, GpuSyntax))
         self.functions: list[list[str]] = []
         self.file_scope: list[str] = []
 
@@ -101,10 +101,10 @@ class Program:
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
         code = _tidied(f"{self.support(own)}{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
-        lines = [f"#include <{name}>" for name in (*self.dialect.includes, *standard)]
-        lines += self.dialect.preamble
-        calls = (step.op.family for step in self.plan.steps() if isinstance(step.op, Routine))
-        if self.plan.contract.version >= "1.5" and any(map(_takes_active_set, calls)):
+        lines = [f"#include <{name}>" for name in (*self.syntax.includes, *standard)]
+        lines += self.syntax.preamble
+        on_sets = any(call.routine.traits.on_set for call in self.plan.calls())
+        if self.plan.contract.version >= "1.5" and on_sets:
             lines.append(
                 '#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // active sets'
             )
@@ -122,11 +122,11 @@ class Program:
 
     def helpers(self, indexed: bool) -> str:
         return render(
-            "helpers.c.j2",
+            TEMPLATES / "helpers.c.j2",
             helpers=self.scope.helpers,
             indexed=indexed,
-            name=self.dialect.name,
-            gpu=isinstance(self.dialect, GpuDialect),
+            name=self.syntax.name,
+            gpu=isinstance(self.syntax, GpuSyntax),
             real=self.real,
             can_exit=self.plan.contract.offers("global_exit"),
             guard=GUARD,
@@ -136,8 +136,8 @@ class Program:
         names = [name for name in ("me", "npes", "wrong") if re.search(rf"\b{name}\b", code)]
         configs = [name for name in ("config", "y_config") if name in self.scope.helpers]
         lines = [f"static int {', '.join(names)};"]
-        initial = self.dialect.spellings.get("TEAM_CONFIG_INITIALIZER")
-        type, ending = self.dialect.name("team_config_t"), f" = {initial};" if initial else ";"
+        initial = self.syntax.spellings.get("TEAM_CONFIG_INITIALIZER")
+        type, ending = self.syntax.name("team_config_t"), f" = {initial};" if initial else ";"
         return lines + [f"static {type} {name}{ending}" for name in configs]
 
     def main(self) -> list[str]:
@@ -152,7 +152,7 @@ class Program:
         closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
         self.scope.helpers.update(["barrier"] * bool(opening or closing))
         ending = self.finish()
-        if any(step.op == Routine("finalize") for step in self.plan.steps()):
+        if any(call.routine.family == "finalize" for call in self.plan.calls()):
             closing, ending = [], []
         counts = any(re.match("expect|RETURNS|demand", name) for name in self.scope.helpers)
         ending.append("return wrong != 0;" if counts else "return 0;")
@@ -165,7 +165,7 @@ class Program:
         return paragraphs(self.start(), declarations, [remark, *block(loop, body)], ending)
 
     def start(self) -> list[str]:
-        name = self.dialect.name
+        name = self.syntax.name
         lines = [f"{name('init')}();"]
         if self.plan.startup.threads:
             level = name("THREAD_MULTIPLE")
@@ -175,13 +175,13 @@ class Program:
         return [*lines, *self.identity()]
 
     def finish(self) -> list[str]:
-        return [*self.releases(), f"{self.dialect.name('finalize')}();"]
+        return [*self.releases(), f"{self.syntax.name('finalize')}();"]
 
     def barrier(self) -> str:
-        return f"{self.dialect.name('barrier_all')}();"
+        return f"{self.syntax.name('barrier_all')}();"
 
     def identity(self) -> list[str]:
-        name, pes = self.dialect.name, self.plan.pes
+        name, pes = self.syntax.name, self.plan.pes
         return [f"me = {name('my_pe')}();", f"npes = {name('n_pes')}();", f"assert(npes == {pes});"]
 
     def merged(self, lanes: Lanes) -> list[str]:
@@ -224,7 +224,7 @@ class Program:
             composed_away = expectation.rule == "API-1" and buffer not in self.usage.writers
             if buffer not in self.returns and not composed_away:
                 parts.append(checks.expectation(expectation))
-        parts += map(self.verdicts.lanes, focus.predicates)
+        parts += map(self.judges.lanes, focus.predicates)
         for buffer in focus.guarded:
             parts.append({pe: [checks.guards(buffer, "check_guards")] for pe in world})
         for buffer in focus.unchanged:
@@ -293,12 +293,12 @@ class Program:
 
     def _blank(self, buffer: Buffer) -> str:
         variable = self.variables.of(buffer)
-        if variable.form == "array" or buffer in self.usage.handles or self.dialect.suffix != "c":
+        if variable.form == "array" or buffer in self.usage.handles or self.syntax.suffix != "c":
             return self.zeros
         return "NULL" if variable.type.endswith("*") else "-1"
 
     def allocation(self, buffer: Buffer) -> str:
-        symmetric = f"{self.dialect.name('malloc')}({{}})"
+        symmetric = f"{self.syntax.name('malloc')}({{}})"
         allocator = symmetric if buffer.space == "heap" else "calloc(1, {})"
         return self.variables.allocation(buffer, allocator)
 
@@ -312,11 +312,7 @@ class Program:
         return lines
 
     def release(self, buffer: Buffer, name: str) -> str:
-        return f"{self.dialect.name('free') if buffer.space == 'heap' else 'free'}({name});"
-
-
-def _takes_active_set(family: str) -> bool:
-    return any(param.name == "psync" for param in FAMILIES[family].params)
+        return f"{self.syntax.name('free') if buffer.space == 'heap' else 'free'}({name});"
 
 
 def _tidied(code: str, indexed: bool) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from shmemtest.backends.dialect import Dialect
-from shmemtest.plan.plan import Plan
+from shmemtest.backends.recipe import Syntax
+from shmemtest.plan.data import PlanData
 
 # Names that testers may give their buffers, and that the language or our own text has taken.
 _TAKEN = """
@@ -23,13 +23,13 @@ _LIBRARY = """
 
 
 class Scope:
-    def __init__(self, plan: Plan, dialect: Dialect, *, shares: bool) -> None:
-        self.plan, self.dialect = plan, dialect
+    def __init__(self, plan: PlanData, syntax: Syntax, *, shares: bool) -> None:
+        self.plan, self.syntax = plan, syntax
         self.helpers: set[str] = set()
         """The parts of templates/helpers.c.j2 that the text calls."""
         self.definitions: list[list[str]] = []
         """Tables and functions, each after those that it uses."""
-        self._taken = [*(_TAKEN + _LIBRARY * shares).split(), *dialect.reserved]
+        self._taken = [*(_TAKEN + _LIBRARY * shares).split(), *syntax.reserved]
         self._names: Counter[str] = Counter()
 
     def unique(self, wish: str) -> str:

@@ -1,25 +1,25 @@
 """run.sh, and what happens when it is run."""
 
 import os
-import re
 import shlex
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shmemtest.backends.dialect import GpuDialect, Recipe
-from shmemtest.plan.plan import Plan
-from shmemtest.repro.text import render
-from shmemtest.suite.result import UNBUILT, Result
+from shmemtest.backends.recipe import GpuSyntax, Recipe
+from shmemtest.plan.data import PlanData
+from shmemtest.repro.text import TEMPLATES
+from shmemtest.suite.result import Result
+from shmemtest.templates import render
 from shmemtest.text import counted
 
-_HUNG, _UNBUILT = 124, 125
-_COMPLAINT = re.compile(r"^(PE \d+: .*|the exit status .*), expected ", re.MULTILINE)
+_STATUSES = {"pass": 0, "fail": 1, "skipped": 77, "timeout": 124, "unbuilt": 125}
+"""Of run.sh. Any other is a crash."""
 _START_SECONDS = 5
 _OUTPUT_READ = 1 << 20
 
@@ -31,19 +31,18 @@ class Trial(NamedTuple):
     seconds: float  # without the build
 
     def matches(self, result: Result) -> bool:
-        unbuilt = result.cause.endswith(UNBUILT)
-        return self.outcome == ("unbuilt" if unbuilt else result.status)
+        return self.outcome == ("unbuilt" if result.unbuilt else result.status)
 
 
 def source_name(recipe: Recipe) -> str:
-    return f"repro.{recipe.dialect.suffix}"
+    return f"repro.{recipe.syntax.suffix}"
 
 
-def script(recipe: Recipe, plan: Plan, seconds: float) -> str:
+def script(recipe: Recipe, plan: PlanData, seconds: float) -> str:
     """`seconds` is ample for the program's work; past that and its start, it has hung."""
-    start = _START_SECONDS * (6 if isinstance(recipe.dialect, GpuDialect) else 1)
+    start = _START_SECONDS * (6 if isinstance(recipe.syntax, GpuSyntax) else 1)
     return render(
-        "run.sh.j2",
+        TEMPLATES / "run.sh.j2",
         source=source_name(recipe),
         pes=counted(plan.pes, "PE"),
         environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
@@ -53,14 +52,8 @@ def script(recipe: Recipe, plan: Plan, seconds: float) -> str:
         ranks=plan.world if recipe.per_pe else (),
         seconds=round(start + seconds),
         exit_codes=plan.startup.exit_codes,
-        hung=_HUNG,
-        unbuilt=_UNBUILT,
+        status=_STATUSES,
     )
-
-
-def try_out(files: dict[str, str]) -> Trial:
-    with closing(trials_of(files)) as trials:
-        return next(trials)
 
 
 def trials_of(files: dict[str, str]) -> Generator[Trial, None, None]:
@@ -73,17 +66,8 @@ def trials_of(files: dict[str, str]) -> Generator[Trial, None, None]:
             started = time.time()
             status, output = _run(folder, ["--no-build"] * program.exists())
             started = max(started, program.stat().st_mtime if program.exists() else 0)
-            yield Trial(_outcome(status, output), status, output.strip(), time.time() - started)
-
-
-def _outcome(status: int, output: str) -> str:
-    if "nothing was tested" in output:
-        return "skipped"
-    if status in (0, _UNBUILT):
-        return "unbuilt" if status else "pass"
-    if _COMPLAINT.search(output):  # even if a later round then hangs or crashes
-        return "fail"
-    return "timeout" if status == _HUNG else "crash"
+            outcome = next((name for name, code in _STATUSES.items() if code == status), "crash")
+            yield Trial(outcome, status, output.strip(), time.time() - started)
 
 
 def _run(folder: Path, arguments: list[str]) -> tuple[int, str]:

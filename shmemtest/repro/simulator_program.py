@@ -2,37 +2,36 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.dialect import SimulatorDialect
+from shmemtest.backends.recipe import SimulatorSyntax
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import GUARD, Buffer, View
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import FAMILIES, Routine
-from shmemtest.plan.steps import Phase, Step
+from shmemtest.plan.steps import Call, Phase, Require, Step
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program
 from shmemtest.repro.statements import Statements
-from shmemtest.repro.text import render, render_file, words_of
-from shmemtest.repro.usage import arguments
+from shmemtest.repro.text import TEMPLATES, words_of
 from shmemtest.repro.variables import declared
+from shmemtest.templates import render
 
 _SPARE_HEAP = 1 << 29  # every round's teams take a little
 
 
 class _Instructions(Statements):
-    dialect: SimulatorDialect
+    syntax: SimulatorSyntax
     statuses: set[Buffer]
 
     def step(self, step: Step) -> list[Node]:
-        if step.op == "require" and self._is_status(step.args[0]):
+        if isinstance(step, Require) and self._is_status(step.condition.a):
             return []
-        if not isinstance(step.op, Routine):
+        if not isinstance(step, Call):
             return super().step(step)
         texts, values = {}, {}
-        for (name, kind, arg), given in zip(arguments(step), step.args, strict=True):
+        for (name, kind, arg), given in zip(step.arguments(), step.args, strict=True):
             values[name] = given.of(self.pe).array().tolist() if kind == "tile" else given
-            if kind != "config" and step.op.family != "team_destroy":
-                texts[name] = self.argument(kind, arg, step.op)
-        written = self.dialect.statements(step.op, self.pe, texts, values)
+            if kind != "config" and step.routine.family != "team_destroy":
+                texts[name] = self.argument(kind, arg, step.routine)
+        written = self.syntax.statements(step.routine, self.pe, texts, values)
         return super().step(step) if written is None else list(map(_node, written))
 
     def _is_status(self, arg: int | View) -> bool:
@@ -50,27 +49,26 @@ def _node(lines: Sequence[str]) -> Node:
 class SimulatorProgram(Program):
     """PEs are forked processes, and a kernel's groups threads."""
 
-    dialect: SimulatorDialect
+    syntax: SimulatorSyntax
     signature = "int main()"
     zeros = "{}"
 
-    def __init__(self, plan: Plan, dialect: SimulatorDialect, focus: Focus) -> None:
+    def __init__(self, plan: PlanData, syntax: SimulatorSyntax, focus: Focus) -> None:
         # Instructions return no status, so there is none to check.
         self._statuses = {
             step.result.buffer
-            for step in plan.steps()
-            if step.result and isinstance(step.op, Routine)
-            if FAMILIES[step.op.family].result == "status"
+            for step in plan.calls()
+            if step.result and step.routine.result == "status"
         }
         stated = [each for each in focus.expectations if each.view.buffer not in self._statuses]
-        super().__init__(plan, dialect, focus._replace(expectations=stated))
-        self.verdicts.gathers = False
+        super().__init__(plan, syntax, focus._replace(expectations=stated))
+        self.judges.gathers = False
 
     def support(self, own: str) -> str:
         words = words_of(own)
         heap_gib = (self.plan.sizes["heap"] + _SPARE_HEAP >> 30) + 1
-        around = render("forked_pes.cpp.j2", heap_gib=heap_gib, alignment=GUARD)
-        return around + render_file(self.dialect.support, dialect=self.dialect, helpers=words)
+        around = render(TEMPLATES / "forked_pes.cpp.j2", heap_gib=heap_gib, alignment=GUARD)
+        return around + render(self.syntax.support, syntax=self.syntax, helpers=words)
 
     def start(self) -> list[str]:
         return [f"start_pes({self.plan.pes});"]

@@ -1,28 +1,24 @@
 """One lane's steps as C statements on the host."""
 
 import json
-from collections import deque
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import Any
+from typing import Any, assert_never
 
+from shmemtest.plan import steps as s
 from shmemtest.plan.dtypes import DTYPES
-from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.memory import HANDLE_KINDS, HANDLE_WORDS, Buffer, View
 from shmemtest.plan.patterns import as_array
-from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Step
+from shmemtest.plan.steps import Call, Copy, Step
 from shmemtest.repro.merge import Node, hole
 from shmemtest.repro.scope import Scope
-from shmemtest.repro.usage import BY_VALUE, Unprintable, Usage, arguments, is_assignment
+from shmemtest.repro.usage import BY_VALUE, Unprintable, Usage, is_assignment
 from shmemtest.repro.variables import Variables
 
 _ARITHMETIC = {"add": "+", "sum": "+", "sub": "-", "mul": "*", "prod": "*", "mod": "%"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 OPERATORS = _ARITHMETIC | _COMPARISONS | {"and": "&", "or": "|", "xor": "^"}
-_OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
 _POINTED_TYPES = {"status": "int", "int_out": "int", "indices": "size", "longs": "long"}
-_POLL = ("leave", "end")
 _LOOP_VARIABLES = "ijkl"
 
 
@@ -48,51 +44,64 @@ class Statements:
     ) -> None:
         """`returns` has the results that are checked where they arise, and their values by PE."""
         self.scope, self.variables, self.usage = scope, variables, usage
-        self.dialect, self.returns, self.pe = scope.dialect, returns, pe
+        self.syntax, self.returns, self.pe = scope.syntax, returns, pe
         self._pending: tuple[View, str] | None = None  # a call, for the next step to compare
         self._polling = 0
 
     def lane(self, steps: Sequence[Step]) -> list[Node]:
-        return self._block(deque(filter(self.usage.matters, steps)))
+        return [node for step in steps if self.usage.matters(step) for node in self.step(step)]
 
-    def _block(self, steps: deque[Step]) -> list[Node]:
-        nodes: list[Node] = []
-        while steps and (step := steps.popleft()).op != "end":
-            match step.op:
-                case "repeat":
-                    nodes += self._repeat(step, steps)
-                case "until":
-                    self._polling += 1
-                    nodes.append(self._until(steps))
-                    self._polling -= 1
-                case "when":
-                    nodes += self.branch(f"if ({self.condition(*step.args)})", self._block(steps))
-                case "leave":
-                    nodes += self.branch(f"if ({self.condition(*step.args)})", [Node("break;")])
-                case _:
-                    nodes += self.step(step)
-        return nodes
+    def step(self, step: Step) -> list[Node]:
+        match step:
+            case Call():
+                return self._routine(step)
+            case Copy():
+                return self.copy(step)
+            case s.Combine(dest, source, op):
+                return self.combine(dest, source, dest.size, op)
+            case s.Delay(time):
+                text = self.variables.integer(
+                    time if isinstance(time, View) else max(time, 0), self.pe
+                )
+                return self.delay(
+                    f"{self.scope.helper('MAX')}((long){text}, 0)"
+                    if isinstance(time, View)
+                    else text
+                )
+            case s.Calc(dest, a, op, b):
+                return [self._assignment(dest, self._arithmetic(a, op, b))]
+            case s.Require(condition, reason):
+                return [Node(f"if ({self.condition(*condition.opposite)})", self.refusal(reason))]
+            case s.Leave(condition):
+                return self.branch(f"if ({self.condition(*condition)})", [Node("break;")])
+            case s.When(condition, body):
+                return self.branch(f"if ({self.condition(*condition)})", self.lane(body))
+            case s.Repeat(counter, times, body):
+                return self._repeat(counter, times, body)
+            case s.Until(body):
+                self._polling += 1
+                loop = self._until(list(filter(self.usage.matters, body)))
+                self._polling -= 1
+                return [loop]
+            case _:
+                assert_never(step)
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         return [Node(head, body)]
 
-    def _until(self, steps: deque[Step]) -> Node:
-        call, leave, end = (*islice(steps, 3), None, None)[:3]
-        polls = call and self._inlines(call)
-        if not (polls and leave and end and (leave.op, end.op) == _POLL):
-            return Node("for (;;)", self._block(steps))
-        self.step(steps.popleft())  # it waits for the condition to take it
-        a, cmp, b = steps.popleft().args
-        steps.popleft()
-        return Node(f"while ({self.condition(a, _OPPOSITE[cmp], b)})", [Node("continue;")])
+    def _until(self, body: Sequence[Step]) -> Node:
+        match body:
+            case [Call() as call, s.Leave(condition)] if self._inlines(call):
+                self.step(call)  # it waits for the condition to take it
+                return Node(f"while ({self.condition(*condition.opposite)})", [Node("continue;")])
+        return Node("for (;;)", self.lane(body))
 
-    def _repeat(self, step: Step, steps: deque[Step]) -> list[Node]:
-        counter, times = step.args
+    def _repeat(self, counter: View, times: int | View, steps: Sequence[Step]) -> list[Node]:
         limit, counters = self.variables.integer(times, self.pe), self.variables.counters
         if isinstance(times, View) and not times.dtype.signed:
             limit = f"(long){limit}"
         name = counters[counter.buffer] = self.loop_variable()
-        body = self._block(steps)
+        body = self.lane(steps)
         del counters[counter.buffer]
         if self.usage.is_loop_variable(counter.buffer):
             if times == 1 and not self.usage.is_read(counter.buffer) and not _breaks(body):
@@ -106,28 +115,11 @@ class Statements:
         depth = len(self.variables.counters)
         return _LOOP_VARIABLES[depth] if depth < len(_LOOP_VARIABLES) else f"i{depth}"
 
-    def step(self, step: Step) -> list[Node]:
-        """Any step that does not steer."""
-        if isinstance(step.op, Routine):
-            return self._routine(step, step.op)
-        match step.op:
-            case "copy":
-                return self.copy(step)
-            case "combine":
-                return self.combine(*step.args)
-            case "delay":
-                return self.delay(self.variables.integer(step.args[0], self.pe))
-            case "calc":
-                return [self._assignment(step.args[0], self._arithmetic(*step.args[1:]))]
-        a, cmp, b, reason = step.args
-        return [Node(f"if ({self.condition(a, _OPPOSITE[cmp], b)})", self.refusal(reason))]
-
     def refusal(self, reason: str) -> list[Node]:
         return [Node(f"{self.scope.helper('skip')}({json.dumps(reason)});")]
 
-    def copy(self, step: Step) -> list[Node]:
-        dest, source, nbytes = step.args
-        variables = self.variables
+    def copy(self, step: Copy) -> list[Node]:
+        dest, source, nbytes, variables = step.dest, step.source, step.nbytes, self.variables
         if variables.is_handle(dest) and variables.is_handle(source):
             return [self._assignment(dest, variables.element(source, self.pe))]
         if is_assignment(step) and self.usage.is_read(dest.buffer):
@@ -145,7 +137,7 @@ class Statements:
     def size(self, view: View, nbytes: int) -> str:
         if view.dtype.size == 1:
             return hole(nbytes)
-        return f"{hole(nbytes // view.dtype.size)} * sizeof({self.dialect.element(view.dtype)})"
+        return f"{hole(nbytes // view.dtype.size)} * sizeof({self.syntax.element(view.dtype)})"
 
     def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
         name = self.loop_variable()
@@ -174,19 +166,23 @@ class Statements:
 
     def _arithmetic(self, a: int | View, op: str, b: int | View) -> str:
         """Plans wrap round at 64 bits, which C promises only of unsigned numbers."""
+        counts = [isinstance(x, View) and x.buffer in self.variables.counters for x in (a, b)]
         small = [
-            x.buffer in self.variables.counters if isinstance(x, View) else 0 <= x < 1 << 31
-            for x in (a, b)
+            count or (isinstance(x, int) and 0 <= x < 1 << 31)
+            for x, count in zip((a, b), counts, strict=True)
         ]
-        safe = op == "and" or all(small) or (op in ("add", "sub") and any(small))
-        return f"{'(uint64_t)' * (not safe)}{self._load(a)} {OPERATORS[op]} {self._load(b)}"
+        if op == "mod" and not (isinstance(b, int) and 0 < b < 1 << 63):
+            return f"{self.scope.helper('MOD')}({self._load(a)}, {self._load(b)})"
+        safe = op == "and" or (all(small) and any(counts))
+        cast = "" if safe else "(int64_t)" if op == "mod" else "(uint64_t)"
+        return f"{cast}{self._load(a)} {OPERATORS[op]} {self._load(b)}"
 
     def condition(self, a: int | View, cmp: str, b: int | View) -> str:
         equality = cmp in ("eq", "ne")
         if isinstance(a, View) and isinstance(b, int) and equality:
             if self.variables.is_handle(a) and b == HANDLE_KINDS["invalid"]:
                 assert a.offset % HANDLE_WORDS == HANDLE_WORDS - 1
-                invalid = self.dialect.constant(self.usage.handles[a.buffer], "invalid")
+                invalid = self.syntax.constant(self.usage.handles[a.buffer], "invalid")
                 return f"{self.variables.element(a, self.pe)} {OPERATORS[cmp]} {invalid}"
             if self.variables.type_of(a.buffer).endswith("*") and b == 0:
                 pointer = self._load(a).removeprefix("(intptr_t)")
@@ -202,16 +198,16 @@ class Statements:
 
         return f"{signed(a)} {OPERATORS[cmp]} {signed(b)}"
 
-    def _routine(self, step: Step, routine: Routine) -> list[Node]:
+    def _routine(self, step: Call) -> list[Node]:
         before: list[Node] = []
         after: list[Node] = []
         texts = {
             name: self._configuration(name, kind, arg, before, after)
             if kind.startswith("config")
-            else self.argument(kind, arg, routine)
-            for name, kind, arg in arguments(step)
+            else self.argument(kind, arg, step.routine)
+            for name, kind, arg in step.arguments()
         }
-        call, result = self.call(step, routine, texts), step.result
+        call, result = self.call(step, texts), step.result
         if result and result.buffer in self.returns:
             if wanted := self.returns[result.buffer].get(self.pe):
                 call = f"{self.scope.helper(self.result_check)}({call}, {hole(wanted)})"
@@ -219,33 +215,35 @@ class Statements:
             self._pending = (result, call)
             return before
         elif result and self.usage.is_read(result.buffer):
-            call = f"{self.variables.element(result, self.pe)} = {self._cast(result, step)}{call}"
+            call = f"{self.variables.element(result, self.pe)} = {self._cast(result)}{call}"
         return [*before, Node(f"{call};"), *after]
 
-    def _inlines(self, step: Step) -> bool:
+    def _inlines(self, step: Call) -> bool:
         """Whether the call goes into the next step's condition."""
-        if not (self.inlines_results and isinstance(step.op, Routine) and step.result):
+        if not (self.inlines_results and step.result):
             return False
-        plain = not any(kind.startswith("config") and arg != -1 for _, kind, arg in arguments(step))
+        plain = not any(
+            kind.startswith("config") and arg != -1 for _, kind, arg in step.arguments()
+        )
         return plain and self.usage.is_only_compared(step.result.buffer)
 
-    def call(self, step: Step, routine: Routine, texts: dict[str, str]) -> str:
-        call = self.dialect.call(routine, self.scope.plan.contract.names[routine], texts)
-        self.scope.helpers.update(name for name in self.dialect.reserved if f"{name}(" in call)
+    def call(self, step: Call, texts: dict[str, str]) -> str:
+        call = self.syntax.call(step.routine, self.scope.plan.contract.names[step.routine], texts)
+        self.scope.helpers.update(name for name in self.syntax.reserved if f"{name}(" in call)
         return call
 
-    def _cast(self, result: View, step: Step) -> str:
+    def _cast(self, result: View) -> str:
         if "pointer" not in self.usage.writers[result.buffer]:
             return ""
         type = self.variables.type_of(result.buffer)
         if not type.endswith("*"):
             return "(intptr_t)"
-        return f"({type})" * (self.dialect.suffix != "c" and type != "void *")
+        return f"({type})" * (self.syntax.suffix != "c" and type != "void *")
 
     def argument(self, kind: str, arg: Any, routine: Routine) -> str:
         variables, pe = self.variables, self.pe
         if isinstance(arg, str):
-            return hole(self.dialect.constant(kind, arg))
+            return hole(self.syntax.constant(kind, arg))
         if arg is None:
             return "NULL"
         if kind == "tile":
@@ -267,7 +265,7 @@ class Statements:
             "text_out": "char",
         }.get(kind, "")
         typed = pointed and not DTYPES[pointed].untyped
-        return variables.address(arg, pe, self.dialect.element(DTYPES[pointed]) if typed else None)
+        return variables.address(arg, pe, self.syntax.element(DTYPES[pointed]) if typed else None)
 
     def _configuration(
         self, name: str, kind: str, arg: Any, before: list[Node], after: list[Node]
@@ -276,7 +274,7 @@ class Statements:
         if kind == "config" and not isinstance(arg, View) and arg < 0:
             return "NULL, 0"
         config = self.scope.helper("y_config" if name == "y_config" else "config")
-        mask = self.dialect.name("TEAM_NUM_CONTEXTS")
+        mask = self.syntax.name("TEAM_NUM_CONTEXTS")
         if kind == "config":
             before.append(Node(f"{config}.num_contexts = {self.variables.integer(arg, self.pe)};"))
             return f"&{config}, {mask}"

@@ -1,35 +1,14 @@
-"""Templates, and the layout of C text."""
+"""The layout of C text."""
 
 import re
 import textwrap
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
-from typing import Any
-
-import jinja2
 
 from shmemtest.text import printable
 
+TEMPLATES = Path(__file__).with_name("templates")
 _WIDTH = 100
-
-
-@cache
-def _templates(folder: Path) -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-
-
-def render(template: str, /, **values: Any) -> str:
-    return render_file(Path(__file__).with_name("templates") / template, **values)
-
-
-def render_file(path: Path, /, **values: Any) -> str:
-    return _templates(path.parent).get_template(path.name).render(**values)
 
 
 def comment(paragraphs: Iterable[str]) -> list[str]:

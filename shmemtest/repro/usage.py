@@ -1,38 +1,29 @@
 """What a plan does with each buffer, so that the program declares no more than it needs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import assert_never
 
+from shmemtest.plan import steps as s
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import Buffer, View
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import FAMILIES, Routine
-from shmemtest.plan.steps import BLOCKS, Step
-from shmemtest.plan.teams import Team
+from shmemtest.plan.routines import INTEGER_KINDS
+from shmemtest.plan.steps import Call, Copy, Step
 
-BY_VALUE = ("value", "size", "int", "stride", "signal_value", "config")
+BY_VALUE = ("value", *INTEGER_KINDS)
 """The kinds of argument for which a view stands for its content, not its address."""
 _HANDLES = {"team": "team", "team_out": "team", "ctx": "ctx", "ctx_out": "ctx"}
-_COMPARING = ("require", "when", "leave")
 
 
 class Unprintable(Exception):
     """The plan cannot be written as a program. The message says why, in a line."""
 
 
-def arguments(step: Step) -> Iterator[tuple[str, str, Any]]:
-    """A routine's: the name, kind and value of each."""
-    assert isinstance(step.op, Routine)
-    if step.op.ctx:
-        yield "ctx", "ctx", step.ctx
-    for (name, kind), arg in zip(FAMILIES[step.op.family].params, step.args, strict=True):
-        yield name, kind, arg.handle if isinstance(arg, Team) else arg
-
-
-def is_assignment(step: Step) -> bool:
-    """Whether a `copy` moves one element."""
-    dest, source, nbytes = step.args
-    return bool(dest.dtype.numpy == source.dtype.numpy and nbytes == dest.dtype.size)
+def is_assignment(step: Copy) -> bool:
+    """Whether it moves one element."""
+    dtype = step.dest.dtype
+    return dtype.numpy == step.source.dtype.numpy and step.nbytes == dtype.size
 
 
 def _addressing(view: View) -> list[Buffer]:
@@ -42,19 +33,13 @@ def _addressing(view: View) -> list[Buffer]:
 
 
 def _reads(step: Step) -> list[Buffer]:
-    if isinstance(step.op, Routine):
-        read = [arg for _, kind, arg in arguments(step) if kind not in ("tile", "config_out")]
-        written = [step.result]
-    else:
-        split = step.op in ("copy", "calc", "repeat")
-        read, written = list(step.args[split:]), list(step.args[:split])
-    found = [arg.buffer for arg in read if isinstance(arg, View)]
-    views = [arg for arg in read + written if isinstance(arg, View)]
-    return found + [register for view in views for register in _addressing(view)]
+    read, written = s.accesses(step)
+    registers = [register for view in (*read, *written) for register in _addressing(view)]
+    return [view.buffer for view in read] + registers
 
 
 class Usage:
-    def __init__(self, plan: Plan, checked: Iterable[Buffer]) -> None:
+    def __init__(self, plan: PlanData, checked: Iterable[Buffer]) -> None:
         self._checked = set(checked)
         self._live = set(self._checked)
         steps, known = list(plan.steps()), -1
@@ -74,15 +59,17 @@ class Usage:
         self._calls: Counter[tuple[int, Buffer]] = Counter()
         for phase in plan.phases:
             for (pe, _), lane in phase.lanes.items():
-                self._follow(pe, [step for step in lane if self.matters(step)])
+                self._follow(pe, lane)
 
     def matters(self, step: Step) -> bool:
         """False for a snapshot or a sum that nothing looks at."""
-        if step.op not in ("copy", "calc"):
+        if not isinstance(step, Copy | s.Calc):
             return True
-        dest = step.args[0].buffer
+        dest = step.dest.buffer
         # With no checks, the program is after a crash, which a load through a pointer may be.
-        may_crash = not self._checked and step.op == "copy" and bool(step.args[1].buffer.pointer)
+        may_crash = (
+            not self._checked and isinstance(step, Copy) and bool(step.source.buffer.pointer)
+        )
         shared = dest.space != "cells" and (dest.fill is not None or dest.pointer is not None)
         return shared or dest in self._live or may_crash
 
@@ -106,48 +93,62 @@ class Usage:
         unshared = self.writers.get(buffer, set()).isdisjoint(("copy", "calc", "repeat", "pointer"))
         return unshared and buffer not in self._read and self._calls[pe, buffer] == 1
 
-    def _follow(self, pe: int, lane: Sequence[Step]) -> None:
-        counters: list[Buffer | None] = []
-        previous = Step("end")
-        for step in lane:
+    def _follow(self, pe: int, steps: Sequence[Step], within: tuple[s.Block, ...] = ()) -> None:
+        counters = [block.counter.buffer for block in within if isinstance(block, s.Repeat)]
+        result = None  # of the step before
+        for step in filter(self.matters, steps):
             reads = Counter(_reads(step))
             self._read.update(reads)
-            if isinstance(step.op, Routine) and step.result:
-                # In a block it may be set many times or never; only a status is the same each time.
-                once = not counters or FAMILIES[step.op.family].result == "status"
-                self._calls[pe, step.result.buffer] += 1 if once else 2
             self._outside_loop.update(read for read in reads if read not in counters)
-            if step.op in _COMPARING and previous.result and step.args[0] is previous.result:
-                reads[previous.result.buffer] -= 1
+            if (
+                isinstance(step, s.Require | s.When | s.Leave)
+                and result
+                and step.condition.a is result
+            ):
+                reads[result.buffer] -= 1
             self._uncompared.update(+reads)
-            if step.op in BLOCKS:
-                counters.append(step.args[0].buffer if step.op == "repeat" else None)
-            elif step.op == "end":
-                counters.pop()
-            self._note(step)
-            previous = step
+            result = step.result if isinstance(step, Call) else None
+            for view in chain(*s.accesses(step)):
+                if view.buffer.pointer:
+                    self.pointees.setdefault(view.buffer.pointer.buffer, set()).add(view.dtype.name)
+            self._note(step, pe, once=not within)
+            if isinstance(step, s.Block):
+                self._follow(pe, step.body, (*within, step))
 
-    def _note(self, step: Step) -> None:
-        for view in (*step.args, step.result):
-            if isinstance(view, View) and view.buffer.pointer:
-                self.pointees.setdefault(view.buffer.pointer.buffer, set()).add(view.dtype.name)
-        if isinstance(step.op, Routine):
-            for name, kind, arg in arguments(step):
-                if name == "lock":
-                    self.locks.add(arg.buffer)
-                if not isinstance(arg, View) or kind in (*BY_VALUE, "tile"):
-                    continue
-                if kind == "config_out":
-                    self.writers.setdefault(arg.buffer, set()).add("copy")
-                elif kind in _HANDLES:
-                    self.handles[arg.buffer] = _HANDLES[kind]
-                elif kind != "pointer" or arg.buffer.space != "cells":
-                    self.addressed.add(arg.buffer)
-            if step.result:
-                result = FAMILIES[step.op.family].result or ""
-                self.writers.setdefault(step.result.buffer, set()).add(result)
-        elif step.op == "combine" or (step.op == "copy" and not is_assignment(step)):
-            self.addressed.update(view.buffer for view in step.args[:2])
-        elif step.op in ("copy", "calc", "repeat"):
-            self.writers.setdefault(step.args[0].buffer, set()).add(step.op)
-            self.copied.update([step.args[1].buffer] if step.op == "copy" else [])
+    def _note(self, step: Step, pe: int, *, once: bool) -> None:
+        match step:
+            case Call(routine, result=result):
+                self._note_arguments(step)
+                if result:
+                    self._assigns(result, routine.result or "")
+                    # A block may run many times or never; only a status is the same each time.
+                    self._calls[pe, result.buffer] += 1 if once or routine.result == "status" else 2
+            case Copy(dest, source) if is_assignment(step):
+                self._assigns(dest, "copy")
+                self.copied.add(source.buffer)
+            case Copy(dest, source) | s.Combine(dest, source):
+                self.addressed |= {dest.buffer, source.buffer}
+            case s.Calc(dest):
+                self._assigns(dest, "calc")
+            case s.Repeat(counter):
+                self._assigns(counter, "repeat")
+            case s.Delay() | s.Require() | s.Leave() | s.Until() | s.When():
+                pass
+            case _:
+                assert_never(step)
+
+    def _note_arguments(self, call: Call) -> None:
+        for name, kind, arg in call.arguments():
+            if name == "lock":
+                self.locks.add(arg.buffer)
+            if not isinstance(arg, View) or kind in (*BY_VALUE, "tile"):
+                continue
+            if kind == "config_out":
+                self._assigns(arg, "copy")
+            elif kind in _HANDLES:
+                self.handles[arg.buffer] = _HANDLES[kind]
+            elif kind != "pointer" or arg.buffer.space != "cells":
+                self.addressed.add(arg.buffer)
+
+    def _assigns(self, view: View, writer: str) -> None:
+        self.writers.setdefault(view.buffer, set()).add(writer)

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from shmemtest.plan.dtypes import DTYPES
-from shmemtest.plan.memory import Buffer, View
-from shmemtest.plan.plan import HANDLE_WORDS
+from shmemtest.plan.dtypes import DTYPES, signed
+from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
 from shmemtest.repro.data import Data
 from shmemtest.repro.merge import hole, plus
 from shmemtest.repro.scope import Scope
@@ -62,12 +61,12 @@ class Variables:
         return self.named[buffer]
 
     def type_of(self, buffer: Buffer) -> str:
-        usage, dialect = self._usage, self._scope.dialect
+        usage, syntax = self._usage, self._scope.syntax
         if buffer in usage.handles:
-            return dialect.name(f"{usage.handles[buffer]}_t")
+            return syntax.name(f"{usage.handles[buffer]}_t")
         writers = usage.writers.get(buffer, set()) if buffer.space == "cells" else set()
         if writers == {"pointer"}:
-            targets = {dialect.element(DTYPES[name]) for name in usage.pointees.get(buffer, ())}
+            targets = {syntax.element(DTYPES[name]) for name in usage.pointees.get(buffer, ())}
             return f"{targets.pop() if len(targets) == 1 else 'void'} *"
         if (
             writers
@@ -75,7 +74,7 @@ class Variables:
             and buffer not in usage.addressed | usage.copied
         ):
             return "int"
-        return dialect.element(buffer.dtype)
+        return syntax.element(buffer.dtype)
 
     def index(self, view: View, pe: int, terms: Terms = (), unit: int = 1) -> str:
         """Where a view lies in its buffer, counted in `unit` elements."""
@@ -146,12 +145,11 @@ class Variables:
     def integer(self, arg: int | View, pe: int) -> str:
         if isinstance(arg, View):
             return self.value(arg, pe)
-        number = (int(arg) + (1 << 63)) % (1 << 64) - (1 << 63)
-        return hole("INT64_MIN" if number == -1 << 63 else number)
+        return hole("INT64_MIN" if signed(arg) == -1 << 63 else signed(arg))
 
     def extent(self, buffer: Buffer) -> str:
         if buffer.name == "psync" and self._scope.plan.contract.version >= "1.4":
-            return self._scope.dialect.name("SYNC_SIZE")
+            return self._scope.syntax.name("SYNC_SIZE")
         return str(self.of(buffer).count)
 
     def allocation(self, buffer: Buffer, allocator: str) -> str:

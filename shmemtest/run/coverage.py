@@ -24,6 +24,7 @@ class Coverage:
             name
             for name, rule in RULES.items()
             if rule.since <= contract.version
+            and rule.binding
             and rule.needs in offered
             and name not in contract.waived_rules
         }

@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-from shmemtest.backends.stage import STATIC_BYTES, Footprint
+from shmemtest.backends.incident import Incident
+from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.memory import GUARD
+from shmemtest.plan.steps import Call
 from shmemtest.run import timing
-from shmemtest.run.batch import Incident, Request
+from shmemtest.run.batch import Request
 from shmemtest.run.blame import Blame
-from shmemtest.run.judge import Judge, calls_in_progress, suspect
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import RunOptions
 from shmemtest.run.prepare import Prepared, first_request
-from shmemtest.suite.result import Result
+from shmemtest.run.results import ResultMaker, steps_in_progress, suspect
+from shmemtest.suite.result import Failure, Result
 
 Outcome = tuple[Prepared, Result]
 _BATCH_CASES, _BATCH_STEPS, _BATCH_BYTES = 128, 50_000, 4 << 20
@@ -39,12 +41,12 @@ class Driver:
         self,
         launch: Launch,
         contract: Contract,
-        judge: Judge,
+        maker: ResultMaker,
         blame: Blame,
         options: RunOptions,
         waited: Callable[[float], None],
     ) -> None:
-        self._launch, self._contract, self._judge = launch, contract, judge
+        self._launch, self._contract, self._maker = launch, contract, maker
         self._blame, self._options, self._waited = blame, options, waited
         self._failed_starts: list[Result] = []
 
@@ -66,7 +68,7 @@ class Driver:
         if barred := self._blame.barred(item):
             routine, cause = barred
             if cause.status == "unsupported":
-                return self._judge.result(item, "unsupported", cause.message)
+                return self._maker.result(item, "unsupported", cause.message)
             name = self._contract.names[routine]
             return self.not_run(item, f"{name} keeps crashing or hanging", cause)
         if crash := self._blame.barred_as_empty(item):
@@ -74,11 +76,11 @@ class Driver:
         return None
 
     def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
-        result = self._judge.result(item, "not_run", f"{reason}: see {cause.id}")
+        result = self._maker.result(item, "not_run", f"{reason}: see {cause.id}")
         result.caused_by = cause.id
         return result
 
-    def _next_batch(self, queue: deque[Prepared], room: Footprint) -> list[Prepared]:
+    def _next_batch(self, queue: deque[Prepared], capacity: Footprint) -> list[Prepared]:
         batch = [queue.popleft()]
         used, steps = list(batch[0].footprint), batch[0].steps
         hung = self._blame.has_hung(batch[0])
@@ -90,7 +92,7 @@ class Driver:
                 continue
             used = [-(-a // GUARD) * GUARD + b for a, b in zip(used, item.footprint, strict=True)]
             steps += item.steps
-            fits = all(-(-a // GUARD) * GUARD <= b for a, b in zip(used, room, strict=True))
+            fits = all(-(-a // GUARD) * GUARD <= b for a, b in zip(used, capacity, strict=True))
             alike = not item.case.timed and self._blame.has_hung(item) == hung
             if not fits or steps > _BATCH_STEPS or not alike:
                 break
@@ -102,30 +104,30 @@ class Driver:
         """Settles at least one of the cases."""
         first = batch[0]
         try:
-            crew = self._launch.crew()
+            workers = self._launch.workers()
         except Incident as incident:
             self._waited(incident.waited)
-            self._failed_starts.append(self._judge.outside_case(first, incident, "at start-up"))
+            self._failed_starts.append(self._maker.outside_case(first, incident, "start"))
             return [(first, self._failed_starts[-1])]
         self._failed_starts.clear()
-        if first.startup.threads and not crew.threads:
+        if first.startup.threads and not workers.threads:
             reason = "the library did not grant the thread level that was asked for"
-            return [(item, self._judge.result(item, "unsupported", reason)) for item in batch]
+            return [(item, self._maker.result(item, "unsupported", reason)) for item in batch]
         requests = [first_request(item.case, self._options) for item in batch]
         self._launch.history += [request.id for request in requests]
         try:
             if first.case.timed:
                 return [(first, self._measure(first, requests))]
-            verdicts = list(zip(*crew.run(requests, self._patience(batch)), strict=True))
+            inspections = list(zip(*workers.run(requests, self._patience(batch)), strict=True))
         except Incident as incident:
             if first.startup.exit_codes and incident.kind == "crash":
                 return [(first, self._exited(first, incident))]
             return self._after(incident, batch, requests)
-        results = list(map(self._judge.checked, batch, requests, verdicts))
+        results = list(map(self._maker.checked, batch, requests, inspections))
         if first.startup.alone and results[0].status == "pass":
             results = [self._finished(first, results[0])]
         outcomes = list(zip(batch, results, strict=True))
-        overrun = any(verdict.get("overrun") for by_pe in verdicts for verdict in by_pe)
+        overrun = any(inspection.get("overrun") for by_pe in inspections for inspection in by_pe)
         return self._without_victims(outcomes) if overrun else outcomes
 
     def _without_victims(self, outcomes: list[Outcome]) -> list[Outcome]:
@@ -147,11 +149,13 @@ class Driver:
         """Repeats the case with more iterations until its samples are long enough."""
         while True:
             request = requests[0]
-            verdicts = [own[0] for own in self._launch.crew().run(requests, self._patience([item]))]
-            result = self._judge.checked(item, request, verdicts)
+            inspections = [
+                own[0] for own in self._launch.workers().run(requests, self._patience([item]))
+            ]
+            result = self._maker.checked(item, request, inspections)
             if result.status != "pass":
                 return result
-            samples = timing.slowest(verdicts)
+            samples = timing.slowest(inspections)
             iterations = timing.better_iterations(samples, request.iterations, self._options)
             if iterations is None:
                 loop = request.plan(self._contract).timing
@@ -163,22 +167,22 @@ class Driver:
 
     def _finished(self, item: Prepared, passed: Result) -> Result:
         if item.startup.exit_codes:
-            return self._judge.failure(item, "fail", "the job did not end", "exit", "GEN-10")
+            return self._maker.failure(item, Failure("exit"), "the job did not end", "GEN-10")
         try:
             self._launch.finish()
         except Incident as incident:
             self._waited(incident.waited)
-            return self._judge.outside_case(item, incident, "in finalize")
+            return self._maker.outside_case(item, incident, "stop")
         return passed
 
     def _exited(self, item: Prepared, incident: Incident) -> Result:
-        status, wanted = self._launch.crew().release(), item.startup.exit_codes
+        status, wanted = self._launch.workers().release(), item.startup.exit_codes
         self._launch.close()
         if status in wanted:
-            return self._judge.result(item, "pass")
+            return self._maker.result(item, "pass")
         got = "some PEs kept running" if status is None else f"the job ended with status {status}"
         message = f"{got}; expected status {' or '.join(map(str, wanted))}"
-        result = self._judge.failure(item, "fail", message, "exit", "GEN-10")
+        result = self._maker.failure(item, Failure("exit"), message, "GEN-10")
         result.output = incident.output
         return result
 
@@ -189,8 +193,9 @@ class Driver:
         self._waited(incident.waited)
         place = suspect(incident)
         item, plan = batch[place], requests[place].plan(self._contract)
-        result = self._judge.interrupted(item, plan, place, incident)
-        calling = calls_in_progress(plan, place, incident)
+        result = self._maker.interrupted(item, plan, place, incident)
+        steps = steps_in_progress(plan, place, incident)
+        calling = {step.routine for step in steps if isinstance(step, Call)}
         places = {position.plan for at in incident.positions.values() for position in at}
         clear = bool(incident.culprits and calling & item.subjects) or (
             len(places) == 1 and all(incident.positions.values())

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import GUARD, Buffer, View
-from shmemtest.plan.plan import Plan
 from shmemtest.plan.values import Values
 
 POISON = 0xA5
@@ -43,7 +43,7 @@ def differing(got: Array, wanted: Array) -> Array | None:
 
 class Image:
     def __init__(
-        self, plan: Plan, pe: int, spaces: Mapping[str, Array], bases: Mapping[str, int]
+        self, plan: PlanData, pe: int, spaces: Mapping[str, Array], bases: Mapping[str, int]
     ) -> None:
         self.plan, self.pe = plan, pe
         self._spaces = {

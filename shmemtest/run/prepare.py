@@ -6,22 +6,21 @@ from functools import cache
 from typing import TypeVar
 
 from shmemtest.backends.base import Library
-from shmemtest.backends.stage import STATIC_BYTES, Footprint
+from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.errors import BadInput, Unsupported
-from shmemtest.plan.expectations import Startup
-from shmemtest.plan.finish import routines_of
-from shmemtest.plan.plan import Plan
-from shmemtest.plan.routines import FAMILIES, Routine
-from shmemtest.run.batch import Request, keep_plan
+from shmemtest.plan.data import PlanData, Startup
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.steps import Call
+from shmemtest.run.batch import Request, planned
+from shmemtest.run.free_memory import shortage
 from shmemtest.run.options import RunOptions
-from shmemtest.run.room import shortage
 from shmemtest.run.timing import sample_count
-from shmemtest.suite.result import Result
+from shmemtest.suite.result import Failure, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
 
 T = TypeVar("T")
-_KEPT_PARTS = 500  # a plan with more steps and buffers takes too much memory to keep
+_KEPT_PLANS, _KEPT_PARTS = 2000, 500  # more steps and buffers take too much memory to keep
 
 
 @dataclass(slots=True)
@@ -37,7 +36,7 @@ class Prepared:
     rules: frozenset[str]
     composed: bool
     rounds: int
-    judged: bool  # it has predicates
+    has_predicates: bool
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
@@ -62,19 +61,21 @@ def prepare(
         _check_timeable(plan, library)
         if plan.sizes["static"] > STATIC_BYTES:
             raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
-        if not plan.rules:
+        if not plan.cited:
             raise ValueError("the plan expects nothing")
     except Unsupported as reason:
         return blank_result(case, backend, "unsupported", str(reason))
     except Exception as error:
         result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
         result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
+        result.failure = Failure("error", "load")
         return result
     if problem := shortage(sum(plan.sizes.values()), pes_here):
         if not options.skip_oversized:
             raise BadInput(f"{case.id} {problem}")
         return blank_result(case, backend, "unsupported", problem)
-    calls = frozenset().union(*map(routines_of, plan.phases))
+    steps = list(plan.steps())
+    calls = frozenset(step.routine for step in steps if isinstance(step, Call))
     stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
     subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)
     if supplied := {call for call in subjects if call.family in library.contract.supplied}:
@@ -82,17 +83,16 @@ def prepare(
         if not subjects:
             why = f"the library has no {min(supplied).family}; the backend's own is not tested"
             return blank_result(case, backend, "unsupported", why)
-    steps = sum(len(lane) for phase in plan.phases for lane in phase.lanes.values())
-    if steps + len(plan.buffers) < _KEPT_PARTS:
-        keep_plan(request, library.contract, plan)
+    if len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < _KEPT_PLANS:
+        planned[request, library.contract] = plan
     return Prepared(
         case,
         Footprint(**plan.sizes),
         plan.startup,
-        steps // plan.pes,
+        len(steps) // plan.pes,
         _shared(calls),
         _shared(subjects),
-        _shared(frozenset(plan.rules)),
+        _shared(frozenset(plan.checked_rules())),
         bool(stand_ins),
         plan.rounds,
         bool(plan.predicates),
@@ -104,10 +104,10 @@ def _shared(items: frozenset[T]) -> frozenset[T]:
     return items
 
 
-def _check_timeable(plan: Plan, library: Library) -> None:
+def _check_timeable(plan: PlanData, library: Library) -> None:
     for phase in plan.phases:
         if phase.times and library.timed != "all":
             if library.timed == "none":
                 raise Unsupported("this backend gives no timings")
-            if any(FAMILIES[routine.family].waits for routine in routines_of(phase)):
+            if any(routine.traits.waits for routine in phase.routines()):
                 raise Unsupported("timings of synchronising calls would mean nothing here")

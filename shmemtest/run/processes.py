@@ -32,7 +32,7 @@ def spans_hosts(launcher: Sequence[str]) -> bool:
     )
 
 
-class Workers:
+class WorkerProcesses:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._log = scratch, scratch / "output"
         self._forked: list[int] = []

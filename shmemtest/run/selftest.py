@@ -20,7 +20,7 @@ from shmemtest.suite.tester import Case, Tester
 _FIRST_BATCH, _LARGEST_BATCH = 4, 256
 
 
-class Finding(NamedTuple):
+class Hunt(NamedTuple):
     catch: Result | None  # of a case that fails with the fault, and passes without it
     tried: int
 
@@ -33,16 +33,16 @@ class Search:
         self._options = RunOptions(seed=seed, isolate=False, skip_oversized=True)
         self._listed: dict[tuple[Tester, str], list[Case]] = {}
 
-    def find(self, fault: Fault) -> Finding:
+    def find(self, fault: Fault) -> Hunt:
         candidates, size, tried = self._candidates(fault), _FIRST_BATCH, 0
         while batch := list(islice(candidates, size)):
             tried += len(batch)
             results = self._run(batch, {"fault": fault.name})
             for case, result in zip(batch, results, strict=True):
                 if result.status in FAILURES and self._run([case], {})[0].status == "pass":
-                    return Finding(result, tried)
+                    return Hunt(result, tried)
             size = min(2 * size, _LARGEST_BATCH)
-        return Finding(None, tried)
+        return Hunt(None, tried)
 
     def _run(self, cases: Sequence[Case], options: dict[str, str]) -> list[Result]:
         backend = Sim(Settings(options))

@@ -14,17 +14,18 @@ from typing import Any
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.incident import Incident
 from shmemtest.run import timing
-from shmemtest.run.batch import Incident, forget_plans
+from shmemtest.run.batch import forget_plans
 from shmemtest.run.blame import Blame
 from shmemtest.run.coverage import Coverage
 from shmemtest.run.driver import Driver, Outcome, footprint_for
-from shmemtest.run.judge import Judge
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
-from shmemtest.suite.result import FAILURES, STATUSES, UNBUILT, Report, Result
+from shmemtest.run.results import ResultMaker
+from shmemtest.suite.result import FAILURES, STATUSES, Failure, Report, Result
 from shmemtest.suite.tester import Case
 
 _PREDECESSORS_NAMED = 3
@@ -88,7 +89,7 @@ class Supervisor:
     ) -> None:
         self._backend, self._library, self._options = backend, library, options
         self._observer = observer or Observer()
-        self._judge, self._blame = Judge(backend.name, library), Blame()
+        self._maker, self._blame = ResultMaker(backend.name, library), Blame()
         self._coverage = Coverage(library.contract)
         self._results: dict[str, Result] = {}
         self._stopper: Result | None = None
@@ -111,8 +112,8 @@ class Supervisor:
             if stopper := self._stopper:
                 for item in items:
                     if item.case.id not in self._results:
-                        result = self._judge.result(item, "not_run", f"stopped at {stopper.id}")
-                        result.caused_by = stopper.id
+                        result = self._maker.result(item, "not_run", f"stopped at {stopper.id}")
+                        result.caused_by, result.stopped = stopper.id, True
                         self._results[result.id] = result
             report.complete = True
         finally:
@@ -152,9 +153,11 @@ class Supervisor:
         self.report.seconds["build"] = time.monotonic() - started
         for item in items:
             for routine in sorted(item.calls.intersection(broken))[:1]:
-                message = f"{self._library.contract.names[routine]} {broken[routine]}"
-                result = self._judge.result(item, "fail", message)
-                result.cause = f"{routine.family} {UNBUILT}"
+                name = self._library.contract.names[routine]
+                result = self._maker.failure(
+                    item, Failure("unbuilt", routine=name), f"{name} {broken[routine]}"
+                )
+                result.cause = f"{routine.family} does not build"
                 self._keep(result, self._options)
         return [item for item in items if item.calls.isdisjoint(broken)]
 
@@ -164,7 +167,7 @@ class Supervisor:
         footprint, contract = footprint_for(items), self._library.contract
         shape = (items[0].case.pes, footprint, items[0].startup)
         with closing(Launch(self._backend, contract, shape, options, self._tick)) as launch:
-            driver = Driver(launch, contract, self._judge, blame, options, self._waited)
+            driver = Driver(launch, contract, self._maker, blame, options, self._waited)
             for outcome in driver.run(items, footprint):
                 self.report.environment["hosts"] = max(
                     launch.hosts, self.report.environment["hosts"]
@@ -179,7 +182,7 @@ class Supervisor:
                 self._waited(incident.waited)
                 ran = launch.history[-1:]
                 last = next((item for item in items if item.case.id in ran), items[-1])
-                ending = self._judge.outside_case(last, incident, "in finalize")
+                ending = self._maker.outside_case(last, incident, "stop")
                 ending.details.append(f"The launch had run {len(launch.history)} cases.")
                 self._keep(ending, options)
 
@@ -209,6 +212,7 @@ class Supervisor:
             for (_, again), _, _ in self._outcomes([item], options, self._blame.deadlines_only()):
                 if again.status == "pass":
                     last = ", ".join(before[-_PREDECESSORS_NAMED:]) or "none"
+                    result.race = True
                     result.details.append(
                         "It passed when run alone: a race, or harm from another case. "
                         f"{len(before)} ran before it; the last: {last}"
@@ -230,11 +234,8 @@ class Supervisor:
         elif earlier is not result and earlier.measurement and result.measurement:
             earlier.measurement = timing.pooled(earlier.measurement, result.measurement)
         kept, statuses = self._results[result.id], (earlier.status, result.status)
-        if (
-            "pass" in statuses
-            and kept.status in (*FAILURES, "xfail")
-            and _FICKLE not in kept.details
-        ):
+        if "pass" in statuses and kept.status in (*FAILURES, "xfail") and not kept.race:
+            kept.race = True
             kept.details.append(_FICKLE)
 
     def _tick(self, within_batch: int = 0) -> None:

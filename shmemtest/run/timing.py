@@ -1,11 +1,12 @@
 """From the PEs' nanoseconds to a measurement."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
-from shmemtest.plan.expectations import Timing
+from shmemtest.plan.data import Timing
+from shmemtest.run.inspection import Inspection
 from shmemtest.run.options import RunOptions
-from shmemtest.run.verdict import Verdict
 from shmemtest.suite.result import Measurement
 
 _MAX_ITERATIONS = 10_000_000
@@ -16,9 +17,9 @@ def sample_count(options: RunOptions) -> int:
     return 1 + (9 if options.bench else 3)
 
 
-def slowest(verdicts: Sequence[Verdict]) -> list[int]:
+def slowest(inspections: Sequence[Inspection]) -> list[int]:
     """Each sample's nanoseconds on its slowest PE."""
-    return [max(1, *times) for times in zip(*(v["times"] for v in verdicts), strict=True)][1:]
+    return [max(1, *times) for times in zip(*(v["times"] for v in inspections), strict=True)][1:]
 
 
 def better_iterations(samples: list[int], iterations: int, options: RunOptions) -> int | None:
@@ -51,15 +52,11 @@ def pooled(first: Measurement, second: Measurement) -> Measurement:
     """Two launches' measurements of one case, as the median over all launches."""
     launches = first.launches_us + second.launches_us
     speed_up = first.latency_us / median(launches)
-    return Measurement(
-        first.timing,
-        first.bytes,
-        median(launches),
-        first.bandwidth_gb_per_s * speed_up,
-        first.bus_bandwidth_gb_per_s * speed_up,
-        first.messages_per_s * speed_up,
-        first.iterations,
-        first.window,
+    rates = ("bandwidth_gb_per_s", "bus_bandwidth_gb_per_s", "messages_per_s")
+    samples, faster = (
         first.samples_us + second.samples_us,
-        launches,
+        {n: getattr(first, n) * speed_up for n in rates},
+    )
+    return replace(
+        first, latency_us=median(launches), samples_us=samples, launches_us=launches, **faster
     )

@@ -16,14 +16,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from shmemtest.backends import stage as protocol
-from shmemtest.backends.stage import Footprint, Stage
+from shmemtest.backends import mailbox as protocol
+from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.plan.contract import Contract
-from shmemtest.run.batch import Request, StagedBatch
+from shmemtest.run.batch import LoadedBatch, Request
 from shmemtest.run.channel import Channel, Record
 from shmemtest.suite.registry import testers
 
-RunnerFunction = Callable[[Stage, socket.socket], None]
+RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
 _UNANSWERED_MS = 30_000  # a worker that is cut off from the supervisor ends after this
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -40,12 +40,12 @@ class Worker:
         self._inbox: deque[Record] = deque()
         self._link, self._runner_end = socket.socketpair()
         self._runner = 0
-        self._batch: StagedBatch | None = None
+        self._batch: LoadedBatch | None = None
 
     def serve(self, contract: Contract | None, function: RunnerFunction | None) -> None:
         job = self._order(watch_runner=False)
-        self._stage = Stage(Footprint(*job["footprint"]), job["rank"], job["ranks"])
-        control = self._stage.control
+        self._mailbox = Mailbox(Footprint(*job["footprint"]), job["rank"], job["ranks"])
+        control = self._mailbox.control
         control.threads = job["threads"]
         os.environ.update(job["environment"])
         self._runner = self._fork(function) if function else self._spawn(job["runner"])
@@ -69,7 +69,7 @@ class Worker:
             case "load":
                 self._batch = None
                 plans = [Request(*request).plan(contract) for request in order["requests"]]
-                self._batch = StagedBatch(self._stage, plans, self._stage.control.pe)
+                self._batch = LoadedBatch(self._mailbox, plans, self._mailbox.control.pe)
                 self._command(protocol.LOAD)
                 self._channel.send("loaded")
             case "execute":
@@ -78,7 +78,7 @@ class Worker:
             case "check":
                 assert self._batch
                 self._command(protocol.STORE)
-                self._channel.send("checked", verdicts=self._batch.verdicts())
+                self._channel.send("checked", inspections=self._batch.inspections())
             case "quit":
                 self._command(protocol.QUIT)
 
@@ -88,7 +88,7 @@ class Worker:
         self._await_runner()
 
     def _await_runner(self) -> None:
-        control = self._stage.control
+        control = self._mailbox.control
         while self._answer() == protocol.SHARE_ID:
             self._channel.send("id", id=bytes(control.unique_id).hex())
             control.unique_id[:] = bytes.fromhex(self._order()["id"])
@@ -104,7 +104,7 @@ class Worker:
         if answer == protocol.REFUSED:
             self._report("refused")
         elif answer == protocol.BROKEN:
-            self._report("error", text=self._stage.control.text.decode(errors="replace"))
+            self._report("error", text=self._mailbox.control.text.decode(errors="replace"))
         elif not answer:
             code = os.waitstatus_to_exitcode(os.waitpid(self._runner, 0)[1])
             self._report("ended", code=code)
@@ -133,7 +133,7 @@ class Worker:
         try:
             while True:
                 time.sleep(BEAT_SECONDS)
-                self._report("beat", progress=self._stage.control.progress)
+                self._report("beat", progress=self._mailbox.control.progress)
         except OSError:
             self.leave()
 
@@ -152,7 +152,7 @@ class Worker:
         os._exit(1)
 
     def _spawn(self, command: list[str]) -> int:
-        descriptors = (self._runner_end.fileno(), self._stage.descriptor)
+        descriptors = (self._runner_end.fileno(), self._mailbox.descriptor)
         for descriptor in descriptors:
             os.set_inheritable(descriptor, True)
         os.environ["SHMEMTEST_LINK"] = ",".join(map(str, descriptors))
@@ -167,10 +167,10 @@ class Worker:
             _bind_to_parent()
             self._link.close()
             self._channel.connection.close()
-            function(self._stage, self._runner_end)
+            function(self._mailbox, self._runner_end)
             os._exit(0)
         except BaseException:
-            self._stage.control.text = traceback.format_exc(-2).encode()[-1000:]
+            self._mailbox.control.text = traceback.format_exc(-2).encode()[-1000:]
             self._runner_end.send(protocol.BROKEN)
         finally:
             os._exit(1)

@@ -6,6 +6,8 @@ from typing import Any
 from shmemtest.errors import Exit
 
 SCHEMA = 1
+REVISION = 2
+"""Counts the additions to the schema that a reader must fill in for an older report."""
 STATUSES = (
     "fail",
     "crash",
@@ -19,8 +21,6 @@ STATUSES = (
 )
 """Worst first."""
 FAILURES = ("fail", "crash", "timeout")
-UNBUILT = "does not build"
-"""How the cause ends, where a routine fails to compile or link."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
 
 
@@ -38,6 +38,20 @@ class Measurement:
     window: int
     samples_us: list[float]
     launches_us: list[float]  # the median of each independent launch
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """What went wrong, as data. The rule that it breaks is the result's."""
+
+    kind: str  # wrong, stray, guard, judged, exit, unbuilt, limit, crash, timeout or error
+    during: str = "case"  # start, load, case, check or stop
+    routine: str = ""  # the library's name for the call at fault, where one stands out
+    pe: int | None = None
+    signal: str = ""
+    buffer: str = ""  # the one that is wrong
+    origin: str = ""  # of its first wrong value: unwritten, late, stale or misplaced
+    owner: int | None = None  # the PE whose data that value is
 
 
 @dataclass(slots=True)
@@ -64,21 +78,24 @@ class Result:
     failed_as: str = ""  # for xfail: fail, crash or timeout
     setup: str = ""  # its key in `Report.setups`, where a report has several
     measurement: Measurement | None = None
+    failure: Failure | None = None
+    race: bool = False  # it has also passed: in another repeat, or alone
+    stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
+    listed_as: str = ""  # for a listed race: `reason` as the entry words it
+
+    @property
+    def unbuilt(self) -> bool:
+        return self.failure is not None and self.failure.kind == "unbuilt"
 
     def to_record(self) -> dict[str, Any]:
         names = (entry.name for entry in fields(self) if entry.name != "measurement")
         record = {name: getattr(self, name) for name in names}
         record = {name: value for name, value in record.items() if value or name in _REQUIRED}
+        if self.failure:
+            record["failure"] = {
+                k: v for k, v in asdict(self.failure).items() if v not in ("", None)
+            }
         return record | (asdict(self.measurement) if self.measurement else {})
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Result":
-        known = {entry.name for entry in fields(cls)}
-        result = cls(**{name: value for name, value in record.items() if name in known})
-        result.routines, result.labels = tuple(result.routines), tuple(result.labels)
-        if "latency_us" in record:
-            result.measurement = Measurement(*(record[f.name] for f in fields(Measurement)))
-        return result
 
 
 @dataclass
@@ -151,6 +168,7 @@ class Report:
         }
         return {
             "schema": SCHEMA,
+            "revision": REVISION,
             "complete": self.complete,
             "environment": self.environment,
             "seconds": self.seconds,

@@ -8,6 +8,7 @@ from math import isqrt, prod
 from typing import Any
 
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.finish import finish
 from shmemtest.plan.plan import Plan
@@ -166,7 +167,9 @@ class Case:
     def timed(self) -> bool:
         return bool(self.values.get("timing", "off") != "off")
 
-    def plan(self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1) -> Plan:
+    def plan(
+        self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1
+    ) -> PlanData:
         """Build it for a library. Raises `Unsupported` where that library cannot run it."""
         key = int.from_bytes(blake2b(f"{seed} {self.id}".encode(), digest_size=8).digest())
         value = self.values.get
@@ -181,8 +184,7 @@ class Case:
             windowed=value("timing") == "bandwidth",
         )
         (self.tester.measure if self.timed else self.tester.build)(plan, self)
-        finish(plan)
-        return plan
+        return finish(plan)
 
     def __repr__(self) -> str:
         return self.id

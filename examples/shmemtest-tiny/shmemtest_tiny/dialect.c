@@ -3,7 +3,6 @@
 #include "dialect.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static char *heap;
 
@@ -25,18 +24,3 @@ char *library_space(int64_t space, size_t bytes)
 void library_progress(void) {}
 
 void library_barrier(void) { tiny_barrier_all(); }
-
-void library_copy(void *dest, const void *source, size_t bytes, int64_t level)
-{
-    memcpy(dest, source, bytes);
-}
-
-void library_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type,
-                     int64_t level)
-{
-    combine(dest, source, count, op, type);
-}
-
-void library_delay(int64_t microseconds, int64_t level) { sleep_us(microseconds); }
-
-int64_t library_run_phase(const struct phase *phase) { broken("Tiny has no streams or kernels"); }

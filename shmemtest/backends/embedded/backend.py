@@ -2,8 +2,8 @@
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library, Settings
-from shmemtest.backends.dialect import Recipe
 from shmemtest.backends.embedded.library import NAME, Reference, contract
+from shmemtest.backends.recipe import Recipe
 from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.routines import LEVELS
 
@@ -42,6 +42,6 @@ class Embedded(Backend):
         )
 
     def recipe(self, job: Job) -> Recipe:
-        from shmemtest.backends.native.openshmem import portable_recipe  # only `repro` needs it
+        from shmemtest.backends.openshmem.backend import portable_recipe  # only `repro` needs it
 
         return portable_recipe(job)

@@ -7,7 +7,7 @@ needs has come. That is as little synchronisation as the rules allow.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from shmemtest.backends.embedded.core import Call, Team
+from shmemtest.backends.embedded.core import Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Misuse
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.backends.embedded.one_sided import OneSided, strided
@@ -23,7 +23,7 @@ def _block(region: Region, number: int) -> Region:
     return region.moved(number * extent)
 
 
-def _runs(call: Call, dest: int, source: int, count: int) -> tuple[Region, Region]:
+def _runs(call: Form, dest: int, source: int, count: int) -> tuple[Region, Region]:
     return Region(dest, count * call.dtype.size), Region(source, count * call.dtype.size)
 
 
@@ -33,7 +33,7 @@ def _ranks(team: Team) -> range:
 
 class Collectives(OneSided):
     def collective(
-        self, method: Callable[..., Blocking[Any]], call: Call, team: Team | None, *operands: int
+        self, method: Callable[..., Blocking[Any]], call: Form, team: Team | None, *operands: int
     ) -> Blocking[Any]:
         """Every call that all members of a team make comes here."""
         if team is None:
@@ -47,7 +47,7 @@ class Collectives(OneSided):
         return result
 
     def on_active_set(
-        self, method: Callable[..., Blocking[Any]], call: Call, *operands: int
+        self, method: Callable[..., Blocking[Any]], call: Form, *operands: int
     ) -> Blocking[None]:
         *rest, psync = operands
         if call.op:
@@ -62,15 +62,15 @@ class Collectives(OneSided):
         yield from self.collective(method, call, team, *rest[:-3])
         self.fabric.has_touched(work, use)
 
-    def on_job(self, method: Callable[..., Blocking[Any]], call: Call) -> Blocking[None]:
+    def on_job(self, method: Callable[..., Blocking[Any]], call: Form) -> Blocking[None]:
         return self.collective(method, call, self.job)
 
     # Synchronisation
 
-    def team_sync(self, call: Call, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
         return self.meet(team)
 
-    def team_barrier(self, call: Call, team: Team) -> Blocking[None]:
+    def team_barrier(self, call: Form, team: Team) -> Blocking[None]:
         self.complete(self.channel(call))
         yield from self.meet(team)
 
@@ -79,7 +79,7 @@ class Collectives(OneSided):
 
     # Moving data
 
-    def push(self, call: Call, team: Team, rank: int, dest: Region, source: Region) -> None:
+    def push(self, call: Form, team: Team, rank: int, dest: Region, source: Region) -> None:
         self.fabric.copy(self.on(team.members[rank], dest), source)
 
     def _agree(self, team: Team, *terms: int) -> None:
@@ -91,67 +91,66 @@ class Collectives(OneSided):
         self._agree(team, root)
         return team.rank == root
 
-    def receivers(self, call: Call, team: Team, root: int) -> Iterable[int]:
-        on_set = call.routine.family.startswith("set_")
-        return [rank for rank in _ranks(team) if rank != root or not on_set]
+    def receivers(self, call: Form, team: Team, root: int) -> Iterable[int]:
+        return [rank for rank in _ranks(team) if rank != root or not call.routine.traits.on_set]
 
     def spread(
-        self, call: Call, team: Team, dest: Region, source: Region, root: int
+        self, call: Form, team: Team, dest: Region, source: Region, root: int
     ) -> Blocking[None]:
         if self._rooted(team, root):
             for rank in self.receivers(call, team, root):
                 self.push(call, team, rank, dest, source)
         yield from self.meet(team, [root])
 
-    def _join(self, call: Call, team: Team, place: Region, source: Region) -> Blocking[None]:
+    def _join(self, call: Form, team: Team, place: Region, source: Region) -> Blocking[None]:
         for rank in _ranks(team):
             self.push(call, team, rank, place, source)
         yield from self.meet(team)
 
-    def _transpose(self, call: Call, team: Team, dest: Region, source: Region) -> Blocking[None]:
+    def _transpose(self, call: Form, team: Team, dest: Region, source: Region) -> Blocking[None]:
         self._agree(team, dest.nbytes)
         for rank in _ranks(team):
             self.push(call, team, rank, _block(dest, team.rank), _block(source, rank))
         yield from self.meet(team)
 
     def broadcast(
-        self, call: Call, team: Team, dest: int, source: int, count: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, count: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *_runs(call, dest, source, count), root)
 
     def fcollect(
-        self, call: Call, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Team, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self._join(call, team, _block(to, team.rank), start)
 
-    def collect(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def collect(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
         to, start = _runs(call, dest, source, count)
         sizes = yield from self.exchange(team, start.size)
         yield from self._join(call, team, to.moved(sum(sizes[: team.rank])), start)
 
     def alltoall(
-        self, call: Call, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Team, dest: int, source: int, count: int
     ) -> Blocking[None]:
         return self._transpose(call, team, *_runs(call, dest, source, count))
 
     def alltoalls(
-        self, call: Call, team: Team, dest: int, source: int, dst: int, sst: int, count: int
+        self, call: Form, team: Team, dest: int, source: int, dst: int, sst: int, count: int
     ) -> Blocking[None]:
         to, start = strided(call, dest, dst, count), strided(call, source, sst, count)
         return self._transpose(call, team, to, start)
 
-    def placed(self, call: Call, team: Team, base: int, counts: int, places: int) -> list[Region]:
+    def placed(self, call: Form, team: Team, base: int, counts: int, places: int) -> list[Region]:
         """One side of an alltoallv: a block for each rank."""
-        load, size = self.memory.load, call.dtype.size
+        load, size = self.fabric.load, call.dtype.size
         return [
             Region(base + load(places + 8 * rank, 8) * size, load(counts + 8 * rank, 8) * size)
             for rank in _ranks(team)
         ]
 
     def alltoallv(
-        self, call: Call, team: Team, dest: int, counts: int, places: int, *sent: int
+        self, call: Form, team: Team, dest: int, counts: int, places: int, *sent: int
     ) -> Blocking[None]:
         """Only a receiver knows where its blocks go, so the members first swap their arrays."""
         notes = yield from self.exchange(team, (dest << 64 | counts) << 64 | places)
@@ -164,18 +163,18 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     def tile_broadcast(
-        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *self.tiles(call, dest, source, tile), root)
 
     def tile_allgather(
-        self, call: Call, team: Team, dest: int, source: int, tile: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         return self._join(call, team, _block(to, team.rank), start)
 
     def tile_gather(
-        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         is_root = self._rooted(team, root)
@@ -183,7 +182,7 @@ class Collectives(OneSided):
         yield from self.meet(team, None if is_root else [])
 
     def tile_scatter(
-        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         if self._rooted(team, root):
@@ -193,18 +192,18 @@ class Collectives(OneSided):
 
     # Reductions
 
-    def combine(self, call: Call, parts: Sequence[Array]) -> Array:
+    def combine(self, call: Form, parts: Sequence[Array]) -> Array:
         total = parts[0].copy()
         for part in parts[1:]:
             COMBINE[call.op](total, part, out=total)
         return total
 
-    def total(self, call: Call, team: Team, source: Region) -> Array:
+    def total(self, call: Form, team: Team, source: Region) -> Array:
         places = [self.on(pe, source) for pe in self.fabric.in_any_order(team.members)]
         return self.combine(call, [self.fabric.read(place, call.dtype.numpy) for place in places])
 
     def fold(
-        self, call: Call, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         """The result is held back until all have read, since `dest` may be `source`."""
         for rank in receivers:
@@ -216,19 +215,19 @@ class Collectives(OneSided):
         if total is not None:
             self.fabric.write(dest, total)
 
-    def reduce(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def reduce(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
         self._agree(team, count)
         return self.fold(call, team, *_runs(call, dest, source, count), _ranks(team))
 
     def reducescatter(
-        self, call: Call, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Team, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self.fold(call, team, to, _block(start, team.rank), _ranks(team))
 
     def tile_reduce(
-        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         self._rooted(team, root)
         return self.fold(call, team, *self.tiles(call, dest, source, tile), [root])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from shmemtest.backends.embedded.fabric import Blocking, Fabric, Misuse
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.plan.dtypes import DType
-from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
+from shmemtest.plan.memory import HANDLE_KINDS, HANDLE_WORDS
 from shmemtest.plan.routines import CONSTANTS, Routine
 
 MAX_TEAMS = MAX_CONTEXTS = 64
@@ -39,7 +39,7 @@ class Context(NamedTuple):
     team: Team
 
 
-class Call(NamedTuple):
+class Form(NamedTuple):
     """What a routine's name and context tell the method that implements it."""
 
     routine: Routine
@@ -50,7 +50,7 @@ class Call(NamedTuple):
 
 
 class Core:
-    """Public methods that take a `Call` are routines. Those that are generators may block."""
+    """Public methods that take a `Form` are routines. Those that are generators may block."""
 
     def __init__(self, fabric: Fabric, pe: int) -> None:
         self.fabric, self.memory = fabric, fabric.memory
@@ -74,7 +74,7 @@ class Core:
         """The same region of another PE."""
         return region.moved((pe - self.pe) * self.memory.segment)
 
-    def target(self, call: Call, pe: int, region: Region) -> Region:
+    def target(self, call: Form, pe: int, region: Region) -> Region:
         """Where a one-sided call lands. `pe` counts within its context's team."""
         if call.ctx is None:
             raise Misuse("the context is the invalid one (GEN-8)")
@@ -86,7 +86,7 @@ class Core:
         return region.moved((members[pe] - self.pe) * self.memory.segment)
 
     @staticmethod
-    def channel(call: Call) -> int:
+    def channel(call: Form) -> int:
         return call.ctx.number if call.ctx else -1
 
     def team(self, operand: int) -> Team | None:
@@ -202,7 +202,7 @@ class Core:
         return [parent.members[rank] for rank in ranks]
 
     def team_split_strided(
-        self, call: Call, parent: Team | None, start: int, stride: int, size: int, *made: int
+        self, call: Form, parent: Team | None, start: int, stride: int, size: int, *made: int
     ) -> Blocking[int]:
         config, out = made
         ends = (start, start + (size - 1) * stride)
@@ -214,7 +214,7 @@ class Core:
         return (yield from self.split(parent, members, config, out))
 
     def team_split_2d(
-        self, call: Call, parent: Team | None, xrange: int, *made: int
+        self, call: Form, parent: Team | None, xrange: int, *made: int
     ) -> Blocking[int]:
         x_config, x_out, y_config, y_out = made
         self.set_team_handle(x_out, None)
@@ -230,7 +230,7 @@ class Core:
             self.set_team_handle(x_out, None)
         return status
 
-    def team_destroy(self, call: Call, team: Team | None) -> Blocking[None]:
+    def team_destroy(self, call: Form, team: Team | None) -> Blocking[None]:
         if team is None:
             return
         if team.number not in self.teams:
@@ -241,28 +241,28 @@ class Core:
         del self.teams[team.number]
         self.free_slots |= 1 << team.slot
 
-    def team_my_pe(self, call: Call, team: Team | None) -> int:
+    def team_my_pe(self, call: Form, team: Team | None) -> int:
         return team.rank if team else -1
 
-    def team_n_pes(self, call: Call, team: Team | None) -> int:
+    def team_n_pes(self, call: Form, team: Team | None) -> int:
         return len(team.members) if team else -1
 
-    def team_translate_pe(self, call: Call, source: Team | None, pe: int, dest: Team | None) -> int:
+    def team_translate_pe(self, call: Form, source: Team | None, pe: int, dest: Team | None) -> int:
         if not source or not dest or not 0 <= pe < len(source.members):
             return -1
         return dest.members.index(source.members[pe]) if source.members[pe] in dest.members else -1
 
-    def team_get_config(self, call: Call, team: Team | None, out: int) -> int:
+    def team_get_config(self, call: Form, team: Team | None, out: int) -> int:
         if team:
             self.memory.store(out, 8, team.contexts)
         return int(team is None)
 
     # Contexts
 
-    def ctx_create(self, call: Call, options: int, out: int) -> int:
+    def ctx_create(self, call: Form, options: int, out: int) -> int:
         return self.team_create_ctx(call, self.world, options, out)
 
-    def team_create_ctx(self, call: Call, team: Team | None, options: int, out: int) -> int:
+    def team_create_ctx(self, call: Form, team: Team | None, options: int, out: int) -> int:
         if not team or not self.free_contexts:
             self._set_handle(out, "invalid")
             return 1
@@ -272,7 +272,7 @@ class Core:
         self._set_handle(out, "new", ctx.number)
         return 0
 
-    def ctx_destroy(self, call: Call, ctx: Context | None) -> None:
+    def ctx_destroy(self, call: Form, ctx: Context | None) -> None:
         if ctx is self.default:
             raise Misuse("the default context cannot be destroyed")
         if ctx:
@@ -283,6 +283,6 @@ class Core:
         del self.contexts[ctx.number]
         self.free_contexts += 1
 
-    def ctx_get_team(self, call: Call, ctx: Context | None, out: int) -> int:
+    def ctx_get_team(self, call: Form, ctx: Context | None, out: int) -> int:
         self.set_team_handle(out, ctx.team if ctx else None)
         return int(ctx is None)

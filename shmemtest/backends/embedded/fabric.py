@@ -51,6 +51,14 @@ class Fabric:
     def write(self, region: Region, values: Array) -> None:
         self.memory.view(region, values.dtype)[...] = values
 
+    def load(self, address: int, size: int, signed: bool = False) -> int:
+        """An operand."""
+        return self.memory.load(address, size, signed)
+
+    def store(self, address: int, size: int, value: int) -> None:
+        """A result."""
+        self.memory.store(address, size, value)
+
     # One-sided operations
 
     def put(
@@ -91,10 +99,7 @@ class Fabric:
         """The caller has seen that counter reach `count`."""
 
     def watched(self, region: Region) -> None:
-        """The caller's wait or test has succeeded on this variable."""
-
-    def polled(self, region: Region) -> None:
-        """The caller steers by a plain load of this variable."""
+        """The caller steers by this variable: by a plain load, or a wait or test that holds."""
 
     def delay(self, microseconds: int) -> Ready:
         end = time.perf_counter() + microseconds / 1e6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Call, Core
+from shmemtest.backends.embedded.core import Core, Form
 from shmemtest.backends.embedded.fabric import Blocking, Fabric, Misuse
 from shmemtest.backends.embedded.memory import Region
 
@@ -42,11 +42,11 @@ class Heap(Core):
     def clear(self, block: int, size: int) -> None:
         self.fabric.write(Region(block, size), np.zeros((), np.uint8))
 
-    def _together(self, call: Call, *terms: int) -> Blocking[None]:
+    def _together(self, call: Form, *terms: int) -> Blocking[None]:
         self.fabric.entered((self.job.slot, 0, self.job.count), (call.routine.family, *terms))
         return self.barrier()
 
-    def align(self, call: Call, alignment: int, size: int) -> Blocking[int]:
+    def align(self, call: Form, alignment: int, size: int) -> Blocking[int]:
         if size == 0:
             return 0
         block = self.reserve(size, max(alignment, _ALIGNMENT))
@@ -55,21 +55,21 @@ class Heap(Core):
         yield from self._together(call, size)
         return block
 
-    def malloc(self, call: Call, size: int) -> Blocking[int]:
+    def malloc(self, call: Form, size: int) -> Blocking[int]:
         return self.align(call, _ALIGNMENT, size)
 
-    def malloc_with_hints(self, call: Call, size: int, hints: int) -> Blocking[int]:
+    def malloc_with_hints(self, call: Form, size: int, hints: int) -> Blocking[int]:
         return self.malloc(call, size)
 
-    def calloc(self, call: Call, count: int, size: int) -> Blocking[int]:
+    def calloc(self, call: Form, count: int, size: int) -> Blocking[int]:
         return self.malloc(call, count % (1 << 64) * (size % (1 << 64)))
 
-    def free(self, call: Call, block: int) -> Blocking[None]:
+    def free(self, call: Form, block: int) -> Blocking[None]:
         if block:
             yield from self._together(call)
             self.release(block)
 
-    def realloc(self, call: Call, block: int, size: int) -> Blocking[int]:
+    def realloc(self, call: Form, block: int, size: int) -> Blocking[int]:
         if not block:
             return (yield from self.malloc(call, size))
         yield from self._together(call)
@@ -84,9 +84,9 @@ class Heap(Core):
     def carry_over(self, moved: int, block: int, size: int) -> None:
         self.fabric.copy(Region(moved, size), Region(block, size))
 
-    def addr_accessible(self, call: Call, address: int, pe: int) -> int:
+    def addr_accessible(self, call: Form, address: int, pe: int) -> int:
         return 0 <= pe < self.pes and self.memory.is_symmetric(address)
 
-    def ptr(self, call: Call, address: int, pe: int) -> int:
+    def ptr(self, call: Form, address: int, pe: int) -> int:
         reachable = self.addr_accessible(call, address, pe)
         return self.on(pe, Region(address, 0)).address if reachable else 0

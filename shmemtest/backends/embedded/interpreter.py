@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from types import GeneratorType
-from typing import Any
+from typing import Any, assert_never
 
 from shmemtest.backends import wire
 from shmemtest.backends.embedded.fabric import Ready
 from shmemtest.backends.embedded.library import Reference, routine_name
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.backends.embedded.waiting import COMPARISONS
-from shmemtest.backends.stage import FINISHED, Stage
+from shmemtest.backends.mailbox import FINISHED, Mailbox
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import SPACES
-from shmemtest.plan.routines import FAMILIES, REDUCE_OPS
+from shmemtest.plan.routines import REDUCE_OPS
 from shmemtest.plan.steps import CALC_OPS
 from shmemtest.plan.values import COMBINE
 
@@ -28,13 +28,10 @@ _JUMP = object()
 
 
 def _remainder(a: int, b: int) -> int:
-    """As in C, it has the sign of `a`."""
-    return a % abs(b) if a >= 0 else -(-a % abs(b))
+    return abs(a) % abs(b) * (-1 if a < 0 else 1) if b else a
 
 
-_CALC = [
-    {"mod": _remainder, "and": operator.and_}.get(op) or getattr(operator, op) for op in CALC_OPS
-]
+_CALC = [{"mod": _remainder, "and": operator.and_}.get(o) or getattr(operator, o) for o in CALC_OPS]
 
 
 class Refused(Exception):
@@ -47,22 +44,21 @@ def polling() -> bool:
 
 
 class Interpreter:
-    def __init__(self, library: Reference, stage: Stage, *, always_yield: bool = False) -> None:
+    def __init__(self, library: Reference, mailbox: Mailbox, *, always_yield: bool = False) -> None:
         self.library, self.fabric, self.memory = library, library.fabric, library.memory
-        self.control = stage.control
-        self.program = wire.Program([], [], [], [])
-        self._stage, self._always_yield = stage, always_yield
+        self.control = mailbox.control
+        self.program = wire.Tables([], [], [], [])
+        self._mailbox, self._always_yield = mailbox, always_yield
         self._bases = [self.memory.base(space, library.pe) for space in SPACES]
         self._cells = self._bases[_CELLS]
         self._routines: dict[int, tuple[Any, ...]] = {}
-        self._own = [getattr(self, f"_{name}") for name in wire.OWN_OPS]
 
     def load(self) -> None:
-        self.memory.load_stage(self._stage, self.library.pe)
-        self.program = wire.decode(self._stage.program)
+        self.memory.load_mailbox(self._mailbox, self.library.pe)
+        self.program = wire.decode(self._mailbox.program)
 
     def store(self) -> None:
-        self.memory.store_stage(self._stage, self.library.pe)
+        self.memory.store_mailbox(self._mailbox, self.library.pe)
 
     def run(self, phases: Iterable[int]) -> Iterator[dict[int, Lane]]:
         """Yields lanes by group. They run concurrently, and must all end before the next."""
@@ -98,7 +94,7 @@ class Interpreter:
             self.program.lanes[spec.first_lane + group].first_step + position
         ].op
         own = op < wire.FIRST_ROUTINE
-        name = wire.OWN_OPS[op] if own else routine_name(wire.routine_with_number(op))
+        name = wire.Op(op).name.lower() if own else routine_name(wire.routine_with_number(op))
         place = f"phase {spec.number}, " + f"group {group}, " * (spec.lanes > 1)
         return f"{name} on PE {self.library.pe} ({place}step {position})"
 
@@ -126,7 +122,7 @@ class Interpreter:
             if type(outcome) is GeneratorType:
                 outcome = yield from outcome
             if result_size:
-                self.memory.store(arguments[-1], result_size, outcome or 0)
+                self.fabric.store(arguments[-1], result_size, outcome or 0)
             if step.counts:
                 control.progress += 1
             if outcome is not _JUMP:
@@ -149,48 +145,46 @@ class Interpreter:
         arguments: list[Any] = []
         varying: list[tuple[int, Callable[[], Any]]] = []
         if step.op < wire.FIRST_ROUTINE:
-            act, readers, result_size = self._own[step.op], {}, 0
+            act, readers, result_size = self._own(wire.Op(step.op)), {}, 0
         else:
             if step.op not in self._routines:
                 self._routines[step.op] = self._bind(step.op)
             act, call, readers, result_size = self._routines[step.op]
             if not call.routine.ctx:
                 arguments.append(call)
+        load = self._steer_by if step.op in (wire.Op.BRANCH, wire.Op.REQUIRE) else self.fabric.load
         for place, operand in enumerate(self._operands(step), len(arguments)):
-            space, value, pointer, register, _, load = operand
-            arguments.append(value + self._bases[space] if space >= 0 else value)
-            fixed = pointer < 0 and register < 0
-            if place in readers and fixed and not load:
-                varying.append((place, partial(readers[place], arguments[-1])))
-            elif fixed and load and space == _CELLS and place not in readers:
-                varying.append(
-                    (place, partial(self.memory.load, arguments[-1], abs(load), load < 0))
-                )
-            elif load or not fixed:
-                evaluate = partial(self._evaluate, operand, arguments[-1], readers.get(place))
+            arguments.append(
+                operand.value + (self._bases[operand.space] if operand.space >= 0 else 0)
+            )
+            if operand.load or operand.pointer >= 0 or operand.indexer >= 0:
+                evaluate = partial(self._evaluate, operand, arguments[-1], load, readers.get(place))
                 varying.append((place, evaluate))
+            elif place in readers:
+                varying.append((place, partial(readers[place], arguments[-1])))
         return act, arguments, varying, result_size
 
-    def _evaluate(
-        self, operand: wire.WireOperand, value: int, reader: Callable[[int], Any] | None
-    ) -> Any:
-        space, _, pointer, register, scale, load = operand
+    def _evaluate(self, operand: wire.WireOperand, value: int, load: Any, reader: Any) -> Any:
+        _, _, pointer, register, scale, width = operand
         if pointer >= 0:
-            value += self.memory.words[self._cells + pointer >> 3]
+            value += self.fabric.load(self._cells + pointer, 8, True)
         if register >= 0:
-            value += scale * self.memory.words[self._cells + register >> 3]
-        if load:
-            address, value = value, self.memory.load(value, abs(load), load < 0)
-            if space != _CELLS:
-                self.fabric.polled(Region(address, abs(load)))
+            value += scale * self.fabric.load(self._cells + register, 8, True)
+        if width:
+            value = load(value, abs(width), width < 0)
         return reader(value) if reader else value
+
+    def _steer_by(self, address: int, size: int, signed: bool) -> int:
+        value = self.memory.load(address, size, signed)
+        self.fabric.watched(Region(address, size))
+        return value
 
     def _bind(self, op: int) -> tuple[Any, ...]:
         routine, library = wire.routine_with_number(op), self.library
-        family = FAMILIES[routine.family]
+        family = routine.traits
         act, call = library.bind(routine)
         by_kind: dict[str, Callable[[int], Any]] = {
-            "value": lambda address: self.memory.load(address, call.dtype.size),
+            "value": lambda address: self.fabric.load(address, call.dtype.size),
             "team": library.team,
             "ctx": library.context,
         }
@@ -199,15 +193,32 @@ class Interpreter:
         if routine.ctx:
             readers[0] = lambda handle: call._replace(ctx=library.context(handle))
         result_size = call.dtype.size if family.result == "value" else 8
-        return act, call, readers, result_size * wire.has_result(routine)
+        return act, call, readers, result_size * bool(routine.result)
 
     # The plan language's own steps
 
-    def _nothing(self) -> None:
-        pass
-
-    def _copy(self, dest: int, source: int, size: int) -> None:
-        self.fabric.copy(Region(dest, size), Region(source, size))
+    def _own(self, op: wire.Op) -> Callable[..., Any]:
+        match op:
+            case wire.Op.COPY:
+                return lambda to, start, size: self.fabric.copy(
+                    Region(to, size), Region(start, size)
+                )
+            case wire.Op.COMBINE:
+                return self._combine
+            case wire.Op.DELAY:
+                return self._delay
+            case wire.Op.CALC:
+                return lambda to, width, a, how, b: self.fabric.store(to, width, _CALC[how](a, b))
+            case wire.Op.REQUIRE:
+                return self._require
+            case wire.Op.REPEAT:
+                return self._repeat
+            case wire.Op.NEXT:
+                return self._next
+            case wire.Op.BRANCH:
+                return lambda a, cmp, b: _JUMP if COMPARISONS[cmp](a, b) else None
+            case _:
+                assert_never(op)
 
     def _combine(self, dest: int, source: int, count: int, op: int, dtype: int) -> None:
         element = _TYPES[dtype]
@@ -219,11 +230,8 @@ class Interpreter:
         if microseconds > 0:
             yield self.fabric.delay(microseconds)
 
-    def _calc(self, dest: int, width: int, a: int, op: int, b: int) -> None:
-        self.memory.store(dest, width, _CALC[op](_signed(a), _signed(b)))
-
     def _require(self, a: int, cmp: int, b: int) -> None:
-        if not self._branch(a, cmp, b):
+        if not COMPARISONS[cmp](a, b):
             raise Refused
 
     def _repeat(self, counter: int, times: int) -> object:
@@ -233,10 +241,3 @@ class Interpreter:
     def _next(self, counter: int, times: int) -> object:
         self.memory.words[counter >> 3] = done = self.memory.words[counter >> 3] + 1
         return _JUMP if done < times else None
-
-    def _branch(self, a: int, cmp: int, b: int) -> object:
-        return _JUMP if COMPARISONS[cmp](_signed(a), _signed(b)) else None
-
-
-def _signed(value: int) -> int:
-    return value - (1 << 64) if value >= 1 << 63 else value

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shmemtest.backends.base import Job
-from shmemtest.backends.stage import Stage
+from shmemtest.backends.mailbox import Mailbox
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import SPACES
 
@@ -134,10 +134,10 @@ class Memory:
                 raise Crash
             self._map.move(dest.address, source.address, dest.size)
 
-    def load_stage(self, stage: Stage, pe: int) -> None:
-        for space, used in zip(SPACES, stage.control.used, strict=True):
-            self.view(Region(self.base(space, pe), used))[:] = stage.spaces[space][:used]
+    def load_mailbox(self, mailbox: Mailbox, pe: int) -> None:
+        for space, used in zip(SPACES, mailbox.control.used, strict=True):
+            self.view(Region(self.base(space, pe), used))[:] = mailbox.spaces[space][:used]
 
-    def store_stage(self, stage: Stage, pe: int) -> None:
-        for space, used in zip(SPACES, stage.control.used, strict=True):
-            stage.spaces[space][:used] = self.view(Region(self.base(space, pe), used))
+    def store_mailbox(self, mailbox: Mailbox, pe: int) -> None:
+        for space, used in zip(SPACES, mailbox.control.used, strict=True):
+            mailbox.spaces[space][:used] = self.view(Region(self.base(space, pe), used))

@@ -89,6 +89,14 @@ class Network(Fabric):
         self._touch(region, "write")
         super().write(region, values)
 
+    def load(self, address: int, size: int, signed: bool = False) -> int:
+        self._touch(Region(address, size), "read")
+        return self.memory.load(address, size, signed)
+
+    def store(self, address: int, size: int, value: int) -> None:
+        self._touch(Region(address, size), "write")
+        self.memory.store(address, size, value)
+
     def may_touch(self, region: Region, kind: str = "write") -> None:
         if self._races:
             self._races.check(region, self._access(kind))
@@ -146,7 +154,7 @@ class Network(Fabric):
         access.proofs.append((access.actor, access.tick))
         self._deliver_fenced_before(access)
         old = self._apply(update, access)
-        self.polled(update.region)
+        self._learn_from(update.region)
         return old
 
     def post(self, ctx: int, update: Update, fetch: int | None = None) -> None:
@@ -225,6 +233,14 @@ class Network(Fabric):
             flying.pop()
         return False
 
+    def overtake(self) -> bool:
+        """Deliver what the running lane has just issued, ahead of all that no fence puts first."""
+        newest = self.in_flight[-1] if len(self.in_flight) > 1 else None
+        if not (newest and newest.parts and newest.access.actor == self.actor.number):
+            return False
+        self._deliver(newest)
+        return True
+
     def _covered(self, ctx: int) -> list[tuple[int, int]]:
         """A fence or quiet covers other lanes as far as the caller has synchronised with them."""
         me = self.actor
@@ -256,10 +272,10 @@ class Network(Fabric):
         self.actor.learn(self._announcements.get((address, count), {}).items())
 
     def watched(self, region: Region) -> None:
-        self.polled(region)
+        self._learn_from(region)
         self._touch(region, "watch")
 
-    def polled(self, region: Region) -> None:
+    def _learn_from(self, region: Region) -> None:
         self.actor.learn(self._word_clocks[region.address].items())
 
     def delay(self, microseconds: int) -> Ready:

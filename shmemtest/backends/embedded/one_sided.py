@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Call, Core
+from shmemtest.backends.embedded.core import Core, Form
 from shmemtest.backends.embedded.fabric import Misuse, Update
 from shmemtest.backends.embedded.memory import Region
-from shmemtest.plan.memory import MAX_DIMENSIONS
+from shmemtest.plan.memory import MAX_DIMENSIONS, Tile
 from shmemtest.plan.routines import CONSTANTS
 
 SIGNAL_BYTES = 8
@@ -25,7 +25,7 @@ _ATOMICS: dict[str, Callable[..., int]] = {
 }
 
 
-def strided(call: Call, address: int, stride: int, count: int) -> Region:
+def strided(call: Form, address: int, stride: int, count: int) -> Region:
     if stride < 1:
         raise Misuse(f"a stride of {stride} is less than 1 (RMA-7)")
     if not count:  # the address may then be null
@@ -35,59 +35,56 @@ def strided(call: Call, address: int, stride: int, count: int) -> Region:
 
 class OneSided(Core):
     def send(
-        self, call: Call, dest: Region, source: Region, pe: int, signal: Update | None = None
+        self, call: Form, dest: Region, source: Region, pe: int, signal: Update | None = None
     ) -> None:
         """Every kind of put comes here."""
         self.fabric.put(self.channel(call), self.target(call, pe, dest), source, call.nbi, signal)
 
-    def receive(self, call: Call, dest: Region, source: Region, pe: int) -> None:
+    def receive(self, call: Form, dest: Region, source: Region, pe: int) -> None:
         """Every kind of get comes here."""
         self.fabric.get(self.channel(call), dest, self.target(call, pe, source), call.nbi)
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         size = count * call.dtype.size
         self.send(call, Region(dest, size), Region(source, size), pe)
 
-    def get(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def get(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         size = count * call.dtype.size
         self.receive(call, Region(dest, size), Region(source, size), pe)
 
     def iput(
-        self, call: Call, dest: int, source: int, dst: int, sst: int, count: int, pe: int
+        self, call: Form, dest: int, source: int, dst: int, sst: int, count: int, pe: int
     ) -> None:
         self.send(call, strided(call, dest, dst, count), strided(call, source, sst, count), pe)
 
     def iget(
-        self, call: Call, dest: int, source: int, dst: int, sst: int, count: int, pe: int
+        self, call: Form, dest: int, source: int, dst: int, sst: int, count: int, pe: int
     ) -> None:
         self.receive(call, strided(call, dest, dst, count), strided(call, source, sst, count), pe)
 
-    def p(self, call: Call, dest: int, value: int, pe: int) -> None:
+    def p(self, call: Form, dest: int, value: int, pe: int) -> None:
         there = self.target(call, pe, Region(dest, call.dtype.size))
         self.fabric.put_value(self.channel(call), there, value)
 
-    def g(self, call: Call, source: int, pe: int) -> int:
+    def g(self, call: Form, source: int, pe: int) -> int:
         there = self.target(call, pe, Region(source, call.dtype.size))
         return int.from_bytes(self.fabric.read(there, np.dtype("u1")).tobytes(), "little")
 
     # Tiles. Their rules promise nothing before a quiet, so they are non-blocking.
 
-    def tiles(self, call: Call, dest: int, source: int, tile: int) -> tuple[Region, Region]:
-        rank, *words = self.memory.words[tile >> 3 : (tile >> 3) + 1 + 4 * MAX_DIMENSIONS]
-        shape, _, to, start = (words[i * MAX_DIMENSIONS :][:rank] for i in range(4))
-        size = call.dtype.size
-        return (
-            Region(dest, size, tuple(shape), tuple(stride * size for stride in to)),
-            Region(source, size, tuple(shape), tuple(stride * size for stride in start)),
-        )
+    def tiles(self, call: Form, dest: int, source: int, tile: int) -> tuple[Region, Region]:
+        words = self.memory.words[tile >> 3 : (tile >> 3) + 1 + 4 * MAX_DIMENSIONS].tolist()
+        (shape, _, to, start), size = Tile.from_words(words), call.dtype.size
+        dst, sst = (tuple(stride * size for stride in each) for each in (to, start))
+        return Region(dest, size, shape, dst), Region(source, size, shape, sst)
 
-    def tile_put(self, call: Call, dest: int, source: int, tile: int, pe: int) -> None:
+    def tile_put(self, call: Form, dest: int, source: int, tile: int, pe: int) -> None:
         self.send(call._replace(nbi=True), *self.tiles(call, dest, source, tile), pe)
 
-    def tile_get(self, call: Call, dest: int, source: int, tile: int, pe: int) -> None:
+    def tile_get(self, call: Form, dest: int, source: int, tile: int, pe: int) -> None:
         self.receive(call._replace(nbi=True), *self.tiles(call, dest, source, tile), pe)
 
-    def tile_put_add(self, call: Call, dest: int, source: int, tile: int, pe: int) -> None:
+    def tile_put_add(self, call: Form, dest: int, source: int, tile: int, pe: int) -> None:
         to, start = self.tiles(call, dest, source, tile)
         there, dtype = self.target(call, pe, to), call.dtype.numpy
         addends = self.fabric.read(start, dtype).copy()
@@ -113,39 +110,39 @@ class OneSided(Core):
 
         return Update(word, kind, apply)
 
-    def atomic_update(self, call: Call, dest: int, values: list[int], pe: int) -> Update:
+    def atomic_update(self, call: Form, dest: int, values: list[int], pe: int) -> Update:
         word = self.target(call, pe, Region(dest, call.dtype.size))
         kind = "watch" if call.op == "fetch" else "atomic"
         return self.update(word, kind, _ATOMICS[call.op], *values)
 
-    def atomic(self, call: Call, dest: int, *operands: int) -> None:
+    def atomic(self, call: Form, dest: int, *operands: int) -> None:
         *values, pe = operands
         self.fabric.post(self.channel(call), self.atomic_update(call, dest, values, pe))
 
-    def fetching_atomic(self, call: Call, dest: int, *operands: int) -> int:
+    def fetching_atomic(self, call: Form, dest: int, *operands: int) -> int:
         *values, pe = operands
         return self.fabric.atomic(self.channel(call), self.atomic_update(call, dest, values, pe))
 
-    def fetching_atomic_nbi(self, call: Call, fetch: int, dest: int, *operands: int) -> None:
+    def fetching_atomic_nbi(self, call: Form, fetch: int, dest: int, *operands: int) -> None:
         *values, pe = operands
         self.fabric.post(self.channel(call), self.atomic_update(call, dest, values, pe), fetch)
 
-    def signal(self, call: Call, address: int, value: int, sig_op: int, pe: int) -> Update:
+    def signal(self, call: Form, address: int, value: int, sig_op: int, pe: int) -> Update:
         op = CONSTANTS["sig_op"][sig_op]
         word = self.target(call, pe, Region(address, SIGNAL_BYTES))
         return self.update(word, f"signal {op}", _ATOMICS[op], value)
 
-    def signal_op(self, call: Call, *signal: int) -> None:
+    def signal_op(self, call: Form, *signal: int) -> None:
         self.fabric.post(self.channel(call), self.signal(call, *signal))
 
-    def put_signal(self, call: Call, dest: int, source: int, count: int, *signal: int) -> None:
+    def put_signal(self, call: Form, dest: int, source: int, count: int, *signal: int) -> None:
         size, update = count * call.dtype.size, self.signal(call, *signal)
         self.send(call, Region(dest, size), Region(source, size), signal[-1], update)
 
     # Ordering
 
-    def fence(self, call: Call) -> None:
+    def fence(self, call: Form) -> None:
         self.fabric.fence(self.channel(call))
 
-    def quiet(self, call: Call) -> None:
+    def quiet(self, call: Form) -> None:
         self.complete(self.channel(call))

@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from shmemtest.backends import stage as protocol
+from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.base import Job, Processes
 from shmemtest.backends.embedded.backend import FAULT_HELP, Embedded
 from shmemtest.backends.embedded.core import board_bytes
@@ -23,7 +23,7 @@ from shmemtest.backends.embedded.fabric import Fabric, Misuse, Ready, Update, ex
 from shmemtest.backends.embedded.interpreter import Interpreter, Lane, Refused, polling
 from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
-from shmemtest.backends.stage import Stage
+from shmemtest.backends.mailbox import Mailbox
 
 _YIELDS = 40  # how often a waiting PE offers its core before it starts to sleep
 _SLEEP_STEP, _LONGEST_SLEEP = 2e-5, 2e-3
@@ -44,10 +44,10 @@ class Shm(Embedded):
             exit_bell = os.eventfd(0)
             stack.callback(os.close, exit_bell)
 
-            def runner(stage: Stage, worker: socket.socket) -> None:
-                pe = stage.control.rank
+            def runner(mailbox: Mailbox, worker: socket.socket) -> None:
+                pe = mailbox.control.rank
                 library = self.implementation(_SharedFabric(memory, job.seed + pe), pe)
-                _Runner(library, stage, worker, exit_bell).serve()
+                _Runner(library, mailbox, worker, exit_bell).serve()
 
             yield Processes(runner)
 
@@ -62,7 +62,7 @@ class _SharedFabric(Fabric):
         with self._mutex:
             pass
 
-    fence = quiet = heard = watched = polled = _order
+    fence = quiet = heard = watched = _order
 
     def announce(self, address: int, count: int) -> None:
         self._order()
@@ -80,10 +80,10 @@ class _SharedFabric(Fabric):
 
 class _Runner:
     def __init__(
-        self, library: Reference, stage: Stage, worker: socket.socket, exit_bell: int
+        self, library: Reference, mailbox: Mailbox, worker: socket.socket, exit_bell: int
     ) -> None:
-        self._library, self._control, self._worker = library, stage.control, worker
-        self._interpreter = Interpreter(library, stage)
+        self._library, self._control, self._worker = library, mailbox.control, worker
+        self._interpreter = Interpreter(library, mailbox)
         self._words, self._exit_bell = library.memory.words, exit_bell
         self._events = select.poll()
         self._events.register(worker, select.POLLIN)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shmemtest.backends.base import Halt, Job, Settings, Simulation
+from shmemtest.backends.base import Job, Settings, Simulation
 from shmemtest.backends.embedded.backend import FAULT_HELP, Embedded
 from shmemtest.backends.embedded.core import board_bytes
 from shmemtest.backends.embedded.fabric import Misuse, Ready, explain
@@ -16,12 +16,14 @@ from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
 from shmemtest.backends.embedded.network import Network
 from shmemtest.backends.embedded.races import Actor, Clock, Place, Races, merge
-from shmemtest.backends.stage import Stage
+from shmemtest.backends.incident import Ending, Incident
+from shmemtest.backends.mailbox import Mailbox
 from shmemtest.errors import BadInput
 
 _EAGERNESS = (0, 0, 0, 0.1, 0.9)  # the chance, after each call, that something is delivered
 _PACES = (1, 1, 3, 1000)  # how many calls a PE's lanes make in one turn
 _LATE_START = 0.2  # the chance that a PE begins a phase only when the others are stuck
+_OVERTAKING = (0, 0, 0.3)  # the chance that the latest operation lands first, while its lane rests
 _IMPATIENCE = 0.03
 _POLLS, _POLLS_PER_LANE = 20_000, 200  # polling loops that go round this often alone are stuck
 
@@ -51,10 +53,6 @@ class _Task:
     ready: Ready | None
 
 
-class _Stuck(Exception):
-    pass
-
-
 class _Machine(Simulation):
     """Runs a batch plan by plan, so that a case has the same schedule when it is rerun alone."""
 
@@ -62,53 +60,53 @@ class _Machine(Simulation):
         self._memory, self._seed = memory, seed
         self._network = Network(memory, self._place)
         self._libraries = [implementation(self._network, pe) for pe in range(memory.pes)]
-        self._judges = implementation is Reference  # with a fault, the plan is not to blame
+        self._checks_plan = implementation is Reference  # with a fault, the plan is not to blame
         self._pes: list[Interpreter] = []
 
-    def execute(self, stages: Sequence[Stage], ran: Callable[[int], None]) -> Halt | None:
-        pairs = zip(self._libraries, stages, strict=True)
-        self._pes = [Interpreter(library, stage, always_yield=True) for library, stage in pairs]
-        plans: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in stages])
+    def execute(self, mailboxes: Sequence[Mailbox], ran: Callable[[int], None]) -> None:
+        pairs = zip(self._libraries, mailboxes, strict=True)
+        self._pes = [Interpreter(library, mailbox, always_yield=True) for library, mailbox in pairs]
+        plans: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in mailboxes])
         for pe, interpreter in enumerate(self._pes):
             interpreter.load()
             for index, phase in enumerate(interpreter.program.phases):
                 plans[phase.plan][pe].append(index)
         for number, phases in sorted(plans.items()):
             ran(number)
-            if halt := self._attempt(phases):
-                return halt
+            self._attempt(phases)
         for interpreter in self._pes:
             interpreter.store()
-        return None
 
-    def _attempt(self, phases: list[list[int]]) -> Halt | None:
+    def _attempt(self, phases: list[list[int]]) -> None:
         network, pairs = self._network, list(zip(self._pes, phases, strict=True))
         shape = [interpreter.fingerprint(own) for interpreter, own in pairs]
-        races = Races(self._describe, self._memory.locate) if self._judges else None
+        races = Races(self._describe, self._memory.locate) if self._checks_plan else None
         network.begin(f"{self._seed} {shape}", races)
         try:
             with np.errstate(all="ignore"):
                 known = _Scheduler(network, self._pes).run([pe.run(own) for pe, own in pairs])
                 while network.deliver_some():
                     pass
-        except _Stuck as stuck:
-            return Halt("timeout", str(stuck))
+        except Incident:
+            raise
         except Refused:
-            return Halt("refused", pes=(network.actor.pe,))
+            raise self._ended("refused") from None
         except GlobalExit as leaving:
-            return Halt("exit", pes=(network.actor.pe,), code=leaving.code)
+            raise self._ended("crash", code=leaving.code) from None
         except Crash as crash:
-            return Halt("crash", pes=(network.actor.pe,), code=-crash.signal)
+            raise self._ended("crash", code=-crash.signal) from None
         except Exception as error:
-            misled = isinstance(error, Misuse) and not self._judges
-            return Halt("crash" if misled else "error", explain(error), (network.actor.pe,))
-        if self._judges and (access := network.unfinished(known)):
+            misled = isinstance(error, Misuse) and not self._checks_plan
+            raise self._ended("crash" if misled else "error", explain(error)) from None
+        if self._checks_plan and (access := network.unfinished(known)):
             pe, phase, group, position = access.place
             control = self._pes[pe].control
             control.phase, control.position[group] = phase, position
             text = f"the plan ends, but nothing has completed {self._describe(access.place)}"
-            return Halt("error", text, (pe,))
-        return None
+            raise Incident("error", text, culprits={pe: Ending()})
+
+    def _ended(self, kind: str, text: str = "", code: int | None = None) -> Incident:
+        return Incident(kind, text, culprits={self._network.actor.pe: Ending(code)})
 
     def _place(self, actor: Actor) -> Place:
         control = self._pes[actor.pe].control
@@ -125,6 +123,7 @@ class _Scheduler:
         self._network, self._random = network, network.random
         self._controls = [pe.control for pe in pes]
         self._eagerness = self._random.choice(_EAGERNESS)
+        self._overtaking = self._random.choice(_OVERTAKING)
         self._paces = [self._random.choice(_PACES) for _ in pes]
         self._remedies = [network.deliver_some, network.wake]
         if self._random.random() < 0.3:
@@ -148,12 +147,16 @@ class _Scheduler:
                 polls = 0
             elif not turns:
                 if not self._nudge():
-                    raise _Stuck("deadlock: every lane waits, and nothing is on its way")
+                    raise Incident(
+                        "timeout", "deadlock: every lane waits, and nothing is on its way"
+                    )
             elif any(turns):
                 polls += sum(turns)
                 self._nudge()
                 if polls > _POLLS + _POLLS_PER_LANE * len(order):
-                    raise _Stuck("livelock: only polling loops still run, and none of them ends")
+                    raise Incident(
+                        "timeout", "livelock: only polling loops still run, and none of them ends"
+                    )
         known: Clock = {}
         for clock in self._clocks:
             merge(known, clock.items())
@@ -179,6 +182,9 @@ class _Scheduler:
                 task.ready = next(task.lane)
                 if self._eagerness and self._random.random() < self._eagerness:
                     network.deliver_some()
+                overtakes = self._overtaking and self._random.random() < self._overtaking
+                if overtakes and task.ready is None and network.overtake():
+                    task.ready = network.delay(1)
                 if task.ready is not None:
                     break
         except StopIteration:

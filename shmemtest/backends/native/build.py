@@ -14,7 +14,7 @@ from typing import NamedTuple
 import platformdirs
 
 from shmemtest.backends.base import Progress
-from shmemtest.backends.native.sources import Unit
+from shmemtest.backends.native.sources import Unit, file_unit
 from shmemtest.backends.native.tools import Tools, first_error
 from shmemtest.backends.wire import routine_number, routine_with_number
 from shmemtest.errors import Unavailable
@@ -70,6 +70,13 @@ def build(
         ) from None
     with work:
         return _Builder(toolchain, names, Path(work.name)).build(units, progress)
+
+
+def probe_facts(toolchain: Toolchain, source: Path, *arguments: str) -> tuple[dict[str, str], str]:
+    """Builds and runs a program that prints `key=value` lines. If it fails: none, and why."""
+    program = build(toolchain, [file_unit(source)], {}, lambda *_: None).executable
+    ran, text = Tools({}).run([program, *arguments])
+    return dict(re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)) if ran else {}, first_error(text)
 
 
 class _Builder:

@@ -7,9 +7,9 @@ They use names that each dialect's header defines: `signal_t`, `team_t`, `ctx_t`
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shmemtest.backends.wire import has_result, routine_number
+from shmemtest.backends.wire import routine_number
 from shmemtest.plan.dtypes import DTYPES
-from shmemtest.plan.routines import CONSTANTS, FAMILIES, Routine
+from shmemtest.plan.routines import CONSTANTS, Routine
 
 _ARGUMENTS = {
     "out": "({T} *){a}",
@@ -45,19 +45,19 @@ _AFTER = {
 _RESULTS = {"value": "*({T} *){a} = ", "signal_value": "*(signal_t *){a} = "}
 
 
-class Call(NamedTuple):
+class CallSource(NamedTuple):
     number: int
     statements: list[str]
 
 
 def c_call(
     routine: Routine, invoke: Callable[[dict[str, str]], str], element: str | None = None
-) -> Call:
+) -> CallSource:
     """`invoke` makes the call's expression from its arguments, by name and in the table's order.
 
     `element` replaces the C name of the routine's type.
     """
-    family = FAMILIES[routine.family]
+    family = routine.traits
     if element is None and routine.type:
         element = "void" if DTYPES[routine.type].untyped else DTYPES[routine.type].c_type
     params = [("ctx", "ctx")] * routine.ctx + list(family.params)
@@ -68,15 +68,10 @@ def c_call(
         before.append(_BEFORE.get(kind, "").format(**fields))
         after.append(_AFTER.get(kind, "").format(**fields))
     store = ""
-    if has_result(routine):
+    if routine.result:
         template = _RESULTS.get(family.result or "", "*(int64_t *){a} = (int64_t)")
         store = template.format(T=element, a=f"a[{len(params)}]")
     if routine.family == "finalize":
         after.append("library_stopped = 1;")
     statements = [*before, f"{store}{invoke(arguments)};", *after]
-    return Call(routine_number(routine), [statement for statement in statements if statement])
-
-
-def plain_call(routine: Routine, name: str) -> Call:
-    """A call whose arguments are exactly the table's."""
-    return c_call(routine, lambda arguments: f"{name}({', '.join(arguments.values())})")
+    return CallSource(routine_number(routine), [statement for statement in statements if statement])

@@ -1,6 +1,5 @@
 """The base of backends whose calls are all made from the host, by the shared runner."""
 
-import shlex
 import tempfile
 from abc import abstractmethod
 from collections import defaultdict
@@ -12,7 +11,7 @@ from typing import ClassVar, NamedTuple
 from shmemtest.backends.base import Backend, Progress
 from shmemtest.backends.native import sources
 from shmemtest.backends.native.build import Toolchain, build, digest
-from shmemtest.backends.native.calls import Call, c_call
+from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.tools import Tools, first_error, user_launcher, wrapped
 from shmemtest.errors import Unavailable
 from shmemtest.plan.contract import Contract
@@ -24,9 +23,6 @@ class Compiler(NamedTuple):
     """The compiler and its flags. It also links."""
     libraries: Sequence[str] = ()
     """What follows the objects when it links."""
-
-    def __str__(self) -> str:
-        return shlex.join(self.command)
 
 
 class Dialect(Backend):
@@ -68,7 +64,7 @@ class Dialect(Backend):
         for routine in names:
             members[self.unit(routine)].append(routine)
 
-        def call(routine: Routine) -> Call:
+        def call(routine: Routine) -> CallSource:
             return c_call(routine, lambda given: self.expression(routine, names[routine], given))
 
         units = [*sources.common_units(), sources.file_unit(self.source)]
@@ -80,10 +76,14 @@ class Dialect(Backend):
 
     @cached_property
     def _toolchain(self) -> Toolchain:
-        compiler, headers = self.compiler(), sources.headers(self.header)
-        command = (*compiler.command, "-pthread")
+        (program, libraries), headers = self.compiler(), sources.headers(self.header)
+        command, environment = (*program, "-pthread"), self.compiler_environment
         identity = digest(self._preprocessed(command, headers), *command)
-        return Toolchain(identity, command, command, headers, compiler.libraries, always_link=True)
+        return Toolchain(identity, command, command, headers, libraries, environment, True)
+
+    @property
+    def compiler_environment(self) -> dict[str, str]:
+        return {}
 
     def _preprocessed(self, command: Sequence[str], headers: Mapping[str, str]) -> str:
         """The library's headers as the compiler sees them, with its own version's macros."""
@@ -91,7 +91,9 @@ class Dialect(Backend):
             probe = f"probe{self.source.suffix}"
             for name, text in {**headers, probe: f'#include "{self.header.name}"\n'}.items():
                 Path(folder, name).write_text(text)
-            read, text = Tools({}).run([*command, "-E", "-P", "-dD", probe], Path(folder))
+            read, text = Tools(self.compiler_environment).run(
+                [*command, "-E", "-P", "-dD", probe], Path(folder)
+            )
         if not read:
             raise Unavailable(f"{command[0]} cannot read the library: {first_error(text)}")
         return text

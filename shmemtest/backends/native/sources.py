@@ -1,22 +1,20 @@
 """The runner's source files, and the units that are compiled from them."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jinja2
-
-from shmemtest.backends import stage, wire
-from shmemtest.backends.native.calls import Call
+from shmemtest.backends import mailbox, wire
+from shmemtest.backends.native.calls import CallSource
 from shmemtest.plan.dtypes import COMPLEX_TYPES, DTYPES, STANDARD_TYPES
-from shmemtest.plan.memory import GUARD, MAX_DIMENSIONS, SPACES
-from shmemtest.plan.plan import HANDLE_KINDS, HANDLE_WORDS
+from shmemtest.plan.memory import GUARD, HANDLE_KINDS, HANDLE_WORDS, MAX_DIMENSIONS, SPACES
 from shmemtest.plan.routines import CONSTANTS, LEVELS, REDUCE_OPS, Routine
 from shmemtest.plan.steps import CALC_OPS
 from shmemtest.suite.axes import MAX_GROUPS
+from shmemtest.templates import render
 
 RUNNER = Path(__file__).with_name("runner")
+COMMON = (RUNNER / "interpreter.c", RUNNER / "main.c")
 _MESSAGES = ("LOAD", "EXECUTE", "STORE", "QUIT", "DONE", "STARTED", "SHARE_ID", "REFUSED", "BROKEN")
 
 
@@ -29,31 +27,17 @@ class Unit(NamedTuple):
     flags: tuple[str, ...] = ()  # beyond the toolchain's
 
 
-@cache
-def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(RUNNER),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-
-
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(**values)
-
-
 def file_unit(path: Path) -> Unit:
     return Unit(path.name, lambda _: path.read_text())
 
 
 def host_unit(
-    filename: str, header: str, routines: Sequence[Routine], call: Callable[[Routine], Call]
+    filename: str, header: str, routines: Sequence[Routine], call: Callable[[Routine], CallSource]
 ) -> Unit:
     """Host or stream routines, for the interpreter to call."""
     return Unit(
         filename,
-        lambda kept: render("routines.c.j2", header=header, calls=list(map(call, kept))),
+        lambda kept: render(RUNNER / "routines.c.j2", header=header, calls=list(map(call, kept))),
         tuple(routines),
     )
 
@@ -61,14 +45,14 @@ def host_unit(
 def common_units() -> list[Unit]:
     """The part of every runner that knows no library. It is C that also compiles as C++."""
     dtypes = [DTYPES[name] for name in (*STANDARD_TYPES, *COMPLEX_TYPES)]
-    combine = Unit("combine.c", lambda _: render("combine.c.j2", dtypes=dtypes))
-    return [file_unit(RUNNER / "main.c"), file_unit(RUNNER / "interpreter.c"), combine]
+    combine = Unit("combine.c", lambda _: render(RUNNER / "combine.c.j2", dtypes=dtypes))
+    return [*map(file_unit, COMMON), combine]
 
 
 def headers(*paths: Path) -> dict[str, str]:
     """The common headers and a dialect's own, by the name under which they are included."""
     enums = {
-        "OP": wire.OWN_OPS,
+        "OP": [op.name for op in wire.Op],
         "PHASE": wire.PHASE_KINDS,
         "SPACE": SPACES,
         "LEVEL": LEVELS,
@@ -80,16 +64,20 @@ def headers(*paths: Path) -> dict[str, str]:
     numbers = {
         "FIRST_ROUTINE": wire.FIRST_ROUTINE,
         "ROUTINE_LIMIT": wire.ROUTINE_LIMIT,
-        "FINISHED": f"({stage.FINISHED})",
-        "STATIC_BYTES": stage.STATIC_BYTES,
+        "FINISHED": f"({mailbox.FINISHED})",
+        "STATIC_BYTES": mailbox.STATIC_BYTES,
         "GUARD": GUARD,
         "MAX_GROUPS": MAX_GROUPS,
         "MAX_DIMENSIONS": MAX_DIMENSIONS,
         "HANDLE_WORDS": HANDLE_WORDS,
         **{f"HANDLE_{kind.upper()}": value for kind, value in HANDLE_KINDS.items()},
-        **{f"SAY_{name}": f"'{getattr(stage, name).decode()}'" for name in _MESSAGES},
+        **{f"SAY_{name}": f"'{getattr(mailbox, name).decode()}'" for name in _MESSAGES},
     }
     files = {
         path.name: path.read_text() for path in (RUNNER / "wire.h", RUNNER / "runner.h", *paths)
     }
-    return files | {"wire_constants.h": render("wire_constants.h.j2", enums=enums, numbers=numbers)}
+    return files | {
+        "wire_constants.h": render(
+            RUNNER / "wire_constants.h.j2", enums=enums, numbers=numbers, records=wire.RECORDS
+        )
+    }

@@ -9,7 +9,19 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from shmemtest.backends.base import Job
 from shmemtest.errors import BadInput, Unavailable
+
+SPARE_HEAP = 64 << 20  # for the testers that allocate
+
+
+def heap_setting(job: Job) -> str:
+    return job.startup.heap_size or f"{(job.footprint.heap + SPARE_HEAP >> 20) + 1}M"
+
+
+def unless_set(settings: Mapping[str, str]) -> dict[str, str]:
+    """The user's own environment wins."""
+    return {key: value for key, value in settings.items() if key not in os.environ}
 
 
 def split_command(text: str, what: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Call, Team
+from shmemtest.backends.embedded.core import Form, Team
 from shmemtest.backends.embedded.fabric import Blocking
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -12,7 +12,7 @@ from shmemtest.backends.embedded.library import Reference
 class BarrierDoesNotWait(Reference):
     """barrier_all completes the caller's puts, and waits for nobody."""
 
-    def barrier_all(self, call: Call, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
         yield from ()
         self.quiet(call)
 
@@ -21,7 +21,7 @@ class BarrierDoesNotWait(Reference):
 class TeamSyncDoesNothing(Reference):
     """A team's sync returns at once."""
 
-    def team_sync(self, call: Call, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
         yield from ()
 
 
@@ -29,7 +29,7 @@ class TeamSyncDoesNothing(Reference):
 class QuietDoesNothing(Reference):
     """A quiet returns at once."""
 
-    def quiet(self, call: Call) -> None:
+    def quiet(self, call: Form) -> None:
         pass
 
 
@@ -37,7 +37,7 @@ class QuietDoesNothing(Reference):
 class TeamWaitDoesNothing(Reference):
     """The team-wide wait on a stream returns at once."""
 
-    def team_wait(self, call: Call, team: Team) -> Blocking[None]:
+    def team_wait(self, call: Form, team: Team) -> Blocking[None]:
         yield from ()
 
 
@@ -45,7 +45,7 @@ class TeamWaitDoesNothing(Reference):
 class EmptyPutMovesOne(Reference):
     """A put of no elements moves one."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         super().put(call, dest, source, count or 1, pe)
 
 
@@ -53,7 +53,7 @@ class EmptyPutMovesOne(Reference):
 class EmptyCollectReturns(Reference):
     """A member that gives nothing to a collect returns without taking part."""
 
-    def collect(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def collect(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
         if count:
             yield from super().collect(call, team, dest, source, count)
 
@@ -62,7 +62,7 @@ class EmptyCollectReturns(Reference):
 class MaskIsIgnored(Reference):
     """test_all and wait_until_all also look at the elements that their status leaves out."""
 
-    def watch_many(self, call: Call, ivars: int, count: int, *operands: int) -> Blocking[int]:
+    def watch_many(self, call: Form, ivars: int, count: int, *operands: int) -> Blocking[int]:
         unmasked = (0, *operands[1:]) if call.op == "all" else operands
         return super().watch_many(call, ivars, count, *unmasked)
 
@@ -71,7 +71,7 @@ class MaskIsIgnored(Reference):
 class StreamWaitDoesNothing(Reference):
     """A typed wait on a stream is dropped, unless its type is the signal's."""
 
-    def wait_until(self, call: Call, ivar: int, cmp: int, value: int) -> Blocking[None]:
+    def wait_until(self, call: Form, ivar: int, cmp: int, value: int) -> Blocking[None]:
         if call.routine.level != "stream" or call.routine.type == "uint64":
             yield from super().wait_until(call, ivar, cmp, value)
 
@@ -82,7 +82,7 @@ class ShortTestIsCached(Reference):
 
     _failed: frozenset[tuple[int, int, int]] = frozenset()
 
-    def test(self, call: Call, ivar: int, cmp: int, value: int) -> int:
+    def test(self, call: Form, ivar: int, cmp: int, value: int) -> int:
         if (ivar, cmp, value) not in self._failed and super().test(call, ivar, cmp, value):
             return 1
         if call.dtype.size == 2:
@@ -94,7 +94,7 @@ class ShortTestIsCached(Reference):
 class VectorUsesFirstValue(Reference):
     """The vector waits and tests compare every element with the first value."""
 
-    def wanted(self, call: Call, value: int, index: int) -> int:
+    def wanted(self, call: Form, value: int, index: int) -> int:
         return super().wanted(call, value, 0)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from shmemtest.backends.embedded.core import Call, Context, Team
+from shmemtest.backends.embedded.core import Context, Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -12,7 +12,7 @@ from shmemtest.backends.embedded.memory import Region
 _ASTRAY = -2  # a context that no fence or quiet reaches
 
 
-def _astray(call: Call) -> Call:
+def _astray(call: Form) -> Form:
     return call._replace(ctx=call.ctx and call.ctx._replace(number=_ASTRAY))
 
 
@@ -21,7 +21,7 @@ class SignalBeforeData(Reference):
     """A put-with-signal does not order its signal after its data."""
 
     def send(
-        self, call: Call, dest: Region, source: Region, pe: int, signal: Update | None = None
+        self, call: Form, dest: Region, source: Region, pe: int, signal: Update | None = None
     ) -> None:
         super().send(call, dest, source, pe)
         if signal:
@@ -32,7 +32,7 @@ class SignalBeforeData(Reference):
 class FenceDoesNothing(Reference):
     """A fence orders nothing."""
 
-    def fence(self, call: Call) -> None:
+    def fence(self, call: Form) -> None:
         pass
 
 
@@ -40,7 +40,7 @@ class FenceDoesNothing(Reference):
 class FenceSkipsNonblocking(Reference):
     """A fence does not order non-blocking puts; only a quiet finishes them."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         super().put(_astray(call) if call.nbi else call, dest, source, count, pe)
 
     def complete(self, ctx: int) -> None:
@@ -52,7 +52,7 @@ class FenceSkipsNonblocking(Reference):
 class BroadcastFlagBeforeData(Reference):
     """A broadcast's root tells the members that their data has come, before it has."""
 
-    def push(self, call: Call, team: Team, rank: int, dest: Region, source: Region) -> None:
+    def push(self, call: Form, team: Team, rank: int, dest: Region, source: Region) -> None:
         if call.routine.family == "broadcast" and rank != team.rank:
             self.fabric.put(self.default.number, self.on(team.members[rank], dest), source, False)
         else:
@@ -63,7 +63,7 @@ class BroadcastFlagBeforeData(Reference):
 class PutReadsSourceLate(Reference):
     """A blocking put of over 64 bytes returns before it has read its source."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         late = call.nbi or count * call.dtype.size > 64
         super().put(call._replace(nbi=late), dest, source, count, pe)
 
@@ -72,11 +72,11 @@ class PutReadsSourceLate(Reference):
 class QuietSkipsSelf(Reference):
     """A quiet does not complete puts that are aimed at the caller; only a barrier does."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         to_self = call.ctx is self.default and pe == self.pe
         super().put(_astray(call) if to_self else call, dest, source, count, pe)
 
-    def barrier_all(self, call: Call, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
         self.complete(_ASTRAY)
         return super().barrier_all(call, team)
 
@@ -85,7 +85,7 @@ class QuietSkipsSelf(Reference):
 class QuietIgnoresContext(Reference):
     """A quiet on any context completes the default one."""
 
-    def quiet(self, call: Call) -> None:
+    def quiet(self, call: Form) -> None:
         super().quiet(call._replace(ctx=self.default))
 
 
@@ -93,7 +93,7 @@ class QuietIgnoresContext(Reference):
 class BarrierSkipsQuiet(Reference):
     """barrier_all only synchronises, and completes nothing."""
 
-    def barrier_all(self, call: Call, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
         return self.sync_all(call, team)
 
 
@@ -101,7 +101,7 @@ class BarrierSkipsQuiet(Reference):
 class BarrierHangs(Reference):
     """The last PE never leaves barrier_all."""
 
-    def barrier_all(self, call: Call, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
         yield from super().barrier_all(call, team)
         yield lambda: self.pe != self.pes - 1
 
@@ -110,7 +110,7 @@ class BarrierHangs(Reference):
 class DestroySkipsQuiet(Reference):
     """A context is destroyed without being completed."""
 
-    def ctx_destroy(self, call: Call, ctx: Context | None) -> None:
+    def ctx_destroy(self, call: Form, ctx: Context | None) -> None:
         if ctx:
             self.release_context(ctx)
 
@@ -119,7 +119,7 @@ class DestroySkipsQuiet(Reference):
 class UnlockSkipsQuiet(Reference):
     """clear_lock releases the lock while the holder's puts are still on their way."""
 
-    def clear_lock(self, call: Call, lock: int) -> None:
+    def clear_lock(self, call: Form, lock: int) -> None:
         self.release_lock(call, lock)
 
 
@@ -127,7 +127,7 @@ class UnlockSkipsQuiet(Reference):
 class FinalizeSkipsBarrier(Reference):
     """finalize returns without waiting for the other PEs."""
 
-    def finalize(self, call: Call, team: Team) -> Blocking[None]:
+    def finalize(self, call: Form, team: Team) -> Blocking[None]:
         yield from ()
         self.quiet(call)
 
@@ -136,7 +136,7 @@ class FinalizeSkipsBarrier(Reference):
 class FreeSkipsBarrier(Reference):
     """free releases a block without waiting for the other PEs."""
 
-    def free(self, call: Call, block: int) -> Blocking[None]:
+    def free(self, call: Form, block: int) -> Blocking[None]:
         yield from ()
         if block:
             self.release(block)
@@ -148,7 +148,7 @@ class TeamsShareSyncState(Reference):
 
     syncs = 0
 
-    def team_sync(self, call: Call, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
         if not team.number:
             return super().team_sync(call, team)
         self.syncs += 1
@@ -160,7 +160,7 @@ class ReduceReturnsEarly(Reference):
     """A reduction returns while other members may still be reading the caller's source."""
 
     def fold(
-        self, call: Call, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         if dest == source or dest.shape:
             yield from super().fold(call, team, dest, source, receivers)
@@ -173,12 +173,12 @@ class ReduceReturnsEarly(Reference):
 class LockIsNotAtomic(Reference):
     """set_lock sees the lock free, and then takes it in a second step."""
 
-    def set_lock(self, call: Call, lock: int) -> Blocking[None]:
+    def set_lock(self, call: Form, lock: int) -> Blocking[None]:
         yield lambda: not self.memory.load(self.on(0, Region(lock, 8)).address, 8)
         yield lambda: True
         self.test_lock(call, lock)
 
-    def release_lock(self, call: Call, lock: int) -> None:
+    def release_lock(self, call: Form, lock: int) -> None:
         self.change_lock(call, lock, lambda old: 0)
 
 
@@ -186,12 +186,12 @@ class LockIsNotAtomic(Reference):
 class FetchAddIsNotAtomic(Reference):
     """Fetch-and-add reads and writes in two steps, so contenders lose updates."""
 
-    def fetching_atomic(self, call: Call, dest: int, *operands: int) -> Any:
+    def fetching_atomic(self, call: Form, dest: int, *operands: int) -> Any:
         if call.op not in ("add", "inc"):
             return super().fetching_atomic(call, dest, *operands)
         return self.in_two_steps(call, dest, *operands)
 
-    def in_two_steps(self, call: Call, dest: int, *operands: int) -> Blocking[int]:
+    def in_two_steps(self, call: Form, dest: int, *operands: int) -> Blocking[int]:
         *values, pe = operands
         old = super().fetching_atomic(call._replace(op="fetch"), dest, pe)
         yield lambda: True
@@ -204,7 +204,7 @@ class PsyncNotRestored(Reference):
     """An active-set collective with data leaves a count in the last word that it used of pSync."""
 
     def on_active_set(
-        self, method: Callable[..., Blocking[Any]], call: Call, *operands: int
+        self, method: Callable[..., Blocking[Any]], call: Form, *operands: int
     ) -> Blocking[None]:
         yield from super().on_active_set(method, call, *operands)
         if call.routine.type:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Call, Team
+from shmemtest.backends.embedded.core import Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -22,7 +22,7 @@ def _first(size: int, *regions: Region) -> list[Region]:
 class OneWrongByte(Reference):
     """A put to the last PE delivers its last byte inverted."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         last, bytewise = count * call.dtype.size - 1, call._replace(dtype=DTYPES["mem"])
         if pe != self.pes - 1 or not count:
             super().put(call, dest, source, count, pe)
@@ -35,7 +35,7 @@ class OneWrongByte(Reference):
 class PutOverrun(Reference):
     """A put writes one byte past the end of its destination."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         super().put(call, dest, source, count, pe)
         if count:
             beyond = self.target(call, pe, Region(dest, 1)).address + count * call.dtype.size
@@ -46,7 +46,7 @@ class PutOverrun(Reference):
 class PutCrashes(Reference):
     """A put on PE 1 dies of a segmentation fault."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         if self.pe == 1:
             raise Crash
         super().put(call, dest, source, count, pe)
@@ -56,7 +56,7 @@ class PutCrashes(Reference):
 class VectorTailDropped(Reference):
     """A device get between aligned addresses drops what is left after its 16-byte vectors."""
 
-    def receive(self, call: Call, dest: Region, source: Region, pe: int) -> None:
+    def receive(self, call: Form, dest: Region, source: Region, pe: int) -> None:
         aligned = not (dest.address | source.address) % _VECTOR
         if call.routine.level in ("thread", "wave", "wg") and aligned and dest.size > _VECTOR:
             dest, source = _first(dest.size - dest.size % _VECTOR, dest, source)
@@ -67,7 +67,7 @@ class VectorTailDropped(Reference):
 class UnalignedPutCrashes(Reference):
     """A wave's put of 32 bytes or more crashes unless its source is aligned to 16."""
 
-    def put(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         if call.routine.level == "wave" and count * call.dtype.size >= 32 and source % _VECTOR:
             raise Crash
         super().put(call, dest, source, count, pe)
@@ -77,7 +77,7 @@ class UnalignedPutCrashes(Reference):
 class ReduceRoundsUp(Reference):
     """A reduction of over 64 elements rounds its count up to a multiple of the team's size."""
 
-    def reduce(self, call: Call, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def reduce(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
         extra = -count % len(team.members) if count > 64 else 0
         return super().reduce(call, team, dest, source, count + extra)
 
@@ -87,7 +87,7 @@ class RaggedChunkDropped(Reference):
     """A tile reduction through a staging tile skips a last chunk that does not fill it."""
 
     def tile_reduce(
-        self, call: Call, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         regions, rows = self.tiles(call, dest, source, tile), self.staging_rows(tile)
         total, *rest = regions[0].shape
@@ -104,7 +104,7 @@ class LargePutTruncated(Reference):
     """A put moves at most 1 MiB."""
 
     def send(
-        self, call: Call, dest: Region, source: Region, pe: int, signal: Update | None = None
+        self, call: Form, dest: Region, source: Region, pe: int, signal: Update | None = None
     ) -> None:
         dest, source = _first(1 << 20, dest, source)
         super().send(call, dest, source, pe, signal)
@@ -114,7 +114,7 @@ class LargePutTruncated(Reference):
 class LargeGetRepeatsChunk(Reference):
     """A get is split into requests of 1 MiB, and all read from the start of the source."""
 
-    def get(self, call: Call, dest: int, source: int, count: int, pe: int) -> None:
+    def get(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         chunk = (1 << 20) // call.dtype.size
         for done in range(0, count, chunk):
             super().get(call, dest + done * call.dtype.size, source, min(chunk, count - done), pe)
@@ -125,7 +125,7 @@ class CollectOffsetWraps(Reference):
     """Fcollect computes a member's offset in 16 bits."""
 
     def fcollect(
-        self, call: Call, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Team, dest: int, source: int, count: int
     ) -> Blocking[None]:
         offset = team.rank * count * call.dtype.size
         return super().fcollect(call, team, dest - offset + offset % (1 << 16), source, count)
@@ -136,7 +136,7 @@ class InPlaceReduceOverwrites(Reference):
     """A reduction of 1 KiB or more stores its result while others still read the source."""
 
     def fold(
-        self, call: Call, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         if dest.size < 1024:
             yield from super().fold(call, team, dest, source, receivers)

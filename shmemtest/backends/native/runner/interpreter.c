@@ -9,8 +9,6 @@
 
 #include "runner.h"
 
-#define MAX_FIXED_CALLS 8
-
 routine_call *routines[ROUTINE_LIMIT];
 
 int64_t now_ns(void)
@@ -27,66 +25,30 @@ void sleep_us(int64_t microseconds)
         continue;
 }
 
-/* Returns whether the values will be the same next time. */
-static int resolve_all(const struct step *step, int64_t *values)
+static routine_call *routine_of(int64_t op)
 {
-    int fixed = 1;
-    for (int64_t i = 0; i < step->operands; i++) {
-        const struct operand *operand = &program.operands[step->first_operand + i];
-        values[i] = resolve(operand, program.spaces);
-        fixed &= is_fixed(operand);
-    }
-    return fixed;
+    if (op < FIRST_ROUTINE || op >= ROUTINE_LIMIT || !routines[op])
+        broken("step %lld is not in this runner", (long long)op);
+    return routines[op];
 }
 
-static int has_fixed_operands(const struct step *step)
-{
-    for (int64_t i = 0; i < step->operands; i++)
-        if (!is_fixed(&program.operands[step->first_operand + i]))
-            return 0;
-    return 1;
-}
-
-static routine_call *routine_of(const struct step *step)
-{
-    if (!routines[step->op])
-        broken("routine %lld is not in this runner", (long long)step->op);
-    return routines[step->op];
-}
-
-/* A loop of plain calls, each perhaps repeated, is decoded once: it then costs what C would. */
 static int run_fixed_loop(const struct step *steps, int64_t head, int64_t times,
                           volatile int64_t *position)
 {
-    struct fixed_call {
-        routine_call *routine;
-        int64_t times, position, operands[MAX_OPERANDS];
-    } calls[MAX_FIXED_CALLS], *end = calls;
-    for (int64_t at = head + 1; at < steps[head].jump - 1; at++, end++) {
-        if (end == calls + MAX_FIXED_CALLS)
-            return 0;
-        int repeated = steps[at].op == OP_REPEAT && steps[at].jump == at + 3;
-        const struct step *call = &steps[at + repeated];
-        if (call->op < FIRST_ROUTINE || !has_fixed_operands(call) ||
-            !has_fixed_operands(&steps[at]))
-            return 0;
-        resolve_all(&steps[at], end->operands);
-        end->times = repeated ? end->operands[1] : 1;
-        end->position = at + repeated;
-        end->routine = routine_of(call);
-        resolve_all(call, end->operands);
-        at += 2 * repeated;
-    }
+    struct fixed_call calls[MAX_FIXED_CALLS], *end = calls, *call;
+    end += decode_fixed_loop(steps, head, program.spaces, program.operands, calls);
+    for (call = calls; call < end; call++)
+        call->op = (int64_t)routine_of(call->op);
     volatile int64_t *progress = &control->progress;
-    for (int64_t done = 0, count = *progress; done < times; done++)
-        for (const struct fixed_call *call = calls; call < end; call++) {
+    for (int64_t done = 0, count = *progress; done < times && end > calls; done++)
+        for (call = calls; call < end; call++) {
             *position = call->position;
             for (int64_t left = call->times; left > 0; left--) {
-                call->routine(call->operands);
+                ((routine_call *)call->op)(call->operands);
                 *progress = ++count;
             }
         }
-    return 1;
+    return end > calls;
 }
 
 void run_lane(const struct phase *phase, int64_t number)
@@ -98,41 +60,22 @@ void run_lane(const struct phase *phase, int64_t number)
     for (int64_t at = 0, next; at < lane->steps; at = next) {
         const struct step *step = &steps[at];
         *position = at;
-        next = at + 1;
-        resolve_all(step, a);
-        switch (step->op) {
-        case OP_NOTHING: break;
-        case OP_COPY: library_copy((void *)a[0], (void *)a[1], a[2], step->scope); break;
-        case OP_COMBINE:
+        resolve_all(step, program.operands, program.spaces, a);
+        if ((next = steer(step, at, a)) == REFUSED)
+            refuse();
+        else if (next == UNKNOWN || step->op >= FIRST_ROUTINE)
+            routine_of(step->op)(a);
+        else if (step->op == OP_COPY)
+            library_copy((void *)a[0], (void *)a[1], a[2], step->scope);
+        else if (step->op == OP_COMBINE)
             library_combine((void *)a[0], (void *)a[1], a[2], a[3], a[4], step->scope);
-            break;
-        case OP_DELAY: library_delay(a[0], step->scope); break;
-        case OP_CALC: store_integer((void *)a[0], a[1], calculate(a[2], a[3], a[4])); break;
-        case OP_REQUIRE:
-            if (!holds(a[0], a[1], a[2]))
-                refuse();
-            break;
-        case OP_REPEAT:
-            *(int64_t *)a[0] = 0;
-            if (a[1] <= 0) {
-                next = step->jump;
-            } else if (step->counts && run_fixed_loop(steps, at, a[1], position)) {
-                *(int64_t *)a[0] = a[1];
-                next = step->jump;
-            }
-            break;
-        case OP_NEXT:
-            if (++*(int64_t *)a[0] < a[1])
-                next = step->jump;
-            break;
-        case OP_BRANCH:
-            if (holds(a[0], a[1], a[2]))
-                next = step->jump;
-            if (next <= at)
-                sched_yield(); /* polling: the PE that we wait for may need this core */
-            break;
-        default: routine_of(step)(a);
-        }
+        else if (step->op == OP_DELAY && a[0] > 0)
+            library_delay(a[0], step->scope);
+        else if (step->op == OP_BRANCH && next <= at)
+            sched_yield(); /* polling: the PE that we wait for may need this core */
+        else if (step->op == OP_REPEAT && a[1] > 0 && step->counts &&
+                 run_fixed_loop(steps, at, a[1], position))
+            *(int64_t *)a[0] = a[1], next = step->jump;
         if (step->counts)
             control->progress++;
     }

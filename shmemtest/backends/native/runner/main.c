@@ -1,4 +1,4 @@
-/* The runner's side of the conversation with its worker: see stage.py. */
+/* The runner's side of the conversation with its worker: see mailbox.py. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -64,16 +65,26 @@ void share_unique_id(void)
     hear();
 }
 
+int local_rank(void)
+{
+    const char *names[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+                           "MPI_LOCALRANKID", "SLURM_LOCALID"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (getenv(names[i]))
+            return atoi(getenv(names[i]));
+    return control->rank;
+}
+
 static void attach(void)
 {
-    int stage;
+    int mailbox;
     struct stat status;
     const char *link = getenv("SHMEMTEST_LINK");
-    if (!link || sscanf(link, "%d,%d", &worker, &stage) != 2 || fstat(stage, &status)) {
+    if (!link || sscanf(link, "%d,%d", &worker, &mailbox) != 2 || fstat(mailbox, &status)) {
         fputs("This program is started by shmemtest.\n", stderr);
         exit(2);
     }
-    void *memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, stage, 0);
+    void *memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, mailbox, 0);
     if (memory == MAP_FAILED) {
         perror("shmemtest runner: mmap");
         exit(2);
@@ -85,9 +96,9 @@ static void attach(void)
 static void transfer(int inwards)
 {
     for (int space = 0; space < SPACE_COUNT; space++) {
-        char *staged = (char *)control + control->offset[space], *live = program.spaces[space];
+        char *mailed = (char *)control + control->offset[space], *live = program.spaces[space];
         if (control->used[space])
-            library_copy(inwards ? live : staged, inwards ? staged : live, control->used[space],
+            library_copy(inwards ? live : mailed, inwards ? mailed : live, control->used[space],
                          LEVEL_HOST);
     }
 }
@@ -129,7 +140,11 @@ static void serve_peers(void)
     }
 }
 
-__attribute__((weak)) void library_settle(void) {}
+#define DEFAULT __attribute__((weak))
+DEFAULT void library_settle(void) {}
+DEFAULT void library_copy(void *to, const void *from, size_t n, int64_t level) { memcpy(to, from, n); }
+DEFAULT void library_delay(int64_t microseconds, int64_t level) { sleep_us(microseconds); }
+DEFAULT int64_t library_run_phase(const struct phase *phase) { broken("no streams or kernels"); }
 
 int main(void)
 {

@@ -2,6 +2,17 @@
 #pragma once
 #include "wire.h"
 
+/* For a library that names its constants as OpenSHMEM does, after this prefix. */
+#define COMPARISON(P, cmp)                                                                         \
+    ((cmp) == CMP_EQ ? P##_CMP_EQ : (cmp) == CMP_NE ? P##_CMP_NE : (cmp) == CMP_GT ? P##_CMP_GT    \
+     : (cmp) == CMP_GE ? P##_CMP_GE : (cmp) == CMP_LT ? P##_CMP_LT : P##_CMP_LE)
+#define TO_TEAM(P, team)                                                                           \
+    ((team) >= FIRST_HANDLE_ADDRESS ? *(team_t *)(team) : (team) == TEAM_WORLD ? (team_t)P##_TEAM_WORLD \
+     : (team) == TEAM_SHARED ? (team_t)P##_TEAM_SHARED : (team_t)P##_TEAM_INVALID)
+#define KIND_OF_TEAM(P, team)                                                                      \
+    ((team) == P##_TEAM_INVALID ? HANDLE_INVALID : (team) == P##_TEAM_WORLD ? HANDLE_WORLD         \
+     : (team) == P##_TEAM_SHARED ? HANDLE_SHARED : HANDLE_NEW)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -23,6 +34,7 @@ void sleep_us(int64_t microseconds);
 /* dest = dest op source on host memory; `type` is a TYPE_ constant. */
 void combine(void *dest, const void *source, size_t count, int64_t op, int64_t type);
 
+int local_rank(void); /* among the PEs of this host, as the launcher tells it */
 /* Every rank calls this; afterwards all hold rank 0's control->unique_id. */
 void share_unique_id(void);
 /* Ends the batch as unsupported: the `require` step at the lane's position does not hold. */
@@ -41,7 +53,8 @@ void library_progress(void);
 void library_settle(void);
 /* Lines the PEs up before a timed sample. */
 void library_barrier(void);
-/* Our own steps, for a host or stream `level`. At host level they are complete on return. */
+/* Our own steps, for a host or stream `level`. At host level they are complete on return.
+ * These and the next are optional where there is only the host. */
 void library_copy(void *dest, const void *source, size_t bytes, int64_t level);
 void library_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type,
                      int64_t level);

@@ -1,4 +1,4 @@
-/* The program format (wire.py) and the control block (stage.py). C, C++ and device code. */
+/* The program format (wire.py) and the control block (mailbox.py). C, C++ and device code. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -12,23 +12,6 @@
 #endif
 
 #define MAX_OPERANDS 12
-
-struct phase {
-    int64_t kind, plan, number, first_lane, lanes, workgroups, threads, callers, level;
-    int64_t samples, times;
-};
-
-struct lane {
-    int64_t first_step, steps;
-};
-
-struct step {
-    int64_t op, scope, first_operand, operands, jump, counts;
-};
-
-struct operand {
-    int64_t space, value, pointer, index, scale, load;
-};
 
 struct tile {
     int64_t rank;
@@ -78,10 +61,14 @@ WIRE_FUNCTION void store_integer(void *address, int64_t width, int64_t value)
     }
 }
 
-/* Whether its value is the same every time its step runs. */
-WIRE_FUNCTION int is_fixed(const struct operand *operand)
+/* Whether their values are the same every time that the step runs. */
+WIRE_FUNCTION int has_fixed_operands(const struct step *step, const struct operand *operands)
 {
-    return operand->pointer < 0 && operand->index < 0 && !operand->load;
+    operands += step->first_operand;
+    for (int i = 0; i < step->operands; i++)
+        if (operands[i].pointer >= 0 || operands[i].indexer >= 0 || operands[i].load)
+            return 0;
+    return 1;
 }
 
 WIRE_FUNCTION int64_t resolve(const struct operand *operand, char *const *spaces)
@@ -91,9 +78,16 @@ WIRE_FUNCTION int64_t resolve(const struct operand *operand, char *const *spaces
         value += (int64_t)spaces[operand->space];
     if (operand->pointer >= 0)
         value += load_integer(spaces[SPACE_CELLS] + operand->pointer, 8);
-    if (operand->index >= 0)
-        value += load_integer(spaces[SPACE_CELLS] + operand->index, 8) * operand->scale;
+    if (operand->indexer >= 0)
+        value += load_integer(spaces[SPACE_CELLS] + operand->indexer, 8) * operand->scale;
     return operand->load ? load_integer((const void *)value, operand->load) : value;
+}
+
+WIRE_FUNCTION void resolve_all(const struct step *step, const struct operand *operands,
+                               char *const *spaces, int64_t *values)
+{
+    for (int i = 0; i < step->operands; i++)
+        values[i] = resolve(&operands[step->first_operand + i], spaces);
 }
 
 WIRE_FUNCTION int holds(int64_t a, int64_t cmp, int64_t b)
@@ -114,9 +108,56 @@ WIRE_FUNCTION int64_t calculate(int64_t a, int64_t op, int64_t b)
     case CALC_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
     case CALC_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
     case CALC_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
-    case CALC_MOD: return (int64_t)((uint64_t)a % (uint64_t)b);
+    case CALC_MOD: return b == 0 ? a : b == -1 ? 0 : a % b; /* those two would trap */
     default: return a & b;
     }
+}
+
+enum { REFUSED = FINISHED - 1, UNKNOWN = FINISHED - 2 };
+
+/* Does the steps that need only their operands `a`, and returns the next position. */
+WIRE_FUNCTION int64_t steer(const struct step *step, int64_t at, const int64_t *a)
+{
+    switch (step->op) {
+    case OP_CALC: store_integer((void *)a[0], a[1], calculate(a[2], a[3], a[4])); return at + 1;
+    case OP_REQUIRE: return holds(a[0], a[1], a[2]) ? at + 1 : REFUSED;
+    case OP_REPEAT: *(int64_t *)a[0] = 0; return a[1] <= 0 ? step->jump : at + 1;
+    case OP_NEXT: return ++*(int64_t *)a[0] < a[1] ? step->jump : at + 1;
+    case OP_BRANCH: return holds(a[0], a[1], a[2]) ? step->jump : at + 1;
+    case OP_COPY: case OP_COMBINE: case OP_DELAY: return at + 1;
+    default: return step->op >= FIRST_ROUTINE ? at + 1 : UNKNOWN;
+    }
+}
+
+/* A loop of plain calls, each perhaps repeated, is decoded once: it then costs what C would. */
+#define MAX_FIXED_CALLS 8
+struct fixed_call {
+    int64_t op, level, position, times, *counter, operands[MAX_OPERANDS];
+};
+
+/* Returns how many calls the loop at `head` has, or 0 if it is not such a loop. */
+WIRE_FUNCTION int decode_fixed_loop(const struct step *steps, int64_t head, char *const *spaces,
+                                    const struct operand *operands, struct fixed_call *calls)
+{
+    int count = 0;
+    for (int64_t at = head + 1; at < steps[head].jump - 1; at++, count++) {
+        int repeated = steps[at].op == OP_REPEAT && steps[at].jump == at + 3;
+        const struct step *step = &steps[at + repeated];
+        if (count == MAX_FIXED_CALLS || step->op < FIRST_ROUTINE ||
+            !has_fixed_operands(step, operands) || !has_fixed_operands(&steps[at], operands))
+            return 0;
+        struct fixed_call *call = &calls[count];
+        resolve_all(&steps[at], operands, spaces, call->operands);
+        call->counter = repeated ? (int64_t *)call->operands[0] : NULL;
+        call->times = !repeated ? 1 : call->operands[1] > 0 ? call->operands[1] : 0;
+        call->op = step->op, call->level = step->scope, call->position = at + repeated;
+        resolve_all(step, operands, spaces, call->operands);
+        at += 2 * repeated;
+    }
+    for (int i = 0; i < count; i++)
+        if (calls[i].counter)
+            *calls[i].counter = calls[i].times;
+    return has_fixed_operands(&steps[head], operands) ? count : 0;
 }
 
 /* Operands below this name a predefined team or context; others address a handle. */

@@ -1,0 +1,1 @@
+"""What the CUDA and HIP libraries share."""

@@ -1,0 +1,324 @@
+"""What the CUDA and HIP libraries share: finding the GPU, and the units of their runner."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, ClassVar
+
+from shmemtest.backends.base import Backend, Processes, Progress
+from shmemtest.backends.native import sources
+from shmemtest.backends.native.build import Toolchain, build, cache_folder, digest, probe_facts
+from shmemtest.backends.native.calls import CallSource, c_call
+from shmemtest.backends.native.sources import Unit
+from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
+from shmemtest.backends.recipe import GpuSyntax, Recipe
+from shmemtest.backends.wire import routine_number
+from shmemtest.errors import BadInput, Unavailable
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
+from shmemtest.templates import render
+
+_HERE = Path(__file__).parent
+_RANK = "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-$SLURM_PROCID}}}"
+BENCH_WORKGROUPS = 512
+_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h")
+_BASIC_FAMILIES = ("put", "get", "put_nbi", "get_nbi")
+_ROUTINES_PER_UNIT = {"host": 300, "basic": 100, "plain": 120, "tile": 6, "collective": 52}
+
+
+@dataclass(frozen=True)
+class Device:
+    count: int  # 0 where it is only assumed
+    name: str
+    arch: str
+    processors: int
+    wave_size: int
+    multicast: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.count} x {self.name}" if self.count > 1 else self.name
+
+
+class GpuBackend(Backend):
+    """A library whose runner also calls it from kernels."""
+
+    source: ClassVar[Path]
+    headers: ClassVar[tuple[Path, ...]]
+    """As a `Dialect`'s `source` and `header`; the first header may include the others."""
+    assumed_device: ClassVar[Device]
+    """What to build for where there is no GPU."""
+    elements: ClassVar[Mapping[str, str]] = {}
+    """The library's C types, where they are not the usual ones."""
+    ptx_flags: ClassVar[tuple[str, ...]] = ()
+    _runner: Path
+    _needs_device = True
+    _timed: Collection[Routine] = ()
+
+    @property
+    @abstractmethod
+    def root(self) -> Path:
+        """The folder that holds the library's `include` and `lib`."""
+
+    @property
+    @abstractmethod
+    def compiler(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def contract(self) -> Contract: ...
+
+    @abstractmethod
+    def flags(self, arch: str) -> list[str]:
+        """For compiling and for linking. They name no path."""
+
+    @abstractmethod
+    def libraries(self) -> list[str]:
+        """The end of a link line."""
+
+    @abstractmethod
+    def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
+        """The C++ expression of a call, from its arguments by name. A stream is `stream`."""
+
+    def source_flags(self, filename: str) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def quick_flags(self) -> tuple[str, ...]:
+        """Flags for device collectives that are not timed, which else take too long to compile."""
+        return ()
+
+    @property
+    def compiler_environment(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def device(self) -> Device:
+        arch = self.settings.options.get("arch", "")
+        if not re.fullmatch(r"[\w:+-]*", arch):
+            raise BadInput(f"option arch takes a name such as {self.assumed_device.arch}")
+        if arch and not self._needs_device:
+            return replace(self.assumed_device, arch=arch)
+        toolchain = Toolchain(
+            self._compiler_identity,
+            self.compiler,
+            self.compiler,
+            {"gpu_runtime.h": (_HERE / "gpu_runtime.h").read_text()},
+            ("-ldl",),
+            self.compiler_environment,
+        )
+        facts, error = probe_facts(toolchain, _HERE / "gpu_probe.cpp")
+        if facts:
+            count, processors, wave_size, multicast = (
+                int(facts[key]) for key in ("count", "processors", "wave_size", "multicast")
+            )
+            arch = arch or facts["arch"]
+            return Device(count, facts["name"], arch, processors, wave_size, bool(multicast))
+        if self._needs_device and not (arch and self.settings.launcher):
+            advice = "; for GPUs on other hosts pass --option arch" * bool(self.settings.launcher)
+            raise Unavailable(f"no GPU, or no driver for it ({error}){advice}")
+        return replace(self.assumed_device, arch=arch or self.assumed_device.arch)
+
+    def find_device(self, *, to_run: bool) -> Device:
+        """CallSource it first in `probe`."""
+        self._needs_device = to_run
+        if self.settings.launcher and to_run:
+            user_launcher(self.settings.launcher, 1)
+        _ = self.root  # a missing library is the first thing to tell
+        return self.device
+
+    def find_compiler(self, name: str, home: str, package: str) -> list[str]:
+        if "cc" in self.settings.options:
+            return find_command(self.settings.options["cc"], "compiler", "check --option cc")
+        if (usual := Path(home, "bin", name)).is_file() and not shutil.which(name):
+            return [str(usual)]
+        return find_command(name, "compiler", f"install {package}, or pass --option cc")
+
+    def pe_per_gpu(self, advice: str) -> tuple[int, str] | None:
+        """For `Library.max_pes`. Where a launcher puts PEs is the user's affair."""
+        count = self.device.count
+        if not count or self.settings.launcher:
+            return None
+        return count, f"there are GPUs for at most {count} PEs; {advice}"
+
+    def read_header(self, path: Path, pattern: str, *flags: str) -> list[Any]:
+        """The pattern's matches in the preprocessed header. They are cached, as nvcc is slow."""
+        key = digest(self._identity, path.read_bytes(), pattern, *flags)
+        cached = cache_folder() / f"declared-{key}.json"
+        if cached.exists():
+            return list(json.loads(cached.read_text()))
+        command = [*self.compiler, *self.flags(self.device.arch), *self.include_flags, *flags]
+        read, text = Tools(self.compiler_environment).run([*command, "-E", path])
+        if not read:
+            raise Unavailable(f"{self.compiler[0]} cannot read the library: {first_error(text)}")
+        matches = sorted(set(re.findall(pattern, text)))
+        with suppress(OSError):  # `build` says what is wrong with the cache
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            draft = cached.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps(matches))
+            draft.replace(cached)
+        return matches
+
+    @property
+    def include_flags(self) -> list[str]:
+        return [f"-I{self.root / 'include'}"]
+
+    @abstractmethod
+    def library_files(self) -> Iterable[Path]:
+        """The library's files whose contents end up in the runner."""
+
+    @cached_property
+    def compiler_version(self) -> str:
+        ran, text = Tools(self.compiler_environment).run([*self.compiler, "--version"])
+        if not ran:
+            raise Unavailable(f"{self.compiler[0]} fails: {first_error(text)}")
+        return "\n".join(line for line in text.splitlines() if "/" not in line or "Build" in line)
+
+    @property
+    def _compiler_identity(self) -> str:
+        return digest(self.compiler_version, *self.compiler[1:])
+
+    @cached_property
+    def _identity(self) -> str:
+        files = sorted(path for path in self.library_files() if path.is_file())
+        return digest(self._compiler_identity, *(path.read_bytes() for path in files))
+
+    def will_time(self, routines: Collection[Routine]) -> None:
+        self._timed = routines
+
+    def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
+        flags = self.flags(self.device.arch)
+        dtypes = [DTYPES[name] for name in (*STANDARD_TYPES, *HALF_TYPES) if name != "longdouble"]
+        headers = sources.headers(*(_HERE / name for name in _HEADERS), *self.headers)
+        toolchain = Toolchain(
+            identity=digest(self._identity, *flags),
+            compile=(*self.compiler, *flags, *self.include_flags),
+            link=(*self.compiler, *flags),
+            headers=headers | {"gpu_combine.h": render(_HERE / "gpu_combine.h.j2", dtypes=dtypes)},
+            libraries=self.libraries(),
+            environment=self.compiler_environment,
+            ptx_flags=self.ptx_flags,
+        )
+        files = (self.source, _HERE / "gpu_kernels.cu", _HERE / "gpu_host.cpp", *sources.COMMON)
+        units = [*self._routine_units(routines), *map(sources.file_unit, files)]
+        units = [u._replace(flags=(*self.source_flags(u.filename), *u.flags)) for u in units]
+        self._runner, broken = build(toolchain, units, self.contract.names, progress)
+        return broken
+
+    def _routine_units(self, needed: Collection[Routine]) -> list[Unit]:
+        """Fixed bundles, so that runs share them; only those that hold something needed."""
+        quick = self.quick_flags
+        units = []
+        for kind, bundle in _bundles(self.contract.names):
+            if not any(routine in needed for routine in bundle):
+                continue
+            if kind == "host":
+                filename = f"host_{routine_number(bundle[0])}.cpp"
+                units.append(sources.host_unit(filename, self.headers[0].name, bundle, self._call))
+            elif kind == "collective" and quick:
+                timed = [routine for routine in bundle if routine in self._timed]
+                units[:0] = [self._device_unit([routine]) for routine in timed]
+                if any(routine in needed and routine not in timed for routine in bundle):
+                    units.append(self._device_unit(bundle, quick))
+            else:
+                units.insert(0, self._device_unit(bundle))
+        return units + self._loop_units()
+
+    def _loop_units(self) -> list[Unit]:
+        """Kernels of their own for the timed routines that wait for nobody."""
+        units = []
+        for level in DEVICE_LEVELS:
+            timed = [r for r in sorted(self._timed) if r.level == level and r.type]
+            if routines := tuple(r for r in timed if not FAMILIES[r.family].waits):
+                quiet = self._call(Routine("quiet", level="thread"))
+                text = self._renderer("gpu_loops.cu.j2", quiet=quiet, level=level)
+                units.append(Unit(f"loops_{level}.cu", text, routines))
+        return units
+
+    def _device_unit(self, routines: Sequence[Routine], flags: tuple[str, ...] = ()) -> Unit:
+        name = f"{'quick' if flags else 'device'}_{routine_number(routines[0])}_{len(routines)}"
+        text = self._renderer("gpu_routines.cu.j2", table=name, optimised=not flags)
+        return Unit(f"{name}.cu", text, tuple(routines), flags)
+
+    def _renderer(self, template: str, **values: object) -> Callable[[Sequence[Routine]], str]:
+        return lambda kept: render(
+            _HERE / template,
+            header=self.headers[0].name,
+            calls=list(map(self._call, kept)),
+            **values,
+        )
+
+    def _call(self, routine: Routine) -> CallSource:
+        element = self.elements.get(routine.type)
+        call = c_call(routine, lambda arguments: self.expression(routine, arguments), element)
+        if routine.level == "stream":
+            call.statements.append("note_queued();")
+        return call
+
+    def _recipe(
+        self,
+        syntax: GpuSyntax,
+        pes: int,
+        environment: Mapping[str, str],
+        prelude: Sequence[str] = (),
+    ) -> Recipe:
+        launcher = self.settings.launcher
+        build = [*self.compiler, *self.flags(self.device.arch), *self.include_flags]
+        # Past the source, a compiler must again tell a file's language by its name.
+        source = f"repro.{syntax.suffix}"
+        language = self.source_flags(source)
+        build += [*language, source, *("-x", "none") * ("-x" in language)]
+        build += ["-o", "repro", *self.libraries()]
+        launch = wrapped("./repro", self.settings.wrap)
+        if launcher and syntax.by_id:
+            launch = ["sh", "-c", f"exec {shlex.join(launch)} {_RANK}"]
+        return Recipe(
+            syntax,
+            self.contract,
+            build,
+            [*user_launcher(launcher, pes), *launch] if launcher else launch,
+            {**self.compiler_environment, **environment},
+            [*prelude, *["rm -f job_id"] * syntax.by_id],
+            per_pe=not launcher,
+        )
+
+    def processes(self, pes: int, environment: Mapping[str, str], *, by_id: bool) -> Processes:
+        template = self.settings.launcher
+        switches = {"SHMEMTEST_UNIQUE_ID": by_id, "SHMEMTEST_LAUNCHED": template}
+        return Processes(
+            wrapped(self._runner, self.settings.wrap),
+            user_launcher(template, pes) if template else (),
+            {**environment, **{name: "1" for name, wanted in switches.items() if wanted}},
+        )
+
+
+def _kind(routine: Routine) -> str:
+    family = routine.traits
+    if routine.level not in DEVICE_LEVELS:
+        return "host"
+    if family.tiled:
+        return "tile"
+    if not routine.type or (routine.type == "mem" and routine.family in _BASIC_FAMILIES):
+        return "basic"  # what composition and most testers lean on
+    return "collective" if family.on_team else "plain"
+
+
+def _bundles(routines: Iterable[Routine]) -> Iterator[tuple[str, list[Routine]]]:
+    """Reading the library's headers costs each unit seconds, so a unit holds many routines."""
+    groups = defaultdict(list)
+    for routine in routines:
+        groups[_kind(routine), routine.level].append(routine)
+    for (kind, _), group in groups.items():
+        rest = iter(group)
+        while bundle := list(islice(rest, _ROUTINES_PER_UNIT[kind])):
+            yield kind, bundle

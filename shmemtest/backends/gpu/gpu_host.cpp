@@ -1,0 +1,341 @@
+/* The host's side of the GPU runner: memory, stream phases, and launching and watching kernels. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "gpu_kernels.h"
+
+#define CHECK(call) check(call, #call)
+#define WATCH_NS 1000000
+#define STACK_BYTES 4096
+
+GPU(Stream_t) stream;
+static GPU(Event_t) started, stopped;
+static struct watch *watch;
+static char *device_cells; /* a kernel works on a copy: the host's cells are a bus away */
+static device_unit *device_units;
+static int64_t device_routines[ROUTINE_LIMIT];
+static const void *lean_loops[ROUTINE_LIMIT];
+static int quiet_routine;
+
+/* A fault on the device surfaces in whichever call comes next, and is the library's crash. */
+static void check(GPU(Error_t) status, const char *call)
+{
+    if (status == GPU(Success))
+        return;
+    if (status == GPU_OUT_OF_MEMORY || status == GPU(ErrorInvalidValue) ||
+        status == GPU(ErrorLaunchOutOfResources) || status == GPU(ErrorInvalidDeviceFunction))
+        broken("%s: %s", call, GPU(GetErrorString)(status));
+    fprintf(stderr, "The device reports: %s\n", GPU(GetErrorString)(status));
+    fflush(NULL);
+    _exit(1);
+}
+
+static void queue_copy(void *dest, const void *source, size_t bytes)
+{
+    if (bytes)
+        CHECK(GPU(MemcpyAsync)(dest, source, bytes, GPU(MemcpyDefault), stream));
+}
+
+device_unit::device_unit(void (*enter)()) : enter(enter), next(device_units)
+{
+    device_units = this;
+}
+
+void enter_device_routines(const void *table, const int *numbers, int count, bool optimised)
+{
+    std::vector<int64_t> addresses(count);
+    CHECK(GPU(MemcpyFromSymbol)(addresses.data(), table, count * sizeof(int64_t)));
+    for (int i = 0; i < count; i++)
+        if (optimised || !device_routines[numbers[i]])
+            device_routines[numbers[i]] = addresses[i];
+}
+
+void enter_lean_loop(int routine, int quiet, const void *kernel)
+{
+    lean_loops[routine] = kernel;
+    quiet_routine = quiet;
+}
+
+bool starts_by_unique_id() { return getenv("SHMEMTEST_UNIQUE_ID"); }
+
+void exchange_unique_id(void *id, size_t bytes)
+{
+    memcpy(control->unique_id, id, bytes);
+    share_unique_id();
+    memcpy(id, control->unique_id, bytes);
+}
+
+void gpu_start()
+{
+    int devices = 0;
+    GPU(Error_t) status = GPU(GetDeviceCount)(&devices);
+    if (status == GPU(Success)) /* with no launcher, a local rank would be an enclosing job's */
+        status = GPU(SetDevice)((getenv("SHMEMTEST_LAUNCHED") ? local_rank() : control->rank) % devices);
+    if (status == GPU(Success))
+        status = GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking));
+    if (status != GPU(Success))
+        broken("no usable GPU: %s", GPU(GetErrorString)(status));
+#if HIP_VERSION_MAJOR >= 6
+    CHECK(hipDeviceSetLimit(hipLimitStackSize, STACK_BYTES)); /* not worked out for calls by pointer */
+#endif
+    CHECK(GPU(EventCreate)(&started));
+    CHECK(GPU(EventCreate)(&stopped));
+    CHECK(gpu_host_alloc((void **)&watch, sizeof *watch));
+    memset((void *)watch, 0, sizeof *watch);
+    for (device_unit *unit = device_units; unit; unit = unit->next)
+        unit->enter();
+    control->threads = 0;
+}
+
+char *gpu_space(int64_t space, size_t bytes)
+{
+    void *device, *host;
+    if (GPU(Malloc)(&device, bytes) != GPU(Success))
+        return NULL;
+    if (space != SPACE_CELLS)
+        return (char *)device;
+    device_cells = (char *)device;
+    return gpu_host_alloc(&host, bytes) == GPU(Success) ? (char *)host : NULL;
+}
+
+void gpu_finish() { CHECK(GPU(StreamSynchronize)(stream)); }
+
+void library_progress(void) { sleep_us(50); /* the GPU needs no help */ }
+
+void library_copy(void *dest, const void *source, size_t bytes, int64_t level)
+{
+    queue_copy(dest, source, bytes);
+    if (level == LEVEL_HOST)
+        gpu_finish();
+}
+
+static void check_combines(int64_t type)
+{
+    if (type == TYPE_LONGDOUBLE || type == TYPE_COMPLEXF || type == TYPE_COMPLEXD)
+        broken("a GPU cannot combine type %lld", (long long)type);
+}
+
+void library_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type,
+                     int64_t level)
+{
+    check_combines(type);
+    queue_combine(dest, source, count, op, type);
+    if (level == LEVEL_HOST)
+        gpu_finish();
+}
+
+void library_delay(int64_t microseconds, int64_t level)
+{
+    if (level == LEVEL_HOST)
+        return sleep_us(microseconds);
+    queue_delay(microseconds);
+    note_queued();
+}
+
+/* Waits for `stopped`, looking at what the device is doing now and then, and at the end. */
+template <typename Look> static int64_t elapsed_ns(Look look)
+{
+    CHECK(GPU(EventRecord)(stopped, stream));
+    GPU(Error_t) status;
+    for (int64_t due = 0; (status = GPU(EventQuery)(stopped)) == GPU(ErrorNotReady); sched_yield())
+        if (now_ns() > due) {
+            look();
+            due = now_ns() + WATCH_NS;
+        }
+    look();
+    CHECK(status);
+    float milliseconds;
+    CHECK(GPU(EventElapsedTime)(&milliseconds, started, stopped));
+    return milliseconds * 1e6;
+}
+
+/* Streams. An event follows each call, except in a timed loop; the first one pending is the step. */
+
+struct mark {
+    GPU(Event_t) event;
+    int64_t position;
+};
+static std::vector<mark> marks;
+static size_t marks_queued;
+static bool marking;
+
+void note_queued()
+{
+    if (!marking)
+        return;
+    if (marks_queued == marks.size()) {
+        marks.push_back({});
+        CHECK(GPU(EventCreateWithFlags)(&marks.back().event, GPU(EventDisableTiming)));
+    }
+    mark &latest = marks[marks_queued++];
+    latest.position = control->position[0];
+    CHECK(GPU(EventRecord)(latest.event, stream));
+}
+
+static int64_t run_stream(const struct phase *phase)
+{
+    marking = !phase->samples;
+    marks_queued = 0;
+    CHECK(GPU(EventRecord)(started, stream));
+    run_lane(phase, 0);
+    size_t passed = 0;
+    return elapsed_ns([&] {
+        for (; passed < marks_queued; passed++, control->progress++) {
+            control->position[0] = marks[passed].position;
+            if (GPU(EventQuery)(marks[passed].event) != GPU(Success))
+                return;
+        }
+        control->position[0] = FINISHED;
+    });
+}
+
+/* Kernels */
+
+/* Copies rows of a table to the device. The result is indexed as the whole table is. */
+template <typename Row> static const Row *upload(const Row *rows, int64_t first, int64_t count)
+{
+    static Row *buffer;
+    static int64_t capacity;
+    if (count > capacity) {
+        CHECK(GPU(Free)(buffer));
+        capacity = 2 * count + 1024;
+        CHECK(GPU(Malloc)((void **)&buffer, capacity * sizeof(Row)));
+    }
+    queue_copy(buffer, rows, count * sizeof(Row));
+    return buffer - first;
+}
+
+static kernel_phase upload_phase(const struct phase *phase)
+{
+    const struct lane *lanes = program.lanes + phase->first_lane, &last = lanes[phase->lanes - 1];
+    std::vector<step> steps(program.steps + lanes->first_step,
+                            program.steps + last.first_step + last.steps);
+    if (steps.empty())
+        return {};
+    for (step &each : steps) {
+        if (each.op == OP_COMBINE)
+            check_combines(program.operands[each.first_operand + 4].value);
+        if (each.op < FIRST_ROUTINE)
+            continue;
+        if (each.op >= ROUTINE_LIMIT || !device_routines[each.op])
+            broken("step %lld is not in this runner", (long long)each.op);
+        each.op = device_routines[each.op];
+    }
+    int64_t first = steps.front().first_operand;
+    int64_t operands = steps.back().first_operand + steps.back().operands - first;
+    kernel_phase uploaded = {upload(lanes, 0, phase->lanes),
+                             upload(steps.data(), lanes->first_step, steps.size()),
+                             upload(program.operands + first, first, operands)};
+    memcpy(uploaded.spaces, program.spaces, sizeof program.spaces);
+    uploaded.spaces[SPACE_CELLS] = device_cells;
+    uploaded.callers = phase->callers;
+    uploaded.unit = phase->callers == 1 ? (int64_t)LEVEL_WG : phase->level;
+    uploaded.watch = watch;
+    queue_copy(device_cells, program.spaces[SPACE_CELLS], control->used[SPACE_CELLS]);
+    gpu_finish();
+    return uploaded;
+}
+
+/* Returns where the lane's routine is, or 0 if the lane is not such a loop. */
+static int64_t decode_lean_loop(const struct lane &lane, char *const *spaces, lean_phase &loop,
+                                lean_lane &lean)
+{
+    const step *steps = program.steps + lane.first_step;
+    auto operands = [](const step &of) { return program.operands + of.first_operand; };
+    const bool repeated = steps[1].op == OP_REPEAT && steps[1].jump == 4;
+    const step &call = steps[1 + repeated];
+    const int64_t after = 2 + 2 * repeated;
+    loop.quiets = steps[after].op == quiet_routine;
+    if (!lean_loops[call.op] || after + loop.quiets != lane.steps - 1 ||
+        !has_fixed_operands(&steps[1], program.operands) ||
+        !has_fixed_operands(&call, program.operands))
+        return 0;
+    lean.busy = 1;
+    resolve_all(&call, program.operands, spaces, lean.operands);
+    loop.times = operands(steps[0])[1].value;
+    loop.window = repeated ? operands(steps[1])[1].value : 1;
+    loop.report_mask = loop.times < 64 ? 7 : loop.times < 4096 ? 63 : 1023;
+    return 1 + repeated;
+}
+
+/* If all busy lanes are the same loop of one routine: that routine's kernel, and its argument. */
+static const void *lean_kernel(const struct phase *phase, const kernel_phase &uploaded,
+                               lean_phase &loop)
+{
+    std::vector<lean_lane> leans(phase->lanes);
+    const void *kernel = NULL;
+    loop = {NULL, watch, uploaded.callers};
+    for (int64_t number = 0; number < phase->lanes; number++) {
+        const struct lane &lane = program.lanes[phase->first_lane + number];
+        if (!lane.steps)
+            continue;
+        const lean_phase others = loop;
+        int64_t at = decode_lean_loop(lane, uploaded.spaces, loop, leans[number]);
+        const step &call = program.steps[lane.first_step + at];
+        bool alike = kernel == lean_loops[call.op] && others.window == loop.window &&
+                     others.quiets == loop.quiets;
+        if (!at || call.scope != phase->level || (kernel && !alike))
+            return NULL;
+        kernel = lean_loops[call.op];
+        watch->position[number] = at;
+    }
+    loop.lanes = upload(leans.data(), 0, leans.size());
+    gpu_finish();
+    return kernel;
+}
+
+static void watch_kernel(const struct phase *phase)
+{
+    static int64_t moved;
+    int64_t refused = watch->refused;
+    for (int64_t lane = 0; lane < phase->lanes; lane++)
+        control->position[lane] = !refused || lane == refused - 1 ? watch->position[lane] : FINISHED;
+    if (refused)
+        refuse();
+    if (watch->unknown)
+        broken("step %lld is not in this runner", (long long)watch->unknown - 1);
+    if (watch->abandoned)
+        broken("a kernel gave up polling, since this process stood still for seconds");
+    if (moved != watch->moved)
+        control->progress++;
+    moved = watch->moved;
+    watch->heartbeat++;
+}
+
+static int64_t run_kernel(const struct phase *phase)
+{
+    kernel_phase uploaded = upload_phase(phase);
+    if (!uploaded.lanes)
+        return 0;
+    for (int64_t lane = 0; lane < phase->lanes; lane++)
+        watch->position[lane] = FINISHED;
+    lean_phase loop;
+    const void *lean = phase->samples ? lean_kernel(phase, uploaded, loop) : NULL;
+    void *arguments[] = {&uploaded}, *lean_arguments[] = {&loop};
+    CHECK(GPU(EventRecord)(started, stream));
+    if (lean)
+        plain_launch(lean, phase->workgroups, phase->threads, lean_arguments, 0);
+    else
+        library_launch(phase_kernel(phase->samples), phase->workgroups, phase->threads, arguments,
+                       phase_kernel_shared_bytes(uploaded));
+    int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
+    library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);
+    return elapsed;
+}
+
+void plain_launch(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared)
+{
+    CHECK(GPU(LaunchKernel)(kernel, grid, block, arguments, shared, stream));
+}
+
+int64_t library_run_phase(const struct phase *phase)
+{
+    int64_t elapsed = phase->kind == PHASE_STREAM ? run_stream(phase) : run_kernel(phase);
+    control->progress++;
+    return elapsed;
+}

@@ -1,0 +1,45 @@
+"""How a launch ends early, and where its PEs then are."""
+
+from dataclasses import dataclass, field
+from signal import Signals
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    plan: int
+    phase: int
+    group: int
+    step: int  # FINISHED between steps
+
+
+class Ending(NamedTuple):
+    """How a PE ended."""
+
+    code: int | None = None  # its exit status, or minus its signal
+    how: str = "stopped"  # where it has no code
+    host: str = ""
+
+    @property
+    def signal(self) -> str:
+        number = -min(self.code or 0, 0)
+        return next(
+            (each.name for each in Signals if each == number), f"signal {number}" * bool(number)
+        )
+
+    def __str__(self) -> str:
+        how = self.how if self.code is None else f"exited with status {self.code}"
+        return (f"was killed by {self.signal}" if self.signal else how) + f" on {self.host}" * bool(
+            self.host
+        )
+
+
+@dataclass
+class Incident(Exception):
+    """A launch has ended early, and its processes must go."""
+
+    kind: str  # crash, timeout, refused, or error for a fault of ours
+    text: str = ""
+    positions: dict[int, list[Position]] = field(default_factory=dict)  # by PE
+    culprits: dict[int, Ending] = field(default_factory=dict)
+    output: str = ""
+    waited: float = 0.0

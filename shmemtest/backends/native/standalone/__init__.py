@@ -1,1 +1,0 @@
-"""The GPU libraries' dialects for `shmemtest repro`."""

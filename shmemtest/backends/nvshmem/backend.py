@@ -1,0 +1,308 @@
+"""NVSHMEM: host, stream, and kernels at thread, warp and block level."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
+from shmemtest.backends.native.tools import heap_setting, unless_set
+from shmemtest.backends.nvshmem import mps
+from shmemtest.backends.nvshmem.syntax import MPS, NvshmemSyntax
+from shmemtest.backends.recipe import Recipe
+from shmemtest.errors import BadInput, Unavailable
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, SIZED_TYPES
+from shmemtest.plan.routines import (
+    DEVICE_LEVELS,
+    FAMILIES,
+    LEVELS,
+    Routine,
+    every_routine,
+    standard_name,
+)
+from shmemtest.suite.sizes import parse_size
+
+_HERE = Path(__file__).parent
+_SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "", "wave": "_warp", "wg": "_block"}
+_BOOTSTRAPS = {
+    "uid": {},
+    "default": {},
+    "mpi": {"NVSHMEM_BOOTSTRAP": "MPI"},
+    "pmi": {"NVSHMEM_BOOTSTRAP": "PMI", "NVSHMEM_BOOTSTRAP_PMI": "PMI"},
+    "pmi2": {"NVSHMEM_BOOTSTRAP": "PMI", "NVSHMEM_BOOTSTRAP_PMI": "PMI-2"},
+    "pmix": {"NVSHMEM_BOOTSTRAP": "PMI", "NVSHMEM_BOOTSTRAP_PMI": "PMIX"},
+}
+_TILE_TYPES = ("float", *HALF_TYPES)
+_HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
+_MOST_SHARING = 8  # PEs on one GPU whose kernels are sure to be resident together
+_NEEDS_MPS = "NVSHMEM exits on this call when PEs share a GPU without MPS: pass --option mps=on"
+_NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only for the device"
+
+
+class Nvshmem(GpuBackend):
+    name = "nvshmem"
+    summary = "NVIDIA's NVSHMEM: host, stream and kernels, on one GPU or many"
+    options = {
+        "root": "the folder that holds include and lib (default: $NVSHMEM_HOME, or the wheel)",
+        "cc": "the compiler, with any flags (default: nvcc)",
+        "arch": "what to compile for, such as sm_90 (default: the first GPU)",
+        "mps": "off; on: start a private MPS daemon; running: use the one that is running",
+        "share": "on or off: whether PEs share GPUs (default: on with one GPU, or with MPS)",
+        "bootstrap": "uid (default); or with a launcher: default, mpi, pmi, pmi2, pmix",
+        "nvls": "on or off: native tile collectives (default: where the GPUs have multicast)",
+        "optimise": "timed (default), or all: also optimise collectives that are not timed",
+    }
+    source = _HERE / "nvshmem_dialect.cpp"
+    headers = (_HERE / "nvshmem_dialect.h", _HERE / "nvshmem_tiles.h")
+    assumed_device = Device(0, "", "sm_90", 64, 32)
+    elements = {"bfloat16": "__nv_bfloat16"}
+    ptx_flags = ("-ptx",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._daemon = mps.PrivateDaemon()
+
+    def probe(self, *, to_run: bool = True) -> Library:
+        self._check_options()
+        device = self.find_device(to_run=to_run)
+        if to_run and self._mps == "on":
+            mps.control_program()
+        return Library(
+            "NVSHMEM",
+            ".".join(map(str, self._version)),
+            self.contract,
+            shlex.join(self.compiler),
+            self.settings.launcher or "",
+            str(device),
+            labels=dict.fromkeys(LEVELS, ("shared GPU",)) if self._shared else {},
+            caveat="Native tile collectives have not yet run on hardware." * self._nvls,
+            timed="one-sided" if self._taking_turns else "all",
+            max_pes=None if self._shared else self.pe_per_gpu("pass --option mps=on or share=on"),
+        )
+
+    def _check_options(self) -> None:
+        launcher = self.settings.launcher
+        if self._bootstrap not in ("uid", "default") and not launcher:
+            raise BadInput(
+                f"bootstrap={self._bootstrap} needs a launcher: --launcher 'CMD {{pes}}'"
+            )
+        if self._mps != "off" and self.settings.options.get("share", "").lower() == "off":
+            raise BadInput("option mps is for PEs that share a GPU, so it rules out share=off")
+        self.choice("share", ("on", "off"))
+        self.choice("nvls", ("on", "off"))
+        self.choice("optimise", ("timed", "all"))
+
+    @contextmanager
+    def launch(self, job: Job) -> Iterator[Processes]:
+        environment = self._environment(job)
+        if self._taking_turns:
+            environment["SHMEMTEST_TAKING_TURNS"] = "1"
+        if self._mps == "on":
+            environment |= self._daemon.for_launch()
+        yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
+
+    def ended_well(self) -> None:
+        self._daemon.keep()
+
+    def close(self) -> None:
+        self._daemon.stop()
+
+    def recipe(self, job: Job) -> Recipe:
+        by_id = self._bootstrap == "uid"
+        syntax = NvshmemSyntax(expression=self.expression, by_id=by_id)
+        prelude = MPS if self._mps == "on" else ()
+        return self._recipe(syntax, job.pes, self._environment(job), prelude)
+
+    def _environment(self, job: Job) -> dict[str, str]:
+        return self.launch_environment(job.pes) | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
+
+    def launch_environment(self, pes: int) -> dict[str, str]:
+        settings = {}
+        if not self.settings.launcher:
+            settings["NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME"] = "lo"
+            settings["NVSHMEM_DISABLE_NCCL"] = "1"  # test NVSHMEM's own collectives
+            if self.device.count == 1:
+                settings["NVSHMEM_REMOTE_TRANSPORT"] = "none"
+        if self._mps != "off":
+            sharing = -(-pes // max(1, self.device.count))
+            settings["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // sharing))
+        # Not an rpath, which would tie a cached runner to one path.
+        folders = filter(None, (str(self._lib), os.environ.get("LD_LIBRARY_PATH")))
+        found = {"LD_LIBRARY_PATH": ":".join(folders)}
+        return unless_set(settings) | _BOOTSTRAPS[self._bootstrap] | found
+
+    @property
+    def _bootstrap(self) -> str:
+        return self.choice("bootstrap", tuple(_BOOTSTRAPS))
+
+    @property
+    def _mps(self) -> str:
+        return self.choice("mps", ("off", "on", "running"))
+
+    def _switch(self, key: str, *, default: bool) -> bool:
+        return self.choice(key, ("on", "off") if default else ("off", "on")) == "on"
+
+    @property
+    def _shared(self) -> bool:
+        alone = self.device.count == 1 and not self.settings.launcher
+        return self._switch("share", default=alone or self._mps != "off")
+
+    @property
+    def _taking_turns(self) -> bool:
+        return self._shared and self._mps == "off"
+
+    @property
+    def _nvls(self) -> bool:
+        usable = self.device.multicast and self.device.count > 1 and not self._shared
+        disabled = os.environ.get("NVSHMEM_DISABLE_NVLS", "0").lower() not in ("0", "false")
+        return self._switch("nvls", default=usable and not disabled)
+
+    # The installation
+
+    @cached_property
+    def root(self) -> Path:
+        given = self.settings.options.get("root") or os.environ.get("NVSHMEM_HOME")
+        folders = [Path(given).expanduser()] if given else [Path(path) for path in sys.path]
+        for folder in folders:
+            for root in (folder, folder / "nvidia" / "nvshmem"):
+                if (root / "include" / "nvshmem.h").is_file():
+                    return root.absolute()
+        raise Unavailable(
+            f"no NVSHMEM {f'in {given}' if given else 'found'}; pip install nvidia-nvshmem-cu13 "
+            "(or -cu12), or name its folder with --option root=DIR"
+        )
+
+    @cached_property
+    def _lib(self) -> Path:
+        for archive in sorted(self.root.glob("lib*/libnvshmem_device.a")):
+            return archive.parent
+        raise Unavailable(f"no lib/libnvshmem_device.a in {self.root}")
+
+    @cached_property
+    def _version(self) -> tuple[int, ...]:
+        headers = sorted((self.root / "include").rglob("nvshmem_version.h"))  # it moved in 3.9
+        text = "".join(header.read_text(errors="replace") for header in headers)
+        numbers = re.findall(r"VENDOR_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", text)
+        if len(version := tuple(map(int, numbers[:3]))) < 3:
+            raise Unavailable(f"no nvshmem_version.h in {self.root} states a version")
+        if version < (3, 4):
+            raise Unavailable(f"the NVSHMEM in {self.root} is older than 3.4")
+        return version
+
+    @cached_property
+    def compiler(self) -> list[str]:
+        home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+        return self.find_compiler("nvcc", home, "the CUDA toolkit")
+
+    def flags(self, arch: str) -> list[str]:
+        # NVSHMEM's own limit on registers. With more, only half as many threads are resident.
+        return ["-std=c++17", "-O2", "-rdc=true", f"-arch={arch}", "-maxrregcount=32"]
+
+    @property
+    def quick_flags(self) -> tuple[str, ...]:
+        if self.choice("optimise", ("timed", "all")) == "all":
+            return ()
+        release = re.search(r"release (\d+)\.(\d+)", self.compiler_version)
+        recent = release and tuple(map(int, release.groups())) >= (12, 9)
+        return ("-Ofc=max",) if recent else ("-Xptxas=-O0",)
+
+    def libraries(self) -> list[str]:
+        # The wheel has no libnvshmem_host.so without a version.
+        return [f"-L{self._lib}", "-lnvshmem_device", "-l:libnvshmem_host.so.3"]
+
+    def library_files(self) -> Iterable[Path]:
+        include = self.root / "include"
+        headers = (path for path in include.rglob("*") if path.suffix in (".h", ".hpp", ".cuh"))
+        return [*headers, self._lib / "libnvshmem_device.a"]
+
+    # The routines
+
+    @cached_property
+    def contract(self) -> Contract:
+        names = self._declared_routines() | self._tile_routines()
+        device_only = ["signal_op", *(f.name for f in FAMILIES.values() if f.kind == "atomic")]
+        withheld = {f"host:{name}": _NOT_ON_HOST for name in device_only}
+        if self._taking_turns:
+            withheld |= dict.fromkeys(_fatal_without_mps(), _NEEDS_MPS)
+        scratch = parse_size(os.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
+        return Contract(
+            {r: name for r, name in names.items() if f"{r.level}:{r.family}" not in withheld},
+            "1.3",
+            withheld,
+            spaces=("heap", "private"),
+            tile_dimensions=(2,),
+            tile_unit_stride="same",
+            tile_row_multiple=4,
+            tile_min_members=2,
+            max_teams=16,
+            max_resident_groups=self.device.processors // (_MOST_SHARING if self._shared else 1),
+            wave_size=32,
+            max_reducescatter=scratch // 2,
+            bench_workgroups=BENCH_WORKGROUPS,
+        )
+
+    def _declared_routines(self) -> dict[Routine, str]:
+        header = self.root / "include" / "nvshmem_host.h"
+        on_host, on_device = (
+            set(self.read_header(header, r"\b(nvshmemx?_\w+)\s*\(", "-x", language))
+            for language in ("c++", "cu")
+        )
+        names = {}
+        for level in LEVELS:
+            declared = on_device if level in DEVICE_LEVELS else on_host
+            for routine in every_routine(level):
+                # All five sizes are documented together, so one that is missing is a defect.
+                sibling = routine._replace(type="bits8") if routine.type in SIZED_TYPES else routine
+                if _name(sibling) in declared and not routine.traits.on_set:
+                    names[routine] = _name(routine)
+        return names
+
+    def _tile_routines(self) -> dict[Routine, str]:
+        recent = self._version >= (3, 5)
+        verbs = {"tile_put": "tile_put", "tile_get": "tile_get"} if recent else {}
+        if self._nvls:
+            verbs["tile_allgather"] = "tile_allgather"
+            if recent:
+                verbs["tile_broadcast"] = "tile_broadcast"
+            for op in ("sum", "min", "max"):  # from 3.5, the plain name is the all-reduce
+                verbs[f"tile_{op}_reduce"] = f"tile_{op}_{'rooted_' * recent}reduce"
+        return {
+            Routine(family, dtype, False, level): f"nvshmemx::{verb}{_SUFFIXES[level]}"
+            for level in DEVICE_LEVELS
+            for family, verb in verbs.items()
+            for dtype in (HALF_TYPES if family in _HALF_ONLY else _TILE_TYPES)
+        }
+
+    def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
+        name, values = self.contract.names[routine], list(arguments.values())
+        if routine.family == "team_get_config":  # it takes no mask, and returns nothing
+            return f"({name}({values[0]}, {values[1].split(', ')[-1]}), 0)"
+        if routine.traits.tiled:
+            verb = routine.traits.verb
+            calls = [name]
+            if "team" in arguments:
+                calls.append(f"nvshmemx::tile_collective_wait{_SUFFIXES[routine.level]}")
+            if verb == "reduce":
+                calls.append(_name(Routine("team_sync", level=routine.level)))
+            element = self.elements.get(routine.type, DTYPES[routine.type].c_type)
+            return f"TILE_{verb.upper()}({', '.join([*calls, element, *values])})"
+        return f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
+
+
+def _name(routine: Routine) -> str:
+    suffix = _SUFFIXES[routine.level]
+    prefix = "nvshmemx" if suffix or routine.family == "signal_op" else "nvshmem"
+    return f"{prefix}_{standard_name(routine).replace('team_barrier', 'barrier')}{suffix}"
+
+
+def _fatal_without_mps() -> Iterator[str]:
+    for family in FAMILIES.values():
+        if family.waits and family.on_team and family.name != "team_destroy":
+            yield from (f"host:{family.name}", f"stream:{family.name}")
+    yield from ("stream:signal_wait_until", "stream:wait_until")

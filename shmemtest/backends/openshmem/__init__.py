@@ -1,0 +1,1 @@
+"""Any OpenSHMEM library."""

@@ -1,0 +1,223 @@
+"""Any OpenSHMEM library that has a compiler wrapper and a launcher."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from shmemtest.backends.base import Job, Library, Processes, Progress
+from shmemtest.backends.native import tools
+from shmemtest.backends.native.build import probe_facts
+from shmemtest.backends.native.dialect import Compiler, Dialect
+from shmemtest.backends.native.tools import Tools, find_command, wrapped
+from shmemtest.backends.recipe import Recipe, Syntax
+from shmemtest.errors import Unavailable
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import HALF_TYPES
+from shmemtest.plan.routines import Routine, every_routine, standard_name
+
+_HERE = Path(__file__).parent
+_ADVICE = (
+    "install a library (Debian: apt install openmpi-bin libopenmpi-dev), "
+    "or name its folder with --option root=DIR"
+)
+_FLAGS = (
+    "-O2",
+    "-Wno-deprecated-declarations",
+    "-Werror=implicit-function-declaration",
+    "-Werror=incompatible-pointer-types",
+)
+
+
+class OpenShmem(Dialect):
+    name = "openshmem"
+    summary = "Any library with oshcc and oshrun: Open MPI, Sandia, Cray, MVAPICH"
+    options = {
+        "root": "the folder that holds bin/oshcc and bin/oshrun",
+        "cc": "the compiler wrapper, with any flags (default: oshcc)",
+        "version": "hold the library to 1.4, 1.5 or 1.6 rather than the version it claims",
+    }
+    header, source = _HERE / "openshmem.h", _HERE / "openshmem.c"
+
+    def probe(self, *, to_run: bool = True) -> Library:
+        facts, vendor = self._facts, self._facts["vendor"]
+        if "open_mpi" in facts:
+            name, version = "Open MPI", facts["open_mpi"]
+        else:
+            name, version = vendor, self._packaged_version()
+        launcher = self.settings.launcher or (shlex.join(self._oshrun) if to_run else "")
+        if to_run:
+            self.launcher(1)
+        return Library(name, version, self._contract, shlex.join(self.oshcc), launcher)
+
+    def contract(self) -> Contract:
+        return self._contract
+
+    def compiler(self) -> Compiler:
+        held = "version" in self.settings.options
+        return Compiler([*self.oshcc, *_FLAGS, f"-DHELD_TO_1_4={int(held)}"], ["-ldl"])
+
+    def unit(self, routine: Routine) -> str:
+        return routine.traits.kind
+
+    def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
+        # Every routine, not only those asked for: they are small, and one runner serves all runs.
+        return super().build(self._contract.names, progress)
+
+    @contextmanager
+    def launch(self, job: Job) -> Iterator[Processes]:
+        scratch = None if self.settings.launcher else job.scratch
+        environment = self.launch_environment(scratch) | self._heap_settings(job)
+        yield Processes(self.runner(), self.launcher(job.pes), environment)
+
+    def recipe(self, job: Job) -> Recipe:
+        has_invalid = self._facts["claims"] >= "1.5"
+        syntax = Syntax(spellings={} if has_invalid else {"CTX_INVALID": "(shmem_ctx_t)0"})
+        settings = {key: os.environ.get(key, value) for key, value in self._settings(None).items()}
+        return Recipe(
+            syntax,
+            self._contract,
+            _build_line(self.oshcc, job),
+            [*self.launcher(job.pes), *wrapped("./repro", self.settings.wrap)],
+            self.compiler_environment | settings | self._heap_settings(job),
+        )
+
+    def _heap_settings(self, job: Job) -> dict[str, str]:
+        """Open MPI 4 ignores the standard name. Use its own too, unless that is under test."""
+        settings = {"SHMEM_SYMMETRIC_SIZE": tools.heap_setting(job)}
+        if self._facts.get("open_mpi", "").startswith("4.") and not job.startup.heap_size:
+            settings["SHMEM_SYMMETRIC_HEAP_SIZE"] = settings["SHMEM_SYMMETRIC_SIZE"]
+        return settings
+
+    def launcher(self, pes: int) -> list[str]:
+        return super().launcher(pes) or [*self._oshrun, "-np", str(pes)]
+
+    def launch_environment(self, scratch: Path | None = None) -> dict[str, str]:
+        """What the library needs to start as it is installed. The user's own settings win."""
+        return tools.unless_set(self._settings(scratch))
+
+    def _settings(self, scratch: Path | None) -> dict[str, str]:
+        local = not self.settings.launcher
+        settings: dict[str, str] = {}
+        if "open_mpi" in self._facts:
+            settings = _open_mpi_settings(self._facts["open_mpi"], local, scratch)
+        elif self._facts["vendor"].startswith("Sandia") and local:
+            settings = {"SHMEM_OFI_PROVIDER": "tcp;ofi_rxm", "FI_TCP_IFACE": "lo"}
+            if hydra := shutil.which("mpiexec.hydra"):  # its oshrun might pick Open MPI's
+                settings["OSHRUN_LAUNCHER"] = f"{hydra} -launcher fork -iface lo"
+        return settings
+
+    @cached_property
+    def oshcc(self) -> list[str]:
+        if "cc" in self.settings.options:
+            return find_command(self.settings.options["cc"], "compiler", "check --option cc")
+        return find_command("oshcc", "compiler", _ADVICE, self._programs)
+
+    @cached_property
+    def compiler_environment(self) -> dict[str, str]:
+        """conda's Open MPI names a compiler of conda's own, which it does not bring along."""
+        shown, command = Tools({}).run([self.oshcc[0], "--showme:command"])
+        if shown and command.strip() and not shutil.which(command.split()[0]):
+            return {"OSHMEM_CC": find_command("cc", "C compiler", "install gcc")[0]}
+        return {}
+
+    @property
+    def _programs(self) -> Path | None:
+        root = self.settings.options.get("root")
+        return Path(root).expanduser() / "bin" if root else None
+
+    @cached_property
+    def _oshrun(self) -> list[str]:
+        beside = Path(self.oshcc[0]).parent
+        folder = self._programs or (beside if (beside / "oshrun").exists() else None)
+        return find_command("oshrun", "launcher", "name one with --launcher 'CMD {pes}'", folder)
+
+    @cached_property
+    def _facts(self) -> dict[str, str]:
+        facts, error = probe_facts(self._toolchain, _HERE / "openshmem_probe.c")
+        if not facts:
+            raise Unavailable(f"a program built by {self.oshcc[0]} fails: {error}")
+        return facts
+
+    @cached_property
+    def _contract(self) -> Contract:
+        facts = self._facts
+        version = self.choice("version", (facts["claims"], "1.4", "1.5", "1.6"))
+        return Contract(
+            _standard_names(version),
+            version,
+            threads=version >= "1.4",
+            max_teams=8,
+            sync_value=int(facts["sync_value"]),
+            sync_size=int(facts["sync_size"]),
+            work_size=int(facts["work_size"]),
+        )
+
+    def _packaged_version(self) -> str:
+        prefix = Path(self.oshcc[0]).parent.parent
+        for description in sorted(prefix.glob("lib*/pkgconfig/*shmem*.pc")):
+            text = description.read_text(errors="replace")
+            if found := re.search(r"^Version:\s*(\S+)", text, re.MULTILINE):
+                return found[1]
+        return ""
+
+
+def portable_recipe(job: Job) -> Recipe:
+    """For whichever OpenSHMEM 1.5 library is on the PATH where the program is run."""
+    contract = Contract(_standard_names("1.5"), "1.5", threads=True)
+    launch = ["oshrun", "-np", str(job.pes), "./repro"]
+    build_line = _build_line(["oshcc"], job)
+    return Recipe(
+        Syntax(),
+        contract,
+        build_line,
+        launch,
+        {"SHMEM_SYMMETRIC_SIZE": tools.heap_setting(job)},
+        foreign=True,
+    )
+
+
+def _build_line(compiler: list[str], job: Job) -> list[str]:
+    return [*compiler, "-O2", *["-pthread"] * job.startup.threads, "repro.c", "-o", "repro"]
+
+
+def _standard_names(version: str) -> dict[Routine, str]:
+    standard = (routine for routine in every_routine("host") if _in_standard(routine, version))
+    return {routine: f"shmem_{standard_name(routine)}" for routine in standard}
+
+
+def _in_standard(routine: Routine, version: str) -> bool:
+    family = routine.traits
+    if family.since is None or family.since > version or routine.type in HALF_TYPES:
+        return False
+    return not routine.ctx or (version >= "1.4" and not family.on_team)
+
+
+def _open_mpi_settings(version: str, local: bool, scratch: Path | None) -> dict[str, str]:
+    old = int(version.split(".")[0]) < 5
+    settings = {"OMPI_MCA_memory": "^patcher"} if old else {}  # else finalize crashes
+    if os.geteuid() == 0:
+        settings |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    if not local:
+        return settings
+    settings |= {"OMPI_MCA_mpi_yield_when_idle": "1", "UCX_TLS": "sm,self"}
+    if old:
+        settings |= {
+            "OMPI_MCA_rmaps_base_oversubscribe": "1",
+            "OMPI_MCA_hwloc_base_binding_policy": "none",
+            "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_oob_tcp_if_include": "lo",
+        }
+    else:
+        settings |= {
+            "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
+            "PRTE_MCA_hwloc_default_binding_policy": "none",
+            "OMPI_MCA_btl": "self,sm",
+        }
+    if scratch:  # a killed job cannot remove its segments, so keep them where we do
+        settings[f"OMPI_MCA_btl_{'vader' if old else 'sm'}_backing_directory"] = str(scratch)
+    return settings

@@ -1,0 +1,60 @@
+/* The OpenSHMEM dialect: start-up, memory and progress. */
+#define _GNU_SOURCE
+#include "openshmem.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+static char static_space[STATIC_BYTES] __attribute__((aligned(GUARD)));
+static long never_set;
+static void (*open_mpi_progress)(void);
+
+void library_start(void)
+{
+#if HELD_TO_1_4 || SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 14
+    if (control->threads) {
+        int provided = 0;
+        int status = shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
+        if (status)
+            exit(status);
+        control->threads = provided == SHMEM_THREAD_MULTIPLE;
+    } else
+#endif
+        shmem_init();
+    control->pe = shmem_my_pe();
+    control->pes = shmem_n_pes();
+    *(void **)&open_mpi_progress = dlsym(RTLD_DEFAULT, "opal_progress");
+}
+
+void library_stop(void) { shmem_finalize(); }
+
+char *library_space(int64_t space, size_t bytes)
+{
+    if (space == SPACE_STATIC)
+        return static_space;
+    /* Aligned here, so that only the test of shmem_align leans on it. */
+    char *block = space == SPACE_HEAP ? shmem_malloc(bytes + GUARD) : malloc(bytes + GUARD);
+    return block ? block + -(uintptr_t)block % GUARD : NULL;
+}
+
+void library_progress(void)
+{
+    if (open_mpi_progress) /* none of its calls that return at once is sure to make progress */
+        open_mpi_progress();
+    else
+#if HELD_TO_1_4 || SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 14
+        shmem_long_test(&never_set, SHMEM_CMP_NE, 0);
+#else
+        shmem_quiet();
+#endif
+}
+
+/* A target may have to enter the library before it sees what was sent to it. With a barrier
+ * here, every case would lean on the barrier. */
+void library_settle(void)
+{
+    for (int turn = 0; turn < 1000; turn++)
+        library_progress();
+}
+
+void library_barrier(void) { shmem_barrier_all(); }

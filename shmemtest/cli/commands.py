@@ -1,0 +1,166 @@
+"""The commands that run, gate and reproduce. Each imports what it does only when called."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shmemtest.cli import options
+from shmemtest.errors import BadInput
+from shmemtest.run.interrupts import hold_interrupts
+
+_everything = options.together(
+    options.selecting, options.library, options.launching, options.running, options.reporting
+)
+
+
+@click.command()
+@_everything
+def run(**given: Any) -> int:
+    """Check a library, and time a few sizes.
+
+    A selector is a tester's name, a glob or a case id. With none, every tester runs.
+    """
+    return _execute(given, bench=False)
+
+
+@click.command()
+@_everything
+def bench(**given: Any) -> int:
+    """Time a sweep of sizes, on verified data."""
+    if not given["selectors"]:
+        raise BadInput("name what to time, as in `shmemtest bench put`")
+    return _execute(given, bench=True)
+
+
+def _execute(given: dict[str, Any], *, bench: bool) -> int:
+    hold_interrupts()
+    from shmemtest.cli.run import execute
+
+    return execute(given, bench=bench)
+
+
+@click.command()
+@options.selecting
+@options.library
+@click.option("--bench", is_flag=True, help="Build for `bench` rather than `run`.")
+def build(**given: Any) -> int:
+    """Fill the build cache. This needs no device."""
+    from shmemtest.cli.run import fill_cache
+
+    return fill_cache(given)
+
+
+def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        import json
+
+        from shmemtest.config.schema import matrix_schema
+
+        click.echo(json.dumps(matrix_schema(), indent=1))
+        context.exit()
+
+
+@click.command()
+@click.argument("file")
+@click.option("--dry-run", is_flag=True, help="Print the cells, and run nothing.")
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of matrix files.",
+)
+@options.together(
+    options.sharding, options.library, options.launching, options.running, options.reporting
+)
+def matrix(**given: Any) -> int:
+    """Run a YAML matrix into one report.
+
+    FILE is a path, or a ready matrix such as smoke or nightly. An option given here holds in
+    every cell.
+    """
+    hold_interrupts()
+    from shmemtest.cli.matrix import run_matrix
+
+    return run_matrix(given)
+
+
+@click.command()
+@click.argument("baseline", metavar="OLD", type=options.FILE)
+@click.argument("new", type=options.FILE)
+@options.together(options.comparing, options.rendering)
+def compare(**given: Any) -> int:
+    """Gate one JSON report against another.
+
+    Exits 1 if a case newly fails, is no longer checked, or is surely slower.
+    """
+    from shmemtest.cli.gate import Gate
+    from shmemtest.report.reading import read_report
+    from shmemtest.report.terminal import print_comparison
+
+    gate, new = Gate(given, (given["new"],)), read_report(given["new"])
+    comparison = gate.compare(new)
+    assert comparison, "OLD is the baseline"
+    gate.save(new, comparison, comparison.exit_code())
+    print_comparison(gate.console, comparison)
+    return comparison.exit_code()
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@options.reporting
+def report(paths: tuple[Path, ...], **given: Any) -> int:
+    """Merge and render JSON reports.
+
+    Shards become one run, further launches of a case are pooled, and different libraries stand
+    side by side. The exit code is that of the merged run.
+    """
+    from shmemtest.cli.gate import Gate
+    from shmemtest.report.merge import merge, missing_shards
+    from shmemtest.report.reading import read_report
+
+    gate, merged = Gate(given, paths), merge([read_report(path) for path in paths])
+    if gate.expectations:
+        gate.expectations.mark(merged)
+    if missing := missing_shards(merged.shards):
+        merged.notes.append(f"Shard {', '.join(missing)} is missing.")
+        merged.complete = False
+    return gate.conclude(merged)
+
+
+@click.command()
+@click.argument("case")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    default="repro",
+    metavar="DIR",
+    help="The folder for the program, run.sh and README.md. Default: repro.",
+)
+@options.library
+@options.launching
+@click.option(
+    "--budget",
+    type=click.IntRange(0, 86400),
+    default=40,
+    metavar="SECONDS",
+    help="How long to shrink; 0 keeps the case as it is. Default: 40.",
+)
+@click.option(
+    "--tries",
+    type=click.IntRange(1, 10**6),
+    metavar="N",
+    help="Launches in which an intermittent failure may show. Default: up to 5.",
+)
+def repro(**given: Any) -> int:
+    """Shrink a failing case, and write it as a stand-alone program.
+
+    A passing case is written as it is: an example of its call. As with `run`, the exit code is 1
+    if the case fails.
+    """
+    from shmemtest.cli.repro import reproduce
+
+    return reproduce(given)

@@ -1,0 +1,180 @@
+"""What a plan says of memory: its buffers, and what they must come to hold."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from shmemtest.errors import Unsupported
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import Expectation, PlanData, Predicate
+from shmemtest.plan.dtypes import DTYPES, DType
+from shmemtest.plan.memory import GUARD, HANDLE_WORDS, Buffer, View, lay_out
+from shmemtest.plan.patterns import NOISE, Fill, Given, as_array, derive
+from shmemtest.plan.rules import RULES
+from shmemtest.plan.values import Literal, Values
+
+Shape = int | tuple[int, ...]
+Pes = int | Iterable[int]
+_CELL = 16
+
+
+def as_pes(pes: Pes) -> tuple[int, ...]:
+    return (pes,) if isinstance(pes, int) else tuple(pes)
+
+
+class Contents:
+    def __init__(self, contract: Contract, pes: int, level: str, key: int) -> None:
+        self.contract, self.pes, self.level, self.world = contract, pes, level, range(pes)
+        self.nothing = View(Buffer("nothing", "cells", DTYPES["int64"], 0), 0, (0,), (1,))
+        """An empty view: the result of a call that has none."""
+        self._data, self._key = PlanData(contract, pes), key
+        self._constants: dict[tuple[str, bytes], View] = {}
+
+    def buffer(
+        self,
+        name: str,
+        dtype: str,
+        shape: Shape,
+        *,
+        space: str = "heap",
+        fill: Any = NOISE,
+        offset: int = 0,
+        layout: str = "dense",
+        start: tuple[int, ...] = (),
+    ) -> View:
+        """Guarded memory on every PE. Whatever no expectation names must stay as `fill` made it.
+
+        `fill` is a pattern, a scalar, a sequence, or a function of the PE. `offset` elements
+        lie before the view. A tile lies at coordinate `start` of a tensor in that `layout`.
+        """
+        if space not in self.contract.spaces:
+            raise Unsupported(f"the library takes no {space} memory")
+        if not hasattr(fill, "values"):
+            fill = Given(fill)
+        shape = (shape,) if isinstance(shape, int) else shape
+        start = (*(0,) * len(shape), *start)[-len(shape) :] if shape else ()
+        strides, first, count = lay_out(shape, layout, start)
+        buffer = self._allocate(name, space, dtype, offset + count, fill)
+        return View(buffer, offset + first, shape, strides, start)
+
+    def source(self, dtype: str, shape: Shape, **placement: Any) -> View:
+        return self.buffer("source", dtype, shape, **placement)
+
+    def dest(self, dtype: str, shape: Shape, **placement: Any) -> View:
+        return self.buffer("dest", dtype, shape, **placement)
+
+    def signal(self, shape: Shape = (), fill: Any = 0) -> View:
+        return self.buffer("signal", self.contract.signal_type, shape, fill=fill)
+
+    def psync(self) -> View:
+        """An active set's pSync. It is left unchecked unless the tester expects something."""
+        view = self.buffer("psync", "long", self.contract.sync_size, fill=self.contract.sync_value)
+        self.ignore(view)
+        return view
+
+    def scratch(self, dtype: str, shape: Shape, *, name: str = "scratch") -> View:
+        """Symmetric working memory; only its guards are checked."""
+        view = self.buffer(name, dtype, shape)
+        self.ignore(view)
+        return view
+
+    def record(self, dtype: str, shape: Shape, *, name: str = "seen") -> View:
+        """Local memory for snapshots, checked only where an expectation names it."""
+        return self._unguarded(name, "private", dtype, shape, None)
+
+    def register(
+        self, dtype: str = "int64", shape: Shape = (), *, name: str = "r", fill: Any = None
+    ) -> View:
+        """A variable, or an array of them, for results and arithmetic. Checked only if named."""
+        return self._unguarded(name, "cells", dtype, shape, None if fill is None else Given(fill))
+
+    def inputs(self, dtype: str, shape: Shape) -> View:
+        """Registers full of seeded noise: for the arguments that calls take by value."""
+        return self._unguarded("inputs", "cells", dtype, shape, NOISE)
+
+    def handle(self, name: str = "team", count: Shape = ()) -> View:
+        """Room for a team or context handle, or for `count` of them."""
+        shape = (count,) if isinstance(count, int) else count
+        return self.register("int64", (*shape, HANDLE_WORDS), name=name)
+
+    def constant(self, dtype: str, value: Any, *, name: str = "constant") -> View:
+        content = as_array(value, DTYPES[dtype])
+        key = (dtype, content.tobytes())
+        if key not in self._constants:
+            shape = () if content.size == 1 else content.shape
+            self._constants[key] = self.register(dtype, shape, name=name, fill=content)
+        return self._constants[key]
+
+    @staticmethod
+    def dtype(name: str) -> DType:
+        return DTYPES[name]
+
+    def _unguarded(self, name: str, space: str, dtype: str, shape: Shape, fill: Any) -> View:
+        shape = (shape,) if isinstance(shape, int) else shape
+        strides, _, count = lay_out(shape, "dense", (0,) * len(shape))
+        return View(self._allocate(name, space, dtype, count, fill), 0, shape, strides)
+
+    def _allocate(self, name: str, space: str, dtype: str, count: int, fill: Fill | None) -> Buffer:
+        guard, unit = (0, _CELL) if space == "cells" else (GUARD, GUARD)
+        offset, key = self._data.sizes[space] + guard, derive(self._key, len(self._data.buffers))
+        buffer = Buffer(name, space, DTYPES[dtype], count, offset, key, fill)
+        self._data.sizes[space] = -(-(offset + buffer.nbytes + guard) // unit) * unit
+        self._data.buffers.append(buffer)
+        return buffer
+
+    def expect(self, view: View, *, on: Pes, equals: Any, rule: str) -> None:
+        """On these PEs the view ends up as `equals`: values, or a function of the PE giving them.
+
+        Values are `view.of(pe)`, a `fold` of those, a scalar, or an array.
+        """
+
+        def values(pe: int) -> Values:
+            stated = equals(pe) if callable(equals) else equals
+            if hasattr(stated, "chunk"):
+                return stated  # type: ignore[no-any-return]
+            return Literal(as_array(stated, view.dtype))
+
+        self.checks(rule)
+        self._data.expectations.append(Expectation(view, as_pes(on), values, rule))
+        if view.origin:
+            self._data.expectations.append(Expectation(view.origin, as_pes(on), values, rule))
+
+    def expect_success(self, status: View, *, on: Pes) -> None:
+        """A status is zero. It starts so, since its call may lie in a branch that is not taken."""
+        status.buffer.fill = Given(0)
+        self.expect(status, on=on, equals=0, rule="API-1")
+
+    def expect_that(
+        self, judge: Callable[..., str | None], *views: View, on: Pes, rule: str
+    ) -> None:
+        """`judge` gets each view's contents by PE, and returns what is wrong with them, or None."""
+        self.checks(rule)
+        self._predicate(Predicate(views, as_pes(on), judge, rule, True))
+
+    def observe(self, describe: Callable[..., str], *views: View, on: Pes, rule: str) -> None:
+        """Report what `describe` says of the views, for a rule that is open. Fails nothing."""
+        self.checks(rule)
+        self._predicate(Predicate(views, as_pes(on), describe, rule, False))
+
+    def _predicate(self, predicate: Predicate) -> None:
+        self._data.predicates.append(predicate)
+        for view in predicate.views:
+            self.ignore(view, on=predicate.pes)
+
+    def ignore(self, view: View, *, on: Pes | None = None) -> None:
+        """The rules let this view end up holding anything."""
+        pes = as_pes(self.world if on is None else on)
+        for named in (view, view.origin):
+            if named:
+                self._data.expectations.append(Expectation(named, pes, None, ""))
+
+    def checks(self, *rules: str) -> None:
+        """Name further rules that this plan's expectations bear on. By itself it checks nothing."""
+        for rule in rules:
+            if rule not in RULES:
+                raise ValueError(f"no rule {rule!r}")
+            waived = self.contract.waived_rules
+            if reason := waived.get(rule) or waived.get(f"{self.level}:{rule}"):
+                raise Unsupported(reason)
+            if RULES[rule].since > self.contract.version:
+                raise Unsupported(f"rule {rule} binds from OpenSHMEM {RULES[rule].since}")
+            self._data.cited.add(rule)

@@ -1,0 +1,86 @@
+"""A plan as its readers see it. A tester writes it through `Plan`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.dtypes import Array
+from shmemtest.plan.memory import SPACES, Buffer, View
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.steps import Call, Phase, Step
+from shmemtest.plan.values import Values
+
+Seen = dict[int, Array]
+"""A view's final contents, by PE."""
+
+
+class Expectation(NamedTuple):
+    view: View
+    pes: tuple[int, ...]
+    values: Callable[[int], Values] | None  # by PE; None leaves the view unchecked
+    rule: str
+
+
+class Predicate(NamedTuple):
+    """A judgement on what several PEs saw. It is given one `Seen` per view."""
+
+    views: tuple[View, ...]
+    pes: tuple[int, ...]
+    judge: Callable[..., str | None]
+    rule: str
+    binding: bool  # its text is a failure; otherwise an observation
+
+
+class Startup(NamedTuple):
+    """How the library is started for a plan. Plans that agree here can share a launch."""
+
+    threads: bool = False
+    alone: bool = False  # a launch to itself, whose start and end are part of the check
+    exit_codes: tuple[int, ...] = ()  # the plan ends the job, with one of these statuses
+    heap_size: str = ""  # the library's heap-size setting, verbatim
+
+
+class Timing(NamedTuple):
+    """What one iteration of a timed phase does."""
+
+    times: View
+    nbytes: int  # payload of one operation, over all groups
+    operations: int  # operations in a row: the window, or 2 for a round trip
+    messages: int  # concurrent calls that make up one operation
+    bus_factor: float  # share of the payload that crosses the busiest link
+
+
+@dataclass(eq=False)
+class PlanData:
+    contract: Contract
+    pes: int
+    buffers: list[Buffer] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(SPACES, 0))
+    phases: list[Phase] = field(default_factory=list)
+    expectations: list[Expectation] = field(default_factory=list)
+    predicates: list[Predicate] = field(default_factory=list)
+    cited: set[str] = field(default_factory=set)  # every rule that the tester names
+    composed: dict[Routine, set[Routine]] = field(default_factory=dict)  # and what stood in
+    startup: Startup = field(default_factory=Startup)
+    timing: Timing | None = None
+    rounds: int = 0
+
+    @property
+    def world(self) -> range:
+        return range(self.pes)
+
+    def steps(self) -> Iterator[Step]:
+        return (step for phase in self.phases for step in phase.steps())
+
+    def calls(self) -> Iterator[Call]:
+        return (step for step in self.steps() if isinstance(step, Call))
+
+    def checked_rules(self) -> set[str]:
+        """Those with something behind them that can fail. A status vouches for no other rule."""
+        own = {
+            each.rule for each in self.expectations if each.values and each.pes and each.view.size
+        }
+        own |= {each.rule for each in self.predicates if each.binding}
+        idle = ({e.rule for e in self.expectations} | {p.rule for p in self.predicates}) - own
+        return self.cited - idle if own - {"API-1"} or self.startup.exit_codes else own

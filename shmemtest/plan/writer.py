@@ -1,0 +1,254 @@
+"""Turns a tester's calls into the steps of each PE."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from shmemtest.errors import Unsupported
+from shmemtest.plan import steps
+from shmemtest.plan.contents import Contents, Pes, as_pes
+from shmemtest.plan.memory import View, tile_geometry
+from shmemtest.plan.routine_methods import Integer, RoutineMethods
+from shmemtest.plan.routines import CONSTANTS, DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Family, Routine
+from shmemtest.plan.steps import Phase, Step
+from shmemtest.plan.teams import Team
+
+
+@dataclass(frozen=True)
+class StepWriter(RoutineMethods):
+    plan: Contents
+    phase: Phase
+    group: int
+    pes: tuple[int, ...]
+    scope: str
+
+    def at(self, level: str) -> Self:
+        """The same callers at another level of their kernel."""
+        if level != self.scope and not self._can_call_at(level):
+            raise ValueError(f"a {self.phase.unit} group cannot call at {level} level")
+        return replace(self, scope=level)
+
+    def only(self, pes: Pes) -> Self:
+        """The same group on other PEs, usually some of these."""
+        return replace(self, pes=as_pes(pes))
+
+    def call(
+        self,
+        family: str,
+        *args: Any,
+        ctx: View | str | None = None,
+        dtype: str | None = None,
+        into: View | None = None,
+        may_fail: bool = False,
+        staging: tuple[int, int] | None = None,
+        ping_pong: bool = False,
+        psync: View | None = None,
+    ) -> View:
+        """Call a routine, typed by `dtype` or its first buffer, and return its result's register.
+
+        A returned status is expected to be zero unless `may_fail`. A collective on an active set
+        becomes that set's routine, with a pSync that is safe to use unless `psync` names one.
+        A tile call takes no geometry: it comes from the views.
+        """
+        spec, operands = FAMILIES[family], list(args)
+        kinds = [param.kind for param in spec.params]
+        if dtype is None:
+            typed = (arg for arg, kind in zip(args, kinds, strict=False) if kind in ("out", "in"))
+            dtype = "" if spec.types == ("",) else _first_type(typed, self.pes)
+        if spec.tiled:
+            rows, columns = self.plan.contract.max_staging
+            if staging and (staging[0] > rows or staging[1] > columns):
+                raise Unsupported(f"a staging tile is at most {rows}x{columns} here")
+            place = kinds.index("tile")
+            dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
+            geometry = tile_geometry(dest, source, staging, ping_pong)
+            operands.insert(place, self.plan.constant("int64", geometry, name="tile"))
+        if len(operands) != len(kinds):
+            raise TypeError(f"{family} takes {', '.join(param.name for param in spec.params)}")
+        routine = Routine(family, dtype, ctx is not None, self._level_for(spec))
+        if args and isinstance(args[0], Team) and args[0].is_active_set:
+            routine, operands = self._on_active_set(routine, operands, psync)
+            spec = FAMILIES[routine.family]
+        result = into or self._result(routine)
+        for pe in self.pes:
+            resolved = tuple(
+                self._operand(_on(arg, pe), param.kind, routine.type)
+                for arg, param in zip(operands, spec.params, strict=True)
+            )
+            self._lane(pe).append(steps.Call(routine, resolved, ctx, result))
+        if result and spec.result == "status" and not may_fail:
+            self.plan.expect_success(result, on=self.pes)
+        return result or self.plan.nothing
+
+    def sync(self, team: Team, ctx: View | None = None) -> None:
+        """Hold every member until all have arrived. This completes nothing."""
+        self.call("team_sync", team, ctx=ctx)
+
+    def barrier(self, team: Team) -> None:
+        """Complete the default context, then sync."""
+        self.call("team_barrier", team)
+
+    def new_context(self, options: str = "none", team: Team | None = None) -> View:
+        """A library may refuse one; the case is then unsupported."""
+        ctx = self.plan.handle("ctx")
+        if team is None:
+            status = self.call("ctx_create", options, ctx, may_fail=True)
+        else:
+            status = self.call("team_create_ctx", team, options, ctx, may_fail=True)
+        self.require(status, "eq", 0, "the library refused a context, as it may")
+        return ctx
+
+    @contextmanager
+    def context(self, options: str = "none", team: Team | None = None) -> Iterator[View]:
+        """A new context, destroyed at the end of the block."""
+        ctx = self.new_context(options, team)
+        yield ctx
+        self.call("ctx_destroy", ctx)
+
+    def snapshot(self, view: View, *, into: View | None = None, final: bool = True) -> View:
+        """Copy a view at this very moment, and return the copy to state expectations on.
+
+        What is expected of the copy is also expected of the view when the plan ends; pass
+        `final=False` if later steps change it. In a loop, copy `into` a row of `plan.record`.
+        """
+        if into is None:
+            copy = self.plan.record(view.dtype.name, view.span, name=f"seen_{view.buffer.name}")
+            checkable = final and not view.buffer.pointer and not view.index
+            origin = view if checkable else None
+            into = View(copy.buffer, 0, view.shape, view.strides, origin=origin)
+        self._each(lambda pe: steps.Copy(into, view, view.span * view.dtype.size))
+        return into
+
+    def overwrite(self, dest: View, source: View | Callable[[int], View]) -> None:
+        """Store `source` over `dest` with plain stores. Both have one layout; gaps go too."""
+        self._each(lambda pe: steps.Copy(dest, _on(source, pe), dest.span * dest.dtype.size))
+
+    def combine(self, dest: View, source: View | Callable[[int], View], op: str) -> None:
+        """Reduce contiguous `source` into contiguous `dest`, locally."""
+        self._each(lambda pe: steps.Combine(dest, _on(source, pe), _among(_on(op, pe), REDUCE_OPS)))
+
+    def delay(self, microseconds: Integer = 2000) -> None:
+        self._each(lambda pe: steps.Delay(_on(microseconds, pe)))
+
+    def calc(self, a: Integer, op: str, b: Integer, *, into: View | None = None) -> View:
+        """Signed 64-bit add, sub, mul, mod or and. As in C, `mod` has the sign of `a`."""
+        dest = into or self.plan.register()
+        for pe in self.pes:
+            known = _among(_on(op, pe), steps.CALC_OPS)
+            self._lane(pe).append(steps.Calc(_on(dest, pe), _on(a, pe), known, _on(b, pe)))
+        return dest
+
+    def require(self, a: Integer, cmp: str, b: Integer, reason: str) -> None:
+        """Unless the comparison holds, the case ends here as unsupported."""
+        self._each(lambda pe: steps.Require(_condition(a, cmp, b, pe), _on(reason, pe)))
+
+    @contextmanager
+    def repeat(self, times: Integer) -> Iterator[View]:
+        """Run the block `times` times. Yields the counter, which ends as the rounds completed."""
+        counter = self.plan.register(name="i")
+        with self._block(lambda pe, body: steps.Repeat(counter, _on(times, pe), body)):
+            yield counter
+
+    def until(self) -> AbstractContextManager[None]:
+        """Run the block until a `leave_if` in it holds. The run's timeout bounds it."""
+        return self._block(lambda pe, body: steps.Until(body))
+
+    def when(self, a: Integer, cmp: str, b: Integer) -> AbstractContextManager[None]:
+        """Run the block if the comparison holds. Integers compare as signed 64-bit values."""
+        return self._block(lambda pe, body: steps.When(_condition(a, cmp, b, pe), body))
+
+    def leave_if(self, a: Integer, cmp: str, b: Integer) -> None:
+        """Leave the innermost `repeat` or `until` if the comparison holds."""
+        self._each(lambda pe: steps.Leave(_condition(a, cmp, b, pe)))
+
+    @contextmanager
+    def _block(self, make: Callable[[int, tuple[Step, ...]], Step]) -> Iterator[None]:
+        starts = {pe: len(self._lane(pe)) for pe in self.pes}
+        yield
+        for pe, start in starts.items():
+            lane = self._lane(pe)
+            lane[start:] = [make(pe, tuple(lane[start:]))]
+
+    def _each(self, make: Callable[[int], Step]) -> None:
+        for pe in self.pes:
+            self._lane(pe).append(make(pe))
+
+    def _lane(self, pe: int) -> list[Step]:
+        return self.phase.lanes.setdefault((pe, self.group), [])
+
+    def _can_call_at(self, level: str) -> bool:
+        if self.phase.kind != "kernel":
+            return False
+        return level in DEVICE_LEVELS[: DEVICE_LEVELS.index(self.phase.unit) + 1]
+
+    def _level_for(self, family: Family) -> str:
+        if self.scope in family.levels:
+            return self.scope
+        return next((level for level in family.levels if self._can_call_at(level)), self.scope)
+
+    def _result(self, routine: Routine) -> View | None:
+        if routine.result is None:
+            return None
+        signal = self.plan.contract.signal_type
+        dtypes = {"value": routine.type, "signal_value": signal, "size": "size"}
+        name = {"status": "status", "pointer": "block"}.get(routine.result, "result")
+        return self.plan.register(dtypes.get(routine.result, "int64"), name=name)
+
+    def _operand(self, arg: Any, kind: str, dtype: str) -> Any:
+        """A typed value travels in a register, so that one path serves every type."""
+        if kind != "value":
+            return arg
+        if not isinstance(arg, View):
+            return self.plan.constant(dtype, arg)
+        if arg.dtype.numpy != self.plan.dtype(dtype).numpy:
+            raise TypeError(f"{arg} holds {arg.dtype.name}, but the call takes {dtype}")
+        return arg
+
+    def _on_active_set(
+        self, routine: Routine, args: list[Any], psync: View | None
+    ) -> tuple[Routine, list[Any]]:
+        team, plan = args[0], self.plan
+        family = FAMILIES.get(f"set_{routine.family.removeprefix('team_')}")
+        if family is None or routine.ctx:
+            return routine, args
+        dtype = routine.type
+        if "bits32" in family.types:
+            dtype = f"bits{8 * plan.dtype(dtype).size}"
+        if not plan.contract.offers(family.name, dtype):
+            return routine, args  # left to composition
+        members = team.members
+        operands = [*args[1:], members.start, members.step.bit_length() - 1, len(members)]
+        if family.verb == "reduce":
+            count = max(args[3] // 2 + 1, plan.contract.work_size)
+            operands.append(plan.scratch(dtype, count, name="pwrk"))
+        if psync:
+            operands.append(psync)
+        elif family.kind == "sync":
+            team.psync = team.psync or plan.psync()
+            operands.append(team.psync)
+        else:
+            operands.append(plan.psync())
+        return Routine(family.name, dtype), operands
+
+
+def _on(arg: Any, pe: int) -> Any:
+    return arg(pe) if callable(arg) else arg
+
+
+def _among(word: str, known: tuple[str, ...]) -> str:
+    if word not in known:
+        raise ValueError(f"{word!r} is not one of {', '.join(known)}")
+    return word
+
+
+def _condition(a: Integer, cmp: str, b: Integer, pe: int) -> steps.Condition:
+    return steps.Condition(_on(a, pe), _among(_on(cmp, pe), CONSTANTS["cmp"]), _on(b, pe))
+
+
+def _first_type(buffers: Iterable[Any], pes: tuple[int, ...]) -> str:
+    for buffer in buffers:
+        view = _on(buffer, pes[0] if pes else 0)
+        if isinstance(view, View):
+            return view.dtype.name
+    raise TypeError("the call has no buffer to take its type from; pass dtype=")

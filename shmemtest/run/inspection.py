@@ -1,0 +1,134 @@
+"""What one PE finds in its memory after one plan, with any wrong data put into words."""
+
+from typing import Any
+
+import numpy as np
+
+from shmemtest.plan.dtypes import Array, DType
+from shmemtest.plan.memory import GUARD, Buffer, Initial, View
+from shmemtest.plan.patterns import Given
+from shmemtest.plan.steps import Copy
+from shmemtest.run.image import POISON, Image, Mismatch, differing
+
+Inspection = dict[str, Any]
+"""`wrong` (rule, text, and fields of a `Failure`) if memory is wrong, with `overrun` if a
+guard is too; `seen` and `times` if the plan has any."""
+_UNWRITTEN = ("unwritten", None, "it was never written")
+_SEARCHED = 1 << 16  # elements of each buffer, on each side of the wrong index
+_TELLING_BYTES = 4  # a shorter value is found anywhere by chance
+
+
+def inspect(image: Image) -> Inspection:
+    record = image.observations()
+    if mismatch := image.unmet_expectation():
+        record["wrong"] = _explain(image, mismatch, "wrong")
+        record["overrun"] = image.broken_guard() is not None
+    elif guard := image.broken_guard():
+        record["wrong"], record["overrun"] = _explain_guard(image, *guard), True
+    elif mismatch := image.stray_write():
+        record["wrong"] = _explain(image, mismatch, "stray")
+    return record
+
+
+def show(value: Array, dtype: DType) -> str:
+    """One element."""
+    if dtype.untyped:
+        return "0x" + value.tobytes()[::-1].hex()
+    return str(value[0])
+
+
+def _explain(image: Image, mismatch: Mismatch, kind: str) -> dict[str, Any]:
+    view, first = mismatch.view, mismatch.first
+    got, wanted = image.read(view, first, first + 1), mismatch.expected.chunk(first, first + 1)
+    name = view.buffer.name.removeprefix("seen_")
+    text = f"{name}{_index(view, first)} is {show(got, view.dtype)}"
+    text += f", expected {show(wanted, view.dtype)}"
+    if kind == "stray":
+        text += f": it must not change ({mismatch.wrong} such elements did)"
+    elif view.size > 1:
+        text += f" ({mismatch.wrong} of {view.size} wrong)"
+    origin, owner, told = _origin(image, mismatch)
+    facts = {"kind": kind, "buffer": view.buffer.name, "origin": origin, "owner": owner}
+    return facts | {"rule": mismatch.rule, "text": "; ".join(filter(None, (text, told)))}
+
+
+def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, Any]:
+    first = int(changed[0])
+    place = f"{GUARD - first} before" if first < GUARD else f"{first - GUARD + 1} after"
+    got, wanted = np.concatenate(image.guards(buffer))[first], buffer.guards(image.pe)[first]
+    text = (
+        f"guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
+        f"({len(changed)} guard byte{'s' * (len(changed) > 1)} written)"
+    )
+    return {"kind": "guard", "rule": "API-2", "text": text, "buffer": buffer.name}
+
+
+def _index(view: View, flat: int) -> str:
+    if not view.shape:
+        return ""
+    coordinates = [int(coordinate) for coordinate in np.unravel_index(flat, view.shape)]
+    if len(coordinates) == 2:
+        return f"[row {coordinates[0]}, column {coordinates[1]}]"
+    return str(coordinates)
+
+
+def _position(view: View, flat: int) -> int:
+    where = view.positions(flat, flat + 1)
+    return int(where.start if isinstance(where, slice) else where[0])
+
+
+def _origin(image: Image, mismatch: Mismatch) -> tuple[str, int | None, str]:
+    """Where the first wrong value came from, whose it was, and that in words."""
+    view, first, pe = mismatch.view, mismatch.first, image.pe
+    got = image.read(view, first, first + 1)
+    copies = [(step.dest, step.source) for step in image.plan.steps() if isinstance(step, Copy)]
+    pictured = [source for dest, source in copies if dest.buffer is view.buffer]
+    live = view.origin or view
+    if live.buffer.fill is not None and live.buffer.space != "cells":
+        if differing(got, live.of(pe).chunk(first, first + 1)) is None:
+            late = view.origin and _holds_expected(image, mismatch._replace(view=live))
+            return ("late", None, "it arrived only later") if late else _UNWRITTEN
+    elif set(got.tobytes()) == {POISON}:
+        return _UNWRITTEN
+    found = _search(image, view, first)
+    if found is None:
+        return "", None, "it is in no PE's initial data" * (got.nbytes >= _TELLING_BYTES)
+    owner, buffer, index = found
+    if owner == pe and any(source.buffer is buffer for source in pictured):
+        return (
+            "late",
+            pe,
+            f"it had not been written yet: that is the initial {buffer.name}[{index}]",
+        )
+    source = f"PE {owner}'s {buffer.name}[{index}]"
+    expected = mismatch.expected
+    if not isinstance(expected, Initial):
+        return "misplaced", owner, f"that is {source}"
+    if expected.view.buffer is not buffer and any(dest.buffer is buffer for dest, _ in copies):
+        return "stale", owner, f"it is stale: {source} from before it was overwritten"
+    right = f"{expected.view.buffer.name}[{_position(expected.view, first)}]"
+    return "misplaced", owner, f"that is {source}, not PE {expected.pe}'s {right}"
+
+
+def _holds_expected(image: Image, mismatch: Mismatch) -> bool:
+    span = (mismatch.first, mismatch.first + 1)
+    return differing(image.read(mismatch.view, *span), mismatch.expected.chunk(*span)) is None
+
+
+def _search(image: Image, view: View, first: int) -> tuple[int, Buffer, int] | None:
+    position = _position(view, first)
+    run = image.elements(view.buffer)[position : position + -(-_TELLING_BYTES // view.dtype.size)]
+    if run.nbytes < _TELLING_BYTES:
+        return None
+    for buffer in image.plan.buffers:
+        patterned = buffer.fill is not None and not isinstance(buffer.fill, Given)
+        if not patterned or buffer.dtype.numpy != view.dtype.numpy:
+            continue
+        start = max(0, min(position, buffer.count) - _SEARCHED)
+        stop = min(buffer.count, position + _SEARCHED)
+        for owner in image.plan.world:
+            values = buffer.initial(owner, start, stop)
+            for index in np.flatnonzero(values == run[0]):
+                if np.array_equal(values[index : index + len(run)], run):
+                    return owner, buffer, start + int(index)
+    return None

@@ -1,0 +1,194 @@
+"""Turns the PEs' inspections, or an incident, into a case's result."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from shmemtest.backends import wire
+from shmemtest.backends.base import Library
+from shmemtest.backends.incident import Incident, Position
+from shmemtest.errors import Unsupported
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import PlanData, Predicate, Seen
+from shmemtest.plan.memory import View
+from shmemtest.plan.steps import Call, Require, Step, accesses
+from shmemtest.run.batch import Request
+from shmemtest.run.inspection import Inspection
+from shmemtest.run.prepare import Prepared, blank_result
+from shmemtest.suite.result import Failure, Result
+
+_PES_NAMED = 8
+
+
+def suspect(incident: Incident) -> int:
+    """The place in its batch of the case to blame: the culprit's, or else the earliest."""
+    for pes in (incident.culprits, incident.positions):
+        places = [position.plan for pe in pes for position in incident.positions.get(pe, ())]
+        if places:
+            return min(places)
+    return 0
+
+
+def steps_in_progress(plan: PlanData, place: int, incident: Incident) -> list[Step | None]:
+    """Those of the culprits, or with none of all PEs, in the case at `place`."""
+    return [
+        _step_at(plan, pe, position)
+        for pe in incident.culprits or incident.positions
+        for position in incident.positions.get(pe, ())
+        if position.plan == place
+    ]
+
+
+def _step_at(plan: PlanData, pe: int, position: Position) -> Step | None:
+    lane = plan.phases[position.phase].lanes.get((pe, position.group), [])
+    return wire.step_at(lane, position.step)
+
+
+class ResultMaker:
+    def __init__(self, backend: str, library: Library) -> None:
+        self._backend, self._library, self._contract = backend, library, library.contract
+
+    def result(self, item: Prepared, status: str, message: str = "") -> Result:
+        result = blank_result(item.case, self._backend, status, message)
+        result.routines = tuple(sorted({self._contract.names[call] for call in item.subjects}))
+        result.labels = ("composed",) * item.composed + self._library.labels.get(result.level, ())
+        result.rounds = item.rounds
+        return result
+
+    def failure(self, item: Prepared, failure: Failure, message: str, rule: str = "") -> Result:
+        status = failure.kind if failure.kind in ("crash", "timeout", "error") else "fail"
+        result = self.result(item, status, message)
+        families = "+".join(sorted({call.family for call in item.subjects}))
+        words = dict.fromkeys(filter(None, (status, failure.kind, rule)))
+        result.failure, result.rule = failure, rule
+        result.cause = " ".join(filter(None, (result.tester, families, *words)))
+        return result
+
+    def checked(
+        self, item: Prepared, request: Request, inspections: Sequence[Inspection]
+    ) -> Result:
+        wrong = {
+            pe: inspection["wrong"]
+            for pe, inspection in enumerate(inspections)
+            if "wrong" in inspection
+        }
+        if wrong:
+            pe, first = next(iter(wrong.items()))
+            text, rule = first.pop("text"), first.pop("rule")
+            result = self.failure(item, Failure(**first, pe=pe), f"PE {pe}: {text}", rule)
+            if len(wrong) > 1:
+                result.details.append(f"Wrong on PEs {_listed(wrong)} of {len(inspections)}.")
+            return result
+        if not item.has_predicates:
+            return self.result(item, "pass")
+        try:
+            return self._judged(item, request.plan(self._contract), inspections)
+        except Unsupported as reason:
+            return self.result(item, "unsupported", str(reason))
+        except Exception as error:
+            return self.failure(
+                item, Failure("error", "check"), f"the tester's check failed: {error!r}"
+            )
+
+    def _judged(self, item: Prepared, plan: PlanData, inspections: Sequence[Inspection]) -> Result:
+        observations = []
+        for number, predicate in enumerate(plan.predicates):
+            text = predicate.judge(*_seen(predicate, number, inspections))
+            if text and predicate.binding:
+                return self.failure(item, Failure("judged"), text, predicate.rule)
+            if text:
+                observations.append(f"{predicate.rule}: {text}")
+        result = self.result(item, "pass")
+        result.observation = "; ".join(observations)
+        return result
+
+    def interrupted(self, item: Prepared, plan: PlanData, place: int, incident: Incident) -> Result:
+        """The result of the case at `place` in the batch that the incident ended."""
+        steps = steps_in_progress(plan, place, incident)
+        if incident.kind == "refused":
+            reasons = (step.reason for step in steps if isinstance(step, Require))
+            return self.result(item, "unsupported", next(reasons, "the library refused"))
+        doing = {pe: self._doing(plan, place, pe, at) for pe, at in incident.positions.items()}
+        told = [
+            f"PE {pe} {how} {doing.get(pe, '')}".strip() for pe, how in incident.culprits.items()
+        ]
+        if incident.kind == "timeout" and not told:
+            stuck = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
+            told = [f"PE {pe} is stuck {doing[pe]}" for pe in stuck[:1]]
+        message = "; ".join(filter(None, (incident.text, *told[:2])))
+        names = (self._contract.names[step.routine] for step in steps if isinstance(step, Call))
+        result = self.failure(item, _failure_of(incident, "case", next(names, "")), message)
+        result.output = incident.output
+        if len(doing) > 1:
+            alike = defaultdict(list)
+            for pe, text in doing.items():
+                alike[text].append(pe)
+            result.details = [
+                f"PE{'s' * (len(pes) > 1)} {_listed(pes)}: {text}" for text, pes in alike.items()
+            ][:_PES_NAMED]
+        return result
+
+    def outside_case(self, item: Prepared, incident: Incident, during: str) -> Result:
+        """The result for an incident while the library starts or ends."""
+        when = {"start": "at start-up", "stop": "in finalize"}[during]
+        told = [f"PE {pe} {how}" for pe, how in incident.culprits.items()]
+        message = f"{when}: " + "; ".join(filter(None, (incident.text, *told[:2])))
+        result = self.result(item, incident.kind, message)
+        result.failure = _failure_of(incident, during)
+        result.rule = "" if incident.kind == "error" else "API-3"
+        result.cause, result.output = f"{incident.kind} {when}", incident.output
+        return result
+
+    def _doing(self, plan: PlanData, place: int, pe: int, positions: list[Position]) -> str:
+        if not positions:
+            return "outside any step"
+        if positions[0].plan != place:
+            return f"at {'a later' if positions[0].plan > place else 'an earlier'} case"
+        texts = []
+        for position in positions:
+            step = _step_at(plan, pe, position)
+            phase = plan.phases[position.phase]
+            text = _described(step, self._contract, pe) if step else f"its {phase.kind} phase"
+            texts.append(text + (f" (group {position.group})" if phase.groups > 1 else ""))
+        return "in " + ", ".join(texts)
+
+
+def _failure_of(incident: Incident, during: str, routine: str = "") -> Failure:
+    pe, ending = next(iter(incident.culprits.items()), (None, None))
+    return Failure(incident.kind, during, routine, pe, ending.signal if ending else "")
+
+
+def _seen(predicate: Predicate, number: int, inspections: Sequence[Inspection]) -> list[Seen]:
+    return [
+        {
+            pe: np.frombuffer(
+                base64.b64decode(inspections[pe]["seen"][number][place]), view.dtype.numpy
+            ).reshape(view.shape)
+            for pe in predicate.pes
+        }
+        for place, view in enumerate(predicate.views)
+    ]
+
+
+def _listed(pes: Collection[int]) -> str:
+    return ", ".join(map(str, list(pes)[:_PES_NAMED])) + ", ..." * (len(pes) > _PES_NAMED)
+
+
+def _described(step: Step, contract: Contract, pe: int) -> str:
+    if not isinstance(step, Call):
+        read, written = accesses(step)
+        views = dict.fromkeys(_argument(view, pe) for view in (*written, *read))
+        return f"{type(step).__name__.lower()}({', '.join(views)})"
+    arguments = [] if step.ctx is None else [str(step.ctx)]
+    for param, arg in zip(step.routine.traits.params, step.args, strict=True):
+        text = _argument(arg, pe)
+        arguments.append(text if text.startswith(param.name) else f"{param.name}={text}")
+    return f"{contract.names[step.routine]}({', '.join(arguments)})"
+
+
+def _argument(arg: object, pe: int) -> str:
+    if isinstance(arg, View) and arg.buffer.name == "constant":
+        return str(arg.of(pe).array())
+    return "NULL" if arg is None else str(arg)

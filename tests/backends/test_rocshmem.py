@@ -1,0 +1,214 @@
+"""Backend rocshmem, compiled against a stand-in header. Nothing here needs a GPU."""
+
+import os
+import re
+import shutil
+import subprocess
+from functools import partial
+
+import pytest
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.native import sources
+from shmemtest.backends.native.calls import c_call
+from shmemtest.backends.rocshmem.backend import Rocshmem
+from shmemtest.errors import Unsupported
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.shrink import Finding
+from shmemtest.run.options import RunOptions
+from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import Result
+
+# Declared, but with no place in the routine table.
+NEVER_CALLED = re.compile(
+    r"rocshmem_(init|init_attr|get_uniqueid|set_attr_uniqueid_args|barrier_(wave|wg)"
+    r"|ctx_signal_(set|add)|ctx_tile_(allgather|broadcast|\w+_reduce)\w*)"
+)
+
+
+def opened(root, **options):
+    backend = Rocshmem(Settings({"arch": "gfx90a", "root": str(root), **options}))
+    backend.probe(to_run=False)
+    return backend
+
+
+def edited(root, folder, old, new):
+    header = shutil.copytree(root, folder / "edited") / "include" / "rocshmem" / "rocshmem.hpp"
+    assert old in header.read_text()
+    header.write_text(header.read_text().replace(old, new))
+    return folder / "edited"
+
+
+def compile_with(backend, folder, *arguments):
+    command = [*backend.compiler, *backend.flags("gfx90a"), *backend.include_flags, *arguments]
+    environment = os.environ | backend.compiler_environment
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def spelled(backend, routine):
+    names = ["ctx"] * routine.ctx + [param.name for param in FAMILIES[routine.family].params]
+    return backend.expression(routine, {name: name for name in names})
+
+
+@pytest.fixture(scope="module")
+def with_mpi(rocshmem_root):
+    return opened(rocshmem_root, bootstrap="default")
+
+
+def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
+    cases = ["tile_broadcast@founding/thread/pes=2", "on_stream@founding/stream/pes=2"]
+    options = ["--option", f"root={rocshmem_root}", "--option", "arch=gfx90a"]
+    outcome = cli("build", *cases, "--backend", "rocshmem", *options)
+    assert outcome.code == 0, outcome.out + outcome.err
+    assert "Built for 2 cases on rocSHMEM 3.8.0" in outcome.text
+    backend = opened(rocshmem_root)
+    plans = [parse_case(case).plan(backend.contract, 1) for case in cases]
+    assert not any(plan.composed for plan in plans)
+
+    # The stand-in declares one routine without defining it. Its host namesake is not to blame.
+    called = {step.op for plan in plans for step in plan.steps() if isinstance(step.op, Routine)}
+    assert backend.build(called, lambda *_: None) == {
+        Routine("team_translate_pe", level="thread"): "is declared, but does not link"
+    }
+
+
+def test_every_call_on_offer_compiles(with_mpi, tmp_path):
+    lines = ['#include "rocshmem_dialect.h"']
+    for routine in with_mpi.contract.names:
+        element = with_mpi.elements.get(routine.type)
+        number, statements = c_call(routine, partial(with_mpi.expression, routine), element)
+        side = "__device__" if routine.level in DEVICE_LEVELS else "__host__"
+        lines.append(f"{side} void call_{number}(const int64_t *a) {{ {' '.join(statements)} }}")
+    for name, text in {**sources.headers(), "calls.cu": "\n".join(lines)}.items():
+        (tmp_path / name).write_text(text)
+    language = with_mpi.source_flags("calls.cu")
+    compile_with(
+        with_mpi,
+        tmp_path,
+        "-I.",
+        f"-I{sources.RUNNER}",
+        *language,
+        "-c",
+        "-fsyntax-only",
+        "calls.cu",
+    )
+
+
+def test_no_declared_routine_is_overlooked(with_mpi, tmp_path):
+    header = sources.RUNNER / "rocshmem_api.h"
+    text = compile_with(with_mpi, tmp_path, "-x", "hip", "--cuda-host-only", "-E", header)
+    declared = set(re.findall(r"\b(rocshmem_\w+)\(", text))
+    calls = " ".join(spelled(with_mpi, routine) for routine in with_mpi.contract.names)
+    unused = declared - set(re.findall(r"\w+", calls))
+    assert len(declared) > 250
+    assert not [name for name in unused if not NEVER_CALLED.fullmatch(name)]
+
+
+@pytest.mark.parametrize(
+    ("routine", "call"),
+    [
+        (
+            Routine("broadcast", "int", level="wave"),
+            "rocshmem_int_broadcast_wave(team, dest, source, nelems, root)",
+        ),
+        (
+            Routine("fcollect", "mem", level="wg"),
+            "(rocshmem_ctx_fcollectmem_wg(ROCSHMEM_CTX_DEFAULT, team, dest, source, nelems), 0)",
+        ),
+        (
+            Routine("sum_reducescatter", "int", True, "wave"),
+            "rocshmem_ctx_int_sum_reduce_scatter_wave(ctx, team, dest, source, nelems)",
+        ),
+        (
+            Routine("sum_reduce", "int", level="stream"),
+            "rocshmem_ctx_int_sum_reduce_on_stream(host_context(), team, dest, source, nelems, "
+            "stream)",
+        ),
+        (
+            Routine("broadcast", "int"),
+            "(rocshmem_ctx_int_broadcast(host_context(), team, dest, source, nelems, root), 0)",
+        ),
+        (Routine("team_barrier"), "(rocshmem_barrier(team), 0)"),
+        (
+            Routine("team_barrier", level="thread"),
+            "(rocshmem_ctx_barrier(ROCSHMEM_CTX_DEFAULT, team), 0)",
+        ),
+        (
+            Routine("signal_op", level="thread"),
+            "(sig_op == ROCSHMEM_SIGNAL_SET ? rocshmem_signal_set(sig_addr, signal, pe) "
+            ": rocshmem_signal_add(sig_addr, signal, pe))",
+        ),
+        (
+            Routine("team_create_ctx", level="wg"),
+            "__syncthreads_or(rocshmem_wg_team_create_ctx(team, options, ctx_out))",
+        ),
+    ],
+    ids=lambda value: f"{value}@{value.level}" if isinstance(value, Routine) else "",
+)
+def test_calls_that_differ_from_the_table(with_mpi, routine, call):
+    assert spelled(with_mpi, routine) == call
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "put/host/pes=2,dtype=long",
+        "atomic/host/pes=2,dtype=int,op=swap",
+        "reduce/host/pes=2,dtype=int",
+        "broadcast/host/pes=2,dtype=int",
+    ],
+)
+def test_host_calls_that_abort_without_mpi_are_unsupported(rocshmem_root, with_mpi, case):
+    assert not parse_case(case).plan(with_mpi.contract, 1).composed
+    with pytest.raises(Unsupported, match="bootstrap=default"):
+        parse_case(case).plan(opened(rocshmem_root).contract, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "call"),
+    [
+        ("signal_op/thread/pes=2", "rocshmem_signal_set("),
+        ("reduce/stream/pes=2,dtype=int", "_on_stream(host_context(),"),
+    ],
+)
+def test_a_stand_alone_program_spells_such_calls_too(with_mpi, tmp_path, case, call):
+    case = parse_case(case)
+    result = Result(case.id, case.tester.name, "rocshmem", case.level, case.pes, "pass")
+    library = with_mpi.probe(to_run=False)
+    source = Bundle.of(Finding(case, [result]), with_mpi, library, RunOptions()).source
+    assert call in source
+    (tmp_path / "repro.hip").write_text(source)
+    flags = ["-Wall", "-Werror", "--cuda-host-only", "-c", "-fsyntax-only"]
+    compile_with(with_mpi, tmp_path, *with_mpi.source_flags("repro.hip"), *flags, "repro.hip")
+
+
+def test_only_a_kernel_may_run_out_of_contexts(with_mpi):
+    assert "CTX-3" in parse_case("context_exhaustion/wg/pes=2").plan(with_mpi.contract, 1).rules
+    with pytest.raises(Unsupported, match="host contexts run out"):
+        parse_case("context_exhaustion/host/pes=2").plan(with_mpi.contract, 1)
+
+
+@pytest.mark.parametrize(
+    ("version", "tiles", "copies_without_mpi", "offsets"),
+    [
+        ("3.4.0", "", False, None),
+        ("3.6.0", "put get broadcast allgather", True, "0, 0"),
+        ("3.8.0", "put get broadcast allgather sum_reduce min_reduce max_reduce", True, "1, 1"),
+    ],
+)
+def test_the_contract_goes_by_version(
+    rocshmem_root, tmp_path, version, tiles, copies_without_mpi, offsets
+):
+    backend = opened(edited(rocshmem_root, tmp_path, '"3.8.0"', f'"{version}"'))
+    offered = {r.family for r in backend.contract.names if r.family.startswith("tile_")}
+    assert offered == {f"tile_{name}" for name in tiles.split()}
+    assert backend.contract.offers("put", "mem") == copies_without_mpi
+    if offsets:
+        assert f"tile, {offsets})" in spelled(backend, Routine("tile_put", "float", level="wg"))
+
+
+def test_it_says_that_it_has_not_run_on_hardware(cli):
+    assert "not yet run on hardware" in cli("backends", "rocshmem").text

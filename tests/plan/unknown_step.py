@@ -1,0 +1,17 @@
+"""The corpus, in a process whose encoder sends each delay as a step that no runner has."""
+
+from plan.corpus import Corpus
+
+from shmemtest.backends import wire
+
+__all__ = ["Corpus"]
+_lane = wire._Encoder.lane
+
+
+def lane(self, *arguments):
+    _lane(self, *arguments)
+    for step in self.steps:
+        step[0] = 15 if step[0] == wire.Op.DELAY else step[0]
+
+
+wire._Encoder.lane = lane

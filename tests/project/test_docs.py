@@ -1,0 +1,85 @@
+"""The commands that the manual shows, run page by page in the order shown."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY
+
+from shmemtest.cli.main import cli as commands
+
+PAGES = [
+    REPOSITORY / "README.md",
+    *sorted(REPOSITORY.glob("docs/**/*.md")),
+    *sorted(REPOSITORY.glob("reports/*.md")),
+]
+COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
+# These need other hosts, a shell, a device, a vendor's files or the example package.
+ELSEWHERE = re.compile(r"--launcher|\$|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
+
+
+def shown(page):
+    text = page.read_text().replace("\\\n", " ")
+    blocks = re.findall(r"^```.*?^```|^(?: {4}.*?\n)+", text, re.MULTILINE | re.DOTALL)
+    return [line for block in blocks for line in COMMAND.findall(block)]
+
+
+def shortened(words):
+    """A whole suite takes minutes: run a slice of it."""
+    whole_suite = words[0] == "run" and words[1].startswith("--")
+    if whole_suite or (words[0] == "matrix" and "--shard" not in words):
+        words = [*words, "--shard", "1/50", *["--suite", "quick", "--pes", "2"] * whole_suite]
+    if words[0] == "bench" and "--size" not in words:
+        words = [*words, "--size", "8", "--level", "host", "-n", "2"]
+    return words
+
+
+def with_inputs(words, page, folder, cli):
+    """Provides the reports and the matrix that a command reads."""
+    for number, word in enumerate(words):
+        path = folder / re.sub(r"[*?]", "1", word)
+        if word.endswith(".json") and words[number - 1] != "--json":
+            if not (folder / "sample").exists():
+                cli("run", "put/host/pes=2", "--json", "sample")
+            if not path.exists():
+                shutil.copy(folder / "sample", path)
+            word = path.name
+        elif word.endswith(".yaml") and words[number - 1] == "matrix":
+            path.write_text(re.search(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1])
+        yield word
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if shown(page)], ids=lambda page: page.name
+)
+def test_commands(page, cli, tmp_path, request):
+    for line in shown(page):
+        words = shlex.split(line, comments=True)
+        commands.commands[words[0]].make_context(words[0], words[1:])  # the options exist
+        if ELSEWHERE.search(line):
+            continue
+        if "openshmem" in line:
+            request.getfixturevalue("ompi4")
+        run = cli(*shortened(list(with_inputs(words, page, tmp_path, cli))))
+        may_fail = "openshmem" in line and "--expect" not in words
+        wanted = {1} if "fault=" in line else {0, 1} if may_fail or "--baseline" in line else {0}
+        assert run.code in wanted, f"{line}\n{run.out}{run.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_catalogue_is_current():
+    script = REPOSITORY / "docs/catalogue.py"
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert printed.stdout == script.with_suffix(".md").read_text()

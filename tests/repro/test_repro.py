@@ -1,0 +1,346 @@
+"""`shmemtest repro`: shrinking on the reference library, and programs on real ones."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from random import Random
+from unittest.mock import Mock
+
+import psutil
+import pytest
+from support import REPOSITORY, SHMEMTEST, WARNINGS, example, need, try_out
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.registry import open_backend
+from shmemtest.errors import Unavailable, Unsupported
+from shmemtest.repro import focus
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.merge import Node, hole, merge
+from shmemtest.repro.program import Program
+from shmemtest.repro.shrink import Finding, candidates, weight
+from shmemtest.repro.usage import Unprintable
+from shmemtest.run.options import Observer, RunOptions
+from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import Result
+from shmemtest.suite.selection import Selection, select
+
+DEFECTS = REPOSITORY / "reports" / "defects"
+
+
+def written_case(folder):
+    return parse_case(re.search(r"\| Case \| (\S+) \|", (folder / "README.md").read_text())[1])
+
+
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, ompi4, ompi5):
+    case = "atomic/host/pes=3,ctx=created,op=fetch_xor,peer=previous"
+    outcome, old = cli("repro", case, *ompi4, "-o", "old"), tmp_path / "old"
+    assert outcome.code == 1
+    assert "The program reproduces the failure" in outcome.text
+    source = (old / "repro.c").read_text()
+    assert written_case(old).pes <= 2
+    assert source.count("_atomic_fetch_xor(") == 1 and "shmem_malloc(sizeof *target)" in source
+    assert source.count("\n") <= 50
+    readme = (old / "README.md").read_text()
+    assert all(text in readme for text in ("Open MPI 4.", "Rule AMO-2", "is 0, expected"))
+    failed = subprocess.run([old / "run.sh"], capture_output=True, text=True)
+    assert failed.returncode == 1 and "target is 0, expected 0x" in failed.stderr
+
+    outcome = cli("repro", written_case(old).id, *ompi5, "--tries", 1, "-o", "new")
+    assert outcome.code == 0 and "nothing to shrink" in outcome.text
+    shutil.copy(old / "repro.c", tmp_path / "new")
+    assert subprocess.run([tmp_path / "new" / "run.sh"]).returncode == 0
+
+
+def test_the_command_that_run_prints_shrinks_a_fault_to_its_threshold(cli, tmp_path):
+    case = "put/host/pes=4,count=1048579,dest_offset=3,peer=previous,remote=static"
+    faulty = ("--backend", "sim", "--option", "fault=large_put_truncated")
+    (failure,) = cli("run", case, *faulty, report=True).results
+    outcome = cli(*failure["repro"].split()[1:])
+    assert outcome.code == 1 and "has not been built or run" in outcome.text
+    small = written_case(tmp_path / "repro")
+    assert small.id == f"put/host/pes={small.pes},count={small.count}" and small.pes <= 2
+    smaller = f"put/host/pes={small.pes},count={small.count - 1}"
+    assert [cli("run", each, *faulty).code for each in (small.id, smaller)] == [1, 0]
+    assert len((tmp_path / "repro" / "repro.c").read_text()) < 4000
+
+
+def test_a_budget_of_zero_keeps_the_case(cli, tmp_path):
+    case = "put/host/pes=3,count=1048579"
+    cli("repro", case, "--backend", "sim", "--option", "fault=large_put_truncated", "--budget", 0)
+    assert written_case(tmp_path / "repro").id == case
+
+
+def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, ompi4):
+    flaky = tmp_path / "flaky.sh"  # kills the PE in every third launch
+    flaky.write_text(f"""n=$(echo >> {tmp_path}/launches; wc -l < {tmp_path}/launches)
+        [ $((n % 3)) = 0 ] && kill -SEGV $$
+        exec "$@"
+    """)
+    arguments = ("--wrap", f"sh {flaky}", "--tries", 3, "--budget", 0)
+    outcome = cli("repro", "init/host/pes=1", *ompi4, *arguments)
+    assert outcome.code == 1
+    assert "It failed in 1 of 3 runs: intermittent" in outcome.text
+    assert "in 1 of 3 runs" in (tmp_path / "repro" / "README.md").read_text()
+
+
+def test_a_rare_failure_gets_a_program_with_enough_rounds(cli, tmp_path, ompi4):
+    """The put is always dropped in the suite's runner, but only every 500th time in a program."""
+    (tmp_path / "rare.c").write_text("""
+        #define _GNU_SOURCE
+        #include <errno.h>
+        #include <string.h>
+        void shmem_putmem(void *dest, const void *source, size_t bytes, int pe) {
+            static int calls;
+            if (!strcmp(program_invocation_short_name, "repro") && ++calls % 500)
+                memcpy(dest, source, bytes);
+        }""")
+    subprocess.run(["cc", "-shared", "-fPIC", "rare.c", "-o", "rare.so"], cwd=tmp_path, check=True)
+    arguments = ("--wrap", f"env LD_PRELOAD={tmp_path}/rare.so", "--tries", 1, "--budget", 0)
+    outcome = cli("repro", "put/host/pes=1", *ompi4, *arguments)
+    assert outcome.code == 1 and "The program reproduces the failure" in outcome.text
+    rounds = re.search(r"attempt < (\d+)", (tmp_path / "repro" / "repro.c").read_text())
+    assert int(rounds[1]) >= 500
+
+
+@pytest.mark.parametrize("stage", ["shrinking", "trying"])
+def test_an_interrupt_writes_what_is_known_and_exits_130(tmp_path, ompi4, stage):
+    case = "atomic/host/pes=2,ctx=created,op=fetch_xor"
+    # It stalls the program, and the launches after the case's own and one of shrinking.
+    (tmp_path / "stall.sh").write_text(f"""
+        if [ "$1" = ./repro ] || grep -q "also fails" {tmp_path}/out; then
+            echo $$ >>{tmp_path}/pids; touch {tmp_path}/stalled; exec sleep 60
+        fi
+        exec "$@"
+    """)
+    arguments = ["--wrap", f"sh {tmp_path}/stall.sh", "--tries", "1", "--timeout", "60"]
+    arguments += ["--budget", "0" if stage == "trying" else "60"]
+    with (tmp_path / "out").open("w") as out:
+        process = subprocess.Popen(
+            [*SHMEMTEST, "repro", case, *ompi4, *arguments], cwd=tmp_path, stdout=out, stderr=out
+        )
+    while process.poll() is None and not (tmp_path / "stalled").exists():
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130
+    assert not [pid for pid in (tmp_path / "pids").read_text().split() if is_running(pid)]
+    said, folder = (tmp_path / "out").read_text(), tmp_path / "repro"
+    assert written_case(folder).id == [case, *re.findall(r"also fails: (\S+)", said)][-1]
+    assert (written_case(folder).id == case) == (stage == "trying")
+    assert "untried" in said and "untried" in (folder / "README.md").read_text()
+    assert "_atomic_fetch_xor(" in (folder / "repro.c").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["put"], 2, "is not a case id"),
+        (["put/host/pes=2,cont=1"], 2, "did you mean 'count'"),
+        (["put/host/pes=2", "-o", "notes.txt/below"], 2, "cannot write in notes.txt/below"),
+        (["put/host/pes=2", "-o", "."], 2, "README.md exists, and shmemtest did not write it"),
+        (["put/wg/pes=2", "--tries", 1], 3, "OpenSHMEM's C has no wg level"),
+        (["tile_put/host/pes=2", "--tries", 1], 3, "OpenSHMEM 1.5 has no tile_put"),
+    ],
+)
+def test_a_refusal_is_one_line_and_loses_nothing(cli, tmp_path, arguments, code, message):
+    for name in ("README.md", "notes.txt"):
+        (tmp_path / name).write_text("mine")
+    outcome = cli("repro", *arguments)
+    assert outcome.code == code
+    assert message in outcome.err and outcome.err.count("\n") == 1
+    assert {path.read_text() for path in tmp_path.iterdir()} == {"mine"}
+
+
+def test_candidates_are_legal_plainer_and_call_the_same_routine():
+    cases = select(Selection(suite="quick"), ["host"])
+    for case in Random(1).sample(cases, 150):
+        fixed = [name for name, axis in case.tester.axes_at(case.level).items() if axis.routine]
+        for candidate in candidates(case)[::7]:
+            assert parse_case(candidate.id).values == candidate.values
+            assert weight(candidate) < weight(case)
+            assert all(candidate.values[name] == case.values[name] for name in fixed)
+
+
+def test_merged_statements_do_on_each_pe_what_its_own_did(tmp_path):
+    need(shutil.which("cc"), "a C compiler")
+    random, functions, wanted = Random(1), [], []
+    for _ in range(200):
+        pes = random.randint(1, 6)
+        lanes = {pe: [] for pe in range(pes)}
+        for _ in range(random.randint(1, 5)):
+            name, scale, shift = random.choice("fg"), random.randint(-2, 3), random.randrange(pes)
+            for pe in random.sample(range(pes), random.randint(1, pes)):
+                value = (pe + shift) % pes * scale + (random.random() < 0.1)
+                lanes[pe].append((name, value))
+        nodes = {pe: [Node(f"{f}(2 * {hole(v)});") for f, v in lane] for pe, lane in lanes.items()}
+        body = "\n".join(merge(nodes, pes))
+        functions.append(f"for (int me = 0, npes = {pes}; me < npes; me++) {{ {body} }}")
+        wanted += [f"{name}{2 * value}" for lane in lanes.values() for name, value in lane]
+    calls = "".join(f'void {f}(int v) {{ printf("{f}%d ", v); }}\n' for f in "fg")
+    source = f"#include <stdio.h>\n{calls}int main(void) {{ {''.join(functions)} }}"
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "all"], input=source, text=True, check=True)
+    assert subprocess.check_output([tmp_path / "all"], text=True).split() == wanted
+
+
+# Programs on a real library. $SHMEMTEST_EXAMPLES names one to try every tester on.
+
+EXAMPLES_ROOT = os.environ.get("SHMEMTEST_EXAMPLES")
+SLICE = (
+    "put/host/pes=3,count=4099,ctx=created,dtype=bits128,remote=static",
+    "iget/host/pes=2,count=33,dtype=longdouble",
+    "reduce/host/pes=3,count=65,dtype=complexf,op=prod,via=set",
+    "reduce/host/pes=3,count=65,dtype=short,op=and,via=set",
+    "tile_reduce/host/pes=2,dest_layout=column,source_layout=padded,start=1x2,tile=3x5",
+    "atomic_contention/host/pes=2,op=compare_swap",
+    "host_threads/host/pes=2",
+    "global_exit/host/pes=2",
+)
+
+
+@pytest.fixture(scope="module")
+def real(request):
+    root = EXAMPLES_ROOT or request.getfixturevalue("ompi5")[-1].removeprefix("root=")
+    backend = open_backend("openshmem", Settings({"root": root}))
+    return backend, backend.probe()
+
+
+def sample(real):
+    """For each tester, its cases at host level that the library can run, shuffled."""
+    by_tester = {}
+    cases = [case for case in select(Selection(suite="quick"), ["host"]) if case.level == "host"]
+    for case in Random(1).sample(cases, len(cases)):
+        try:
+            case.plan(real[1].contract, 1)
+        except Unsupported:
+            continue
+        by_tester.setdefault(case.tester.name, []).append(case)
+    return by_tester
+
+
+@pytest.mark.parametrize("case", SLICE)
+def test_an_example_builds_without_warnings_and_passes(real, case):
+    trial = try_out(example(real, parse_case(case)).program_files())
+    assert trial.outcome == "pass", trial.output
+
+
+def test_every_tester_gives_a_program_that_compiles_without_warnings(real, tmp_path):
+    for name, (case, *_) in sample(real).items():
+        (tmp_path / f"{name}.c").write_text(example(real, case).source)
+    command = [*real[0].oshcc, *WARNINGS, "-c", *tmp_path.iterdir()]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | real[0].compiler_environment, check=True)
+
+
+@pytest.mark.skipif(not EXAMPLES_ROOT, reason="takes minutes; set SHMEMTEST_EXAMPLES to a library")
+def test_passing_cases_of_every_tester_pass_as_programs(real, cli):
+    cases = [case for some in sample(real).values() for case in some[:2]]
+    library = ("--backend", "openshmem", "--option", f"root={EXAMPLES_ROOT}", "--timeout", 30)
+    outcome = cli("run", *(case.id for case in cases), *library, report=True, timeout=3000)
+    passing = [parse_case(result["id"]) for result in outcome.having("pass")]
+    trials = {case.id: try_out(example(real, case).program_files()) for case in passing}
+    print(f"{len(passing)} programs, from {len({case.tester for case in passing})} testers")
+    assert trials and {id: trial for id, trial in trials.items() if trial.outcome != "pass"} == {}
+
+
+@pytest.mark.parametrize(
+    ("case", "call", "damage", "complaint"),
+    [
+        ("put/host/pes=2,count=33", "shmem_putmem(dest, source, 33", "33>32", "dest[32] is"),
+        ("get/host/pes=2,count=33", "shmem_getmem(dest, source, 33", "33>34", "the guard of dest"),
+        ("iput/host/pes=2,count=2,dtype=int", "shmem_quiet()", "()>(), ++*source", "source["),
+        ("atomic_contention/host/pes=2,op=fetch_inc", "fetch_inc(", "_inc>", "fit no order"),
+        ("query/host/pes=2", "version + 1)", ")>), version[1] += me", "the same as on PE 0"),
+    ],
+)
+def test_a_program_notices_a_call_that_misbehaves(real, case, call, damage, complaint):
+    bundle = example(real, parse_case(case))
+    plan = bundle.plan
+    source = Program(plan, bundle.recipe.syntax, focus.everything(plan, guards=True)).text([case])
+    assert call in source
+    damaged = source.replace(call, call.replace(*damage.split(">")))
+    trial = try_out(bundle.program_files() | {"repro.c": damaged})
+    assert trial.outcome == "fail" and complaint in trial.output
+
+
+def test_later_rounds_reset_the_data_but_not_a_lock(real):
+    bundle = example(real, parse_case("lock/host/pes=2"))
+    looping = focus.everything(bundle.plan)._replace(rounds=3)
+    source = Program(bundle.plan, bundle.recipe.syntax, looping).text(["Three rounds"])
+    assert source.index("*lock = 0;") < source.index("attempt < 3") < source.index("*counter = 0;")
+    assert try_out(bundle.program_files() | {"repro.c": source}).outcome == "pass"
+
+
+def test_a_program_that_never_reads_its_pe_does_not_set_it(real):
+    bundle = example(real, parse_case("put/host/pes=1,peer=self"))
+    unchecked = focus.Focus([], [], [], [])  # as for a crash
+    source = Program(bundle.plan, bundle.recipe.syntax, unchecked).text(["put"])
+    assert not re.search(r"\bme\b", source)
+
+
+def test_a_program_is_kept_if_a_more_thorough_one_cannot_be_printed(real, monkeypatch):
+    backend, library = real
+    case = parse_case("put/host/pes=1")
+    crash = Result(case.id, case.tester.name, backend.name, case.level, case.pes, "crash")
+    bundle = Bundle.of(Finding(case, [crash]), backend, library, RunOptions())
+    source = bundle.source
+    monkeypatch.setattr(Program, "text", Mock(side_effect=Unprintable("too much data")))
+    bundle.verify(1, Observer())
+    assert Program.text.called and bundle.source == source
+    assert "does NOT reproduce" in bundle.verdict
+
+
+def test_a_trial_ends_what_a_wrapper_script_leaves_after_a_hang():
+    trial = try_out({"run.sh": "timeout --foreground 0.5 sh -c 'sleep 60 & echo $!; wait'"})
+    assert trial.outcome == "timeout"
+    deadline = time.monotonic() + 5
+    while is_running(trial.output):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_run_sh_ends_a_hang(real):
+    bundle = example(real, parse_case("init/host/pes=1"))
+    bundle.timeout = -4  # leaves one second
+    trial = try_out(bundle.program_files() | {"repro.c": "int main(void) { for (;;); }"})
+    assert (trial.outcome, trial.status) == ("timeout", 124)
+
+
+@pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+def test_a_cuda_program_compiles_without_warnings(case, tmp_path):
+    backend = open_backend("nvshmem", Settings({"arch": "sm_90", "mps": "on"}))
+    try:
+        library = backend.probe(to_run=False)
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+    (tmp_path / "repro.cu").write_text(example((backend, library), parse_case(case)).source)
+    flags = [*backend.flags("sm_90"), *backend.include_flags, "-Werror=all-warnings", "-cuda"]
+    subprocess.run([*backend.compiler, *flags, "repro.cu"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
+    backend = open_backend("rocshmem", Settings({"root": str(rocshmem_root), "arch": "gfx90a"}))
+    bundle = example((backend, backend.probe(to_run=False)), parse_case(case))
+    (tmp_path / "repro.hip").write_text(bundle.source)
+    environment = os.environ | bundle.recipe.environment
+    subprocess.run(bundle.recipe.build, cwd=tmp_path, env=environment, check=True)
+
+
+def test_shrinking_keeps_a_workgroup_of_the_usual_size():
+    plainer = candidates(parse_case("reduce/wg/pes=3,count=2,threads=256,workgroups=4"))
+    assert {case.threads for case in plainer} == {64, 256}
+
+
+def test_the_index_of_defects_names_each_program_and_a_real_case():
+    rows = re.findall(r"`(\S+/pes=\S+)` \| \[(\S+\.c\w*)\]", (DEFECTS / "README.md").read_text())
+    assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c*"))
+    for case, name in rows:
+        assert parse_case(case).id in (DEFECTS / name).read_text()

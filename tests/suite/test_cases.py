@@ -1,0 +1,56 @@
+"""Properties of sizes, case ids and suites."""
+
+import itertools
+import json
+import re
+
+import pytest
+from support import DATA
+
+from shmemtest.suite import registry
+from shmemtest.suite.axes import format_value
+from shmemtest.suite.selection import Selection, select
+from shmemtest.suite.sizes import parse_sizes
+from shmemtest.suite.tester import defaults
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes"),
+    [("8,4K", [8, 4096]), ("4 KiB", [4096]), ("1.5k", [1536]), ("0:5", [0, 1, 2, 4, 5])],
+)
+def test_sizes(text, sizes):
+    assert parse_sizes(text) == sizes
+
+
+def test_every_id_is_shell_safe_and_names_its_case():
+    for case in select(Selection(suite="quick")):
+        assert re.fullmatch(r"[\w@/=,-]+", case.id)
+        assert registry.parse_case(case.id).values == case.values
+
+
+def test_no_released_default_changes():
+    """An id leaves defaults out, so a changed default would give stored ids a new meaning."""
+    released = json.loads((DATA / "released_defaults.json").read_text())
+    for key, values in released.items():
+        name, level = key.split("/")
+        name, _, preset = name.partition("@")
+        now = defaults(registry.testers()[name], level, preset)
+        for axis, value in registry.split_axes(values).items():
+            assert format_value(now[axis]) == value, f"{key} {axis}"
+
+
+def test_the_standard_suite_pairs_every_value_and_uses_every_root():
+    cases = select(Selection(["tile_broadcast"], ["wave"]))
+    for first, second in itertools.combinations(("source_layout", "dest_layout", "tile", "pes"), 2):
+        values = [cases[0].tester.axes_at("wave")[name].listed(4) for name in (first, second)]
+        pairs = {(case.values[first], case.values[second]) for case in cases}
+        assert pairs >= set(itertools.product(*values))
+    roots = {(case.pes, case.root) for case in cases}
+    assert roots == {(pes, root) for pes in range(1, 5) for root in range(pes)}
+
+
+@pytest.mark.parametrize("name", ["tile_broadcast_wg", "TileBroadcastWG", "tile_broadcast/block"])
+def test_other_spellings_select_one_level(name):
+    assert {(c.tester.name, c.level) for c in select(Selection([name]))} == {
+        ("tile_broadcast", "wg")
+    }

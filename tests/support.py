@@ -1,0 +1,49 @@
+"""What tests of every package share."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.script import trials_of
+from shmemtest.repro.shrink import Finding
+from shmemtest.run.options import RunOptions
+from shmemtest.suite.result import Result
+
+REPOSITORY = Path(__file__).parents[1]
+DATA = REPOSITORY / "tests" / "data"
+SHMEMTEST = [sys.executable, "-m", "shmemtest"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+
+def need(present, what):
+    """Skips without a real library or tool, except in CI, which must install it."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def example(opened, case, flags=WARNINGS):
+    """The stand-alone program of a passing case, on a backend and its library."""
+    backend, library = opened
+    result = Result(case.id, case.tester.name, backend.name, case.level, case.pes, "pass")
+    bundle = Bundle.of(Finding(case, [result]), backend, library, RunOptions(timeout=200))
+    bundle.recipe = bundle.recipe._replace(build=[*bundle.recipe.build, *flags])
+    return bundle
+
+
+def try_out(files):
+    with closing(trials_of(files)) as trials:
+        return next(trials)
+
+
+def plugin(folder, module):
+    """The environment in which the testers of a module under tests/ are installed."""
+    info = Path(folder, "plugin-1.dist-info")
+    info.mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[shmemtest.testers]\nplugin = {module}\n")
+    path = (folder, REPOSITORY / "tests", os.environ.get("PYTHONPATH"))
+    return {"PYTHONPATH": os.pathsep.join(map(str, filter(None, path)))}
