@@ -42,6 +42,8 @@ class Library:
     """What may be timed: `all`, `none`, or `one-sided` (only loops that wait for nobody)."""
     max_pes: tuple[int, str] | None = None
     """The most PEs that can run here, and how to get more."""
+    stack: Mapping[str, str] = field(default_factory=dict)
+    """What lies beneath it, by lower-case name: {"ucx": "1.13.1", "provider": "tcp;ofi_rxm"}."""
 
 
 class Job(NamedTuple):

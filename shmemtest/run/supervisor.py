@@ -42,6 +42,7 @@ def environment(backend: Backend, library: Library, options: RunOptions) -> dict
         "options": dict(backend.settings.options),
         "library": library.name,
         "version": library.version,
+        "stack": dict(library.stack),
         "standard": library.contract.version,
         "compiler": library.compiler,
         "launcher": library.launcher,

@@ -21,6 +21,8 @@ STATUSES = (
 )
 """Worst first."""
 FAILURES = ("fail", "crash", "timeout")
+LAUNCH = "launch"
+"""Stands for the tester in a result that is no case's: `launch@start/host/pes=2`."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
 
 
@@ -82,6 +84,11 @@ class Result:
     race: bool = False  # it has also passed: in another repeat, or alone
     stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
     listed_as: str = ""  # for a listed race: `reason` as the entry words it
+
+    @property
+    def of_launch(self) -> bool:
+        """It is no case's: the library failed while it started, stopped, or was between cases."""
+        return self.tester == LAUNCH
 
     @property
     def unbuilt(self) -> bool:

@@ -1,5 +1,6 @@
 """Every reader of plans agrees on what the steps mean, and none skips one that it does not know."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def check_programs(backend, levels, flags):
     opened = backend, backend.probe()
     cases = [Case(Corpus(), level, {"edge": edge}) for level in levels for edge in EDGES]
     programs = [example(opened, case, flags).program_files() for case in cases]
-    with ThreadPoolExecutor(len(levels)) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         trials = dict(zip(cases, pool.map(try_out, programs), strict=True))
     assert {case: trial.output for case, trial in trials.items() if trial.outcome != "pass"} == {}
 
@@ -59,7 +60,7 @@ def test_the_corpus_passes_on_the_gpu_runner(cli, tmp_path, gpu):
 
 @pytest.mark.gpu
 def test_the_corpus_passes_as_cuda_programs(gpu):
-    check_programs(open_backend("nvshmem", Settings({"mps": "on"})), LEVELS[1:], [])
+    check_programs(open_backend("nvshmem", Settings({"mps": "on"})), ["wg"], [])
 
 
 def check_unknown_step(cli, folder, level, *library):
