@@ -21,6 +21,10 @@ class Unavailable(Exception):
     """A backend cannot run here. The message says how to get what is missing."""
 
 
+class Unusable(Unavailable):
+    """The library is there, but we cannot use it. `--allow-unavailable` never skips this."""
+
+
 class Unsupported(Exception):
     """The library does not offer what a case needs. That is not a failure."""
 

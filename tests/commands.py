@@ -65,3 +65,15 @@ def made_up(write):
         return write(name, json.dumps(record | (top or {})))
 
     return made_up
+
+
+@pytest.fixture
+def judged(command, write, results):
+    """The exit code, the statuses and the text that these entries give a report."""
+
+    def judged(report, *entries):
+        write("e.yaml", "expect:\n" + "".join(f"  - {{reason: known, {e}}}\n" for e in entries))
+        code, text = command("report", report, "--expect", "e.yaml", "--json", "out.json")
+        return code, [result["status"] for result in results("out.json")], text
+
+    return judged

@@ -10,7 +10,7 @@ from shmemtest.cli.arguments import Given
 from shmemtest.cli.gate import Gate
 from shmemtest.config.matrix import Section, fill_cells, read_matrix
 from shmemtest.config.settings import SETTINGS
-from shmemtest.errors import Exit, Unavailable
+from shmemtest.errors import Exit, Unavailable, Unusable
 from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import merge
@@ -86,8 +86,11 @@ def _keep_shard(sections: list[Section], shard: tuple[int, int]) -> None:
         cell.cases = [case for case in cell.cases if in_shard(case.id, shard)]
 
 
-def _untested(section: Section, reason: object) -> str:
-    return f"{'Skipped' if section.allow_unavailable else 'Not tested'}: {section.name}: {reason}"
+def _untested(section: Section, report: Report, reason: object) -> None:
+    report.complete = section.allow_unavailable and not isinstance(reason, Unusable)
+    report.notes.append(
+        f"{'Skipped' if report.complete else 'Not tested'}: {section.name}: {reason}"
+    )
 
 
 def _run(
@@ -95,9 +98,8 @@ def _run(
 ) -> bool:
     """Adds the section's report, also when interrupted. Returns whether to go on."""
     if isinstance(opened, Unavailable):
-        facts = {"backend": section.backend, "setup": section.name}
-        notes = [_untested(section, opened)]
-        reports.append(Report(facts, complete=section.allow_unavailable, notes=notes))
+        reports.append(Report({"backend": section.backend, "setup": section.name}))
+        _untested(section, reports[-1], opened)
         return True
     supervisor = Supervisor(*opened, section.options, progress)
     report = supervisor.report
@@ -111,8 +113,7 @@ def _run(
         report.notes.append(f"Not tested: {section.name}: {reason}")
     whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance
     if whole and {result.status for result in report.results} == {"unsupported"}:
-        report.complete = section.allow_unavailable
-        report.notes.append(_untested(section, "every case is unsupported"))
+        _untested(section, report, "every case is unsupported")
     results = {result.id: result for result in report.results}
     for cell in (cell for cell in section.cells if any(cell.limits)):
         own = [results[case.id] for case in cell.cases if case.id in results]

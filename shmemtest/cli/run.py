@@ -15,7 +15,7 @@ from shmemtest.cli.arguments import (
     selection_from,
 )
 from shmemtest.cli.gate import Gate
-from shmemtest.errors import Exit, Unavailable
+from shmemtest.errors import Exit, Unavailable, Unusable
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
@@ -76,7 +76,8 @@ def execute(given: Given, *, bench: bool) -> Exit:
             supervisor.run(cases)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {reason}")
-        report.complete = given["allow_unavailable"] and "library" not in report.environment
+        absent = "library" not in report.environment and not isinstance(reason, Unusable)
+        report.complete = given["allow_unavailable"] and absent
         gate.save(report)
         if not report.complete:
             raise

@@ -67,6 +67,13 @@ class Value:
                 raise value.wrong(unknown("key", key, known))
         return dict(self.data or {})
 
+    def pairs(self) -> "dict[str, Value]":
+        """A mapping, or one NAME=VALUE as on the command line."""
+        if isinstance(self.data, str) and "=" in self.data:
+            name, _, text = self.data.partition("=")
+            return {name.strip().lower(): replace(self, data=text)}
+        return self.mapping()
+
     def _wanted(self, what: str) -> BadInput:
         kinds = {list: "a list", dict: "keys with values", str: repr(self.data)[:60]}
         found = kinds.get(type(self.data), "nothing") if self.data else "nothing"

@@ -10,7 +10,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
-from shmemtest.config.expectations import KEYS, SCHEMA, case_of
+from shmemtest.config.entry import KEYS, case_of
+from shmemtest.config.expectations import SCHEMA
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.text import printable

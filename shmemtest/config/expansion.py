@@ -1,7 +1,7 @@
 """From a matrix's axes, `exclude` and `include` to its combinations, as in GitHub Actions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from math import prod
@@ -106,7 +106,7 @@ def _flattened(entries: dict[str, Value]) -> Iterator[tuple[str, Value]]:
         key = _PLURALS.get(name, name.replace("-", "_"))
         if key in ("option", "set"):
             for item in value.items:
-                for inner, content in _pairs(item).items():
+                for inner, content in item.pairs().items():
                     if key == "set" and inner not in tester_axes():
                         raise content.wrong(unknown("axis", inner, tester_axes()))
                     yield f"{key}.{inner}", content
@@ -119,13 +119,6 @@ def _flattened(entries: dict[str, Value]) -> Iterator[tuple[str, Value]]:
             if key in known:
                 raise value.wrong(f"{key} belongs directly under `matrix`")
             raise value.wrong(unknown("key", name, known))
-
-
-def _pairs(value: Value) -> dict[str, Value]:
-    if isinstance(value.data, str) and "=" in value.data:
-        name, _, text = value.data.partition("=")
-        return {name.strip().lower(): replace(value, data=text)}
-    return value.mapping()
 
 
 def combination(entries: dict[str, Value], *, pattern: bool = False) -> Combination:

@@ -46,10 +46,15 @@ def read_report(path: Path) -> Report:
         for environment in (report.environment, *(s.environment for s in report.setups.values())):
             if not isinstance(environment.get("options", {}), dict):
                 raise ValueError("environment.options must be an object")
+            if not isinstance(stack := environment.get("stack", {}), dict):
+                raise ValueError("environment.stack must be an object")
+            stack |= {name: str(version) for name, version in stack.items()}
             environment |= {
                 key: str(environment[key] or "") for key in _TEXTS if key in environment
             }
-        for number, each in enumerate(_RESULTS.validate_python({"results": record.get("results")})["results"], 1):
+        for number, each in enumerate(
+            _RESULTS.validate_python({"results": record.get("results")})["results"], 1
+        ):
             place = f"result {number}: "
             report.results.append(_result(each, report))
             if "revision" not in record:
@@ -105,7 +110,7 @@ def _migrate(result: Result) -> None:
     result.race = any("a race" in line for line in result.details)
     result.listed_as = result.reason.rpartition(" (a race)")[0]
     result.stopped = result.message.startswith("stopped at")
-    if status in (*FAILURES, "error"):
+    if status in (*FAILURES, "error") and not result.failure:
         kinds = {
             "build": "unbuilt",
             **{kind: kind for kind in ("stray", "guard", "judged", "exit", "limit")},

@@ -13,18 +13,6 @@ SOME = ("put", "get", "--level", "host", "--pes", "2", "--dtype", "mem,int", "--
 SMALL, LARGE = "put/host/pes=2", "put/host/pes=3,count=4097,dtype=float"
 
 
-@pytest.fixture
-def judged(command, write, results):
-    """The exit code, the statuses and the text that these entries give a report."""
-
-    def judged(report, *entries):
-        write("e.yaml", "expect:\n" + "".join(f"  - {{reason: known, {e}}}\n" for e in entries))
-        code, text = command("report", report, "--expect", "e.yaml", "--json", "out.json")
-        return code, [result["status"] for result in results("out.json")], text
-
-    return judged
-
-
 @pytest.mark.parametrize(
     "pattern",
     [

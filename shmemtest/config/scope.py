@@ -1,0 +1,97 @@
+"""The setups in which an expectation holds."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from shmemtest.backends.registry import backend_names
+from shmemtest.config.document import Value
+from shmemtest.errors import unknown
+
+KEYS = ("backend", "library", "versions", "stack", "setup", "option")
+Test = Callable[[str], bool]
+_backends = cache(backend_names)
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
+
+
+def setup_name(environment: Mapping[str, Any]) -> str:
+    """What its matrix called it, or else would call it."""
+    facts = dict(sorted(environment.get("options", {}).items()))
+    facts |= {"wrap": environment["wrap"]} if environment.get("wrap") else {}
+    words = (environment.get("backend", ""), *(f"{key}={value}" for key, value in facts.items()))
+    return environment.get("setup") or " ".join(words)
+
+
+@dataclass(frozen=True)
+class Scope:
+    facts: Mapping[str, Test]  # by key of the environment
+    options: Mapping[str, Test]
+    stack: Mapping[str, Test]
+
+    def holds(self, environment: Mapping[str, Any]) -> bool:
+        def fact(key: str) -> str:
+            return setup_name(environment) if key == "setup" else environment.get(key, "")
+
+        options, stack = environment.get("options", {}), environment.get("stack")
+        return (
+            all(test(fact(key)) for key, test in self.facts.items())
+            and all(test(str(options.get(key, ""))) for key, test in self.options.items())
+            # The first release recorded no stack, and its reports keep their verdicts.
+            and (stack is None or all(n in stack and t(stack[n]) for n, t in self.stack.items()))
+        )
+
+
+def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
+    """What `keys` leave unsaid is as in the `outer` scope."""
+    outer = outer or Scope({}, {}, {})
+    facts, options, stack = dict(outer.facts), dict(outer.options), dict(outer.stack)
+    for key, value in keys.items():
+        if key == "backend":
+            for word in value.words:
+                if word.text.lower() not in _backends():
+                    raise word.wrong(unknown(key, word.text, _backends()))
+            facts[key] = _globs(value.words)
+        elif key == "library":
+            facts[key] = _globs(value.words)
+        elif key == "versions":
+            facts["version"] = _range(value)
+        elif key == "setup":
+            if isinstance(value.data, dict):  # this form cannot be taken for a tester's axis
+                value = value.mapping(["name"]).get("name", value)
+            facts[key] = _globs(value.items or value.words)
+        elif key == "option":
+            for item in value.items or value.words:
+                options |= {name: _globs(each.items) for name, each in item.pairs().items()}
+        elif key == "stack":
+            stack |= {name: _layer(each) for name, each in value.mapping().items()}
+    return Scope(facts, options, stack)
+
+
+def _globs(values: Sequence[Value]) -> Test:
+    """With none, only an empty text passes."""
+    globs = {value.text.lower() for value in values} or {""}
+    return lambda text: text.lower() in globs or any(fnmatchcase(text.lower(), g) for g in globs)
+
+
+def _layer(value: Value) -> Test:
+    if any(word.text.startswith(tuple("<>=!~")) for word in value.words):
+        return _range(value)
+    tests = [_range(w) if _NUMBER.fullmatch(w.text) else _globs([w]) for w in value.words]
+    return lambda text: any(test(text) for test in tests)
+
+
+def _range(value: Value) -> Test:
+    """A bare `4.1` stands for every 4.1 release, and several such for any of them."""
+    texts = [word.text for word in value.words]
+    bounds = [text for text in texts if not text[:1].isdigit()]
+    releases = [[f"=={text.removesuffix('.*')}.*"] for text in texts if text[:1].isdigit()]
+    try:
+        ranges = [SpecifierSet(",".join(bounds + release)) for release in releases or [[]]]
+    except InvalidSpecifier:
+        raise value.wrong(f'{value.key} takes a range such as ">=4.1, <5"') from None
+    return lambda text: bool((n := _NUMBER.search(text)) and any(n[0] in r for r in ranges))

@@ -1,0 +1,17 @@
+import pytest
+
+from shmemtest.backends.registry import backend_class
+from shmemtest.errors import Unavailable, Unusable
+
+
+@pytest.mark.parametrize(("error", "code"), [(Unavailable, 0), (Unusable, 3)])
+@pytest.mark.parametrize("words", [("run", "init"), ("matrix", "m.yaml")], ids=" ".join)
+def test_only_a_library_that_is_absent_is_skipped(command, write, monkeypatch, words, error, code):
+    def probe(_self):
+        raise error("the reason")
+
+    monkeypatch.setattr(backend_class("sim"), "probe", probe)
+    write("m.yaml", "matrix: {tester: init}")
+    got, text = command(*words, "--backend", "sim", "--allow-unavailable", "--json", "r.json")
+    assert got == code and "the reason" in text and ("Skipped" in text) == (code == 0)
+    assert command("report", "r.json", "--allow-unavailable")[0] == code
