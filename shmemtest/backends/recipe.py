@@ -96,7 +96,7 @@ class Recipe(NamedTuple):
     build: Sequence[str]
     """The command that makes `repro` from `repro.<suffix>`."""
     launch: Sequence[str]
-    """The command that runs `./repro` on all PEs."""
+    """The command that runs `./repro`: on one PE if there is a `launcher`, or else on all."""
     environment: Mapping[str, str] = {}
     prelude: Sequence[str] = ()
     """Shell lines for just before the launch."""
@@ -104,3 +104,5 @@ class Recipe(NamedTuple):
     """`launch` runs one PE, and takes its number as a further argument."""
     foreign: bool = False
     """The program is for another library than the backend's, so running it would prove nothing."""
+    launcher: Sequence[str] = ()
+    """What goes before `launch` to start it once for each PE."""

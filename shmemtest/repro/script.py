@@ -47,7 +47,7 @@ def script(recipe: Recipe, plan: PlanData, seconds: float) -> str:
         pes=counted(plan.pes, "PE"),
         environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
         build=shlex.join(recipe.build),
-        launch=shlex.join(recipe.launch),
+        launch=shlex.join([*recipe.launcher, *recipe.launch]),
         prelude=recipe.prelude,
         ranks=plan.world if recipe.per_pe else (),
         seconds=round(start + seconds),

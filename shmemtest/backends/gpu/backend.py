@@ -286,10 +286,11 @@ class GpuBackend(Backend):
             syntax,
             self.contract,
             build,
-            [*user_launcher(launcher, pes), *launch] if launcher else launch,
+            launch,
             {**self.compiler_environment, **environment},
             [*prelude, *["rm -f job_id"] * syntax.by_id],
             per_pe=not launcher,
+            launcher=user_launcher(launcher, pes) if launcher else (),
         )
 
     def processes(self, pes: int, environment: Mapping[str, str], *, by_id: bool) -> Processes:

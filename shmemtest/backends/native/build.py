@@ -5,8 +5,9 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import platformdirs
 
 from shmemtest.backends.base import Progress
 from shmemtest.backends.native.sources import Unit, file_unit
-from shmemtest.backends.native.tools import Tools, first_error
+from shmemtest.backends.native.tools import BUILD_SECONDS, Tools, first_error
 from shmemtest.backends.wire import routine_number, routine_with_number
 from shmemtest.errors import Unavailable
 from shmemtest.plan.routines import Routine
@@ -57,19 +58,27 @@ def digest(*parts: str | bytes) -> str:
     return hashed.hexdigest()[:24]
 
 
-def build(
-    toolchain: Toolchain, units: Sequence[Unit], names: Mapping[Routine, str], progress: Progress
-) -> Built:
-    """Files enter the cache by rename, so that runs may share it with no lock."""
+@contextmanager
+def workshop() -> Iterator[Path]:
+    """A folder in the cache, from which files enter it by rename. It is removed at the end."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
-        work = tempfile.TemporaryDirectory(prefix="building-", dir=cache_folder())
+        work = tempfile.TemporaryDirectory(
+            prefix="building-", dir=cache_folder(), ignore_cleanup_errors=True
+        )
     except OSError as error:
         raise Unavailable(
             f"cannot write the build cache {cache_folder()} ({error.strerror}); set SHMEMTEST_CACHE"
         ) from None
-    with work:
-        return _Builder(toolchain, names, Path(work.name)).build(units, progress)
+    with work as name:
+        yield Path(name)
+
+
+def build(
+    toolchain: Toolchain, units: Sequence[Unit], names: Mapping[Routine, str], progress: Progress
+) -> Built:
+    with workshop() as work:
+        return _Builder(toolchain, names, work).build(units, progress)
 
 
 def probe_facts(toolchain: Toolchain, source: Path, *arguments: str) -> tuple[dict[str, str], str]:
@@ -101,7 +110,7 @@ class _Builder:
             progress("linking", len(units), len(units))
             files = [*map(str, objects), "-o", "runner"]
             command = [*self.toolchain.link, *files, *self.toolchain.libraries]
-            linked, output = self.tools.run(command, self.work)
+            linked, output = self._run(command)
             if linked:
                 break
             missing = self._unlinked(units, objects, output) or self._traced(units, objects, output)
@@ -113,6 +122,9 @@ class _Builder:
             (self.work / "runner").replace(executable)
         self._publish(index, [executable.name, _encoded(self.broken)])
         return Built(executable, self.broken)
+
+    def _run(self, command: Sequence[str]) -> tuple[bool, str]:
+        return self.tools.run(command, self.work, BUILD_SECONDS)
 
     def _source(self, unit: Unit) -> str:
         return unit.render([routine for routine in unit.routines if routine not in self.broken])
@@ -144,7 +156,7 @@ class _Builder:
             output_name = f"{unit.filename}.o"
             files = ["-c", unit.filename, "-o", output_name]
             command = [*self.toolchain.compile, *unit.flags, "-I.", *files]
-            compiled, output = self.tools.run(command, self.work)
+            compiled, output = self._run(command)
             if compiled:
                 return (self.work / output_name).replace(target)
             if not (refused := _refused(output)):
@@ -174,7 +186,7 @@ class _Builder:
             if symbols and self.toolchain.ptx_flags:
                 (self.work / unit.filename).write_text(self._source(unit))
                 flags = [*unit.flags, *self.toolchain.ptx_flags, "-I.", "-o", "unit.ptx"]
-                if self.tools.run([*self.toolchain.compile, *flags, unit.filename], self.work)[0]:
+                if self._run([*self.toolchain.compile, *flags, unit.filename])[0]:
                     found = _callers((self.work / "unit.ptx").read_text(), symbols)
                     if found:
                         self._publish(target.with_suffix(".refused"), _encoded(found))

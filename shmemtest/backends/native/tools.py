@@ -1,18 +1,27 @@
 """Finding and running a library's compiler and launcher."""
 
 import os
+import selectors
 import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from shmemtest.backends.base import Job
 from shmemtest.errors import BadInput, Unavailable
 
 SPARE_HEAP = 64 << 20  # for the testers that allocate
+QUERY_SECONDS = 120  # for a tool that only tells something
+BUILD_SECONDS = 3600  # for one compilation or link; a GPU's collectives take many minutes
+MOST_OUTPUT = 64 << 20  # a library's preprocessed headers must fit
+_GRACE_SECONDS, _POLL_SECONDS = 2, 0.05
+_MARK = "SHMEMTEST_TRIAL"
 
 
 def heap_setting(job: Job) -> str:
@@ -54,48 +63,116 @@ def wrapped(runner: Path | str, wrap: str | None) -> list[str]:
     return [*(find_command(wrap, "tool", "check --wrap") if wrap else ()), str(runner)]
 
 
-class Tools:
-    """Runs tools from any thread, and can end them all."""
+class Ran(NamedTuple):
+    status: int | None  # None if it was cut short, or never started
+    output: str
+    mishap: str = ""  # then what it did, such as "did not end within 5 s"
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = {**os.environ, "LC_ALL": "C", **environment}
-        self._running: set[int] = set()
+    @property
+    def ending(self) -> str:
+        if self.status is None:
+            return self.mishap
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"exited with status {self.status}"
+
+
+class Tools:
+    """Runs tools from any thread, each with a deadline and a cap on its output."""
+
+    def __init__(self, environment: Mapping[str, str], *, inherit: bool = True) -> None:
+        self._environment = {**(os.environ if inherit else {}), "LC_ALL": "C", **environment}
         self._stopped = False
 
-    def run(self, command: Sequence[str | Path], folder: Path | None = None) -> tuple[bool, str]:
-        """Whether it succeeded, and what it printed."""
+    def run(
+        self, command: Sequence[str | Path], folder: Path | None = None, seconds: float = 0
+    ) -> tuple[bool, str]:
+        """Whether it succeeded, and what it printed; or, if it was cut short, why."""
+        ran = self.attempt(command, folder, seconds or QUERY_SECONDS)
+        if ran.status is None or (ran.status and not ran.output.strip()):
+            return False, f"{command[0]} {ran.ending}"
+        return ran.status == 0, ran.output
+
+    def attempt(self, command: Sequence[str | Path], folder: Path | None, seconds: float) -> Ran:
         if self._stopped:
-            return False, "interrupted"
+            return Ran(None, "", "was interrupted")
         # A compiler's temporary files go where they are removed even if it is killed.
         temporary = {"TMPDIR": str(folder)} if folder else {}
         try:
             process = subprocess.Popen(
                 command,
+                bufsize=0,
                 cwd=folder,
                 env=self._environment | temporary,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                errors="replace",
                 start_new_session=True,
             )
         except OSError as error:
-            return False, f"{command[0]}: {error.strerror}"
-        self._running.add(process.pid)
-        try:
-            output = process.communicate()[0]
-        except BaseException:
-            self.stop()
-            raise
-        finally:
-            self._running.discard(process.pid)
-        return process.returncode == 0, output
+            return Ran(None, "", f"cannot be started: {error.strerror}")
+        output = bytearray()
+        with process:
+            try:
+                assert process.stdout
+                mishap = self._follow(process, process.stdout, output, seconds)
+            finally:
+                end_group(process)
+        return Ran(None if mishap else process.returncode, output.decode(errors="replace"), mishap)
+
+    def _follow(
+        self, process: "subprocess.Popen[bytes]", pipe: IO[bytes], output: bytearray, seconds: float
+    ) -> str:
+        """Reads until the tool ends, which a daemon that it leaves with the pipe cannot delay."""
+        deadline = time.monotonic() + seconds
+        with selectors.DefaultSelector() as selector:
+            selector.register(pipe, selectors.EVENT_READ)
+            while not self._stopped:
+                ended = process.poll() is not None
+                ready = selector.select(0 if ended else _POLL_SECONDS)
+                chunk = pipe.read(1 << 20) if ready else b""
+                output += chunk
+                if len(output) > MOST_OUTPUT:
+                    return f"printed more than {MOST_OUTPUT >> 20} MiB"
+                if ended and not chunk:
+                    return ""
+                if time.monotonic() > deadline:
+                    return f"did not end within {seconds:g} s"
+                if ready and not chunk:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(_POLL_SECONDS)
+        return "was interrupted"
 
     def stop(self) -> None:
+        """Ends what other threads are running, and lets them start nothing more."""
         self._stopped = True
-        for pid in list(self._running):
-            with suppress(ProcessLookupError):
-                os.killpg(pid, signal.SIGKILL)
+
+
+def end_group(leader: "subprocess.Popen[bytes]") -> None:
+    """Ends a process group. One SIGTERM comes first, so that a launcher can end its PEs."""
+    try:
+        if leader.poll() is None:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(leader.pid, signal.SIGTERM)
+                leader.wait(_GRACE_SECONDS)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader.pid, signal.SIGKILL)
+
+
+@contextmanager
+def marked() -> Iterator[dict[str, str]]:
+    """A variable for a launch's environment. Whatever has it is killed at the end, daemons too."""
+    mark = uuid.uuid4().hex
+    try:
+        yield {_MARK: mark}
+    finally:
+        import psutil  # only a launch needs it, and it is slow to import
+
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get(_MARK) == mark:
+                    process.kill()
 
 
 def first_error(output: str) -> str:

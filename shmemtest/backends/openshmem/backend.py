@@ -82,8 +82,9 @@ class OpenShmem(Dialect):
             syntax,
             self._contract,
             _build_line(self.oshcc, job),
-            [*self.launcher(job.pes), *wrapped("./repro", self.settings.wrap)],
+            wrapped("./repro", self.settings.wrap),
             self.compiler_environment | settings | self._heap_settings(job),
+            launcher=self.launcher(job.pes),
         )
 
     def _heap_settings(self, job: Job) -> dict[str, str]:
@@ -169,15 +170,15 @@ class OpenShmem(Dialect):
 def portable_recipe(job: Job) -> Recipe:
     """For whichever OpenSHMEM 1.5 library is on the PATH where the program is run."""
     contract = Contract(_standard_names("1.5"), "1.5", threads=True)
-    launch = ["oshrun", "-np", str(job.pes), "./repro"]
     build_line = _build_line(["oshcc"], job)
     return Recipe(
         Syntax(),
         contract,
         build_line,
-        launch,
+        ["./repro"],
         {"SHMEM_SYMMETRIC_SIZE": tools.heap_setting(job)},
         foreign=True,
+        launcher=["oshrun", "-np", str(job.pes)],
     )
 
 
