@@ -103,9 +103,9 @@ def compare(**given: Any) -> int:
     gate, new = Gate(given, (given["new"],)), read_report(given["new"])
     comparison = gate.compare(new)
     assert comparison, "OLD is the baseline"
-    gate.save(new, comparison, comparison.exit_code())
-    print_comparison(gate.console, comparison)
-    return comparison.exit_code()
+    with gate.saving(new, comparison, comparison.exit_code()):
+        print_comparison(gate.console, comparison)
+    return gate.code
 
 
 @click.command()
@@ -118,15 +118,12 @@ def report(paths: tuple[Path, ...], **given: Any) -> int:
     side by side. The exit code is that of the merged run.
     """
     from shmemtest.cli.gate import Gate
-    from shmemtest.report.merge import merge, missing_shards
+    from shmemtest.report.merge import merge
     from shmemtest.report.reading import read_report
 
     gate, merged = Gate(given, paths), merge([read_report(path) for path in paths])
     if gate.expectations:
         gate.expectations.mark(merged)
-    if missing := missing_shards(merged.shards):
-        merged.notes.append(f"Shard {', '.join(missing)} is missing.")
-        merged.complete = False
     return gate.conclude(merged)
 
 

@@ -1,7 +1,11 @@
 """How every command with a report ends: it compares, writes, prints and gives its verdict."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from shmemtest.cli.arguments import Given, parse_tolerance
 from shmemtest.errors import BadInput, Exit
@@ -9,11 +13,12 @@ from shmemtest.report import files, terminal
 from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
 from shmemtest.run.interrupts import uninterrupted
 from shmemtest.suite.result import Report
+from shmemtest.text import printable
 
 if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations
 
-_FORMATS = ("json", "junit", "markdown", "html", "write_expect")
+_FORMATS = ("write_expect", "json", "junit", "markdown", "html")
 
 
 class Gate:
@@ -22,13 +27,15 @@ class Gate:
     What only some commands need is imported late, to keep a plain run's start quick.
     """
 
-    def __init__(self, given: Given, inputs: tuple[Path, ...] = ()) -> None:
-        self.console = terminal.new_console()
+    def __init__(
+        self, given: Given, inputs: Iterable[Path] = (), lists: Iterable[Path] = ()
+    ) -> None:
+        """No output may replace one of the `inputs`. Only --write-expect may add to `lists`."""
+        self.console, self.code = terminal.new_console(), Exit.OK
         self._given, self._tolerance = given, DEFAULT_TOLERANCE
         if given["tolerance"] is not None:
             self._tolerance = parse_tolerance(given["tolerance"])
         self._paths = {name: path for name in _FORMATS if (path := given.get(f"{name}_path"))}
-        self._check_paths(inputs)
         self._baseline: Report | None = None
         self.expectations: Expectations | None = None
         if given.get("baseline"):
@@ -39,15 +46,25 @@ class Gate:
             from shmemtest.config.expectations import read_expectations
 
             self.expectations = read_expectations(given["expect"])
+            inputs = (*inputs, self.expectations.path)
+        self._check_paths(filter(None, (*inputs, given.get("baseline"))), lists)
 
-    def _check_paths(self, inputs: tuple[Path, ...]) -> None:
-        read = filter(None, (*inputs, self._given.get("baseline"), self._given.get("expect")))
-        taken = {Path(path).resolve(): "it is one of this command's inputs" for path in read}
-        for path in self._paths.values():
+    def _check_paths(self, inputs: Iterable[Path], lists: Iterable[Path]) -> None:
+        read = "it is one of this command's inputs"
+        taken, listing = {path.resolve(): read for path in inputs}, {p.resolve() for p in lists}
+        for name, path in self._paths.items():
             files.check_writable(path)
-            if path.resolve() in taken and not files.is_stream(path):
-                raise BadInput(f"cannot write {path}: {taken[path.resolve()]}")
-            taken[path.resolve()] = "two options name it"
+            if files.is_stream(path):
+                continue
+            if (target := path.resolve()) in taken or (
+                target in listing and name != "write_expect"
+            ):
+                raise BadInput(f"cannot write {path}: {taken.get(target, read)}")
+            taken[target] = "two options name it"
+            if name == "write_expect":
+                from shmemtest.config.updating import check_updatable
+
+                check_updatable(path)
 
     def compare(self, report: Report) -> Comparison | None:
         if self._baseline is None:
@@ -63,21 +80,46 @@ class Gate:
 
     def conclude(self, report: Report, *, headed: bool = False) -> Exit:
         comparison = self.compare(report)
-        self.save(report, comparison)
-        terminal.print_report(self.console, report, headed=headed)
-        if comparison:
-            terminal.print_comparison(self.console, comparison)
-        return self.verdict(report, comparison)
+        with self.saving(report, comparison, self.verdict(report, comparison)):
+            terminal.print_report(self.console, report, headed=headed)
+            if comparison:
+                terminal.print_comparison(self.console, comparison)
+        return self.code
 
-    def save(
-        self, report: Report, comparison: Comparison | None = None, code: Exit | None = None
-    ) -> None:
-        code = self.verdict(report, comparison) if code is None else code
+    @contextmanager
+    def saving(self, report: Report, comparison: Comparison | None, code: Exit) -> Iterator[None]:
+        """Writes the files, and says what became of them after the body has printed.
+
+        One that fails costs no other. `self.code` is then not 0.
+        """
+        self.code, remarks = code, []
         with uninterrupted():
             for name, path in self._paths.items():
-                if name == "write_expect" and not (report.complete and report.results):
-                    continue  # part of the failures must not replace a list of them all
-                files.write_atomically(path, _rendered(name, report, comparison, code))
+                try:
+                    if name == "write_expect":
+                        remarks += _update_list(path, report)
+                    else:
+                        text = _rendered(name, report, comparison, code)
+                        files.write_atomically(path, text.encode())
+                except Exception as error:
+                    cause = error if isinstance(error, BadInput) else repr(error)
+                    remarks.append(f"cannot write {path}: {getattr(error, 'strerror', cause)}")
+                    self.code = code or Exit.UNTESTED
+        try:
+            yield
+        finally:
+            for remark in remarks:
+                click.echo(printable(f"shmemtest: {remark}"), err=True)
+
+
+def _update_list(path: Path, report: Report) -> list[str]:
+    if not (report.complete and report.results):  # patterns need the passes, too
+        return [f"{path} was not written, since the run is incomplete or empty"]
+    from shmemtest.config.updating import updated
+
+    content, remarks = updated(None if files.is_stream(path) else path, report)
+    files.write_atomically(path, content)
+    return remarks
 
 
 def _rendered(name: str, report: Report, comparison: Comparison | None, code: Exit) -> str:
@@ -93,8 +135,4 @@ def _rendered(name: str, report: Report, comparison: Comparison | None, code: Ex
         from shmemtest.report.pages import html
 
         return html(report, comparison, code)
-    if name == "write_expect":
-        from shmemtest.config.drafting import draft
-
-        return draft(report)
     return files.json_text(report)

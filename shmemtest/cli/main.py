@@ -35,27 +35,34 @@ for _module in (commands, inspect, selftest):
 
 
 class _Outlet(io.FileIO):
-    """A reader that leaves early, as `head` does, costs neither the reports nor the verdict."""
+    """A full disk costs no report. A reader that leaves, as `head` does, costs nothing."""
+
+    lost = ""  # why some output was
 
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):
+                self.lost = error.strerror or repr(error)
             return len(data)
 
 
-def _outlive_readers() -> None:
+def _guard_outlets() -> dict[str, _Outlet]:
+    outlets = {}
     for name, stream in (("stdout", sys.__stdout__), ("stderr", sys.__stderr__)):
         if stream and getattr(sys, name) is stream:
-            buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            outlets[name] = _Outlet(stream.fileno(), "w", closefd=False)
+            buffer = io.BufferedWriter(outlets[name])
             text = io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
             setattr(sys, name, text)
+    return outlets
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, slow to start, unsafe to fork
     gc.set_threshold(100_000)  # plans are many small objects, and few are garbage
-    _outlive_readers()
+    outlets = _guard_outlets()
     try:
         code = cli.main(arguments, "shmemtest", standalone_mode=False)
     except click.ClickException as error:
@@ -71,6 +78,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except Exception:  # ours: Python's own status, 1, would blame the library
         sys.excepthook(*sys.exc_info())
         code = Exit.UNTESTED
+    if "stdout" in outlets:
+        sys.stdout.flush()
+        if lost := outlets["stdout"].lost:
+            code = _complain(f"cannot write standard output: {lost}", code or Exit.UNTESTED)
     sys.exit(code or Exit.OK)
 
 

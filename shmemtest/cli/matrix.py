@@ -1,19 +1,18 @@
 """What `matrix` does."""
 
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.backends.registry import backend_class, open_backend
 from shmemtest.cli import arguments, run
 from shmemtest.cli.arguments import Given
 from shmemtest.cli.gate import Gate
-from shmemtest.config.matrix import Section, fill_cells, read_matrix
+from shmemtest.config.matrix import Section, fill_cells, matrix_path, read_matrix
 from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit, Unavailable, Unusable
 from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
-from shmemtest.report.merge import merge
+from shmemtest.report.merge import join
 from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.supervisor import Supervisor
@@ -33,7 +32,8 @@ def run_matrix(given: Given) -> Exit:
         overrides["backend"] = backend_class(given["backend"]).name
     sections = read_matrix(given["file"], overrides, arguments.settings_from(given).options)
     allowed = all(section.allow_unavailable for section in sections)
-    gate = Gate({**given, "allow_unavailable": allowed}, (Path(given["file"]),))
+    lists = {path for section in sections for path in section.lists}
+    gate = Gate({**given, "allow_unavailable": allowed}, [matrix_path(given["file"])], lists)
     if given["dry_run"]:
         catch_interrupts()
         fill_cells(sections, lambda _, selection: select(selection))
@@ -56,9 +56,8 @@ def run_matrix(given: Given) -> Exit:
     finally:
         hold_interrupts()
         progress.clear()
-    for report in reports:
-        report.shards = run.shard_names(shard)
-    merged = merge(reports or [Report({})])
+    merged = join(reports or [Report({})])
+    merged.shards = run.shard_names(shard)
     merged.complete &= not interrupted
     if rest := sections[len(reports) :]:
         merged.complete = False
@@ -108,7 +107,7 @@ def _run(
     run.describe(report, [cell.selection for cell in section.cells], section.options)
     run.watch_for(progress, section.expectations, report)
     try:
-        supervisor.run(section.cases)
+        run.run_cases(supervisor, section.cases, section.options)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {section.name}: {reason}")
     whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance

@@ -21,7 +21,7 @@ from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.result import Report
+from shmemtest.suite.result import FAILURES, Report
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
@@ -57,11 +57,20 @@ def watch_for(progress: ProgressLine, known: "Expectations | None", report: Repo
     progress.amend = known.applying(report.environment).excuse if known else None
 
 
+def run_cases(supervisor: Supervisor, cases: Sequence[Case], options: RunOptions) -> None:
+    report = supervisor.run(cases)
+    stopped = options.fail_fast and any(result.status in FAILURES for result in report.results)
+    if stopped and options.repeat > 1:  # a case that has a result may still lack repeats
+        report.cut_short = True
+        report.notes.append("A failure stopped the run before all its repeats were done.")
+
+
 def execute(given: Given, *, bench: bool) -> Exit:
     selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
     validate(selection)
     gate, progress = Gate(given), ProgressLine()
-    report = Report({"backend": given["backend"], "seed": options.seed})
+    shards = shard_names(selection.shard)
+    report = Report({"backend": given["backend"], "seed": options.seed}, shards=shards)
     try:
         catch_interrupts()
         with closing(backend_from(given)) as backend:
@@ -70,19 +79,19 @@ def execute(given: Given, *, bench: bool) -> Exit:
             supervisor = Supervisor(backend, library, options, progress)
             report = supervisor.report
             describe(report, [selection], options)
-            report.shards = shard_names(selection.shard)
+            report.shards = shards
             watch_for(progress, gate.expectations, report)
             terminal.print_heading(gate.console, report)
-            supervisor.run(cases)
+            run_cases(supervisor, cases, options)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {reason}")
         absent = "library" not in report.environment and not isinstance(reason, Unusable)
         report.complete = given["allow_unavailable"] and absent
-        gate.save(report)
-        if not report.complete:
-            raise
-        terminal.say(gate.console, f"Skipped: {reason}", "yellow")
-        return Exit.OK
+        with gate.saving(report, None, gate.verdict(report)):
+            if not report.complete:
+                raise
+            terminal.say(gate.console, f"Skipped: {reason}", "yellow")
+        return gate.code
     except KeyboardInterrupt:
         pass
     finally:

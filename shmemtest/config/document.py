@@ -3,6 +3,7 @@
 Every scalar stays the text that was typed, so `1.10`, `0x4` and `no` mean what their key says.
 """
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from shmemtest.errors import BadInput, unknown
 
 MAX_VALUES = 50_000
 MAX_DEPTH = 20
+_AXIS = re.compile(r"\w+=[^/]*")
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -59,6 +61,18 @@ class Value:
         parts = ((item, part) for item in self.items for part in item.text.split(","))
         return [replace(item, data=part.strip()) for item, part in parts]
 
+    @property
+    def ids(self) -> "list[Value]":
+        """The items. Inside [ ], YAML parts a case id at its commas, so those are joined again."""
+        ids: list[Value] = []
+        for item in self.items or self.words:
+            text = re.sub(r",\s+", ",", item.text)
+            if ids and _AXIS.fullmatch(text) and not set(ids[-1].text).isdisjoint("/*"):
+                ids[-1] = replace(ids[-1], data=f"{ids[-1].text},{text}")
+            else:
+                ids.append(replace(item, data=text))
+        return ids
+
     def mapping(self, known: Iterable[str] | None = None) -> "dict[str, Value]":
         if not isinstance(self.data, dict | None):
             raise self._wanted("keys with values")
@@ -93,9 +107,19 @@ def find(name: str, suffix: str, kind: str, folder: Path = Path()) -> Path:
     return path
 
 
-def load(path: Path, schema: int, keys: Iterable[str], most_bytes: int) -> dict[str, Value]:
-    """The top-level keys of a file whose `schema` is at most the one given."""
-    document = _Reader(path).value(_compose(path, most_bytes), "the file", 0)
+def load(
+    path: Path, schema: int, keys: Iterable[str], most_bytes: int, content: bytes | None = None
+) -> dict[str, Value]:
+    """The top-level keys of a file whose `schema` is at most the one given.
+
+    `content` stands in for what the file holds.
+    """
+    content = read(path, most_bytes) if content is None else content
+    if len(content) > most_bytes:
+        raise BadInput(f"{path} is larger than {most_bytes >> 10} KiB, the limit")
+    if (node := compose(path, content)) is None:
+        raise BadInput(f"{path} is empty")
+    document = _Reader(path).value(node, "the file", 0)
     if stated := document.mapping().get("schema"):
         if not stated.text.isdecimal() or len(stated.text) > 9 or int(stated.text) < 1:
             raise stated.wrong(f"schema takes a number, such as {schema}")
@@ -106,18 +130,21 @@ def load(path: Path, schema: int, keys: Iterable[str], most_bytes: int) -> dict[
     return document.mapping(("schema", *keys))
 
 
-def _compose(path: Path, most_bytes: int) -> Node:
+def read(path: Path, most_bytes: int) -> bytes:
+    """One byte more than `most_bytes` shows that it is too long."""
     try:
         with path.open("rb") as stream:
-            content = stream.read(most_bytes + 1)
-        if len(content) > most_bytes:
-            raise BadInput(f"{path} is larger than {most_bytes >> 10} KiB, the limit")
+            return stream.read(most_bytes + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def compose(path: Path, content: bytes | str) -> Node | None:
+    try:
         with warnings.catch_warnings(action="ignore"):  # of an anchor that is defined again
             yaml = YAML(typ="safe", pure=True)
             yaml.max_depth = MAX_DEPTH + 1
             node: Node | None = yaml.compose(content)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except MaxDepthExceededError:
         raise BadInput(f"{path} is nested more than {MAX_DEPTH} deep, the limit") from None
     except MarkedYAMLError as error:
@@ -130,8 +157,6 @@ def _compose(path: Path, most_bytes: int) -> Node:
     except (YAMLError, AssertionError) as error:  # ruamel asserts on a %YAML version
         cause = str(error).splitlines()[0]
         raise BadInput(f"{path} is not YAML in UTF-8 or UTF-16: {cause}") from None
-    if node is None:
-        raise BadInput(f"{path} is empty")
     return node
 
 
@@ -164,6 +189,11 @@ class _Reader:
         for name, content in node.value:
             key = self.value(name, "a key", depth).text.lower()
             value = self.value(content, key, depth, self._place(name))
+            if value.data is None and _AXIS.fullmatch(key):
+                raise value.wrong(
+                    f"{key!r} stands as a key; inside {{ }}, quote a case id that has commas, "
+                    "and write a pair as `name: value`"
+                )
             if key in own:
                 first = own[key].place.rpartition(":")[2]
                 raise value.wrong(f"duplicate key {key!r}; the first is on line {first}")

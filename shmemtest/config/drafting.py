@@ -1,170 +1,214 @@
-"""Writes the expectation file for a report's failures, in few and tight patterns."""
+"""Entries for a report's failures: each of the kind that was seen, in the setups that showed it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from io import StringIO
-from math import log
-from operator import itemgetter
-from typing import Any
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
-
-from shmemtest.config.entry import KEYS, case_of
-from shmemtest.config.expectations import SCHEMA
-from shmemtest.suite.axes import format_value
+from shmemtest.config import patterns
+from shmemtest.config.document import Value
+from shmemtest.config.expansion import tester_axes
+from shmemtest.config.expectations import Expectations, Listed
+from shmemtest.config.scope import NUMBER, Scope, read_scope, setup_name
+from shmemtest.errors import BadInput
+from shmemtest.plan.rules import RULES
+from shmemtest.suite.repeats import absorb, failures, outcome
 from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.text import printable
 
-Facts = dict[str, Any]
-"""A case's axis values, and its level under the empty name."""
-Pattern = dict[str, set[Any]]
-"""The values allowed for the level and for some axes."""
-_HEADING = (
-    "# Known failures. Put each reason in your own words, and mark races with `race: true`.\n"
-)
+Draft = dict[str, Any]
+Environment = Mapping[str, Any]
 _ENDINGS = {"fail": "gives a wrong result", "crash": "crashes", "timeout": "hangs"}
-_STARTS, _COST_OF_A_VALUE = 4, 0.1
-_LISTED_NUMBERS = 3  # more than these are written as a bound, where one fits
+_MOMENTS = {"start": "at start-up", "stop": "in finalize"}
+_BETWEEN = "between cases"
+_OUR_WORDS = re.compile(
+    rf"\w+ ({'|'.join(_ENDINGS.values())}|fails)(, breaking (?P<rules>.+))?", re.ASCII
+)
+_NARROWINGS = ((), ("versions",), ("setup",), ("stack",), ("versions", "setup", "stack", "option"))
 
 
-def draft(report: Report) -> str:
-    libraries: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
-    for part in report.parts().values():
-        key = tuple(part.environment.get(name, "") for name in ("backend", "library", "version"))
-        libraries[key] += part.results
-    entries = []
-    for (backend, library, version), results in libraries.items():
-        scope = {"backend": backend, "library": library, "versions": version}
-        if not version.replace(".", "").isdigit():
-            del scope["versions"]
-        for entry in _entries(results):
-            entries.append(entry | (scope if len(libraries) > 1 else {}))
-    yaml, text = YAML(), StringIO()
-    yaml.width = 100
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump({"schema": SCHEMA, "expect": entries}, text)
-    return _HEADING + text.getvalue()
+class _Trouble(NamedTuple):
+    """What one entry, or a few with one reason, are to excuse."""
+
+    tester: str
+    reason: str
+    kinds: tuple[str, ...]
 
 
-def _facts(result: Result) -> Facts:
-    case = case_of(result.id)
-    return {"": result.level} | (case.values if case else {})
+def in_our_words(reason: str) -> bool:
+    """Nobody has reworded it since it was drafted."""
+    found = _OUR_WORDS.fullmatch(reason)
+    return bool(found and (not found["rules"] or set(found["rules"].split(", ")) <= RULES.keys()))
 
 
-def _entries(results: list[Result]) -> Iterator[dict[str, Any]]:
-    """A case that was not run may be the first to crash in another shard, so it is covered too."""
-    failed = {r.id: r for r in results if r.status in (*FAILURES, "xfail")}
-    passed = {r.id: r for r in results if r.status in ("pass", "xpass")}
-    untried = {r.id: r for r in results if r.status == "not_run" and r.id not in failed}
-    groups: defaultdict[tuple[str, str], list[Result]] = defaultdict(list)
-    for result in (*failed.values(), *untried.values()):
-        culprit: Result | None = result
-        for _ in untried:
-            if culprit and culprit.id in untried:
-                culprit = failed.get(culprit.caused_by) or untried.get(culprit.caused_by)
-            else:
-                break
-        if culprit and culprit.id in failed and not result.stopped:
-            groups[result.tester, culprit.listed_as or culprit.reason or _reason(culprit)].append(
-                result
-            )
-    for (tester, reason), group in groups.items():
-        others = [r for r in passed.values() if r.tester == tester and r.id not in failed]
-        unsure = [_facts(r) for r in untried.values() if r.tester == tester]
-        passing = [_facts(r) for r in others]
-        for pattern, covered in _cover(group, passing):
-            rules = ", ".join(sorted({r.rule for r in covered if r.rule and not r.reason}))
-            text = reason + f", breaking {rules}" * bool(rules)
-            entry: dict[str, Any] = {"reason": printable(text), "tester": tester}
-            entry |= _written(pattern, passing)
-            if any(_matches(pattern, facts) for facts in passing):  # no axis tells them apart
-                entry = {"reason": entry["reason"], "case": [result.id for result in covered]}
-            steady = (r.id for r in covered if not (r.race or r.listed_as))
-            sure = [each for each in steady if each in failed and each not in passed]
-            if not sure:
+def draft(report: Report, known: Expectations) -> list[Draft]:
+    """For the failures that `known` does not excuse."""
+    setups = _setups(report)
+    environments = [environment for environment, _ in setups]
+    seen: defaultdict[str, list[int]] = defaultdict(list)
+    for number, (environment, results) in enumerate(setups):
+        listed = known.applying(environment)
+        for entry in (*_launch_entries(results, listed), *_case_entries(results, listed)):
+            seen[json.dumps(entry)].append(number)
+    scopes = cache(lambda numbers: _scopes(numbers, environments, known.outer))
+    drafts = []
+    for text, numbers in seen.items():
+        for keys, exact in scopes(tuple(numbers)):
+            entry = json.loads(text)
+            if not exact:  # it also holds in a setup where its cases may pass
+                entry.pop("witness", None)
                 entry["race"] = True
-            elif len(sure) < len(covered) or any(_matches(pattern, facts) for facts in unsure):
+            drafts.append(entry | keys)
+    return drafts
+
+
+def _setups(report: Report) -> list[tuple[Environment, list[Result]]]:
+    """Those that no key tells apart, such as two machines, count as repeats of one."""
+    pools: dict[str, tuple[Environment, dict[str, Result]]] = {}
+    for part in report.parts().values():
+        key = json.dumps(_keys(part.environment, _NARROWINGS[-1], None))
+        for result in part.results:
+            results = pools.setdefault(key, (part.environment, {}))[1]
+            if result.id in results:
+                absorb(results[result.id], result)
+            else:
+                results[result.id] = replace(result)
+    return [(environment, list(results.values())) for environment, results in pools.values()]
+
+
+def _scopes(
+    numbers: Sequence[int], environments: Sequence[Environment], outer: Scope | None
+) -> list[tuple[Draft, bool]]:
+    """The fewest keys that hold in these setups, and whether they hold in no other."""
+    chosen = set(numbers)
+    others = [each for number, each in enumerate(environments) if number not in chosen]
+    for narrowing in _NARROWINGS:
+        alike: dict[str, tuple[Draft, list[Environment]]] = {}
+        for environment in (environments[number] for number in numbers):
+            keys = _keys(environment, narrowing, outer)
+            names = keys.pop("setup", [])
+            keys, members = alike.setdefault(json.dumps(keys), (keys, []))
+            members.append(environment)
+            if names:
+                keys.setdefault("setup", []).extend(names)
+        found, holding = [], True
+        for keys, members in alike.values():
+            if "setup" in keys and "setup" in tester_axes():
+                keys["setup"] = {"name": keys["setup"]}
+            scope = read_scope(_as_read(keys).mapping(), outer)
+            holding &= all(map(scope.holds, members))
+            found.append((keys, not any(map(scope.holds, others))))
+        if holding and all(exact for _, exact in found):
+            break
+    if not holding:
+        raise BadInput("what its top says of every entry does not hold here; name another file")
+    return found
+
+
+def _keys(environment: Environment, narrowing: Sequence[str], outer: Scope | None) -> Draft:
+    version, options = NUMBER.search(environment.get("version", "")), environment.get("options", {})
+    keys = {
+        "backend": environment.get("backend"),
+        "library": _literal(environment.get("library", "")),
+        "versions": version and f"=={version[0]}",
+        "setup": [_literal(setup_name(environment))],
+        "stack": {
+            name: f"=={text}" if NUMBER.fullmatch(text) else _literal(text)
+            for name, text in sorted(environment.get("stack", {}).items())
+        },
+        "option": {
+            name: _literal(options.get(name, "")) for name in (outer.options if outer else ())
+        },
+    }
+    return {key: keys[key] for key in ("backend", "library", *narrowing) if keys[key]}
+
+
+def _literal(text: str) -> str:
+    """A glob for this text, with nothing in it that a reader would take for syntax."""
+    text = re.sub(r"[*?\[]", r"[\g<0>]", text)
+    return re.sub(r"^[\s<>=!~]|\s$|,", "?", "".join(c if c.isprintable() else "?" for c in text))
+
+
+def _as_read(data: Any) -> Value:
+    if isinstance(data, dict):
+        data = {key.lower(): _as_read(value) for key, value in data.items()}
+    elif isinstance(data, list):
+        data = list(map(_as_read, data))
+    return Value(data, "a key", "the report")
+
+
+def _launch_entries(results: list[Result], listed: Listed) -> Iterator[Draft]:
+    groups: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for each in (each for result in results if result.of_launch for each in failures(result)):
+        if each.failure and not listed.excusing(each):
+            during, kind = each.failure.during, outcome(each)
+            ours = f"the library {_ENDINGS[kind]} {_MOMENTS.get(during, _BETWEEN)}"
+            groups[each.listed_as or each.reason or ours, during, kind].append(each.id)
+    for (reason, during, kind), ids in groups.items():
+        yield {"reason": printable(reason), "during": during, "case": ids, "status": kind}
+
+
+def _troubles(result: Result, by_id: Mapping[str, Result]) -> Iterator[tuple[_Trouble, Result]]:
+    """With the failure that shows each.
+
+    A case that was not run may be the first to fail in another shard, so it has its culprit's.
+    """
+    culprit: Result | None = result
+    seen = set()
+    while (
+        culprit and culprit.status == "not_run" and not culprit.stopped and culprit.id not in seen
+    ):
+        seen.add(culprit.id)
+        culprit = by_id.get(culprit.caused_by)
+    for each in failures(culprit) if culprit and not culprit.of_launch else ():
+        kind = outcome(each)
+        reason = each.listed_as or each.reason or f"{each.tester} {_ENDINGS[kind]}"
+        # What leans on a routine that gives wrong results may go wrong in any way.
+        leaning = culprit is not result and kind == "fail"
+        yield _Trouble(result.tester, reason, FAILURES if leaning else (kind,)), each
+
+
+def _case_entries(results: list[Result], listed: Listed) -> Iterator[Draft]:
+    by_id = {result.id: result for result in results}
+    groups: defaultdict[_Trouble, list[Result]] = defaultdict(list)
+    kinds: defaultdict[str, set[str]] = defaultdict(set)
+    testers: defaultdict[str, list[Result]] = defaultdict(list)
+    for result in (result for result in results if not result.of_launch):
+        testers[result.tester].append(result)
+        for trouble, failure in _troubles(result, by_id):
+            kinds[result.id].update(trouble.kinds)
+            if not listed.excusing(failure):
+                own = replace(failure, race=result.race) if failure.id == result.id else result
+                groups[trouble].append(own)
+    for trouble, group in groups.items():
+        # Whatever has not failed in this way must stay out, or a change in it would be excused.
+        barred, unsure = [], []
+        for result in testers[trouble.tester]:
+            if not kinds[result.id].issuperset(trouble.kinds):
+                barred.append(patterns.facts_of(result))
+            elif not _is_steady(result):
+                unsure.append(patterns.facts_of(result))
+        for pattern, covered in patterns.cover(group, barred):
+            rules = ", ".join(sorted({r.rule for r in covered if r.rule and not r.reason}))
+            entry: Draft = {
+                "reason": printable(trouble.reason + f", breaking {rules}" * bool(rules))
+            }
+            if any(
+                patterns.matches(pattern, facts) for facts in barred
+            ):  # no axis tells them apart
+                entry["case"] = [result.id for result in covered]
+            else:
+                entry |= {"tester": trouble.tester, **patterns.written(pattern, barred)}
+            entry["status"] = list(trouble.kinds)
+            if not (sure := [result.id for result in covered if _is_steady(result)]):
+                entry["race"] = True
+            elif len(sure) < len(covered) or any(patterns.matches(pattern, f) for f in unsure):
                 entry["witness"] = sure[0]
             yield entry
 
 
-def _reason(result: Result) -> str:
-    return f"{result.tester} {_ENDINGS.get(result.status, 'fails')}"
-
-
-def _matches(pattern: Pattern, facts: Facts) -> bool:
-    return all(facts.get(name) in values for name, values in pattern.items())
-
-
-def _cover(failing: list[Result], passing: list[Facts]) -> Iterator[tuple[Pattern, list[Result]]]:
-    """In turn, the pattern that matches most of the failures left, and no pass."""
-    left = [(result, _facts(result)) for result in failing]
-    while left:
-        wanted = [facts for _, facts in left]
-        starts = sorted(_conditions(wanted, passing), key=itemgetter(0), reverse=True)
-        pattern = max(
-            [_grown({name: values}, wanted, passing) for _, name, values in starts[:_STARTS]],
-            key=lambda each: (sum(_matches(each, facts) for facts in wanted), -len(each)),
-            default={},
-        )
-        yield pattern, [result for result, facts in left if _matches(pattern, facts)]
-        left = [each for each in left if not _matches(pattern, each[1])]
-
-
-def _grown(pattern: Pattern, failing: list[Facts], passing: list[Facts]) -> Pattern:
-    """It gains the most telling condition until it matches no pass, then widens each again."""
-    inside, intruders = failing, passing
-    while True:
-        inside = [facts for facts in inside if _matches(pattern, facts)]
-        intruders = [facts for facts in intruders if _matches(pattern, facts)]
-        if not (step := max(_conditions(inside, intruders), key=itemgetter(0), default=None)):
-            break
-        pattern[step[1]] = step[2]
-    for name in list(pattern):
-        if barred := _passing_values(pattern, name, passing):
-            pattern[name] |= {facts[name] for facts in failing if name in facts} - barred
-        else:
-            del pattern[name]
-    inside = [facts for facts in failing if _matches(pattern, facts)]
-    return {name: {facts[name] for facts in inside} for name in pattern}
-
-
-def _passing_values(pattern: Pattern, name: str, passing: list[Facts]) -> set[Any]:
-    """This axis's values in the passes that only it keeps out of the pattern."""
-    looser = {key: values for key, values in pattern.items() if key != name}
-    return {facts.get(name) for facts in passing if _matches(looser, facts)}
-
-
-def _conditions(
-    failing: list[Facts], passing: list[Facts]
-) -> Iterator[tuple[float, str, set[Any]]]:
-    """For each axis, the set of values that best keeps failures and drops passes, with its gain."""
-    for name in dict.fromkeys(name for facts in failing for name in facts):
-        bad, good = (Counter(f[name] for f in cases if name in f) for cases in (failing, passing))
-        ranked = sorted(bad, key=lambda value: good[value] / bad[value])
-        kept, let_in, cuts = 0, 0, []
-        for number, value in enumerate(ranked, 1):
-            kept, let_in = kept + bad[value], let_in + good[value]
-            if let_in < len(passing):
-                purer = (1 + len(passing) / len(failing)) / (1 + let_in / kept)
-                cuts.append((kept * log(purer) - number * _COST_OF_A_VALUE, number))
-        if cuts:
-            gain, number = max(cuts)
-            yield gain, name, set(ranked[:number])
-
-
-def _written(pattern: Pattern, passing: list[Facts]) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
-    for name, values in pattern.items():
-        items = [v if type(v) is int else format_value(v) for v in sorted(values)]
-        many = len(items) > _LISTED_NUMBERS and isinstance(items[0], int)
-        barred = _passing_values(pattern, name, passing) - {None}
-        bounded = any(str(each).startswith(">") for each in keys.values())  # two might let one in
-        if many and not bounded and all(value < items[0] for value in barred):
-            items = [f">={items[0]}"]
-        flow = CommentedSeq(items)
-        flow.fa.set_flow_style()
-        holder = keys.setdefault("set", {}) if name in KEYS else keys
-        holder[name or "level"] = flow if len(items) > 1 else items[0]
-    return keys
+def _is_steady(result: Result) -> bool:
+    return bool(failures(result)) and not (result.race or result.listed_as)

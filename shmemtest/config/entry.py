@@ -2,18 +2,18 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase, translate
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from shmemtest.config import scope
 from shmemtest.config.document import Value
-from shmemtest.config.expansion import tester_axes
+from shmemtest.config.expansion import axis_value, tester_axes
 from shmemtest.config.scope import Scope, read_scope
-from shmemtest.config.settings import typed
+from shmemtest.config.settings import switch
 from shmemtest.errors import BadInput, unknown
 from shmemtest.suite import registry
 from shmemtest.suite.axes import Axis, format_value
@@ -52,6 +52,7 @@ class Globs:
         self.texts = dict.fromkeys(texts)
         globs = "|".join(translate(text) for text in self.texts if _GLOB.search(text))
         self._globs = re.compile(globs) if globs else None
+        self.names = [text for text in self.texts if not _GLOB.search(text)]
 
     def match(self, *texts: str) -> bool:
         return not self.texts or any(
@@ -85,6 +86,16 @@ class Values:
         if (key := (case.tester.name, case.level)) not in self._parsed:
             self._parsed[key] = self._spelt_for(case.tester.axes_at(case.level)[self._name])
         return case.values[self._name] in self._parsed[key] or self.has(case.values[self._name])
+
+    def slips(self) -> Iterator[BadInput]:
+        if self._name not in tester_axes():
+            yield unknown("axis", self._name, tester_axes())
+            return
+        for text in self._globs.names:
+            try:
+                axis_value(self._name, text)
+            except BadInput as error:
+                yield error
 
     def _spelt_for(self, axis: Axis) -> set[Any]:
         """A value has other spellings, such as 4K or float32."""
@@ -138,11 +149,32 @@ class Entry:
     def must_fail(self, result: Result) -> bool:
         return not self.race and (not self.witnesses or result.id in self.witnesses)
 
+    @cached_property
+    def slip(self) -> str:
+        """The first thing in it that can have no effect. Its tester may just not be installed."""
+        return str(next(self._slips(), ""))
+
+    def _slips(self) -> Iterator[object]:
+        if self.moments:
+            return
+        if self.race and self.witnesses:
+            yield "with `race`, no witness has to fail"
+        for name in self.testers.texts:
+            if name not in registry.testers() and not Globs([name]).match(*registry.testers()):
+                yield unknown("tester", name, registry.testers())
+        for key, ids in (("witness", sorted(self.witnesses)), ("case", self.cases.names)):
+            for case_id in (each for each in ids if not case_of(each)):
+                if case_id.startswith(f"{LAUNCH}@"):
+                    yield f"{case_id} is a launch's failure, which needs `during`"
+                try:
+                    registry.parse_case(case_id)
+                except BadInput as error:
+                    yield f"its {key} {case_id} is no case: {error}"
+        for values in self.axes.values():
+            yield from values.slips()
+
     def describe(self) -> str:
-        known = (*registry.testers(), *[LAUNCH] * bool(self.moments))
-        missing = (name for name in self.testers.texts if not Globs([name]).match(*known))
-        hint = next((f" ({unknown('tester', n, registry.testers())})" for n in missing), "")
-        return f"{self.place}: {self.reason}{hint}"
+        return f"{self.place}: {self.reason}" + f" ({self.slip})" * bool(self.slip)
 
 
 def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
@@ -164,12 +196,11 @@ def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
         return [word.text.lower() for word in words(key)]
 
     def ids(key: str) -> list[str]:
-        given = keys[key].items or keys[key].words if key in keys else []
-        typed_ids = (each.text.lower() for each in given)
+        typed_ids = [each.text.lower() for each in keys[key].ids] if key in keys else []
         return [case.id if (case := case_of(text)) else text for text in typed_ids]
 
     def flag(key: str) -> bool:
-        return key in keys and typed(keys[key], bool)
+        return key in keys and switch(keys[key])
 
     levels = []
     for word in words("level"):
@@ -201,7 +232,7 @@ def _is_axis(key: str, keys: Mapping[str, Value]) -> bool:
     if isinstance(keys[key].data, dict):
         return False
     named = keys["tester"].words if "tester" in keys else []
-    cases = keys["case"].items if "case" in keys else []
+    cases = keys["case"].ids if "case" in keys else []
     named = named or [replace(each, data=re.split("[/@]", each.text)[0]) for each in cases]
     return any(
         any(key in tester.axes_at(level) for level in tester.levels)

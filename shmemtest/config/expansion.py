@@ -70,7 +70,7 @@ def _selector(text: str) -> str:
 
 def _choices(key: str, value: Value) -> Iterator[Choice]:
     if key == "tester" and any("=" in item.text for item in value.items):
-        words = value.items  # a case id has commas of its own
+        words = value.ids  # a case id has commas of its own
     elif key in SETTINGS or key.startswith(OPTION):
         words = value.items or [value]
     else:

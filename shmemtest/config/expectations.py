@@ -1,13 +1,15 @@
 """Expectation files: the failures that a library is known to have."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from shmemtest.config import document, scope
-from shmemtest.config.entry import Entry, read_entry
+from shmemtest.config.entry import Entry, case_of, read_entry
 from shmemtest.errors import BadInput
+from shmemtest.suite.repeats import outcome, put_worst_first
 from shmemtest.suite.result import FAILURES, Report, Result
 
 SCHEMA = 1
@@ -15,59 +17,141 @@ MAX_BYTES = 512 << 10
 _XPASS = "it passes, but {entry.place} lists it: {entry.reason}"
 
 
-@dataclass(frozen=True)
-class Expectations:
-    entries: Sequence[Entry] = ()
-    name: str = ""
+class _Index:
+    """Finds a result's entries without trying each: a list may have thousands."""
 
-    def applying(self, environment: Mapping[str, Any]) -> "Expectations":
-        return Expectations([e for e in self.entries if e.scope.holds(environment)], self.name)
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._order = {entry: number for number, entry in enumerate(entries)}
+        self._by_id: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._patterns = []
+        for entry in entries:
+            exact = 0 < len(entry.cases.names) == len(entry.cases.texts)
+            for case_id in (*entry.witnesses, *(entry.cases.names if exact else ())):
+                self._by_id[case_id].append(entry)
+            if not exact:
+                self._patterns.append(entry)
+        self._by_tester: dict[tuple[str, str], tuple[set[Entry], set[str]]] = {}
+        self._by_value: dict[object, set[Entry]] = {}
+
+    def matching(self, result: Result) -> list[Entry]:
+        """In the file's order."""
+        if (key := (result.tester, result.level)) not in self._by_tester:
+            own = {e for e in self._patterns if e.testers.match(key[0]) and e.levels.match(key[1])}
+            self._by_tester[key] = own, {name for entry in own for name in entry.axes}
+        own, names = self._by_tester[key]
+        narrowed = [own]
+        for name in names:
+            if case := case_of(result.id):
+                if (value := (key, name, case.values.get(name))) not in self._by_value:
+                    self._by_value[value] = {
+                        e for e in own if name not in e.axes or e.axes[name].has_case(case)
+                    }
+                narrowed.append(self._by_value[value])
+        likely = set.intersection(*sorted(narrowed, key=len))
+        likely.update(self._by_id.get(result.id.lower(), ()))
+        return sorted((e for e in likely if e.matches(result)), key=self._order.__getitem__)
+
+
+class Listed:
+    """The entries that hold in one setup."""
+
+    def __init__(self, entries: Iterable[Entry], index: _Index) -> None:
+        self.entries, self._index = dict.fromkeys(entries), index
+
+    def matching(self, result: Result) -> list[Entry]:
+        return [entry for entry in self._index.matching(result) if entry in self.entries]
+
+    def excusing(self, result: Result) -> Entry | None:
+        kind = outcome(result)
+        entries = self.matching(result) if kind in FAILURES else ()
+        return next((entry for entry in entries if kind in entry.statuses), None)
 
     def excuse(self, result: Result) -> None:
         """A listed failure becomes `xfail`."""
-        for entry in self.entries if result.status in FAILURES else ():
-            if result.status in entry.statuses and entry.matches(result):
-                result.status, result.failed_as = "xfail", result.status
-                result.reason = entry.reason + " (a race)" * entry.race
-                result.listed_as = entry.reason * entry.race
-                return
+        if result.status in FAILURES and (entry := self.excusing(result)):
+            result.status, result.failed_as = "xfail", result.status
+            result.reason = entry.reason + " (a race)" * entry.race
+            result.listed_as = entry.reason * entry.race
+
+
+class Expectations:
+    def __init__(
+        self,
+        entries: Sequence[Entry] = (),
+        path: Path = Path(),
+        outer: scope.Scope | None = None,
+    ) -> None:
+        self.entries, self.path, self.name, self.outer = entries, path, path.name, outer
+        self._index = _Index(entries)
+
+    def applying(self, environment: Mapping[str, Any]) -> Listed:
+        holds = cache(lambda where: where.holds(environment))
+        return Listed((entry for entry in self.entries if holds(entry.scope)), self._index)
 
     def mark(self, report: Report) -> None:
-        """Mark a finished report, which holds the worst of each case's repeats, afresh."""
+        """Mark a finished report afresh. A case is excused only if each of its failures is."""
         if not self.name:
             return
         for part in report.parts().values():
-            own, matched = self.applying(part.environment), set()
-            for result in part.results:
-                _unmark(result)
-                own.excuse(result)
-                if result.status in ("unsupported", "error"):
-                    continue
-                entries = [entry for entry in own.entries if entry.matches(result)]
-                matched.update(entries)
-                broken = [entry for entry in entries if entry.must_fail(result)]
-                if result.status == "pass" and broken and part.complete:
-                    result.status, result.reason = "xpass", broken[0].reason
-                    result.message = _XPASS.format(entry=broken[0])
+            own = self.applying(part.environment)
+            matched = _mark(own, part)
             part.unmatched[:] = [entry.describe() for entry in own.entries if entry not in matched]
+            report.notes += filter(None, (_caveat(*each, part) for each in matched.items()))
             if self.entries and not own.entries and part.results:
                 library = " ".join(part.environment.get(key, "") for key in ("library", "version"))
-                report.notes.append(f"No entry of {self.name} is for {library.strip()}.")
+                where = library.strip() or "this library"
+                where += f" as {scope.setup_name(part.environment)}" * bool(
+                    part.environment.get("setup")
+                )
+                report.notes.append(f"No entry of {self.name} is for {where}.")
+        report.notes[:] = dict.fromkeys(report.notes)
+
+
+def _mark(own: Listed, part: Report) -> dict[Entry, set[str]]:
+    """Returns the statuses that each entry met."""
+    matched: defaultdict[Entry, set[str]] = defaultdict(set)
+    for result in part.results:
+        for each in (result, *result.others):
+            _unmark(each)
+            own.excuse(each)
+        put_worst_first(result)
+        entries = own.matching(result) if result.status not in ("unsupported", "error") else []
+        broken = next((entry for entry in entries if entry.must_fail(result)), None)
+        if result.status == "pass" and broken and (part.complete or part.held):
+            result.status, result.reason = "xpass", broken.reason
+            result.message = _XPASS.format(entry=broken)
+        for entry in entries:
+            matched[entry].add(result.status)
+    return matched
 
 
 def _unmark(result: Result) -> None:
     if result.status == "xpass":
-        result.status, result.message = "pass", ""
-    elif result.status == "xfail":
-        result.status = result.failed_as or "fail"
+        result.message = ""
+    result.status = outcome(result)
     result.reason = result.listed_as = result.failed_as = ""
 
 
+def _caveat(entry: Entry, statuses: set[str], part: Report) -> str:
+    if entry.slip:
+        return f"{entry.place}: {entry.slip}"
+    if entry.witnesses and statuses == {"pass"} and part.complete and not part.shards:
+        return f"{entry.place}: all its cases pass here, but its witness was not checked."
+    return ""
+
+
+def list_path(name: str, folder: Path = Path()) -> Path:
+    return document.find(name, ".expect.yaml", "expectation file", folder)
+
+
 def read_expectations(name: str, folder: Path = Path()) -> Expectations:
-    path = document.find(name, ".expect.yaml", "expectation file", folder)
-    top = document.load(path, SCHEMA, ("expect", *scope.KEYS), MAX_BYTES)
+    return parse_expectations(list_path(name, folder))
+
+
+def parse_expectations(path: Path, content: bytes | None = None) -> Expectations:
+    top = document.load(path, SCHEMA, ("expect", *scope.KEYS), MAX_BYTES, content)
     if "expect" not in top:
         raise BadInput(f"{path}:1: the file needs `expect`, a list of known failures")
     outer = scope.read_scope(top)
     entries = [read_entry(item, outer, path.name) for item in top["expect"].items]
-    return Expectations(entries, path.name)
+    return Expectations(entries, path, outer)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from shmemtest.backends.base import Settings
@@ -19,7 +20,7 @@ from shmemtest.config.expansion import (
     expand,
     plain_key,
 )
-from shmemtest.config.expectations import Expectations, read_expectations
+from shmemtest.config.expectations import Expectations, list_path, read_expectations
 from shmemtest.config.settings import SETTINGS, CellSettings
 from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.report.limits import Limits
@@ -64,17 +65,22 @@ class Section:
     expectations: Expectations
     allow_unavailable: bool
     cells: list[Cell] = field(default_factory=list)
+    lists: set[Path] = field(default_factory=set)  # the expectation files that its cells name
 
     @property
     def cases(self) -> list[Case]:
         return list({case.id: case for cell in self.cells for case in cell.cases}.values())
 
 
+def matrix_path(name: str) -> Path:
+    return document.find(name, ".yaml", "matrix")
+
+
 def read_matrix(
     name: str, overrides: Mapping[str, Any], options: Mapping[str, str]
 ) -> list[Section]:
     """`overrides` and the backend `options` come from the command line, and hold in every cell."""
-    path = document.find(name, ".yaml", "matrix")
+    path, read, find = matrix_path(name), cache(read_expectations), cache(list_path)
     top = document.load(path, SCHEMA, ("defaults", "matrix"), MAX_BYTES)
     if "matrix" not in top or not top["matrix"].items:
         raise BadInput(f"{path}:1: the file needs a `matrix` with at least one axis")
@@ -93,12 +99,16 @@ def read_matrix(
         if key not in sections:
             expectations = Expectations()
             if "expect" in overrides:
-                expectations = read_expectations(overrides["expect"])
+                expectations = read(overrides["expect"])
             elif settings.expect:
                 with choices["expect"][0].source.blamed():
-                    expectations = read_expectations(settings.expect, path.parent)
+                    expectations = read(settings.expect, path.parent)
             sections[key] = _section(settings, own, options, expectations)
         sections[key].cells.append(Cell(choices, _selection(choices, settings), limits))
+        with suppress(BadInput):  # one that --expect overrides need not exist
+            sections[key].lists |= (
+                {find(values["expect"], path.parent)} if "expect" in values else set()
+            )
     _check_axes_are_used(list(sections.values()))
     _check_options_are_used(list(sections.values()), options)
     return list(sections.values())

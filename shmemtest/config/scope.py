@@ -16,7 +16,7 @@ from shmemtest.errors import unknown
 KEYS = ("backend", "library", "versions", "stack", "setup", "option")
 Test = Callable[[str], bool]
 _backends = cache(backend_names)
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
+NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
 
 
 def setup_name(environment: Mapping[str, Any]) -> str:
@@ -27,7 +27,7 @@ def setup_name(environment: Mapping[str, Any]) -> str:
     return environment.get("setup") or " ".join(words)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     facts: Mapping[str, Test]  # by key of the environment
     options: Mapping[str, Test]
@@ -49,6 +49,8 @@ class Scope:
 def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
     """What `keys` leave unsaid is as in the `outer` scope."""
     outer = outer or Scope({}, {}, {})
+    if keys.keys().isdisjoint(KEYS):
+        return outer
     facts, options, stack = dict(outer.facts), dict(outer.options), dict(outer.stack)
     for key, value in keys.items():
         if key == "backend":
@@ -81,7 +83,7 @@ def _globs(values: Sequence[Value]) -> Test:
 def _layer(value: Value) -> Test:
     if any(word.text.startswith(tuple("<>=!~")) for word in value.words):
         return _range(value)
-    tests = [_range(w) if _NUMBER.fullmatch(w.text) else _globs([w]) for w in value.words]
+    tests = [_range(w) if NUMBER.fullmatch(w.text) else _globs([w]) for w in value.words]
     return lambda text: any(test(text) for test in tests)
 
 
@@ -94,4 +96,4 @@ def _range(value: Value) -> Test:
         ranges = [SpecifierSet(",".join(bounds + release)) for release in releases or [[]]]
     except InvalidSpecifier:
         raise value.wrong(f'{value.key} takes a range such as ">=4.1, <5"') from None
-    return lambda text: bool((n := _NUMBER.search(text)) and any(n[0] in r for r in ranges))
+    return lambda text: bool((n := NUMBER.search(text)) and any(n[0] in r for r in ranges))

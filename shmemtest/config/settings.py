@@ -1,12 +1,12 @@
 """The keys of a matrix cell. Every other key is an axis of a tester."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from shmemtest.config.document import Value
 
-T = TypeVar("T")
+_FLAG = TypeAdapter(bool)
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 SELECTING = {
@@ -48,9 +48,9 @@ def _refusal(value: Value, error: ValidationError) -> Exception:
     return value.wrong(f"{value.key} {cause}, not {value.text!r}")
 
 
-def typed(value: Value, kind: type[T]) -> T:
+def switch(value: Value) -> bool:
     try:
-        return TypeAdapter(kind).validate_python(value.text)
+        return _FLAG.validate_python(value.text)
     except ValidationError as error:
         raise _refusal(value, error) from None
 

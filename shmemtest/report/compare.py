@@ -1,6 +1,6 @@
 """What got worse between two reports."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from shmemtest.errors import BadInput, Exit
-from shmemtest.report.merge import HARDWARE, library_of
+from shmemtest.report.merge import HARDWARE, library_of, pairs_text
 from shmemtest.report.ratio import MIN_LAUNCHES, ratio
-from shmemtest.report.text import duration
+from shmemtest.report.text import duration, figure
 from shmemtest.suite import registry
+from shmemtest.suite.repeats import failures, outcome
 from shmemtest.suite.result import FAILURES, Measurement, Report, Result
 from shmemtest.suite.selection import in_shard
 from shmemtest.suite.sizes import format_size
@@ -21,16 +22,20 @@ from shmemtest.text import counted
 DEFAULT_TOLERANCE = 0.2
 KINDS = {
     "failing": "Newly failing",
+    "changed": "Failing in a new way",
     "lost": "No longer checked",
     "slower": "Slower",
     "error": "Could not be tested",
     "inconclusive": "Inconclusive",
     "known": "Now a known failure",
+    "dropped": "Failed before, and no longer checked",
     "retired": "Retired by a newer shmemtest",
     "fixed": "Fixed",
     "faster": "Faster",
 }
+_REGRESSIONS = ("failing", "changed", "lost", "slower")
 _PASSED = ("pass", "xpass")
+_CHECKED = (*_PASSED, *FAILURES, "xfail")
 _SETTINGS = ("backend", "options", "launcher", "wrap", "compiler", "iterations")
 
 
@@ -39,6 +44,7 @@ class Change(NamedTuple):
     setup: str
     id: str
     text: str
+    slowdown: float = 0  # of a timing
 
 
 @dataclass
@@ -51,26 +57,40 @@ class Comparison:
     shared: int = 0  # cases that both reports checked
     timed: int = 0
     too_few: int = 0  # timed cases without enough launches
+    partial: list[str] = field(default_factory=list)  # the sides that hold only part of a run
 
     def gates(self, kind: str) -> bool:
-        return kind in ("failing", "lost", "slower") or (self.strict and kind == "inconclusive")
+        return kind in _REGRESSIONS or (self.strict and kind == "inconclusive")
 
     def by_kind(self) -> dict[str, list[Change]]:
-        groups = {kind: [each for each in self.changes if each.kind == kind] for kind in KINDS}
+        changes = sorted(self.changes, key=lambda change: -change.slowdown)
+        groups = {kind: [each for each in changes if each.kind == kind] for kind in KINDS}
         return {kind: group for kind, group in groups.items() if group}
 
     def exit_code(self) -> Exit:
         if any(self.gates(change.kind) for change in self.changes):
             return Exit.FAILED
-        return Exit.UNTESTED if "error" in self.by_kind() or not self.shared else Exit.OK
+        untested = self.partial or "error" in self.by_kind() or not self.shared
+        return Exit.UNTESTED if untested else Exit.OK
+
+    def _headline(self, counts: Counter[str]) -> str:
+        """It says "No regression" only if nothing points the other way."""
+        if worse := sum(counts[kind] for kind in _REGRESSIONS):
+            return counted(worse, "regression")
+        if self.partial:
+            return f"Incomplete: the {' and the '.join(self.partial)} report holds part of a run"
+        if counts["error"]:
+            return f"Incomplete: {counted(counts['error'], 'case')} could not be tested"
+        slowdown = max((change.slowdown for change in self.changes), default=0)
+        if slowdown > 1 + self.tolerance:
+            return f"Inconclusive: up to {figure(slowdown)}x slower, but not surely"
+        return "Inconclusive" if self.strict and counts["inconclusive"] else "No regression"
 
     def verdict(self) -> str:
         counts = Counter(change.kind for change in self.changes)
-        worse = counts["failing"] + counts["lost"] + counts["slower"]
-        if not self.shared and not worse:
+        if not self.shared and counts.keys().isdisjoint(_REGRESSIONS):
             return "Nothing to compare: the reports have no checked case in common."
-        head = counted(worse, "regression") if worse else "No regression"
-        text = f"{head}; {counted(self.shared, 'case')} compared."
+        text = f"{self._headline(counts)}; {counted(self.shared, 'case')} compared."
         if self.timed:
             unsure = counts["inconclusive"]
             text += (
@@ -96,27 +116,32 @@ def compare(old: Report, new: Report, tolerance: float, *, strict: bool = False)
     found = Comparison(old, tolerance, strict)
     timed: list[tuple[str, str, Measurement, Measurement]] = []
     for side, report in (("old", old), ("new", new)):
-        if not report.complete:
+        if not report.whole:
+            found.partial.append(side)
             found.warnings.append(f"The {side} report is incomplete.")
-    shards = [(int(i), int(n)) for i, _, n in (shard.partition("/") for shard in new.shards)]
     for name, before, after in _paired(old, new):
         found.warnings += _differences(name, before, after) if before.results else ()
         earlier = {result.id: result for result in before.results}
-        old_causes = {r.cause for r in before.results if r.status in FAILURES}
+        old_causes = {(r.cause, outcome(r)) for each in before.results for r in failures(each)}
         blocked = {result.id for result in after.unexcused()}
         for result in after.results:
             was = earlier.pop(result.id, None)
             if kind := _change(was, result, result.id in blocked, old_causes):
-                text = f"{was.status if was else 'absent'}, now {result.status}"
+                text = f"{_shown(was) if was else 'absent'}, now {_shown(result)}"
                 why = result.reason if kind == "known" else result.message
                 found.changes.append(Change(kind, name, result.id, f"{text}: {why}".rstrip(": ")))
-            checked = (*_PASSED, *FAILURES, "xfail")
-            found.shared += bool(was and was.status in checked and result.status in checked)
+            found.shared += bool(was and was.status in _CHECKED and result.status in _CHECKED)
             if was and was.measurement and result.measurement:
                 timed.append((name, result.id, was.measurement, result.measurement))
         levels = {result.level for result in after.results}
+        shards = [(int(i), int(n)) for i, _, n in (each.partition("/") for each in after.shards)]
         for was in earlier.values():
-            if was.status in _PASSED and (not shards or any(in_shard(was.id, s) for s in shards)):
+            if was.of_launch:  # it is there only while it fails, and in any shard
+                if after.results and new.whole and not shards and failures(was):
+                    found.changes.append(Change("fixed", name, was.id, f"{_shown(was)}, now gone"))
+            elif was.status in _CHECKED and (
+                not shards or any(in_shard(was.id, s) for s in shards)
+            ):
                 found.changes.append(_missing(name, was, before, after, levels))
     for name, case_id, first, second in timed:
         _compare_time(found, name, case_id, first, second, len(timed))
@@ -131,33 +156,46 @@ def _paired(old: Report, new: Report) -> Iterator[tuple[str, Report, Report]]:
         return
     spare = {name: part for name, part in before.items() if name not in after}
 
-    def like(part: Report, others: dict[str, Report]) -> list[str]:
-        backend = part.environment.get("backend")
-        return [n for n, other in others.items() if other.environment.get("backend") == backend]
+    def by_backend(parts: dict[str, Report]) -> defaultdict[object, list[str]]:
+        names = defaultdict(list)
+        for name, part in parts.items():
+            names[part.environment.get("backend")].append(name)
+        return names
 
-    fresh = {name: part for name, part in after.items() if name not in before}
+    left = by_backend(spare)
+    fresh = by_backend({name: part for name, part in after.items() if name not in before})
     for name, part in after.items():
-        if name in fresh and len(like(part, spare)) == len(like(part, fresh)) == 1:
-            yield name, spare.pop(like(part, spare)[0]), part
+        backend = part.environment.get("backend")
+        if fresh[backend] == [name] and len(left[backend]) == 1:
+            yield name, spare.pop(left[backend][0]), part
         else:
             yield name, before.get(name, Report({})), part
     for name, part in spare.items():
-        yield name, part, Report({})
+        yield name, part, Report({}, shards=new.shards)
 
 
-def _change(was: Result | None, now: Result, blocked: bool, old_causes: set[str]) -> str | None:
+def _shown(result: Result) -> str:
+    listed = f" ({outcome(result)})" * (result.status == "xfail")
+    return " and ".join((result.status + listed, *map(outcome, result.others)))
+
+
+def _change(
+    was: Result | None, now: Result, blocked: bool, old_causes: set[tuple[str, str]]
+) -> str | None:
     before = was.status if was else "absent"
-    if now.status in FAILURES:
+    kinds = {outcome(each) for each in failures(was)} if was else set()
+    for each in failures(now):
         # Which case of a crashing routine runs first depends on the selection.
-        known = before in (*FAILURES, "xfail") or (before == "not_run" and now.cause in old_causes)
-        return None if known else "failing"
-    if now.status == "error":
+        foreseen = before == "not_run" and (each.cause, each.status) in old_causes
+        if each.status in FAILURES and each.status not in kinds and not foreseen:
+            return "changed" if kinds else "failing"
+    if any(each.status == "error" for each in (now, *now.others)):
         return "error"
     if now.status in _PASSED:
-        return "fixed" if before in (*FAILURES, "xfail") else None
-    if before not in _PASSED:
-        return None
-    return "lost" if now.status == "unsupported" or blocked else "known"
+        return "fixed" if kinds else None
+    if before in _PASSED:
+        return "lost" if now.status == "unsupported" or blocked else "known"
+    return "dropped" if kinds and now.status == "unsupported" else None
 
 
 def _missing(name: str, was: Result, old: Report, new: Report, levels: set[str]) -> Change:
@@ -173,14 +211,15 @@ def _missing(name: str, was: Result, old: Report, new: Report, levels: set[str])
         asked = before.get("selection", after.get("selection"))
         if asked == after.get("selection") and was.level in levels:
             return Change("retired", name, was.id, "the suite no longer lists it")
-    return Change("lost", name, was.id, f"{was.status}, now missing")
+    # To leave a failing case out of the selection loses nothing that worked.
+    still_asked = "selection" in before and after.get("selection") in (None, before["selection"])
+    kind = "lost" if was.status in _PASSED or still_asked else "dropped"
+    return Change(kind, name, was.id, f"{was.status}, now missing")
 
 
 def _differences(name: str, old: Report, new: Report) -> Iterator[str]:
     def shown(value: Any) -> str:
-        if isinstance(value, dict):
-            value = " ".join(f"{key}={each}" for key, each in value.items())
-        return str(value or "none")
+        return str((pairs_text(value) if isinstance(value, dict) else value) or "none")
 
     before, after = old.environment, new.environment
     where = f"{name}: " if name else ""
@@ -194,6 +233,8 @@ def _differences(name: str, old: Report, new: Report) -> Iterator[str]:
             yield f"{where}The {what}: {'; '.join(changed)}."
     if new.results and before.get("library") != after.get("library"):
         yield f"{where}The library was {library_of(before)}, and is {library_of(after)}."
+    if "stack" in before and "stack" in after and before["stack"] != after["stack"]:
+        yield f"{where}The stack was {shown(before['stack'])}, and is {shown(after['stack'])}."
     selections = (before.get("selection"), after.get("selection"))
     if all(selections) and selections[0] != selections[1]:
         yield f"{where}The two runs selected their cases differently."
@@ -217,4 +258,4 @@ def _compare_time(
     bounds = f"{slowdown.low:.2f} to {slowdown.high:.2f}; " if slowdown.low else ""
     times = f"{duration(old.latency_us)}, now {duration(new.latency_us)}"
     text = f"{format_size(new.bytes)}: {times}, {slowdown.estimate:.2f}x ({bounds}{launches})"
-    found.changes.append(Change(kind, name, case_id, text))
+    found.changes.append(Change(kind, name, case_id, text, slowdown.estimate))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -31,15 +32,17 @@ def is_stream(path: Path) -> bool:
     )
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     if is_stream(path):
-        with suppress(BrokenPipeError), path.open("a", encoding="utf-8") as stream:
-            stream.write(text)
+        with suppress(BrokenPipeError), path.open("ab") as stream:
+            stream.write(content)
         return
     target = path.resolve()
     draft = target.with_name(f".shmemtest-{os.getpid()}.tmp")
     try:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content)
+        with suppress(OSError):
+            shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

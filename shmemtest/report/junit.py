@@ -3,8 +3,10 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from shmemtest.errors import Exit
 from shmemtest.report.compare import Comparison
 from shmemtest.report.summary import commands_of
+from shmemtest.suite.repeats import outcome
 from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.text import printable
 
@@ -23,8 +25,8 @@ def junit(report: Report, comparison: Comparison | None = None) -> str:
             _properties(suite, {k: part.environment.get(k) for k in ("library", "version", "seed")})
             for result in results:
                 _case(suite, result, id(result) in blocked)
-    if not report.complete:
-        why = "; ".join(report.notes) or "it was interrupted"
+    if not report.complete or (report.cut_short and not blocked):
+        why = "; ".join(report.notes) or "it ended early"
         case = _testcase(_add(root, "testsuite", name="shmemtest"), "the run is complete")
         _add(case, "error", type="incomplete", message=why)
     if comparison:
@@ -64,7 +66,8 @@ def _case(suite: Element, result: Result, blocked: bool) -> None:
         tag = "error" if status in ("error", "not_run") else "failure"
         rule = [f"Rule {result.rule}"] * bool(result.rule)
         commands = [f"{label}: {command}" for label, command in commands_of(result)]
-        text = "\n".join((result.message, *result.details, *rule, *commands))
+        others = [f"In another repeat, {outcome(each)}: {each.message}" for each in result.others]
+        text = "\n".join((result.message, *result.details, *others, *rule, *commands))
         _add(case, tag, text, type=status, message=result.message)
     elif status != "pass":
         _add(case, "skipped", type=status, message=f"{status}: {result.reason or result.message}")
@@ -73,7 +76,10 @@ def _case(suite: Element, result: Result, blocked: bool) -> None:
 
 
 def _baseline(suite: Element, comparison: Comparison) -> None:
-    _add(_testcase(suite, "comparison"), "system-out", comparison.verdict())
+    case = _testcase(suite, "comparison")
+    if comparison.exit_code() == Exit.UNTESTED:
+        _add(case, "error", type="incomplete", message=comparison.verdict())
+    _add(case, "system-out", comparison.verdict())
     for change in comparison.changes:
         if comparison.gates(change.kind) or change.kind == "inconclusive":
             case = _testcase(suite, f"{change.setup} {change.id}".strip())

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from shmemtest.report.shards import held_by, missing_notes
 from shmemtest.run.timing import pooled
-from shmemtest.suite.result import STATUSES, Report, Result, Setup
+from shmemtest.suite.repeats import absorb
+from shmemtest.suite.result import Report, Result, Setup
 
-_IDENTITY = ("setup", "backend", "options", "library", "version", "launcher", "wrap")
+_IDENTITY = ("setup", "backend", "options", "library", "version", "stack", "launcher", "wrap")
 HARDWARE = ("device", "cpu", "cores")
-_SHARDS_NAMED = 8
 
 
 def library_of(environment: dict[str, Any]) -> str:
@@ -19,15 +20,28 @@ def library_of(environment: dict[str, Any]) -> str:
 
 
 def merge(reports: Sequence[Report]) -> Report:
+    """Reports that are to make a whole: every setup needs every shard of its runs."""
+    merged = join(reports)
+    outdated = {note for report in reports for note in missing_notes(report)}
+    missing = missing_notes(merged)
+    merged.notes = [note for note in merged.notes if note not in outdated] + missing
+    finished = all(report.complete or report.awaits_shards for report in reports)
+    merged.complete, merged.awaits_shards = finished and not missing, finished and bool(missing)
+    held = (run for part in merged.parts().values() for run in part.held.values())
+    merged.shards = next(held, [])
+    return merged
+
+
+def join(reports: Sequence[Report]) -> Report:
     """Results of one setup are pooled as repeats are; different setups stay apart."""
     alike: defaultdict[str, list[Report]] = defaultdict(list)
-    for report in reports:
+    for part in (part for report in reports for part in report.parts().values()):
         # The shards of a run may well meet different machines.
-        keys = _IDENTITY if report.shards else _IDENTITY + HARDWARE
-        for part in report.parts().values():
-            facts = [part.environment.get(key) for key in keys]
-            alike[json.dumps(facts, sort_keys=True)].append(part)
+        keys = _IDENTITY if part.shards else _IDENTITY + HARDWARE
+        facts = [part.environment.get(key) or None for key in keys]
+        alike[json.dumps(facts, sort_keys=True)].append(part)
     merged = Report({}, complete=all(report.complete for report in reports))
+    merged.cut_short = any(report.stopped for report in reports)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
     for name, parts in zip(_names(list(alike.values())), alike.values(), strict=True):
         merged.setups[name] = _setup(parts)
@@ -37,36 +51,14 @@ def merge(reports: Sequence[Report]) -> Report:
     first = next(iter(merged.setups.values()))
     merged.environment = first.environment
     if len(alike) == 1:
-        merged.coverage, merged.unmatched, merged.setups = first.coverage, first.unmatched, {}
+        merged = replace(merged, setups={}, **vars(first))
     for activity in dict.fromkeys(name for report in reports for name in report.seconds):
         merged.seconds[activity] = round(sum(r.seconds.get(activity, 0) for r in reports), 2)
-    merged.shards = next(filter(missing_shards, _shards_by_run(reports)), [])
     return merged
 
 
-def _shards_by_run(reports: Sequence[Report]) -> list[list[str]]:
-    """A shard of another backend or selection does not stand in for one that is missing."""
-    held = [
-        (part.environment.get("backend"), str(part.environment.get("selection", "")), report.shards)
-        for report in reports
-        for part in report.parts().values()
-    ]
-    runs = []
-    for backend, selection in dict.fromkeys(each[:2] for each in held):
-        shards: set[str] = set()
-        for other_backend, other, own in held:
-            # A backend that was skipped has selected nothing.
-            if other_backend == backend and (other == selection or not (other and selection)):
-                shards.update(own)
-        runs.append(sorted(shards))
-    return runs
-
-
-def missing_shards(shards: Sequence[str]) -> list[str]:
-    """The first few of those that would complete these."""
-    counts = {int(shard.partition("/")[2]) for shard in shards}
-    wanted = (f"{number}/{count}" for count in sorted(counts) for number in range(1, count + 1))
-    return [shard for shard in wanted if shard not in shards][:_SHARDS_NAMED]
+def pairs_text(values: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items())
 
 
 def _names(groups: list[list[Report]]) -> list[str]:
@@ -76,7 +68,7 @@ def _names(groups: list[list[Report]]) -> list[str]:
     details = [
         [
             library_of(each),
-            " ".join(f"{key}={value}" for key, value in dict(each.get("options", {})).items()),
+            *(pairs_text(each.get(key, {})) for key in ("options", "stack")),
             *(str(each.get(key, "")) for key in ("wrap", "device", "cpu", "launcher")),
             f"#{number}",
         ]
@@ -93,6 +85,8 @@ def _names(groups: list[list[Report]]) -> list[str]:
 
 def _setup(parts: list[Report]) -> Setup:
     environment = dict(parts[0].environment)
+    if len(parts) == 1:
+        return Setup(environment, parts[0].coverage, list(parts[0].unmatched), held_by(parts))
     if any(part.environment.get("bench") for part in parts):
         environment["bench"] = True
     selections = {word for p in parts for word in str(p.environment.get("selection", "")).split()}
@@ -110,20 +104,18 @@ def _setup(parts: list[Report]) -> Setup:
     for part in parts:  # what a later release adds
         coverage |= {key: names for key, names in part.coverage.items() if key not in coverage}
     unmatched = [text for text in parts[0].unmatched if all(text in p.unmatched for p in parts)]
-    return Setup(environment, coverage, unmatched)
+    return Setup(environment, coverage, unmatched, held_by(parts))
 
 
 def _results(parts: list[Report], setup: str) -> list[Result]:
     kept: dict[str, Result] = {}
     for result in (replace(result, setup=setup) for part in parts for result in part.results):
         earlier = kept.setdefault(result.id, result)
-        worst = min(earlier, result, key=lambda each: STATUSES.index(each.status))
-        if {earlier.status, result.status} == {"xpass", "xfail"}:  # it did fail once
-            worst = result if result.status == "xfail" else earlier
-        first, second = earlier.measurement, result.measurement
-        if first and second and not _holds(first.samples_us, second.samples_us):
-            worst.measurement = pooled(first, second)
-        kept[result.id] = worst
+        if earlier is not result:
+            first, second = earlier.measurement, result.measurement
+            absorb(earlier, result)
+            if first and second and not _holds(first.samples_us, second.samples_us):
+                earlier.measurement = pooled(first, second)
     return list(kept.values())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from shmemtest.suite.result import (
     Report,
     Result,
 )
+from shmemtest.text import counted
 
 _TEXTS = ("backend", "setup", "library", "version", "device", "cpu", "launcher", "shmemtest")
 _SHARD = re.compile("[1-9][0-9]{0,5}/[1-9][0-9]{0,5}")
@@ -39,9 +41,9 @@ def read_report(path: Path) -> Report:
     place = ""
     try:
         report = _REPORT.validate_python({"complete": None, **record, "results": []})
-        if not all(map(_SHARD.fullmatch, report.shards)) or not isfinite(
-            sum(report.seconds.values())
-        ):
+        held = (run for each in report.parts().values() for run in each.held.values())
+        shards = chain(report.shards, *held)
+        if not all(map(_SHARD.fullmatch, shards)) or not isfinite(sum(report.seconds.values())):
             raise ValueError("shards must be of the form I/N, and seconds numbers")
         for environment in (report.environment, *(s.environment for s in report.setups.values())):
             if not isinstance(environment.get("options", {}), dict):
@@ -65,6 +67,12 @@ def read_report(path: Path) -> Report:
         raise BadInput(f"{path} is damaged: {place}{key}: {first['msg']}") from None
     except ValueError as error:
         raise BadInput(f"{path} is damaged: {place}{error}") from None
+    count = record.get("result_count", 0)
+    if type(count) is not int:
+        raise BadInput(f"{path} is damaged: result_count must be a number")
+    if (lost := count - len({(result.setup, result.id) for result in report.results})) > 0:
+        report.complete = report.awaits_shards = False
+        report.notes.append(f"{path.name} has lost {lost:,} of its {counted(count, 'result')}.")
     return report
 
 
@@ -89,8 +97,11 @@ def _parsed(path: Path) -> Any:
 
 def _result(record: dict[str, Any], report: Report) -> Result:
     result = _RESULT.validate_python(record)
-    if result.status not in STATUSES:
-        raise ValueError(f"unknown status {result.status!r}")
+    for each in (result, *result.others):
+        if each.status not in STATUSES:
+            raise ValueError(f"unknown status {each.status!r}")
+        if each.failed_as not in ("", *FAILURES):
+            raise ValueError(f"unknown failed_as {each.failed_as!r}")
     if result.setup not in (report.setups or [""]):
         raise ValueError(f"unknown setup {result.setup!r}")
     if "latency_us" in record:
@@ -109,7 +120,7 @@ def _migrate(result: Result) -> None:
     words, status = result.cause.split(), result.failed_as or result.status
     result.race = any("a race" in line for line in result.details)
     result.listed_as = result.reason.rpartition(" (a race)")[0]
-    result.stopped = result.message.startswith("stopped at")
+    result.stopped |= result.message.startswith("stopped at")
     if status in (*FAILURES, "error") and not result.failure:
         kinds = {
             "build": "unbuilt",

@@ -84,6 +84,7 @@ class Result:
     race: bool = False  # it has also passed: in another repeat, or alone
     stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
     listed_as: str = ""  # for a listed race: `reason` as the entry words it
+    others: list["Result"] = field(default_factory=list)  # other kinds of failure, in other repeats
 
     @property
     def of_launch(self) -> bool:
@@ -102,6 +103,8 @@ class Result:
             record["failure"] = {
                 k: v for k, v in asdict(self.failure).items() if v not in ("", None)
             }
+        if self.others:
+            record["others"] = [other.to_record() for other in self.others]
         return record | (asdict(self.measurement) if self.measurement else {})
 
 
@@ -112,6 +115,10 @@ class Setup:
     environment: dict[str, Any]
     coverage: dict[str, list[str]] = field(default_factory=dict)
     unmatched: list[str] = field(default_factory=list)
+    held: dict[str, list[str]] = field(default_factory=dict)
+
+    def to_record(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value or key != "held"}
 
 
 @dataclass
@@ -130,14 +137,23 @@ class Report:
     """Each as I/N, unless it holds the whole run."""
     setups: dict[str, Setup] = field(default_factory=dict)
     """By name, if there are several. `environment` is then the first one's."""
+    held: dict[str, list[str]] = field(default_factory=dict)
+    """For a merge that lacks shards: those that it has, by the selection of their run."""
+    awaits_shards: bool = False
+    """It is incomplete for that reason alone."""
+    cut_short: bool = False
+    """A failure stopped it, or a run merged into it, even if every case has a result."""
 
     def parts(self) -> dict[str, "Report"]:
         """Each setup's share, by name. The results are this report's own, not copies."""
         if not self.setups:
             return {self.environment.get("setup") or self.environment.get("backend", ""): self}
+        uneven = any(setup.held for setup in self.setups.values())
         parts = {
             name: Report(
-                setup.environment, [], self.complete, setup.coverage, unmatched=setup.unmatched
+                complete=self.complete,
+                shards=self.shards if setup.held or not uneven else [],
+                **vars(setup),
             )
             for name, setup in self.setups.items()
         }
@@ -152,17 +168,28 @@ class Report:
         def excused(result: Result | None) -> bool:
             seen = set()
             while result and result.status == "not_run" and result.id not in seen:
+                if result.stopped:  # nothing says that the known failure would have met it
+                    return False
                 seen.add(result.id)
                 result = by_id.get((result.setup, result.caused_by))
             return result is not None and result.status == "xfail"
 
         return [r for r in self.results if r.status == "not_run" and not excused(r)]
 
+    @property
+    def stopped(self) -> bool:
+        """--fail-fast left some of it out."""
+        return self.cut_short or any(result.stopped for result in self.results)
+
+    @property
+    def whole(self) -> bool:
+        return self.complete and not self.stopped
+
     def exit_code(self, *, allow_unavailable: bool = False) -> Exit:
         statuses = {result.status for result in self.results}
         if statuses.intersection((*FAILURES, "xpass")):
             return Exit.FAILED
-        if "error" in statuses or self.unexcused():
+        if "error" in statuses or self.cut_short or self.unexcused():
             return Exit.UNTESTED
         checked = statuses.intersection(("pass", "xfail"))
         return Exit.OK if checked or allow_unavailable else Exit.UNTESTED
@@ -171,7 +198,10 @@ class Report:
         optional = {
             "unmatched": self.unmatched,
             "shards": self.shards,
-            "setups": {name: asdict(setup) for name, setup in self.setups.items()},
+            "held": self.held,
+            "awaits_shards": self.awaits_shards,
+            "cut_short": self.cut_short,
+            "setups": {name: setup.to_record() for name, setup in self.setups.items()},
         }
         return {
             "schema": SCHEMA,
@@ -182,5 +212,6 @@ class Report:
             "notes": self.notes,
             "coverage": self.coverage,
             **{key: value for key, value in optional.items() if value},
+            "result_count": len(self.results),
             "results": [result.to_record() for result in self.results],
         }

@@ -5,6 +5,7 @@ from ruamel.yaml import YAML
 from support import REPOSITORY
 
 from shmemtest.config.expectations import read_expectations
+from shmemtest.suite.axes import Axis
 from shmemtest.suite.selection import Selection, select
 
 CONFIGS = REPOSITORY / "configs"
@@ -54,10 +55,48 @@ def test_an_entry_that_matches_nothing_is_reported(made_up, judged):
 
 
 @pytest.mark.parametrize(
+    "ids", [f"[{SMALL},count=4]", f"[get/*, {SMALL}, count=4]", "[put/*,count=4]"]
+)
+def test_a_case_id_in_brackets_stays_whole(made_up, judged, ids):
+    report = made_up("r.json", {SMALL: "fail", f"{SMALL},count=4": "fail"})
+    assert judged(report, f"case: {ids}")[1] == ["fail", "xfail"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        (f"tester: put, witness: '{SMALL},cuont=4'", "did you mean 'count'?"),
+        ("tester: put, witness: put/*", "its witness put/* is no case"),
+        (f"tester: put, witness: '{LARGE}'", "its witness was not checked"),
+        (f"tester: put, witness: {SMALL}, race: true", "no witness has to fail"),
+        ("tester: [put, gett], race: true", "did you mean 'get'?"),
+        ("dtype: [mem, flaot], race: true", "did you mean 'float'?"),
+        (f"case: [{SMALL}, get/host], race: true", "its case get/host is no case"),
+    ],
+)
+def test_a_part_of_an_entry_that_has_no_effect_is_reported(made_up, judged, pattern, message):
+    code, _, text = judged(made_up("r.json", {SMALL: "pass"}), pattern)
+    assert code == 0 and "e.yaml:2: " in text and message in text
+
+
+def test_a_long_list_costs_a_case_no_more_than_a_short_one(made_up, judged, monkeypatch):
+    """Counted in the values that are compared, since a clock would count other work too."""
+    report = made_up("r.json", {f"{SMALL},count=9,dest_offset={n}": "pass" for n in range(200)})
+    parsed, parse = [], Axis.parse
+    monkeypatch.setattr(Axis, "parse", lambda *given: parsed.append(1) or parse(*given))
+    values = f"tester: put, count: {list(range(1000, 1100))}"
+    assert judged(report, values, *(f"count: {n}" for n in range(2000, 2100)))[0] == 0
+    assert len(parsed) < 4000
+
+
+@pytest.mark.parametrize(
     ("entry", "message"),
     [
         ("{tester: put}", "needs a `reason`"),
         ("{reason: x, tester: put, backend: sim.}", "did you mean 'sim'?"),
+        ("{reason: x, case: put/host/pes=2,count=4}", "quote a case id that has commas"),
+        ("{reason: x, during: finalize}", "choose from start, load, check, stop"),
+        ("{reason: x, tester: put, stack: {ucx: '<new'}}", "ucx takes a range"),
         ("{reason: all}", "needs a pattern"),
         ("{reason: x, tester: put, rase: true}", "did you mean 'race'?"),
         ("{reason: x, tester: put, race: maybe}", "race should be a valid boolean"),

@@ -57,6 +57,11 @@ def test_other_spellings_mean_the_same(write, text):
     assert cells(write("m.yaml", text)) == ["suite=quick tester=put level=wg size=4KiB"]
 
 
+def test_a_case_id_in_brackets_stays_whole(write):
+    path = write("m.yaml", "matrix: {tester: [put/host/pes=2,count=4, init]}")
+    assert cells(path) == ["tester=put/host/pes=2,count=4", "tester=init"]
+
+
 def test_a_shape_that_looks_like_a_hexadecimal_number_stays_a_shape(write):
     path = write("m.yaml", "matrix: {tester: tile_broadcast, tile: [0x4]}")
     assert cells(path) == ["tester=tile_broadcast tile=0x4"]

@@ -31,14 +31,39 @@ def compared(command, made_up):
         ("pass", "not_run", 1, "No longer checked"),
         ("pass", "error", 3, "Could not be tested"),
         ("pass", "xfail", 0, "Now a known failure"),
-        ("fail", "crash", 0, "No regression"),
-        ("fail", None, 0, "No regression"),
+        ("fail", "fail", 0, "No regression"),
+        ("fail", "crash", 1, "Failing in a new way"),
+        ("timeout", "fail", 1, "Failing in a new way"),
+        ({"status": "xfail", "failed_as": "fail"}, "crash", 1, "xfail (fail), now crash"),
+        ({"status": "xfail", "failed_as": "crash"}, "crash", 0, "No regression"),
+        ("fail", None, 0, "Failed before, and no longer checked"),
+        ("fail", {"status": "not_run", "stopped": True}, 3, "Incomplete: the new report"),
         ("fail", "pass", 0, "Fixed"),
     ],
 )
 def test_changes_of_status(compared, was, now, code, word):
     found, text = compared({CASE: was} if was else {}, {CASE: now} if now else {})
     assert found == code and word in text
+
+
+def test_a_failing_case_that_is_still_asked_for_may_not_vanish(command, made_up):
+    made_up("old.json", {STEADY: "pass", CASE: "fail"}, selection="a")
+    made_up("new.json", {STEADY: "pass"}, selection="a")
+    assert command("compare", "old.json", "new.json")[0] == 1
+
+
+def test_a_launch_that_newly_fails_is_a_regression_and_one_that_no_longer_does_is_fixed(compared):
+    failure = {"kind": "crash", "during": "stop"}
+    stop = {"launch@stop/host/pes=2": {"status": "crash", "tester": "launch", "failure": failure}}
+    assert [compared(*sides)[0] for sides in (({}, stop), (stop, stop))] == [1, 0]
+    code, text = compared(stop, {})
+    assert code == 0 and "Fixed: 1" in text
+    assert "Fixed" not in compared(stop, {}, top={"shards": ["1/2"]})[1]
+
+
+def test_a_large_slowdown_that_is_not_sure_leads_the_verdict(compared):
+    code, text = compared({TIMED: [1.0]}, {TIMED: [1521.0]})
+    assert code == 0 and "Inconclusive: up to 1,521x slower" in text and "No regression" not in text
 
 
 @pytest.mark.parametrize("case", [CASE, "gone/host/pes=2"])

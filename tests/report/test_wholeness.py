@@ -1,0 +1,73 @@
+"""No part of a run passes for the whole, and no failure hides another."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+PUT, GET = "put/host/pes=2", "get/host/pes=2"
+
+
+@pytest.fixture
+def shards(made_up):
+    for name, facts in (("a", {}), ("b", {"options": {"schedule": "2"}}), ("c", {"seed": 2})):
+        for number, case in ((1, PUT), (2, GET)):
+            made_up(f"{name}{number}", {case: "pass"}, {"shards": [f"{number}/2"]}, **facts)
+
+
+@pytest.mark.parametrize(
+    ("names", "code"),
+    [("a1 a2 b1", 3), ("a1 b2", 3), ("a1 a2 c1", 3), ("a1 c2", 0), ("a1 b2 a2 b1", 0)],
+)
+def test_each_setup_needs_each_shard(command, shards, names, code):
+    assert command("report", *names.split(), "--json", "all")[0] == code
+    assert json.loads(Path("all").read_text())["complete"] == (code == 0)
+    assert command("report", "all")[0] == code
+
+
+def test_a_later_merge_may_bring_the_missing_shard(command, shards):
+    _, said = command("report", "a1", "a2", "b1", "--json", "most")
+    assert "Shard 2/2 is missing for shm schedule=2." in said
+    assert command("report", "most", "b1")[0] == 3
+    code, said = command("report", "most", "b2")
+    assert code == 0 and "hard" not in said
+
+
+def test_an_incomplete_side_compares_as_untested(command, shards):
+    command("report", "a1", "a2", "--json", "whole"), command("report", "a1", "--json", "half")
+    for sides in (("whole", "half"), ("half", "whole")):
+        code, said = command("compare", *sides)
+        assert code == 3 and "No regression" not in said
+
+
+@pytest.mark.parametrize("more", [("get",), ("--repeat", "2")], ids=" ".join)
+def test_a_list_does_not_excuse_what_fail_fast_left_out(command, write, more):
+    cases = (PUT, GET) if "get" in more else (PUT, *more)
+    bad = ("--backend", "sim", "--option", "fault=one_wrong_byte")
+    assert command("run", *cases, *bad, "--fail-fast", "--json", "r.json")[0] == 1
+    write("e.yaml", "expect: [{reason: r, tester: put, race: true}]")
+    assert command("report", "r.json", "--expect", "e.yaml")[0] == 3
+
+
+def test_a_report_misses_a_result_that_was_deleted(command, made_up):
+    command("report", made_up("r.json", {PUT: "fail", GET: "pass"}), "--json", "all.json")
+    lines = Path("all.json").read_text().splitlines()
+    Path("all.json").write_text("\n".join(line for line in lines if PUT not in line))
+    code, said = command("report", "all.json")
+    assert code == 3 and "all.json has lost 1 of its 2 results" in said
+
+
+@pytest.mark.parametrize(
+    ("other", "listed", "code", "shown"),
+    [
+        ("crash", "fail", 1, "crash"),
+        ("crash", "crash", 1, "fail"),
+        ("crash", "[fail, crash]", 0, "xfail"),
+        ("error", "fail", 3, "error"),
+    ],
+)
+def test_a_merge_keeps_every_kind_of_failure(command, made_up, judged, other, listed, code, shown):
+    reports = made_up("a.json", {PUT: "fail"}), made_up("b.json", {PUT: other})
+    for order in (reports, reports[::-1]):
+        command("report", *order, "--json", "both.json")
+        assert judged("both.json", f"tester: put, status: {listed}")[:2] == (code, [shown])
