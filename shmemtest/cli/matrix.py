@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack, closing
 
+import click
+
 from shmemtest.backends.base import Backend, Library
 from shmemtest.backends.registry import backend_class, open_backend
 from shmemtest.cli import arguments, run
@@ -19,9 +21,10 @@ from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import FAILURES, Report
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
-from shmemtest.text import counted
+from shmemtest.text import counted, printable
 
 Opened = tuple[Backend, Library] | Unavailable
+_STYLED_CELLS = 200  # wrapping and styling a line takes a millisecond
 
 
 def run_matrix(given: Given) -> Exit:
@@ -34,9 +37,10 @@ def run_matrix(given: Given) -> Exit:
     allowed = all(section.allow_unavailable for section in sections)
     lists = {path for section in sections for path in section.lists}
     gate = Gate({**given, "allow_unavailable": allowed}, [matrix_path(given["file"])], lists)
+    cases = _Cases()
     if given["dry_run"]:
         catch_interrupts()
-        fill_cells(sections, lambda _, selection: select(selection))
+        fill_cells(sections, lambda _, selection: cases(selection, None))
         _keep_shard(sections, shard)
         _print_cells(sections)
         return Exit.OK
@@ -45,8 +49,8 @@ def run_matrix(given: Given) -> Exit:
     try:
         catch_interrupts()
         with ExitStack() as stack:
-            opened = {id(section): _open(section, stack) for section in sections}
-            fill_cells(sections, lambda section, selection: _cases(opened[id(section)], selection))
+            opened = _open_all(sections, stack)
+            fill_cells(sections, lambda section, selection: cases(selection, opened[id(section)]))
             _keep_shard(sections, shard)
             for section in sections:
                 if not _run(section, opened[id(section)], progress, reports, given):
@@ -66,6 +70,18 @@ def run_matrix(given: Given) -> Exit:
     return Exit.INTERRUPTED if interrupted else code
 
 
+def _open_all(sections: list[Section], stack: ExitStack) -> dict[int, Opened]:
+    """By each section's id. Those that differ only in seeds and the like share one backend."""
+    backends: dict[str, Opened] = {}
+    opened = {}
+    for section in sections:
+        selections = [cell.selection for cell in section.cells]
+        if (key := repr((section.backend, section.settings, selections))) not in backends:
+            backends[key] = _open(section, stack)
+        opened[id(section)] = backends[key]
+    return opened
+
+
 def _open(section: Section, stack: ExitStack) -> Opened:
     try:
         backend = stack.enter_context(closing(open_backend(section.backend, section.settings)))
@@ -74,10 +90,17 @@ def _open(section: Section, stack: ExitStack) -> Opened:
         return reason
 
 
-def _cases(opened: Opened, selection: Selection) -> list[Case]:
-    if isinstance(opened, Unavailable):
-        return select(selection)
-    return run.cases_for(selection, opened[1])
+class _Cases:
+    """Lists a selection once for each library, however many cells have it."""
+
+    def __init__(self) -> None:
+        self._listed: dict[tuple[str, int], list[Case]] = {}
+
+    def __call__(self, selection: Selection, opened: Opened | None) -> list[Case]:
+        if (key := (repr(selection), id(opened))) not in self._listed:
+            library = opened[1] if isinstance(opened, tuple) else None
+            self._listed[key] = run.cases_for(selection, library) if library else select(selection)
+        return self._listed[key]
 
 
 def _keep_shard(sections: list[Section], shard: tuple[int, int]) -> None:
@@ -105,11 +128,12 @@ def _run(
     reports.append(report)
     report.environment["setup"] = section.name
     run.describe(report, [cell.selection for cell in section.cells], section.options)
-    run.watch_for(progress, section.expectations, report)
     try:
-        run.run_cases(supervisor, section.cases, section.options)
+        run.run_cases(supervisor, section.cases, section.options, progress, section.expectations)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {section.name}: {reason}")
+    if reports[1:] and report.coverage == reports[-2].coverage:
+        report.coverage = reports[-2].coverage  # thousands of names, kept once
     whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance
     if whole and {result.status for result in report.results} == {"unsupported"}:
         _untested(section, report, "every case is unsupported")
@@ -123,12 +147,20 @@ def _run(
 
 def _print_cells(sections: list[Section]) -> None:
     console = terminal.new_console()
+    plain = sum(len(section.cells) for section in sections) > _STYLED_CELLS
+
+    def say(text: str, style: str, indent: int = 0) -> None:
+        if plain:
+            click.echo(" " * indent + printable(text))
+        else:
+            terminal.say(console, text, style, indent)
+
     for section in sections:
-        terminal.say(console, f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
+        say(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
         for cell in section.cells:
             size = f"skipped: {cell.skipped}" if cell.skipped else counted(len(cell.cases), "case")
             text = cell.describe(without=("backend", "name")) or "every tester"
-            terminal.say(console, f"{text} ({size})", "dim" if cell.skipped else "", indent=2)
+            say(f"{text} ({size})", "dim" if cell.skipped else "", indent=2)
     cells = counted(sum(len(section.cells) for section in sections), "cell")
     cases = counted(sum(len(section.cases) for section in sections), "case")
     terminal.say(console, f"{cells} with {cases}, before a library narrows the levels.")

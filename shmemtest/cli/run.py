@@ -21,7 +21,8 @@ from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.result import FAILURES, Report
+from shmemtest.suite.repeats import absorb, outcome
+from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
@@ -52,13 +53,31 @@ def shard_names(shard: tuple[int, int]) -> list[str]:
     return [f"{shard[0]}/{shard[1]}"] * (shard[1] > 1)
 
 
-def watch_for(progress: ProgressLine, known: "Expectations | None", report: Report) -> None:
-    """Known failures are excused as they come, so that they do not trip --fail-fast."""
-    progress.amend = known.applying(report.environment).excuse if known else None
+def run_cases(
+    supervisor: Supervisor,
+    cases: Sequence[Case],
+    options: RunOptions,
+    progress: ProgressLine,
+    known: "Expectations | None",
+) -> None:
+    """Runs them into the supervisor's report, with all that a gate needs to judge it later."""
+    report, troubles = supervisor.report, {}
+    listed = known.applying(report.environment) if known else None
 
+    def amend(result: Result) -> None:
+        if result.status in (*FAILURES, "error"):
+            troubles[result.id, result.status] = result
+        if listed:  # as they come, so that known failures do not trip --fail-fast
+            listed.excuse(result)
 
-def run_cases(supervisor: Supervisor, cases: Sequence[Case], options: RunOptions) -> None:
-    report = supervisor.run(cases)
+    progress.amend = amend
+    try:
+        supervisor.run(cases)
+    finally:
+        kept = {result.id: result for result in report.results}
+        for (case_id, kind), result in troubles.items():
+            if case_id in kept and outcome(kept[case_id]) != kind:  # in another repeat
+                absorb(kept[case_id], result)
     stopped = options.fail_fast and any(result.status in FAILURES for result in report.results)
     if stopped and options.repeat > 1:  # a case that has a result may still lack repeats
         report.cut_short = True
@@ -80,9 +99,8 @@ def execute(given: Given, *, bench: bool) -> Exit:
             report = supervisor.report
             describe(report, [selection], options)
             report.shards = shards
-            watch_for(progress, gate.expectations, report)
             terminal.print_heading(gate.console, report)
-            run_cases(supervisor, cases, options)
+            run_cases(supervisor, cases, options, progress, gate.expectations)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {reason}")
         absent = "library" not in report.environment and not isinstance(reason, Unusable)

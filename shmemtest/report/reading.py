@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import chain
+from itertools import chain, pairwise
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,9 @@ def read_report(path: Path) -> Report:
         shards = chain(report.shards, *held)
         if not all(map(_SHARD.fullmatch, shards)) or not isfinite(sum(report.seconds.values())):
             raise ValueError("shards must be of the form I/N, and seconds numbers")
+        for before, name in pairwise(report.setups):
+            if record["setups"][name].get("coverage_as_before"):
+                report.setups[name].coverage = report.setups[before].coverage
         for environment in (report.environment, *(s.environment for s in report.setups.values())):
             if not isinstance(environment.get("options", {}), dict):
                 raise ValueError("environment.options must be an object")

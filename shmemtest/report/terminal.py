@@ -16,7 +16,7 @@ from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
 from shmemtest.report.summary import RED, Row, causes, rows
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import Report, Result
+from shmemtest.suite.result import MANY_SETUPS, Report, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
 
@@ -60,7 +60,10 @@ def print_heading(console: Console, report: Report, name: str = "") -> None:
 
 def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
     """`headed`: the caller has printed the heading of a lone setup already."""
-    for name, part in report.parts().items():
+    parts = shown = report.parts()
+    if len(parts) > MANY_SETUPS:
+        shown = _telling(parts)
+    for name, part in shown.items():
         if not headed and part.results:
             print_heading(console, part, name)
         console.print()
@@ -76,9 +79,22 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             say(console, coverage, "dim")
         if report.setups and part.results:
             console.print()
+    if rest := len(parts) - len(shown):
+        say(console, f"{counted(rest, 'more setup')} ended like one above; --json has each.", "dim")
     for note in summary.caveats(report):
         say(console, note, "yellow")
     _print_totals(console, report)
+
+
+def _telling(parts: dict[str, Report]) -> dict[str, Report]:
+    """The first few setups, those with timings, and the first that ended in each way."""
+    endings: dict[object, str] = {}
+    for number, (name, part) in enumerate(parts.items()):
+        ending = tuple((result.id, result.status, result.cause) for result in part.results)
+        endings.setdefault(ending, name)
+        if number < MANY_SETUPS or any(result.measurement for result in part.results):
+            endings[name] = name
+    return {name: parts[name] for name in endings.values()}
 
 
 def print_comparison(console: Console, comparison: Comparison) -> None:

@@ -23,6 +23,8 @@ STATUSES = (
 FAILURES = ("fail", "crash", "timeout")
 LAUNCH = "launch"
 """Stands for the tester in a result that is no case's: `launch@start/host/pes=2`."""
+MANY_SETUPS = 16
+"""Past so many, as in a sweep of seeds, what setups have in common is not repeated."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
 
 
@@ -117,9 +119,6 @@ class Setup:
     unmatched: list[str] = field(default_factory=list)
     held: dict[str, list[str]] = field(default_factory=dict)
 
-    def to_record(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if value or key != "held"}
-
 
 @dataclass
 class Report:
@@ -194,6 +193,18 @@ class Report:
         checked = statuses.intersection(("pass", "xfail"))
         return Exit.OK if checked or allow_unavailable else Exit.UNTESTED
 
+    def _setup_records(self) -> dict[str, dict[str, Any]]:
+        """A coverage has thousands of names, so a long row of setups does not repeat one."""
+        records, before = {}, None
+        for number, (name, setup) in enumerate(self.setups.items()):
+            records[name] = {
+                key: each for key, each in vars(setup).items() if each or key != "held"
+            }
+            if number >= MANY_SETUPS and setup.coverage == before:
+                records[name] |= {"coverage": {}, "coverage_as_before": True}
+            before = setup.coverage
+        return records
+
     def to_record(self) -> dict[str, Any]:
         optional = {
             "unmatched": self.unmatched,
@@ -201,7 +212,7 @@ class Report:
             "held": self.held,
             "awaits_shards": self.awaits_shards,
             "cut_short": self.cut_short,
-            "setups": {name: setup.to_record() for name, setup in self.setups.items()},
+            "setups": self._setup_records(),
         }
         return {
             "schema": SCHEMA,

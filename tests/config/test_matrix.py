@@ -6,8 +6,10 @@ import pytest
 from ruamel.yaml import YAML
 from support import REPOSITORY
 
+from shmemtest.backends.registry import backend_class
 from shmemtest.config.matrix import read_matrix
 from shmemtest.config.schema import matrix_schema
+from shmemtest.report.reading import read_report
 
 CONFIGS = REPOSITORY / "configs"
 READY = sorted(path for path in CONFIGS.glob("*.yaml") if ".expect" not in path.name)
@@ -198,3 +200,17 @@ def test_the_manuals_examples_open(write):
     for example in examples:
         assert cells(write("m.yaml", example))
         jsonschema.validate(YAML(typ="safe").load(example), matrix_schema())
+
+
+def test_a_sweep_of_seeds_repeats_nothing_that_its_setups_share(command, write, monkeypatch):
+    probes, probe = [], backend_class("sim").probe
+    monkeypatch.setattr(backend_class("sim"), "probe", lambda it: probes.append(1) or probe(it))
+    sweep = f"{{tester: put/host/pes=2, backend: sim, seed: {list(range(1, 41))}}}"
+    faulty = "{tester: put/host/pes=2, backend: sim, option: fault=one_wrong_byte}"
+    path = write("m.yaml", f"matrix: [{sweep}, {faulty}]")
+    code, text = command("matrix", path, "--json", "r.json")
+    assert code == 1 and len(probes) == 2
+    assert "FAIL put" in text and "24 more setups ended like" in text and "40 pass" in text
+    assert path.with_name("r.json").read_text().count("routines_not_called") <= 17
+    setups = read_report(path.with_name("r.json")).setups
+    assert setups["sim seed=40"].coverage == setups["sim"].coverage != {}

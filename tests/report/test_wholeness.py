@@ -1,9 +1,12 @@
 """No part of a run passes for the whole, and no failure hides another."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+
+from shmemtest.run.results import ResultMaker
 
 PUT, GET = "put/host/pes=2", "get/host/pes=2"
 
@@ -71,3 +74,13 @@ def test_a_merge_keeps_every_kind_of_failure(command, made_up, judged, other, li
     for order in (reports, reports[::-1]):
         command("report", *order, "--json", "both.json")
         assert judged("both.json", f"tester: put, status: {listed}")[:2] == (code, [shown])
+
+
+def test_a_runs_repeats_keep_every_kind_of_failure(command, judged, monkeypatch):
+    kinds, checked = ["fail", "crash"], ResultMaker.checked
+    monkeypatch.setattr(
+        ResultMaker, "checked", lambda *given: replace(checked(*given), status=kinds.pop(0))
+    )
+    assert command("run", PUT, "--backend", "sim", "--repeat", "2", "--json", "r.json")[0] == 1
+    assert judged("r.json", "tester: put, status: fail")[:2] == (1, ["crash"])
+    assert judged("r.json", "tester: put, status: crash")[:2] == (1, ["fail"])
