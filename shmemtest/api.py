@@ -14,7 +14,7 @@ from shmemtest.plan.dtypes import (
     TILE_TYPES,
     Array,
 )
-from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial
+from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial, Subset
 from shmemtest.plan.memory import HANDLE_KINDS, LAYOUTS, View
 from shmemtest.plan.patterns import Operands
 from shmemtest.plan.plan import Callers, Group, Plan
@@ -55,6 +55,7 @@ __all__ = [
     "Plan",
     "Seen",
     "Serial",
+    "Subset",
     "Team",
     "Tester",
     "Unsupported",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.api import Among, Axes, Axis, Callers, Case, Plan, Tester, View
+from shmemtest.api import Among, Axes, Axis, Callers, Case, Plan, Seen, Subset, Tester, View
 
 from .common import only_pes
 from .one_sided import (
@@ -266,11 +266,22 @@ class Variables:
         elif form == "any":  # -1 is SIZE_MAX
             judge = Among(f"the index from any, with {self.cmp},", met or [-1])
             plan.expect_that(judge, result, on=pes, rule=rule)
+        elif self.case.tester.name == WaitUntilMany.name and len(met) > 1:
+            # A test owes every index that qualifies, but a wait only one.
+            subset = Subset(f"indices from some with {self.cmp}", met)
+            plan.expect_that(subset, indices[: len(met)], result, on=pes, rule=rule)
+            plan.observe(partial(_left_out, len(met)), result, on=pes, rule="WAIT-5")
+            plan.ignore(indices, on=pes)
         else:
             plan.expect(result, on=pes, equals=len(met), rule=rule)
             judge = Among(f"an index from some, with {self.cmp},", met, all_occur=True)
             plan.expect_that(judge, indices[: len(met)], on=pes, rule=rule)
             plan.ignore(indices, on=pes)
+
+
+def _left_out(qualifying: int, counts: Seen) -> str:
+    fewer = any(count.item() < qualifying for count in counts.values())
+    return "wait_until_some named only some of the elements that qualified" * fewer
 
 
 class WatchMany(Watching):
@@ -354,21 +365,57 @@ class TestMany(WatchMany):
 
 
 class AnyIsFair(Tester):
-    """Repeated `any` calls come to report every variable that qualifies, not always the same."""
+    """Repeated `any` or `some` calls come to report every variable that qualifies.
+
+    The rule sets no bound. What `rounds` calls leave out is observed, and the calls then go on
+    for as long as any wait may take.
+    """
 
     name = "any_fairness"
-    subjects = ("wait_until_any", "wait_until_any_vector", "test_any", "test_any_vector")
+    subjects = (
+        *("wait_until_any", "wait_until_any_vector", "test_any", "test_any_vector"),
+        *("wait_until_some", "wait_until_some_vector"),  # test_some owes them all at once
+    )
     levels = SCALAR_LEVELS
     axes = Axes(call=subjects, rounds=Axis((300,), low=100, high=1_000_000), pes=only_pes(2))
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.rounds, caller = case.rounds, plan.group().on(0)
-        ivars = plan.buffer("ivars", "long", 4, fill=(7, 7, 0, 7))
+        ivars, qualifying = plan.buffer("ivars", "long", 4, fill=(7, 7, 0, 7)), [0, 1, 3]
         vector = case.call.endswith("_vector")
-        wanted = plan.buffer("values", "long", 4, fill=7) if vector else 7
-        reported = plan.register("size", case.rounds, name="index")
+        condition = (None, "eq", plan.buffer("values", "long", 4, fill=7) if vector else 7)
+        every_bit = sum(1 << index for index in qualifying)
+        unreported = plan.register(fill=every_bit, name="unreported_bits")
+        results = plan.register("size", case.rounds + 1, name="result", fill=0)
+        indices = None
+        if "some" in case.call:
+            indices = plan.buffer("indices", "size", 4, space=local_space(plan))
+            plan.ignore(indices, on=0)
+
+        def strike_off(reported: View) -> None:
+            for index in qualifying:
+                with caller.when(reported, "eq", index):
+                    caller.calc(unreported, "and", ~(1 << index), into=unreported)
+
+        def ask(result: View) -> None:
+            if indices is None:
+                strike_off(caller.call(case.call, ivars, len(ivars), *condition, into=result))
+                return
+            caller.call(case.call, ivars, len(ivars), indices, *condition, into=result)
+            for place in range(len(qualifying)):
+                with caller.when(result, "gt", place):
+                    strike_off(indices[place])
+
+        def describe(seen: Seen) -> str:
+            return f"{case.rounds} calls left out an element that qualified" * bool(seen[0])
+
         with caller.repeat(case.rounds) as turn:
-            caller.call(case.call, ivars, len(ivars), None, "eq", wanted, into=reported[turn])
-        plan.expect_that(
-            Among("the index", [0, 1, 3], all_occur=True), reported, on=0, rule="WAIT-6"
-        )
+            ask(results[turn])
+        plan.observe(describe, caller.snapshot(unreported, final=False), on=0, rule="WAIT-6")
+        # Calls that name none of them have failed by now, and need not hang as well.
+        with caller.when(unreported, "ne", every_bit), caller.until():
+            ask(results[-1])
+            caller.leave_if(unreported, "eq", 0)
+        plan.expect(unreported, on=0, equals=0, rule="WAIT-6")
+        right = Among("the count", [1, 2, 3]) if indices else Among("the index", qualifying)
+        plan.expect_that(right, results, on=0, rule="WAIT-5")

@@ -75,6 +75,27 @@ class Among:
 
 
 @dataclass(frozen=True)
+class Subset:
+    """A list names one or more of `values`, none twice. Its views: the list, and its length."""
+
+    what: str
+    values: Sequence[int]
+
+    def __call__(self, seen: Seen, lengths: Seen) -> str | None:
+        for pe, values in seen.items():
+            length, most = lengths[pe].item(), len(self.values)
+            if not 1 <= length <= most:
+                return f"PE {pe}: the number of {self.what} is {length}, expected 1 to {most}"
+            listed = values.reshape(-1)[:length]
+            if wrong := Among(f"one of the {self.what}", self.values)({pe: listed}):
+                return wrong
+            ((value, times),) = Counter(listed.tolist()).most_common(1)
+            if times > 1:
+                return f"PE {pe}: {value} is {times} times among the {self.what}, expected once"
+        return None
+
+
+@dataclass(frozen=True)
 class Nonzero:
     """At least so many elements are not zero. A PE is excused if a second view is all zeros."""
 

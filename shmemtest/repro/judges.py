@@ -4,7 +4,7 @@ import json
 
 from shmemtest.plan.data import Predicate
 from shmemtest.plan.dtypes import HALF_TYPES
-from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial
+from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial, Subset
 from shmemtest.plan.memory import View
 from shmemtest.plan.patterns import as_array
 from shmemtest.repro.checks import Checks, Lanes, Walk
@@ -28,7 +28,7 @@ class Judges:
     def can_judge(self, predicate: Predicate) -> bool:
         if isinstance(predicate.judge, Agreed | Serial):
             return self.gathers and len(predicate.pes) == self._scope.plan.pes
-        return isinstance(predicate.judge, Each | Among | Nonzero)
+        return isinstance(predicate.judge, Each | Among | Subset | Nonzero)
 
     def lanes(self, predicate: Predicate) -> Lanes:
         judge, views, pes = predicate.judge, predicate.views, predicate.pes
@@ -38,6 +38,8 @@ class Judges:
                     return {pe: self._each(judge, views[0], pe) for pe in pes}
                 case Among():
                     return self._among(judge, views[0], pes)
+                case Subset():
+                    return self._subset(judge, views, pes)
                 case Nonzero():
                     names = [self._scope.unique(name) for name in ("count", "ever")[: len(views)]]
                     return {pe: self._nonzero(judge, views, names, pe) for pe in pes}
@@ -99,6 +101,30 @@ class Judges:
                 body = [Node("long matches = 0;"), *walk.around([tally]), demand]
                 nodes.append(Node(each_allowed, body))
             lanes[pe] = nodes
+        return lanes
+
+    def _subset(self, judge: Subset, views: tuple[View, ...], pes: tuple[int, ...]) -> Lanes:
+        """The list is right if it names as many of the values as it is long."""
+        listed, length = views
+        rows = dict.fromkeys(pes, as_array(judge.values, listed.dtype))
+        table, named = self._data.lookup("allowed", listed.dtype, rows), self._scope.unique("named")
+        what, wanted = f"the number of {judge.what}", "that of the distinct right ones, and not 0"
+        lanes = {}
+        for pe in pes:
+            walk, value = self._elements(listed, pe)
+            count = f"(long){self._variables.value(length, pe)}"
+            allowed = f"({self._data.type_of(listed.dtype)})({table(pe, 'n')})"
+            tally = Node(f"matches += {walk.flat} < {count} && {value} == {allowed};")
+            body = [
+                Node("long matches = 0;"),
+                *walk.around([tally]),
+                Node(f"{named} += !!matches;"),
+            ]
+            lanes[pe] = [
+                Node(f"long {named} = 0;"),
+                Node(f"for (long n = 0; n < {len(judge.values)}; n++)", body),
+                self._demand(f"{named} > 0 && {named} == {count}", what, count, wanted),
+            ]
         return lanes
 
     def _nonzero(

@@ -101,7 +101,7 @@ class ResultMaker:
             if text:
                 observations.append(f"{predicate.rule}: {text}")
         result = self.result(item, "pass")
-        result.observation = "; ".join(observations)
+        result.observation = "; ".join(dict.fromkeys(observations))
         return result
 
     def interrupted(self, item: Prepared, plan: PlanData, place: int, incident: Incident) -> Result:

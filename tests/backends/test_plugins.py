@@ -15,7 +15,7 @@ TESTER_NAMES = """
     ATOMIC_TYPES BITWISE_ATOMIC_TYPES BITWISE_REDUCE_TYPES COMPLEX_TYPES DEVICE_LEVELS
     EXTENDED_ATOMIC_TYPES HALF_TYPES HANDLE_KINDS LAYOUTS LEVELS REDUCE_OPS SIZED_TYPES
     STANDARD_TYPES TEAM_SHAPES TILE_TYPES Agreed Among Array Axes Axis Callers Case Each
-    Group Nonzero Operands Plan Seen Serial Team Tester Unsupported View define_rule
+    Group Nonzero Operands Plan Seen Serial Subset Team Tester Unsupported View define_rule
     family_types fold team_members
 """
 BACKEND_NAMES = """

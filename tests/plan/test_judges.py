@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from shmemtest.api import Agreed, Among, Each, Nonzero, Plan, Serial
+from shmemtest.api import Agreed, Among, Each, Nonzero, Plan, Serial, Subset
 from shmemtest.backends.embedded.library import contract
 from shmemtest.plan.judges import unserial
 from shmemtest.plan.plan import written
@@ -58,6 +58,22 @@ def test_a_lost_update_is_rejected(op, fetched, right, wrong):
 def test_a_judge_tells_right_from_wrong(judge, right, wrong, complaint):
     assert judge(seen(*right)) is None
     assert complaint in judge(seen(*wrong))
+
+
+@pytest.mark.parametrize(
+    ("listed", "length", "complaint"),
+    [
+        ([4, 9, 9], 1, None),
+        ([4, 0, 2], 3, None),
+        ([4, 0, 2], 0, "the number of x is 0, expected 1 to 3"),
+        ([4, 0, 2], 4, "the number of x is 4, expected 1 to 3"),
+        ([4, 1, 2], 2, "one of the x is 1, expected one of 0, 2, 4"),
+        ([4, 4, 2], 2, "4 is 2 times among the x, expected once"),
+    ],
+)
+def test_a_subset_is_judged_as_far_as_its_length(listed, length, complaint):
+    said = Subset("x", [0, 2, 4])(seen(listed), seen(length))
+    assert said == (complaint and f"PE 0: {complaint}")
 
 
 @pytest.mark.parametrize(

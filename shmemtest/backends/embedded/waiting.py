@@ -65,6 +65,8 @@ class Waiting(OneSided):
             yield lambda: len(qualifying()) >= needed
         if call.op == "any" and found:
             found = [self.pick(found)]
+        elif call.op == "some" and call.routine.traits.waits and found:
+            found = self.pick_some(found)
         for index in found:
             self.fabric.watched(Region(ivars + index * size, size))
         if call.op == "some":
@@ -74,6 +76,10 @@ class Waiting(OneSided):
 
     def pick(self, indices: Sequence[int]) -> int:
         return self.fabric.any_of(indices)
+
+    def pick_some(self, indices: list[int]) -> list[int]:
+        """A wait, unlike a test, need not name them all."""
+        return indices
 
     # A ticket lock, kept on PE 0
 

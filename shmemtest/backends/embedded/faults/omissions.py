@@ -106,6 +106,22 @@ class AnyPicksLowest(Reference):
         return min(indices)
 
 
+@fault("H", "wait_until_some*")
+class SomeNamesLowest(Reference):
+    """wait_until_some always names the lowest index that qualifies, and no other."""
+
+    def pick_some(self, indices: list[int]) -> list[int]:
+        return indices[:1]
+
+
+@fault("H", "wait_until_some*")
+class SomeRepeatsAnIndex(Reference):
+    """wait_until_some names its first index again in place of its last."""
+
+    def pick_some(self, indices: list[int]) -> list[int]:
+        return [*indices[:-1], indices[0]]
+
+
 @fault("H", "calloc")
 class CallocClearsOneWord(Reference):
     """calloc zeroes no more than its first 8 bytes."""
