@@ -18,6 +18,8 @@ from shmemtest.plan.routines import Routine
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many parts are finished, and how many there are."""
 
+_LAYERS = {"ucx": "UCX", "nccl": "NCCL"}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -44,6 +46,10 @@ class Library:
     """The most PEs that can run here, and how to get more."""
     stack: Mapping[str, str] = field(default_factory=dict)
     """What lies beneath it, by lower-case name: {"ucx": "1.13.1", "provider": "tcp;ofi_rxm"}."""
+
+
+def stack_text(stack: Mapping[str, str]) -> str:
+    return ", ".join(f"{_LAYERS.get(name, name)} {version}" for name, version in stack.items())
 
 
 class Job(NamedTuple):

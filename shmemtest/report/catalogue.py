@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.base import Backend, Library, stack_text
 from shmemtest.errors import Unavailable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.report.terminal import new_console, new_table, say
@@ -51,7 +51,8 @@ def print_backend(
         say(console, backend.summary, indent=2)
     if isinstance(found, Library):
         levels = " ".join(found.contract.levels)
-        parts = (f"{found.name} {found.version}".strip(), found.device, f"levels: {levels}")
+        library = f"{found.name} {found.version}".strip()
+        parts = (library, stack_text(found.stack), found.device, f"levels: {levels}")
         say(console, "; ".join(filter(None, parts)), indent=2)
     else:
         say(console, str(found), "dim", indent=2)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from shmemtest.backends.base import stack_text
 from shmemtest.plan.routines import LEVELS
 from shmemtest.plan.rules import RULES
 from shmemtest.report.merge import library_of
@@ -143,6 +144,7 @@ def facts(report: Report) -> dict[str, str]:
     standard = get("standard") and f" (the OpenSHMEM {get('standard')} rules that apply to it)"
     found = {
         "Library": library_of(report.environment) + standard,
+        "Stack": stack_text(report.environment.get("stack") or {}),
         "Backend": get("backend"),
         "Command": get("command"),
         "Hardware": ", ".join(filter(None, (get("device"), get("cpu"), cores))),

@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from shmemtest.backends.base import stack_text
 from shmemtest.report import summary
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
@@ -54,6 +55,7 @@ def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
 def print_heading(console: Console, report: Report, name: str = "") -> None:
     facts = report.environment
     head = f"{name or facts.get('setup') or facts.get('backend')}: {library_of(facts)}"
+    head += f" ({stack_text(facts['stack'])})" if facts.get("stack") else ""
     parts = (head, facts.get("device"), f"seed {facts.get('seed')}")
     say(console, ", ".join(filter(None, parts)), "bold")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shmemtest import __version__
-from shmemtest.backends.base import Backend, Job, Library
+from shmemtest.backends.base import Backend, Job, Library, stack_text
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.errors import BadInput, Unsupported
@@ -261,6 +261,7 @@ class Bundle:
         finding, result, library = self.finding, self.finding.result, self.library
         facts = {
             "Library": self._name,
+            "Stack": stack_text(library.stack),
             "Device": library.device,
             "Routines": ", ".join(result.routines),
             "PEs": str(result.pes),

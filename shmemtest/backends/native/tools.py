@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,6 +19,7 @@ from shmemtest.errors import BadInput, Unavailable
 
 SPARE_HEAP = 64 << 20  # for the testers that allocate
 QUERY_SECONDS = 120  # for a tool that only tells something
+PROBE_SECONDS = 20  # for one whose answer a run can do without
 BUILD_SECONDS = 3600  # for one compilation or link; a GPU's collectives take many minutes
 MOST_OUTPUT = 64 << 20  # a library's preprocessed headers must fit
 _GRACE_SECONDS, _POLL_SECONDS = 2, 0.05
@@ -61,6 +63,13 @@ def user_launcher(template: str, pes: int) -> list[str]:
 
 def wrapped(runner: Path | str, wrap: str | None) -> list[str]:
     return [*(find_command(wrap, "tool", "check --wrap") if wrap else ()), str(runner)]
+
+
+def wrap_variables(wrap: str | None) -> dict[str, str]:
+    """What a `--wrap` of the form `env NAME=VALUE ...` sets. The wrapper itself is not run."""
+    program, *words = split_command(wrap, "tool") if wrap else [""]
+    pairs = takewhile(lambda word: "=" in word and not word.startswith(("-", "=")), words)
+    return dict(word.split("=", 1) for word in pairs) if Path(program).name == "env" else {}
 
 
 class Ran(NamedTuple):

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
-from shmemtest.backends.native.tools import heap_setting, unless_set
+from shmemtest.backends.native.tools import heap_setting, unless_set, wrap_variables
 from shmemtest.backends.nvshmem import mps
+from shmemtest.backends.nvshmem.stack import stack
 from shmemtest.backends.nvshmem.syntax import MPS, NvshmemSyntax
 from shmemtest.backends.recipe import Recipe
 from shmemtest.errors import BadInput, Unavailable
@@ -84,7 +85,13 @@ class Nvshmem(GpuBackend):
             caveat="Native tile collectives have not yet run on hardware." * self._nvls,
             timed="one-sided" if self._taking_turns else "all",
             max_pes=None if self._shared else self.pe_per_gpu("pass --option mps=on or share=on"),
+            stack=self._stack if to_run else {},
         )
+
+    @cached_property
+    def _stack(self) -> dict[str, str]:
+        settings = self.launch_environment(1) | wrap_variables(self.settings.wrap)
+        return stack(settings, shared=self._shared)
 
     def _check_options(self) -> None:
         launcher = self.settings.launcher

@@ -14,6 +14,7 @@ from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import Tools, find_command, wrapped
+from shmemtest.backends.openshmem.stack import Loaded, loaded
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.errors import Unavailable
 from shmemtest.plan.contract import Contract
@@ -52,7 +53,15 @@ class OpenShmem(Dialect):
         launcher = self.settings.launcher or (shlex.join(self._oshrun) if to_run else "")
         if to_run:
             self.launcher(1)
-        return Library(name, version, self._contract, shlex.join(self.oshcc), launcher)
+        stack, has_scans = self._loaded if to_run else Loaded({})
+        if vendor.startswith("Sandia") and version == "1.5.3" and has_scans:
+            version += "+main"  # it keeps that number, but the release has no scans
+        return Library(name, version, self._contract, shlex.join(self.oshcc), launcher, stack=stack)
+
+    @cached_property
+    def _loaded(self) -> Loaded:
+        settings = self.launch_environment() | tools.wrap_variables(self.settings.wrap)
+        return loaded(self._toolchain, settings, open_mpi="open_mpi" in self._facts)
 
     def contract(self) -> Contract:
         return self._contract

@@ -1,0 +1,38 @@
+"""What lies beneath NVSHMEM on this host: the driver, and NCCL if it is used."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+
+from shmemtest.backends.native.tools import PROBE_SECONDS, Tools
+
+# In a process of its own, since the loader reads LD_LIBRARY_PATH only as a process starts.
+_ASK_NCCL = """
+import ctypes
+code = ctypes.c_int()
+ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(code))
+print(f"nccl={code.value}")
+"""
+_ASK_DRIVER = ("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
+
+
+def stack(settings: Mapping[str, str], *, shared: bool) -> dict[str, str]:
+    """NVSHMEM turns NCCL off where PEs have a `shared` GPU."""
+    tools = Tools(settings)
+    disabled = {**os.environ, **settings}.get("NVSHMEM_DISABLE_NCCL", "0")
+    off = shared or not disabled.lower().startswith(("0", "n", "f"))
+    found = {"nccl": "off" if off else _nccl(tools)}
+    _, text = tools.run(_ASK_DRIVER, seconds=PROBE_SECONDS)
+    if driver := re.search(r"^\d+(\.\d+)+$", text, re.MULTILINE):
+        found["driver"] = driver[0]
+    return found
+
+
+def _nccl(tools: Tools) -> str:
+    _, text = tools.run([sys.executable, "-I", "-S", "-c", _ASK_NCCL], seconds=PROBE_SECONDS)
+    if not (printed := re.search(r"^nccl=(\d+)$", text, re.MULTILINE)):
+        return "off"
+    code = int(printed[1])
+    major, rest = divmod(code, 10_000 if code >= 10_000 else 1000)  # it grew a digit with 2.9
+    return f"{major}.{rest // 100}.{rest % 100}"
