@@ -1,4 +1,4 @@
-# Known failures of NVSHMEM on one GPU, with MPS and the default bootstrap, as seen on 3.5.21.
+# Known failures of NVSHMEM on one GPU, with MPS and without NCCL, as seen on 3.5.21.
 # Their programs also ran on 3.4.5 and 3.9.1; the bounds in between come from the headers.
 schema: 1
 library: NVSHMEM
@@ -9,16 +9,19 @@ expect:
     tester: atomic
     level: thread
     timing: "off"
+    status: fail
 
   - reason: Swap and set of long work on 32 bits.
     routine: [nvshmem_long_atomic_swap, nvshmem_long_atomic_set]
     tester: atomic
     level: thread
+    status: fail
 
   - reason: Swap of double returns the old value's bits, converted as an integer.
     routine: nvshmem_double_atomic_swap
     tester: atomic
     level: thread
+    status: fail
     versions: ">=3.4, <3.8"
 
   - reason: Add and inc of these types are declared, but never defined.
@@ -26,22 +29,27 @@ expect:
     level: thread
     op: [add, fetch_add, inc, fetch_inc]
     dtype: [longlong, int64, ptrdiff]
+    status: fail
 
   - reason: Device p and g of these types call a function that the library lacks.
     tester: [p, g]
     level: thread
     dtype: [schar, int8, half, bfloat16]
+    status: fail
     witness: ["p/thread/pes=2,dtype=schar", "g/thread/pes=2,dtype=schar"]
 
   - reason: The warp and block forms of broadcastmem are declared without the root.
     routine: [nvshmemx_broadcastmem_warp, nvshmemx_broadcastmem_block]
+    status: fail
     versions: ">=3.4, <3.9"
 
   - reason: The warp and block forms of put16_signal are misspelt in the header.
     routine: [nvshmemx_put16_signal*_warp, nvshmemx_put16_signal*_block]
+    status: fail
     versions: ">=3.4, <3.8"
 
-  - reason: A host or stream collective of no elements exits the process.
+  - reason: Without NCCL, a host or stream collective of no elements exits the process.
+    stack: {nccl: "off"}
     tester: [broadcast, alltoall, reduce_scatter]
     level: [host, stream]
     count: 0
@@ -55,14 +63,16 @@ expect:
     versions: "3.5"
     witness: broadcast/wg/pes=1,count=16,dest_offset=1,threads=96,workgroups=4
 
-  - reason: >-
-      A large reduction in place sends its source again after reducing into it. The manual allows
-      reductions in place, but warns that some algorithms, which it does not name, lack them.
+  # The manual allows reductions in place, but warns that some algorithms, unnamed, lack them.
+  # With NCCL, calls that it does not take should fail too, but that has not been run.
+  - reason: NVSHMEM's own large reduction in place sends its source again after reducing into it.
+    stack: {nccl: "off"}
     tester: reduce
     in_place: yes
     pes: ">=3"
     count: ">=2047"
     status: fail
+    arguable: true
     witness: reduce/host/pes=3,count=16411,dest_offset=3,in_place=yes
 
   - reason: Small block reductions on all copies of the world share one work area.
@@ -70,7 +80,11 @@ expect:
     routine: nvshmemx_*_reduce_block
     workgroups: ">=2"
     count: [2, 16, 64]
+    status: [fail, timeout]
     witness: crossed_teams/wg/pes=2
 
   - reason: After a start by unique id, global_exit returns, and ends no PE.
     tester: global_exit
+    option: {bootstrap: [uid, ""]}
+    status: [fail, timeout]
+    arguable: true

@@ -1,4 +1,4 @@
-# Known failures of Open MPI 4, as seen on 4.1.4 with UCX over shared memory.
+# Known failures of Open MPI 4, as seen on 4.1.4 over shared memory, with UCX 1.13.1 to 1.22.
 schema: 1
 library: Open MPI
 versions: "4"
@@ -7,12 +7,16 @@ expect:
     tester: [atomic, atomic_contention]
     dtype: [int32, int64, uint32, uint64, size, ptrdiff]
     op: [add, compare_swap, fetch, fetch_add, fetch_inc, inc, set, swap]
+    status: fail
 
+  # The version cannot tell builds apart: conda-forge's of the same release is right.
   - &bitwise
-    reason: fetch_and, fetch_or and fetch_xor leave a wrong value in the target.
+    reason: Debian's build of UCX leaves a wrong value after fetch_and, fetch_or and fetch_xor.
+    stack: {ucx: "1.13.1"}
     tester: [atomic, atomic_contention]
     op: [fetch_and, fetch_or, fetch_xor]
     remote: heap
+    status: fail
   # On a static variable, only where a PE aims at itself through the default context.
   - {<<: *bitwise, remote: static, ctx: default, tester: atomic_contention}
   - {<<: *bitwise, remote: static, ctx: default, peer: self}
@@ -22,65 +26,84 @@ expect:
     tester: [atomic, atomic_contention]
     op: compare_swap
     dtype: [int, uint]
+    status: crash
 
-  - reason: test and wait_until compare unsigned variables as signed.
-    tester: [test, wait_until]
+  - &signed
+    reason: test and wait_until compare unsigned variables as signed.
+    tester: test
     dtype: [ushort, uint, ulong, ulonglong, uint32, uint64, size]
-    witness: ["test/host/pes=2,dtype=uint64", "wait_until/host/pes=2,dtype=uint64"]
+    status: fail
+    witness: test/host/pes=2,dtype=uint64
+  - {<<: *signed, tester: wait_until, status: timeout, witness: "wait_until/host/pes=2,dtype=uint64"}
 
-  - reason: An atomic on the heap overtakes a put to a static variable, in spite of a fence.
+  - reason: UCX lets an atomic on the heap overtake a put to a static variable, despite a fence.
+    stack: {ucx: "<1.16"}
     tester: fence
     remote: static
     call: [p, put, put_nbi, iput]
+    status: fail
     race: true
 
   - reason: SHMEM_SYMMETRIC_SIZE is ignored, and the heap stays at 256 MiB.
     tester: heap_size
+    status: fail
+    arguable: true
     witness: heap_size/host/pes=2
 
   - reason: malloc, calloc and realloc align a block to 8 bytes, not to the 16 that any type needs.
     tester: malloc_aligned
     call: [malloc, calloc, realloc]
+    status: fail
 
   - reason: calloc zeroes the block after its barrier, and so wipes a put that follows at once.
     tester: malloc_then_put
     call: calloc
+    status: fail
     race: true
 
   - reason: calloc lets count * size wrap round, and returns a small block rather than null.
     tester: malloc_too_much
     ask: product
+    status: fail
 
   - reason: A put or get of no elements aborts the job if its pointers are null.
     tester: null_transfer
+    status: crash
 
   - reason: test drives no progress, so a polling PE never sees an atomic on a static variable.
     tester: test
     remote: static
+    status: timeout
+    arguable: true
     witness: test/host/pes=2,remote=static
 
   - reason: While a PE polls a static lock with test_lock, the holder's clear_lock never ends.
     tester: lock_handover
     call: test_lock
     remote: static
+    status: timeout
+    arguable: true
     witness: lock_handover/host/pes=2,call=test_lock,remote=static
 
-  - reason: quiet can return before a non-blocking get from a static variable has arrived.
+  - reason: UCX lets quiet return before a non-blocking get from a static variable has arrived.
+    stack: {ucx: "<1.16"}
     tester: get
     call: get_nbi
     remote: static
     status: fail
     race: true
 
-  - reason: quiet can return before a non-blocking put to a static variable has read its source.
+  - reason: UCX lets quiet return before a put_nbi to a static variable has read its source.
+    stack: {ucx: "<1.16"}
     tester: put
     call: put_nbi
     remote: static
     status: fail
     race: true
 
-  - reason: Threads that each use a serialized context of their own can crash in UCX.
+  - reason: &serialized Threads that each use a serialized context of their own can crash.
     tester: host_threads
     ctx: serialized
     status: crash
     race: true
+  - {reason: *serialized, during: stop, threads: "yes", status: crash, race: true}

@@ -8,19 +8,23 @@ expect:
     tester: tile_broadcast
     source_layout: dense
     dest_layout: [padded, column, strided]
+    status: fail
     witness: ["tile_broadcast/wg/pes=2,dest_layout=padded"]
   - reason: *strides
     tester: tile_broadcast
     source_layout: padded
     dest_layout: [dense, column, strided]
+    status: fail
     witness: ["tile_broadcast/wg/pes=2,source_layout=padded"]
   - reason: *strides
     tester: tile_broadcast
     source_layout: column
     dest_layout: [dense, padded, strided]
+    status: fail
     witness: ["tile_broadcast/wg/pes=2,source_layout=column"]
   - reason: *strides
     tester: tile_broadcast
     source_layout: strided
     dest_layout: [dense, padded, column]
+    status: fail
     witness: ["tile_broadcast/wg/pes=2,source_layout=strided"]

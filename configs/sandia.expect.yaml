@@ -1,4 +1,5 @@
-# Known failures of Sandia OpenSHMEM, as seen on 1.5.3 over libfabric 1.17's tcp;ofi_rxm.
+# Known failures of Sandia OpenSHMEM over libfabric 1.17's tcp;ofi_rxm, as seen on its main branch
+# after 1.5.3 (commit 8649160), which keeps that number. The release lacks only the last defect.
 # A put that arrives late can also spoil the next case, whichever that is; no entry covers that.
 schema: 1
 library: Sandia OpenSHMEM
@@ -15,46 +16,35 @@ expect:
     tester: malloc_nothing
     call: free
     in_turn: "yes"
-
-  - reason: A collective on a team can hang while another PE enters one on its parent.
-    tester: split_then_gather
-    pes: ">=3"
     status: timeout
-    race: true
 
-  - reason: Collectives on the shared team, between those on the world, can hang.
+  - &psync
+    reason: Teams share pSync slots, so collectives on different teams hang or return early.
     tester: team_shared
     status: timeout
     race: true
+  - {<<: *psync, tester: split_then_gather, pes: ">=3"}
+  - {<<: *psync, tester: threaded_collectives, status: [fail, timeout]}
 
-  - reason: Threads' collectives on different teams can hang, or return before their data.
-    tester: threaded_collectives
-    race: true
-
-  - reason: quiet and ctx_destroy can return before a put has arrived.
-    tester: [quiet, ctx_completion]
+  - reason: >-
+      libfabric counts an injected put as complete before it arrives, so quiet, ctx_destroy and
+      clear_lock can return early.
+    stack: {provider: "tcp*"}
+    tester: [quiet, ctx_completion, lock, lock_order]
     status: fail
     race: true
 
-  - reason: clear_lock can release the lock before the holder's put has arrived.
-    tester: [lock, lock_order]
-    status: fail
-    race: true
-
-  - reason: A quiet or barrier can return before a large put has arrived.
-    tester: [barrier_all, team_barrier, team_sync]
-    payload: ">=1M"
-    status: fail
-    race: true
-
-  - reason: A quiet or barrier can return before a large put has arrived.
+  - &endpoint
+    reason: &late Since commit 1ac81bb1, the default context does not wait for a large put to arrive.
+    stack: {provider: "tcp*"}
     tester: malloc
     count: ">=1M"
     status: fail
     race: true
-
-  - reason: A collective can return before its large result is written.
-    tester: [alltoall, reduce]
-    count: ">=64K"
+  - {<<: *endpoint, tester: [alltoall, reduce], count: ">=64K"}
+  - reason: *late
+    stack: {provider: "tcp*"}
+    tester: [barrier_all, team_barrier, team_sync]
+    payload: ">=1M"
     status: fail
     race: true

@@ -1,4 +1,4 @@
-"""A report names what the library really loads."""
+"""A report names what the library really loads, and the shipped lists are keyed on it."""
 
 import os
 import shutil
@@ -6,12 +6,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import need
+from support import REPOSITORY, need
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.native.tools import wrap_variables
 from shmemtest.backends.nvshmem.stack import stack
 from shmemtest.backends.openshmem.backend import OpenShmem
+from shmemtest.config.expectations import read_expectations
+from shmemtest.suite.result import FAILURES
 
 FETCH_XOR = "atomic/host/pes=1,op=fetch_xor"
 
@@ -37,7 +39,7 @@ def test_another_ucx_is_named_and_lifts_the_entries_about_the_old(cli, ompi4, om
     assert wanted != OpenShmem(Settings()).probe().stack
 
     command = ["run", FETCH_XOR, *ompi4, "--expect", "openmpi4", "--markdown", "r.md"]
-    run = cli(*command, env={"LD_LIBRARY_PATH": f"{tmp_path}:{newer}"}, report=True)
+    run = cli(*command, env={"LD_LIBRARY_PATH": str(tmp_path)}, report=True)
     assert (run.code, run.results[0]["status"]) == (0, "pass")
     assert run.report["environment"]["stack"] == wanted
     assert f"(UCX {wanted['ucx']})" in run.text
@@ -95,3 +97,55 @@ def test_nccl_and_the_driver(shared_object, tmp_path, code, disable, shared, ncc
     settings = dict.fromkeys(("PATH", "LD_LIBRARY_PATH"), str(tmp_path))
     found = stack(settings | {"NVSHMEM_DISABLE_NCCL": disable}, shared=shared)
     assert found == {"nccl": nccl, "driver": "580.95.05"}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(REPOSITORY.glob("configs/*.expect.yaml")), ids=os.path.basename
+)
+def test_a_shipped_entry_excuses_only_some_kinds_of_failure(path):
+    assert all(set(each.statuses) < set(FAILURES) for each in read_expectations(str(path)).entries)
+
+
+EMPTY, EXIT = "broadcast/host/pes=2,count=0", "global_exit/host/pes=2,caller=all"
+OPEN_MPI = {"library": "Open MPI", "version": "4.1.4"}
+SANDIA = {"library": "Sandia OpenSHMEM", "version": "1.5.3+main"}
+NVSHMEM = {"library": "NVSHMEM", "version": "3.5.21"}
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "case", "status", "seen", "unseen"),
+    [
+        ("openmpi4", OPEN_MPI, FETCH_XOR, "fail", {"ucx": "1.13.1"}, {"ucx": "1.14.1"}),
+        (
+            *("openmpi4", OPEN_MPI, "fence/host/pes=2,call=p,remote=static", "fail"),
+            *({"ucx": "1.15.0"}, {"ucx": "1.16.0"}),
+        ),
+        (
+            *("sandia", SANDIA, "quiet/host/pes=2", "fail"),
+            *({"provider": "tcp;ofi_rxm"}, {"provider": "verbs"}),
+        ),
+        ("nvshmem", NVSHMEM, EMPTY, "crash", {"nccl": "off"}, {"nccl": "2.27.3"}),
+    ],
+)
+def test_a_fault_of_the_stack_is_excused_only_on_it(
+    command, made_up, name, library, case, status, seen, unseen
+):
+    for beneath, code in ((seen, 0), (unseen, 1)):
+        report = made_up("r.json", {case: status}, stack=beneath, **library)
+        assert command("report", report, "--expect", name)[0] == code
+
+
+@pytest.mark.parametrize(("options", "code"), [({}, 0), ({"bootstrap": "mpi"}, 1)])
+def test_global_exit_is_excused_only_after_a_start_by_id(command, made_up, results, options, code):
+    report = made_up("r.json", {EXIT: "fail"}, options=options, **NVSHMEM)
+    assert command("report", report, "--expect", "nvshmem", "--json", "out.json")[0] == code
+    assert code or results("out.json")[0]["reason"].endswith("(arguable)")
+
+
+@pytest.mark.parametrize(("axes", "code"), [("pes=3,threads=yes", 0), ("pes=3", 1)])
+def test_open_mpi_4_may_crash_in_finalize_only_after_threads(command, made_up, axes, code):
+    crash = {"tester": "launch", "status": "crash", "failure": {"kind": "crash", "during": "stop"}}
+    cases = {"put/host/pes=2": "pass", f"launch@stop/host/{axes}": crash}
+    assert (
+        command("report", made_up("r.json", cases, **OPEN_MPI), "--expect", "openmpi4")[0] == code
+    )
