@@ -111,7 +111,7 @@ class Atomic(AtomicTester):
     axes = Axes(
         op=Axis(OPS, routine=True),
         dtype=types_of("atomic_fetch", "ulong", "uint", "int"),
-        nbi=Axis((False, True), routine=True),
+        nbi=Axis((False, True), routine=True, oldest=(False,)),
         ctx=CONTEXTS,
         peer=PEERS,
         remote=Axis(("heap", "static"), hard=("heap", "static")),

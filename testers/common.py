@@ -90,7 +90,8 @@ class MemberTester(Tester):
             other = {"host": "set", "stream": None}.get(level, "ctx")
             if forms := tuple(form for form in self.forms if form in ("team", other)):
                 # Few libraries take a context, so such cases must not be the only ones of a pair.
-                axes["via"] = Axis(forms, routine=True, carriers=int(other == "ctx"))
+                oldest = ("set",) * ("set" in forms)
+                axes["via"] = Axis(forms, routine=True, carriers=int(other == "ctx"), oldest=oldest)
             if level != "host" and "memory" in axes:
                 axes["memory"] = Axis(("heap",))
         return self._axes_by_level[level]

@@ -39,6 +39,9 @@ class Axis:
     """If given, the `quick` suite takes only these."""
     carriers: int = 0
     """If given, only this many leading values of a routine axis carry the pairwise cases."""
+    oldest: tuple[Any, ...] = ()
+    """The values that even an OpenSHMEM 1.4 library has. On the host, the `quick` suite has every
+    value of the other axes, and of routine axes the unabridged list, together with these."""
 
     def listed(self, pes: int) -> tuple[Any, ...]:
         return tuple(self.values(pes)) if callable(self.values) else self.values

@@ -1,6 +1,6 @@
 """Picks few rows of axis values that still hold every value, or every pair of values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, product
 from random import Random
 from typing import Any
@@ -41,8 +41,8 @@ class Cover:
             for name, values in self._columns.items()
         }
 
-    def rows(self, strength: int) -> Iterator[Row]:
-        """Rows that hold every admitted combination of values of any `strength` axes."""
+    def rows(self, strength: int, held: Iterable[Row] = ()) -> Iterator[Row]:
+        """Rows that, with `held`, hold every admitted combination of any `strength` axes."""
         self._drop_values_never_admitted()
         if not all(self._columns.values()):
             return
@@ -56,9 +56,11 @@ class Cover:
         missing = set(wanted)
 
         def gains(row: Row) -> set[Any]:
-            held = ((names, tuple(map(row.__getitem__, names))) for names in subsets)
-            return missing.intersection(held)
+            own = ((names, tuple(map(row.__getitem__, names))) for names in subsets)
+            return missing.intersection(own)
 
+        for row in held:
+            missing -= gains(row)
         # The widest axes first: the narrow ones then come almost for free.
         wanted.sort(key=lambda want: -sum(len(self._columns[name]) for name in want[0]))
         for want in wanted:

@@ -43,10 +43,10 @@ class Listing:
         if self._admits(plainest):  # first, so that it speaks for a failure that all share
             yield self._case(plainest)
         if suite == "quick":
-            columns |= {n: a.quick for n, a in self.axes.items() if a.quick and n not in self.given}
+            yield from map(self._case, self._quick(columns))
         else:
             yield from map(self._case, self._per_routine(columns))
-        yield from map(self._case, self._cover(columns).rows(1 if suite == "quick" else 2))
+            yield from map(self._case, self._cover(columns).rows(2))
         if suite == "full":
             if "pes" not in self.given:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
@@ -88,6 +88,19 @@ class Listing:
             and name not in self.given
         }
         return Cover(columns | wide, self._admits, f"{self.tester.name} {self.level}")
+
+    def _quick(self, columns: Columns) -> Iterator[Row]:
+        """Each value once; then those that an old library has not met in a case that it runs."""
+        own = {name: axis for name, axis in self.axes.items() if name not in self.given}
+        few = columns | {name: axis.quick for name, axis in own.items() if axis.quick}
+        rows = list(self._cover(few).rows(1))
+        yield from rows
+        oldest = {name: axis.oldest for name, axis in own.items() if axis.oldest}
+        if oldest and self.level == "host":
+            routines = {name: columns[name] for name, axis in own.items() if axis.routine}
+            held = [row for row in rows if all(row[name] in oldest[name] for name in oldest)]
+            cover = Cover(few | routines | oldest, self._admits, self.tester.name)
+            yield from cover.rows(1, held)
 
     def _per_routine(self, columns: Columns) -> Iterator[Row]:
         """The hard values for each routine, since a real bug may sit in one typed variant."""

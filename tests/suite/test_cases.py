@@ -49,6 +49,22 @@ def test_the_standard_suite_pairs_every_value_and_uses_every_root():
     assert roots == {(pes, root) for pes in range(1, 5) for root in range(pes)}
 
 
+@pytest.mark.parametrize(
+    ("tester", "old", "axes"),
+    [
+        ("reduce", ("via", "set"), ("op", "dtype")),
+        ("broadcast", ("via", "set"), ("memory", "late", "dest_offset")),
+        ("atomic", ("nbi", False), ("op", "dtype")),
+    ],
+)
+def test_the_quick_suite_gives_a_1_4_library_each_operation_and_type(tester, old, axes):
+    def values(suite):
+        cases = select(Selection([tester], ["host"], suite=suite))
+        return {(n, case.values[n]) for case in cases if old in case.values.items() for n in axes}
+
+    assert values("quick") == values("standard")
+
+
 @pytest.mark.parametrize("name", ["tile_broadcast_wg", "TileBroadcastWG", "tile_broadcast/block"])
 def test_other_spellings_select_one_level(name):
     assert {(c.tester.name, c.level) for c in select(Selection([name]))} == {
