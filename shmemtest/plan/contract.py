@@ -48,6 +48,8 @@ class Contract:
     """The most bytes that one call may move."""
     max_reducescatter: int = 1 << 62
     """The most bytes in the source of the library's own reduce-scatter."""
+    max_steps: int = 0
+    """If given, the most steps that a case may take, over all its PEs and rounds."""
     bench_workgroups: int = 1
     """How many workgroups `bench` spreads a large transfer over."""
     sync_value: int = 0

@@ -1,11 +1,13 @@
 """Turns what a tester wrote into what a backend can run, or says why the library cannot."""
 
+from collections.abc import Iterable
+
 from shmemtest.errors import Unsupported
 from shmemtest.plan.compose import compose
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.plan import Plan, written
-from shmemtest.plan.steps import Call, Phase, Repeat
+from shmemtest.plan.steps import Call, Leave, Phase, Repeat, Step, walk
 
 
 def finish(plan: Plan) -> PlanData:
@@ -16,6 +18,10 @@ def finish(plan: Plan) -> PlanData:
     )
     for call in data.calls() if limits_arguments else ():
         _check_arguments(contract, call)
+    if contract.max_steps and (steps := certain_steps(data)) > contract.max_steps:
+        raise Unsupported(
+            f"it takes {steps:,} steps, past this backend's limit of {contract.max_steps:,}"
+        )
     for phase in data.phases:
         _check_offered(contract, phase)
         if phase.times:
@@ -23,6 +29,21 @@ def finish(plan: Plan) -> PlanData:
     if max((buffer.nbytes for buffer in data.buffers), default=0) > contract.max_transfer:
         raise Unsupported(f"the library moves at most {contract.max_transfer} bytes a call")
     return data
+
+
+def certain_steps(data: PlanData) -> int:
+    """How many steps it takes at least, whatever its conditions turn out to be."""
+    return sum(_taken(lane) for phase in data.phases for lane in phase.lanes.values())
+
+
+def _taken(steps: Iterable[Step]) -> int:
+    total = 0
+    for step in steps:
+        total += 1
+        if isinstance(step, Repeat) and isinstance(step.times, int):
+            whole = not any(isinstance(each, Leave) for each in walk(step.body))
+            total += whole * max(step.times, 0) * _taken(step.body)
+    return total
 
 
 def _check_arguments(contract: Contract, call: Call) -> None:

@@ -13,6 +13,7 @@ FAULT_HELP = "break the library on purpose; `shmemtest selftest --list` names th
 class Embedded(Backend):
     defers: bool
     """Whether operations can be late, as a fault of ordering or completion needs."""
+    max_steps = 0
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -35,7 +36,7 @@ class Embedded(Backend):
         return Library(
             NAME,
             __version__,
-            contract(),
+            contract(self.max_steps),
             labels={level: ("emulated",) for level in LEVELS if level != "host"},
             caveat=f"The library has the injected fault {self.fault}." if self.fault else "",
             timed="none" if self.defers else "all",

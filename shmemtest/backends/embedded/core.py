@@ -142,11 +142,12 @@ class Core:
         team.count = count = team.count + 1
         words, members = self.memory.words, team.members
         self.fabric.announce(self._counter(team, self.pe), count)
-        for pe in members if awaited is None else [members[rank] for rank in awaited]:
-            counter = self._counter(team, pe)
+        pes = members if awaited is None else [members[rank] for rank in awaited]
+        counters = tuple(self._counter(team, pe) for pe in pes)
+        for counter in counters:
             if words[counter >> 3] < count:
                 yield lambda word=counter >> 3: words[word] >= count  # type: ignore[misc]
-            self.fabric.heard(counter, count)
+        self.fabric.heard(counters, count)
 
     def exchange(self, team: Team, note: int) -> Blocking[list[int]]:
         """Every member's note, by rank."""

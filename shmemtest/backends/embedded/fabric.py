@@ -95,8 +95,8 @@ class Fabric:
         """Raise a counter that only the caller writes."""
         self.memory.words[address >> 3] = count
 
-    def heard(self, address: int, count: int) -> None:
-        """The caller has seen that counter reach `count`."""
+    def heard(self, addresses: tuple[int, ...], count: int) -> None:
+        """The caller has seen those counters reach `count`."""
 
     def watched(self, region: Region) -> None:
         """The caller steers by this variable: by a plain load, or a wait or test that holds."""

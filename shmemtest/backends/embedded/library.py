@@ -33,13 +33,14 @@ def _stem(family: str, dtype: str, ctx: bool) -> str:
 
 
 @cache
-def contract() -> Contract:
+def contract(max_steps: int = 0) -> Contract:
     return Contract(
         {routine: routine_name(routine) for level in LEVELS for routine in every_routine(level)},
         VERSION,
         threads=True,
         max_teams=MAX_TEAMS,
         max_contexts=MAX_CONTEXTS,
+        max_steps=max_steps,
         sync_value=SYNC_VALUE,
     )
 

@@ -45,6 +45,7 @@ class Network(Fabric):
         self._fenced: defaultdict[int, set[int]] = defaultdict(set)
         self._word_clocks: defaultdict[int, Clock] = defaultdict(dict)
         self._announcements: dict[tuple[int, int], Clock] = {}
+        self._meetings: dict[tuple[tuple[int, ...], int], Clock] = {}
         self._signatures: dict[Hashable, tuple[Any, ...]] = {}
         self._favourite = -1
 
@@ -90,7 +91,12 @@ class Network(Fabric):
         super().write(region, values)
 
     def load(self, address: int, size: int, signed: bool = False) -> int:
-        self._touch(Region(address, size), "read")
+        actor = self.actor
+        if self._races and (read := self._races.undisturbed_read(address, size, actor.number)):
+            self.tick = read.tick = self.tick + 1  # mostly a loop's counter
+            read.proofs[0], read.place = (actor.number, self.tick), self._place(actor)
+        else:
+            self._touch(Region(address, size), "read")
         return self.memory.load(address, size, signed)
 
     def store(self, address: int, size: int, value: int) -> None:
@@ -268,8 +274,13 @@ class Network(Fabric):
         super().announce(address, count)
         self._announcements[address, count] = self.actor.clock | {self.actor.number: self.tick}
 
-    def heard(self, address: int, count: int) -> None:
-        self.actor.learn(self._announcements.get((address, count), {}).items())
+    def heard(self, addresses: tuple[int, ...], count: int) -> None:
+        """All members of a meeting hear the same, so it is merged once."""
+        if (addresses, count) not in self._meetings:
+            clock = self._meetings[addresses, count] = {}
+            for address in addresses:
+                merge(clock, self._announcements.get((address, count), {}).items())
+        self.actor.learn(self._meetings[addresses, count].items())
 
     def watched(self, region: Region) -> None:
         self._learn_from(region)

@@ -21,6 +21,7 @@ Clock = dict[Hashable, int]
 Fact = tuple[Hashable, int]
 Place = tuple[int, int, int, int]
 """A step of the wire program: its PE, phase, group and position."""
+_PAGE = 1 << 17  # in lengths of its sites
 _VERBS = {"read": "reads", "write": "writes", "watch": "watches"}
 
 
@@ -75,6 +76,11 @@ class _Site:
     end: int
     overlapping: list["_Site"]
     latest: dict[str, dict[int, Access]]  # by kind and actor
+    last: Access | None = None  # unless an access to an overlapping site came after it
+
+
+_Page = tuple[list[int], list[_Site]]
+_EMPTY: _Page = ([], [])
 
 
 @cache
@@ -110,9 +116,10 @@ class Races:
 
     def __init__(self, describe: Callable[[Place], str], locate: Callable[[int], str]) -> None:
         self._describe, self._locate = describe, locate
-        self._sites: dict[Region, _Site] = {}
-        # Sorted by start, under a bound on their length, so that a search looks back only so far.
-        self._by_length: dict[int, tuple[list[int], list[_Site]]] = defaultdict(lambda: ([], []))
+        self._sites: dict[tuple[object, ...], _Site] = {}
+        # By a bound on their length, so that a search looks back only so far; then by page, and
+        # sorted by start, so that no list grows long.
+        self._by_length: defaultdict[int, dict[int, _Page]] = defaultdict(dict)
 
     def check(self, region: Region, access: Access) -> None:
         if region.nbytes:
@@ -124,10 +131,18 @@ class Races:
             self._check(site, access)
             if access.kind == "write":
                 site.latest.clear()  # whatever follows this write follows those too
-            site.latest.setdefault(access.kind, {})[access.actor] = access
+            site.latest.setdefault(access.kind, {})[access.actor] = site.last = access
+
+    def undisturbed_read(self, address: int, size: int, actor: int) -> Access | None:
+        """The actor's own read, if nothing has touched those bytes since. It may be renewed."""
+        site = self._sites.get((address, size, (), ()))
+        last = site.last if site else None
+        plain = last and last.kind == "read" and last.proofs[0][0] == actor
+        return last if plain else None
 
     def _check(self, site: _Site, access: Access) -> None:
         for other in (site, *site.overlapping):
+            other.last = None
             for kind, accesses in other.latest.items():
                 if _conflict(kind, access.kind, other is site):
                     for earlier in accesses.values():
@@ -147,13 +162,16 @@ class Races:
         if site is None:
             start, end = region.address, region.end
             site = self._sites[region] = _Site(region, end, [], {})
-            for scale, (starts, sites) in self._by_length.items():
-                near = slice(bisect_left(starts, start - scale), bisect_left(starts, end))
-                for other in sites[near]:
-                    if other.end > start and _interleaved_overlap(region, other.region):
-                        site.overlapping.append(other)
-                        other.overlapping.append(site)
-            starts, sites = self._by_length[64 ** -(-(end - start).bit_length() // 6)]
+            for scale, pages in self._by_length.items():
+                for page in range((start - scale) // (scale * _PAGE), end // (scale * _PAGE) + 1):
+                    starts, sites = pages.get(page) or _EMPTY
+                    near = slice(bisect_left(starts, start - scale), bisect_left(starts, end))
+                    for other in sites[near]:
+                        if other.end > start and _interleaved_overlap(region, other.region):
+                            site.overlapping.append(other)
+                            other.overlapping.append(site)
+            scale = 8 ** -(-(end - start - 1).bit_length() // 3)
+            starts, sites = self._by_length[scale].setdefault(start // (scale * _PAGE), ([], []))
             place = bisect_left(starts, start)
             starts.insert(place, start)
             sites.insert(place, site)

@@ -223,3 +223,11 @@ def test_progress_moves_within_a_batch():
     cases = [registry.parse_case(f"put/host/pes=2,count={count}") for count in (1, 2, 3)]
     Supervisor(opened, opened.probe(), RunOptions(), Counting()).run(cases)
     assert counts[:4] == [0, 1, 2, "result"]
+
+
+def test_a_case_that_would_take_minutes_is_refused_with_the_limit(command, results):
+    cases = ("barrier_all/host/pes=16,rounds=2000", "put/host/pes=256")
+    command("run", *cases, "--backend", "sim", "--json", "r.json")
+    refused, wide = results("r.json")
+    assert refused["status"] == "unsupported" and "limit of 500,000" in refused["message"]
+    assert wide["status"] == "pass"
