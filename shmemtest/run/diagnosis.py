@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from shmemtest.backends.base import Backend, Job, Library
 from shmemtest.backends.mailbox import Footprint
-from shmemtest.backends.native.build import workshop
+from shmemtest.backends.native.cache import workshop
 from shmemtest.backends.native.tools import QUERY_SECONDS, Ran, Tools, first_error, marked
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.plan.data import Startup

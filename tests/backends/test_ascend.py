@@ -7,8 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import try_out
-from test_repro import example
+from support import example, try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend

@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Settings
-from shmemtest.backends.native.build import Toolchain, digest, probe_facts
+from shmemtest.backends.native.build import Toolchain, probe_facts
+from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import find_command
-from shmemtest.errors import BadInput, Unavailable
+from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import SIZED_TYPES
 from shmemtest.plan.routines import FAMILIES, Routine, standard_name
@@ -215,7 +216,7 @@ class Aclshmem(Dialect):
             toolchain, _HERE / "aclshmem_probe.cpp", *["device"] * with_device
         )
         if not facts:
-            raise Unavailable(f"a program that links ACLSHMEM fails: {error}")
+            raise Unusable(f"a program that links ACLSHMEM fails: {error}")
         return facts
 
 

@@ -1,14 +1,11 @@
 """What the CUDA and HIP libraries share: finding the GPU, and the units of their runner."""
 
-import json
-import os
 import re
 import shlex
 import shutil
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -16,14 +13,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from shmemtest.backends.base import Backend, Processes, Progress
-from shmemtest.backends.native import sources
-from shmemtest.backends.native.build import Toolchain, build, cache_folder, digest, probe_facts
+from shmemtest.backends.native import cache, sources
+from shmemtest.backends.native.build import Toolchain, build, probe_facts
+from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.sources import Unit
 from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.backends.wire import routine_number
-from shmemtest.errors import BadInput, Unavailable
+from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
@@ -132,9 +130,9 @@ class GpuBackend(Backend):
     def find_device(self, *, to_run: bool) -> Device:
         """CallSource it first in `probe`."""
         self._needs_device = to_run
+        _ = self.root, self.device  # what is not here at all is the first thing to tell
         if self.settings.launcher and to_run:
             user_launcher(self.settings.launcher, 1)
-        _ = self.root  # a missing library is the first thing to tell
         return self.device
 
     def find_compiler(self, name: str, home: str, package: str) -> list[str]:
@@ -153,20 +151,16 @@ class GpuBackend(Backend):
 
     def read_header(self, path: Path, pattern: str, *flags: str) -> list[Any]:
         """The pattern's matches in the preprocessed header. They are cached, as nvcc is slow."""
-        key = digest(self._identity, path.read_bytes(), pattern, *flags)
-        cached = cache_folder() / f"declared-{key}.json"
-        if cached.exists():
-            return list(json.loads(cached.read_text()))
+        name = f"declared-{digest(self._identity, path.read_bytes(), pattern, *flags)}.json"
+        if (known := cache.record(name)) is not None:
+            return list(known)
         command = [*self.compiler, *self.flags(self.device.arch), *self.include_flags, *flags]
         read, text = Tools(self.compiler_environment).run([*command, "-E", path])
         if not read:
-            raise Unavailable(f"{self.compiler[0]} cannot read the library: {first_error(text)}")
+            raise Unusable(f"{self.compiler[0]} cannot read the library: {first_error(text)}")
         matches = sorted(set(re.findall(pattern, text)))
-        with suppress(OSError):  # `build` says what is wrong with the cache
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            draft = cached.with_suffix(f".{os.getpid()}")
-            draft.write_text(json.dumps(matches))
-            draft.replace(cached)
+        with cache.workshop() as work:
+            cache.keep_record(name, matches, work)
         return matches
 
     @property
@@ -181,7 +175,7 @@ class GpuBackend(Backend):
     def compiler_version(self) -> str:
         ran, text = Tools(self.compiler_environment).run([*self.compiler, "--version"])
         if not ran:
-            raise Unavailable(f"{self.compiler[0]} fails: {first_error(text)}")
+            raise Unusable(f"{self.compiler[0]} fails: {first_error(text)}")
         return "\n".join(line for line in text.splitlines() if "/" not in line or "Build" in line)
 
     @property

@@ -1,24 +1,21 @@
 """Compiles and links a runner: in parallel, cached by content, and around routines that fail."""
 
-import hashlib
 import json
 import os
 import re
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
 from shmemtest.backends.base import Progress
+from shmemtest.backends.native import cache, tools
+from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.sources import Unit, file_unit
-from shmemtest.backends.native.tools import BUILD_SECONDS, Tools, first_error
+from shmemtest.backends.native.tools import Tools, first_error
 from shmemtest.backends.wire import routine_number, routine_with_number
-from shmemtest.errors import Unavailable
+from shmemtest.errors import Unusable
 from shmemtest.plan.routines import Routine
 
 Broken = dict[Routine, str]
@@ -46,51 +43,26 @@ class Built(NamedTuple):
     broken: Broken
 
 
-def cache_folder() -> Path:
-    folder = os.environ.get("SHMEMTEST_CACHE") or platformdirs.user_cache_dir("shmemtest")
-    return Path(folder).absolute()
-
-
-def digest(*parts: str | bytes) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        hashed.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
-    return hashed.hexdigest()[:24]
-
-
-@contextmanager
-def workshop() -> Iterator[Path]:
-    """A folder in the cache, from which files enter it by rename. It is removed at the end."""
-    try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        work = tempfile.TemporaryDirectory(
-            prefix="building-", dir=cache_folder(), ignore_cleanup_errors=True
-        )
-    except OSError as error:
-        raise Unavailable(
-            f"cannot write the build cache {cache_folder()} ({error.strerror}); set SHMEMTEST_CACHE"
-        ) from None
-    with work as name:
-        yield Path(name)
-
-
 def build(
     toolchain: Toolchain, units: Sequence[Unit], names: Mapping[Routine, str], progress: Progress
 ) -> Built:
-    with workshop() as work:
+    with cache.workshop() as work:
         return _Builder(toolchain, names, work).build(units, progress)
 
 
 def probe_facts(toolchain: Toolchain, source: Path, *arguments: str) -> tuple[dict[str, str], str]:
     """Builds and runs a program that prints `key=value` lines. If it fails: none, and why."""
     program = build(toolchain, [file_unit(source)], {}, lambda *_: None).executable
-    ran, text = Tools({}).run([program, *arguments])
-    return dict(re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)) if ran else {}, first_error(text)
+    ran = Tools({}).attempt([program, *arguments], None, tools.QUERY_SECONDS)
+    if ran.status is None or ran.status < 0:  # that tells nothing about what is here
+        raise Unusable(f"the program built from {source.name} {ran.ending}")
+    facts = re.findall(r"^(\w+)=(.*)$", ran.output, re.MULTILINE)
+    return {} if ran.status else dict(facts), first_error(ran.output)
 
 
 class _Builder:
     def __init__(self, toolchain: Toolchain, names: Mapping[Routine, str], work: Path) -> None:
-        self.toolchain, self.names, self.work, self.cache = toolchain, names, work, work.parent
+        self.toolchain, self.names, self.work = toolchain, names, work
         self.tools = Tools(toolchain.environment)
         self.key = digest(toolchain.identity, json.dumps(dict(toolchain.headers), sort_keys=True))
         self.broken: Broken = {}
@@ -99,12 +71,10 @@ class _Builder:
 
     def build(self, units: Sequence[Unit], progress: Progress) -> Built:
         sources = [text for unit in units for text in (self._source(unit), *unit.flags)]
-        key = digest(self.key, *sources)
-        index = self.cache / f"{key}.json"
-        if index.exists() and not self.toolchain.always_link:
-            name, broken = json.loads(index.read_text())
-            if (self.cache / name).exists():
-                return Built(self.cache / name, _decoded(broken))
+        index = f"{digest(self.key, *sources)}.json"
+        known = None if self.toolchain.always_link else cache.record(index)
+        if known and (executable := cache.program(known[0])):
+            return Built(executable, _decoded(known[1]))
         while True:
             objects = self._compile_all(units, progress)
             progress("linking", len(units), len(units))
@@ -114,17 +84,20 @@ class _Builder:
             if linked:
                 break
             missing = self._unlinked(units, objects, output) or self._traced(units, objects, output)
-            if not missing:
-                raise Unavailable(f"the runner does not link: {first_error(output)}")
+            if missing.keys() <= self.broken.keys():
+                raise Unusable(f"the runner does not link: {first_error(output)}")
             self.broken |= missing
-        executable = self.cache / f"runner-{digest((self.work / 'runner').read_bytes())}"
-        if not executable.exists():
-            (self.work / "runner").replace(executable)
-        self._publish(index, [executable.name, _encoded(self.broken)])
+        executable = cache.keep_program(self._made("runner"))
+        cache.keep_record(index, [executable.name, _encoded(self.broken)], self.work)
         return Built(executable, self.broken)
 
     def _run(self, command: Sequence[str]) -> tuple[bool, str]:
-        return self.tools.run(command, self.work, BUILD_SECONDS)
+        return self.tools.run(command, self.work, tools.BUILD_SECONDS)
+
+    def _made(self, name: str) -> Path:
+        if not (self.work / name).is_file():
+            raise Unusable(f"{self.toolchain.compile[0]} succeeds, but writes no {name}")
+        return self.work / name
 
     def _source(self, unit: Unit) -> str:
         return unit.render([routine for routine in unit.routines if routine not in self.broken])
@@ -144,13 +117,13 @@ class _Builder:
 
     def _compile(self, unit: Unit) -> Path:
         while True:
-            source = self._source(unit)
-            target = self.cache / f"{digest(self.key, unit.filename, source, *unit.flags)}.o"
-            refusals = target.with_suffix(".refused")
-            if refusals.exists():
-                self.broken |= _decoded(json.loads(refusals.read_text()))
+            kept = [routine for routine in unit.routines if routine not in self.broken]
+            source = unit.render(kept)
+            key = digest(self.key, unit.filename, source, *unit.flags)
+            if refusals := cache.record(f"{key}.refused"):
+                self.broken |= _decoded(refusals)
                 continue
-            if target.exists():
+            if target := cache.file(f"{key}.o"):
                 return target
             (self.work / unit.filename).write_text(source)
             output_name = f"{unit.filename}.o"
@@ -158,10 +131,12 @@ class _Builder:
             command = [*self.toolchain.compile, *unit.flags, "-I.", *files]
             compiled, output = self._run(command)
             if compiled:
-                return (self.work / output_name).replace(target)
-            if not (refused := _refused(output)):
-                raise Unavailable(f"{unit.filename} does not compile: {first_error(output)}")
-            self._publish(refusals, _encoded(refused))
+                return cache.keep_file(f"{key}.o", self._made(output_name))
+            refused = _refused(output)
+            if refused.keys().isdisjoint(kept):
+                raise Unusable(f"{unit.filename} does not compile: {first_error(output)}")
+            cache.keep_record(f"{key}.refused", _encoded(refused), self.work)
+            self.broken |= refused
 
     def _unlinked(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
         # HIP's device linker names no object, but it does name the callers.
@@ -189,14 +164,9 @@ class _Builder:
                 if self._run([*self.toolchain.compile, *flags, unit.filename])[0]:
                     found = _callers((self.work / "unit.ptx").read_text(), symbols)
                     if found:
-                        self._publish(target.with_suffix(".refused"), _encoded(found))
+                        cache.keep_record(f"{target.stem}.refused", _encoded(found), self.work)
                     missing |= found
         return missing
-
-    def _publish(self, path: Path, record: object) -> None:
-        draft = self.work / path.name
-        draft.write_text(json.dumps(record))
-        draft.replace(path)
 
 
 def _refused(output: str) -> Broken:

@@ -1,6 +1,5 @@
 """The base of backends whose calls are all made from the host, by the shared runner."""
 
-import tempfile
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,10 +9,11 @@ from typing import ClassVar, NamedTuple
 
 from shmemtest.backends.base import Backend, Progress
 from shmemtest.backends.native import sources
-from shmemtest.backends.native.build import Toolchain, build, digest
+from shmemtest.backends.native.build import Toolchain, build
+from shmemtest.backends.native.cache import digest, workshop
 from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.tools import Tools, first_error, user_launcher, wrapped
-from shmemtest.errors import Unavailable
+from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 
@@ -87,13 +87,13 @@ class Dialect(Backend):
 
     def _preprocessed(self, command: Sequence[str], headers: Mapping[str, str]) -> str:
         """The library's headers as the compiler sees them, with its own version's macros."""
-        with tempfile.TemporaryDirectory(prefix="shmemtest-") as folder:
+        with workshop() as folder:
             probe = f"probe{self.source.suffix}"
             for name, text in {**headers, probe: f'#include "{self.header.name}"\n'}.items():
-                Path(folder, name).write_text(text)
+                (folder / name).write_text(text)
             read, text = Tools(self.compiler_environment).run(
-                [*command, "-E", "-P", "-dD", probe], Path(folder)
+                [*command, "-E", "-P", "-dD", probe], folder
             )
         if not read:
-            raise Unavailable(f"{command[0]} cannot read the library: {first_error(text)}")
+            raise Unusable(f"{command[0]} cannot read the library: {first_error(text)}")
         return text

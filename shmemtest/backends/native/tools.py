@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from shmemtest.backends.base import Job
-from shmemtest.errors import BadInput, Unavailable
+from shmemtest.errors import BadInput, Unavailable, Unusable
 
 SPARE_HEAP = 64 << 20  # for the testers that allocate
 QUERY_SECONDS = 120  # for a tool that only tells something
@@ -56,13 +56,21 @@ def find_command(text: str, what: str, advice: str, folder: Path | None = None) 
     return [os.path.abspath(found), *arguments]
 
 
+def needed_command(text: str, what: str, advice: str, folder: Path | None = None) -> list[str]:
+    """As `find_command`, once the library itself has been found."""
+    try:
+        return find_command(text, what, advice, folder)
+    except Unavailable as reason:
+        raise Unusable(*reason.args) from None
+
+
 def user_launcher(template: str, pes: int) -> list[str]:
-    command = find_command(template, "launcher", "check --launcher")
+    command = needed_command(template, "launcher", "check --launcher")
     return [word.replace("{pes}", str(pes)) for word in command]
 
 
 def wrapped(runner: Path | str, wrap: str | None) -> list[str]:
-    return [*(find_command(wrap, "tool", "check --wrap") if wrap else ()), str(runner)]
+    return [*(needed_command(wrap, "tool", "check --wrap") if wrap else ()), str(runner)]
 
 
 def wrap_variables(wrap: str | None) -> dict[str, str]:

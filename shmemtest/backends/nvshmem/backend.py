@@ -16,7 +16,7 @@ from shmemtest.backends.nvshmem import mps
 from shmemtest.backends.nvshmem.stack import stack
 from shmemtest.backends.nvshmem.syntax import MPS, NvshmemSyntax
 from shmemtest.backends.recipe import Recipe
-from shmemtest.errors import BadInput, Unavailable
+from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, SIZED_TYPES
 from shmemtest.plan.routines import (
@@ -189,7 +189,7 @@ class Nvshmem(GpuBackend):
     def _lib(self) -> Path:
         for archive in sorted(self.root.glob("lib*/libnvshmem_device.a")):
             return archive.parent
-        raise Unavailable(f"no lib/libnvshmem_device.a in {self.root}")
+        raise Unusable(f"no lib/libnvshmem_device.a in {self.root}")
 
     @cached_property
     def _version(self) -> tuple[int, ...]:
@@ -197,9 +197,9 @@ class Nvshmem(GpuBackend):
         text = "".join(header.read_text(errors="replace") for header in headers)
         numbers = re.findall(r"VENDOR_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", text)
         if len(version := tuple(map(int, numbers[:3]))) < 3:
-            raise Unavailable(f"no nvshmem_version.h in {self.root} states a version")
+            raise Unusable(f"no nvshmem_version.h in {self.root} states a version")
         if version < (3, 4):
-            raise Unavailable(f"the NVSHMEM in {self.root} is older than 3.4")
+            raise Unusable(f"the NVSHMEM in {self.root} is older than 3.4")
         return version
 
     @cached_property

@@ -1,17 +1,22 @@
 """A private daemon of CUDA's Multi-Process Service, which lets PEs share a GPU at once."""
 
 import os
+import select
+import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from shmemtest.backends.native.tools import find_command, first_error
-from shmemtest.errors import Unavailable
+from shmemtest.backends.native.tools import end_group, first_error, needed_command
+from shmemtest.errors import Unusable
+
+START_SECONDS, STOP_SECONDS = 60, 30
 
 
 def control_program() -> str:
     advice = "it comes with the driver's compute utilities; or leave out --option mps=on"
-    return find_command("nvidia-cuda-mps-control", "program", advice)[0]
+    return needed_command("nvidia-cuda-mps-control", "program", advice)[0]
 
 
 class PrivateDaemon:
@@ -33,10 +38,13 @@ class PrivateDaemon:
     def keep(self) -> None:
         self._sound = self._keeper is not None
 
-    def stop(self) -> str:
-        """Returns what the keeper has printed."""
+    def stop(self) -> None:
         keeper, self._keeper, self._sound = self._keeper, None, False
-        return keeper.communicate(b"\n")[0].decode(errors="replace") if keeper else ""
+        if keeper:
+            with keeper:
+                with suppress(subprocess.TimeoutExpired):
+                    keeper.communicate(b"\n", STOP_SECONDS)
+                end_group(keeper)
 
     def _start(self) -> None:
         control = control_program()
@@ -45,7 +53,7 @@ class PrivateDaemon:
             path = Path(folder, part.lower())
             path.mkdir()
             self._environment[f"CUDA_MPS_{part}_DIRECTORY"] = str(path)
-        self._keeper = subprocess.Popen(
+        keeper = subprocess.Popen(
             ["sh", Path(__file__).with_name("mps.sh"), control, folder],
             env=os.environ | self._environment,
             bufsize=0,
@@ -54,6 +62,15 @@ class PrivateDaemon:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        assert self._keeper.stdout
-        if (line := self._keeper.stdout.readline().decode(errors="replace")) != "ready\n":
-            raise Unavailable(f"the MPS daemon does not start: {first_error(line + self.stop())}")
+        try:
+            assert keeper.stdout
+            if not select.select([keeper.stdout], [], [], START_SECONDS)[0]:
+                raise Unusable(f"the MPS daemon does not start within {START_SECONDS} s")
+            if (said := keeper.stdout.read(4000).decode(errors="replace")) != "ready\n":
+                raise Unusable(f"the MPS daemon does not start: {first_error(said)}")
+        except BaseException:
+            with keeper:
+                end_group(keeper)
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        self._keeper = keeper

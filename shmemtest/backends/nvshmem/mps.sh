@@ -5,10 +5,11 @@
 control=$1
 folder=$2
 trap 'rm -rf "$folder"' EXIT
-"$control" -d </dev/null >"$folder/output" 2>&1 || { cat "$folder/output"; exit 1; }
+trap 'exit 1' TERM
+"$control" -d </dev/null >"$folder/output" 2>&1 || { head -c 4000 "$folder/output"; exit 1; }
 echo ready
 read -r _
 daemon=$(cat "$CUDA_MPS_PIPE_DIRECTORY/nvidia-cuda-mps-control.pid")
-servers=$(echo get_server_list | timeout 5 "$control" | grep -x '[0-9][0-9]*')
+servers=$(echo get_server_list | timeout -k 1 5 "$control" | grep -x '[0-9][0-9]*')
 # A server outlives a client that was killed in mid-kernel, unless it is forced.
-echo 'quit -t 1' | timeout 10 "$control" >/dev/null || kill -KILL $servers "$daemon"
+echo 'quit -t 1' | timeout -k 1 10 "$control" >/dev/null || kill -KILL $servers "$daemon"

@@ -13,10 +13,10 @@ from shmemtest.backends.base import Job, Library, Processes, Progress
 from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.dialect import Compiler, Dialect
-from shmemtest.backends.native.tools import Tools, find_command, wrapped
+from shmemtest.backends.native.tools import Tools, find_command, needed_command, wrapped
 from shmemtest.backends.openshmem.stack import Loaded, loaded
 from shmemtest.backends.recipe import Recipe, Syntax
-from shmemtest.errors import Unavailable
+from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.routines import Routine, every_routine, standard_name
@@ -56,7 +56,11 @@ class OpenShmem(Dialect):
         stack, has_scans = self._loaded if to_run else Loaded({})
         if vendor.startswith("Sandia") and version == "1.5.3" and has_scans:
             version += "+main"  # it keeps that number, but the release has no scans
-        return Library(name, version, self._contract, shlex.join(self.oshcc), launcher, stack=stack)
+        caveat = self._stray_launcher if to_run else ""
+        compiler = shlex.join(self.oshcc)
+        return Library(
+            name, version, self._contract, compiler, launcher, caveat=caveat, stack=stack
+        )
 
     @cached_property
     def _loaded(self) -> Loaded:
@@ -132,7 +136,7 @@ class OpenShmem(Dialect):
         """conda's Open MPI names a compiler of conda's own, which it does not bring along."""
         shown, command = Tools({}).run([self.oshcc[0], "--showme:command"])
         if shown and command.strip() and not shutil.which(command.split()[0]):
-            return {"OSHMEM_CC": find_command("cc", "C compiler", "install gcc")[0]}
+            return {"OSHMEM_CC": needed_command("cc", "C compiler", "install gcc")[0]}
         return {}
 
     @property
@@ -140,17 +144,30 @@ class OpenShmem(Dialect):
         root = self.settings.options.get("root")
         return Path(root).expanduser() / "bin" if root else None
 
+    @property
+    def _launcher_folder(self) -> Path | None:
+        beside = Path(self.oshcc[0]).parent
+        return self._programs or (beside if (beside / "oshrun").exists() else None)
+
     @cached_property
     def _oshrun(self) -> list[str]:
-        beside = Path(self.oshcc[0]).parent
-        folder = self._programs or (beside if (beside / "oshrun").exists() else None)
-        return find_command("oshrun", "launcher", "name one with --launcher 'CMD {pes}'", folder)
+        advice = "name one with --launcher 'CMD {pes}'"
+        return needed_command("oshrun", "launcher", advice, self._launcher_folder)
+
+    @property
+    def _stray_launcher(self) -> str:
+        if self.settings.launcher or self._launcher_folder:
+            return ""
+        return (
+            f"The launcher {self._oshrun[0]} comes from the PATH, as there is no oshrun beside "
+            f"{self.oshcc[0]}. If it is another library's, pass --launcher."
+        )
 
     @cached_property
     def _facts(self) -> dict[str, str]:
         facts, error = probe_facts(self._toolchain, _HERE / "openshmem_probe.c")
         if not facts:
-            raise Unavailable(f"a program built by {self.oshcc[0]} fails: {error}")
+            raise Unusable(f"a program built by {self.oshcc[0]} fails: {error}")
         return facts
 
     @cached_property

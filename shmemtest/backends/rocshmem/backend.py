@@ -17,7 +17,7 @@ from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
 from shmemtest.backends.native.tools import SPARE_HEAP, split_command, unless_set
 from shmemtest.backends.recipe import Recipe
 from shmemtest.backends.rocshmem.syntax import RocshmemSyntax
-from shmemtest.errors import Unavailable
+from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES
 from shmemtest.plan.routines import (
@@ -133,7 +133,7 @@ class Rocshmem(GpuBackend):
         found = self._read(r'\bVERSION\[\] = "(\d+\.\d+\.\d+)')
         version = tuple(map(int, found[0].split("."))) if found else ()
         if version < (3, 4):
-            raise Unavailable(f"the rocSHMEM in {self.root} is older than 3.4")
+            raise Unusable(f"the rocSHMEM in {self.root} is older than 3.4")
         return version
 
     def _read(self, pattern: str) -> list[Any]:
