@@ -1,14 +1,14 @@
 """What tests of every package share."""
 
 import os
+import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from shmemtest.repro.bundle import Bundle
-from shmemtest.repro.script import trials_of
+from shmemtest.repro.script import staged
 from shmemtest.repro.shrink import Finding
 from shmemtest.run.options import RunOptions
 from shmemtest.suite.result import Result
@@ -35,8 +35,16 @@ def example(opened, case, flags=WARNINGS):
 
 
 def try_out(files):
-    with closing(trials_of(files)) as trials:
-        return next(trials)
+    with staged(files) as run:
+        return run(os.environ)
+
+
+def shim(folder, code):
+    """A --wrap under which these C functions replace the library's."""
+    headers = "".join(f"#include <{name}.h>\n" for name in ("signal", "stdlib", "string", "unistd"))
+    Path(folder, "shim.c").write_text(headers + code)
+    subprocess.run(["cc", "-shared", "-fPIC", "shim.c", "-o", "shim.so"], cwd=folder, check=True)
+    return f"env LD_PRELOAD={folder}/shim.so"
 
 
 def plugin(folder, module):

@@ -108,7 +108,11 @@ class _Search:
                 bundle.verify(self._tries, self._narrator)
                 if bundle.matches or not bundle.trials:
                     break
-        return next((bundle for bundle in bundles if bundle.matches), bundles[0])
+        chosen = next((bundle for bundle in bundles if bundle.matches), bundles[0])
+        with self.interruptible():
+            if not self.interrupted:
+                chosen.find_inheritance(self._narrator)
+        return chosen
 
 
 def reproduce(given: Given) -> Exit:
@@ -142,6 +146,8 @@ def reproduce(given: Given) -> Exit:
     narrator.say(bundle.verdict, "" if as_case else "yellow")
     for line in bundle.output.splitlines()[:_SHOWN_LINES]:
         console.print(Text(f"  | {line}", "dim"), no_wrap=True, overflow="ellipsis")
+    for warning in filter(None, (bundle.inheritance.warning, library.caveat)):
+        narrator.say(warning, "yellow")
     if search.interrupted:
         raise KeyboardInterrupt
     if bundle.finding.failures:

@@ -3,8 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_program import GpuProgram
+from shmemtest.repro.inheritance import Inheritance, inheritance
 from shmemtest.repro.program import Program
-from shmemtest.repro.script import Trial, script, source_name, trials_of
+from shmemtest.repro.script import Trial, script, source_name, staged
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
 from shmemtest.repro.text import TEMPLATES
@@ -41,7 +41,9 @@ _ENDINGS = {
     "crash": "crashed",
     "timeout": "hung",
     "unbuilt": "did not build",
-    "skipped": "was refused what it needs",
+    "skipped": "was refused what it needs, and tested nothing",
+    "unlaunched": "could not be launched",
+    "cut": "was stopped, as it printed or built without end",
 }
 
 
@@ -75,6 +77,7 @@ class Bundle:
     unjudged: list[str] = field(default_factory=list)
     """Rules for which the program only prints what it saw."""
     trials: list[Trial] = field(default_factory=list)
+    inheritance: Inheritance = field(default_factory=Inheritance)
 
     @classmethod
     def of(
@@ -124,6 +127,24 @@ class Bundle:
         finally:
             vars(self).update(vars(best))
 
+    def find_inheritance(self, observer: Observer) -> None:
+        """A program that fails here must fail for its reader too, who has other variables."""
+        result = self.finding.result
+        if not self.matches or not self.finding.failures or result.unbuilt:
+            return
+        with staged(self.program_files()) as run:
+
+            def shown(environment: Mapping[str, str]) -> Trial:
+                observer.progress("trying the program in a cleaned environment", 0, 1)
+                return run(environment)
+
+            self.inheritance = inheritance(
+                shown,
+                lambda trial: trial.matches(result),
+                self.recipe.environment,
+                len(self.trials) / self.matches,
+            )
+
     def _further_focuses(self) -> Iterator[Focus]:
         """The same checks, ever more often; then all checks, on buffers laid out as in the suite.
 
@@ -153,15 +174,15 @@ class Bundle:
         outcome = self.trials[-1].outcome
         if self.matches or outcome == "pass":
             return False
-        return outcome == "unbuilt" or not self.finding.intermittent
+        return outcome in ("unbuilt", "cut") or not self.finding.intermittent
 
     def _try(self, tries: int | None, observer: Observer) -> None:
         self.trials = []
         activity = "trying the program" + f" with {self.rounds:,} rounds" * (self.rounds > 1)
-        with closing(trials_of(self.program_files())) as trials:
+        with staged(self.program_files()) as run:
             for number in attempts(tries, lambda: self.matches):
                 observer.progress(activity, number - 1, tries or number)
-                self.trials.append(next(trials))
+                self.trials.append(run(os.environ))
                 certain = self.matches and not self.finding.intermittent
                 if certain or self._is_hopeless() or (self.unjudged and not self.matches):
                     break
@@ -184,7 +205,8 @@ class Bundle:
     def program_files(self) -> dict[str, str]:
         seconds = self.timeout + 3 * self.finding.seconds
         seconds += _SLACK * (self.rounds - 1) * self.round_seconds
-        run = script(self.recipe, self.plan, seconds).replace("\n", f"\n# {SIGNATURE}.\n", 1)
+        run = script(self.recipe, self.plan, seconds, self.inheritance.needed)
+        run = run.replace("\n", f"\n# {SIGNATURE}.\n", 1)
         return {self.filename: self.source, "run.sh": run}
 
     def write(self, folder: Path, command: str) -> None:
@@ -269,6 +291,7 @@ class Bundle:
             "Labels": ", ".join(result.labels),
             "Fails": f"in {finding.rate}",
         }
+        caveats = (self.inheritance.warning, self._caveat * bool(self.unjudged), library.caveat)
         return render(
             TEMPLATES / "README.md.j2",
             title=_escaped(self._title),
@@ -277,7 +300,7 @@ class Bundle:
             seen=printable("\n".join((result.message, *result.details))).strip(),
             verdict=self.verdict,
             output=self.output,
-            caveat=_escaped(" ".join((self._caveat * bool(self.unjudged), library.caveat)).strip()),
+            caveat=_escaped(" ".join(caveats)),
             filename=self.filename,
             source=self.source,
             signature=SIGNATURE,

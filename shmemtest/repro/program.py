@@ -155,6 +155,7 @@ class Program:
         if any(call.routine.family == "finalize" for call in self.plan.calls()):
             closing, ending = [], []
         counts = any(re.match("expect|RETURNS|demand", name) for name in self.scope.helpers)
+        ending.append('fprintf(stderr, "FINISHED: one PE\\n");')  # an early exit(0) is no pass
         ending.append("return wrong != 0;" if counts else "return 0;")
         if self.focus.rounds == 1:
             first = declarations + fills + opening

@@ -1,16 +1,16 @@
 """run.sh, and what happens when it is run."""
 
-import os
 import shlex
-import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.plan.data import PlanData
 from shmemtest.repro.text import TEMPLATES
@@ -18,14 +18,16 @@ from shmemtest.suite.result import Result
 from shmemtest.templates import render
 from shmemtest.text import counted
 
-_STATUSES = {"pass": 0, "fail": 1, "skipped": 77, "timeout": 124, "unbuilt": 125}
+_STATUSES = {"pass": 0, "fail": 1, "skipped": 77, "timeout": 124, "unbuilt": 125, "unlaunched": 126}
 """Of run.sh. Any other is a crash."""
 _START_SECONDS = 5
+_LAUNCHER_SECONDS = 10  # beyond its PEs' own deadline
+_STOP_SECONDS = 6
 _OUTPUT_READ = 1 << 20
 
 
 class Trial(NamedTuple):
-    outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, or skipped
+    outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, unlaunched, skipped, cut
     status: int
     output: str
     seconds: float  # without the build
@@ -38,7 +40,9 @@ def source_name(recipe: Recipe) -> str:
     return f"repro.{recipe.syntax.suffix}"
 
 
-def script(recipe: Recipe, plan: PlanData, seconds: float) -> str:
+def script(
+    recipe: Recipe, plan: PlanData, seconds: float, inherited: Mapping[str, str | None]
+) -> str:
     """`seconds` is ample for the program's work; past that and its start, it has hung."""
     start = _START_SECONDS * (6 if isinstance(recipe.syntax, GpuSyntax) else 1)
     return render(
@@ -46,60 +50,82 @@ def script(recipe: Recipe, plan: PlanData, seconds: float) -> str:
         source=source_name(recipe),
         pes=counted(plan.pes, "PE"),
         environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
+        inherited={n: v if v is None else shlex.quote(v) for n, v in inherited.items()},
         build=shlex.join(recipe.build),
-        launch=shlex.join([*recipe.launcher, *recipe.launch]),
+        launcher=shlex.join(recipe.launcher),
+        launch=shlex.join(recipe.launch),
         prelude=recipe.prelude,
         ranks=plan.world if recipe.per_pe else (),
+        world=plan.pes,
+        processes=plan.pes if recipe.per_pe or recipe.launcher else 1,
+        spare=_LAUNCHER_SECONDS,
         seconds=round(start + seconds),
         exit_codes=plan.startup.exit_codes,
         status=_STATUSES,
     )
 
 
-def trials_of(files: dict[str, str]) -> Generator[Trial, None, None]:
-    """Builds once and runs again and again, in a folder that takes with it all that is made."""
+@contextmanager
+def staged(files: Mapping[str, str]) -> Iterator[Callable[[Mapping[str, str]], Trial]]:
+    """Gives a function that runs run.sh in an environment. The program is built only once."""
     with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as name:
-        folder, program = Path(name), Path(name, "repro")
         for filename, text in files.items():
-            (folder / filename).write_text(text, encoding="utf-8")
-        while True:
-            started = time.time()
-            status, output = _run(folder, ["--no-build"] * program.exists())
-            started = max(started, program.stat().st_mtime if program.exists() else 0)
-            outcome = next((name for name, code in _STATUSES.items() if code == status), "crash")
-            yield Trial(outcome, status, output.strip(), time.time() - started)
+            Path(name, filename).write_text(text, encoding="utf-8")
+        yield partial(_trial, Path(name))
 
 
-def _run(folder: Path, arguments: list[str]) -> tuple[int, str]:
-    with (folder / "output").open("w+", errors="replace") as log:
+def _trial(folder: Path, environment: Mapping[str, str]) -> Trial:
+    program, started = folder / "repro", time.time()
+    with (folder / "output").open("w+", errors="replace") as log, tools.marked() as mark:
         shell = subprocess.Popen(
-            ["sh", "run.sh", *arguments],
+            ["sh", "run.sh", *["--no-build"] * program.exists()],
             cwd=folder,
-            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+            env={**environment, "TMPDIR": str(folder), "LC_ALL": "C", **mark},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
         try:
-            shell.wait()
-        except KeyboardInterrupt:
-            _stop(shell)
-            raise
+            whole = _awaited(shell, folder)
         finally:
-            with suppress(ProcessLookupError):  # what a wrapper script has left running
-                os.killpg(shell.pid, signal.SIGTERM)
+            if shell.poll() is None:
+                _stop(shell)
         log.seek(0)
-        return shell.returncode, log.read(_OUTPUT_READ)
+        output = log.read(_OUTPUT_READ).strip()
+    (folder / "repro.log").unlink(missing_ok=True)
+    started = max(started, program.stat().st_mtime if program.exists() else 0)
+    named = (name for name, code in _STATUSES.items() if code == shell.returncode)
+    outcome = next(named, "crash") if whole else "cut"
+    return Trial(outcome, shell.returncode, output, time.time() - started)
+
+
+def _awaited(shell: "subprocess.Popen[bytes]", folder: Path) -> bool:
+    """False if it floods its output, or builds without end. run.sh itself ends a launch."""
+    deadline = time.monotonic() + tools.BUILD_SECONDS
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            shell.wait(0.1)
+            return True
+        logs = [path for name in ("output", "repro.log") if (path := folder / name).exists()]
+        building = len(logs) == 1
+        if max((path.stat().st_size for path in logs), default=0) > tools.MOST_OUTPUT:
+            return False
+        if building and time.monotonic() > deadline:
+            return False
 
 
 def _stop(shell: "subprocess.Popen[bytes]") -> None:
     """A launcher must get one SIGTERM, from `timeout`: at a second it abandons its PEs."""
     import psutil  # only an interrupt needs it, and it is slow to import
 
-    shell.terminate()  # first, so that it starts nothing more
     with suppress(psutil.Error):
-        for child in psutil.Process(shell.pid).children():
+        children = psutil.Process(shell.pid).children
+        shell.terminate()  # first, so that it starts nothing more
+        for child in children():
             with suppress(psutil.Error):
                 child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        shell.wait(_STOP_SECONDS)
+    shell.kill()
     shell.wait()
