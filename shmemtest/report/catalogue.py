@@ -1,16 +1,22 @@
 """Testers and backends, for `list` and `backends`."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from shmemtest.backends.base import Backend, Library, stack_text
-from shmemtest.errors import Unavailable
+from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.report.terminal import new_console, new_table, say
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.tester import Tester
 from shmemtest.text import printable
+
+if TYPE_CHECKING:
+    from shmemtest.run.diagnosis import Diagnosis
+
+_OUTPUT_LINES = 12
 
 
 def levels_text(levels: Iterable[str]) -> str:
@@ -44,8 +50,10 @@ def print_backend(
     name: str, backend: Backend | None, found: Library | Unavailable, *, with_options: bool
 ) -> None:
     console = new_console()
-    usable = isinstance(found, Library)
-    status = Text("usable", "green") if usable else Text("unavailable", "yellow")
+    lacking = (
+        Text("unusable", "red") if isinstance(found, Unusable) else Text("unavailable", "yellow")
+    )
+    status = Text("usable", "green") if isinstance(found, Library) else lacking
     console.print(Text(f"{printable(name)}: ", "bold") + status)
     if backend:
         say(console, backend.summary, indent=2)
@@ -54,7 +62,20 @@ def print_backend(
         library = f"{found.name} {found.version}".strip()
         parts = (library, stack_text(found.stack), found.device, f"levels: {levels}")
         say(console, "; ".join(filter(None, parts)), indent=2)
+        if found.caveat:
+            say(console, found.caveat, "yellow", indent=2)
     else:
         say(console, str(found), "dim", indent=2)
     for key, text in backend.options.items() if backend and with_options else ():
         say(console, f"--option {key}=...: {text}", indent=4)
+
+
+def print_diagnosis(name: str, library: Library, found: "Diagnosis") -> None:
+    console, well = new_console(), found.party == "shmemtest"
+    status = Text("all is well", "green") if well else Text(f"the {found.party} is at fault", "red")
+    console.print(Text(f"{printable(name)}: ", "bold") + status)
+    say(console, found.text, indent=2)
+    for line in printable(found.output).splitlines()[:_OUTPUT_LINES]:
+        console.print(Text(f"  | {line}", "dim"), no_wrap=True, overflow="ellipsis")
+    if library.caveat:
+        say(console, library.caveat, "yellow", indent=2)

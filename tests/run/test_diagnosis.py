@@ -1,11 +1,11 @@
 """Two minimal programs say whether the compiler, the launcher or the library is at fault."""
 
-import subprocess
 import uuid
 from contextlib import suppress
 
 import psutil
 import pytest
+from support import shim
 from watching import wait_for
 
 from shmemtest.backends.base import Settings
@@ -18,41 +18,44 @@ def library(ompi4):
     return open_backend("openshmem", Settings()).probe()
 
 
-def shim(folder, code):
-    (folder / "shim.c").write_text(f"#include <signal.h>\n#include <unistd.h>\n{code}")
-    subprocess.run(["cc", "-shared", "-fPIC", "shim.c", "-o", "shim.so"], cwd=folder, check=True)
-    return f"env LD_PRELOAD={folder}/shim.so"
-
-
 def test_a_backend_with_no_stand_alone_form_has_none():
     backend = open_backend("sim", Settings())
     assert diagnose(backend, backend.probe(), 2) is None
 
 
 @pytest.mark.parametrize(
-    ("launcher", "wrap", "party", "words"),
+    ("launcher", "wrap", "words"),
     [
-        (None, None, "shmemtest", "runs well on 2 PEs"),
-        ("true {pes}", None, "launcher", "ran 0 of 2 PEs"),
-        ("sh -c 'oshrun \"$@\"; exit 1' sh -np {pes}", None, "launcher", "exited with status 1"),
-        ('sh -c \'oshrun -np 1 "$@" && oshrun -np 1 "$@"\' sh', None, "launcher", "jobs of 1 PE"),
-        ("oshrun -np {pes}", "true", "launcher", "--wrap"),
+        ("sh -c 'oshrun \"$@\"; exit 1' sh -np {pes}", None, "exited with status 1"),
+        ('sh -c \'oshrun -np 1 "$@" && oshrun -np 1 "$@"\' sh', None, "jobs of 1 PE"),
+        ("oshrun -np {pes}", "true", "--wrap"),
     ],
 )
-def test_the_launcher_and_the_tool_are_told_from_the_library(library, launcher, wrap, party, words):
+def test_the_launcher_and_the_tool_are_told_from_the_library(library, launcher, wrap, words):
     needed = (
         "env OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_oob_tcp_if_include=lo UCX_TLS=sm,self"
     )
     settings = Settings({}, launcher and f"{needed} OMPI_MCA_btl=self,vader {launcher}", wrap)
     found = diagnose(open_backend("openshmem", settings), library, 2, seconds=60)
-    assert (found.party, words in found.text) == (party, True), found
+    assert (found.party, words in found.text) == ("launcher", True), found
 
 
-@pytest.mark.parametrize("routine", ["shmem_init", "shmem_finalize"])
-def test_a_crash_in_the_library_is_placed(library, tmp_path, routine):
-    wrap = shim(tmp_path, f"void {routine}(void) {{ raise(SIGSEGV); }}")
+def test_a_crash_in_finalize_is_placed(library, tmp_path):
+    wrap = shim(tmp_path, "void shmem_finalize(void) { raise(SIGSEGV); }")
     found = diagnose(open_backend("openshmem", Settings(wrap=wrap)), library, 1, seconds=60)
-    assert found.party == "library" and f"fails in {routine}" in found.text
+    assert found.party == "library" and "fails in shmem_finalize" in found.text
+
+
+def test_the_command_exits_by_who_is_at_fault(command, ompi4, tmp_path):
+    check = ("backends", "openshmem", "--check")
+    code, text = command(*check)
+    assert code == 0 and "all is well" in text and "runs well on 2 PEs" in text
+    code, text = command(*check, "--wrap", shim(tmp_path, "void shmem_init(void) { exit(0); }"))
+    assert code == 1 and "the library is at fault" in text and "fails in shmem_init" in text
+    code, text = command(*check, "--launcher", "true {pes}")
+    assert code == 3 and "the launcher is at fault" in text and "ran 0 of 2 PEs" in text
+    assert command("backends", "sim", "--check")[0] == 3
+    assert command("backends", "--check")[0] == 2
 
 
 def test_a_compiler_that_cannot_build_it(library, write):
