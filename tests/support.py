@@ -47,6 +47,18 @@ def shim(folder, code):
     return f"env LD_PRELOAD={folder}/shim.so"
 
 
+def preload(folder, source):
+    """The options under which this C replaces routines of the library."""
+    library = Path(folder, "lib.so")
+    head = "#define _GNU_SOURCE\n" + "".join(
+        f"#include <{name}.h>\n" for name in ("dlfcn", "signal", "stdio", "stdlib", "unistd")
+    )
+    real = "#define REAL(name) ((typeof(&name))dlsym(RTLD_NEXT, #name))\n"
+    command = ["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(command, input=head + real + source, text=True, check=True)
+    return ["--wrap", f"env LD_PRELOAD={library}"]
+
+
 def plugin(folder, module):
     """The environment in which the testers of a module under tests/ are installed."""
     info = Path(folder, "plugin-1.dist-info")

@@ -21,13 +21,18 @@ def wait_for(condition, seconds=60):
 
 
 class Watched:
-    def __init__(self, folder, *arguments, prefix=()):
+    def __init__(self, folder, *arguments, prefix=(), env=None):
         self.temporary, self.path = Path(folder, "tmp"), Path(folder, "report.json")
         self.temporary.mkdir(parents=True)
         self.mark = uuid.uuid4().hex
         self.process = subprocess.Popen(
             [*prefix, sys.executable, "-m", "shmemtest", *arguments, "--json", self.path],
-            env={**os.environ, "TMPDIR": str(self.temporary), "WATCHED_RUN": self.mark},
+            env={
+                **os.environ,
+                "TMPDIR": str(self.temporary),
+                "WATCHED_RUN": self.mark,
+                **(env or {}),
+            },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -27,19 +27,23 @@ class Ending(NamedTuple):
         )
 
     def __str__(self) -> str:
-        how = self.how if self.code is None else f"exited with status {self.code}"
-        return (f"was killed by {self.signal}" if self.signal else how) + f" on {self.host}" * bool(
-            self.host
-        )
+        exited = self.how if self.code is None else f"exited with status {self.code}"
+        where = f" on {self.host}" if self.host else ""
+        return (f"was killed by {self.signal}" if self.signal else exited) + where
 
 
 @dataclass
 class Incident(Exception):
     """A launch has ended early, and its processes must go."""
 
-    kind: str  # crash, timeout, refused, or error for a fault of ours
+    kind: str
+    """`crash` or `timeout`: the library's. `error`: ours, the launcher's or the machine's.
+    `refused`: a `require` step failed. `aborted`: the launcher ended every PE, as it does both
+    when a library aborts and when a job is cancelled."""
     text: str = ""
     positions: dict[int, list[Position]] = field(default_factory=dict)  # by PE
     culprits: dict[int, Ending] = field(default_factory=dict)
     output: str = ""
     waited: float = 0.0
+    during: str = "case"  # start, load, case, check or stop
+    ours: bool = False  # an error that a worker or runner has raised itself

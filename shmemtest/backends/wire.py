@@ -125,15 +125,19 @@ def encode(plans: Sequence[PlanData], pe: int) -> bytes:
     return words.tobytes()
 
 
-def decode(program: memoryview, tables: int = len(RECORDS)) -> Tables:
-    """The first so many tables. That of the phases is enough to read a position."""
-    words, start, decoded = program.cast("q"), len(RECORDS), Tables([], [], [], [])
-    for count, record, table in zip(words[:tables], RECORDS.values(), decoded, strict=False):
+def decode(program: memoryview) -> Tables:
+    words, start, tables = program.cast("q"), len(RECORDS), []
+    for count, record in zip(words[:start], RECORDS.values(), strict=True):
         width = len(record._fields)
         flat = iter(words[start : start + count * width].tolist())
-        table += map(record._make, zip(*[flat] * width, strict=True))  # type: ignore[operator]
+        tables.append(list(map(record._make, zip(*[flat] * width, strict=True))))
         start += count * width
-    return decoded
+    return Tables(*tables)
+
+
+def phase_at(program: memoryview, number: int) -> WirePhase:
+    width = len(WirePhase._fields)
+    return WirePhase(*program.cast("q")[len(RECORDS) + number * width :][:width])
 
 
 def _number(value: int) -> tuple[int, ...]:

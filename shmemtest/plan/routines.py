@@ -73,6 +73,11 @@ class Family:
     on_team: bool  # its first argument is a team
     on_set: bool  # it takes an active set
 
+    @property
+    def stem(self) -> str:
+        """What families share that are likely one piece of a library's code."""
+        return "tile_" * self.tiled + self.verb
+
 
 class Routine(NamedTuple):
     family: str

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shmemtest.errors import Exit
 from shmemtest.report import curves, summary
+from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
 from shmemtest.suite.result import Report
@@ -68,6 +69,7 @@ def _render(
         comparison=comparison,
         kinds=KINDS,
         summary=summary,
+        causes=causes,
         curves=curves,
     )
 

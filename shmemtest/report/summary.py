@@ -1,4 +1,4 @@
-"""Results, grouped as a reader wants them: by tester and level, and by cause."""
+"""Results, grouped as a reader wants them: by tester and level."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -66,17 +66,6 @@ def rows(results: Iterable[Result]) -> list[Row]:
     return list(found.values())
 
 
-def causes(results: Iterable[Result], statuses: Iterable[str] = RED) -> list[list[Result]]:
-    """Failures that look like one defect."""
-    wanted = set(statuses)
-    groups: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
-    for result in results:
-        if result.status in wanted:
-            cause = result.reason or result.cause or result.message
-            groups[result.setup, result.status, cause].append(result)
-    return list(groups.values())
-
-
 def grid(results: Iterable[Result]) -> tuple[list[str], dict[str, dict[str, Row]]]:
     """The levels that occur, and each tester's row at each of them."""
     testers: defaultdict[str, dict[str, Row]] = defaultdict(dict)
@@ -114,10 +103,6 @@ def some(names: Iterable[str]) -> str:
     unique = list(dict.fromkeys(names))
     more = len(unique) - _SHOWN_NAMES
     return ", ".join(unique[:_SHOWN_NAMES]) + f" and {more} more" * (more > 0)
-
-
-def routines_text(group: Iterable[Result]) -> str:
-    return some(name for result in group for name in result.routines)
 
 
 def commands_of(result: Result) -> list[tuple[str, str]]:

@@ -13,9 +13,10 @@ from rich.text import Text
 
 from shmemtest.backends.base import stack_text
 from shmemtest.report import summary
+from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of
-from shmemtest.report.summary import RED, Row, causes, rows
+from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
 from shmemtest.suite.result import MANY_SETUPS, Report, Result
 from shmemtest.suite.sizes import format_size
@@ -74,11 +75,11 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
         if any(not bench or "timing=" not in result.id for result in part.results):
             _print_rows(console, rows(part.results))
         _print_known(console, part)
-        _print_failures(console, part.results)
         _print_observations(console, part.results)
         _print_skips(console, part.results)
         if coverage := summary.coverage_text(part):
             say(console, coverage, "dim")
+        _print_failures(console, part.results)
         if report.setups and part.results:
             console.print()
     if rest := len(parts) - len(shown):
@@ -118,8 +119,8 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
 
 
 def _print_known(console: Console, report: Report) -> None:
-    for group in causes(report.results, ["xfail"]):
-        say(console, f"{len(group):,} xfail: {group[0].reason}", "yellow")
+    for cause in causes(report.results, ["xfail"]):
+        say(console, f"{len(cause.results):,} xfail: {cause.first.reason}", "yellow")
     if report.unmatched:
         say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
         for text in report.unmatched[:_SHOWN_CAUSES]:
@@ -208,22 +209,18 @@ def print_command(console: Console, label: str, command: str) -> None:
 
 def _print_failures(console: Console, results: Sequence[Result]) -> None:
     groups = causes(results)
-    for group in groups[:_SHOWN_CAUSES]:
-        first = group[0]
+    for number, cause in enumerate(groups[:_SHOWN_CAUSES], 1):
+        first = cause.first
         console.print()
+        say(console, f"Cause {number} of {len(groups)}: {cause.title}", "bold")
+        if remarks := cause.remarks:
+            say(console, remarks, indent=2)
         heading = Text(f"{first.status.upper()} ", STYLES[first.status])
         console.print(heading + Text(printable(first.id), "bold"), soft_wrap=True)
         for line in (first.message, *first.details):
             say(console, line, indent=2)
         if first.rule:
             say(console, summary.rule_text(first), indent=2)
-        names = summary.routines_text(group)
-        if len(group) > 1:
-            say(
-                console, f"{len(group):,} cases like this" + f", in {names}" * bool(names), indent=2
-            )
-        elif names:
-            say(console, f"In {names}", indent=2)
         output = [line for line in first.output.splitlines() if line.strip(" -=\t")]
         for line in output[:_SHOWN_LINES]:
             shown = Text(f"| {printable(line)}", "dim", no_wrap=True, overflow="ellipsis")

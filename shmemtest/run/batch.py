@@ -5,15 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shmemtest.backends import wire
-from shmemtest.backends.incident import Position
-from shmemtest.backends.mailbox import FINISHED, Mailbox
+from shmemtest.backends.mailbox import Mailbox
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.run.image import Image
 from shmemtest.run.inspection import Inspection, inspect
 from shmemtest.suite.registry import parse_case
-
-_LANES_NAMED = 4
 
 
 class Request(NamedTuple):
@@ -46,7 +43,6 @@ def forget_plans() -> None:
 
 class LoadedBatch:
     def __init__(self, mailbox: Mailbox, plans: Sequence[PlanData], pe: int) -> None:
-        self._control = mailbox.control
         *bases, ends = wire.place(plans)
         self._images = [
             Image(plan, pe, mailbox.spaces, base) for plan, base in zip(plans, bases, strict=True)
@@ -56,16 +52,6 @@ class LoadedBatch:
         program = wire.encode(plans, pe)
         mailbox.program[: len(program)] = program
         mailbox.control.used[:] = list(ends.values())
-        self._phases = wire.decode(mailbox.program, tables=1).phases
-
-    def positions(self) -> list[Position]:
-        number = self._control.phase
-        if not 0 <= number < len(self._phases):
-            return []
-        phase = self._phases[number]
-        steps = enumerate(self._control.position[: phase.lanes])
-        busy = [(group, step) for group, step in steps if step != FINISHED] or [(0, FINISHED)]
-        return [Position(phase.plan, phase.number, *lane) for lane in busy[:_LANES_NAMED]]
 
     def inspections(self) -> list[Inspection]:
         return [inspect(image) for image in self._images]

@@ -14,14 +14,15 @@ from shmemtest.run.blame import Blame
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import RunOptions
 from shmemtest.run.prepare import Prepared, first_request
-from shmemtest.run.results import ResultMaker, steps_in_progress, suspect
+from shmemtest.run.results import ResultMaker, places, steps_in_progress
 from shmemtest.suite.result import Failure, Result
+from shmemtest.text import counted
 
 Outcome = tuple[Prepared, Result]
 _BATCH_CASES, _BATCH_STEPS, _BATCH_BYTES = 128, 50_000, 4 << 20
 _SLOWEST_BYTES_PER_SECOND = 20e6  # one large step may take this long without being stuck
 _AFTER_HANG = 0.3  # of the timeout
-_FAILED_STARTS = 2
+_FAILED_LAUNCHES = 3  # in a row, outside any case; then the remaining cases are not run
 
 
 def footprint_for(items: Sequence[Prepared]) -> Footprint:
@@ -37,6 +38,8 @@ def footprint_for(items: Sequence[Prepared]) -> Footprint:
 
 
 class Driver:
+    """`keep` is given each failure that is the launch's own, with a case that it befell."""
+
     def __init__(
         self,
         launch: Launch,
@@ -44,11 +47,12 @@ class Driver:
         maker: ResultMaker,
         blame: Blame,
         options: RunOptions,
-        waited: Callable[[float], None],
+        keep: Callable[[Prepared, Result], None],
     ) -> None:
         self._launch, self._contract, self._maker = launch, contract, maker
-        self._blame, self._options, self._waited = blame, options, waited
-        self._failed_starts: list[Result] = []
+        self._blame, self._options, self._keep = blame, options, keep
+        self._failed: list[Result] = []
+        self._last: Prepared | None = None
 
     def run(self, items: Sequence[Prepared], footprint: Footprint) -> Iterator[Outcome]:
         queue = deque(items)
@@ -62,23 +66,55 @@ class Driver:
             queue.extendleft(item for item in reversed(batch) if id(item) not in settled)
             yield from outcomes
 
+    def finish(self) -> Result | None:
+        """End the library. Returns the failure, if its last case is to answer for it."""
+        ran = len(self._launch.history)
+        try:
+            self._launch.finish()
+        except Incident as incident:
+            assert self._last
+            self._settle(incident, self._restart)
+            result = self._of_launch(
+                self._last, incident, f"The launch had run {counted(ran, 'case')}."
+            )
+            return None if result.of_launch else result
+        return None
+
+    def _restart(self) -> None:
+        self._launch.workers()
+        self._launch.finish()
+
+    def _settle(self, incident: Incident, again: Callable[[], object]) -> None:
+        """Close the launch. A job that the launcher ended is the library's crash if that recurs."""
+        self._launch.close(incident)
+        if incident.kind == "aborted":
+            incident.kind = "error"
+            try:
+                again()
+            except Incident as second:
+                incident.kind = "crash" if second.kind in ("aborted", "crash") else "error"
+                self._launch.close(second)
+            incident.text += ", but not on a second try" * (incident.kind == "error")
+
+    def _of_launch(self, item: Prepared, incident: Incident, *details: str) -> Result:
+        result = self._maker.of_launch(item, incident)
+        result.details += details
+        if result.of_launch:
+            self._keep(item, result)
+        return result
+
     def _skipped(self, item: Prepared) -> Result | None:
-        if len(self._failed_starts) >= _FAILED_STARTS:
-            return self.not_run(item, "the library does not start", self._failed_starts[0])
+        if len(self._failed) >= _FAILED_LAUNCHES:
+            return self._maker.not_run(item, "the launch keeps failing", self._failed[-1])
         if barred := self._blame.barred(item):
             routine, cause = barred
             if cause.status == "unsupported":
                 return self._maker.result(item, "unsupported", cause.message)
             name = self._contract.names[routine]
-            return self.not_run(item, f"{name} keeps crashing or hanging", cause)
+            return self._maker.not_run(item, f"{name} keeps crashing or hanging", cause)
         if crash := self._blame.barred_as_empty(item):
-            return self.not_run(item, "calls with a count of 0 keep crashing", crash)
+            return self._maker.not_run(item, "calls with a count of 0 keep crashing", crash)
         return None
-
-    def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
-        result = self._maker.result(item, "not_run", f"{reason}: see {cause.id}")
-        result.caused_by = cause.id
-        return result
 
     def _next_batch(self, queue: deque[Prepared], capacity: Footprint) -> list[Prepared]:
         batch = [queue.popleft()]
@@ -101,15 +137,13 @@ class Driver:
         return batch
 
     def _attempt(self, batch: list[Prepared]) -> list[Outcome]:
-        """Settles at least one of the cases."""
+        """Settles some of the cases; or none, if the next attempt is in a better place to."""
         first = batch[0]
         try:
             workers = self._launch.workers()
         except Incident as incident:
-            self._waited(incident.waited)
-            self._failed_starts.append(self._maker.outside_case(first, incident, "start"))
-            return [(first, self._failed_starts[-1])]
-        self._failed_starts.clear()
+            return self._after_start(first, incident)
+        self._last, fresh = batch[-1], not self._launch.history
         if first.startup.threads and not workers.threads:
             reason = "the library did not grant the thread level that was asked for"
             return [(item, self._maker.result(item, "unsupported", reason)) for item in batch]
@@ -117,12 +151,16 @@ class Driver:
         self._launch.history += [request.id for request in requests]
         try:
             if first.case.timed:
-                return [(first, self._measure(first, requests))]
+                measured = self._measure(first, requests)
+                self._failed.clear()
+                return [(first, measured)]
             inspections = list(zip(*workers.run(requests, self._patience(batch)), strict=True))
         except Incident as incident:
-            if first.startup.exit_codes and incident.kind == "crash":
+            exits = first.startup.exit_codes and incident.during == "case"
+            if exits and incident.kind in ("crash", "aborted"):
                 return [(first, self._exited(first, incident))]
-            return self._after(incident, batch, requests)
+            return self._after(incident, batch, requests, fresh=fresh)
+        self._failed.clear()
         results = list(map(self._maker.checked, batch, requests, inspections))
         if first.startup.alone and results[0].status == "pass":
             results = [self._finished(first, results[0])]
@@ -168,12 +206,7 @@ class Driver:
     def _finished(self, item: Prepared, passed: Result) -> Result:
         if item.startup.exit_codes:
             return self._maker.failure(item, Failure("exit"), "the job did not end", "GEN-10")
-        try:
-            self._launch.finish()
-        except Incident as incident:
-            self._waited(incident.waited)
-            return self._maker.outside_case(item, incident, "stop")
-        return passed
+        return self.finish() or passed
 
     def _exited(self, item: Prepared, incident: Incident) -> Result:
         status, wanted = self._launch.workers().release(), item.startup.exit_codes
@@ -186,35 +219,76 @@ class Driver:
         result.output = incident.output
         return result
 
+    def _after_start(self, item: Prepared, incident: Incident) -> list[Outcome]:
+        self._settle(incident, self._launch.workers)
+        result = self._of_launch(item, incident, *self._launch.explain(incident))
+        self._failed += [result] * (_FAILED_LAUNCHES if incident.waited else 1)
+        return [] if result.of_launch else [(item, result)]
+
     def _after(
-        self, incident: Incident, batch: list[Prepared], requests: list[Request]
+        self, incident: Incident, batch: list[Prepared], requests: list[Request], *, fresh: bool
     ) -> list[Outcome]:
-        self._launch.close()
-        self._waited(incident.waited)
-        place = suspect(incident)
-        item, plan = batch[place], requests[place].plan(self._contract)
+        """`fresh`: no case had run in the launch before."""
+        place, alone = next(iter(places(incident)), 0), len(batch) == 1
+        item, request = batch[place], requests[place]
+        self._settle(
+            incident, lambda: self._launch.workers().run([request], self._patience([item]))
+        )
+        if incident.during != "case":
+            return self._after_gap(incident, batch, requests)
+        plan = request.plan(self._contract)
         result = self._maker.interrupted(item, plan, place, incident)
+        if incident.kind == "refused" and not (fresh and place == 0):
+            return self._alone(item)  # what the library lacked, another case may have taken
+        everywhere = [{p.plan for p in at} for at in incident.positions.values()]
+        if incident.kind == "crash" and not alone and any(at != {place} for at in everywhere):
+            return self._after_crash(incident, batch, result)
         steps = steps_in_progress(plan, place, incident)
         calling = {step.routine for step in steps if isinstance(step, Call)}
-        places = {position.plan for at in incident.positions.values() for position in at}
-        clear = bool(incident.culprits and calling & item.subjects) or (
-            len(places) == 1 and all(incident.positions.values())
-        )
-        if incident.kind in ("crash", "error") and len(batch) > 1 and not clear:
-            # A PE can die of what another does to it in a different case: go one by one.
-            outcomes = [outcome for each in batch for outcome in self._alone(each)]
-            if all(again.status != incident.kind for _, again in outcomes):
-                outcomes[place] = (item, result)
-            return outcomes
-        if incident.kind == "refused":
-            self._blame.strike(item.subjects, result)
-        elif incident.kind == "crash" and calling:
-            if not self._blame.strike_empty(item, result):
-                self._blame.strike(calling, result)
+        if incident.kind == "crash" and calling:
+            self._blame.strike(item, calling, result)
         elif incident.kind != "error":
-            self._blame.strike(calling & item.subjects or item.subjects, result)
+            self._blame.strike(item, calling & item.subjects or item.subjects, result)
         return [(item, result)]
 
+    def _after_crash(
+        self, incident: Incident, batch: list[Prepared], result: Result
+    ) -> list[Outcome]:
+        """A PE can die of what another does to it in another case. So try those, each alone."""
+        at_work = {position.plan for at in incident.positions.values() for position in at}
+        order = dict.fromkeys((*places(incident), *sorted(at_work), *range(len(batch))))
+        outcomes: list[Outcome] = []
+        for place in order:
+            outcomes += self._alone(batch[place])
+            if outcomes and outcomes[-1][1].status == "crash":
+                return outcomes
+        if not places(incident):  # the dead PE was in no case, and none does it again
+            incident.during = "check"
+            self._of_launch(batch[0], incident)
+            return outcomes
+        result.race = True
+        result.details.append("It did not crash when run alone: a race, or harm from another case.")
+        return [(item, result if item.case.id == result.id else again) for item, again in outcomes]
+
+    def _after_gap(
+        self, incident: Incident, batch: list[Prepared], requests: list[Request]
+    ) -> list[Outcome]:
+        """The launch ended while its memory was filled or checked."""
+        item = batch[0]
+        if incident.ours and len(batch) == 1:  # a tester's fill or expected values raised
+            return [
+                (item, self._maker.interrupted(item, requests[0].plan(self._contract), 0, incident))
+            ]
+        if not incident.ours:
+            self._failed.append(self._of_launch(item, incident))
+        if len(batch) > 1:
+            return [outcome for each in batch for outcome in self._alone(each)]
+        return [(item, self._maker.not_run(item, "the launch ended", self._failed[-1]))]
+
     def _alone(self, item: Prepared) -> list[Outcome]:
-        skipped = self._skipped(item)
-        return [(item, skipped)] if skipped else self._attempt([item])
+        """Its one outcome."""
+        outcomes: list[Outcome] = []
+        while not outcomes:
+            skipped = self._skipped(item)
+            outcomes = [(item, skipped)] if skipped else self._attempt([item])
+        return outcomes

@@ -89,11 +89,10 @@ class Image:
         times = self.read(timing.times, 0, timing.times.size).tolist() if timing else None
         return {name: value for name, value in (("seen", seen), ("times", times)) if value}
 
-    def unmet_expectation(self) -> Mismatch | None:
+    def unmet_expectations(self) -> Iterator[Mismatch]:
         for view, pes, values, rule in self.plan.expectations:
             if values and self.pe in pes and (wrong := self._compare(view, values(self.pe), rule)):
-                return wrong
-        return None
+                yield wrong
 
     def stray_write(self) -> Mismatch | None:
         """A change to what no expectation names. This undoes the changes that they do name."""

@@ -1,5 +1,6 @@
 """What one PE finds in its memory after one plan, with any wrong data put into words."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,26 +8,36 @@ import numpy as np
 from shmemtest.plan.dtypes import Array, DType
 from shmemtest.plan.memory import GUARD, Buffer, Initial, View
 from shmemtest.plan.patterns import Given
-from shmemtest.plan.steps import Copy
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.steps import Copy, accesses
 from shmemtest.run.image import POISON, Image, Mismatch, differing
 
 Inspection = dict[str, Any]
-"""`wrong` (rule, text, and fields of a `Failure`) if memory is wrong, with `overrun` if a
-guard is too; `seen` and `times` if the plan has any."""
+"""`wrong` (rule, text, and fields of a `Failure`) if memory is wrong, with `overrun` if a guard is
+too, and perhaps `evidence`; `seen` and `times` if the plan has any."""
 _UNWRITTEN = ("unwritten", None, "it was never written")
 _SEARCHED = 1 << 16  # elements of each buffer, on each side of the wrong index
 _TELLING_BYTES = 4  # a shorter value is found anywhere by chance
 
 
 def inspect(image: Image) -> Inspection:
-    record = image.observations()
-    if mismatch := image.unmet_expectation():
+    record, unmet = image.observations(), image.unmet_expectations()
+    if mismatch := next(unmet, None):
         record["wrong"] = _explain(image, mismatch, "wrong")
         record["overrun"] = image.broken_guard() is not None
+        # A snapshot may only have come too early; what is still wrong at the end was written wrong.
+        lasting = (each for each in chain([mismatch], unmet) if not _is_snapshot(each.view))
+        if wrong := next(lasting, None):
+            record["evidence"] = (
+                _writers(image, wrong.view.buffer),
+                _origin(image, wrong) == _UNWRITTEN,
+            )
     elif guard := image.broken_guard():
         record["wrong"], record["overrun"] = _explain_guard(image, *guard), True
+        record["evidence"] = _writers(image, guard[0]), True
     elif mismatch := image.stray_write():
         record["wrong"] = _explain(image, mismatch, "stray")
+        record["evidence"] = _writers(image, mismatch.view.buffer), True
     return record
 
 
@@ -48,7 +59,12 @@ def _explain(image: Image, mismatch: Mismatch, kind: str) -> dict[str, Any]:
     elif view.size > 1:
         text += f" ({mismatch.wrong} of {view.size} wrong)"
     origin, owner, told = _origin(image, mismatch)
-    facts = {"kind": kind, "buffer": view.buffer.name, "origin": origin, "owner": owner}
+    facts: dict[str, Any] = {
+        "kind": kind,
+        "buffer": view.buffer.name,
+        "origin": origin,
+        "owner": owner,
+    }
     return facts | {"rule": mismatch.rule, "text": "; ".join(filter(None, (text, told)))}
 
 
@@ -60,7 +76,22 @@ def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, An
         f"guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
         f"({len(changed)} guard byte{'s' * (len(changed) > 1)} written)"
     )
-    return {"kind": "guard", "rule": "API-2", "text": text, "buffer": buffer.name}
+    return {"kind": "guard", "buffer": buffer.name, "rule": "API-2", "text": text}
+
+
+def _is_snapshot(view: View) -> bool:
+    return view.buffer.fill is None and view.buffer.space != "cells"
+
+
+def _writers(image: Image, buffer: Buffer) -> list[Routine]:
+    writes = ((call, view) for call in image.plan.calls() for view in accesses(call)[1])
+    return sorted(
+        {
+            call.routine
+            for call, view in writes
+            if view.buffer is buffer and (view is call.result or call.routine.traits.kind != "wait")
+        }
+    )
 
 
 def _index(view: View, flat: int) -> str:

@@ -1,11 +1,16 @@
-"""Ctrl-C and SIGTERM become one KeyboardInterrupt, which waits while we clean up."""
+"""Ctrl-C and SIGTERM become one KeyboardInterrupt, which waits a while as we clean up."""
 
+import atexit
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from shmemtest.errors import Exit
+
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_CLEANING_SECONDS, _LAST_SECONDS = 8, 2
 
 
 @dataclass
@@ -18,7 +23,25 @@ class _State:
 _state = _State()
 
 
+def _overdue(*_: object) -> None:
+    """Cleaning up or saving is itself stuck, perhaps on a pipe that nobody reads."""
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(Exit.INTERRUPTED))
+    signal.alarm(_LAST_SECONDS)
+    raise KeyboardInterrupt
+
+
+@atexit.register
+def _too_late() -> None:
+    """Python would restore the default handlers, and a late signal replace our exit code."""
+    for number in (*SIGNALS, signal.SIGALRM):
+        if signal.getsignal(number) in (_interrupt, _overdue):
+            signal.signal(number, signal.SIG_IGN)
+
+
 def _interrupt(*_: object) -> None:
+    if not signal.getitimer(signal.ITIMER_REAL)[0]:
+        signal.signal(signal.SIGALRM, _overdue)
+        signal.alarm(_CLEANING_SECONDS)
     if _state.shields:
         _state.pending = True
     elif not _state.raised:

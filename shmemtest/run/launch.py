@@ -4,9 +4,11 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from shmemtest.backends.base import Backend, Job, Processes, Simulation
+from shmemtest.backends.base import Backend, Job, Library, Processes, Simulation
 from shmemtest.backends.incident import Incident
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.plan.contract import Contract
@@ -17,14 +19,21 @@ from shmemtest.run.interrupts import uninterrupted
 from shmemtest.run.options import RunOptions
 from shmemtest.run.workers import Workers
 
+if TYPE_CHECKING:
+    from shmemtest.run.diagnosis import Diagnosis
+
+_DIAGNOSIS_SECONDS = 5  # for each minimal program, after a start that hung
+
 
 @contextmanager
-def _as_a_worker() -> Iterator[None]:
+def _as_a_worker(during: str) -> Iterator[None]:
     """A tester's fills and expected values run here: a fault in them is that case's `error`."""
     try:
         yield
     except Exception as error:
-        raise Incident("error", f"{type(error).__name__}: {error}") from error
+        raise Incident(
+            "error", f"{type(error).__name__}: {error}", during=during, ours=True
+        ) from error
 
 
 class _SimulatedWorkers:
@@ -39,17 +48,17 @@ class _SimulatedWorkers:
 
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
         plans = [request.plan(self._contract) for request in requests]
-        with _as_a_worker():
+        with _as_a_worker("load"):
             batches = [
                 LoadedBatch(mailbox, plans, pe) for pe, mailbox in enumerate(self._mailboxes)
             ]
         try:
             self._simulation.execute(self._mailboxes, self._tick)
         except Incident as incident:
-            incident.positions = {pe: batch.positions() for pe, batch in enumerate(batches)}
+            incident.positions = dict(enumerate(map(Mailbox.positions, self._mailboxes)))
             self._status = next((ending.code for ending in incident.culprits.values()), None)
             raise
-        with _as_a_worker():
+        with _as_a_worker("check"):
             return [batch.inspections() for batch in batches]
 
     def finish(self) -> None:
@@ -63,22 +72,33 @@ class _SimulatedWorkers:
             mailbox.close()
 
 
+@dataclass
+class Starts:
+    """What is known from all launches of a run."""
+
+    hosts: int = 1
+    waited: float = 0.0  # for hangs
+    succeeded: bool = False
+    diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
+
+
 class Launch:
     """Starts the library when a batch needs it, and so again after an incident."""
 
     def __init__(
         self,
         backend: Backend,
-        contract: Contract,
+        library: Library,
         shape: tuple[int, Footprint, Startup],
         options: RunOptions,
         tick: Callable[..., None],
+        starts: Starts,
     ) -> None:
-        self._backend, self._contract, self._shape = backend, contract, shape
+        self._backend, self._library, self._shape = backend, library, shape
+        self._contract, self.starts = library.contract, starts
         self._options, self._tick = options, tick
         self._stack = ExitStack()
         self._workers: Workers | _SimulatedWorkers | None = None
-        self.hosts = 1
         self.history: list[str] = []
         """The cases that this start of the library has been given."""
 
@@ -99,13 +119,14 @@ class Launch:
         job = Job(*self._shape, scratch, self._options.seed)
         started = self._stack.enter_context(self._backend.launch(job))
         if not isinstance(started, Processes):
+            self.starts.succeeded = True
             simulated = _SimulatedWorkers(started, job, self._contract, self._tick)
             self._stack.callback(simulated.close)
             return simulated
         workers = Workers(job, self._options.timeout, self._tick)
         self._stack.callback(workers.close)
         workers.start(started, self._contract, self._options.listen)
-        self.hosts = workers.hosts
+        self.starts.hosts, self.starts.succeeded = max(self.starts.hosts, workers.hosts), True
         return workers
 
     def finish(self) -> None:
@@ -117,7 +138,25 @@ class Launch:
         finally:
             self.close()
 
-    def close(self) -> None:
+    def explain(self, incident: Incident) -> list[str]:
+        """For a start that failed: what minimal programs show, which may clear the library."""
+        if self.starts.succeeded or incident.ours:
+            return []
+        if not self.starts.diagnoses:
+            from shmemtest.run.diagnosis import diagnose  # it needs the build machinery
+
+            seconds = incident.waited and min(incident.waited, _DIAGNOSIS_SECONDS)
+            self.starts.diagnoses.append(
+                diagnose(self._backend, self._library, self._shape[0], seconds=seconds)
+            )
+        if not (found := self.starts.diagnoses[0]):
+            return []
+        if found.party in ("compiler", "launcher"):
+            incident.kind = "error"
+        return [found.text]
+
+    def close(self, incident: Incident | None = None) -> None:
+        self.starts.waited += incident.waited if incident else 0
         with uninterrupted():
             self._workers = None
             self._stack.close()

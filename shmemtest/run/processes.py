@@ -6,20 +6,21 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shmemtest.backends.base import Processes
 from shmemtest.plan.contract import Contract
 from shmemtest.run import worker
-from shmemtest.run.interrupts import SIGNALS
+from shmemtest.run.interrupts import SIGNALS, uninterrupted
+from shmemtest.run.output import Output
 
 _CLUSTER_LAUNCHERS = {"srun", "aprun", "jsrun", "flux", "ibrun", "lrun"}
 _HOST_FLAGS = {"H", "host", "hosts", "hostfile", "machinefile", "f", "rankfile"}
 _ALLOCATIONS = ("SLURM_JOB_NODELIST", "PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE")
-_OUTPUT_BYTES = 4000
-_GRACE_SECONDS = 0.3
+_GRACE_SECONDS, _SWEEP_SECONDS = 0.3, 3
+MARK = "SHMEMTEST_LAUNCH"
 
 
 def spans_hosts(launcher: Sequence[str]) -> bool:
@@ -34,22 +35,31 @@ def spans_hosts(launcher: Sequence[str]) -> bool:
 
 class WorkerProcesses:
     def __init__(self, scratch: Path) -> None:
-        self._scratch, self._log = scratch, scratch / "output"
+        self._scratch, self.output = scratch, Output()
+        self.mark = scratch.name
+        """It is in the environment of whatever the launch starts on this host."""
         self._forked: list[int] = []
         self._launcher: subprocess.Popen[bytes] | None = None
 
-    def launch(self, processes: Processes, address: tuple[str, int], token: str) -> None:
-        module = [sys.executable, "-P", "-m", worker.__name__, *map(str, address), token]
+    @contextmanager
+    def launch(self, processes: Processes, address: tuple[str, int], token: str) -> Iterator[None]:
+        """Any user can read a command line, so while the context lasts the token lies in a file."""
+        from shmemtest.backends.native.cache import workshop  # only a launcher needs it
+
         temporary = {} if spans_hosts(processes.launcher) else {"TMPDIR": str(self._scratch)}
-        with self._log.open("ab") as log:
-            self._launcher = subprocess.Popen(
-                [*processes.launcher, *module],
-                env={**os.environ, **temporary, **processes.environment},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        with workshop() as private:  # in the cache, which every host sees
+            (private / "token").write_text(token)
+            module = [sys.executable, "-P", "-m", worker.__name__, *map(str, address)]
+            with uninterrupted():
+                self._launcher = subprocess.Popen(
+                    [*processes.launcher, *module, str(private / "token")],
+                    env={**os.environ, **temporary, **processes.environment, MARK: self.mark},
+                    stdin=subprocess.DEVNULL,
+                    stdout=self.output.writer,
+                    stderr=self.output.writer,
+                    start_new_session=True,
+                )
+            yield
 
     def fork(
         self,
@@ -71,72 +81,65 @@ class WorkerProcesses:
                 listener.close()
                 for number in SIGNALS:
                     signal.signal(number, signal.SIG_DFL)
-                log = os.open(self._log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+                log = self.output.writer
                 for stream, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
                     os.dup2(source, stream)
                 worker.serve(address, token, rank, contract, function)
             finally:
                 os._exit(1)
 
-    def launcher_status(self, wait: float = 0) -> int | None:
-        if self._launcher is None:
-            return None
-        with suppress(subprocess.TimeoutExpired):
-            self._launcher.wait(wait)
-        return self._launcher.returncode
+    @property
+    def has_launcher(self) -> bool:
+        return self._launcher is not None
+
+    def launcher_status(self) -> int | None:
+        return self._launcher.poll() if self._launcher else None
 
     def any_ended(self) -> bool:
         options = os.WEXITED | os.WNOHANG | os.WNOWAIT
         ended = (os.waitid(os.P_PID, pid, options) for pid in self._forked)
         return self.launcher_status() is not None or any(ended)
 
-    def output(self) -> str:
-        """The start and the end of what the library and the launcher printed."""
-        with suppress(FileNotFoundError), self._log.open("rb") as log:
-            head = log.read(_OUTPUT_BYTES // 2)
-            skip = log.seek(0, os.SEEK_END) > _OUTPUT_BYTES
-            log.seek(-_OUTPUT_BYTES // 2, os.SEEK_END) if skip else log.seek(len(head))
-            return (head + b"\n[...]\n" * skip + log.read()).decode(errors="replace").strip()
-        return ""
+    def stop(self, *, thoroughly: bool) -> None:
+        """Call it once their connections are closed: a worker then ends its runner and itself.
 
-    def forget_output(self) -> None:
-        with suppress(FileNotFoundError):
-            os.truncate(self._log, 0)
-
-    def stop(self) -> None:
-        """Call it once their connections are closed: a worker then ends its runner and itself."""
+        `thoroughly`: some worker may not have lived to end what its library had started.
+        """
         deadline = time.monotonic() + _GRACE_SECONDS
         for pid in self._forked:
             while not os.waitpid(pid, os.WNOHANG)[0]:
                 if time.monotonic() > deadline:
+                    thoroughly = True
                     os.kill(pid, signal.SIGKILL)
                 time.sleep(0.001)
-        self._forked.clear()
-        if self._launcher:
-            self._stop_launcher(self._launcher)
-            self._launcher = None
+        if self._launcher or thoroughly:
+            self._sweep()
+        self._forked, self._launcher = [], None
+        self.output.close()
 
-    @staticmethod
-    def _stop_launcher(launcher: "subprocess.Popen[bytes]") -> None:
-        import psutil  # only a launcher needs it, and it is slow to import
+    def _sweep(self) -> None:
+        """Ends the launcher, and all that descends from the launch, whoever its parent now is."""
+        import psutil  # slow to import
 
-        family = []
-        if launcher.poll() is None:
-            family = psutil.Process(launcher.pid).children(recursive=True)
+        launcher, family = self._launcher, set()
+        if launcher and launcher.poll() is None:
+            family.update(psutil.Process(launcher.pid).children(recursive=True))
             launcher.terminate()  # first, so that it can reach its other hosts
             with suppress(subprocess.TimeoutExpired):
                 launcher.wait(_GRACE_SECONDS if spans_hosts(launcher.args) else 0.02)  # type: ignore[arg-type]
-        for pid in psutil.pids():  # orphans of a launcher that has ended keep its session
-            with suppress(OSError, psutil.Error):
-                if os.getsid(pid) == launcher.pid and pid != launcher.pid:
-                    family.append(psutil.Process(pid))
-        launcher.kill()
-        for process in family:
-            with suppress(psutil.Error):
-                process.kill()
-        launcher.wait()
-        deadline = time.monotonic() + 1
-        for process in family:  # the scratch folder can go only once nobody writes to it
-            with suppress(psutil.Error):
-                while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                    time.sleep(0.001)
+            launcher.kill()
+            launcher.wait()
+        leaders = {launcher.pid} if launcher else set(self._forked)
+        deadline = time.monotonic() + _SWEEP_SECONDS
+        while time.monotonic() < deadline:  # the scratch folder can go once nobody writes to it
+            alive = False
+            for process in psutil.process_iter():
+                with suppress(OSError, psutil.Error):
+                    ours = process in family or os.getsid(process.pid) in leaders
+                    if ours or process.environ().get(MARK) == self.mark:
+                        family.add(process)
+                        process.kill()
+                        alive |= process.status() != psutil.STATUS_ZOMBIE
+            if not alive:
+                return
+            time.sleep(0.002)

@@ -13,22 +13,27 @@ from shmemtest.errors import Unsupported
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData, Predicate, Seen
 from shmemtest.plan.memory import View
+from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Call, Require, Step, accesses
 from shmemtest.run.batch import Request
 from shmemtest.run.inspection import Inspection
 from shmemtest.run.prepare import Prepared, blank_result
-from shmemtest.suite.result import Failure, Result
+from shmemtest.run.suspects import Evidence
+from shmemtest.suite.result import LAUNCH, Failure, Result
 
 _PES_NAMED = 8
+_WHEN = {
+    "start": "at start-up",
+    "load": "before a batch of cases",
+    "check": "after a batch of cases",
+    "stop": "in finalize",
+}
 
 
-def suspect(incident: Incident) -> int:
-    """The place in its batch of the case to blame: the culprit's, or else the earliest."""
-    for pes in (incident.culprits, incident.positions):
-        places = [position.plan for pe in pes for position in incident.positions.get(pe, ())]
-        if places:
-            return min(places)
-    return 0
+def places(incident: Incident) -> list[int]:
+    """The places in their batch of the cases that the culprits are in, or with none, all PEs."""
+    pes = incident.culprits or incident.positions
+    return sorted({position.plan for pe in pes for position in incident.positions.get(pe, ())})
 
 
 def steps_in_progress(plan: PlanData, place: int, incident: Incident) -> list[Step | None]:
@@ -49,6 +54,8 @@ def _step_at(plan: PlanData, pe: int, position: Position) -> Step | None:
 class ResultMaker:
     def __init__(self, backend: str, library: Library) -> None:
         self._backend, self._library, self._contract = backend, library, library.contract
+        self.evidence: dict[str, Evidence] = {}
+        """By the id of a failing case."""
 
     def result(self, item: Prepared, status: str, message: str = "") -> Result:
         result = blank_result(item.case, self._backend, status, message)
@@ -77,6 +84,11 @@ class ResultMaker:
         if wrong:
             pe, first = next(iter(wrong.items()))
             text, rule = first.pop("text"), first.pop("rule")
+            for writers, certain in [
+                each["evidence"] for each in inspections if "evidence" in each
+            ][:1]:
+                routines = frozenset(Routine(*writer) for writer in writers)
+                self.evidence[item.case.id] = Evidence(routines, certain)
             result = self.failure(item, Failure(**first, pe=pe), f"PE {pe}: {text}", rule)
             if len(wrong) > 1:
                 result.details.append(f"Wrong on PEs {_listed(wrong)} of {len(inspections)}.")
@@ -118,8 +130,12 @@ class ResultMaker:
             stuck = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
             told = [f"PE {pe} is stuck {doing[pe]}" for pe in stuck[:1]]
         message = "; ".join(filter(None, (incident.text, *told[:2])))
-        names = (self._contract.names[step.routine] for step in steps if isinstance(step, Call))
-        result = self.failure(item, _failure_of(incident, "case", next(names, "")), message)
+        calls = [step.routine for step in steps if isinstance(step, Call)]
+        call = min(calls, key=lambda routine: routine not in item.subjects, default=None)
+        failure = _failure_of(incident, self._contract.names[call] if call else "")
+        result = self.failure(item, failure, message)
+        if call and incident.kind == "crash":
+            self.evidence[result.id] = Evidence(frozenset([call]), certain=True)
         result.output = incident.output
         if len(doing) > 1:
             alike = defaultdict(list)
@@ -130,15 +146,31 @@ class ResultMaker:
             ][:_PES_NAMED]
         return result
 
-    def outside_case(self, item: Prepared, incident: Incident, during: str) -> Result:
-        """The result for an incident while the library starts or ends."""
-        when = {"start": "at start-up", "stop": "in finalize"}[during]
+    def of_launch(self, item: Prepared, incident: Incident) -> Result:
+        """For an incident outside the cases of the launch that `item` is in.
+
+        It is the result of that case only if the case's very rule is the start and the end.
+        """
         told = [f"PE {pe} {how}" for pe, how in incident.culprits.items()]
-        message = f"{when}: " + "; ".join(filter(None, (incident.text, *told[:2])))
+        message = f"{_WHEN[incident.during]}: " + "; ".join(
+            filter(None, (incident.text, *told[:2]))
+        )
         result = self.result(item, incident.kind, message)
-        result.failure = _failure_of(incident, during)
+        if not (
+            item.startup.alone and "API-3" in item.rules and incident.during in ("start", "stop")
+        ):
+            threads, _, _, heap = item.startup
+            axes = f"pes={result.pes}" + f",heap={heap}" * bool(heap) + ",threads=yes" * threads
+            name = f"{LAUNCH}@{incident.during}/host/{axes}"
+            result = Result(name, LAUNCH, self._backend, "host", result.pes, incident.kind, message)
+        result.failure = _failure_of(incident)
         result.rule = "" if incident.kind == "error" else "API-3"
-        result.cause, result.output = f"{incident.kind} {when}", incident.output
+        result.cause, result.output = f"{incident.kind} {_WHEN[incident.during]}", incident.output
+        return result
+
+    def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
+        result = self.result(item, "not_run", f"{reason}: see {cause.id}")
+        result.caused_by = cause.id
         return result
 
     def _doing(self, plan: PlanData, place: int, pe: int, positions: list[Position]) -> str:
@@ -155,9 +187,11 @@ class ResultMaker:
         return "in " + ", ".join(texts)
 
 
-def _failure_of(incident: Incident, during: str, routine: str = "") -> Failure:
+def _failure_of(incident: Incident, routine: str = "") -> Failure:
     pe, ending = next(iter(incident.culprits.items()), (None, None))
-    return Failure(incident.kind, during, routine, pe, ending.signal if ending else "")
+    return Failure(
+        incident.kind, incident.during, routine, pe=pe, signal=ending.signal if ending else ""
+    )
 
 
 def _seen(predicate: Predicate, number: int, inspections: Sequence[Inspection]) -> list[Seen]:

@@ -14,23 +14,24 @@ from typing import Any
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Library
-from shmemtest.backends.incident import Incident
 from shmemtest.run import timing
 from shmemtest.run.batch import forget_plans
 from shmemtest.run.blame import Blame
 from shmemtest.run.coverage import Coverage
 from shmemtest.run.driver import Driver, Outcome, footprint_for
-from shmemtest.run.launch import Launch
+from shmemtest.run.launch import Launch, Starts
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
 from shmemtest.run.results import ResultMaker
+from shmemtest.run.suspects import name_suspects
 from shmemtest.suite.result import FAILURES, STATUSES, Failure, Report, Result
 from shmemtest.suite.tester import Case
 
 _PREDECESSORS_NAMED = 3
 _FICKLE = "It passed in another repeat: a race, or it depends on the data."
 _ISOLATED_CAUSES = 20
+_FAILED_SHAPES = 3  # kinds of launch that must all fail to start, before no other is tried
 # A launch keeps the pages of all its cases, and a heap that the library refuses fails them all.
 _SHARED_BYTES = 256 << 20
 
@@ -96,12 +97,14 @@ class Supervisor:
         self._stopper: Result | None = None
         self._unisolated: dict[str, tuple[Prepared, Result, RunOptions, list[str]] | None] = {}
         self._done = self._total = 0
+        self._starts = Starts()
         self.report = Report(environment(backend, library, options))
         self.report.notes += filter(None, [library.caveat])
         self.report.seconds = {"total": 0.0, "build": 0.0, "hangs": 0.0}
 
     def run(self, cases: Sequence[Case]) -> Report:
         started, report = time.monotonic(), self.report
+        items: list[Prepared] = []
         try:
             items = self._built(self._prepared(cases))
             self._done, self._total = 0, len(items) * self._options.repeat
@@ -118,7 +121,14 @@ class Supervisor:
                         self._results[result.id] = result
             report.complete = True
         finally:
-            report.results = [self._results[case.id] for case in cases if case.id in self._results]
+            report.results = [result for result in self._results.values() if result.of_launch]
+            report.results += [self._results[case.id] for case in cases if case.id in self._results]
+            if self._options.isolate:
+                name_suspects(items, self._results, self._maker.evidence, self._library.contract)
+            report.environment["hosts"], report.seconds["hangs"] = (
+                self._starts.hosts,
+                self._starts.waited,
+            )
             report.coverage = self._coverage.to_record()
             report.seconds["total"] = time.monotonic() - started
             report.seconds = {name: round(value, 2) for name, value in report.seconds.items()}
@@ -156,7 +166,9 @@ class Supervisor:
             for routine in sorted(item.calls.intersection(broken))[:1]:
                 name = self._library.contract.names[routine]
                 result = self._maker.failure(
-                    item, Failure("unbuilt", routine=name), f"{name} {broken[routine]}"
+                    item,
+                    Failure("unbuilt", routine=name, family=routine.family),
+                    f"{name} {broken[routine]}",
                 )
                 result.cause = f"{routine.family} does not build"
                 self._keep(result, self._options)
@@ -164,44 +176,52 @@ class Supervisor:
 
     def _outcomes(
         self, items: list[Prepared], options: RunOptions, blame: Blame
-    ) -> Generator[tuple[Outcome, Launch, Driver], None, None]:
-        footprint, contract = footprint_for(items), self._library.contract
+    ) -> Generator[tuple[Outcome, Launch], None, None]:
+        def keep(item: Prepared, result: Result) -> None:
+            self._keep(result, options, item.case.id)
+
+        footprint, library = footprint_for(items), self._library
         shape = (items[0].case.pes, footprint, items[0].startup)
-        with closing(Launch(self._backend, contract, shape, options, self._tick)) as launch:
-            driver = Driver(launch, contract, self._maker, blame, options, self._waited)
+        with closing(
+            Launch(self._backend, library, shape, options, self._tick, self._starts)
+        ) as launch:
+            driver = Driver(launch, library.contract, self._maker, blame, options, keep)
             for outcome in driver.run(items, footprint):
-                self.report.environment["hosts"] = max(
-                    launch.hosts, self.report.environment["hosts"]
-                )
-                yield outcome, launch, driver
+                yield outcome, launch
                 if self._stopper:
                     return
-            try:
-                launch.finish()
-            except Incident as incident:
-                # Any of its cases may be the cause; the last one answers for them.
-                self._waited(incident.waited)
-                ran = launch.history[-1:]
-                last = next((item for item in items if item.case.id in ran), items[-1])
-                ending = self._maker.outside_case(last, incident, "stop")
-                ending.details.append(f"The launch had run {len(launch.history)} cases.")
-                self._keep(ending, options)
+            driver.finish()
 
     def _run_launch(self, items: list[Prepared], options: RunOptions) -> None:
         if self._stopper:
             return
+        failures = (
+            [result for result in self._results.values() if result.of_launch]
+            if not self._starts.succeeded
+            else []
+        )
+        if len(failures) >= _FAILED_SHAPES or (failures and self._starts.waited):
+            for item in items:
+                self._keep(self._maker.not_run(item, "nothing starts", failures[0]), options)
+            return
         with closing(self._outcomes(items, options, self._blame)) as outcomes:
-            for (item, result), launch, driver in outcomes:
+            for (item, result), launch in outcomes:
                 if result.status in ("pass", *FAILURES):
                     self._coverage.add(item)
                 self._blame.note(item, result)
                 if result.status in FAILURES and (support := self._blame.broken_support(item)):
                     name = self._library.contract.names[support[0]]
-                    result = driver.not_run(item, f"it leans on {name}, which fails", support[1])
+                    result = self._maker.not_run(
+                        item, f"it leans on {name}, which fails", support[1]
+                    )
                 self._keep(result, options)
                 if result.status in FAILURES and result.cause not in self._unisolated:
                     before = list(takewhile(result.id.__ne__, launch.history))
-                    company = (item, result, options, before) if len(launch.history) > 1 else None
+                    company = (
+                        (item, result, options, before)
+                        if len(launch.history) > 1 and not result.race
+                        else None
+                    )
                     self._unisolated[result.cause] = company
                 self._done += 1
                 self._tick()
@@ -210,7 +230,7 @@ class Supervisor:
         """One case can spoil the next, so run the first failure of each cause by itself."""
         failures = list(filter(None, self._unisolated.values()))[:_ISOLATED_CAUSES]
         for item, result, options, before in failures if self._options.isolate else ():
-            for (_, again), _, _ in self._outcomes([item], options, self._blame.deadlines_only()):
+            for (_, again), _ in self._outcomes([item], options, self._blame.deadlines_only()):
                 if again.status == "pass":
                     last = ", ".join(before[-_PREDECESSORS_NAMED:]) or "none"
                     result.race = True
@@ -219,10 +239,10 @@ class Supervisor:
                         f"{len(before)} ran before it; the last: {last}"
                     )
 
-    def _keep(self, result: Result, options: RunOptions) -> None:
-        """Of a case's repeats the worst counts."""
+    def _keep(self, result: Result, options: RunOptions, case_id: str = "") -> None:
+        """Of a case's repeats the worst counts. A launch's own failure is rerun by `case_id`."""
         if result.status in (*FAILURES, "error"):
-            words = shlex.join([result.id, *backend_arguments(self._backend, options)])
+            words = shlex.join([case_id or result.id, *backend_arguments(self._backend, options)])
             result.rerun = f"shmemtest run {words}"
             if result.status in FAILURES:
                 result.repro = f"shmemtest repro {words} -o repro"
@@ -241,9 +261,6 @@ class Supervisor:
 
     def _tick(self, within_batch: int = 0) -> None:
         self._observer.progress("running", self._done + within_batch, self._total)
-
-    def _waited(self, seconds: float) -> None:
-        self.report.seconds["hangs"] += seconds
 
 
 def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:

@@ -14,6 +14,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from shmemtest.backends import mailbox as protocol
@@ -27,7 +28,8 @@ RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
 _UNANSWERED_MS = 30_000  # a worker that is cut off from the supervisor ends after this
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_TURNS_TO_DIE, _TURNS_TO_LEAVE = 20, 5000  # milliseconds: before we look for others, and give up
 
 
 class _RunnerGone(Exception):
@@ -41,13 +43,20 @@ class Worker:
         self._link, self._runner_end = socket.socketpair()
         self._runner = 0
         self._batch: LoadedBatch | None = None
+        self._heard: list[bytes | int] = []  # the runner's answers, and at last its exit code
+        self._linked = True
+        self._busy = False  # with work of its own, which is no hang of the library's
 
     def serve(self, contract: Contract | None, function: RunnerFunction | None) -> None:
         job = self._order(watch_runner=False)
-        self._mailbox = Mailbox(Footprint(*job["footprint"]), job["rank"], job["ranks"])
+        self._mailbox = Mailbox(
+            Footprint(*job["footprint"]), job["rank"], job["ranks"], job["mark"]
+        )
+        self._channel.send("mailbox", pid=os.getpid(), descriptor=self._mailbox.descriptor)
         control = self._mailbox.control
         control.threads = job["threads"]
         os.environ.update(job["environment"])
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
         self._runner = self._fork(function) if function else self._spawn(job["runner"])
         self._runner_end.close()
         signal.signal(signal.SIGTERM, self._terminated)
@@ -62,12 +71,12 @@ class Worker:
         except _RunnerGone:
             # Stay, so that the launcher does not end the other PEs before they have reported.
             order = self._order(watch_runner=False)
-            os._exit(order.get("code", 0))
+            self.leave(order.get("code", 0))
 
     def _obey(self, order: Record, contract: Contract) -> None:
         match order["kind"]:
             case "load":
-                self._batch = None
+                self._batch, self._busy = None, True
                 plans = [Request(*request).plan(contract) for request in order["requests"]]
                 self._batch = LoadedBatch(self._mailbox, plans, self._mailbox.control.pe)
                 self._command(protocol.LOAD)
@@ -78,11 +87,14 @@ class Worker:
             case "check":
                 assert self._batch
                 self._command(protocol.STORE)
+                self._busy = True
                 self._channel.send("checked", inspections=self._batch.inspections())
+                self._busy = False
             case "quit":
                 self._command(protocol.QUIT)
 
     def _command(self, command: bytes) -> None:
+        self._busy = False
         with suppress(BrokenPipeError):
             self._link.send(command)
         self._await_runner()
@@ -97,17 +109,14 @@ class Worker:
     def _answer(self) -> bytes:
         while not self._runner_spoke():
             self._inbox += self._channel.receive()
-        try:
-            answer = self._link.recv(1)
-        except ConnectionResetError:
-            answer = b""
+        control, answer = self._mailbox.control, self._heard.pop(0)
         if answer == protocol.REFUSED:
             self._report("refused")
         elif answer == protocol.BROKEN:
-            self._report("error", text=self._mailbox.control.text.decode(errors="replace"))
-        elif not answer:
-            code = os.waitstatus_to_exitcode(os.waitpid(self._runner, 0)[1])
-            self._report("ended", code=code)
+            self._report("error", text=control.text.decode(errors="replace"))
+        elif isinstance(answer, int):
+            reached = protocol.REACHED[control.reached]
+            self._report("ended", code=answer, reached=reached, when=time.time())
         else:
             return answer
         raise _RunnerGone
@@ -121,19 +130,36 @@ class Worker:
         return self._inbox.popleft()
 
     def _runner_spoke(self) -> bool:
-        """Wait for the runner or the supervisor, and say whether it was the runner."""
-        return self._link in select.select([self._link, self._channel.connection], [], [])[0]
+        """Wait for the runner or the supervisor, and say whether it was the runner.
+
+        The link says nothing of the runner's end: a child of the library may hold it open.
+        """
+        while not self._heard:
+            pid, status = os.waitpid(self._runner, os.WNOHANG)
+            sources = [self._channel.connection, *[self._link] * self._linked]
+            patience = 0 if pid else BEAT_SECONDS / (2 if self._linked else 50)
+            ready = select.select(sources, [], [], patience)[0]
+            if self._link in ready:
+                self._linked = False
+                with suppress(ConnectionResetError):
+                    if answer := self._link.recv(1):
+                        self._heard.append(answer)
+                        self._linked = True
+            if pid:
+                self._heard.append(os.waitstatus_to_exitcode(status))
+            if not self._heard and self._channel.connection in ready:
+                return False
+        return True
 
     def _report(self, kind: str, **fields: object) -> None:
-        positions = batch.positions() if (batch := self._batch) else []
-        self._channel.send(kind, positions=positions, **fields)
+        self._channel.send(kind, positions=self._mailbox.positions(), **fields)
 
     def _beat(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         try:
             while True:
                 time.sleep(BEAT_SECONDS)
-                self._report("beat", progress=self._mailbox.control.progress)
+                self._report("beat", progress=self._mailbox.control.progress, busy=self._busy)
         except OSError:
             self.leave()
 
@@ -143,13 +169,18 @@ class Worker:
             self._report("terminated")
         self.leave()
 
-    def leave(self) -> NoReturn:
-        if self._runner:
-            with suppress(OSError):
+    def leave(self, code: int = 1) -> NoReturn:
+        """Whatever the library has started goes too: its orphans have become our children."""
+        with suppress(OSError):
+            if self._runner:
                 os.killpg(self._runner, signal.SIGKILL)
-            with suppress(OSError):
-                os.waitpid(self._runner, 0)
-        os._exit(1)
+        with suppress(ChildProcessError):
+            for turn in range(_TURNS_TO_LEAVE):
+                if not os.waitpid(-1, os.WNOHANG)[0]:
+                    if turn > _TURNS_TO_DIE:
+                        _kill_descendants()
+                    time.sleep(0.001)
+        os._exit(code)
 
     def _spawn(self, command: list[str]) -> int:
         descriptors = (self._runner_end.fileno(), self._mailbox.descriptor)
@@ -167,13 +198,23 @@ class Worker:
             _bind_to_parent()
             self._link.close()
             self._channel.connection.close()
+            self._mailbox.control.reached = protocol.REACHED.index("main")
             function(self._mailbox, self._runner_end)
+            self._mailbox.control.reached = protocol.REACHED.index("end")
             os._exit(0)
         except BaseException:
             self._mailbox.control.text = traceback.format_exc(-2).encode()[-1000:]
             self._runner_end.send(protocol.BROKEN)
         finally:
             os._exit(1)
+
+
+def _kill_descendants() -> None:
+    import psutil  # seldom needed, and slow to import
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _bind_to_parent() -> None:
@@ -212,6 +253,10 @@ def serve(
 
 
 if __name__ == "__main__":
-    _host, _port, _token = sys.argv[1:]
+    _host, _port, _token_file = sys.argv[1:]
+    try:
+        _token = Path(_token_file).read_text()
+    except OSError as _error:
+        sys.exit(f"shmemtest worker: {_error}; every host must see the build cache")
     _ranks = [int(os.environ[name]) for name in _RANK_VARIABLES if name in os.environ]
     serve((_host, int(_port)), _token, _ranks[0] if _ranks else None)

@@ -5,25 +5,29 @@ import selectors
 import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from mmap import mmap
 from typing import Any
 
 from shmemtest.backends.base import Job, Processes
 from shmemtest.backends.incident import Ending, Incident, Position
+from shmemtest.backends.mailbox import look_into, positions_in
 from shmemtest.errors import BadInput
 from shmemtest.plan.contract import Contract
 from shmemtest.run.batch import Request
 from shmemtest.run.channel import Channel, Record
+from shmemtest.run.endings import ENDINGS, blame, is_clean, is_from_outside
 from shmemtest.run.inspection import Inspection
 from shmemtest.run.interrupts import uninterrupted
-from shmemtest.run.processes import WorkerProcesses, spans_hosts
+from shmemtest.run.processes import MARK, WorkerProcesses, spans_hosts
 from shmemtest.run.worker import BEAT_SECONDS
 
-_START_SECONDS = 60
+_START_SECONDS, _START_TIMEOUTS = 60, 12  # the start may take the lesser
+_LEAST_SECONDS = 10  # for a start or an end, and for a worker's silence
+_OWN_WORK_SECONDS = 600  # beyond the library's patience, to fill or to check a batch
 _GREETING_BYTES = 4096
-_ENDINGS = ("ended", "terminated", "lost", "refused", "error")
-_NOT_EXECUTABLE = (126, 127)  # from the loader or a wrapper script: the library never ran
 
 
 @dataclass(eq=False)
@@ -36,6 +40,7 @@ class _Worker:
     positions: list[Position] = field(default_factory=list)
     replies: dict[str, Record] = field(default_factory=dict)
     ending: Record | None = None
+    mailbox: mmap | None = None  # if it is on this host
 
 
 class Workers:
@@ -46,7 +51,11 @@ class Workers:
         self._processes = WorkerProcesses(job.scratch)
         self._selector = selectors.DefaultSelector()
         self._workers: list[_Worker] = []
-        self._moved = 0.0
+        self._output = self._processes.output
+        self._selector.register(self._output, selectors.EVENT_READ, self._output.take)
+        self._during, self._asked, self._moved = "start", 0.0, 0.0
+        self._ample = max(timeout, _LEAST_SECONDS)
+        self._start_seconds = max(self._ample, min(_START_SECONDS, _START_TIMEOUTS * timeout))
         self.hosts = 1
         self.threads = False
 
@@ -55,28 +64,31 @@ class Workers:
         host = listen or "127.0.0.1"
         if not listen and spans_hosts(processes.launcher):
             listen, host = "0.0.0.0", socket.gethostname()
-        with _listener(listen or host, job.pes) as listener:
-            with uninterrupted():
-                if processes.launcher:
-                    self._processes.launch(processes, (host, listener.getsockname()[1]), token)
-                else:
+        with _listener(listen or host, job.pes) as listener, ExitStack() as admitting:
+            if processes.launcher:
+                address = (host, listener.getsockname()[1])
+                admitting.enter_context(self._processes.launch(processes, address, token))
+            else:
+                with uninterrupted():
                     self._processes.fork(processes, contract, listener, token, job.pes)
             self._admit(listener, token)
         common = {
             "ranks": job.pes,
             "footprint": job.footprint,
             "threads": job.startup.threads,
-            "environment": dict(processes.environment),
+            "mark": self._processes.mark,
+            "environment": {**processes.environment, MARK: self._processes.mark},
             "runner": None if callable(processes.runner) else list(processes.runner),
             "contract": contract.to_record() if processes.launcher else None,
         }
         for worker in self._workers:
             self._send(worker, "job", rank=worker.pe, **common)
-        started = self._gather("started", max(_START_SECONDS, self._timeout))
+        started = self._gather("started", self._start_seconds)
         numbers = [(reply["pe"], reply["pes"]) for reply in started]
         if sorted(numbers) != [(pe, job.pes) for pe in range(job.pes)]:
             told = ", ".join(f"{pe} of {pes}" for pe, pes in numbers[:8])
-            raise Incident("error", f"the {job.pes} PEs call themselves {told}; check the launcher")
+            text = f"the {job.pes} PEs call themselves {told}; check the launcher"
+            raise self._placed(Incident("error", text))
         for worker, reply in zip(self._workers, started, strict=True):
             worker.pe = reply["pe"]
         self._workers.sort(key=lambda worker: worker.pe)
@@ -84,72 +96,76 @@ class Workers:
 
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
         """Each PE's inspections. Waiting for all between the parts needs no library barrier."""
-        self._processes.forget_output()
-        for worker in self._workers:
-            worker.positions = []
-        self._ask("load", "loaded", requests=requests)
-        self._ask("execute", "executed", patience)
-        return [reply["inspections"] for reply in self._ask("check", "checked")]
+        self._output.take()
+        self._output.forget()
+        between = max(patience, self._timeout)
+        self._ask("load", "load", "loaded", between, requests=requests)
+        self._ask("case", "execute", "executed", patience)
+        return [reply["inspections"] for reply in self._ask("check", "check", "checked", between)]
 
     def finish(self) -> None:
         """Have the library finalize, and see every process exit with status 0."""
+        self._during = "stop"
+        self._output.forget()
         for worker in self._workers:
             self._send(worker, "quit")
-        self._await_endings(max(self._timeout, 10))
-        if any((worker.ending or {}).get("code") != 0 for worker in self._workers):
+        self._await(lambda: all(w.ending for w in self._workers) or self._endings(), self._ample)
+        if self._endings():
             raise self._incident()
-        if status := self.release():
-            raise Incident(
-                "crash", f"the launcher exited with status {status}", output=self._output
-            )
+        if stuck := {
+            w.pe: Ending(None, "did not exit", self._host(w)) for w in self._workers if not w.ending
+        }:
+            raise self._placed(Incident("timeout", culprits=stuck, waited=self._ample))
+        if (status := self.release()) != 0:
+            how = "did not exit" if status is None else Ending(status)
+            raise self._placed(Incident("error", f"every PE ended well, but the launcher {how}"))
 
     def release(self) -> int | None:
         """Let workers exit as their runners did. Returns the job's status, if it has one."""
-        self._await_endings(max(self._timeout, 10))
-        codes = [(worker.ending or {}).get("code") for worker in self._workers]
-        if all(worker.ending for worker in self._workers):
-            for worker, code in zip(self._workers, codes, strict=True):
-                self._send(worker, "exit", code=max(code or 0, 0))
-            status = self._processes.launcher_status(max(self._timeout, 10))
-            return (
-                next((code for code in codes if code and code > 0), 0) if status is None else status
-            )
-        return None
+        if not self._await(lambda: all(worker.ending for worker in self._workers), self._ample):
+            return None
+        codes = [max((worker.ending or {}).get("code", 0), 0) for worker in self._workers]
+        for worker, code in zip(self._workers, codes, strict=True):
+            self._send(worker, "exit", code=code)
+        if not self._processes.has_launcher:
+            return next(filter(None, codes), 0)
+        self._await(lambda: self._processes.launcher_status() is not None, self._ample, 0.005)
+        return self._processes.launcher_status()
 
     def close(self) -> None:
+        self._selector.unregister(self._output)
         for key in list(self._selector.get_map().values()):
             self._drop(key.fileobj)
         self._selector.close()
-        self._processes.stop()
-
-    @property
-    def _output(self) -> str:
-        return self._processes.output()
+        lost = any(w.ending and w.ending["kind"] == "lost" for w in self._workers)
+        self._processes.stop(thoroughly=lost)
 
     def _admit(self, listener: socket.socket, token: str) -> None:
-        self._selector.register(listener, selectors.EVENT_READ)
-        deadline = time.monotonic() + max(_START_SECONDS, self._timeout)
+        strangers: set[Channel] = set()
+
+        def accept() -> None:
+            strangers.add(channel := Channel(listener.accept()[0]))
+            self._selector.register(
+                channel, selectors.EVENT_READ, partial(self._greet, channel, token)
+            )
+
+        def arrived() -> bool:
+            return len(self._workers) >= self._job.pes
+
+        self._selector.register(listener, selectors.EVENT_READ, accept)
         try:
-            while len(self._workers) < self._job.pes:
-                ended = self._processes.any_ended()
-                if ended or time.monotonic() > deadline:
-                    how = "ended" if ended else "timed out"
-                    arrived = f"{len(self._workers)} of {self._job.pes} workers"
-                    text = f"the launch {how} with {arrived} started"
-                    raise Incident("error", text, output=self._output)
-                for key, _ in self._selector.select(BEAT_SECONDS):
-                    if key.fileobj is listener:
-                        self._selector.register(Channel(listener.accept()[0]), selectors.EVENT_READ)
-                    elif key.data is None:
-                        self._greet(key.fileobj, token)
-                    else:
-                        self._hear(key.data)
-                self._tick()
+            ended = self._await(
+                lambda: arrived() or self._processes.any_ended(), self._start_seconds
+            )
         finally:
             self._selector.unregister(listener)
-        for key in list(self._selector.get_map().values()):
-            if key.data is None:
-                self._drop(key.fileobj)
+        if not arrived():
+            started = f"{len(self._workers)} of {self._job.pes} workers started"
+            text = f"the launch {'ended' if ended else 'timed out'} with {started}"
+            raise self._placed(Incident("error", text, waited=self._start_seconds * (not ended)))
+        for channel in strangers.difference(worker.channel for worker in self._workers):
+            if channel.fileno() >= 0:
+                self._drop(channel)
         if sorted(worker.pe for worker in self._workers) != list(range(self._job.pes)):
             for rank, worker in enumerate(self._workers):
                 worker.pe = rank
@@ -164,7 +180,7 @@ class Workers:
             if greetings and secrets.compare_digest(greetings[0]["token"], token):
                 rank, host = greetings[0]["rank"], greetings[0]["host"]
                 worker = _Worker(channel, -1 if rank is None else rank, host, time.monotonic())
-                self._selector.modify(channel, selectors.EVENT_READ, worker)
+                self._selector.modify(channel, selectors.EVENT_READ, partial(self._hear, worker))
                 self._workers.append(worker)
                 return
         self._drop(channel)
@@ -175,48 +191,63 @@ class Workers:
 
     def _send(self, worker: _Worker, kind: str, **fields: Any) -> None:
         with suppress(OSError):  # its end is noticed when we next listen
-            worker.channel.connection.settimeout(max(self._timeout, 10))
+            worker.channel.connection.settimeout(self._ample)
             worker.channel.send(kind, **fields)
 
     def _ask(
-        self, order: str, reply: str, patience: float | None = None, **fields: Any
+        self, during: str, order: str, reply: str, patience: float, **fields: Any
     ) -> list[Record]:
+        self._during = during
         for worker in self._workers:
             self._send(worker, order, **fields)
         return self._gather(reply, patience)
 
-    def _gather(self, reply: str, patience: float | None) -> list[Record]:
-        """`patience` bounds the time in which no PE takes a step; our own work has no bound."""
-        self._moved = time.monotonic()
-        for worker in self._workers:
-            worker.heard = self._moved
+    def _gather(self, reply: str, patience: float) -> list[Record]:
+        """`patience` bounds the time in which no PE takes a step, and no worker works."""
+        self._restart_clocks()
         while not all(reply in worker.replies for worker in self._workers):
             self._listen()
             if any(worker.ending for worker in self._workers):
-                self._await_positions()
                 raise self._incident()
             now = time.monotonic()
-            silence = max(self._timeout, 10)
-            if silent := [worker for worker in self._workers if now - worker.heard > silence]:
-                culprits = {
-                    worker.pe: Ending(None, "fell silent", worker.host) for worker in silent
-                }
-                raise self._timed_out(f"no word for {silence:g} s", silence, culprits)
+            if silent := [worker for worker in self._workers if now - worker.heard > self._ample]:
+                culprits = {w.pe: Ending(None, "fell silent", w.host) for w in silent}
+                raise self._placed(
+                    Incident("error", f"no word for {self._ample:g} s", culprits=culprits)
+                )
             # Only time for which every worker vouches counts: a slow beat is not a stuck PE.
-            vouched = min(worker.heard for worker in self._workers)
-            if patience and vouched - self._moved > patience:
-                raise self._timed_out(f"no progress for {patience:.3g} s", patience, {})
+            if min(worker.heard for worker in self._workers) - self._moved > patience:
+                text = f"no progress for {patience:.3g} s"
+                raise self._placed(Incident("timeout", text, waited=patience))
+            if (
+                self._during in ("load", "check")
+                and now - self._asked > _OWN_WORK_SECONDS + 10 * patience
+            ):
+                raise self._placed(
+                    Incident("error", "the tester's values take too long to work out")
+                )
         return [worker.replies.pop(reply) for worker in self._workers]
 
-    def _listen(self) -> None:
+    def _restart_clocks(self) -> None:
+        self._asked = self._moved = time.monotonic()
+        for worker in self._workers:
+            worker.heard = self._moved
+
+    def _listen(self, seconds: float = BEAT_SECONDS) -> None:
         before = time.monotonic()
-        for key, _ in self._selector.select(BEAT_SECONDS):
-            self._hear(key.data)
+        for key, _ in self._selector.select(seconds):
+            key.data()
         if time.monotonic() - before > 20 * BEAT_SECONDS:  # we were suspended, not they
-            self._moved = time.monotonic()
-            for worker in self._workers:
-                worker.heard = self._moved
+            self._restart_clocks()
         self._tick()
+
+    def _await(
+        self, done: Callable[[], object], seconds: float, pace: float = BEAT_SECONDS
+    ) -> bool:
+        self._asked = time.monotonic()
+        while not done() and time.monotonic() - self._asked < seconds:
+            self._listen(pace)
+        return bool(done())
 
     def _hear(self, worker: _Worker) -> None:
         try:
@@ -229,11 +260,15 @@ class Workers:
             kind = record["kind"]
             if "positions" in record and not worker.ending:
                 worker.positions = [Position(*position) for position in record["positions"]]
-            if kind in _ENDINGS:
-                worker.ending = worker.ending or record | {"when": worker.heard}
+            if kind in ENDINGS:
+                worker.ending = worker.ending or record | {"heard": worker.heard}
             elif kind == "beat":
-                if record["progress"] != worker.progress:
+                if record["progress"] != worker.progress or record["busy"]:
                     worker.progress, self._moved = record["progress"], worker.heard
+            elif kind == "mailbox":
+                worker.mailbox = look_into(
+                    record["pid"], record["descriptor"], self._processes.mark
+                )
             else:
                 worker.replies[kind], self._moved = record, worker.heard
                 if kind == "executed":
@@ -247,44 +282,32 @@ class Workers:
             for worker in self._workers:
                 self._send(worker, "id", id=offers[0])
 
-    def _await_endings(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while not all(worker.ending for worker in self._workers) and time.monotonic() < deadline:
-            self._listen()
+    def _host(self, worker: _Worker) -> str:
+        return worker.host if self.hosts > 1 else ""
 
-    def _await_positions(self) -> None:
-        """Everyone's next beat, which says where it is now."""
-        asked = time.monotonic()
-        while time.monotonic() - asked < 5 * BEAT_SECONDS and not all(
-            worker.ending or worker.heard > asked for worker in self._workers
-        ):
-            self._listen()
-
-    def _positions(self) -> dict[int, list[Position]]:
-        return {worker.pe: worker.positions for worker in self._workers}
-
-    def _timed_out(self, text: str, waited: float, culprits: dict[int, Ending]) -> Incident:
-        return Incident("timeout", text, self._positions(), culprits, self._output, waited)
+    def _endings(self) -> dict[int, Record]:
+        """Those that are amiss. Before the stop, any is."""
+        endings = {worker.pe: worker.ending for worker in self._workers if worker.ending}
+        return {pe: e for pe, e in endings.items() if self._during != "stop" or not is_clean(e)}
 
     def _incident(self) -> Incident:
-        ended = [(m, m.ending) for m in self._workers if m.ending and m.ending.get("code") != 0]
-        ended = ended or [(m, m.ending) for m in self._workers if m.ending]
-        ended.sort(key=lambda pair: (pair[1]["kind"] == "terminated", pair[1]["when"]))
-        if not ended or (all(e.get("code") == 0 for _, e in ended) and self._still_running()):
-            return self._timed_out("some PEs did not exit", 0, {})
-        worker, ending = ended[0]
-        kind = ending["kind"] if ending["kind"] in ("refused", "error") else "crash"
-        if ending.get("code") in _NOT_EXECUTABLE and worker.progress <= 0:
-            kind = "error"
-        # Where the launcher ended them all, nobody stands out.
-        told = "was lost with its worker" if ending["kind"] == "lost" else "stopped"
-        how = Ending(ending.get("code"), told, worker.host * (self.hosts > 1))
-        culprits = {} if ending["kind"] == "terminated" else {worker.pe: how}
-        text = ending.get("text", "" if culprits else "the launcher ended the job")
-        return Incident(kind, text, self._positions(), culprits, output=self._output)
+        """First hears from all once more: where they are now, and whether they have ended too."""
+        asked = time.monotonic()
+        self._await(
+            lambda: all(w.ending or w.heard > asked for w in self._workers), 5 * BEAT_SECONDS
+        )
+        if self._processes.has_launcher and all(map(is_from_outside, self._endings().values())):
+            self._await(lambda: all(worker.ending for worker in self._workers), 3 * BEAT_SECONDS)
+        hosts = {worker.pe: self._host(worker) for worker in self._workers}
+        status, launched = self._processes.launcher_status(), self._processes.has_launcher
+        return self._placed(blame(self._endings(), hosts, status, launched=launched))
 
-    def _still_running(self) -> bool:
-        return not any(worker.positions for worker in self._workers if worker.ending)
+    def _placed(self, incident: Incident) -> Incident:
+        incident.during, incident.output = self._during, self._output.text()
+        for worker in self._workers:
+            told, mailbox = worker.positions, worker.mailbox
+            incident.positions[worker.pe] = positions_in(mailbox) if mailbox else told
+        return incident
 
 
 def _listener(address: str, backlog: int) -> socket.socket:

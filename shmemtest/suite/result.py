@@ -51,6 +51,7 @@ class Failure:
     kind: str  # wrong, stray, guard, judged, exit, unbuilt, limit, crash, timeout or error
     during: str = "case"  # start, load, case, check or stop
     routine: str = ""  # the library's name for the call at fault, where one stands out
+    family: str = ""  # that routine's; failures with one family have one cause
     pe: int | None = None
     signal: str = ""
     buffer: str = ""  # the one that is wrong

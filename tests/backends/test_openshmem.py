@@ -75,5 +75,5 @@ def test_two_runs_share_a_cold_cache(ompi4, tmp_path, monkeypatch):
 def test_a_bad_exit_after_finalize_is_a_crash(cli, ompi4):
     wrap = "sh -c '\"$0\"; exit 9'"
     run = cli("run", "put/host/pes=2", "get/host/pes=2", *ompi4, "--wrap", wrap, report=True)
-    assert (run.code, [r["status"] for r in run.results]) == (1, ["pass", "crash"])
-    assert "in finalize: PE" in run.results[1]["message"]
+    assert (run.code, [r["status"] for r in run.results]) == (1, ["crash", "pass", "pass"])
+    assert "in finalize: PE" in run.results[0]["message"]

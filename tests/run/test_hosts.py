@@ -88,9 +88,9 @@ def test_a_host_that_dies(hosts):
     run = hosts.run(*LONG)
     at_work(run)
     hosts.kill(hosts.far)
-    assert run.finish() == 1, run.output
+    assert run.finish() == 3, run.output
     (result,) = run.report()["results"]
-    assert result["status"] == "crash"
+    assert result["status"] == "error"
     assert hosts.far in result["message"]
 
 
@@ -98,7 +98,7 @@ def test_a_host_that_is_cut_off(hosts):
     run = hosts.run(*LONG)
     at_work(run)
     ip(f"-n {hosts.far} link set wire down")
-    assert run.finish() == 1, run.output
+    assert run.finish() == 3, run.output
     (result,) = run.report()["results"]
-    assert result["status"] == "timeout"
+    assert result["status"] == "error"
     assert f"PE 1 fell silent on {hosts.far}" in result["message"]

@@ -95,12 +95,12 @@ def test_fail_fast_leaves_the_rest_not_run(cli):
     assert {r["caused_by"] for r in run.having("not_run")} == {run.having("fail")[0]["id"]}
 
 
-def test_a_killed_pe(tmp_path, backend):
+def test_a_pe_that_is_killed_from_outside(tmp_path, backend):
     run = Watched(tmp_path, "run", *LONG, "get/host/pes=3", *backend)
     busy(run)[0].kill()
-    assert run.finish() == 1
+    assert run.finish() == 3
     first, second = run.report()["results"]
-    assert (first["status"], second["status"]) == ("crash", "pass")
+    assert (first["status"], second["status"]) == ("error", "pass")
     assert "was killed by SIGKILL" in first["message"]
     assert not run.leftovers()
 

@@ -54,6 +54,7 @@ def headers(*paths: Path) -> dict[str, str]:
     enums = {
         "OP": [op.name for op in wire.Op],
         "PHASE": wire.PHASE_KINDS,
+        "REACHED": mailbox.REACHED,
         "SPACE": SPACES,
         "LEVEL": LEVELS,
         "CALC": CALC_OPS,

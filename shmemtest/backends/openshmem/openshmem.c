@@ -53,7 +53,7 @@ void library_progress(void)
  * here, every case would lean on the barrier. */
 void library_settle(void)
 {
-    for (int turn = 0; turn < 1000; turn++)
+    for (int turn = 0; turn < 1000; turn++, control->progress++)
         library_progress();
 }
 

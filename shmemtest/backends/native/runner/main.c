@@ -90,6 +90,7 @@ static void attach(void)
         exit(2);
     }
     control = (struct control *)memory;
+    control->reached = REACHED_MAIN;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
@@ -165,7 +166,8 @@ int main(void)
         } else if (command == SAY_EXECUTE) {
             execute();
         } else {
-            library_settle();
+            if (!library_stopped)
+                library_settle();
             transfer(0);
         }
         say(SAY_DONE);
@@ -174,5 +176,6 @@ int main(void)
     }
     if (!library_stopped)
         library_stop();
+    control->reached = REACHED_END;
     return 0;
 }

@@ -31,7 +31,7 @@ struct program {
 
 struct control {
     volatile int64_t progress, phase;
-    int64_t rank, ranks, pe, pes, threads, program;
+    int64_t reached, rank, ranks, pe, pes, threads, program;
     int64_t offset[SPACE_COUNT], capacity[SPACE_COUNT], used[SPACE_COUNT];
     unsigned char unique_id[256];
     char text[1024];

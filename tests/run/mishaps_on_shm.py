@@ -1,0 +1,50 @@
+"""Loaded as a plug-in, it does to backend `shm` what data/mishap.c does to a real library."""
+
+import os
+import signal
+from pathlib import Path
+
+import psutil
+
+from shmemtest.backends.embedded.interpreter import Interpreter
+from shmemtest.backends.embedded.library import Reference
+
+
+def meet(mishap):
+    if mishap == "crash":
+        signal.raise_signal(signal.SIGSEGV)
+    if mishap == "early exit":
+        os._exit(0)
+    worker = psutil.Process().parent()
+    if mishap == "lost worker":
+        worker.kill()
+    if mishap == "failed launcher":  # shm has none; this is what the end of one does
+        for each in sorted(worker.parent().children(), key=worker.__eq__):
+            each.kill()
+    for _ in range(16 * (mishap == "flood")):
+        os.write(1, b"!" * (1 << 20))
+    signal.pause()
+
+
+def hook(owner, name, pe_of):
+    real = getattr(owner, name)
+
+    def hooked(self, *arguments):
+        met = Path(os.environ["MISHAP_MET"])
+        if pe_of(self, *arguments) == 1 and not met.exists():
+            met.touch()
+            meet(os.environ["MISHAP"])
+        return real(self, *arguments)
+
+    setattr(owner, name, hooked)
+
+
+hook(
+    *{
+        "start": (Reference, "__init__", lambda library, fabric, pe: pe),
+        "load": (Interpreter, "load", lambda interpreter: interpreter.library.pe),
+        "case": (Reference, "put", lambda library, *_: library.pe),
+        "check": (Interpreter, "store", lambda interpreter: interpreter.library.pe),
+        "stop": (Reference, "barrier", lambda library: library.pe),
+    }[os.environ["MISHAP_DURING"]]
+)
