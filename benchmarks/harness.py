@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,12 @@ class PlainProgram:
         self._folder = tempfile.TemporaryDirectory()
         self._path = str(Path(self._folder.name, "program"))
         self.options = ["--backend", "openshmem", *["--option", f"root={root}"] * bool(root)]
-        build = [*self._library.oshcc, "-O2", str(source), "-o", self._path]
-        subprocess.run(build, env=os.environ | self._library.compiler_environment, check=True)
+        self.build(source, self._path)
 
-    def run(self, pes: int, *arguments: object) -> tuple[float, str]:
-        command = [*self._library.launcher(pes), self._path, *map(str, arguments)]
+    def build(self, source: Path, output: str, *flags: str) -> None:
+        command = [*self._library.oshcc, "-O2", *flags, str(source), "-o", output]
+        subprocess.run(command, env=os.environ | self._library.compiler_environment, check=True)
+
+    def run(self, pes: int, *arguments: object, wrap: Sequence[str] = ()) -> tuple[float, str]:
+        command = [*self._library.launcher(pes), *wrap, self._path, *map(str, arguments)]
         return timed(command, **self._library.launch_environment())
