@@ -1,5 +1,6 @@
 """What a backend is: a library's facts, a way to build for it, and a way to start its PEs."""
 
+import os
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import ClassVar, NamedTuple
 
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.backends.recipe import Recipe
+from shmemtest.backends.variables import NAME
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
@@ -19,6 +21,7 @@ Progress = Callable[[str, int, int], None]
 """Told what is being done, how many parts are finished, and how many there are."""
 
 _LAYERS = {"ucx": "UCX", "nccl": "NCCL"}
+_HEAP_SIZES = ("_SYMMETRIC_SIZE", "_HEAP_SIZE")  # each launch sets its own
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Settings:
     options: Mapping[str, str] = field(default_factory=dict)
     launcher: str | None = None  # a command line in which {pes} stands for the PE count
     wrap: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)  # for the PEs, on every host
 
 
 @dataclass(frozen=True)
@@ -86,12 +90,36 @@ class Backend(ABC):
     summary: ClassVar[str]
     options: ClassVar[Mapping[str, str]] = {}
     """Each key that `--option` takes, with a line of help."""
+    variables: ClassVar[tuple[str, ...]] = ()
+    """How the names of the library's own variables begin, and those of the layers beneath it."""
 
     def __init__(self, settings: Settings) -> None:
         for key in settings.options:
             if key not in self.options:
                 raise unknown(f"option of backend {self.name}", key, self.options)
         self.settings = settings
+
+    @property
+    def environ(self) -> dict[str, str]:
+        """The user's variables: those of the shell, and of `--env`."""
+        return {**os.environ, **self.settings.env}
+
+    @property
+    def inherited(self) -> dict[str, str]:
+        """The library's own variables that come from the shell."""
+        return {
+            name: value
+            for name, value in sorted(os.environ.items())
+            if name.startswith(self.variables) and NAME.fullmatch(name)
+            if name not in self.settings.env and not name.endswith(_HEAP_SIZES)
+        }
+
+    def with_env(self, own: Mapping[str, str], startup: Startup) -> dict[str, str]:
+        """`--env` overrides what the backend sets, except a heap size that is under test."""
+        merged = {**own, **self.settings.env}
+        if (path := "LD_LIBRARY_PATH") in own and path in self.settings.env:
+            merged[path] = f"{own[path]}:{merged[path]}"
+        return merged | {n: v for n, v in own.items() if v and v == startup.heap_size}
 
     def choice(self, key: str, choices: Sequence[str]) -> str:
         """The value of an option with few values; the first is its default."""

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.registry import open_backend
+from shmemtest.backends.variables import assignment, check_variable
 from shmemtest.errors import BadInput
 from shmemtest.run.options import RunOptions
 from shmemtest.suite.registry import parse_level
@@ -31,6 +32,15 @@ def _pairs(texts: Iterable[str], flag: str) -> Iterable[tuple[str, str]]:
         if not equals or not key.strip():
             raise BadInput(f"{flag} takes NAME=VALUE, not {text!r}")
         yield key.strip().lower(), value.strip()
+
+
+def _variable(text: str) -> tuple[str, str]:
+    """Name and value stay as they were typed."""
+    name, equals, value = text.partition("=")
+    if not equals or not name:
+        raise BadInput("--env takes NAME=VALUE" + f", not {text!r}" * (not equals))
+    check_variable(name, value)
+    return name, value
 
 
 def parse_shard(text: str | None) -> tuple[int, int]:
@@ -57,7 +67,8 @@ def selection_from(given: Given, *, bench: bool = False) -> Selection:
 
 def settings_from(given: Given) -> Settings:
     options = dict(_pairs(given["option"], "--option"))
-    return Settings(options, given.get("launcher"), given.get("wrap"))
+    env = dict(map(_variable, given.get("env", ())))
+    return Settings(options, given.get("launcher"), given.get("wrap"), env)
 
 
 def backend_from(given: Given) -> Backend:
@@ -92,8 +103,9 @@ def command_line() -> str:
             flag = parameter.opts[-1:] if isinstance(parameter, click.Option) else []
             for value in typed[name] if isinstance(typed[name], tuple) else [typed[name]]:
                 text = f"{value:g}" if isinstance(value, float) else str(value)
-                words += flag if value is True else [*flag, text]
-    return shlex.join(words)
+                word = assignment(*_variable(text)) if name == "env" else shlex.quote(text)
+                words += flag if value is True else [*flag, word]
+    return " ".join(words)
 
 
 def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:

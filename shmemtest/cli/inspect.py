@@ -36,6 +36,7 @@ def list_(**given: Any) -> None:
 @click.option("--check", is_flag=True, help="Build and launch a minimal program with it.")
 @click.option("--launcher", metavar="'CMD {pes}'", help="The command that starts the PEs.")
 @click.option("--wrap", metavar="'CMD'", help="A tool to run around each PE.")
+@options.env
 def backends(name: str | None, check: bool, **given: Any) -> Exit:
     """Show which libraries are usable here. With a NAME, also its options.
 

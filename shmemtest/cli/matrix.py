@@ -33,7 +33,7 @@ def run_matrix(given: Given) -> Exit:
     overrides = {key: value for key, value in typed.items() if key in SETTINGS}
     if "backend" in overrides:
         overrides["backend"] = backend_class(given["backend"]).name
-    sections = read_matrix(given["file"], overrides, arguments.settings_from(given).options)
+    sections = read_matrix(given["file"], overrides, arguments.settings_from(given))
     allowed = all(section.allow_unavailable for section in sections)
     lists = {path for section in sections for path in section.lists}
     gate = Gate({**given, "allow_unavailable": allowed}, [matrix_path(given["file"])], lists)
@@ -49,12 +49,14 @@ def run_matrix(given: Given) -> Exit:
     try:
         catch_interrupts()
         with ExitStack() as stack:
-            opened = _open_all(sections, stack)
+            opened, closers = _open_all(sections, stack)
             fill_cells(sections, lambda section, selection: cases(selection, opened[id(section)]))
             _keep_shard(sections, shard)
             for section in sections:
                 if not _run(section, opened[id(section)], progress, reports, given):
                     break
+                if id(section) in closers:  # a long sweep must not keep a daemon for each setup
+                    closers[id(section)].close()
     except KeyboardInterrupt:
         interrupted = True
     finally:
@@ -70,16 +72,22 @@ def run_matrix(given: Given) -> Exit:
     return Exit.INTERRUPTED if interrupted else code
 
 
-def _open_all(sections: list[Section], stack: ExitStack) -> dict[int, Opened]:
-    """By each section's id. Those that differ only in seeds and the like share one backend."""
-    backends: dict[str, Opened] = {}
-    opened = {}
+def _open_all(
+    sections: list[Section], stack: ExitStack
+) -> tuple[dict[int, Opened], dict[int, ExitStack]]:
+    """By each section's id: its backend, and if it is the last to use that, what closes it.
+
+    Sections that differ only in seeds and the like share one backend.
+    """
+    backends: dict[str, tuple[Opened, ExitStack]] = {}
+    opened, last_users = {}, {}
     for section in sections:
         selections = [cell.selection for cell in section.cells]
         if (key := repr((section.backend, section.settings, selections))) not in backends:
-            backends[key] = _open(section, stack)
-        opened[id(section)] = backends[key]
-    return opened
+            closer = stack.enter_context(ExitStack())
+            backends[key] = _open(section, closer), closer
+        opened[id(section)], last_users[key] = backends[key][0], id(section)
+    return opened, {user: backends[key][1] for key, user in last_users.items()}
 
 
 def _open(section: Section, stack: ExitStack) -> Opened:
@@ -159,7 +167,7 @@ def _print_cells(sections: list[Section]) -> None:
         say(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
         for cell in section.cells:
             size = f"skipped: {cell.skipped}" if cell.skipped else counted(len(cell.cases), "case")
-            text = cell.describe(without=("backend", "name")) or "every tester"
+            text = cell.describe(without=("backend", "name"), named=section.name) or "every tester"
             say(f"{text} ({size})", "dim" if cell.skipped else "", indent=2)
     cells = counted(sum(len(section.cells) for section in sections), "cell")
     cases = counted(sum(len(section.cases) for section in sections), "case")

@@ -53,7 +53,10 @@ library = together(
     _many("--option", metavar="KEY=VALUE", help="A backend setting; `backends NAME` lists them."),
 )
 
+env = _many("--env", metavar="NAME=VALUE", help="A variable for the PEs, on every host.")
+
 launching = together(
+    env,
     click.option("--launcher", metavar="'CMD {pes}'", help="The command that starts the PEs."),
     click.option("--wrap", metavar="'CMD'", help="A tool to run around each PE's runner."),
     click.option(

@@ -1,6 +1,5 @@
 """What `repro` does."""
 
-import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,7 +15,7 @@ from shmemtest.repro.bundle import Bundle, check_folder
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
-from shmemtest.run.supervisor import backend_arguments, environment
+from shmemtest.run.supervisor import case_arguments, environment
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.result import FAILURES, Report
 from shmemtest.suite.tester import Case
@@ -130,7 +129,6 @@ def reproduce(given: Given) -> Exit:
             with search.interruptible():
                 search.find(Shrinker(backend, library, options, narrator))
             with search.interruptible(), uninterrupted():
-                flags = backend_arguments(backend, options)
                 bundles = search.bundles(lambda found: Bundle.of(found, backend, library, options))
                 opened.close()  # the program may need its device
         bundle = search.verify(bundles)
@@ -139,7 +137,8 @@ def reproduce(given: Given) -> Exit:
     finally:
         narrator.clear()
     with uninterrupted():
-        bundle.write(folder, shlex.join(["shmemtest", "repro", bundle.finding.case.id, *flags]))
+        words = case_arguments(bundle.finding.case.id, backend, options)
+        bundle.write(folder, f"shmemtest repro {words}")
     lines = counted(bundle.source.count("\n"), "line")
     narrator.say(f"Wrote {folder / bundle.filename} ({lines}), run.sh and README.md.", "bold")
     as_case = bundle.matches or bundle.recipe.foreign

@@ -16,6 +16,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
+from shmemtest.backends.variables import check_variable
 from shmemtest.errors import BadInput, unknown
 
 MAX_VALUES = 50_000
@@ -29,6 +30,7 @@ class Value:
     data: "str | list[Value] | dict[str, Value] | None"
     key: str  # that it stands under
     place: str  # FILE:LINE
+    typed_key: str = ""  # `key` before it was put in lower case
 
     def wrong(self, cause: object) -> BadInput:
         return BadInput(f"{self.place}: {cause}")
@@ -87,6 +89,18 @@ class Value:
             name, _, text = self.data.partition("=")
             return {name.strip().lower(): replace(self, data=text)}
         return self.mapping()
+
+    def variables(self) -> "dict[str, Value]":
+        """As `pairs`, for the names of environment variables, whose case matters."""
+        if isinstance(self.data, str) and "=" in self.data:
+            name, _, text = self.data.partition("=")
+            found = {name.strip(): replace(self, data=text)}
+        else:
+            found = {value.typed_key: value for value in self.mapping().values()}
+        for name, value in found.items():
+            with value.blamed():
+                check_variable(name)
+        return {name: replace(value, key=name) for name, value in found.items()}
 
     def _wanted(self, what: str) -> BadInput:
         kinds = {list: "a list", dict: "keys with values", str: repr(self.data)[:60]}
@@ -187,7 +201,7 @@ class _Reader:
     def _entries(self, node: MappingNode, depth: int) -> dict[str, Value]:
         own: dict[str, Value] = {}
         for name, content in node.value:
-            key = self.value(name, "a key", depth).text.lower()
+            key = (typed := self.value(name, "a key", depth).text).lower()
             value = self.value(content, key, depth, self._place(name))
             if value.data is None and _AXIS.fullmatch(key):
                 raise value.wrong(
@@ -197,7 +211,7 @@ class _Reader:
             if key in own:
                 first = own[key].place.rpartition(":")[2]
                 raise value.wrong(f"duplicate key {key!r}; the first is on line {first}")
-            own[key] = value
+            own[key] = replace(value, typed_key=typed)
         merged: dict[str, Value] = {}
         for source in own.pop("<<").items if "<<" in own else ():
             merged = source.mapping() | merged

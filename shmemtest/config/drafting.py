@@ -3,11 +3,12 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from shmemtest.backends.variables import in_effect
 from shmemtest.config import patterns
 from shmemtest.config.document import Value
 from shmemtest.config.expansion import tester_axes
@@ -27,7 +28,10 @@ _BETWEEN = "between cases"
 _OUR_WORDS = re.compile(
     rf"\w+ ({'|'.join(_ENDINGS.values())}|fails)(, breaking (?P<rules>.+))?", re.ASCII
 )
-_NARROWINGS = ((), ("versions",), ("setup",), ("stack",), ("versions", "setup", "stack", "option"))
+_NARROWINGS = (
+    *((), ("versions",), ("env",), ("setup",), ("stack",)),
+    ("versions", "setup", "stack", "option", "env"),
+)
 
 
 class _Trouble(NamedTuple):
@@ -69,7 +73,9 @@ def _setups(report: Report) -> list[tuple[Environment, list[Result]]]:
     """Those that no key tells apart, such as two machines, count as repeats of one."""
     pools: dict[str, tuple[Environment, dict[str, Result]]] = {}
     for part in report.parts().values():
-        key = json.dumps(_keys(part.environment, _NARROWINGS[-1], None))
+        key = json.dumps(
+            _keys(part.environment, _NARROWINGS[-1], None, in_effect(part.environment))
+        )
         for result in part.results:
             results = pools.setdefault(key, (part.environment, {}))[1]
             if result.id in results:
@@ -85,10 +91,11 @@ def _scopes(
     """The fewest keys that hold in these setups, and whether they hold in no other."""
     chosen = set(numbers)
     others = [each for number, each in enumerate(environments) if number not in chosen]
+    varied = _varied(environments)
     for narrowing in _NARROWINGS:
         alike: dict[str, tuple[Draft, list[Environment]]] = {}
         for environment in (environments[number] for number in numbers):
-            keys = _keys(environment, narrowing, outer)
+            keys = _keys(environment, narrowing, outer, varied)
             names = keys.pop("setup", [])
             keys, members = alike.setdefault(json.dumps(keys), (keys, []))
             members.append(environment)
@@ -108,7 +115,18 @@ def _scopes(
     return found
 
 
-def _keys(environment: Environment, narrowing: Sequence[str], outer: Scope | None) -> Draft:
+def _varied(environments: Sequence[Environment]) -> set[str]:
+    """The variables in which these setups differ."""
+    settings = [set(in_effect(environment).items()) for environment in environments]
+    return {name for name, _ in set.union(*settings) - set.intersection(*settings)}
+
+
+def _keys(
+    environment: Environment, narrowing: Sequence[str], outer: Scope | None, varied: Collection[str]
+) -> Draft:
+    """Variables that were given always count: what fails under them may well pass without."""
+    variables, given = in_effect(environment), environment.get("env", {})
+    names = {*given, *(outer.env if outer else ())} | set(varied if "env" in narrowing else ())
     version, options = NUMBER.search(environment.get("version", "")), environment.get("options", {})
     keys = {
         "backend": environment.get("backend"),
@@ -119,11 +137,12 @@ def _keys(environment: Environment, narrowing: Sequence[str], outer: Scope | Non
             name: f"=={text}" if NUMBER.fullmatch(text) else _literal(text)
             for name, text in sorted(environment.get("stack", {}).items())
         },
+        "env": {name: _literal(variables.get(name, "")) for name in sorted(names)},
         "option": {
             name: _literal(options.get(name, "")) for name in (outer.options if outer else ())
         },
     }
-    return {key: keys[key] for key in ("backend", "library", *narrowing) if keys[key]}
+    return {key: keys[key] for key in ("backend", "library", *narrowing, "env") if keys[key]}
 
 
 def _literal(text: str) -> str:
@@ -134,7 +153,7 @@ def _literal(text: str) -> str:
 
 def _as_read(data: Any) -> Value:
     if isinstance(data, dict):
-        data = {key.lower(): _as_read(value) for key, value in data.items()}
+        data = {key.lower(): replace(_as_read(value), typed_key=key) for key, value in data.items()}
     elif isinstance(data, list):
         data = list(map(_as_read, data))
     return Value(data, "a key", "the report")

@@ -24,7 +24,7 @@ from shmemtest.suite.tester import Case
 MOMENTS = ("start", "load", "check", "stop")
 _PATTERN = ("case", "tester", "level", "routine", "during")
 KEYS = ("reason", "race", "arguable", "witness", "status", "set", *_PATTERN, *scope.KEYS)
-_LATER_KEYS = ("arguable", "during", "stack", "setup", "option")
+_LATER_KEYS = ("arguable", "during", "stack", "setup", "option", "env")
 """In a file from before they were keys, these can only be testers' axes."""
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BOUND = re.compile(r"([<>]=?)\s*(.*)")

@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 from shmemtest.backends.registry import backend_class
+from shmemtest.backends.variables import check_variable
 from shmemtest.config.document import Value
 from shmemtest.config.settings import SELECTING, SETTINGS, setting
 from shmemtest.errors import BadInput, Unavailable, unknown
@@ -18,7 +19,7 @@ from shmemtest.suite.sizes import parse_sizes
 
 MAX_CELLS = 4096
 MAX_RULES = 256
-OPTION, AXIS = "option.", "set."
+OPTION, ENV, AXIS = "option.", "env.", "set."
 _PLURALS = {"testers": "tester", "levels": "level", "sizes": "size", "options": "option"}
 
 
@@ -32,11 +33,11 @@ class Choice:
 
 
 Combination = dict[str, tuple[Choice, ...]]
-"""A backend option's key starts with OPTION, and a tester axis's with AXIS."""
+"""A backend option's key starts with OPTION, a variable's with ENV, and an axis's with AXIS."""
 
 
 def plain_key(key: str) -> str:
-    return key.removeprefix(AXIS).removeprefix(OPTION)
+    return key.removeprefix(AXIS).removeprefix(OPTION).removeprefix(ENV)
 
 
 @cache
@@ -68,10 +69,21 @@ def _selector(text: str) -> str:
     return text.lower() if set(text) & set("/@*?[") else registry.expand_alias(text)
 
 
+def _is_single(key: str) -> bool:
+    """Whether a cell has one value of it, whose commas are its own."""
+    return key in SETTINGS or key.startswith((OPTION, ENV))
+
+
+def _names_variables(name: str, value: Value) -> bool:
+    """In a matrix from before `env` was a key, it can only be a tester's axis."""
+    plain = (isinstance(item.data, str) and "=" not in item.data for item in value.items)
+    return name == "env" and not (name in tester_axes() and any(plain))
+
+
 def _choices(key: str, value: Value) -> Iterator[Choice]:
     if key == "tester" and any("=" in item.text for item in value.items):
         words = value.ids  # a case id has commas of its own
-    elif key in SETTINGS or key.startswith(OPTION):
+    elif _is_single(key):
         words = value.items or [value]
     else:
         words = value.words
@@ -90,6 +102,8 @@ def _choices(key: str, value: Value) -> Iterator[Choice]:
                 parsed = axis_value(plain_key(key), text)
             elif key == "backend":
                 _check_backend(parsed)
+            elif key.startswith(ENV):
+                check_variable(plain_key(key), text)
         yield Choice(key, parsed, word)
 
 
@@ -110,12 +124,16 @@ def _flattened(entries: dict[str, Value]) -> Iterator[tuple[str, Value]]:
                     if key == "set" and inner not in tester_axes():
                         raise content.wrong(unknown("axis", inner, tester_axes()))
                     yield f"{key}.{inner}", content
+        elif _names_variables(key, value):
+            for item in value.items:
+                yield from ((ENV + inner, each) for inner, each in item.variables().items())
         elif key in SETTINGS or key in SELECTING:
             yield key, value
         elif key in tester_axes():
             yield AXIS + key, value
         else:
-            known = (*SELECTING, *SETTINGS, "option", "set", "include", "exclude", *tester_axes())
+            nested = ("option", "env", "set", "include", "exclude")
+            known = (*SELECTING, *SETTINGS, *nested, *tester_axes())
             if key in known:
                 raise value.wrong(f"{key} belongs directly under `matrix`")
             raise value.wrong(unknown("key", name, known))
@@ -128,8 +146,7 @@ def combination(entries: dict[str, Value], *, pattern: bool = False) -> Combinat
         if key in found:
             raise value.wrong(f"duplicate key {plain_key(key)!r}")
         found[key] = tuple(dict.fromkeys(_choices(key, value)))
-        single = key in SETTINGS or key.startswith(OPTION)
-        if single and len(found[key]) > 1 and not pattern:
+        if _is_single(key) and len(found[key]) > 1 and not pattern:
             raise value.wrong(
                 f"{plain_key(key)} takes one value here; list several directly under `matrix`"
             )
@@ -138,7 +155,8 @@ def combination(entries: dict[str, Value], *, pattern: bool = False) -> Combinat
 
 def _axes(entries: dict[str, Value]) -> Iterator[list[Combination]]:
     for name, value in entries.items():
-        if isinstance(value.data, list) and _PLURALS.get(name, name) in ("option", "set"):
+        nested = _PLURALS.get(name, name) in ("option", "set") or _names_variables(name, value)
+        if isinstance(value.data, list) and nested:
             yield [combination({name: item}) for item in value.data] or [{}]
         elif name == "backend" and any(isinstance(item.data, dict) for item in value.items):
             yield [

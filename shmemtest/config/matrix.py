@@ -9,9 +9,11 @@ from typing import Any
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import backend_class
+from shmemtest.backends.variables import SECRET, looks_secret, recorded
 from shmemtest.config import document
 from shmemtest.config.expansion import (
     AXIS,
+    ENV,
     MAX_CELLS,
     OPTION,
     Choice,
@@ -41,8 +43,12 @@ class Cell:
     cases: list[Case] = field(default_factory=list)
     skipped: str = ""  # why it has no cases
 
-    def describe(self, *, without: Sequence[str] = ()) -> str:
+    def describe(self, *, without: Sequence[str] = (), named: str = "") -> str:
+        """Less the variables that its setup is `named` after."""
+
         def shown(choice: Choice) -> str:
+            if choice.key.startswith(ENV) and looks_secret(plain_key(choice.key), choice.value):
+                return SECRET
             if choice.key == "size":
                 return format_size(choice.value).replace(" ", "")
             return str(choice.value).lower() if choice.key == "bench" else str(choice.value)
@@ -51,6 +57,7 @@ class Cell:
             f"{plain_key(key)}={','.join(map(shown, choices))}"
             for key, choices in self.choices.items()
             if key not in without and not key.startswith(OPTION)
+            if not (key.startswith(ENV) and f" {plain_key(key)}=" in named)
         )
 
 
@@ -76,10 +83,11 @@ def matrix_path(name: str) -> Path:
     return document.find(name, ".yaml", "matrix")
 
 
-def read_matrix(
-    name: str, overrides: Mapping[str, Any], options: Mapping[str, str]
-) -> list[Section]:
-    """`overrides` and the backend `options` come from the command line, and hold in every cell."""
+def read_matrix(name: str, overrides: Mapping[str, Any], given: Settings) -> list[Section]:
+    """`overrides`, and the options and variables that are `given`, come from the command line.
+
+    They hold in every cell.
+    """
     path, read, find = matrix_path(name), cache(read_expectations), cache(list_path)
     top = document.load(path, SCHEMA, ("defaults", "matrix"), MAX_BYTES)
     if "matrix" not in top or not top["matrix"].items:
@@ -92,10 +100,12 @@ def read_matrix(
     for choices in combinations:
         values = {key: each[0].value for key, each in choices.items() if key in SETTINGS}
         settings = CellSettings.model_construct(**{**values, **overrides})
-        own = _backend_options(settings.backend, choices, options)
+        own = _backend_options(settings.backend, choices, given.options)
+        env = {plain_key(k): each[0].value for k, each in choices.items() if k.startswith(ENV)}
+        env |= given.env
         limits = Limits(settings.min_bandwidth_gb_per_s, settings.max_latency_us)
         shared = settings.model_dump(exclude={"suite", *Limits._fields})
-        key = (*shared.values(), *sorted(own.items()))
+        key = (*shared.values(), frozenset(own.items()), frozenset(env.items()))
         if key not in sections:
             expectations = Expectations()
             if "expect" in overrides:
@@ -103,14 +113,15 @@ def read_matrix(
             elif settings.expect:
                 with choices["expect"][0].source.blamed():
                     expectations = read(settings.expect, path.parent)
-            sections[key] = _section(settings, own, options, expectations)
+            sections[key] = _section(settings, own, env, given, expectations)
         sections[key].cells.append(Cell(choices, _selection(choices, settings), limits))
         with suppress(BadInput):  # one that --expect overrides need not exist
             sections[key].lists |= (
                 {find(values["expect"], path.parent)} if "expect" in values else set()
             )
     _check_axes_are_used(list(sections.values()))
-    _check_options_are_used(list(sections.values()), options)
+    _check_options_are_used(list(sections.values()), given.options)
+    _tell_secrets_apart(list(sections.values()))
     return list(sections.values())
 
 
@@ -138,22 +149,34 @@ def _check_options_are_used(sections: list[Section], options: Mapping[str, str])
             raise unknown("option of this matrix's backends", key, known)
 
 
+def _tell_secrets_apart(sections: list[Section]) -> None:
+    """Setups that differ only in values that no report holds are numbered."""
+    alike: dict[str, dict[str, int]] = {}
+    for section in sections:
+        env = section.settings.env
+        seen = alike.setdefault(f"{section.name} {recorded(env)}", {})
+        number = seen.setdefault(str(sorted(env.items())), len(seen) + 1)
+        section.name += f" #{number}" * (number > 1)
+
+
 def _section(
     settings: CellSettings,
     options: dict[str, str],
-    overridden: Mapping[str, str],
+    env: dict[str, str],
+    given: Settings,
     expectations: Expectations,
 ) -> Section:
     """Its name depends on its own settings alone, so that it outlives changes to other cells."""
     telling = {"launcher", "wrap", "seed", "iterations"}
-    facts = {key: value for key, value in sorted(options.items()) if key not in overridden}
+    facts = {key: value for key, value in sorted(options.items()) if key not in given.options}
+    facts |= {name: value for name, value in recorded(env).items() if name not in given.env}
     facts |= settings.model_dump(include=telling, exclude_defaults=True)
     name = " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
     running = {"seed", "repeat", "timeout", "fail_fast", "iterations", "bench", "listen"}
     return Section(
         settings.name or name,
         settings.backend,
-        Settings(options, settings.launcher, settings.wrap),
+        Settings(options, settings.launcher, settings.wrap, env),
         RunOptions(**settings.model_dump(include=running), skip_oversized=True),
         expectations,
         settings.allow_unavailable,

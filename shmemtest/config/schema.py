@@ -26,6 +26,7 @@ def matrix_schema() -> dict[str, Any]:
         keys[key] = {"description": rule["description"]} | _one_or_more(single)
     pairs = _one_or_more({"type": ["object", "string"], "additionalProperties": _ref("values")})
     keys["option"] = {"description": "Settings of the backend."} | pairs
+    keys["env"] = {"description": "Environment variables for the PEs."} | pairs
     keys["set"] = {"description": "Testers' axes; they may also stand as keys."} | pairs
     for name in sorted(tester_axes()):
         keys.setdefault(name, _ref("values"))

@@ -10,10 +10,11 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from shmemtest.backends.registry import backend_names
+from shmemtest.backends.variables import in_effect
 from shmemtest.config.document import Value
 from shmemtest.errors import unknown
 
-KEYS = ("backend", "library", "versions", "stack", "setup", "option")
+KEYS = ("backend", "library", "versions", "stack", "setup", "option", "env")
 Test = Callable[[str], bool]
 _backends = cache(backend_names)
 NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
@@ -22,6 +23,7 @@ NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
 def setup_name(environment: Mapping[str, Any]) -> str:
     """What its matrix called it, or else would call it."""
     facts = dict(sorted(environment.get("options", {}).items()))
+    facts |= environment.get("env", {})
     facts |= {"wrap": environment["wrap"]} if environment.get("wrap") else {}
     words = (environment.get("backend", ""), *(f"{key}={value}" for key, value in facts.items()))
     return environment.get("setup") or " ".join(words)
@@ -32,6 +34,7 @@ class Scope:
     facts: Mapping[str, Test]  # by key of the environment
     options: Mapping[str, Test]
     stack: Mapping[str, Test]
+    env: Mapping[str, Test]
 
     def holds(self, environment: Mapping[str, Any]) -> bool:
         def fact(key: str) -> str:
@@ -41,6 +44,7 @@ class Scope:
         return (
             all(test(fact(key)) for key, test in self.facts.items())
             and all(test(str(options.get(key, ""))) for key, test in self.options.items())
+            and all(test(in_effect(environment).get(n, "")) for n, test in self.env.items())
             # The first release recorded no stack, and its reports keep their verdicts.
             and (stack is None or all(n in stack and t(stack[n]) for n, t in self.stack.items()))
         )
@@ -48,10 +52,11 @@ class Scope:
 
 def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
     """What `keys` leave unsaid is as in the `outer` scope."""
-    outer = outer or Scope({}, {}, {})
+    outer = outer or Scope({}, {}, {}, {})
     if keys.keys().isdisjoint(KEYS):
         return outer
     facts, options, stack = dict(outer.facts), dict(outer.options), dict(outer.stack)
+    env = dict(outer.env)
     for key, value in keys.items():
         if key == "backend":
             for word in value.words:
@@ -69,9 +74,12 @@ def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
         elif key == "option":
             for item in value.items or value.words:
                 options |= {name: _globs(each.items) for name, each in item.pairs().items()}
+        elif key == "env":
+            for item in value.items or value.words:
+                env |= {name: _globs(each.items) for name, each in item.variables().items()}
         elif key == "stack":
             stack |= {name: _layer(each) for name, each in value.mapping().items()}
-    return Scope(facts, options, stack)
+    return Scope(facts, options, stack, env)
 
 
 def _globs(values: Sequence[Value]) -> Test:

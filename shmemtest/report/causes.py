@@ -74,11 +74,23 @@ class Cause:
         return f"Seen by {some(f'{name} ({n:,})' for name, n in counts)}." if counts[1:] else ""
 
     @property
+    def setting(self) -> str:
+        """If some of its cases pass in the setups that lack that setting."""
+        counts = Counter(result.only_with for result in self.results if result.only_with)
+        if not counts:
+            return ""
+        settings = " or ".join(dict.fromkeys(text for texts in counts for text in texts))
+        if counts.total() == len(self.results):
+            return f"Only with {settings}"
+        return f"In {counted(counts.total(), 'case')}, only with {settings}"
+
+    @property
     def remarks(self) -> str:
         condition, testers = self.condition, self.testers
         if condition and testers:
             condition = f"In {self.first.tester}, o{condition[1:]}"
-        return f"{condition} {testers}".strip()
+        setting = self.setting and f"{self.setting}; other setups pass."
+        return " ".join(filter(None, (setting, condition, testers)))
 
 
 @cache

@@ -36,7 +36,7 @@ KINDS = {
 _REGRESSIONS = ("failing", "changed", "lost", "slower")
 _PASSED = ("pass", "xpass")
 _CHECKED = (*_PASSED, *FAILURES, "xfail")
-_SETTINGS = ("backend", "options", "launcher", "wrap", "compiler", "iterations")
+_SETTINGS = ("backend", "options", "launcher", "wrap", "env", "inherited", "compiler", "iterations")
 
 
 class Change(NamedTuple):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from shmemtest.backends.variables import in_effect
+from shmemtest.report.settings import mark_settings
 from shmemtest.report.shards import held_by, missing_notes
 from shmemtest.run.timing import pooled
 from shmemtest.suite.repeats import absorb
@@ -39,7 +41,7 @@ def join(reports: Sequence[Report]) -> Report:
         # The shards of a run may well meet different machines.
         keys = _IDENTITY if part.shards else _IDENTITY + HARDWARE
         facts = [part.environment.get(key) or None for key in keys]
-        alike[json.dumps(facts, sort_keys=True)].append(part)
+        alike[json.dumps([facts, in_effect(part.environment)], sort_keys=True)].append(part)
     merged = Report({}, complete=all(report.complete for report in reports))
     merged.cut_short = any(report.stopped for report in reports)
     merged.notes = list(dict.fromkeys(note for report in reports for note in report.notes))
@@ -54,6 +56,7 @@ def join(reports: Sequence[Report]) -> Report:
         merged = replace(merged, setups={}, **vars(first))
     for activity in dict.fromkeys(name for report in reports for name in report.seconds):
         merged.seconds[activity] = round(sum(r.seconds.get(activity, 0) for r in reports), 2)
+    mark_settings(merged)
     return merged
 
 
@@ -68,7 +71,7 @@ def _names(groups: list[list[Report]]) -> list[str]:
     details = [
         [
             library_of(each),
-            *(pairs_text(each.get(key, {})) for key in ("options", "stack")),
+            *(pairs_text(each.get(key, {})) for key in ("options", "env", "inherited", "stack")),
             *(str(each.get(key, "")) for key in ("wrap", "device", "cpu", "launcher")),
             f"#{number}",
         ]

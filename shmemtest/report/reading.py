@@ -51,9 +51,10 @@ def read_report(path: Path) -> Report:
         for environment in (report.environment, *(s.environment for s in report.setups.values())):
             if not isinstance(environment.get("options", {}), dict):
                 raise ValueError("environment.options must be an object")
-            if not isinstance(stack := environment.get("stack", {}), dict):
-                raise ValueError("environment.stack must be an object")
-            stack |= {name: str(version) for name, version in stack.items()}
+            for key in ("stack", "env", "inherited"):
+                if not isinstance(texts := environment.get(key, {}), dict):
+                    raise ValueError(f"environment.{key} must be an object")
+                texts |= {name: str(text) for name, text in texts.items()}
             environment |= {
                 key: str(environment[key] or "") for key in _TEXTS if key in environment
             }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from shmemtest.backends.base import stack_text
 from shmemtest.plan.routines import LEVELS
 from shmemtest.plan.rules import RULES
-from shmemtest.report.merge import library_of
+from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Report, Result
 
 RED = (*FAILURES, "xpass", "error")
@@ -131,6 +131,8 @@ def facts(report: Report) -> dict[str, str]:
         "Library": library_of(report.environment) + standard,
         "Stack": stack_text(report.environment.get("stack") or {}),
         "Backend": get("backend"),
+        "Settings": pairs_text(report.environment.get("env") or {}),
+        "Inherited": pairs_text(report.environment.get("inherited") or {}),
         "Command": get("command"),
         "Hardware": ", ".join(filter(None, (get("device"), get("cpu"), cores))),
         "Compiler": get("compiler"),

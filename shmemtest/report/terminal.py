@@ -12,10 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from shmemtest.backends.base import stack_text
+from shmemtest.backends.variables import in_effect
 from shmemtest.report import summary
 from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
-from shmemtest.report.merge import library_of
+from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
 from shmemtest.suite.result import MANY_SETUPS, Report, Result
@@ -59,6 +60,8 @@ def print_heading(console: Console, report: Report, name: str = "") -> None:
     head += f" ({stack_text(facts['stack'])})" if facts.get("stack") else ""
     parts = (head, facts.get("device"), f"seed {facts.get('seed')}")
     say(console, ", ".join(filter(None, parts)), "bold")
+    if unnamed := {n: v for n, v in in_effect(facts).items() if f" {n}=" not in head}:
+        say(console, f"With {pairs_text(unnamed)}", "dim")
 
 
 def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
@@ -84,9 +87,18 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             console.print()
     if rest := len(parts) - len(shown):
         say(console, f"{counted(rest, 'more setup')} ended like one above; --json has each.", "dim")
+    _print_settings(console, parts.values())
     for note in summary.caveats(report):
         say(console, note, "yellow")
     _print_totals(console, report)
+
+
+def _print_settings(console: Console, parts: Iterable[Report]) -> None:
+    """What a sweep is run for, together at its end."""
+    telling = (part for part in parts if any(result.only_with for result in part.results))
+    found = (cause for part in telling for cause in causes(part.results) if cause.setting)
+    for line in list(dict.fromkeys(f"{c.setting}: {c.title}." for c in found))[:_SHOWN_CAUSES]:
+        say(console, line, "bold red")
 
 
 def _telling(parts: dict[str, Report]) -> dict[str, Report]:

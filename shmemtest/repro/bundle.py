@@ -11,6 +11,7 @@ from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library, stack_text
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
+from shmemtest.backends.variables import looks_secret, recorded
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.rules import RULES
@@ -78,6 +79,8 @@ class Bundle:
     """Rules for which the program only prints what it saw."""
     trials: list[Trial] = field(default_factory=list)
     inheritance: Inheritance = field(default_factory=Inheritance)
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Of `--env`. run.sh sets these, but asks for any that may be secret."""
 
     @classmethod
     def of(
@@ -91,7 +94,11 @@ class Bundle:
             raise Unprintable(f"backend {backend.name} has no stand-alone form")
         if recipe.foreign:
             plan = _foreign_plan(finding, recipe, options.seed, iterations)
-        bundle = cls(finding, library, plan, recipe, options.timeout)
+        env = backend.settings.env
+        told = backend.inherited | backend.with_env(recipe.environment, plan.startup)
+        secrets = {n for n, v in (backend.inherited | dict(env)).items() if looks_secret(n, v)}
+        recipe = recipe._replace(environment={n: v for n, v in told.items() if n not in secrets})
+        bundle = cls(finding, library, plan, recipe, options.timeout, env=env)
         bundle._print(focusing.bearing_on(plan, finding.result))
         return bundle
 
@@ -136,12 +143,12 @@ class Bundle:
 
             def shown(environment: Mapping[str, str]) -> Trial:
                 observer.progress("trying the program in a cleaned environment", 0, 1)
-                return run(environment)
+                return run({**environment, **self.env})
 
             self.inheritance = inheritance(
                 shown,
                 lambda trial: trial.matches(result),
-                self.recipe.environment,
+                [*self.recipe.environment, *self.env],
                 len(self.trials) / self.matches,
             )
 
@@ -182,7 +189,7 @@ class Bundle:
         with staged(self.program_files()) as run:
             for number in attempts(tries, lambda: self.matches):
                 observer.progress(activity, number - 1, tries or number)
-                self.trials.append(run(os.environ))
+                self.trials.append(run({**os.environ, **self.env}))
                 certain = self.matches and not self.finding.intermittent
                 if certain or self._is_hopeless() or (self.unjudged and not self.matches):
                     break
@@ -205,7 +212,8 @@ class Bundle:
     def program_files(self) -> dict[str, str]:
         seconds = self.timeout + 3 * self.finding.seconds
         seconds += _SLACK * (self.rounds - 1) * self.round_seconds
-        run = script(self.recipe, self.plan, seconds, self.inheritance.needed)
+        asked = dict.fromkeys(name for name in self.env if name not in self.recipe.environment)
+        run = script(self.recipe, self.plan, seconds, {**asked, **self.inheritance.needed})
         run = run.replace("\n", f"\n# {SIGNATURE}.\n", 1)
         return {self.filename: self.source, "run.sh": run}
 
@@ -284,6 +292,7 @@ class Bundle:
         facts = {
             "Library": self._name,
             "Stack": stack_text(library.stack),
+            "Settings": " ".join(f"{n}={v}" for n, v in recorded(self.env).items()),
             "Device": library.device,
             "Routines": ", ".join(result.routines),
             "PEs": str(result.pes),

@@ -1,24 +1,16 @@
 """Which of the variables that a program inherits its failure depends on."""
 
 import os
-import re
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from shmemtest.backends.variables import NAME, looks_secret
 from shmemtest.repro.script import Trial
 
 _BASIC = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LC_ALL", "PWD")
 _SECONDS = 90
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|KEY|CRED|AUTH|COOKIE|SESSION|PRIVATE|JWT", re.I)
-_SECRET_VALUE = re.compile(
-    r"://[^/\s]*@"  # a login in an address
-    r"|(token|secret|passw|pwd|key|bearer)\w*[=: ]"
-    r"|(?=[a-z+]*\d)[a-z\d+]{16}|[a-z\d+]{24}|[\da-f]{8}(-[\da-f]{4}){3}"  # what looks drawn
-    r"|[\x00-\x1f\x7f\ud800-\udfff]",  # not one line of text
-    re.I,
-)
 
 
 class Inheritance(NamedTuple):
@@ -49,10 +41,6 @@ class _OutOfTime(Exception):
     pass
 
 
-def looks_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
-
-
 def inheritance(
     run: Callable[[Mapping[str, str]], Trial],
     is_failure: Callable[[Trial], bool],
@@ -63,7 +51,7 @@ def inheritance(
     names = [
         name
         for name in sorted(os.environ)
-        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name not in (*_BASIC, *settled)
+        if NAME.fullmatch(name) and name not in (*_BASIC, *settled)
     ]
     cleaned = {name: value for name, value in os.environ.items() if name not in names}
     deadline = time.monotonic() + _SECONDS

@@ -38,6 +38,7 @@ def diagnose(
     recipe = backend.recipe(Job(pes, Footprint(0, 0, 0, 0), Startup(), Path(), 0))
     if recipe is None or recipe.foreign:
         return None
+    recipe = recipe._replace(environment=backend.with_env(recipe.environment, Startup()))
     slowness = _GPU_FACTOR if isinstance(recipe.syntax, GpuSyntax) else 1
     with workshop() as folder:  # in the cache, which other hosts see too
         bench = _Bench(recipe, pes, folder, seconds or slowness * _SECONDS + _SECONDS_PER_PE * pes)

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -125,6 +125,8 @@ class Launch:
             return simulated
         workers = Workers(job, self._options.timeout, self._tick)
         self._stack.callback(workers.close)
+        environment = self._backend.with_env(started.environment, job.startup)
+        started = replace(started, environment=environment)
         workers.start(started, self._contract, self._options.listen)
         self.starts.hosts, self.starts.succeeded = max(self.starts.hosts, workers.hosts), True
         return workers

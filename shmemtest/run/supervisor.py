@@ -14,6 +14,7 @@ from typing import Any
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.variables import assignment, looks_secret, recorded
 from shmemtest.run import timing
 from shmemtest.run.batch import forget_plans
 from shmemtest.run.blame import Blame
@@ -48,6 +49,8 @@ def environment(backend: Backend, library: Library, options: RunOptions) -> dict
         "compiler": library.compiler,
         "launcher": library.launcher,
         "wrap": backend.settings.wrap or "",
+        "env": recorded(backend.settings.env),
+        "inherited": recorded(backend.inherited),
         "device": library.device,
         "hosts": 1,
         "cpu": _cpu(),
@@ -63,10 +66,10 @@ def _cpu() -> str:
         return next(models, platform.machine())
 
 
-def backend_arguments(backend: Backend, options: RunOptions) -> list[str]:
-    """The options that a command needs to meet the same library in the same way."""
+def case_arguments(case_id: str, backend: Backend, options: RunOptions) -> str:
+    """What a command needs, in a shell, to meet the same library in the same way."""
     settings, usual = backend.settings, RunOptions()
-    words = ["--backend", backend.name] * (backend.name != "shm")
+    words = [case_id] + ["--backend", backend.name] * (backend.name != "shm")
     for key, value in settings.options.items():
         words += ["--option", f"{key}={value}"]
     for flag, given in (
@@ -76,7 +79,9 @@ def backend_arguments(backend: Backend, options: RunOptions) -> list[str]:
         ("--seed", options.seed != usual.seed and str(options.seed)),
     ):
         words += [flag, given] if given else []
-    return words
+    variables = {n: v for n, v in backend.inherited.items() if not looks_secret(n, v)}
+    variables |= settings.env
+    return shlex.join(words) + "".join(f" --env {assignment(*each)}" for each in variables.items())
 
 
 class Supervisor:
@@ -242,7 +247,7 @@ class Supervisor:
     def _keep(self, result: Result, options: RunOptions, case_id: str = "") -> None:
         """Of a case's repeats the worst counts. A launch's own failure is rerun by `case_id`."""
         if result.status in (*FAILURES, "error"):
-            words = shlex.join([case_id or result.id, *backend_arguments(self._backend, options)])
+            words = case_arguments(case_id or result.id, self._backend, options)
             result.rerun = f"shmemtest run {words}"
             if result.status in FAILURES:
                 result.repro = f"shmemtest repro {words} -o repro"

@@ -85,6 +85,7 @@ class Result:
     measurement: Measurement | None = None
     failure: Failure | None = None
     race: bool = False  # it has also passed: in another repeat, or alone
+    only_with: tuple[str, ...] = ()  # it fails under these settings, and passes in other setups
     stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
     listed_as: str = ""  # for a listed race: `reason` as the entry words it
     others: list["Result"] = field(default_factory=list)  # other kinds of failure, in other repeats

@@ -6,6 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 from support import REPOSITORY
 
+from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import backend_class
 from shmemtest.config.matrix import read_matrix
 from shmemtest.config.schema import matrix_schema
@@ -17,7 +18,7 @@ PLAIN = "defaults: {suite: quick}\nmatrix:\n  tester: [put]\n  level: [wg]\n  si
 
 
 def cells(path, **overrides):
-    batches = read_matrix(str(path), overrides, {})
+    batches = read_matrix(str(path), overrides, Settings())
     return [cell.describe() for batch in batches for cell in batch.cells]
 
 
@@ -127,7 +128,7 @@ def test_an_empty_corner_is_skipped_in_plain_sight(command, write):
 
 def test_cells_share_launches_unless_a_setting_parts_them(write):
     text = "matrix: {tester: [put, get], suite: [quick, full], seed: [1, 2]}"
-    batches = read_matrix(str(write("m.yaml", text)), {}, {})
+    batches = read_matrix(str(write("m.yaml", text)), {}, Settings())
     assert [(batch.name, len(batch.cells)) for batch in batches] == [("shm", 4), ("shm seed=2", 4)]
 
 

@@ -10,7 +10,8 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.backends.registry import open_backend
-from shmemtest.repro.inheritance import Inheritance, inheritance, looks_secret
+from shmemtest.backends.variables import looks_secret
+from shmemtest.repro.inheritance import Inheritance, inheritance
 from shmemtest.repro.script import Trial, script
 from shmemtest.suite.registry import parse_case
 

@@ -108,6 +108,7 @@ def _contract(engine: str) -> Contract:
 class Aclshmem(Dialect):
     name = "aclshmem"
     summary = "Huawei's ACLSHMEM, by its host and stream calls; not yet run on hardware"
+    variables = ("SHMEM_", "ACLSHMEM_")
     options = {
         "root": "the folder that holds include/shmem.h and lib (default: $SHMEM_HOME_PATH/shmem)",
         "cann": "the CANN toolkit's folder (default: $ASCEND_HOME_PATH)",
@@ -179,14 +180,14 @@ class Aclshmem(Dialect):
             "SHMEMTEST_BOOTSTRAP": self._bootstrap,
             "SHMEMTEST_ADDRESS": address,
         }
-        chosen = any(name.startswith("SHMEM_UID_") for name in os.environ)
+        chosen = any(name.startswith("SHMEM_UID_") for name in self.environ)
         if self._bootstrap == "uid" and (self._address or not (chosen or self.settings.launcher)):
             environment["SHMEM_UID_SESSION_ID"] = address
         yield Processes(self.runner(), self.launcher(job.pes), environment)
 
     @cached_property
     def _compiler(self) -> Compiler:
-        home = os.environ.get("SHMEM_HOME_PATH")
+        home = self.environ.get("SHMEM_HOME_PATH")
         root = self._folder("root", home and f"{home}/shmem", "include/shmem.h", "lib/libshmem.so")
         toolkit = os.environ.get("ASCEND_HOME_PATH")
         cann = self._folder("cann", toolkit, "include/acl/acl.h", "lib64/libascendcl.so")

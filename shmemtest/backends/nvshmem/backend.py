@@ -18,6 +18,7 @@ from shmemtest.backends.nvshmem.syntax import MPS, NvshmemSyntax
 from shmemtest.backends.recipe import Recipe
 from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import Startup
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, SIZED_TYPES
 from shmemtest.plan.routines import (
     DEVICE_LEVELS,
@@ -49,6 +50,7 @@ _NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only 
 class Nvshmem(GpuBackend):
     name = "nvshmem"
     summary = "NVIDIA's NVSHMEM: host, stream and kernels, on one GPU or many"
+    variables = ("NVSHMEM_", "NCCL_", "UCX_", "FI_")
     options = {
         "root": "the folder that holds include and lib (default: $NVSHMEM_HOME, or the wheel)",
         "cc": "the compiler, with any flags (default: nvcc)",
@@ -90,7 +92,8 @@ class Nvshmem(GpuBackend):
 
     @cached_property
     def _stack(self) -> dict[str, str]:
-        settings = self.launch_environment(1) | wrap_variables(self.settings.wrap)
+        settings = self.with_env(self.launch_environment(1), Startup())
+        settings |= wrap_variables(self.settings.wrap)
         return stack(settings, shared=self._shared)
 
     def _check_options(self) -> None:
@@ -167,14 +170,14 @@ class Nvshmem(GpuBackend):
     @property
     def _nvls(self) -> bool:
         usable = self.device.multicast and self.device.count > 1 and not self._shared
-        disabled = os.environ.get("NVSHMEM_DISABLE_NVLS", "0").lower() not in ("0", "false")
+        disabled = self.environ.get("NVSHMEM_DISABLE_NVLS", "0").lower() not in ("0", "false")
         return self._switch("nvls", default=usable and not disabled)
 
     # The installation
 
     @cached_property
     def root(self) -> Path:
-        given = self.settings.options.get("root") or os.environ.get("NVSHMEM_HOME")
+        given = self.settings.options.get("root") or self.environ.get("NVSHMEM_HOME")
         folders = [Path(given).expanduser()] if given else [Path(path) for path in sys.path]
         for folder in folders:
             for root in (folder, folder / "nvidia" / "nvshmem"):
@@ -237,7 +240,7 @@ class Nvshmem(GpuBackend):
         withheld = {f"host:{name}": _NOT_ON_HOST for name in device_only}
         if self._taking_turns:
             withheld |= dict.fromkeys(_fatal_without_mps(), _NEEDS_MPS)
-        scratch = parse_size(os.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
+        scratch = parse_size(self.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
         return Contract(
             {r: name for r, name in names.items() if f"{r.level}:{r.family}" not in withheld},
             "1.3",

@@ -42,6 +42,10 @@ class OpenShmem(Dialect):
         "cc": "the compiler wrapper, with any flags (default: oshcc)",
         "version": "hold the library to 1.4, 1.5 or 1.6 rather than the version it claims",
     }
+    variables = (
+        *("SHMEM_", "SMA_", "OMPI_MCA_", "OSHMEM_MCA_", "PRTE_MCA_", "PMIX_MCA_"),
+        *("UCX_", "UCC_", "FI_", "MV2_", "MVP_", "XT_SYMMETRIC_"),
+    )
     header, source = _HERE / "openshmem.h", _HERE / "openshmem.c"
 
     def probe(self, *, to_run: bool = True) -> Library:
@@ -64,7 +68,8 @@ class OpenShmem(Dialect):
 
     @cached_property
     def _loaded(self) -> Loaded:
-        settings = self.launch_environment() | tools.wrap_variables(self.settings.wrap)
+        settings = self.launch_environment() | dict(self.settings.env)
+        settings |= tools.wrap_variables(self.settings.wrap)
         return loaded(self._toolchain, settings, open_mpi="open_mpi" in self._facts)
 
     def contract(self) -> Contract:

@@ -53,6 +53,7 @@ class _Declared(NamedTuple):
 class Rocshmem(GpuBackend):
     name = "rocshmem"
     summary = "AMD's rocSHMEM: host, stream and kernels; not yet run on hardware"
+    variables = ("ROCSHMEM_", "OMPI_MCA_", "UCX_")
     options = {
         "root": "the folder that holds include and lib (default: $ROCSHMEM_HOME, or $ROCM_PATH)",
         "cc": "the compiler, with any flags (default: hipcc)",
@@ -107,7 +108,7 @@ class Rocshmem(GpuBackend):
 
     @property
     def _has_mpi(self) -> bool:
-        return not self._by_id or os.environ.get("ROCSHMEM_UNIQUEID_WITH_MPI") == "1"
+        return not self._by_id or self.environ.get("ROCSHMEM_UNIQUEID_WITH_MPI") == "1"
 
     @property
     def _given_tile_start(self) -> str | None:
@@ -118,7 +119,7 @@ class Rocshmem(GpuBackend):
 
     @cached_property
     def root(self) -> Path:
-        given = self.settings.options.get("root") or os.environ.get("ROCSHMEM_HOME")
+        given = self.settings.options.get("root") or self.environ.get("ROCSHMEM_HOME")
         root = Path(given or os.environ.get("ROCM_PATH", "/opt/rocm")).expanduser().absolute()
         for file in ("include/rocshmem/rocshmem.hpp", "lib/librocshmem.a"):
             if not os.path.isfile(root / file):
