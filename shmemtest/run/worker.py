@@ -19,6 +19,7 @@ from typing import NoReturn
 
 from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.mailbox import Footprint, Mailbox
+from shmemtest.backends.ranks import launched_local_rank, launched_rank
 from shmemtest.plan.contract import Contract
 from shmemtest.run.batch import LoadedBatch, Request
 from shmemtest.run.channel import Channel, Record
@@ -27,7 +28,6 @@ from shmemtest.suite.registry import testers
 RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
 _UNANSWERED_MS = 30_000  # a worker that is cut off from the supervisor ends after this
-_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _TURNS_TO_DIE, _TURNS_TO_LEAVE = 20, 5000  # milliseconds: before we look for others, and give up
 
@@ -258,5 +258,6 @@ if __name__ == "__main__":
         _token = Path(_token_file).read_text()
     except OSError as _error:
         sys.exit(f"shmemtest worker: {_error}; every host must see the build cache")
-    _ranks = [int(os.environ[name]) for name in _RANK_VARIABLES if name in os.environ]
-    serve((_host, int(_port)), _token, _ranks[0] if _ranks else None)
+    if (_local_rank := launched_local_rank()) is not None:
+        os.environ["SHMEMTEST_LOCAL_RANK"] = str(_local_rank)
+    serve((_host, int(_port)), _token, launched_rank())

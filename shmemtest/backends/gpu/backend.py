@@ -19,6 +19,7 @@ from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.sources import Unit
 from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
+from shmemtest.backends.ranks import SHELL_RANK
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import BadInput, Unavailable, Unusable
@@ -28,7 +29,6 @@ from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
 from shmemtest.templates import render
 
 _HERE = Path(__file__).parent
-_RANK = "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-$SLURM_PROCID}}}"
 BENCH_WORKGROUPS = 512
 _HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h")
 _BASIC_FAMILIES = ("put", "get", "put_nbi", "get_nbi")
@@ -275,7 +275,7 @@ class GpuBackend(Backend):
         build += ["-o", "repro", *self.libraries()]
         launch = wrapped("./repro", self.settings.wrap)
         if launcher and syntax.by_id:
-            launch = ["sh", "-c", f"exec {shlex.join(launch)} {_RANK}"]
+            launch = ["sh", "-c", f"exec {shlex.join(launch)} {SHELL_RANK}"]
         return Recipe(
             syntax,
             self.contract,
@@ -289,11 +289,10 @@ class GpuBackend(Backend):
 
     def processes(self, pes: int, environment: Mapping[str, str], *, by_id: bool) -> Processes:
         template = self.settings.launcher
-        switches = {"SHMEMTEST_UNIQUE_ID": by_id, "SHMEMTEST_LAUNCHED": template}
         return Processes(
             wrapped(self._runner, self.settings.wrap),
             user_launcher(template, pes) if template else (),
-            {**environment, **{name: "1" for name, wanted in switches.items() if wanted}},
+            {**environment, **({"SHMEMTEST_UNIQUE_ID": "1"} if by_id else {})},
         )
 
 

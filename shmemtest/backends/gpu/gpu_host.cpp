@@ -74,8 +74,8 @@ void gpu_start()
 {
     int devices = 0;
     GPU(Error_t) status = GPU(GetDeviceCount)(&devices);
-    if (status == GPU(Success)) /* with no launcher, a local rank would be an enclosing job's */
-        status = GPU(SetDevice)((getenv("SHMEMTEST_LAUNCHED") ? local_rank() : control->rank) % devices);
+    if (status == GPU(Success))
+        status = GPU(SetDevice)(local_rank() % devices);
     if (status == GPU(Success))
         status = GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking));
     if (status != GPU(Success))

@@ -15,6 +15,7 @@ from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import Tools, find_command, needed_command, wrapped
 from shmemtest.backends.openshmem.stack import Loaded, loaded
+from shmemtest.backends.ranks import allocation_spans_hosts
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
@@ -88,7 +89,7 @@ class OpenShmem(Dialect):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        scratch = None if self.settings.launcher else job.scratch
+        scratch = job.scratch if self._local else None
         environment = self.launch_environment(scratch) | self._heap_settings(job)
         yield Processes(self.runner(), self.launcher(job.pes), environment)
 
@@ -119,8 +120,13 @@ class OpenShmem(Dialect):
         """What the library needs to start as it is installed. The user's own settings win."""
         return tools.unless_set(self._settings(scratch))
 
+    @property
+    def _local(self) -> bool:
+        """Whether all PEs are sure to start on this host."""
+        return not self.settings.launcher and not allocation_spans_hosts()
+
     def _settings(self, scratch: Path | None) -> dict[str, str]:
-        local = not self.settings.launcher
+        local = self._local
         settings: dict[str, str] = {}
         if "open_mpi" in self._facts:
             settings = _open_mpi_settings(self._facts["open_mpi"], local, scratch)

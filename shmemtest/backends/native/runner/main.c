@@ -65,14 +65,11 @@ void share_unique_id(void)
     hear();
 }
 
+/* Only a worker that a launcher started sets it. Others would see an enclosing job's ranks. */
 int local_rank(void)
 {
-    const char *names[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
-                           "MPI_LOCALRANKID", "SLURM_LOCALID"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (getenv(names[i]))
-            return atoi(getenv(names[i]));
-    return control->rank;
+    const char *told = getenv("SHMEMTEST_LOCAL_RANK");
+    return told ? atoi(told) : control->rank;
 }
 
 static void attach(void)
