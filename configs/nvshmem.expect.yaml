@@ -88,3 +88,20 @@ expect:
     option: {bootstrap: [uid, ""]}
     status: [fail, timeout]
     arguable: true
+
+  - reason: Every typed alltoalls, such as nvshmem_int_alltoalls, is declared, but never defined.
+    routine: nvshmem_*_alltoalls
+    status: fail
+    versions: "3.4"
+
+  - reason: The warpgroup's barrier calls a function that the library lacks.
+    routine: nvshmemx_barrier_warpgroup
+    status: fail
+    versions: "3.4"
+
+  - reason: On a queue pair too, p and g of these types call a function that the library lacks.
+    tester: queue_pair
+    call: [p, g]
+    dtype: [schar, int8, half, bfloat16]
+    status: fail
+    versions: ">=3.5, <3.10"

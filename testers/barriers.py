@@ -21,7 +21,7 @@ class Meeting(MemberTester):
     """Its name is the routine's family."""
 
     foundation = True
-    timings = ("latency",)
+    timings: tuple[str, ...] = ("latency",)
     axes = _AXES
     forms: tuple[str, ...] = ()
     completes: bool

@@ -79,6 +79,7 @@ class TeamContext(ContextTester):
     )
     aliases = {
         **{f"TeamCtx{c}": f"thread/call={c}" for c in ("put", "put_nbi", "get", "get_nbi")},
+        "TeamCtxInfra": "wg/team=copy",
         "TeamCtxInfraSingle": "wg/team=last",
         "teamctxsingleinfra": "wg/team=last",
         "TeamCtxInfraBlock": "wg/team=tail",
@@ -129,6 +130,30 @@ class TeamContext(ContextTester):
         host = plan.host().everyone
         for made in reversed(teams[1:]):
             host.only(made).team_destroy(made)
+
+
+class SharedContext(ContextTester):
+    """On a context of the shared team, PE numbers are ranks in that team."""
+
+    name = "shared_context"
+    subjects = ("team_create_ctx", "ctx_destroy")
+    axes = Axes(pes=only_pes(2, 3))
+    aliases = {"TeamCtxSharedInfra": "wg"}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        host = plan.host().everyone
+        beyond = host.calc(host.team_my_pe("shared"), "add", 1)
+        following = host.calc(beyond, "mod", host.team_n_pes("shared"))
+        in_world = host.team_translate_pe("shared", following, "world")
+        own, got = plan.source("long", 1, fill=lambda pe: pe), plan.dest("long", 1, fill=-1)
+        fetched = plan.register()
+        everyone = plan.group().everyone
+        with everyone.context(team=Team(plan.world, "shared")) as ctx:
+            everyone.get(got, own, 1, following, ctx=ctx)
+        everyone.snapshot(got[0], into=fetched)
+        plan.ignore(got)
+        error = plan.host().everyone.calc(fetched, "sub", in_world)
+        plan.expect(error, on=plan.world, equals=0, rule="CTX-1")
 
 
 class ContextTeam(ContextTester):

@@ -107,8 +107,12 @@ class Flags:
     def post(self, senders: Callers, to: Target, ctx: View | None = None) -> None:
         if self._atomic or ctx:
             senders.atomic_inc(self.of_sender, to, ctx=ctx)
-        else:
+        elif offers_scalar(senders.plan, "signal_op"):
             senders.signal_op(self.of_sender, 1, "add", to)
+        else:
+            rider = senders.plan.buffer("rider", "mem", senders.plan.pes, fill=0)
+            byte = senders.plan.source("mem", 1, fill=0)
+            senders.put_signal(rider.__getitem__, byte, 1, self.of_sender, 1, "add", to)
 
     def wait(self, receivers: Callers, sender: Target, beyond: int | View = 0) -> None:
         """Until `sender` has posted more often than `beyond`."""

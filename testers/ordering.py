@@ -39,9 +39,18 @@ class Messages:
         signal = (count, self.signal, 1, "add")
         middle = {"put": (count,), "put_nbi": (count,), "iput": (1, 1, count)}.get(call, signal)
         for start in range(0, len(dest), count):
+            if call == "put" and not self.plan.contract.offers(call, "long", writer.scope):
+                writer.put(dest[start], source[start], 8 * count, pe, ctx=ctx, dtype="mem")
+                continue
             rest = () if call in _BY_VALUE else middle
             dtype = setter_type(writer.plan, dest.dtype.name) if call == "atomic_set" else None
             writer.call(call, dest[start], source[start], *rest, pe, ctx=ctx, dtype=dtype)
+
+    def fetch(self, reader: Callers, dest: View, source: View, pe: int) -> None:
+        if self.plan.contract.offers("get", "long", reader.scope):
+            reader.get(dest, source, len(source), pe)
+        else:
+            reader.get(dest, source, source.nbytes, pe, dtype="mem")
 
 
 class Ordering(Race):
@@ -60,7 +69,7 @@ class Fence(Ordering):
     """What is sent to a PE before a fence arrives before what is sent to it afterwards."""
 
     name = "fence"
-    levels = ("host", *DEVICE_LEVELS)
+    levels: tuple[str, ...] = ("host", *DEVICE_LEVELS)
     axes = Axes(**MESSAGES, ctx=CONTEXTS, overwrite=SWITCH, rounds=rounds_axis(16, 200))
     aliases = {
         f"{prefix}{name}": part
@@ -77,6 +86,9 @@ class Fence(Ordering):
         for group in plan.groups():
             self.race(group, case)
 
+    def order(self, writer: Callers, ctx: View | None) -> None:
+        writer.fence(ctx=ctx)
+
     def race(self, group: Group, case: Case) -> None:
         """PE 0 sends to all others. With `overwrite`, a small write then replaces a row's end."""
         plan = group.plan
@@ -87,11 +99,11 @@ class Fence(Ordering):
         with context_for(writer, case) as ctx, group.everyone.repeat(case.rounds) as turn:
             for pe in readers.pes:
                 messages.send(writer, dest[turn], source[turn], pe, ctx)
-            writer.fence(ctx=ctx)
+            self.order(writer, ctx)
             if case.overwrite:
                 for pe in readers.pes:
                     messages.send(writer, dest[turn][-1:], latest[turn][-1:], pe, ctx)
-                writer.fence(ctx=ctx)
+                self.order(writer, ctx)
             for pe in readers.pes:
                 flags.post(writer, pe, ctx)
             writer.quiet(ctx=ctx)
@@ -132,7 +144,7 @@ class Completion(Ordering):
             if looking == target:
                 reader.snapshot(dest[turn], into=seen[turn])
             else:
-                reader.get(seen[turn], dest[turn], len(dest[turn]), target)
+                messages.fetch(reader, seen[turn], dest[turn], target)
             if looking:
                 flags.acknowledge(reader, writer, turn)
         plan.expect(seen, on=looking, equals=source.of(0), rule=self.rule)

@@ -6,6 +6,10 @@ from shmemtest.api import Axes, Axis, Case, Plan, Tester
 
 from .common import LATE, TEAMS, arrive
 
+_ONLY_BLOCKING = (
+    "not tested: that the wait completes puts, since a stream has only blocking ones here"
+)
+
 
 class AllgatherWait(Tester):
     """A copy queued behind a team-wide wait sees every member's non-blocking puts."""
@@ -43,6 +47,8 @@ class AllgatherWait(Tester):
         seen = slots if case.timed else members.snapshot(slots)
         for rank, pe in enumerate(team):
             plan.expect(seen[rank], on=team, equals=source.of(pe), rule="STREAM-2")
+        if put == "put":
+            plan.observe(lambda: _ONLY_BLOCKING, on=team[0], rule="STREAM-2")
 
     measure = build
 

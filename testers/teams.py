@@ -290,7 +290,6 @@ class TeamShared(TeamTester):
     name = "team_shared"
     subjects = ("team_my_pe", "team_n_pes", "team_translate_pe", "fcollect")
     axes = Axes(world_calls=Axis((2, 0, 1), high=64))
-    aliases = {"TeamCtxSharedInfra": "host"}
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, Team(plan.world, "world")
@@ -334,7 +333,6 @@ class TeamExhaustion(TeamTester):
     name = "team_exhaustion"
     subjects = ("team_split_strided", "team_destroy")
     axes = Axes(pes=only_pes(2, 3))
-    aliases = {"TeamCtxInfra": "host"}
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, Team(plan.world, "world")

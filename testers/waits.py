@@ -334,6 +334,7 @@ class WaitUntilMany(WatchMany):
 
     name = "wait_until_many"
     subjects = ("wait_until_*",)
+    levels = ("host", "stream", "thread")
     aliases = {
         f"Host_WaitUntil{form.title()}{suffix}": f"host/form={form},{axes}"
         for form in ("all", "any", "some")
@@ -343,6 +344,11 @@ class WaitUntilMany(WatchMany):
             "Status": "status=some",
         }.items()
     }
+
+    def objection(self, case: Case) -> str | None:
+        if case.level == "stream" and case.form != "all":
+            return "a stream cannot say which variables qualified"
+        return super().objection(case)
 
     def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
         return variables.call("wait_until", ivars)

@@ -86,6 +86,15 @@ def rocshmem_root(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def nvshmem_root():
+    need(shutil.which("nvcc"), "nvcc")
+    try:
+        return Nvshmem(Settings()).root
+    except Unavailable as reason:
+        return need(False, f"NVSHMEM: {reason}")
+
+
+@pytest.fixture(scope="session")
 def gpu():
     try:
         Nvshmem(Settings({"mps": "on"})).probe()

@@ -20,6 +20,8 @@ class Contract:
     supplied: tuple[str, ...] = ()
     """Families in `names` that the backend adds because the library has none. Plans lean on them,
     but they are never under test, make no level and count as no coverage."""
+    beyond_table: tuple[str, ...] = ()
+    """What else its headers declare. No plan can call these, and coverage counts them so."""
     waived_rules: Mapping[str, str] = field(default_factory=dict)
     """Why a rule is not promised, by `rule` or `level:rule`. Cases that cite it are unsupported."""
     spaces: tuple[str, ...] = ("heap", "static", "private")
@@ -35,6 +37,10 @@ class Contract:
     """A contiguous run of a tile, and its address, must be a multiple of this many bytes."""
     tile_min_members: int = 1
     """Tile collectives on smaller teams are composed."""
+    tile_needs_multicast: bool = False
+    """Native tile collectives work only on a team for which `mc_ptr` gives an address."""
+    unsound_syncs: tuple[str, ...] = ()
+    """Levels whose team sync is known to be wrong. It is tested, but plans lean on the barrier."""
     max_staging: tuple[int, int] = (1 << 62, 1 << 62)
     """The most rows and columns of the on-chip tile that a tile routine may be told to use."""
     threads: bool = False

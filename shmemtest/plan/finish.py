@@ -6,12 +6,14 @@ from shmemtest.errors import Unsupported
 from shmemtest.plan.compose import compose
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
-from shmemtest.plan.plan import Plan, written
+from shmemtest.plan.plan import Group, Plan, written
 from shmemtest.plan.steps import Call, Leave, Phase, Repeat, Step, walk
 
 
 def finish(plan: Plan) -> PlanData:
     compose(plan)
+    if plan.contract.tile_needs_multicast:
+        _ask_for_multicast(plan)
     data, contract = written(plan), plan.contract
     limits_arguments = (
         any("=" in key for key in contract.withheld) or contract.max_reducescatter < 1 << 62
@@ -44,6 +46,15 @@ def _taken(steps: Iterable[Step]) -> int:
             whole = not any(isinstance(each, Leave) for each in walk(step.body))
             total += whole * max(step.times, 0) * _taken(step.body)
     return total
+
+
+def _ask_for_multicast(plan: Plan) -> None:
+    """Only the running library knows which teams have it: not one that spans hosts, as a rule."""
+    calls = (call for call in written(plan).calls() if call.routine.traits.tiled)
+    for team in dict.fromkeys(call.args[0] for call in calls if call.routine.traits.on_team):
+        members = Group(plan, plan._setup, 0).on(team)
+        address = members.mc_ptr(team, plan.scratch("mem", 1))
+        members.require(address, "ne", 0, "the team has no multicast for native tile collectives")
 
 
 def _check_arguments(contract: Contract, call: Call) -> None:

@@ -692,7 +692,7 @@ class RoutineMethods:
     def wait_until_all(self, ivars: Memory, nelems: Integer, status: Memory, cmp: Name, value: Value, /, **kw: Unpack[Options]) -> View:
         """Wait until all of `ivars` compare as `cmp` says.
 
-        Levels: host, thread. From OpenSHMEM 1.5.
+        Levels: host, stream, thread. From OpenSHMEM 1.5.
         """
         return self.call("wait_until_all", ivars, nelems, status, cmp, value, **kw)
 
@@ -713,8 +713,8 @@ class RoutineMethods:
     def wait_until_all_vector(self, ivars: Memory, nelems: Integer, status: Memory, cmp: Name, values: Memory, /, **kw: Unpack[Options]) -> View:
         """Wait until all of `ivars` compare as `cmp` says.
 
-        Each variable has its own value to compare with. Levels: host, thread. From OpenSHMEM
-        1.5.
+        Each variable has its own value to compare with. Levels: host, stream, thread. From
+        OpenSHMEM 1.5.
         """
         return self.call("wait_until_all_vector", ivars, nelems, status, cmp, values, **kw)
 
@@ -990,3 +990,170 @@ class RoutineMethods:
         Levels: host. From OpenSHMEM 1.2.
         """
         return self.call("finalize", **kw)
+
+    def group_fence(self, /, **kw: Unpack[Options]) -> View:
+        """Sync the group, and order its earlier updates to each PE before its later ones.
+
+        Levels: wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("group_fence", **kw)
+
+    def group_quiet(self, /, **kw: Unpack[Options]) -> View:
+        """Sync the group, and complete its operations.
+
+        Levels: wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("group_quiet", **kw)
+
+    def flush(self, /, **kw: Unpack[Options]) -> View:
+        """Wait until the sources of the caller's non-blocking puts may be reused.
+
+        Levels: all. An extension of OpenSHMEM.
+        """
+        return self.call("flush", **kw)
+
+    def give_smem(self, /, **kw: Unpack[Options]) -> View:
+        """Lend the library some of the workgroup's shared memory, to stage transfers in.
+
+        Levels: wg. An extension of OpenSHMEM.
+        """
+        return self.call("give_smem", **kw)
+
+    def release_smem(self, /, **kw: Unpack[Options]) -> View:
+        """Take back the shared memory that was lent, as a kernel must before it ends.
+
+        Levels: wg. An extension of OpenSHMEM.
+        """
+        return self.call("release_smem", **kw)
+
+    def mc_ptr(self, team: Handle, pointer: Memory, /, **kw: Unpack[Options]) -> View:
+        """Ask for the address at which a store reaches this memory of every member.
+
+        Gives a register that holds the address. Levels: host, thread. An extension of OpenSHMEM.
+        """
+        return self.call("mc_ptr", team, pointer, **kw)
+
+    def team_get_uniqueid(self, id: Memory, /, **kw: Unpack[Options]) -> View:
+        """Make an id for a new team.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. An extension of
+        OpenSHMEM.
+        """
+        return self.call("team_get_uniqueid", id, **kw)
+
+    def team_init(self, id: Integer, size: Integer, rank: Integer, team_out: Memory, /, **kw: Unpack[Options]) -> View:
+        """Make a team of the `size` PEs that bring this id.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. An extension of
+        OpenSHMEM.
+        """
+        return self.call("team_init", id, size, rank, team_out, **kw)
+
+    def warpgroup_barrier(self, team: Handle, /, **kw: Unpack[Options]) -> View:
+        """A team's barrier, for a workgroup of 128 threads.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: wg. An extension of
+        OpenSHMEM.
+        """
+        return self.call("warpgroup_barrier", team, **kw)
+
+    def tile_warpgroup_put(self, dest: Memory, source: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """A tile put, for a workgroup of 128 threads.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: wg. An extension of
+        OpenSHMEM.
+        """
+        return self.call("tile_warpgroup_put", dest, source, pe, **kw)
+
+    def tile_warpgroup_get(self, dest: Memory, source: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """A tile get, for a workgroup of 128 threads.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: wg. An extension of
+        OpenSHMEM.
+        """
+        return self.call("tile_warpgroup_get", dest, source, pe, **kw)
+
+    def qp_create(self, count: Integer, qps: Memory, /, **kw: Unpack[Options]) -> View:
+        """Make `count` queue pairs to every PE.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. An extension of
+        OpenSHMEM.
+        """
+        return self.call("qp_create", count, qps, **kw)
+
+    def qp_put(self, dest: Memory, source: Memory, nelems: Integer, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A put on a queue pair.
+
+        Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_put", dest, source, nelems, pe, qp, **kw)
+
+    def qp_put_nbi(self, dest: Memory, source: Memory, nelems: Integer, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A put on a queue pair.
+
+        It is complete only after a quiet. Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_put_nbi", dest, source, nelems, pe, qp, **kw)
+
+    def qp_get(self, dest: Memory, source: Memory, nelems: Integer, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A get on a queue pair.
+
+        Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_get", dest, source, nelems, pe, qp, **kw)
+
+    def qp_get_nbi(self, dest: Memory, source: Memory, nelems: Integer, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A get on a queue pair.
+
+        It is complete only after a quiet. Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_get_nbi", dest, source, nelems, pe, qp, **kw)
+
+    def qp_p(self, dest: Memory, value: Value, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """Write `value` to `dest` on `pe`, on a queue pair.
+
+        Levels: thread. An extension of OpenSHMEM.
+        """
+        return self.call("qp_p", dest, value, pe, qp, **kw)
+
+    def qp_g(self, source: Memory, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """Read `source` on `pe`, on a queue pair.
+
+        Gives its result's register. Levels: thread. An extension of OpenSHMEM.
+        """
+        return self.call("qp_g", source, pe, qp, **kw)
+
+    def qp_put_signal(self, dest: Memory, source: Memory, nelems: Integer, sig_addr: Memory, signal: Integer, sig_op: Name, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A put-with-signal on a queue pair.
+
+        Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_put_signal", dest, source, nelems, sig_addr, signal, sig_op, pe, qp, **kw)
+
+    def qp_put_signal_nbi(self, dest: Memory, source: Memory, nelems: Integer, sig_addr: Memory, signal: Integer, sig_op: Name, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """A put-with-signal on a queue pair.
+
+        It is complete only after a quiet. Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_put_signal_nbi", dest, source, nelems, sig_addr, signal, sig_op, pe, qp, **kw)
+
+    def qp_signal_op(self, sig_addr: Memory, signal: Integer, sig_op: Name, pe: Integer, qp: Integer, /, **kw: Unpack[Options]) -> View:
+        """Set or add to `sig_addr` on `pe`, on a queue pair.
+
+        Levels: thread. An extension of OpenSHMEM.
+        """
+        return self.call("qp_signal_op", sig_addr, signal, sig_op, pe, qp, **kw)
+
+    def qp_fence(self, pe: Integer, qps: Memory, count: Integer, /, **kw: Unpack[Options]) -> View:
+        """Order the updates to `pe` on these queue pairs.
+
+        Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_fence", pe, qps, count, **kw)
+
+    def qp_quiet(self, pe: Integer, qps: Memory, count: Integer, /, **kw: Unpack[Options]) -> View:
+        """Complete the operations to `pe` on these queue pairs.
+
+        Levels: thread, wave, wg. An extension of OpenSHMEM.
+        """
+        return self.call("qp_quiet", pe, qps, count, **kw)

@@ -56,7 +56,9 @@ class Family:
     """One signature. Its name is taken apart here and nowhere else."""
 
     name: str
-    kind: str  # transfer, signal, atomic, ordering, sync, collective, wait, lock or other
+    kind: (
+        str  # transfer, signal, atomic, ordering, sync, collective, wait, lock, other or extension
+    )
     summary: str
     params: tuple[Param, ...]
     result: str | None  # value (T), signal_value, int, size, pointer, or status (zero on success)

@@ -83,7 +83,9 @@ class StepWriter(RoutineMethods):
 
     def sync(self, team: Team, ctx: View | None = None) -> None:
         """Hold every member until all have arrived. This completes nothing."""
-        self.call("team_sync", team, ctx=ctx)
+        contract, level = self.plan.contract, self.scope
+        avoided = level in contract.unsound_syncs and contract.offers("team_barrier", level=level)
+        self.call("team_barrier" if avoided else "team_sync", team, ctx=ctx)
 
     def barrier(self, team: Team) -> None:
         """Complete the default context, then sync."""

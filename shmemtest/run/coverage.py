@@ -19,6 +19,7 @@ class Coverage:
     def to_record(self) -> dict[str, list[str]]:
         contract = self._contract
         called = {name for routine, name in contract.own_names.items() if routine in self._called}
+        declared = {*contract.own_names.values(), *contract.beyond_table}
         offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
         binding = {
             name
@@ -30,7 +31,7 @@ class Coverage:
         }
         return {
             "routines_called": sorted(called),
-            "routines_not_called": sorted(set(contract.own_names.values()) - called),
+            "routines_not_called": sorted(declared - called),
             "rules_checked": sorted(self._checked),
             "rules_not_checked": sorted(binding - self._checked),
         }

@@ -80,6 +80,18 @@ def test_only_roce_has_a_team_wait():
             calls(case, "aclshmem", engine=engine)
 
 
+def test_a_team_wait_after_blocking_puts_says_what_it_does_not_test():
+    def said(backend, **options):
+        opened = open_backend(backend, Settings(options))
+        contract = opened.contract() if options else opened.probe().contract
+        plan = parse_case("allgather_wait@founding/stream/pes=2").plan(contract, seed=1)
+        return [predicate.judge() for predicate in plan.predicates]
+
+    (note,) = said("aclshmem", engine="roce")
+    assert note.startswith("not tested: that the wait completes puts")
+    assert not said("sim")
+
+
 @pytest.mark.parametrize("engine", ["sdma", "roce"])
 def test_non_blocking_calls_need_an_engine_that_quiet_drains(engine):
     case = "put/host/pes=2,call=put_nbi"

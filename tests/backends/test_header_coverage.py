@@ -2,10 +2,15 @@
 
 import re
 import subprocess
+from fnmatch import fnmatchcase
+
+from support import REPOSITORY
 
 from shmemtest.backends.base import Settings
+from shmemtest.backends.nvshmem import names as nvshmem_names
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unsupported
+from shmemtest.run.coverage import Coverage
 from shmemtest.suite.selection import Selection, select
 
 DEPRECATED = re.compile(
@@ -39,17 +44,57 @@ def representatives(cases):
             yield case
 
 
-def test_the_standard_suite_calls_95_percent_of_open_mpis_header(ompi4):
-    contract = open_backend("openshmem", Settings()).probe().contract
-    called = set(CALLED_BY_THE_RUNNER)
-    for case in representatives(select(Selection(levels=["host"]))):
+def called_by(cases, contract):
+    called = set()
+    for case in representatives(cases):
         try:
             phases = case.plan(contract, seed=1).phases
         except Unsupported:
             continue
         called |= {contract.names[routine] for phase in phases for routine in phase.routines()}
+    return called
+
+
+def test_the_standard_suite_calls_95_percent_of_open_mpis_header(ompi4):
+    contract = open_backend("openshmem", Settings()).probe().contract
+    called = CALLED_BY_THE_RUNNER | called_by(select(Selection(levels=["host"])), contract)
     names = declared()
     print(f"called {len(names & called)} of {len(names)}; not {sorted(names - called)}")
     assert len(names) > 700
     assert len(names & called) >= 0.95 * len(names)
     assert set(contract.names.values()) <= called
+
+
+def nvshmem_contract():
+    options = {"arch": "sm_90", "mps": "on", "nvls": "on", "tma": "on"}
+    return open_backend("nvshmem", Settings(options)).probe(to_run=False).contract
+
+
+def test_coverage_counts_what_nvshmem_declares_and_its_manual_explains_the_rest(nvshmem_root):
+    command = ["nvcc", "-std=c++17", "-rdc=true", f"-I{nvshmem_root}/include", "-x", "cu", "-E"]
+    host, everything = (
+        subprocess.check_output([*command, nvshmem_root / "include" / header], text=True)
+        for header in ("nvshmem_host.h", "nvshmemx.h")
+    )
+    names = set(re.findall(r"\b(nvshmemx?_\w+)\s*\(", host))
+    tiles = re.findall(r"\bint (tile_(?!collective_wait)\w+)\s*\(", everything)
+    names |= {f"nvshmemx::{name}" for name in tiles}
+    contract = nvshmem_contract()
+    counted = set(Coverage(contract).to_record()["routines_not_called"])
+    assert len(names) > 2500
+    assert names - counted == set(nvshmem_names.CALLED_BY_THE_RUNNER)
+    assert set(contract.beyond_table) <= names
+
+    manual = (REPOSITORY / "docs/backends/nvshmem.md").read_text()
+    table = manual.partition("### Declared, but never called")[2].partition("\n## ")[0]
+    globs = re.findall(r"`(nvshmem\S+)`", table)
+    assert not [n for n in contract.beyond_table if not any(fnmatchcase(n, g) for g in globs)]
+
+
+def test_the_standard_suite_calls_all_of_nvshmems_extensions(nvshmem_root):
+    contract = nvshmem_contract()
+    testers = ["queue_pair*", "group_*", "flush", "lent_memory", "warpgroup_*", "mc_ptr"]
+    cases = select(Selection([*testers, "team_init"]))
+    extensions = {name for r, name in contract.names.items() if r.traits.kind == "extension"}
+    assert len(extensions) >= 4
+    assert extensions <= called_by(cases, contract)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -11,9 +10,10 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from support import REPOSITORY, need, try_out
+from support import REPOSITORY, try_out
 
 from shmemtest.backends.base import Settings
+from shmemtest.backends.gpu.backend import Device
 from shmemtest.backends.native import build
 from shmemtest.backends.nvshmem.backend import Nvshmem
 from shmemtest.backends.nvshmem.mps import PrivateDaemon
@@ -28,15 +28,6 @@ from shmemtest.suite.result import Result
 
 NVSHMEM = ["--backend", "nvshmem"]
 WITH_MPS = [*NVSHMEM, "--option", "mps=on"]
-
-
-@pytest.fixture(scope="session")
-def nvshmem_root():
-    need(shutil.which("nvcc"), "nvcc")
-    try:
-        return Nvshmem(Settings()).root
-    except Unavailable as reason:
-        return need(False, f"NVSHMEM: {reason}")
 
 
 def contract_of(backend, **options):
@@ -130,6 +121,27 @@ def test_nvshmem_tiles_are_native_where_they_can_be(nvshmem_root, case, nvls, co
     assert bool(plan.composed) == composed
 
 
+def test_a_native_tile_collective_first_asks_whether_its_team_has_multicast(nvshmem_root):
+    def asked(case, nvls):
+        plan = parse_case(case).plan(contract_of(Nvshmem, nvls=nvls), 1)
+        return [call.routine.family for call in plan.calls()].count("mc_ptr")
+
+    assert asked("tile_broadcast/wg/pes=3,team=tail", "on") == 2
+    assert asked("tile_broadcast/wg/pes=3,team=tail", "off") == 0
+    assert asked("tile_broadcast/wg/pes=3,dtype=int32", "on") == 0
+
+
+def test_with_multicast_there_is_room_for_sixteen_copies_of_each_team(nvshmem_root):
+    def environment(**options):
+        backend = Nvshmem(Settings(options))
+        backend.device = Device(8, "", "sm_90", 132, 32, multicast=True)
+        return backend.launch_environment(8), backend.contract.max_teams
+
+    settings, teams = environment()
+    assert int(settings["NVSHMEM_MAX_TEAMS"]) > 16 * (6 + 2 * teams)
+    assert "NVSHMEM_MAX_TEAMS" not in environment(share="on")[0]
+
+
 def test_a_missing_device_symbol_is_laid_on_the_routines_that_reach_it():
     routines = [Routine("g", dtype, False, "thread") for dtype in ("half", "int", "int8")]
     half, integer, byte = (f"_Z9call_{routine_number(routine)}EPKl" for routine in routines)
@@ -194,6 +206,17 @@ def test_native_tile_transfers_pass_on_a_gpu(cli, gpu):
     assert outcome.code == 0
     called = {name for result in outcome.having("pass") for name in result["routines"]}
     assert {"nvshmemx::tile_put_warp", "nvshmemx::tile_get_block"} <= called
+
+
+@pytest.mark.gpu
+def test_native_tile_collectives_without_multicast_are_unsupported(cli, gpu):
+    case = "tile_broadcast@founding/wg/pes=2"
+    (result,) = cli("run", case, *WITH_MPS, "--option", "nvls=on", report=True).results
+    if result["status"] != "pass":  # as it is on several GPUs behind an NVSwitch
+        assert (result["status"], result["message"][:25]) == (
+            "unsupported",
+            "the team has no multicast",
+        )
 
 
 @pytest.mark.gpu

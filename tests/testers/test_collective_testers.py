@@ -34,9 +34,8 @@ ROCSHMEM_NAMES = {
     },
     "team_context": "TeamCtxGet TeamCtxGetNBI TeamCtxPut TeamCtxPutNBI TeamCtxInfraSingle "
     "TeamCtxInfraBlock TeamCtxInfraOddEven TeamCtxSubsetParentInfra teamctxsingleinfra "
-    "teamctxblockinfra teamctxoddeveninfra",
-    "team_exhaustion": "TeamCtxInfra",
-    "team_shared": "TeamCtxSharedInfra",
+    "teamctxblockinfra teamctxoddeveninfra TeamCtxInfra",
+    "shared_context": "TeamCtxSharedInfra",
     "team_split_2d": "TeamSplit2D",
     "context": "HostCtxCreate host_ctx_create",
     "query": "LibraryInfo library_info",

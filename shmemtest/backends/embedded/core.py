@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 from shmemtest.backends.embedded.fabric import Blocking, Fabric, Misuse
@@ -11,7 +13,7 @@ from shmemtest.plan.memory import HANDLE_KINDS, HANDLE_WORDS
 from shmemtest.plan.routines import CONSTANTS, Routine
 
 MAX_TEAMS = MAX_CONTEXTS = 64
-_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT, _FIRST_SET_SLOT = range(MAX_TEAMS, MAX_TEAMS + 4)
+_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT, _INIT_SLOT, _FIRST_SET_SLOT = range(MAX_TEAMS, MAX_TEAMS + 5)
 _NOTE = 24
 _SLOT = 64  # a member's counter, and two notes that it shows to the others in turn
 _FIRST_ADDRESS = 16
@@ -61,6 +63,7 @@ class Core:
         self.default = Context(pe, self.world)
         self.teams: dict[int, Team] = {}
         self.contexts: dict[int, Context] = {}
+        self.queue_pairs: dict[int, Context] = {}
         self.free_slots = (1 << MAX_TEAMS) - 1
         self.free_contexts = MAX_CONTEXTS
         self._sets: dict[int, Team] = {}
@@ -190,10 +193,44 @@ class Core:
             if agreed:
                 break
         if self.pe in members:
-            team = Team(members, members.index(self.pe), slot, generation << 32, max(config, 0))
-            team.number = self._new_number()
-            self.teams[team.number] = team
-            self.set_team_handle(out, team)
+            self._join_team(members, slot, generation, config, out)
+        return 0
+
+    def _join_team(
+        self, members: Sequence[int], slot: int, generation: int, config: int, out: int
+    ) -> Team:
+        team = Team(members, members.index(self.pe), slot, generation << 32, max(config, 0))
+        team.number = self._new_number()
+        self.teams[team.number] = team
+        self.set_team_handle(out, team)
+        return team
+
+    def team_get_uniqueid(self, call: Form, out: int) -> int:
+        self.fabric.store(out, 8, self._new_number())
+        return 0
+
+    def team_init(self, call: Form, key: int, size: int, rank: int, out: int) -> Blocking[int]:
+        """With no parent to meet in, each shows its rank and free slots, and then the id."""
+        load, store = self.memory.load, self.memory.store
+        first = self._board + _INIT_SLOT * _SLOT
+        places = [first + pe * self.memory.segment for pe in range(self.pes)]
+        for word, value in enumerate((rank, self._generation, self.free_slots), 1):
+            store(places[self.pe] + 8 * word, 8, value)
+        store(places[self.pe], 8, key)
+
+        def arrived() -> list[int]:
+            return [pe for pe, place in enumerate(places) if load(place, 8) == key]
+
+        yield lambda: len(arrived()) == size
+        members = sorted(arrived(), key=lambda pe: load(places[pe] + 8, 8))
+        self._generation = 1 + max(load(places[pe] + 16, 8) for pe in members)
+        common = reduce(and_, (load(places[pe] + 24, 8) for pe in members))
+        if not common:
+            self.set_team_handle(out, None)
+            return self.out_of_teams()
+        slot = common.bit_length() - 1
+        self.free_slots ^= 1 << slot
+        yield from self.meet(self._join_team(members, slot, self._generation, 0, out))
         return 0
 
     def out_of_teams(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 from shmemtest.backends.embedded.collectives import SYNC_VALUE, Collectives
 from shmemtest.backends.embedded.core import MAX_CONTEXTS, MAX_TEAMS, Form
+from shmemtest.backends.embedded.extensions import Extensions
 from shmemtest.backends.embedded.heap import Heap
 from shmemtest.backends.embedded.waiting import Waiting
 from shmemtest.plan.contract import Contract
@@ -57,7 +58,7 @@ def _method_name(name: str) -> str:
     return "tile_" * family.tiled + family.verb + "_add" * (family.op == "add")
 
 
-class Reference(Collectives, Waiting, Heap):
+class Reference(Extensions, Waiting, Heap):
     def bind(self, routine: Routine) -> tuple[Callable[..., Any], Form]:
         """What to call for a routine, and its first argument on the default context."""
         family, name = routine.traits, _method_name(routine.family)

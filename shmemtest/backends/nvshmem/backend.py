@@ -13,6 +13,12 @@ from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
 from shmemtest.backends.native.tools import heap_setting, unless_set, wrap_variables
 from shmemtest.backends.nvshmem import mps
+from shmemtest.backends.nvshmem.names import (
+    CALLED_BY_THE_RUNNER,
+    SUFFIXES,
+    declared_tile_names,
+    name_of,
+)
 from shmemtest.backends.nvshmem.stack import stack
 from shmemtest.backends.nvshmem.syntax import MPS, NvshmemSyntax
 from shmemtest.backends.recipe import Recipe
@@ -26,12 +32,10 @@ from shmemtest.plan.routines import (
     LEVELS,
     Routine,
     every_routine,
-    standard_name,
 )
 from shmemtest.suite.sizes import parse_size
 
 _HERE = Path(__file__).parent
-_SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "", "wave": "_warp", "wg": "_block"}
 _BOOTSTRAPS = {
     "uid": {},
     "default": {},
@@ -43,6 +47,23 @@ _BOOTSTRAPS = {
 _TILE_TYPES = ("float", *HALF_TYPES)
 _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _MOST_SHARING = 8  # PEs on one GPU whose kernels are sure to be resident together
+_TEAMS = 16
+_SLOTS_PER_TEAM = 16  # with multicast, it makes this many copies of each, and exits if it cannot
+_PREDEFINED_TEAMS = 9
+_NEEDS_TMA = "NVSHMEM uses no shared memory unless it is told to: pass --option tma=on"
+_EXPRESSIONS = {  # where its call is not the table's
+    "give_smem": "[] {{ __shared__ __align__(128) char lent[32768]; {name}(lent, 32768); }}()",
+    "team_get_uniqueid": "{name}((nvshmemx_team_uniqueid_t *){id})",
+    "team_init": (
+        "[&] {{ nvshmem_team_config_t by_id = NVSHMEM_TEAM_CONFIG_INITIALIZER; "
+        "by_id.uniqueid = {id}; "
+        "return {name}({team_out}, &by_id, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID, {size}, {rank}); }}()"
+    ),
+    "qp_create": (
+        "[&] {{ int *made, refused = {name}({count}, &made); "
+        "if (!refused) memcpy({qps}, made, sizeof *made * {count}); return refused; }}()"
+    ),
+}
 _NEEDS_MPS = "NVSHMEM exits on this call when PEs share a GPU without MPS: pass --option mps=on"
 _NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only for the device"
 
@@ -59,6 +80,7 @@ class Nvshmem(GpuBackend):
         "share": "on or off: whether PEs share GPUs (default: on with one GPU, or with MPS)",
         "bootstrap": "uid (default); or with a launcher: default, mpi, pmi, pmi2, pmix",
         "nvls": "on or off: native tile collectives (default: where the GPUs have multicast)",
+        "tma": "off, or on: let it copy through shared memory that a kernel lends it",
         "optimise": "timed (default), or all: also optimise collectives that are not timed",
     }
     source = _HERE / "nvshmem_dialect.cpp"
@@ -106,6 +128,7 @@ class Nvshmem(GpuBackend):
             raise BadInput("option mps is for PEs that share a GPU, so it rules out share=off")
         self.choice("share", ("on", "off"))
         self.choice("nvls", ("on", "off"))
+        self.choice("tma", ("on", "off"))
         self.choice("optimise", ("timed", "all"))
 
     @contextmanager
@@ -142,6 +165,12 @@ class Nvshmem(GpuBackend):
         if self._mps != "off":
             sharing = -(-pes // max(1, self.device.count))
             settings["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // sharing))
+        if self._may_multicast:  # enough for the tester that tries to run out of teams
+            copies = self.environ.get("NVSHMEM_MAX_CTAS", "")
+            slots = int(copies) if copies.isdecimal() else _SLOTS_PER_TEAM
+            settings["NVSHMEM_MAX_TEAMS"] = str(slots * (_PREDEFINED_TEAMS + 2 * _TEAMS + 1))
+        if self._tma:
+            settings["NVSHMEM_TMA_POLICY"] = "ENABLE"
         # Not an rpath, which would tie a cached runner to one path.
         folders = filter(None, (str(self._lib), os.environ.get("LD_LIBRARY_PATH")))
         found = {"LD_LIBRARY_PATH": ":".join(folders)}
@@ -168,10 +197,19 @@ class Nvshmem(GpuBackend):
         return self._shared and self._mps == "off"
 
     @property
-    def _nvls(self) -> bool:
-        usable = self.device.multicast and self.device.count > 1 and not self._shared
+    def _tma(self) -> bool:
+        return self._switch("tma", default=False)
+
+    @property
+    def _may_multicast(self) -> bool:
+        """GPUs that are not in sight may have it too."""
         disabled = self.environ.get("NVSHMEM_DISABLE_NVLS", "0").lower() not in ("0", "false")
-        return self._switch("nvls", default=usable and not disabled)
+        capable = self.device.multicast or not self.device.count
+        return capable and not self._shared and not disabled
+
+    @property
+    def _nvls(self) -> bool:
+        return self._switch("nvls", default=self._may_multicast and self.device.count > 1)
 
     # The installation
 
@@ -240,37 +278,49 @@ class Nvshmem(GpuBackend):
         withheld = {f"host:{name}": _NOT_ON_HOST for name in device_only}
         if self._taking_turns:
             withheld |= dict.fromkeys(_fatal_without_mps(), _NEEDS_MPS)
+        if not self._tma and Routine("give_smem", level="wg") in names:
+            withheld |= dict.fromkeys(("wg:give_smem", "wg:release_smem"), _NEEDS_TMA)
+        offered = {r: name for r, name in names.items() if f"{r.level}:{r.family}" not in withheld}
+        declared = declared_tile_names(self._version).union(*self._declared_names)
         scratch = parse_size(self.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
         return Contract(
-            {r: name for r, name in names.items() if f"{r.level}:{r.family}" not in withheld},
+            offered,
             "1.3",
             withheld,
+            beyond_table=tuple(sorted(declared - {*offered.values(), *CALLED_BY_THE_RUNNER})),
             spaces=("heap", "private"),
             tile_dimensions=(2,),
             tile_unit_stride="same",
             tile_row_multiple=4,
             tile_min_members=2,
-            max_teams=16,
+            tile_needs_multicast=True,
+            max_teams=_TEAMS,
             max_resident_groups=self.device.processors // (_MOST_SHARING if self._shared else 1),
             wave_size=32,
             max_reducescatter=scratch // 2,
             bench_workgroups=BENCH_WORKGROUPS,
         )
 
-    def _declared_routines(self) -> dict[Routine, str]:
+    @cached_property
+    def _declared_names(self) -> tuple[set[str], set[str]]:
+        """For the host, and for the device."""
         header = self.root / "include" / "nvshmem_host.h"
         on_host, on_device = (
             set(self.read_header(header, r"\b(nvshmemx?_\w+)\s*\(", "-x", language))
             for language in ("c++", "cu")
         )
+        return on_host, on_device
+
+    def _declared_routines(self) -> dict[Routine, str]:
+        on_host, on_device = self._declared_names
         names = {}
         for level in LEVELS:
             declared = on_device if level in DEVICE_LEVELS else on_host
             for routine in every_routine(level):
                 # All five sizes are documented together, so one that is missing is a defect.
                 sibling = routine._replace(type="bits8") if routine.type in SIZED_TYPES else routine
-                if _name(sibling) in declared and not routine.traits.on_set:
-                    names[routine] = _name(routine)
+                if name_of(sibling) in declared and not routine.traits.on_set:
+                    names[routine] = name_of(routine)
         return names
 
     def _tile_routines(self) -> dict[Routine, str]:
@@ -282,8 +332,15 @@ class Nvshmem(GpuBackend):
                 verbs["tile_broadcast"] = "tile_broadcast"
             for op in ("sum", "min", "max"):  # from 3.5, the plain name is the all-reduce
                 verbs[f"tile_{op}_reduce"] = f"tile_{op}_{'rooted_' * recent}reduce"
-        return {
-            Routine(family, dtype, False, level): f"nvshmemx::{verb}{_SUFFIXES[level]}"
+        by_warpgroup = {
+            Routine(
+                f"tile_warpgroup_{verb}", dtype, False, "wg"
+            ): f"nvshmemx::tile_{verb}_warpgroup"
+            for verb in ("put", "get") * recent
+            for dtype in _TILE_TYPES
+        }
+        return by_warpgroup | {
+            Routine(family, dtype, False, level): f"nvshmemx::{verb}{SUFFIXES[level]}"
             for level in DEVICE_LEVELS
             for family, verb in verbs.items()
             for dtype in (HALF_TYPES if family in _HALF_ONLY else _TILE_TYPES)
@@ -293,22 +350,18 @@ class Nvshmem(GpuBackend):
         name, values = self.contract.names[routine], list(arguments.values())
         if routine.family == "team_get_config":  # it takes no mask, and returns nothing
             return f"({name}({values[0]}, {values[1].split(', ')[-1]}), 0)"
+        if routine.family in _EXPRESSIONS:
+            return _EXPRESSIONS[routine.family].format(name=name, **arguments)
         if routine.traits.tiled:
-            verb = routine.traits.verb
+            verb = routine.traits.verb.removeprefix("warpgroup_")
             calls = [name]
             if "team" in arguments:
-                calls.append(f"nvshmemx::tile_collective_wait{_SUFFIXES[routine.level]}")
+                calls.append(f"nvshmemx::tile_collective_wait{SUFFIXES[routine.level]}")
             if verb == "reduce":
-                calls.append(_name(Routine("team_sync", level=routine.level)))
+                calls.append(name_of(Routine("team_sync", level=routine.level)))
             element = self.elements.get(routine.type, DTYPES[routine.type].c_type)
             return f"TILE_{verb.upper()}({', '.join([*calls, element, *values])})"
         return f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
-
-
-def _name(routine: Routine) -> str:
-    suffix = _SUFFIXES[routine.level]
-    prefix = "nvshmemx" if suffix or routine.family == "signal_op" else "nvshmem"
-    return f"{prefix}_{standard_name(routine).replace('team_barrier', 'barrier')}{suffix}"
 
 
 def _fatal_without_mps() -> Iterator[str]:
@@ -316,3 +369,5 @@ def _fatal_without_mps() -> Iterator[str]:
         if family.waits and family.on_team and family.name != "team_destroy":
             yield from (f"host:{family.name}", f"stream:{family.name}")
     yield from ("stream:signal_wait_until", "stream:wait_until")
+    yield from ("stream:wait_until_all", "stream:wait_until_all_vector")
+    yield from ("host:team_get_uniqueid", "host:team_init")

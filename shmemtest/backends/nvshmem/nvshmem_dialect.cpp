@@ -82,6 +82,8 @@ void library_barrier(void)
 void library_launch(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared)
 {
     int resident = 0;
+    if (getenv("NVSHMEM_TMA_POLICY")) /* with what is lent, a kernel may pass the usual limit */
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
     nvshmemx_collective_launch_query_gridsize(kernel, block, arguments, shared, &resident);
     if ((int)grid.x > resident)
         plain_launch(kernel, grid, block, arguments, shared);

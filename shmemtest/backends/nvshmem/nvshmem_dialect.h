@@ -1,5 +1,7 @@
 /* NVSHMEM's types and constants, under the names that generated calls use. */
 #pragma once
+#include <string.h>
+
 #include "gpu.h"
 #ifdef __CUDACC__
 #include <nvshmem.h>

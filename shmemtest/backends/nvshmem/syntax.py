@@ -37,7 +37,7 @@ class NvshmemSyntax(GpuSyntax):
     def tile_call(
         self, routine: Routine, name: str, arguments: Mapping[str, str], tile: Tile
     ) -> str:
-        verb, (rows, columns) = routine.traits.verb, tile.extent
+        verb, (rows, columns) = routine.traits.verb.removeprefix("warpgroup_"), tile.extent
         team, element = arguments.get("team"), self.element(DTYPES[routine.type])
         stacked = f"{rows} * nvshmem_team_n_pes({team})" if verb == "allgather" else rows
         tensors = ", ".join(

@@ -136,3 +136,19 @@ class ReallocLosesTail(Reference):
 
     def carry_over(self, moved: int, block: int, size: int) -> None:
         super().carry_over(moved, block, size - 1)
+
+
+@fault("H", "flush", needs_delays=True)
+class FlushDoesNothing(Reference):
+    """A flush returns at once."""
+
+    def flush(self, call: Form) -> None:
+        pass
+
+
+@fault("H", "qp_quiet", needs_delays=True)
+class QueuePairQuietIsPlain(Reference):
+    """A quiet on a queue pair completes the default context instead."""
+
+    def qp_quiet(self, call: Form, pe: int, qps: int, count: int) -> None:
+        self.quiet(call)
