@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from functools import partial
 
 import pytest
+from support import REPOSITORY
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.native import sources
@@ -19,7 +21,9 @@ from shmemtest.repro.shrink import Finding
 from shmemtest.run.options import RunOptions
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.result import Result
+from shmemtest.suite.selection import Selection, select
 
+GPU_SOURCES = REPOSITORY / "shmemtest/backends/gpu"
 # Declared, but with no place in the routine table.
 NEVER_CALLED = re.compile(
     r"rocshmem_(init|init_attr|get_uniqueid|set_attr_uniqueid_args|barrier_(wave|wg)"
@@ -63,13 +67,13 @@ def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
     options = ["--option", f"root={rocshmem_root}", "--option", "arch=gfx90a"]
     outcome = cli("build", *cases, "--backend", "rocshmem", *options)
     assert outcome.code == 0, outcome.out + outcome.err
-    assert "Built for 2 cases on rocSHMEM 3.8.0" in outcome.text
+    assert "Built for 2 cases on rocSHMEM 3.9.0" in outcome.text
     backend = opened(rocshmem_root)
     plans = [parse_case(case).plan(backend.contract, 1) for case in cases]
     assert not any(plan.composed for plan in plans)
 
     # The stand-in declares one routine without defining it. Its host namesake is not to blame.
-    called = {step.op for plan in plans for step in plan.steps() if isinstance(step.op, Routine)}
+    called = {call.routine for plan in plans for call in plan.calls()}
     assert backend.build(called, lambda *_: None) == {
         Routine("team_translate_pe", level="thread"): "is declared, but does not link"
     }
@@ -82,14 +86,14 @@ def test_every_call_on_offer_compiles(with_mpi, tmp_path):
         number, statements = c_call(routine, partial(with_mpi.expression, routine), element)
         side = "__device__" if routine.level in DEVICE_LEVELS else "__host__"
         lines.append(f"{side} void call_{number}(const int64_t *a) {{ {' '.join(statements)} }}")
-    for name, text in {**sources.headers(), "calls.cu": "\n".join(lines)}.items():
+    for name, text in {**sources.headers(*with_mpi.headers), "calls.cu": "\n".join(lines)}.items():
         (tmp_path / name).write_text(text)
     language = with_mpi.source_flags("calls.cu")
     compile_with(
         with_mpi,
         tmp_path,
         "-I.",
-        f"-I{sources.RUNNER}",
+        f"-I{GPU_SOURCES}",
         *language,
         "-c",
         "-fsyntax-only",
@@ -98,7 +102,7 @@ def test_every_call_on_offer_compiles(with_mpi, tmp_path):
 
 
 def test_no_declared_routine_is_overlooked(with_mpi, tmp_path):
-    header = sources.RUNNER / "rocshmem_api.h"
+    header = with_mpi.headers[1]
     text = compile_with(with_mpi, tmp_path, "-x", "hip", "--cuda-host-only", "-E", header)
     declared = set(re.findall(r"\b(rocshmem_\w+)\(", text))
     calls = " ".join(spelled(with_mpi, routine) for routine in with_mpi.contract.names)
@@ -186,28 +190,74 @@ def test_a_stand_alone_program_spells_such_calls_too(with_mpi, tmp_path, case, c
 
 
 def test_only_a_kernel_may_run_out_of_contexts(with_mpi):
-    assert "CTX-3" in parse_case("context_exhaustion/wg/pes=2").plan(with_mpi.contract, 1).rules
+    assert "CTX-3" in parse_case("context_exhaustion/wg/pes=2").plan(with_mpi.contract, 1).cited
     with pytest.raises(Unsupported, match="host contexts run out"):
         parse_case("context_exhaustion/host/pes=2").plan(with_mpi.contract, 1)
 
 
 @pytest.mark.parametrize(
-    ("version", "tiles", "copies_without_mpi", "offsets"),
+    ("version", "tiles", "copies_without_mpi", "ranks"),
     [
-        ("3.4.0", "", False, None),
-        ("3.6.0", "put get broadcast allgather", True, "0, 0"),
-        ("3.8.0", "put get broadcast allgather sum_reduce min_reduce max_reduce", True, "1, 1"),
+        ("3.4.0", "", False, 0),
+        ("3.6.0", "put get broadcast allgather", True, 2),
+        ("3.9.0", "put get broadcast allgather sum_reduce min_reduce max_reduce", True, 4),
     ],
 )
 def test_the_contract_goes_by_version(
-    rocshmem_root, tmp_path, version, tiles, copies_without_mpi, offsets
+    rocshmem_root, tmp_path, version, tiles, copies_without_mpi, ranks
 ):
-    backend = opened(edited(rocshmem_root, tmp_path, '"3.8.0"', f'"{version}"'))
+    backend = opened(edited(rocshmem_root, tmp_path, '"3.9.0"', f'"{version}"'))
     offered = {r.family for r in backend.contract.names if r.family.startswith("tile_")}
     assert offered == {f"tile_{name}" for name in tiles.split()}
     assert backend.contract.offers("put", "mem") == copies_without_mpi
-    if offsets:
-        assert f"tile, {offsets})" in spelled(backend, Routine("tile_put", "float", level="wg"))
+    if ranks:  # the start goes to both sides, as the manual says, whatever the version does
+        assert spelled(backend, Routine("tile_put", "float", level="wg")).count("1, 1)") == ranks
+        plan = parse_case("tile_put/wg/pes=2,tile=2x3x2x5").plan(backend.contract, 1)
+        assert bool(plan.composed) == (ranks < 4)
+
+
+@pytest.mark.parametrize("level", ["thread", "wave"])
+def test_only_its_own_tester_calls_a_sync_that_takes_the_whole_workgroup(with_mpi, level):
+    def syncs(tester):
+        plan = parse_case(f"{tester}/{level}/pes=2").plan(with_mpi.contract, 1)
+        return {call.routine.family for call in plan.calls() if call.routine.traits.kind == "sync"}
+
+    assert syncs("tile_broadcast") == syncs("tile_gather") == {"team_barrier"}
+    assert syncs("team_sync") == {"team_sync"}
+
+
+@pytest.mark.parametrize(
+    "name", ["QuietOnStream", "SignalOpsOnStream", "TeamCtxInfra", "TeamCtxSharedInfra"]
+)
+def test_its_own_testers_names_select_cases_that_it_can_run(rocshmem_root, name):
+    contract, planned = opened(rocshmem_root).contract, []
+    for case in select(Selection([name], suite="quick")):
+        with suppress(Unsupported):
+            planned.append(case.plan(contract, 1))
+    assert planned
+
+
+def test_the_link_line_comes_from_its_cmake_package(rocshmem_root, tmp_path):
+    root = shutil.copytree(rocshmem_root, tmp_path / "root")
+    assert "-lnuma" not in opened(root).libraries()
+    (root / "lib/rocm_sysdeps/lib").mkdir(parents=True)
+    (root / "lib/cmake/rocshmem").mkdir(parents=True)
+    items = (
+        r"\$<\$<BOOL:OFF>:MPI::MPI_CXX>;Threads::Threads;hip::device;dl;"
+        r"hsa-runtime64::hsa-runtime64;\$<\$<NOT:\$<BOOL:1>>:stdc++fs>;"
+        r"\$<\$<BOOL:ON>:hsakmt::hsakmt>;"
+        r"\$<LINK_ONLY:\$<\$<OR:\$<BOOL:OFF>,\$<BOOL:ON>>:numa::numa>>;"
+        r"\$<LINK_ONLY:rocprofiler-register::rocprofiler-register>"
+    )
+    (root / "lib/cmake/rocshmem/rocshmem-targets.cmake").write_text(
+        f'set_target_properties(roc::rocshmem PROPERTIES\n  INTERFACE_LINK_LIBRARIES "{items}"\n)'
+    )
+    line = " ".join(opened(root).libraries())
+    assert f"-L{root}/lib/rocm_sysdeps/lib " in line
+    assert line.endswith(
+        " -pthread -ldl -lhsa-runtime64 -lhsakmt -ldrm -ldrm_amdgpu -lnuma -lnuma"
+        " -lrocprofiler-register"
+    )
 
 
 def test_it_says_that_it_has_not_run_on_hardware(cli):

@@ -16,6 +16,7 @@ from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
 from shmemtest.backends.native.tools import SPARE_HEAP, split_command, unless_set
 from shmemtest.backends.recipe import Recipe
+from shmemtest.backends.rocshmem import linking
 from shmemtest.backends.rocshmem.syntax import RocshmemSyntax
 from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.contract import Contract
@@ -32,7 +33,6 @@ from shmemtest.plan.routines import (
 _HERE = Path(__file__).parent
 _SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "", "wave": "_wave", "wg": "_wg"}
 _PROTOTYPE = r"(?<=[;{}])([^;{}]*?\w[\s*]+)(rocshmem_\w+)\s*\(([^()]*)\)\s*(?=[;{])"
-_SET_OR_ADD = "rocshmem_signal_set/add"  # two routines that are the table's signal_op
 _CONTEXT_CALLS = ("ctx_create", "team_create_ctx", "ctx_destroy")
 _TILES_SINCE = {  # earlier headers declare them as stubs
     **dict.fromkeys(("tile_put", "tile_get"), (3, 5)),
@@ -60,7 +60,7 @@ class Rocshmem(GpuBackend):
         "libs": "more to link, such as the MPI that rocSHMEM was built with",
         "arch": "what to compile for, such as gfx90a (default: the first GPU)",
         "bootstrap": "uid (default), or default: rocshmem_init, under a launcher",
-        "tile_start": "none, remote or both: the sides that a start offsets (default: by version)",
+        "tile_start": "both (default), remote or none: the sides that a tile's start offsets",
     }
     source = _HERE / "rocshmem_dialect.cpp"
     headers = (_HERE / "rocshmem_dialect.h", _HERE / "rocshmem_api.h")
@@ -68,7 +68,7 @@ class Rocshmem(GpuBackend):
     elements = {"half": "__half", "bfloat16": "__hip_bfloat16"}
 
     def probe(self, *, to_run: bool = True) -> Library:
-        _ = self._by_id, self._given_tile_start
+        _ = self._by_id, self._tile_start
         device = self.find_device(to_run=to_run)
         return Library(
             "rocSHMEM",
@@ -100,7 +100,9 @@ class Rocshmem(GpuBackend):
         local = {} if self.settings.launcher else {"ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME": "lo"}
         # The default context takes one of the host's, and `host_context` another.
         contexts = {"ROCSHMEM_MAX_NUM_HOST_CONTEXTS": str(_CONTEXTS + 2)}
-        return unless_set(local | contexts) | {"ROCSHMEM_HEAP_SIZE": heap}
+        folders = filter(None, (*map(str, self._folders), os.environ.get("LD_LIBRARY_PATH")))
+        fixed = {"ROCSHMEM_HEAP_SIZE": heap, "LD_LIBRARY_PATH": ":".join(folders)}
+        return unless_set(local | contexts) | fixed
 
     @property
     def _by_id(self) -> bool:
@@ -111,9 +113,9 @@ class Rocshmem(GpuBackend):
         return not self._by_id or self.environ.get("ROCSHMEM_UNIQUEID_WITH_MPI") == "1"
 
     @property
-    def _given_tile_start(self) -> str | None:
-        sides = self.choice("tile_start", ("none", "remote", "both"))
-        return sides if "tile_start" in self.settings.options else None
+    def _tile_start(self) -> str:
+        """Its manual says both. The other values step round versions that do not."""
+        return self.choice("tile_start", ("both", "remote", "none"))
 
     # The installation
 
@@ -158,10 +160,17 @@ class Rocshmem(GpuBackend):
     def libraries(self) -> list[str]:
         given = self.settings.options.get("libs")
         more = split_command(given, "option libs") if given else []
-        return ["--hip-link", str(self.root / "lib" / "librocshmem.a"), "-lhsa-runtime64", *more]
+        archive = str(self.root / "lib" / "librocshmem.a")
+        folders = (f"-L{folder}" for folder in self._folders)
+        return ["--hip-link", archive, *folders, *linking.needed_libraries(self.root), *more]
+
+    @property
+    def _folders(self) -> list[Path]:
+        return linking.library_folders((self.root, Path(os.environ.get("ROCM_PATH", "/opt/rocm"))))
 
     def library_files(self) -> Iterable[Path]:
-        return [*(self.root / "include" / "rocshmem").rglob("*"), self.root / "lib/librocshmem.a"]
+        headers = (self.root / "include" / "rocshmem").rglob("*")
+        return [*headers, self.root / "lib/librocshmem.a", *linking.package_files(self.root)]
 
     # The routines
 
@@ -176,7 +185,8 @@ class Rocshmem(GpuBackend):
             waived_rules={"host:CTX-3": "rocSHMEM does not tell when host contexts run out"},
             spaces=("heap",),
             tile_writes_root=False,
-            tile_dimensions=(1, 2),
+            tile_dimensions=self._tile_ranks,
+            unsound_syncs=("thread", "wave"),  # both call the workgroup's
             max_teams=_TEAMS,
             max_contexts=_CONTEXTS,
             max_resident_groups=self.device.processors,
@@ -184,6 +194,10 @@ class Rocshmem(GpuBackend):
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
             bench_workgroups=BENCH_WORKGROUPS,
         )
+
+    @property
+    def _tile_ranks(self) -> tuple[int, ...]:
+        return (1, 2, 3, 4) if self._version >= (3, 9) else (1, 2)
 
     def _needs_mpi(self, routine: Routine) -> bool:
         """Most host calls that move or watch data go through MPI. From 3.5, IPC has a few."""
@@ -211,8 +225,11 @@ class Rocshmem(GpuBackend):
                     if result := results.get((side, name, _arity(called))):
                         declared = _Declared(name, result == "void", called != routine)
                         found.setdefault(routine, declared)
-        if all(("device", f"rocshmem_signal_{op}", 3) in results for op in CONSTANTS["sig_op"]):
-            found.setdefault(Routine("signal_op", level="thread"), _Declared(_SET_OR_ADD, True))
+        for level, side, arity in (("thread", "device", 3), ("stream", "host", 4)):
+            # Two routines that together are the table's signal_op.
+            named = f"rocshmem_signal_{{}}{_SUFFIXES[level]}".format
+            if all((side, named(op), arity) in results for op in CONSTANTS["sig_op"]):
+                found[Routine("signal_op", level=level)] = _Declared(named("set/add"), True)
         return found
 
     def _could_have(self, routine: Routine) -> bool:
@@ -226,8 +243,8 @@ class Rocshmem(GpuBackend):
         family = routine.traits
         if routine.traits.tiled:
             return self._tile_expression(routine, name, arguments)
-        if name == _SET_OR_ADD:
-            return _signal_expression(**arguments)
+        if routine.family == "signal_op":
+            return _signal_expression(routine.level, **arguments)
         context = "ROCSHMEM_CTX_DEFAULT" if routine.level in DEVICE_LEVELS else "host_context()"
         values = [context] * adds_context + list(arguments.values())
         if routine.family in ("atomic_fetch", "alltoallv"):  # their source is not const
@@ -241,8 +258,7 @@ class Rocshmem(GpuBackend):
 
     def _offset_sides(self, routine: Routine) -> tuple[bool, bool]:
         """Whether the library adds a tile's start to its destination, and to its source."""
-        # Before 3.8 it is documented to offset both, but most routines offset the remote side.
-        sides = self._given_tile_start or ("both" if self._version >= (3, 8) else "none")
+        sides = self._tile_start
         if sides == "none":
             return False, False
         both = sides == "both" or routine.traits.verb == "reduce"
@@ -255,12 +271,13 @@ class Rocshmem(GpuBackend):
         after = [given[key] for key in ("pe", "root") if key in given]
         operands = ", ".join([given["dest"], given["source"], tile, *adds])
         element = DTYPES[routine.type].c_type
-        row, matrix = (
+        *lower, highest = (
             f"{name}({', '.join([*before, f'TILE({element}, {rank}, {operands})', *after, '0'])})"
-            for rank in (1, 2)
+            for rank in self._tile_ranks
         )
-        call = f"(({tile})->rank == 1 ? {row} : {matrix})"
-        return f"(TILE_IS_EMPTY({tile}) ? 0 : {call})" if reduces else call  # it refuses those
+        choices = (f"({tile})->rank == {rank} ? {form} : " for rank, form in enumerate(lower, 1))
+        call = f"({''.join(choices)}{highest})"
+        return f"(tile_is_empty({tile}) ? 0 : {call})" if reduces else call  # it refuses those
 
 
 def _prototypes(matches: Iterable[Sequence[str]]) -> Iterator[tuple[tuple[str, str, int], str]]:
@@ -273,8 +290,9 @@ def _prototypes(matches: Iterable[Sequence[str]]) -> Iterator[tuple[tuple[str, s
                 yield (side, name, arity), result
 
 
-def _signal_expression(sig_addr: str, signal: str, sig_op: str, pe: str) -> str:
-    sets, adds = (f"rocshmem_signal_{op}({sig_addr}, {signal}, {pe})" for op in ("set", "add"))
+def _signal_expression(level: str, sig_addr: str, signal: str, sig_op: str, pe: str) -> str:
+    operands = ", ".join([sig_addr, signal, pe, *["stream"] * (level == "stream")])
+    sets, adds = (f"rocshmem_signal_{op}{_SUFFIXES[level]}({operands})" for op in ("set", "add"))
     if "ROCSHMEM_SIGNAL_" in sig_op:  # a stand-alone program knows which
         return sets if "ROCSHMEM_SIGNAL_SET" in sig_op else adds
     return f"({sig_op} == ROCSHMEM_SIGNAL_SET ? {sets} : {adds})"

@@ -21,16 +21,15 @@ typedef rocshmem_ctx_t ctx_t;
 #define kind_of_team(team) KIND_OF_TEAM(ROCSHMEM, team)
 
 /* Only a kernel can name the default context. */
-static inline __device__ ctx_t &to_ctx(int64_t ctx)
+static inline __host__ __device__ ctx_t &to_ctx(int64_t ctx)
 {
-    return ctx >= FIRST_HANDLE_ADDRESS ? *(ctx_t *)ctx : ROCSHMEM_CTX_DEFAULT;
-}
-
-static inline __host__ ctx_t &to_ctx(int64_t ctx)
-{
-    if (ctx < FIRST_HANDLE_ADDRESS)
-        broken("rocSHMEM has no predefined contexts on the host");
-    return *(ctx_t *)ctx;
+    if (ctx >= FIRST_HANDLE_ADDRESS)
+        return *(ctx_t *)ctx;
+#ifdef __HIP_DEVICE_COMPILE__
+    return ROCSHMEM_CTX_DEFAULT;
+#else
+    broken("rocSHMEM has no predefined contexts on the host");
+#endif
 }
 
 /* For the host's and the stream's collectives, which exist only with a context. */
@@ -79,4 +78,11 @@ struct corner_t {
         tensor_t<T, rank>(source, (t)->source_stride, (t)->start, adds_to_source),                 \
         corner_t{t, adds_to_dest || adds_to_source, false},                                        \
         corner_t{t, adds_to_dest || adds_to_source, true}
-#define TILE_IS_EMPTY(t) (!(t)->extent[0] || ((t)->rank > 1 && !(t)->extent[1]))
+
+static inline __device__ bool tile_is_empty(const tile *t)
+{
+    for (int dimension = 0; dimension < t->rank; dimension++)
+        if (!t->extent[dimension])
+            return true;
+    return false;
+}

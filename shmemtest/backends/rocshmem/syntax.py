@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from operator import add, mul
 from pathlib import Path
 
+from shmemtest.backends.ranks import LOCAL_RANK_VARIABLES
 from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import Tile
@@ -33,6 +34,7 @@ class RocshmemSyntax(GpuSyntax):
     reserved: tuple[str, ...] = ("host_context", "tensor", "corner")
     support: Path = _SUPPORT
     runtime: str = "hip"
+    local_rank_variables: tuple[str, ...] = LOCAL_RANK_VARIABLES
     wave_sync: str = "__threadfence_block();"  # a wave runs in lockstep
 
     def tile_call(

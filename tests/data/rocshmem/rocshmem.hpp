@@ -1,10 +1,10 @@
-/* The shape of each of rocSHMEM 3.8's routines, in a type or two, for compiling its dialect where
+/* The shape of each of rocSHMEM 3.9's routines, in a type or two, for compiling its dialect where
  * it is not installed. The routines do nothing: this is no library, and nothing is run on it. */
 #pragma once
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 
-#define ROCSHMEM_VERSION "3.8.0"
+#define ROCSHMEM_VERSION "3.9.0"
 
 struct __hip_bfloat16 { unsigned short bits; }; /* older HIP has none */
 
@@ -135,6 +135,8 @@ STREAM(putmem, COPY(void), int)
 STREAM(getmem, COPY(void), int)
 STREAM(putmem_signal, COPY(void), SIGNAL, int)
 STREAM(signal_wait_until, uint64_t *, int, uint64_t)
+STREAM(signal_set, uint64_t *, uint64_t, int)
+STREAM(signal_add, uint64_t *, uint64_t, int)
 STREAM(quiet)
 STREAM(barrier_all)
 STREAM(sync_all)
