@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shmemtest.backends.embedded.library import contract
+from shmemtest.plan.steps import Call
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.selection import Selection, select
 from shmemtest_testers import lifecycle, teams
@@ -56,7 +57,7 @@ def test_rocshmem_names_select_cases_of_their_counterpart(tester):
 def test_the_founding_workgroup_broadcast_has_its_own_teams_and_contexts():
     plan = parse_case("tile_broadcast@founding/wg/pes=2").plan(contract(), seed=1)
     before, kernel, after = (
-        [[step.op.family for step in lane if not isinstance(step.op, str)] for lane in lanes]
+        [[step.routine.family for step in lane if isinstance(step, Call)] for lane in lanes]
         for lanes in (
             [lane for (pe, _), lane in phase.lanes.items() if pe == 0] for phase in plan.phases
         )
