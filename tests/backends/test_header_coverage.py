@@ -37,9 +37,10 @@ def representatives(cases):
     counts, routines = {}, set()
     for case in cases:
         axes = case.tester.axes_at(case.level)
-        routine = (case.tester, *(case.values[name] for name in axes if axes[name].routine))
+        picks = tuple(case.values[name] for name in axes if axes[name].routine)
+        routine = (case.tester, case.level, picks)
         counts[case.tester] = counts.get(case.tester, 0) + 1
-        if routine not in routines or (len(routine) == 1 and counts[case.tester] < FEW_CASES):
+        if routine not in routines or (not picks and counts[case.tester] < FEW_CASES):
             routines.add(routine)
             yield case
 
