@@ -1,5 +1,5 @@
 # Known failures of Sandia OpenSHMEM over libfabric 1.17's tcp;ofi_rxm, as seen on its main branch
-# after 1.5.3 (commit 8649160), which keeps that number. The release lacks only the last defect.
+# after 1.5.3 (commit 8649160), which keeps that number. The release has no scans, nor the late puts.
 # A put that arrives late can also spoil the next case, whichever that is; no entry covers that.
 schema: 1
 library: Sandia OpenSHMEM
@@ -17,6 +17,22 @@ expect:
     call: free
     in_turn: "yes"
     status: timeout
+
+  - &scan
+    reason: A scan takes a member's world number for its rank, and so leaves members out.
+    tester: scan
+    team: tail
+    pes: ">=3"
+    status: fail
+    witness: ["scan/host/pes=3,team=tail"]
+  - {<<: *scan, team: [even, odd], witness: ["scan/host/pes=4,team=odd"]}
+
+  - reason: A scan aborts if the provider has no atomic sum of its type.
+    stack: {provider: "tcp*"}
+    tester: scan
+    dtype: [longdouble, complexd]
+    status: crash
+    witness: ["scan/host/pes=2,dtype=complexd"]
 
   - &psync
     reason: Teams share pSync slots, so collectives on different teams hang or return early.

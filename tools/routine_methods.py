@@ -44,7 +44,7 @@ class RoutineMethods:
 
 TYPES = {
     **dict.fromkeys(INTEGER_KINDS, "Integer"),
-    **dict.fromkeys(("cmp", "sig_op", "options", "hints"), "Name"),
+    **dict.fromkeys(("cmp", "sig_op", "options", "hints", "session", "thread"), "Name"),
     **dict.fromkeys(("team", "ctx"), "Handle"),
     "value": "Value",
 }

@@ -10,7 +10,12 @@ from shmemtest.plan.dtypes import DType
 from shmemtest.plan.memory import Tile
 from shmemtest.plan.routines import Routine
 
-_CONSTANT_STEMS = {"sig_op": "SIGNAL", "options": "CTX", "hints": "MALLOC"}
+_CONSTANT_STEMS = {
+    "sig_op": "SIGNAL",
+    "options": "CTX",
+    "hints": "MALLOC",
+    "session": "CTX_SESSION",
+}
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,20 @@ class RoutineMethods:
         """
         return self.call("iget", dest, source, dst, sst, nelems, pe, **kw)
 
+    def ibput(self, dest: Memory, source: Memory, dst: Integer, sst: Integer, bsize: Integer, nblocks: Integer, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Put blocks of `bsize` elements, `sst` apart in `source`, `dst` apart on `pe`.
+
+        It takes `ctx=`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("ibput", dest, source, dst, sst, bsize, nblocks, pe, **kw)
+
+    def ibget(self, dest: Memory, source: Memory, dst: Integer, sst: Integer, bsize: Integer, nblocks: Integer, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Get blocks of `bsize` elements, `sst` apart on `pe`, `dst` apart in `dest`.
+
+        It takes `ctx=`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("ibget", dest, source, dst, sst, bsize, nblocks, pe, **kw)
+
     def p(self, dest: Memory, value: Value, pe: Integer, /, **kw: Unpack[Options]) -> View:
         """Write `value` to `dest` on `pe`.
 
@@ -133,6 +147,20 @@ class RoutineMethods:
         Levels: host, stream, thread. An extension of OpenSHMEM.
         """
         return self.call("signal_op", sig_addr, signal, sig_op, pe, **kw)
+
+    def signal_add(self, sig_addr: Memory, signal: Integer, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Add to `sig_addr` on `pe`.
+
+        It takes `ctx=`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("signal_add", sig_addr, signal, pe, **kw)
+
+    def signal_set(self, sig_addr: Memory, signal: Integer, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Set `sig_addr` on `pe`.
+
+        It takes `ctx=`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("signal_set", sig_addr, signal, pe, **kw)
 
     def signal_fetch(self, sig_addr: Memory, /, **kw: Unpack[Options]) -> View:
         """Read the caller's own signal.
@@ -324,6 +352,13 @@ class RoutineMethods:
         """
         return self.call("quiet", **kw)
 
+    def pe_quiet(self, target_pes: Memory, npes: Integer, /, **kw: Unpack[Options]) -> View:
+        """Complete the caller's operations on the listed PEs.
+
+        It takes `ctx=`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("pe_quiet", target_pes, npes, **kw)
+
     def barrier_all(self, /, **kw: Unpack[Options]) -> View:
         """Complete the default context, and wait for every PE.
 
@@ -470,6 +505,20 @@ class RoutineMethods:
         From OpenSHMEM 1.5.
         """
         return self.call("xor_reduce", team, dest, source, nelems, **kw)
+
+    def sum_inscan(self, team: Handle, dest: Memory, source: Memory, nelems: Integer, /, **kw: Unpack[Options]) -> View:
+        """Sum the sources of the members up to the caller, its own included, into `dest`.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("sum_inscan", team, dest, source, nelems, **kw)
+
+    def sum_exscan(self, team: Handle, dest: Memory, source: Memory, nelems: Integer, /, **kw: Unpack[Options]) -> View:
+        """Sum the sources of the members before the caller into `dest`.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("sum_exscan", team, dest, source, nelems, **kw)
 
     def sum_reducescatter(self, team: Handle, dest: Memory, source: Memory, nelems: Integer, /, **kw: Unpack[Options]) -> View:
         """Reduce the members' sources with `sum`, and give each member its block.
@@ -879,6 +928,20 @@ class RoutineMethods:
         """
         return self.call("ctx_get_team", ctx, team_out, **kw)
 
+    def ctx_session_start(self, ctx: Handle, session: Name, total_ops: Integer, /, **kw: Unpack[Options]) -> View:
+        """Hint at how a context is about to be used.
+
+        Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("ctx_session_start", ctx, session, total_ops, **kw)
+
+    def ctx_session_stop(self, ctx: Handle, /, **kw: Unpack[Options]) -> View:
+        """Withdraw the hints for a context. This completes nothing.
+
+        Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("ctx_session_stop", ctx, **kw)
+
     def malloc(self, size: Integer, /, **kw: Unpack[Options]) -> View:
         """Allocate `size` symmetric bytes.
 
@@ -927,6 +990,13 @@ class RoutineMethods:
         Gives a register that holds the address. Levels: host, thread. From OpenSHMEM 1.0.
         """
         return self.call("ptr", pointer, pe, **kw)
+
+    def team_ptr(self, team: Handle, pointer: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Like `ptr`, where `pe` is a rank in the team.
+
+        Gives a register that holds the address. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("team_ptr", team, pointer, pe, **kw)
 
     def addr_accessible(self, pointer: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
         """Ask whether this memory of `pe` can be reached.
@@ -977,6 +1047,34 @@ class RoutineMethods:
         """
         return self.call("query_thread", provided, **kw)
 
+    def query_initialized(self, initialized: Memory, /, **kw: Unpack[Options]) -> View:
+        """Ask whether the library is running.
+
+        Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("query_initialized", initialized, **kw)
+
+    def init_again(self, /, **kw: Unpack[Options]) -> View:
+        """Start the library once more. The plan needs its own launch.
+
+        Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("init_again", **kw)
+
+    def init_thread_again(self, requested: Name, provided: Memory, /, **kw: Unpack[Options]) -> View:
+        """Like `init_again`, asking for a thread level.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("init_thread_again", requested, provided, **kw)
+
+    def inner_finalize(self, /, **kw: Unpack[Options]) -> View:
+        """Undo a start that is not the only one: a barrier, and no more.
+
+        Levels: host. From OpenSHMEM 1.6.
+        """
+        return self.call("inner_finalize", **kw)
+
     def global_exit(self, code: Integer, /, **kw: Unpack[Options]) -> View:
         """End every PE, with the status `code`.
 
@@ -985,7 +1083,7 @@ class RoutineMethods:
         return self.call("global_exit", code, **kw)
 
     def finalize(self, /, **kw: Unpack[Options]) -> View:
-        """End the library. The plan needs its own launch, and calls nothing afterwards.
+        """End the library. The plan needs its own launch, and ends with it stopped.
 
         Levels: host. From OpenSHMEM 1.2.
         """

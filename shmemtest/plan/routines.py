@@ -22,10 +22,12 @@ CONSTANTS = {
     "sig_op": ("set", "add"),
     "options": ("none", "private", "serialized", "nostore"),
     "hints": ("none", "atomics_remote", "signal_remote"),
+    "session": ("none", "batch"),
+    "thread": ("single", "funneled", "serialized", "multiple"),
     "team": ("world", "shared", "invalid"),
     "ctx": ("default", "invalid"),
 }
-INTEGER_KINDS = ("size", "int", "stride", "signal_value", "config")  # of parameters
+INTEGER_KINDS = ("size", "int", "stride", "signal_value", "config", "total_ops")  # of parameters
 OPPOSITE = {"eq": "ne", "ne": "eq", "gt": "le", "le": "gt", "lt": "ge", "ge": "lt"}
 REDUCE_OPS = ("sum", "prod", "min", "max", "and", "or", "xor")
 _OPS = (*REDUCE_OPS, "add", "all", "any", "some")
@@ -43,8 +45,9 @@ class Param(NamedTuple):
     team_out       where a new team goes          ctx_out        where a new context goes
     config         a team's `num_contexts`, or -1 for no configuration (two C arguments)
     config_out     an int64 that takes `num_contexts` (two C arguments)
+    total_ops      a session's `total_ops`, or -1 for no such hint (two C arguments)
     tile           a tile's geometry: int64 words laid out as `memory.tile_geometry` says
-    cmp, sig_op, options, hints, team, ctx: a name from CONSTANTS, or a team or context handle
+    a key of CONSTANTS: one of its names, or a team or context handle
     """
 
     name: str
@@ -74,6 +77,12 @@ class Family:
     tiled: bool
     on_team: bool  # its first argument is a team
     on_set: bool  # it takes an active set
+    spelled: str  # its name, unless it is one of several uses of a routine
+
+    @property
+    def openshmem_only(self) -> bool:
+        """A namesake in another library does not stand for it."""
+        return self.on_set or self.spelled != self.name
 
     @property
     def stem(self) -> str:
@@ -127,6 +136,7 @@ def _family(name: str, kind: str, entry: dict[str, Any]) -> Family:
         tiled="tile" in kinds,
         on_team=kinds[:1] == ["team"],
         on_set=on_set,
+        spelled=entry.get("spelled", name),
     )
 
 
@@ -150,7 +160,7 @@ def every_routine(level: str) -> Iterator[Routine]:
 
 def standard_name(routine: Routine) -> str:
     """The name in OpenSHMEM's style, without a prefix or level: `ctx_int_put_nbi`, `putmem`."""
-    name = routine.family
+    name = routine.traits.spelled
     if routine.traits.on_set:
         name = name.removeprefix("set_").replace("_reduce", "_to_all")
     if routine.type and t.DTYPES[routine.type].untyped:

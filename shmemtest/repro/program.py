@@ -101,7 +101,8 @@ class Program:
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
         code = _tidied(f"{self.support(own)}{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
-        lines = [f"#include <{name}>" for name in (*self.syntax.includes, *standard)]
+        early = ["shmemx.h"] * bool(re.search(r"\bshmemx_", code))
+        lines = [f"#include <{name}>" for name in (*self.syntax.includes, *early, *standard)]
         lines += self.syntax.preamble
         on_sets = any(call.routine.traits.on_set for call in self.plan.calls())
         if self.plan.contract.version >= "1.5" and on_sets:

@@ -251,6 +251,10 @@ class Statements:
         if kind == "signal_value" and not isinstance(arg, View):
             dtype = DTYPES[self.scope.plan.contract.signal_type]
             return hole(variables.data.literal(as_array(arg, dtype), dtype))
+        if kind == "total_ops":
+            mask = "0" if arg == -1 else self.syntax.name("CTX_SESSION_TOTAL_OPS")
+            config = self.syntax.name("ctx_session_config_t")
+            return f"&({config}){{.total_ops = {variables.integer(arg, pe)}}}, {mask}"
         if kind in BY_VALUE:
             return variables.integer(arg, pe)
         if kind in ("team", "ctx"):

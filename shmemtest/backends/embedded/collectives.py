@@ -7,6 +7,8 @@ needs has come. That is as little synchronisation as the rules allow.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from shmemtest.backends.embedded.core import Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Misuse
 from shmemtest.backends.embedded.memory import Region
@@ -75,7 +77,7 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     sync_all = team_sync
-    barrier_all = finalize = team_wait = team_barrier
+    barrier_all = team_wait = team_barrier
 
     # Moving data
 
@@ -218,6 +220,26 @@ class Collectives(OneSided):
     def reduce(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
         self._agree(team, count)
         return self.fold(call, team, *_runs(call, dest, source, count), _ranks(team))
+
+    def scan(
+        self, call: Form, team: Team, dest: Region, source: Region, summed: Sequence[int]
+    ) -> Blocking[None]:
+        """The caller's result is the sum over the PEs in `summed`."""
+        self._agree(team, source.nbytes)
+        for pe in team.members:
+            self.fabric.may_touch(self.on(pe, dest))
+        yield from self.meet(team)
+        parts = [self.fabric.read(self.on(pe, source), call.dtype.numpy) for pe in summed]
+        total = self.combine(call, parts) if parts else np.zeros((), call.dtype.numpy)
+        yield from self.meet(team, range(team.rank, len(team.members)))
+        self.fabric.write(dest, total)
+
+    def inscan(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+        summed = team.members[: team.rank + 1]
+        return self.scan(call, team, *_runs(call, dest, source, count), summed)
+
+    def exscan(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+        return self.scan(call, team, *_runs(call, dest, source, count), team.members[: team.rank])
 
     def reducescatter(
         self, call: Form, team: Team, dest: int, source: int, count: int

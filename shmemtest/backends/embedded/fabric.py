@@ -89,6 +89,10 @@ class Fabric:
     def quiet(self, ctx: int) -> None:
         """Complete the caller's operations."""
 
+    def quiet_towards(self, ctx: int, pes: Sequence[int]) -> None:
+        """Complete those on these PEs."""
+        self.quiet(ctx)
+
     # Synchronisation
 
     def announce(self, address: int, count: int) -> None:

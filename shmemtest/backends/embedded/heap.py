@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Core, Form
+from shmemtest.backends.embedded.core import Core, Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Fabric, Misuse
 from shmemtest.backends.embedded.memory import Region
 
@@ -90,3 +90,6 @@ class Heap(Core):
     def ptr(self, call: Form, address: int, pe: int) -> int:
         reachable = self.addr_accessible(call, address, pe)
         return self.on(pe, Region(address, 0)).address if reachable else 0
+
+    def team_ptr(self, call: Form, team: Team | None, address: int, rank: int) -> int:
+        return self.ptr(call, address, team.members[rank]) if team else 0

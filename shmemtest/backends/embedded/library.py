@@ -7,7 +7,7 @@ from typing import Any
 from shmemtest.backends.embedded.collectives import SYNC_VALUE, Collectives
 from shmemtest.backends.embedded.core import MAX_CONTEXTS, MAX_TEAMS, Form
 from shmemtest.backends.embedded.extensions import Extensions
-from shmemtest.backends.embedded.heap import Heap
+from shmemtest.backends.embedded.lifetime import Lifetime
 from shmemtest.backends.embedded.waiting import Waiting
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES
@@ -16,7 +16,6 @@ from shmemtest.plan.routines import FAMILIES, LEVELS, Routine, every_routine, st
 VERSION = "1.6"
 NAME = "shmemtest reference library"
 _SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "_thread", "wave": "_wave", "wg": "_wg"}
-_THREAD_MULTIPLE = 3
 
 
 class GlobalExit(Exception):
@@ -58,7 +57,7 @@ def _method_name(name: str) -> str:
     return "tile_" * family.tiled + family.verb + "_add" * (family.op == "add")
 
 
-class Reference(Extensions, Waiting, Heap):
+class Reference(Extensions, Lifetime, Waiting):
     def bind(self, routine: Routine) -> tuple[Callable[..., Any], Form]:
         """What to call for a routine, and its first argument on the default context."""
         family, name = routine.traits, _method_name(routine.family)
@@ -85,9 +84,6 @@ class Reference(Extensions, Waiting, Heap):
 
     def info_get_name(self, call: Form, name: int) -> None:
         self.memory.bytes[name : name + len(NAME) + 1] = NAME.encode() + b"\0"
-
-    def query_thread(self, call: Form, provided: int) -> None:
-        self.fabric.store(provided, 4, _THREAD_MULTIPLE)
 
     def global_exit(self, call: Form, code: int) -> None:
         raise GlobalExit(code)

@@ -70,9 +70,19 @@ class Network(Fabric):
         return access
 
     def _touch(
-        self, region: Region, kind: str, ctx: int | None = None, *, fenced: bool = False
+        self,
+        region: Region,
+        kind: str,
+        ctx: int | None = None,
+        *,
+        fenced: bool = False,
+        remote: Region | None = None,
     ) -> Access:
+        """`remote` is the other side of the operation, if `region` is the caller's side."""
         access = self._access(kind, ctx, region if fenced else None)
+        if ctx is not None:
+            pe = (remote or region).address // self.memory.segment
+            access.proofs.append((("complete on", pe, ctx, access.actor), access.tick))
         if self._races:
             self._races.record(region, access)
         return access
@@ -129,7 +139,7 @@ class Network(Fabric):
     def put(
         self, ctx: int, dest: Region, source: Region, nbi: bool, signal: Update | None = None
     ) -> None:
-        self._touch(source, "read", ctx if nbi else None)
+        self._touch(source, "read", ctx if nbi else None, remote=dest)
         write = self._touch(dest, "write", ctx, fenced=True)
         data, buffered = self.memory.view(source), not nbi and source.nbytes <= _BUFFERED_BYTES
         parts = self._pieces(dest, data.copy() if buffered else data)
@@ -152,7 +162,7 @@ class Network(Fabric):
             self.copy(dest, source)
             return
         self._touch(source, "read", ctx)
-        write = self._touch(dest, "write", ctx)
+        write = self._touch(dest, "write", ctx, remote=source)
         self._issue(write, ctx, self._pieces(dest, self.memory.view(source)))
 
     def atomic(self, ctx: int, update: Update) -> int:
@@ -169,7 +179,7 @@ class Network(Fabric):
             self._issue(access, ctx, [partial(self._apply, update, access)])
             return
         result = Region(fetch, update.region.size)
-        write = self._touch(result, "write", ctx)
+        write = self._touch(result, "write", ctx, remote=update.region)
 
         def apply() -> None:
             old = self._apply(update, access)
@@ -267,6 +277,14 @@ class Network(Fabric):
         for operation in due:
             self._deliver(operation)
         self.actor.learn((("complete", ctx, actor), tick) for actor, tick in covered)
+
+    def quiet_towards(self, ctx: int, pes: Sequence[int]) -> None:
+        covered = self._covered(ctx)
+        facts: Clock = {("complete on", pe, ctx, a): tick for a, tick in covered for pe in pes}
+        for operation in [each for lane in covered for each in self._queued(ctx, *lane)]:
+            if operation.access.is_over_for(facts):
+                self._deliver(operation)
+        self.actor.learn(facts.items())
 
     # Synchronisation
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Core, Form
+from shmemtest.backends.embedded.core import Context, Core, Form
 from shmemtest.backends.embedded.fabric import Misuse, Update
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.plan.memory import MAX_DIMENSIONS, Tile
@@ -25,12 +25,12 @@ _ATOMICS: dict[str, Callable[..., int]] = {
 }
 
 
-def strided(call: Form, address: int, stride: int, count: int) -> Region:
-    if stride < 1:
-        raise Misuse(f"a stride of {stride} is less than 1 (RMA-7)")
-    if not count:  # the address may then be null
+def strided(call: Form, address: int, stride: int, count: int, block: int = 1) -> Region:
+    if stride < (least := max(block, 1)):
+        raise Misuse(f"a stride of {stride} is less than {least} (RMA-7)")
+    if not count or not block:  # the address may then be null
         return Region(address, 0)
-    return Region(address, call.dtype.size, (count,), (stride * call.dtype.size,))
+    return Region(address, block * call.dtype.size, (count,), (stride * call.dtype.size,))
 
 
 class OneSided(Core):
@@ -61,6 +61,18 @@ class OneSided(Core):
         self, call: Form, dest: int, source: int, dst: int, sst: int, count: int, pe: int
     ) -> None:
         self.receive(call, strided(call, dest, dst, count), strided(call, source, sst, count), pe)
+
+    def block_regions(
+        self, call: Form, dest: int, source: int, *shape: int
+    ) -> tuple[Region, Region]:
+        dst, sst, block, count = shape
+        return strided(call, dest, dst, count, block), strided(call, source, sst, count, block)
+
+    def ibput(self, call: Form, *operands: int) -> None:
+        self.send(call, *self.block_regions(call, *operands[:-1]), operands[-1])
+
+    def ibget(self, call: Form, *operands: int) -> None:
+        self.receive(call, *self.block_regions(call, *operands[:-1]), operands[-1])
 
     def p(self, call: Form, dest: int, value: int, pe: int) -> None:
         there = self.target(call, pe, Region(dest, call.dtype.size))
@@ -135,6 +147,12 @@ class OneSided(Core):
     def signal_op(self, call: Form, *signal: int) -> None:
         self.fabric.post(self.channel(call), self.signal(call, *signal))
 
+    def signal_set(self, call: Form, address: int, value: int, pe: int) -> None:
+        self.signal_op(call, address, value, CONSTANTS["sig_op"].index("set"), pe)
+
+    def signal_add(self, call: Form, address: int, value: int, pe: int) -> None:
+        self.signal_op(call, address, value, CONSTANTS["sig_op"].index("add"), pe)
+
     def put_signal(self, call: Form, dest: int, source: int, count: int, *signal: int) -> None:
         size, update = count * call.dtype.size, self.signal(call, *signal)
         self.send(call, Region(dest, size), Region(source, size), signal[-1], update)
@@ -146,3 +164,14 @@ class OneSided(Core):
 
     def quiet(self, call: Form) -> None:
         self.complete(self.channel(call))
+
+    def pe_quiet(self, call: Form, listed: int, count: int) -> None:
+        ranks = (self.fabric.load(listed + 4 * place, 4) for place in range(count))
+        if call.ctx:
+            self.fabric.quiet_towards(call.ctx.number, [call.ctx.team.members[r] for r in ranks])
+
+    def ctx_session_start(self, call: Form, ctx: Context | None, option: int, total: int) -> None:
+        """It takes no hints."""
+
+    def ctx_session_stop(self, call: Form, ctx: Context | None) -> None:
+        """It has held nothing back."""

@@ -30,12 +30,14 @@ _ARGUMENTS = {
     "ctx_out": "(ctx_t *){a}",
     "config": "{a} < 0 ? NULL : &{name}, {a} < 0 ? 0 : NUM_CONTEXTS_MASK",
     "config_out": "NUM_CONTEXTS_MASK, &{name}",
+    "total_ops": "&session, {a} < 0 ? 0 : TOTAL_OPS_MASK",
     "tile": "(const struct tile *){a}",
     **{kind: f"to_{kind}({{a}})" for kind in CONSTANTS},
 }
 _BEFORE = {
     "config": "team_config_t {name} = {{0}}; {name}.num_contexts = (int){a};",
     "config_out": "team_config_t {name} = {{0}}; {name}.num_contexts = -1;",
+    "total_ops": "session_config_t session = {{0}}; session.total_ops = (size_t){a};",
 }
 _AFTER = {
     "team_out": "set_handle_kind({a}, kind_of_team(*(team_t *){a}));",

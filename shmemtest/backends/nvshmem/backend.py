@@ -319,7 +319,7 @@ class Nvshmem(GpuBackend):
             for routine in every_routine(level):
                 # All five sizes are documented together, so one that is missing is a defect.
                 sibling = routine._replace(type="bits8") if routine.type in SIZED_TYPES else routine
-                if name_of(sibling) in declared and not routine.traits.on_set:
+                if name_of(sibling) in declared and not routine.traits.openshmem_only:
                     names[routine] = name_of(routine)
         return names
 

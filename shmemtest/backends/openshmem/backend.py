@@ -14,19 +14,20 @@ from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import Tools, find_command, needed_command, wrapped
-from shmemtest.backends.openshmem.stack import Loaded, loaded
+from shmemtest.backends.openshmem import names
+from shmemtest.backends.openshmem.stack import loaded
 from shmemtest.backends.ranks import allocation_spans_hosts
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.dtypes import HALF_TYPES
-from shmemtest.plan.routines import Routine, every_routine, standard_name
+from shmemtest.plan.routines import Routine
 
 _HERE = Path(__file__).parent
 _ADVICE = (
     "install a library (Debian: apt install openmpi-bin libopenmpi-dev), "
     "or name its folder with --option root=DIR"
 )
+_SESSION_WORDS = ("CTX_SESSION_BATCH", "CTX_SESSION_TOTAL_OPS", "ctx_session_config_t")
 _FLAGS = (
     "-O2",
     "-Wno-deprecated-declarations",
@@ -58,7 +59,8 @@ class OpenShmem(Dialect):
         launcher = self.settings.launcher or (shlex.join(self._oshrun) if to_run else "")
         if to_run:
             self.launcher(1)
-        stack, has_scans = self._loaded if to_run else Loaded({})
+        stack = self._stack if to_run else {}
+        has_scans = Routine("sum_inscan", "int") in self._early_names
         if vendor.startswith("Sandia") and version == "1.5.3" and has_scans:
             version += "+main"  # it keeps that number, but the release has no scans
         caveat = self._stray_launcher if to_run else ""
@@ -68,7 +70,7 @@ class OpenShmem(Dialect):
         )
 
     @cached_property
-    def _loaded(self) -> Loaded:
+    def _stack(self) -> dict[str, str]:
         settings = self.launch_environment() | dict(self.settings.env)
         settings |= tools.wrap_variables(self.settings.wrap)
         return loaded(self._toolchain, settings, open_mpi="open_mpi" in self._facts)
@@ -78,7 +80,9 @@ class OpenShmem(Dialect):
 
     def compiler(self) -> Compiler:
         held = "version" in self.settings.options
-        return Compiler([*self.oshcc, *_FLAGS, f"-DHELD_TO_1_4={int(held)}"], ["-ldl"])
+        early = any(name.startswith("shmemx_") for name in self._early_names.values())
+        switches = (f"-DHELD_TO_1_4={int(held)}", f"-DEARLY_NAMES={int(early)}")
+        return Compiler([*self.oshcc, *_FLAGS, *switches], ["-ldl"])
 
     def unit(self, routine: Routine) -> str:
         return routine.traits.kind
@@ -95,7 +99,10 @@ class OpenShmem(Dialect):
 
     def recipe(self, job: Job) -> Recipe:
         has_invalid = self._facts["claims"] >= "1.5"
-        syntax = Syntax(spellings={} if has_invalid else {"CTX_INVALID": "(shmem_ctx_t)0"})
+        spellings = {} if has_invalid else {"CTX_INVALID": "(shmem_ctx_t)0"}
+        if self._early_names.get(Routine("ctx_session_start"), "").startswith("shmemx_"):
+            spellings |= {word: Syntax("shmemx").name(word) for word in _SESSION_WORDS}
+        syntax = Syntax(spellings=spellings)
         settings = {key: os.environ.get(key, value) for key, value in self._settings(None).items()}
         return Recipe(
             syntax,
@@ -182,11 +189,16 @@ class OpenShmem(Dialect):
         return facts
 
     @cached_property
+    def _early_names(self) -> dict[Routine, str]:
+        return names.early_names(names.declared_names(self.oshcc, self.compiler_environment))
+
+    @cached_property
     def _contract(self) -> Contract:
         facts = self._facts
         version = self.choice("version", (facts["claims"], "1.4", "1.5", "1.6"))
+        early = self._early_names if facts["claims"] < names.NEWEST else {}
         return Contract(
-            _standard_names(version),
+            names.standard_names(version) | early,
             version,
             threads=version >= "1.4",
             max_teams=8,
@@ -205,8 +217,8 @@ class OpenShmem(Dialect):
 
 
 def portable_recipe(job: Job) -> Recipe:
-    """For whichever OpenSHMEM 1.5 library is on the PATH where the program is run."""
-    contract = Contract(_standard_names("1.5"), "1.5", threads=True)
+    """For whichever library is on the PATH: one of 1.5, unless the plan calls newer routines."""
+    contract = Contract(names.standard_names(names.NEWEST), "1.5", threads=True)
     build_line = _build_line(["oshcc"], job)
     return Recipe(
         Syntax(),
@@ -221,18 +233,6 @@ def portable_recipe(job: Job) -> Recipe:
 
 def _build_line(compiler: list[str], job: Job) -> list[str]:
     return [*compiler, "-O2", *["-pthread"] * job.startup.threads, "repro.c", "-o", "repro"]
-
-
-def _standard_names(version: str) -> dict[Routine, str]:
-    standard = (routine for routine in every_routine("host") if _in_standard(routine, version))
-    return {routine: f"shmem_{standard_name(routine)}" for routine in standard}
-
-
-def _in_standard(routine: Routine, version: str) -> bool:
-    family = routine.traits
-    if family.since is None or family.since > version or routine.type in HALF_TYPES:
-        return False
-    return not routine.ctx or (version >= "1.4" and not family.on_team)
 
 
 def _open_mpi_settings(version: str, local: bool, scratch: Path | None) -> dict[str, str]:

@@ -1,6 +1,9 @@
 /* OpenSHMEM's types and constants, under the names that generated calls use. */
 #pragma once
 #include <shmem.h>
+#if EARLY_NAMES
+#include <shmemx.h>
+#endif
 
 #include "runner.h"
 
@@ -37,3 +40,19 @@ typedef uint64_t signal_t;
 #define kind_of_team(team) KIND_OF_TEAM(SHMEM, team)
 #define team_config_t shmem_team_config_t
 #define NUM_CONTEXTS_MASK SHMEM_TEAM_NUM_CONTEXTS
+
+#ifdef SHMEMX_CTX_SESSION_BATCH
+#define to_session(option) ((option) == SESSION_BATCH ? SHMEMX_CTX_SESSION_BATCH : 0)
+#define session_config_t shmemx_ctx_session_config_t
+#define TOTAL_OPS_MASK SHMEMX_CTX_SESSION_TOTAL_OPS
+#else
+#define to_session(option) ((option) == SESSION_BATCH ? SHMEM_CTX_SESSION_BATCH : 0)
+#define session_config_t shmem_ctx_session_config_t
+#define TOTAL_OPS_MASK SHMEM_CTX_SESSION_TOTAL_OPS
+#endif
+
+#define to_thread(level)                                                                           \
+    ((level) == THREAD_SINGLE       ? SHMEM_THREAD_SINGLE                                          \
+     : (level) == THREAD_FUNNELED   ? SHMEM_THREAD_FUNNELED                                        \
+     : (level) == THREAD_SERIALIZED ? SHMEM_THREAD_SERIALIZED                                      \
+                                    : SHMEM_THREAD_MULTIPLE)

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from shmemtest.backends.native.build import Toolchain, build
 from shmemtest.backends.native.sources import file_unit
@@ -15,27 +14,21 @@ _PROBE = Path(__file__).with_name("stack_probe.c")
 _PROVIDER_VARIABLES = ("SHMEM_OFI_PROVIDER", "SMA_OFI_PROVIDER", "FI_PROVIDER")
 
 
-class Loaded(NamedTuple):
-    stack: dict[str, str]
-    has_scans: bool = False
-
-
-def loaded(toolchain: Toolchain, settings: Mapping[str, str], *, open_mpi: bool) -> Loaded:
+def loaded(toolchain: Toolchain, settings: Mapping[str, str], *, open_mpi: bool) -> dict[str, str]:
     """Empty if the probe fails: the run itself then says why, and better."""
     try:
         program = build(toolchain, [file_unit(_PROBE)], {}, lambda *_: None).executable
     except Unavailable:
-        return Loaded({})
+        return {}
     modules = _ucx_modules(toolchain) if open_mpi else []
     _, text = Tools(settings).run([program, *modules], seconds=PROBE_SECONDS)
-    found = dict(re.findall(r"^(ucx|libfabric|scans)=(\S+)$", text, re.MULTILINE))
-    has_scans = bool(found.pop("scans", ""))
+    found = dict(re.findall(r"^(ucx|libfabric)=(\S+)$", text, re.MULTILINE))
     if open_mpi:  # only its MPI half can use libfabric
         found.pop("libfabric", None)
     if "libfabric" in found:
         environment = {**os.environ, **settings}
         found["provider"] = next(filter(None, map(environment.get, _PROVIDER_VARIABLES)), "auto")
-    return Loaded(found, has_scans)
+    return found
 
 
 def _ucx_modules(toolchain: Toolchain) -> list[Path]:

@@ -17,7 +17,5 @@ int main(int count, char **modules)
         printf("ucx=%s\n", ucx());
     if (fabric)
         printf("libfabric=%u.%u\n", fabric() >> 16, fabric() & 0xffff);
-    if (dlsym(RTLD_DEFAULT, "shmemx_int_sum_inscan"))
-        puts("scans=yes");
     return 0;
 }

@@ -236,7 +236,7 @@ class Rocshmem(GpuBackend):
         if routine.traits.tiled:
             typed = routine.type not in HALF_TYPES
             return typed and self._version >= _TILES_SINCE.get(routine.family, (1 << 30,))
-        return not routine.traits.on_set and routine.type != "longdouble"
+        return not routine.traits.openshmem_only and routine.type != "longdouble"
 
     def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
         name, returns_nothing, adds_context = self._declared[routine]

@@ -1,6 +1,23 @@
 """Faults to inject into the reference library, of the kinds that real libraries have had."""
 
-from shmemtest.backends.embedded.faults import numbering, omissions, operands, ordering, sizes
+from shmemtest.backends.embedded.faults import (
+    newer,
+    numbering,
+    omissions,
+    operands,
+    ordering,
+    sizes,
+)
 from shmemtest.backends.embedded.faults.catalogue import FAULTS, KINDS, Fault
 
-__all__ = ["FAULTS", "KINDS", "Fault", "numbering", "omissions", "operands", "ordering", "sizes"]
+__all__ = [
+    "FAULTS",
+    "KINDS",
+    "Fault",
+    "newer",
+    "numbering",
+    "omissions",
+    "operands",
+    "ordering",
+    "sizes",
+]

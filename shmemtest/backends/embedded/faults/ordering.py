@@ -127,7 +127,7 @@ class UnlockSkipsQuiet(Reference):
 class FinalizeSkipsBarrier(Reference):
     """finalize returns without waiting for the other PEs."""
 
-    def finalize(self, call: Form, team: Team) -> Blocking[None]:
+    def finalize(self, call: Form) -> Blocking[None]:
         yield from ()
         self.quiet(call)
 
