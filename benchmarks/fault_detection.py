@@ -44,7 +44,7 @@ def steps_of_finding(name: str, arguments: list[str], report: Path) -> float | N
         trouble = f"exit {done.returncode}: {done.stderr.strip()}"
         print(row + (trouble if done.returncode else "nothing found"), flush=True)
         return None
-    steps: float = min(each.get("observed", {}).get("steps", inf) for each in red)
+    steps: float = min(each.get("steps", inf) for each in red)
     print(f"{row}caught, {steps} steps", flush=True)
     return steps
 

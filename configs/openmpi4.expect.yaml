@@ -76,6 +76,12 @@ expect:
     status: timeout
     arguable: true
     witness: test/host/pes=2,remote=static
+  - reason: test drives no progress, so a polling PE stalls the first call on a peer's new context.
+    tester: fuzz
+    routine: shmem_*_test
+    status: timeout
+    arguable: true
+    race: true
 
   - reason: While a PE polls a static lock with test_lock, the holder's clear_lock never ends.
     tester: lock_handover

@@ -92,6 +92,7 @@ class Backend(ABC):
     """Each key that `--option` takes, with a line of help."""
     variables: ClassVar[tuple[str, ...]] = ()
     """How the names of the library's own variables begin, and those of the layers beneath it."""
+    _built: tuple[frozenset[Routine], dict[Routine, str]] | None = None
 
     def __init__(self, settings: Settings) -> None:
         for key in settings.options:
@@ -139,6 +140,15 @@ class Backend(ABC):
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
         """Get ready to call these routines. Returns those that do not compile or link, and why."""
         return {}
+
+    def get_ready(
+        self, routines: frozenset[Routine], timed: frozenset[Routine], progress: Progress
+    ) -> dict[Routine, str]:
+        """`build`, unless the last one serves."""
+        if self._built is None or timed or not routines <= self._built[0]:
+            self.will_time(timed)
+            self._built = routines, self.build(routines, progress)
+        return self._built[1]
 
     @abstractmethod
     def launch(self, job: Job) -> AbstractContextManager[Processes | Simulation]:

@@ -18,6 +18,7 @@ from shmemtest.suite.registry import parse_level
 from shmemtest.suite.selection import Selection
 from shmemtest.suite.sizes import parse_sizes
 
+_LONGEST_DAYS = 30
 Given = Mapping[str, Any]
 """A command's parameters, as click passes them."""
 
@@ -83,6 +84,19 @@ def parse_tolerance(text: str) -> float:
     return float(found[1]) / 100
 
 
+def parse_duration(text: str) -> float:
+    units = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+    part = rf"([0-9]{{1,7}}(?:\.[0-9]{{1,6}})?)\s*({'|'.join(sorted(units, reverse=True))})\s*"
+    typed = text.strip().lower()
+    whole = re.fullmatch(f"(?:{part}){{1,3}}", typed) and re.findall(part, typed)
+    if not whole or (whole[1:] and not whole[-1][1]):
+        raise BadInput(f"--duration takes a time such as 90s, 10m or 8h, not {text!r}")
+    seconds: float = sum(float(number) * units[unit] for number, unit in whole)
+    if not 0 < seconds <= _LONGEST_DAYS * units["d"]:
+        raise BadInput(f"--duration must be above 0 and at most {_LONGEST_DAYS} days, not {text}")
+    return seconds
+
+
 def typed_parameters() -> dict[str, Any]:
     """The parameters that the user gave, rather than left at their defaults."""
     context = click.get_current_context()
@@ -113,5 +127,7 @@ def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:
         raise BadInput("--timeout takes a number of seconds")
     names = ("seed", "timeout", "listen", "repeat", "fail_fast", "iterations")
     chosen = {name: given[name] for name in names if name in given}
+    if given.get("duration") is not None:
+        chosen["duration"] = parse_duration(given["duration"])
     oversize_is_ours = given.get("suite") == "full" and not given["size"] and not given["axes"]
     return RunOptions(**chosen, bench=bench, skip_oversized=oversize_is_ours)

@@ -33,6 +33,20 @@ def bench(**given: Any) -> int:
     return _execute(given, bench=True)
 
 
+@click.command()
+@_everything
+def fuzz(**given: Any) -> int:
+    """Check a library with random legal programs, for a minute or --duration.
+
+    Among them are random points of the other testers. A selector narrows it to some of those, or
+    with `fuzz` to the programs. Without --seed, every run draws new cases.
+    """
+    hold_interrupts()
+    from shmemtest.cli.fuzz import explore
+
+    return explore({**given, "duration": "60s" if given["duration"] is None else given["duration"]})
+
+
 def _execute(given: dict[str, Any], *, bench: bool) -> int:
     hold_interrupts()
     from shmemtest.cli.run import execute

@@ -1,6 +1,7 @@
 """What `matrix` does."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import click
 
@@ -29,7 +30,7 @@ _STYLED_CELLS = 200  # wrapping and styling a line takes a millisecond
 
 def run_matrix(given: Given) -> Exit:
     shard, typed = arguments.parse_shard(given["shard"]), arguments.typed_parameters()
-    arguments.run_options_from(given)  # for its checks
+    duration = arguments.run_options_from(given).duration
     overrides = {key: value for key, value in typed.items() if key in SETTINGS}
     if "backend" in overrides:
         overrides["backend"] = backend_class(given["backend"]).name
@@ -53,6 +54,7 @@ def run_matrix(given: Given) -> Exit:
             fill_cells(sections, lambda section, selection: cases(selection, opened[id(section)]))
             _keep_shard(sections, shard)
             for section in sections:
+                section.options = replace(section.options, duration=duration / len(sections))
                 if not _run(section, opened[id(section)], progress, reports, given):
                     break
                 if id(section) in closers:  # a long sweep must not keep a daemon for each setup

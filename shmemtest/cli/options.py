@@ -87,6 +87,7 @@ running = together(
         metavar="N",
         help="Run it all N times, in new launches with successive seeds.",
     ),
+    click.option("--duration", metavar="TIME", help="Go on for 90s, 10m or 8h, with new seeds."),
     click.option("--fail-fast", is_flag=True, help="Stop at the first failure."),
 )
 

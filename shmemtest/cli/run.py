@@ -1,12 +1,12 @@
 """What `run`, `bench` and `build` do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from shmemtest.backends.base import Library
+from shmemtest.backends.base import Backend, Library
 from shmemtest.cli.arguments import (
     Given,
     backend_from,
@@ -84,8 +84,25 @@ def run_cases(
         report.notes.append("A failure stopped the run before all its repeats were done.")
 
 
+Work = tuple[Report, Callable[[], None]]
+"""A report that is valid at every moment, and what fills it."""
+Job = Callable[[Backend, Library, Gate, ProgressLine], Work]
+
+
 def execute(given: Given, *, bench: bool) -> Exit:
     selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
+
+    def job(backend: Backend, library: Library, gate: Gate, progress: ProgressLine) -> Work:
+        cases = cases_for(selection, library)
+        supervisor = Supervisor(backend, library, options, progress)
+        return supervisor.report, lambda: run_cases(
+            supervisor, cases, options, progress, gate.expectations
+        )
+
+    return gated(given, selection, options, job)
+
+
+def gated(given: Given, selection: Selection, options: RunOptions, job: Job) -> Exit:
     validate(selection)
     gate, progress = Gate(given), ProgressLine()
     shards = shard_names(selection.shard)
@@ -93,14 +110,11 @@ def execute(given: Given, *, bench: bool) -> Exit:
     try:
         catch_interrupts()
         with closing(backend_from(given)) as backend:
-            library = backend.probe()
-            cases = cases_for(selection, library)
-            supervisor = Supervisor(backend, library, options, progress)
-            report = supervisor.report
+            report, fill = job(backend, backend.probe(), gate, progress)
             describe(report, [selection], options)
             report.shards = shards
             terminal.print_heading(gate.console, report)
-            run_cases(supervisor, cases, options, progress, gate.expectations)
+            fill()
     except Unavailable as reason:
         report.notes.append(f"Not tested: {reason}")
         absent = "library" not in report.environment and not isinstance(reason, Unusable)

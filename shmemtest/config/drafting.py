@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from shmemtest.backends.variables import in_effect
 from shmemtest.config import patterns
 from shmemtest.config.document import Value
+from shmemtest.config.entry import case_of
 from shmemtest.config.expansion import tester_axes
 from shmemtest.config.expectations import Expectations, Listed
 from shmemtest.config.scope import NUMBER, Scope, read_scope, setup_name
@@ -215,9 +216,8 @@ def _case_entries(results: list[Result], listed: Listed) -> Iterator[Draft]:
             entry: Draft = {
                 "reason": printable(trouble.reason + f", breaking {rules}" * bool(rules))
             }
-            if any(
-                patterns.matches(pattern, facts) for facts in barred
-            ):  # no axis tells them apart
+            drawn = (case := case_of(covered[0].id)) and case.tester.generated
+            if drawn or any(patterns.matches(pattern, facts) for facts in barred):  # no axis tells
                 entry["case"] = [result.id for result in covered]
             else:
                 entry |= {"tester": trouble.tester, **patterns.written(pattern, barred)}

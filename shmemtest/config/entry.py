@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase, translate
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from shmemtest.config import scope
@@ -19,7 +19,7 @@ from shmemtest.suite import registry
 from shmemtest.suite.axes import Axis, format_value
 from shmemtest.suite.result import FAILURES, LAUNCH, Result
 from shmemtest.suite.sizes import parse_size
-from shmemtest.suite.tester import Case
+from shmemtest.suite.tester import Case, Tester
 
 MOMENTS = ("start", "load", "check", "stop")
 _PATTERN = ("case", "tester", "level", "routine", "during")
@@ -31,7 +31,7 @@ _BOUND = re.compile(r"([<>]=?)\s*(.*)")
 _GLOB = re.compile(r"[*?\[]")
 
 
-@cache
+@lru_cache(1 << 17)
 def case_of(case_id: str) -> Case | None:
     """None for a case of a tester that is not installed."""
     with suppress(BadInput):
@@ -81,11 +81,14 @@ class Values:
         return bool(self._globs.texts) and self._globs.match(format_value(value))
 
     def has_case(self, case: Case) -> bool:
-        if self._name not in case.values:
-            return False
-        if (key := (case.tester.name, case.level)) not in self._parsed:
-            self._parsed[key] = self._spelt_for(case.tester.axes_at(case.level)[self._name])
-        return case.values[self._name] in self._parsed[key] or self.has(case.values[self._name])
+        return self._name in case.values and self.has_on(
+            case.tester, case.level, case.values[self._name]
+        )
+
+    def has_on(self, tester: Tester, level: str, value: Any) -> bool:
+        if (key := (tester.name, level)) not in self._parsed:
+            self._parsed[key] = self._spelt_for(tester.axes_at(level)[self._name])
+        return value in self._parsed[key] or self.has(value)
 
     def slips(self) -> Iterator[BadInput]:
         if self._name not in tester_axes():

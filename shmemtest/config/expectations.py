@@ -95,7 +95,8 @@ class Expectations:
         for part in report.parts().values():
             own = self.applying(part.environment)
             matched = _mark(own, part)
-            part.unmatched[:] = [entry.describe() for entry in own.entries if entry not in matched]
+            if "pairs_reached" not in part.coverage:  # a fuzzing run steers round them
+                part.unmatched[:] = [e.describe() for e in own.entries if e not in matched]
             report.notes += filter(None, (_caveat(*each, part) for each in matched.items()))
             if self.entries and not own.entries and part.results:
                 library = " ".join(part.environment.get(key, "") for key in ("library", "version"))

@@ -1,6 +1,7 @@
 """A plan as its readers see it. A tester writes it through `Plan`."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import SPACES, Buffer, View
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Call, Phase, Step
+from shmemtest.plan.steps import Block, Call, Phase, Repeat, Step, walk
 from shmemtest.plan.values import Values
 
 Seen = dict[int, Array]
@@ -76,6 +77,21 @@ class PlanData:
     def calls(self) -> Iterator[Call]:
         return (step for step in self.steps() if isinstance(step, Call))
 
+    def call_count(self) -> int:
+        """On all PEs. A loop whose rounds are not known beforehand counts as one."""
+        return sum(_calls_in(lane) for phase in self.phases for lane in phase.lanes.values())
+
+    def length(self) -> int:
+        """Its steps as one program for all PEs has them: those that several take count once."""
+        merged = Counter[object]()
+        for number, phase in enumerate(self.phases):
+            for (_, group), lane in phase.lanes.items():
+                kinds = (
+                    each.routine if isinstance(each, Call) else type(each) for each in walk(lane)
+                )
+                merged |= Counter((number, group, kind) for kind in kinds)
+        return merged.total()
+
     def checked_rules(self) -> set[str]:
         """Those with something behind them that can fail. A status vouches for no other rule."""
         own = {
@@ -84,3 +100,14 @@ class PlanData:
         own |= {each.rule for each in self.predicates if each.binding}
         idle = ({e.rule for e in self.expectations} | {p.rule for p in self.predicates}) - own
         return self.cited - idle if own - {"API-1"} or self.startup.exit_codes else own
+
+
+def _calls_in(steps: Iterable[Step]) -> int:
+    total = 0
+    for step in steps:
+        if isinstance(step, Call):
+            total += 1
+        elif isinstance(step, Block):
+            rounds = step.times if isinstance(step, Repeat) and isinstance(step.times, int) else 1
+            total += rounds * _calls_in(step.body)
+    return total

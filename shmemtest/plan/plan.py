@@ -110,12 +110,14 @@ class Plan(Contents):
         self._body.append(phase)
         return [Group(self, phase, number) for number in range(phase.groups)]
 
-    def team(self, shape: str = "world", *, active_set: bool = False, contexts: int = 0) -> Team:
+    def team(
+        self, shape: str | range = "world", *, active_set: bool = False, contexts: int = 0
+    ) -> Team:
         """A team that nobody else in this plan has, made before the first phase.
 
         On the host, a library from before teams gives an active set in its place.
         """
-        members = team_members(shape, self.pes)
+        members = team_members(shape, self.pes) if isinstance(shape, str) else shape
         if active_set or (self.level == "host" and self._has_only_active_sets()):
             if not self.contract.offers("set_barrier", level=self.level):
                 raise Unsupported("the library has no active sets")

@@ -33,6 +33,11 @@ class StepWriter(RoutineMethods):
         """The same group on other PEs, usually some of these."""
         return replace(self, pes=as_pes(pes))
 
+    def offers(self, family: str, dtype: str = "", *, ctx: bool = False) -> bool:
+        """Whether the library itself has the routine that `call` would make here."""
+        routine = Routine(family, dtype, ctx, self._level_for(FAMILIES[family]))
+        return routine in self.plan.contract.names
+
     def call(
         self,
         family: str,

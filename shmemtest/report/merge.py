@@ -95,19 +95,20 @@ def _setup(parts: list[Report]) -> Setup:
     selections = {word for p in parts for word in str(p.environment.get("selection", "")).split()}
     if selections:
         environment["selection"] = " ".join(sorted(selections))
-    coverage: dict[str, list[str]] = {}
-    for done, undone in (
-        ("routines_called", "routines_not_called"),
-        ("rules_checked", "rules_not_checked"),
-    ):
-        if any(done in part.coverage for part in parts):
-            reached = {name for part in parts for name in part.coverage.get(done, ())}
-            rest = {name for part in parts for name in part.coverage.get(undone, ())}
-            coverage |= {done: sorted(reached), undone: sorted(rest - reached)}
-    for part in parts:  # what a later release adds
-        coverage |= {key: names for key, names in part.coverage.items() if key not in coverage}
+    coverage = pooled_coverage([part.coverage for part in parts])
     unmatched = [text for text in parts[0].unmatched if all(text in p.unmatched for p in parts)]
     return Setup(environment, coverage, unmatched, held_by(parts))
+
+
+def pooled_coverage(parts: Sequence[dict[str, list[str]]]) -> dict[str, list[str]]:
+    names = {
+        key: {name for part in parts for name in part.get(key, ())}
+        for key in dict.fromkeys(key for part in parts for key in part)
+    }
+    for key in names:
+        if "_not_" in key:
+            names[key] -= names.get(key.replace("_not_", "_"), set())
+    return {key: sorted(each) for key, each in names.items()}
 
 
 def _results(parts: list[Report], setup: str) -> list[Result]:

@@ -32,18 +32,24 @@ class ProgressLine(Observer):
         self._failed += result.status in RED
 
     def progress(self, activity: str, done: int, total: int) -> None:
+        def line() -> Text:
+            text = Text(f"{activity} ")
+            if self._live:
+                filled = _BAR * done // max(1, total)
+                text += Text("#" * filled, "green") + Text("-" * (_BAR - filled) + " ", "dim")
+            text += f"{done:,}/{total:,}, {self._drawn - self._started:.0f} s"
+            return text + Text(f", {self._failed:,} failed" if self._failed else "", "red")
+
+        self.show(line)
+
+    def show(self, line: Callable[[], Text | str]) -> None:
+        """If it is time for a new line."""
         now = time.monotonic()
-        if now - self._drawn < (_LIVE_SECONDS if self._live else _LOG_SECONDS):
-            return
-        self._drawn = now
-        line = Text(f"{activity} ")
-        if self._live:
-            filled = _BAR * done // max(1, total)
-            line += Text("#" * filled, "green") + Text("-" * (_BAR - filled) + " ", "dim")
-        line += f"{done:,}/{total:,}, {now - self._started:.0f} s"
-        line += Text(f", {self._failed:,} failed" if self._failed else "", "red")
-        self.clear()
-        self._console.print(line, end="" if self._live else "\n", no_wrap=True, overflow="crop")
+        if now - self._drawn >= (_LIVE_SECONDS if self._live else _LOG_SECONDS):
+            self._drawn = now
+            self.clear()
+            end = "" if self._live else "\n"
+            self._console.print(line(), end=end, no_wrap=True, overflow="crop")
 
     def clear(self) -> None:
         if self._live:

@@ -9,6 +9,7 @@ from shmemtest.plan.routines import LEVELS
 from shmemtest.plan.rules import RULES
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Report, Result
+from shmemtest.text import counted
 
 RED = (*FAILURES, "xpass", "error")
 _LABELS = {
@@ -59,7 +60,7 @@ def rows(results: Iterable[Result]) -> list[Row]:
     for result in results:
         key = (result.backend, result.tester, result.level)
         row = found.get(key) or found.setdefault(key, Row(*key))
-        row.counts[result.status] += 1
+        row.counts[result.status] += 1 + result.more
         row.labels.update(result.labels)
         if result.measurement:
             row.measurements.append(result.measurement)
@@ -77,13 +78,18 @@ def grid(results: Iterable[Result]) -> tuple[list[str], dict[str, dict[str, Row]
 
 
 def totals(results: Iterable[Result]) -> dict[str, int]:
-    counts = Counter(result.status for result in results)
+    counts = Counter[str]()
+    for result in results:
+        counts[result.status] += 1 + result.more
     return {status: counts[status] for status in ("pass", *STATUSES) if counts[status]}
 
 
 def skips(results: Iterable[Result], status: str) -> list[tuple[str, int]]:
     """Why cases have this status, the most common reason first."""
-    return Counter(r.message for r in results if r.status == status).most_common()
+    counts = Counter[str]()
+    for result in results:
+        counts[result.message] += (1 + result.more) * (result.status == status)
+    return (+counts).most_common()
 
 
 def observations(results: Iterable[Result]) -> list[tuple[str, int]]:
@@ -116,7 +122,10 @@ def coverage_text(report: Report) -> str:
         for key in ("routines_called", "routines_not_called", "rules_checked", "rules_not_checked")
     )
     routines = f"Called {called:,} of {called + idle:,} routines"
-    return f"{routines}; checked {checked} of {checked + unchecked} rules." if called else ""
+    rules = f"checked {checked} of {checked + unchecked} rules"
+    pairs = len(report.coverage.get("pairs_reached", ()))
+    reached = f"; reached {counted(pairs, 'pair')} of features" * bool(pairs)
+    return f"{routines}; {rules}{reached}." if called else ""
 
 
 def facts(report: Report) -> dict[str, str]:

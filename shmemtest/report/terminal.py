@@ -75,7 +75,9 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
         console.print()
         if bench := part.environment.get("bench"):
             _print_sweeps(console, part.results)
-        if any(not bench or "timing=" not in result.id for result in part.results):
+        if "pairs_reached" in part.coverage:
+            _print_drawn(console, part)
+        elif any(not bench or "timing=" not in result.id for result in part.results):
             _print_rows(console, rows(part.results))
         _print_known(console, part)
         _print_observations(console, part.results)
@@ -174,6 +176,33 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
         bandwidth = format_size(*largest) if len(largest) == 1 else "the largest"
         say(console, f"Latency at {latency}, bandwidth at {bandwidth}; GB is 10^9 bytes.", "dim")
     _print_labels(console, {label for row in found for label in row.labels}, marked=True)
+
+
+def _print_drawn(console: Console, report: Report) -> None:
+    """Rows for the programs and for what is wrong; the other testers' points in one line."""
+    found = rows(report.results)
+    quiet = [r for r in found if r.tester != "fuzz" and r.verdict in ("pass", "unsupported")]
+    if shown := [row for row in found if row not in quiet]:
+        _print_rows(console, shown)
+    if testers := {row.tester for row in quiet if row.counts["pass"]}:
+        points = counted(sum(row.counts["pass"] for row in quiet), "random point")
+        say(console, f"{points} of {counted(len(testers), 'other tester')} passed.")
+    calls = sum(result.calls for result in report.results if result.status == "pass")
+    say(console, f"{counted(calls, 'call')} of the library were checked.")
+    met: defaultdict[str, list[str]] = defaultdict(list)
+    for call, word, other in (
+        pair.partition(" with ") for pair in report.coverage["pairs_reached"]
+    ):
+        if word:
+            met[call].append(other)
+    columns = sorted({other for others in met.values() for other in others})
+    if met:
+        table = new_table("Reached", *map(printable, columns))
+        for call, others in met.items():
+            table.add_row(printable(call), *("x" if each in others else "." for each in columns))
+        console.print()
+        console.print(table)
+        console.print()
 
 
 def _print_sweeps(console: Console, results: Sequence[Result]) -> None:

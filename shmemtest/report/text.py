@@ -8,6 +8,11 @@ def figure(value: float) -> str:
     return f"{value:#.3g}".rstrip(".") if value >= 0.001 else f"{value:.6f}"
 
 
+def clock(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}".removeprefix("0:")
+
+
 def duration(microseconds: float) -> str:
     for scale, unit in ((1e6, "s"), (1e3, "ms"), (1, "us")):
         if microseconds >= scale:

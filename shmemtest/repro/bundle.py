@@ -269,7 +269,8 @@ class Bundle:
     @property
     def _title(self) -> str:
         result = self.finding.result
-        names = ", ".join(result.routines[:3]) or result.tester
+        blamed = result.failure and result.failure.routine
+        names = blamed or ", ".join(result.routines[:3]) or result.tester
         what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
         if result.status == "pass":
             return f"An example of {names}"

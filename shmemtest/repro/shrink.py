@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from math import ceil, log2
 from typing import Any
 
@@ -66,6 +67,8 @@ def weight(case: Case) -> float:
 
 def candidates(case: Case) -> list[Case]:
     """Legal cases of the same routine that are plainer, the plainest first."""
+    if case.tester.generated:
+        return list({each.id: each for each in case.tester._smaller(case)}.values())
     axes = case.tester.axes_at(case.level)
     options = {
         name: found
@@ -205,15 +208,18 @@ class Shrinker:
             shares = False
         return [case] * (times if shares else 1)
 
-    def steps(self, start: Finding, seconds: float) -> Iterator[Finding]:
+    def steps(
+        self, start: Finding, seconds: float, admits: Callable[[Case], bool] = bool
+    ) -> Iterator[Finding]:
         """Ever plainer cases that fail in the same way, though perhaps only in company."""
         deadline, case = time.monotonic() + seconds, start.case
         rate = start.failures / len(start.results)
         repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
         settled: set[str] = set()
-        portion = _FIRST_PORTION
-        while untried := [each for each in candidates(case) if each.id not in settled]:
-            waiting = {each.id: each for each in untried[:portion]}
+        portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
+        while True:
+            untried = (each for each in candidates(case) if each.id not in settled)
+            waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
             try:
                 self._run(
@@ -224,7 +230,7 @@ class Shrinker:
                 self.out_of_time = True
             self.tried += len(attempt.settled)
             settled.update(attempt.settled)
-            portion = _FIRST_PORTION if attempt.found else 4 * portion
+            portion = first if attempt.found else 4 * portion
             if attempt.found:
                 case = waiting[attempt.found]
                 yield Finding(case, attempt.settled[case.id], start.seconds)

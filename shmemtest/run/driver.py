@@ -1,5 +1,6 @@
 """Takes the cases of one launch through it in batches, and starts it again after an incident."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
@@ -56,7 +57,7 @@ class Driver:
 
     def run(self, items: Sequence[Prepared], footprint: Footprint) -> Iterator[Outcome]:
         queue = deque(items)
-        while queue:
+        while queue and (not self._last or time.monotonic() < self._options.until):
             if skipped := self._skipped(queue[0]):
                 yield queue.popleft(), skipped
                 continue

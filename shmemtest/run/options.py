@@ -1,6 +1,7 @@
 """How cases are run, and who is told about it."""
 
 from dataclasses import dataclass
+from math import inf
 
 from shmemtest.suite.result import Result
 
@@ -10,6 +11,8 @@ class RunOptions:
     seed: int = 1
     repeat: int = 1
     timeout: float = 5.0  # seconds without a step on any PE
+    duration: float = 0  # seconds for which to go on repeating
+    until: float = inf  # on the monotonic clock; no batch starts later
     fail_fast: bool = False
     iterations: int | None = None  # of a timed loop; calibrated if None
     bench: bool = False  # longer and more samples

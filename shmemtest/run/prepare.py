@@ -2,7 +2,7 @@
 
 import traceback
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import TypeVar
 
 from shmemtest.backends.base import Library
@@ -10,7 +10,7 @@ from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.data import PlanData, Startup
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Call
+from shmemtest.plan.steps import Call, Until
 from shmemtest.run.batch import Request, planned
 from shmemtest.run.free_memory import shortage
 from shmemtest.run.options import RunOptions
@@ -37,6 +37,8 @@ class Prepared:
     composed: bool
     rounds: int
     has_predicates: bool
+    call_count: int
+    polls: bool
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
@@ -96,10 +98,12 @@ def prepare(
         bool(stand_ins),
         plan.rounds,
         bool(plan.predicates),
+        plan.call_count(),
+        any(isinstance(step, Until) for step in steps),
     )
 
 
-@cache
+@lru_cache(4096)
 def _shared(items: frozenset[T]) -> frozenset[T]:
     return items
 

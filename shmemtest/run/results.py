@@ -61,7 +61,7 @@ class ResultMaker:
         result = blank_result(item.case, self._backend, status, message)
         result.routines = tuple(sorted({self._contract.names[call] for call in item.subjects}))
         result.labels = ("composed",) * item.composed + self._library.labels.get(result.level, ())
-        result.rounds = item.rounds
+        result.rounds, result.calls = item.rounds, item.call_count * (status == "pass")
         return result
 
     def failure(self, item: Prepared, failure: Failure, message: str, rule: str = "") -> Result:
@@ -69,6 +69,8 @@ class ResultMaker:
         result = self.result(item, status, message)
         families = "+".join(sorted({call.family for call in item.subjects}))
         words = dict.fromkeys(filter(None, (status, failure.kind, rule)))
+        if item.case.tester.generated:  # its parts have other calls, and rely on other rules
+            families, words = "", {status: None}
         result.failure, result.rule = failure, rule
         result.cause = " ".join(filter(None, (result.tester, families, *words)))
         return result

@@ -5,11 +5,11 @@ import platform
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from shmemtest import __version__
@@ -28,6 +28,7 @@ from shmemtest.run.results import ResultMaker
 from shmemtest.run.suspects import name_suspects
 from shmemtest.suite.result import FAILURES, STATUSES, Failure, Report, Result
 from shmemtest.suite.tester import Case
+from shmemtest.text import counted
 
 _PREDECESSORS_NAMED = 3
 _FICKLE = "It passed in another repeat: a race, or it depends on the data."
@@ -113,10 +114,10 @@ class Supervisor:
         try:
             items = self._built(self._prepared(cases))
             self._done, self._total = 0, len(items) * self._options.repeat
-            for turn in range(self._options.repeat):
-                options = replace(self._options, seed=self._options.seed + turn)
+            for options in self._turns(len(items)):
                 for group in _launches(items):
-                    self._run_launch(group, options)
+                    if time.monotonic() < options.until or not self._done:
+                        self._run_launch(group, options)
             self._isolate_failures()
             if stopper := self._stopper:
                 for item in items:
@@ -138,6 +139,23 @@ class Supervisor:
             report.seconds["total"] = time.monotonic() - started
             report.seconds = {name: round(value, 2) for name, value in report.seconds.items()}
         return report
+
+    def _turns(self, cases: int) -> Iterator[RunOptions]:
+        """The repeats that were asked for, whole; then more while the duration lasts."""
+        options, end = self._options, time.monotonic() + self._options.duration
+        for turn in count():
+            if turn >= options.repeat:
+                if (
+                    self._stopper
+                    or not (cases and self._starts.succeeded)
+                    or time.monotonic() >= end
+                ):
+                    break
+                options, self._total = replace(options, until=end), self._total + cases
+            yield replace(options, seed=options.seed + turn)
+        if options.duration:
+            seeds = f"seeds {options.seed} to {options.seed + turn - 1}"
+            self.report.notes.append(f"Ran {counted(turn, 'time')}, with {seeds}.")
 
     def build(self, cases: Sequence[Case]) -> list[Result]:
         """Fill the build cache for these cases. Returns the failures of those that do not build."""
@@ -164,8 +182,8 @@ class Supervisor:
             return items
         started = time.monotonic()
         needed = frozenset().union(*{item.calls for item in items})
-        self._backend.will_time(frozenset().union(*{i.calls for i in items if i.case.timed}))
-        broken = self._backend.build(needed, self._observer.progress)
+        timed = frozenset().union(*{item.calls for item in items if item.case.timed})
+        broken = self._backend.get_ready(needed, timed, self._observer.progress)
         self.report.seconds["build"] = time.monotonic() - started
         for item in items:
             for routine in sorted(item.calls.intersection(broken))[:1]:
@@ -269,9 +287,14 @@ class Supervisor:
 
 
 def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:
-    """Cases that can share a start of the library: foundations first, timed ones last."""
+    """Cases that can share a start of the library: foundations first, timed ones last.
+
+    Those that poll come early: a PE that has run ahead into one may stall a peer's earlier case.
+    """
     groups: defaultdict[object, list[Prepared]] = defaultdict(list)
-    for item in sorted(items, key=lambda item: (not item.case.tester.foundation, item.case.timed)):
+    for item in sorted(
+        items, key=lambda i: (not i.case.tester.foundation, i.case.timed, not i.polls)
+    ):
         alone = item.startup.alone or sum(item.footprint) > _SHARED_BYTES
         groups[item.case.id if alone else (item.case.pes, item.startup)].append(item)
     return list(groups.values())

@@ -42,6 +42,8 @@ class Axis:
     oldest: tuple[Any, ...] = ()
     """The values that even an OpenSHMEM 1.4 library has. On the host, the `quick` suite has every
     value of the other axes, and of routine axes the unabridged list, together with these."""
+    shown: bool = False
+    """Case ids name it even at its default."""
 
     def listed(self, pes: int) -> tuple[Any, ...]:
         return tuple(self.values(pes)) if callable(self.values) else self.values

@@ -37,6 +37,8 @@ class Listing:
         """The untimed cases."""
         if self.timings and "off" not in self.timings:
             return
+        if self.tester.generated:
+            return
         yield from self._presets()
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
         plainest = {name: values[0] for name, values in columns.items()}

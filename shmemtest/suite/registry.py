@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
 from typing import Any
 
@@ -12,12 +12,14 @@ from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.plan.routines import LEVEL_ALIASES, LEVELS
 from shmemtest.suite.tester import Case, Tester
 
+_FUZZ = EntryPoint("fuzz", "shmemtest.fuzz.tester:Fuzz", "shmemtest.testers")
+
 
 @cache
 def testers() -> dict[str, Tester]:
     """All that entry points name: a tester, or a module or package that defines some."""
     found: dict[str, Tester] = {}
-    for entry in entry_points(group="shmemtest.testers"):
+    for entry in (_FUZZ, *entry_points(group=_FUZZ.group)):
         try:
             classes = list(_defined_in(entry.load()))
         except Exception as error:

@@ -79,6 +79,9 @@ class Result:
     output: str = ""  # what the library printed before it crashed or hung
     observation: str = ""
     rounds: int = 0
+    calls: int = 0  # of the library, on all PEs; a polling or timed loop counts as one round
+    more: int = 0  # further cases that ended alike, and that a fuzzing run only counted
+    steps: int = 0  # for what a fuzzing run found: the length of its program
     reason: str = ""  # for xfail and xpass: why the expectation file lists it
     failed_as: str = ""  # for xfail: fail, crash or timeout
     setup: str = ""  # its key in `Report.setups`, where a report has several

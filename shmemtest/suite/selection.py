@@ -70,6 +70,22 @@ def select(
     return [case for case in cases.values() if in_shard(case.id, selection.shard)]
 
 
+class Space(NamedTuple):
+    """A tester at one level, and the values that the user chose for some of its axes."""
+
+    tester: Tester
+    level: str
+    given: Columns
+
+
+def spaces(selection: Selection, offered: Sequence[str]) -> list[Space]:
+    """What cases may be drawn from."""
+    for case_id in filter(_is_case_id, selection.selectors):
+        raise BadInput(f"{case_id} is one case; `shmemtest run` takes it")
+    parts = (part for found in _parts(selection, offered).values() for part in found)
+    return [Space(p.tester, p.level, given) for p in parts if (given := _given(p)) is not None]
+
+
 def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
     return crc32(case_id.encode()) % shard[1] == shard[0] - 1
 
@@ -187,6 +203,8 @@ def _why_empty(
 ) -> str:
     if bench and not any(part.tester.timings for part in parts):
         return f"{selector} has nothing to time; `shmemtest list` marks the testers that do"
+    if parts and all(part.tester.generated for part in parts):
+        return f"{selector} lists no cases; `shmemtest fuzz` draws them, and `run` takes an id"
     reason = next(reversed(objections.values()), "")
     return f"no case matches {selector!r}" + (f": {reason}" if reason else "")
 

@@ -1,6 +1,7 @@
 """The base class of testers, and a case: one tester at one value of each axis."""
 
 import inspect
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 from hashlib import blake2b
@@ -44,6 +45,8 @@ class Tester:
     """Its timed groups never wait, so `bench` may spread a size over many workgroups."""
     size_axis = "count"
     """The axis that `--size` sets, if the tester has it: an element count or a tile's shape."""
+    generated = False
+    """Its cases are drawn at random, so no suite lists any. Their data follows from the seed."""
     aliases: dict[str, str] = {}
     """Other suites' names for parts of it, each with a level and axes: `wg/call=put_nbi`."""
 
@@ -83,6 +86,10 @@ class Tester:
         extent = case.values.get(self.size_axis, 0)
         count = prod(extent) if isinstance(extent, tuple) else extent
         return bool(count * self._element_size(case.values) * case.groups <= _LISTED_BYTES)
+
+    def _smaller(self, case: "Case") -> "Iterable[Case]":
+        """For a generated case: its parts, the smallest first."""
+        return ()
 
     def sized(self, values: dict[str, Any], nbytes: int) -> Any:
         """The value of `size_axis` at which all groups together move at least `nbytes`."""
@@ -152,7 +159,9 @@ class Case:
     def id(self) -> str:
         if not self._id:
             usual = defaults(self.tester, self.level, self.preset)
-            changed = sorted(n for n, v in self.values.items() if v != usual[n] and n != "pes")
+            shown = {name for name, axis in self.tester.axes.items() if axis.shown}
+            shown.update(n for n, v in self.values.items() if v != usual[n] and n != "pes")
+            changed = sorted(shown)
             axes = ",".join(f"{n}={format_value(self.values[n])}" for n in ("pes", *changed))
             preset = f"@{self.preset}" if self.preset else ""
             self._id = f"{self.tester.name}{preset}/{self.level}/{axes}"
@@ -171,7 +180,8 @@ class Case:
         self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1
     ) -> PlanData:
         """Build it for a library. Raises `Unsupported` where that library cannot run it."""
-        key = int.from_bytes(blake2b(f"{seed} {self.id}".encode(), digest_size=8).digest())
+        name = self.tester.name if self.tester.generated else self.id
+        key = int.from_bytes(blake2b(f"{seed} {name}".encode(), digest_size=8).digest())
         value = self.values.get
         plan = Plan(
             contract,

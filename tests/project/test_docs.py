@@ -32,6 +32,18 @@ def shortened(words):
     whole_suite = words[0] == "run" and words[1].startswith("--")
     if whole_suite or (words[0] == "matrix" and "--shard" not in words):
         words = [*words, "--shard", "1/50", *["--suite", "quick", "--pes", "2"] * whole_suite]
+    if words[0] == "fuzz":
+        words = [
+            *words,
+            "--duration",
+            "0.1s",
+            "--pes",
+            "2",
+            "--seed",
+            "1",
+            "--set",
+            "most_rounds=2",
+        ]
     if words[0] == "bench" and "--size" not in words:
         words = [*words, "--size", "8", "--level", "host", "-n", "2"]
     return words

@@ -1,0 +1,1 @@
+"""Generated cases: random legal programs, and random points of the other testers."""

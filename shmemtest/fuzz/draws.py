@@ -1,0 +1,128 @@
+"""The cases of a fuzzing run: random programs, and random points of the other testers."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, cycle
+from typing import Any
+
+from shmemtest.backends.base import Library
+from shmemtest.errors import BadInput, Unsupported
+from shmemtest.fuzz.dice import Dice
+from shmemtest.plan.data import Startup
+from shmemtest.plan.routines import DEVICE_LEVELS
+from shmemtest.suite.axes import Axis
+from shmemtest.suite.selection import Selection, Space, spaces
+from shmemtest.suite.tester import Case
+
+_PES = (3, 5, 2, 8, 4, 6, 2, 3, 7, 1)
+_PROGRAMS_PER_POINT, _THREADED_EVERY, _TRIES = 5, 7, 20
+_THREADS = (64, 64, 128, 256, 96, 1024)
+_SIMULATED_ROUNDS, _QUEUED_ROUNDS = 40, 1100  # there a call costs as much as hundreds elsewhere
+_NUMBERS = 10**9
+
+
+class Draws:
+    """The same `seed` gives the same sequence, and no two shards share a program."""
+
+    def __init__(self, selection: Selection, library: Library, seed: int, *, most_pes: int) -> None:
+        self._library, (shard, shards) = library, selection.shard
+        self._dice, self._sizes = Dice(f"{seed} {shard}"), selection.sizes
+        self._numbers = count(Dice(str(seed)).between(0, _NUMBERS) + shard, shards)
+        asked = {*selection.axes} - {"pes", "threads"}
+        found = spaces(selection, library.contract.levels)
+        if not selection.selectors:  # an option then also says which testers are meant
+            found = [each for each in found if asked <= each.tester.axes_at(each.level).keys()]
+        self._programs = [each for each in found if each.tester.generated and not self._sizes]
+        self._points = [each for each in found if not each.tester.generated]
+        if not (self._programs or self._points):
+            raise BadInput("no tester has all of these axes; `shmemtest list --axes` shows them")
+        self.levels = {"host"} | {each.level for each in found}
+        self.levels |= set(DEVICE_LEVELS) if self.levels & set(DEVICE_LEVELS) else set()
+        """Those of the routines that its cases may call."""
+        self._shares: dict[tuple[str, str], bool] = {}
+        self._named = not self._programs and len({each.tester for each in self._points}) == 1
+        given = [pes for each in found for pes in each.given.get("pes", ())]
+        self.pes = list(dict.fromkeys(given)) or [pes for pes in _PES if pes <= most_pes]
+
+    def rounds(self) -> Iterator[tuple[tuple[int, bool], Iterator[Case]]]:
+        """Without end: the PEs of a launch, whether it has threads, and cases for it."""
+        hosts = [each for each in self._programs if each.level == "host"]
+        threads = (
+            bool(hosts) and self._library.contract.threads and "programs" not in hosts[0].given
+        )
+        for number, pes in enumerate(cycle(self.pes), 1):
+            if threads and number % _THREADED_EVERY == 0:
+                yield (pes, True), (self._program(hosts[0], pes, threaded=True) for _ in count())
+            else:
+                yield (pes, False), self._mixed(pes)
+
+    def _mixed(self, pes: int) -> Iterator[Case]:
+        """It ends if no legal case turns up."""
+        misses = 0
+        while misses < _TRIES:
+            for _ in range(_PROGRAMS_PER_POINT if self._programs else 0):
+                yield self._program(self._dice.pick(self._programs), pes)
+            if self._points and (point := self._point(self._dice.pick(self._points), pes)):
+                misses = 0
+                yield point
+            elif not self._programs:
+                misses += 1
+
+    def _program(self, space: Space, pes: int, *, threaded: bool = False) -> Case:
+        dice, values = self._dice, dict[str, Any](program=next(self._numbers))
+        if threaded or (space.level in DEVICE_LEVELS and dice.chance(0.25)):
+            values["programs"] = dice.between(2, 3)
+        if space.level in DEVICE_LEVELS:
+            values["threads"] = dice.pick(_THREADS)
+        if self._library.contract.max_steps:
+            values["most_rounds"] = _SIMULATED_ROUNDS
+        elif space.level == "stream":
+            values["most_rounds"] = _QUEUED_ROUNDS
+        values |= {name: dice.pick(given) for name, given in space.given.items()}
+        return Case(space.tester, space.level, values | {"pes": pes})
+
+    def _point(self, space: Space, pes: int) -> Case | None:
+        tester, level, given = space
+        axes = {name: axis for name, axis in tester.axes_at(level).items() if name != "timing"}
+        if not (axes["pes"].low <= pes <= axes["pes"].high and self._shares_a_launch(space)):
+            return None
+        for _ in range(_TRIES):
+            values = {name: self._value(axis, pes) for name, axis in axes.items()}
+            values |= {name: self._dice.pick(given[name]) for name in axes if name in given}
+            if self._sizes and tester.size_axis in axes:
+                values[tester.size_axis] = tester.sized(values, self._dice.pick(self._sizes))
+            case = Case(tester, level, values | {"pes": pes})
+            if not tester.objection(case) and (tester.listed(case) or given or self._sizes):
+                return case
+        return None
+
+    def _shares_a_launch(self, space: Space) -> bool:
+        """A launch for one point is too dear, unless the user asks for just that tester."""
+        tester, level, _ = space
+        if (key := (tester.name, level)) not in self._shares:
+            self._shares[key] = True
+            with suppress(Unsupported):
+                plainest = Case(tester, level, {"pes": max(2, tester.min_pes)})
+                plan = plainest.plan(self._library.contract, 0)
+                self._shares[key] = self._named or plan.startup == Startup()
+        return self._shares[key]
+
+    def _value(self, axis: Axis, pes: int) -> Any:
+        """Numbers go up to twice the most that suites list, and lie mostly at edges."""
+        dice, listed = self._dice, (*axis.listed(pes), *axis.hard)
+        value = dice.pick(listed)
+        if isinstance(value, bool | str) or dice.chance(0.2):
+            return value
+        if isinstance(value, tuple):
+            return tuple(self._number(axis, extent) for extent in value)
+        return self._number(axis, max(listed))
+
+    def _number(self, axis: Axis, most: int) -> int:
+        dice = self._dice
+        small = most < 16 or dice.chance(0.2)
+        number = (
+            dice.between(0, min(2 * most, 17))
+            if small
+            else dice.near(dice.between(0, most.bit_length()))
+        )
+        return max(axis.low, min(axis.high, number, 2 * most))

@@ -1,0 +1,180 @@
+"""Knows which PE may rely on which access, and writes the weakest sync that lets it.
+
+Operations are written in the program's order, and every sync leads from an earlier one to a later
+one, so none can deadlock. This shares no code with the simulator's race detector, which checks it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Protocol
+
+from shmemtest.fuzz.program import Operation
+
+DEFAULT = 0
+RAN = -1
+"""In place of a context: the step has merely happened, and there is nothing to complete."""
+Known = dict[tuple[int, int], int]
+"""By PE and context: the tick up to which its operations are complete."""
+
+
+class Access(NamedTuple):
+    variable: int
+    owner: int
+    start: int
+    stop: int
+    effect: str  # read, write, or an atomic operator that commutes with itself
+    ends: str
+    """`local`: a plain load or store; `blocking`: on return; `pending`: at a quiet; `put` and
+    `atomic`: at a quiet too, but a fence orders it before its like."""
+    ctx: int = DEFAULT
+
+
+class _Past(NamedTuple):
+    access: Access
+    pe: int
+    tick: int
+
+
+class Syncs(Protocol):
+    """Writes the steps."""
+
+    def fence(self, pe: int, ctx: int) -> None: ...
+
+    def quiet(self, pe: int, ctx: int) -> None: ...
+
+    def can_fence(self, op: Operation, ctx: int) -> bool: ...
+
+    def flag(self, op: Operation, sender: int, receiver: int, ctx: int) -> bool:
+        """False if the library has no way."""
+
+    def meet(self, op: Operation, pes: Collection[int], *, complete: bool) -> Collection[int]:
+        """A barrier, or only a sync, of these PEs and perhaps others. Returns them all."""
+
+
+class Ledger:
+    def __init__(self, syncs: Syncs) -> None:
+        self._syncs, self._tick = syncs, 0
+        self._past: defaultdict[tuple[int, int], list[_Past]] = defaultdict(list)
+        self._known: defaultdict[int, Known] = defaultdict(dict)
+        self._arrived: defaultdict[int, Known] = defaultdict(dict)  # at that PE, for it alone
+        self._signalled: set[_Past] = set()
+        self._fenced: Known = {}
+        self._issued: Known = {}
+
+    def order(self, op: Operation, pe: int, accesses: Iterable[Access], way: str = "") -> str:
+        """Put `pe` after all that these accesses conflict with. Returns the rule relied on."""
+        rule = ""
+        for later in accesses:
+            for past in reversed(self._past.get((later.variable, later.owner), ())):
+                if _conflict(past.access, later) and not self._over(past, pe, later):
+                    rule = self._put_first(op, past, pe, later, way or op.handover.way) or rule
+        return rule
+
+    def note(self, pe: int, accesses: Iterable[Access]) -> None:
+        self._tick += 1
+        for access in accesses:
+            self._past[access.variable, access.owner].append(_Past(access, pe, self._tick))
+            if access.ends not in ("local", "blocking"):
+                self._issued[pe, access.ctx] = self._tick
+
+    def forget(self, variable: int) -> None:
+        """Every PE has met the others since its last access."""
+        for key in [key for key in self._past if key[0] == variable]:
+            del self._past[key]
+
+    def issued(self, pe: int, ctx: int) -> None:
+        """An operation that nothing conflicts with, but that a quiet must yet complete."""
+        self._tick += 1
+        self._issued[pe, ctx] = self._tick
+
+    def signalled(self, access: Access) -> None:
+        """Its owner has seen the signal of the latest write here."""
+        self._signalled.add(self._past[access.variable, access.owner][-1])
+
+    def fence(self, pe: int, ctx: int) -> None:
+        self._syncs.fence(pe, ctx)
+        self._fenced[pe, ctx] = self._tick
+
+    def quiet(self, pe: int, ctx: int) -> None:
+        self._syncs.quiet(pe, ctx)
+        self.completed(pe, ctx)
+
+    def completed(self, pe: int, ctx: int) -> None:
+        self._known[pe][pe, ctx] = self._tick
+
+    def unfinished(self) -> list[tuple[int, int]]:
+        return [key for key, tick in self._issued.items() if self._known[key[0]].get(key, 0) < tick]
+
+    def knowledge(self, pe: int) -> Known:
+        return self._known[pe] | {(pe, RAN): self._tick}
+
+    def learn(self, pe: int, news: Known) -> None:
+        known = self._known[pe]
+        known |= {key: tick for key, tick in news.items() if known.get(key, 0) < tick}
+
+    def met(self, pes: Collection[int], *, complete: bool) -> None:
+        shared: Known = {}
+        for pe in pes:
+            if complete:
+                self.completed(pe, DEFAULT)
+            shared |= {k: tick for k, tick in self.knowledge(pe).items() if shared.get(k, 0) < tick}
+        for pe in pes:
+            self.learn(pe, shared)
+
+    def _over(self, past: _Past, pe: int, later: Access) -> bool:
+        earlier, key = past.access, _completer(past)
+        if past.pe == pe and earlier.ends in ("local", "blocking"):
+            return True
+        if self._known[pe].get(key, 0) >= past.tick:
+            return True
+        if _seen_on_arrival(earlier, pe, later):
+            return past in self._signalled or self._arrived[pe].get(key, 0) >= past.tick
+        return _fence_orders(past, pe, later) and self._fenced.get(key, 0) >= past.tick
+
+    def _put_first(self, op: Operation, past: _Past, pe: int, later: Access, way: str) -> str:
+        sender, ctx = key = _completer(past)
+        complete = ctx == RAN or self._known[sender].get(key, 0) >= past.tick
+        fence = not complete and op.handover.fence and self._syncs.can_fence(op, ctx)
+        if sender == pe:
+            (self.fence if fence and _fence_orders(past, pe, later) else self.quiet)(pe, ctx)
+            return "ORD-3"
+        if way not in ("barrier", "sync"):
+            if fence := fence and _seen_on_arrival(past.access, pe, later):
+                if self._fenced.get(key, 0) < past.tick:
+                    self.fence(sender, ctx)
+            elif not complete:
+                self.quiet(sender, ctx)
+                complete = True
+            if self._syncs.flag(op, sender, pe, ctx if fence else DEFAULT):
+                self.learn(pe, self.knowledge(sender))
+                self.issued(sender, ctx if fence else DEFAULT)
+                if fence:
+                    self._arrived[pe][key] = self._fenced[key]
+                return "ORD-1" if fence else "ORD-3"
+        barrier = way != "sync"
+        if not complete and not (barrier and ctx == DEFAULT):
+            self.quiet(sender, ctx)
+        self.met(self._syncs.meet(op, (sender, pe), complete=barrier), complete=barrier)
+        return "ORD-6" if barrier else "ORD-8"
+
+
+def _completer(past: _Past) -> tuple[int, int]:
+    """Whose quiet lets other PEs rely on it. For plain stores, that of the default context."""
+    at_once = past.access.ends in ("local", "blocking") and past.access.ctx != RAN
+    return past.pe, DEFAULT if at_once else past.access.ctx
+
+
+def _conflict(earlier: Access, later: Access) -> bool:
+    overlap = max(earlier.start, later.start) < min(earlier.stop, later.stop)
+    return overlap and (earlier.effect != later.effect or later.effect == "write")
+
+
+def _seen_on_arrival(earlier: Access, pe: int, later: Access) -> bool:
+    """A flag behind a fence serves its target's own loads and stores, and nobody else."""
+    return earlier.ends in ("put", "atomic") and earlier.owner == pe and later.ends == "local"
+
+
+def _fence_orders(past: _Past, pe: int, later: Access) -> bool:
+    earlier = past.access
+    alike = earlier.ends == later.ends in ("put", "atomic")
+    return alike and past.pe == pe and earlier.ctx == later.ctx

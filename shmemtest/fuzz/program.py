@@ -1,0 +1,109 @@
+"""A generated program as plain data: operations in one order, with no synchronisation.
+
+It means what it would do if one operation ran after the other. The ledger adds what the rules
+require for that, so any part of a program, on any number of PEs, is a legal program too.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+PLAINER = ("static", "ctx", "offset", "handover")
+"""What can be taken out of every operation at once."""
+
+
+class Variable(NamedTuple):
+    """Memory on every PE, as long as its operations need. It is indexed by element, or by row."""
+
+    number: int
+    dtype: str
+    space: str  # heap, static, private, or block: from malloc, while the program runs
+    offset: int = 0
+    stride: int = 1
+    width: int = 0  # of a row, if it has rows
+    layout: str = "dense"
+    operands: str = ""  # the reduction that its first contents suit
+
+
+class Place(NamedTuple):
+    variable: Variable
+    start: int = 0
+
+
+class Members(NamedTuple):
+    """Some PEs, however many there are."""
+
+    first: int = 0
+    stride: int = 1
+    less: int = 0
+    active_set: bool = False
+
+    def among(self, pes: int) -> range:
+        every = range(self.first % pes, pes, self.stride)
+        fewer = every[: max(1, len(every) - self.less)]
+        return fewer if len(fewer) > 1 else range(fewer[0], fewer[0] + 1)
+
+
+class Handover(NamedTuple):
+    """How an operation waits for another PE's, where it must."""
+
+    way: str = "wait_until"  # or test, signal_wait_until, barrier or sync
+    fence: bool = True  # in place of a quiet, where that is enough
+    dtype: str = "long"  # of the flag
+    space: str = "heap"
+
+
+class Operation(NamedTuple):
+    """PEs and roots count modulo the size of the job or team."""
+
+    number: int
+    kind: str  # the method of `Lowering` that writes it
+    call: str  # a routine family, where the kind has several
+    pe: int
+    peer: int
+    dest: Place | None = None
+    source: Place | None = None
+    elements: int = 1
+    rounds: int = 1
+    ctx: int = 0  # 0 is the default context
+    members: Members = Members()
+    handover: Handover = Handover()
+    noise: int = 0  # decides its lesser choices
+
+    @property
+    def group(self) -> int:
+        return self.number // GROUP_NUMBERS
+
+    @property
+    def places(self) -> Iterator[Place]:
+        return filter(None, (self.dest, self.source))
+
+    @property
+    def dtype(self) -> str:
+        return next((place.variable.dtype for place in self.places), "")
+
+
+GROUP_NUMBERS = 100
+"""Each thread or workgroup has a program of its own, numbered from the next multiple of this."""
+
+
+def reduced(op: Operation, most: int, rounds: int, plain: Collection[str]) -> Operation:
+    """With at most so many elements and rounds, and without what `plain` names."""
+
+    def place(given: Place | None) -> Place | None:
+        if given is None:
+            return None
+        variable = given.variable
+        if "static" in plain and variable.space != "private":
+            variable = variable._replace(space="heap")
+        if "offset" in plain:
+            variable = variable._replace(offset=0)
+        return Place(variable, min(given.start, most))
+
+    return op._replace(
+        dest=place(op.dest),
+        source=place(op.source),
+        elements=min(op.elements, most),
+        rounds=min(op.rounds, rounds),
+        ctx=0 if "ctx" in plain else op.ctx,
+        handover=Handover(fence=op.handover.fence) if "handover" in plain else op.handover,
+    )

@@ -1,0 +1,149 @@
+"""Gives each variable its memory, and checks what it holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from shmemtest.api import Operands, View
+from shmemtest.fuzz.contents import Contents, Piece, placed
+from shmemtest.fuzz.ledger import Access
+from shmemtest.fuzz.program import Operation, Place, Variable
+from shmemtest.fuzz.writer import Writer
+from shmemtest.plan.patterns import NOISE, derive
+
+_STACKED = ("fcollect", "collect", "tile_allgather")
+_EXCHANGED = ("alltoall", "alltoalls")
+_ROOMY = Operands("sum", range(256))  # small enough to be added to without overflow
+_ALLOCATORS = ("malloc", "malloc", "calloc", "align")
+
+
+def allocator(variable: Variable) -> str:
+    drawn = _ALLOCATORS[derive(variable.number, variable.offset) % len(_ALLOCATORS)]
+    return "malloc" if variable.operands else drawn
+
+
+@dataclass
+class Memory:
+    view: View
+    contents: Contents
+    block: View | None = None  # the register that holds its address, if malloc gave it
+
+    def at(self, start: int, count: int) -> View:
+        return self.view[start : start + count]
+
+
+class Storage:
+    def __init__(self, writer: Writer, ops: Iterable[Operation], key: int) -> None:
+        self._writer, self._plan, self._key = writer, writer.plan, key
+        self._lengths: dict[Variable, int] = {}
+        self._fills: dict[Variable, Any] = {}
+        self._names: dict[Variable, str] = {}
+        self._live: dict[Variable, Memory] = {}
+        for op in ops:
+            self._measure(op)
+
+    def _measure(self, op: Operation) -> None:
+        members = op.members.among(self._plan.pes)
+        count = op.rounds if op.kind == "burst" else op.elements
+        for role, place in (("dest", op.dest), ("source", op.source)):
+            if place:
+                shared = op.call in _EXCHANGED or (op.call in _STACKED and role == "dest")
+                stop = place.start + count * (len(members) if shared else 1)
+                self._lengths[place.variable] = max(stop, self._lengths.get(place.variable, 1))
+                self._names.setdefault(place.variable, f"{role}{place.variable.number}")
+        if op.source and op.call.endswith("_reduce"):
+            self._fills[op.source.variable] = Operands(op.source.variable.operands, members)
+
+    def keyed(self, view: View, *salts: int) -> View:
+        """Its data then depends on what it is for, and not on what else the program has."""
+        view.buffer.key = self._key
+        for salt in salts:
+            view.buffer.key = derive(view.buffer.key, salt)
+        return view
+
+    def has(self, variable: Variable) -> bool:
+        """Whether an operation has used it. The library may have had none of those."""
+        return variable in self._live
+
+    def __getitem__(self, variable: Variable) -> Memory:
+        if variable not in self._live:
+            self._live[variable] = self._allocated(variable)
+        return self._live[variable]
+
+    def _allocated(self, variable: Variable) -> Memory:
+        writer, length = self._writer, self._lengths[variable]
+        in_block = variable.space == "block" and writer.on_host and writer.offers("malloc")
+        buffer = self._plan.buffer(
+            self._names[variable] + "_at_first" * in_block,
+            variable.dtype,
+            (length, variable.width) if variable.width else (length - 1) * variable.stride + 1,
+            space=writer.space("private" if in_block else variable.space),
+            fill=self._fills.get(variable, _ROOMY if variable.operands == "sum" else NOISE),
+            offset=0 if in_block else variable.offset,
+            layout=variable.layout,
+        )
+        view = self.keyed(buffer, variable.number)[:: variable.stride]
+        return self._block(variable, view) if in_block else Memory(view, Contents(view))
+
+    def _block(self, variable: Variable, first: View) -> Memory:
+        writer, everyone, count = self._writer, self._writer.everyone, variable.offset + len(first)
+        call = allocator(variable) if writer.offers(allocator(variable)) else "malloc"
+        size = first.dtype.size
+        arguments = {"calloc": (count, size), "align": (64 << variable.offset % 7, count * size)}
+        block = everyone.call(call, *arguments.get(call, (count * size,)))
+        everyone.require(block, "ne", 0, "the library refused an allocation, as it may")
+        writer.ledger.met(self._plan.world, complete=False)
+        memory = Memory(_within(block, variable, len(first)), Contents(first), block)
+        for pe in self._plan.world:
+            if call == "calloc":
+                memory.contents.write(pe, 0, [Piece(len(first), value=0)], "MEM-4")
+            else:
+                writer.on[pe].overwrite(memory.view, first)
+                writer.ledger.note(pe, [Access(variable.number, pe, 0, count, "write", "local")])
+        return memory
+
+    def look(self, op: Operation, pe: int, place: Place, count: int) -> None:
+        """Check it on its owner, at the first moment that the rules allow."""
+        memory, ledger = self[place.variable], self._writer.ledger
+        count = min(count, len(memory.view) - place.start)
+        reads = [
+            Access(place.variable.number, pe, place.start, place.start + count, "read", "local")
+        ]
+        rule = ledger.order(op, pe, reads)
+        seen = self._writer.on[pe].snapshot(memory.at(place.start, count), final=False)
+        ledger.note(pe, reads)
+        for at, piece in placed(memory.contents.read(pe, place.start, place.start + count)):
+            part = seen[at : at + piece.length]
+            self._plan.expect(part, on=pe, equals=piece.values, rule=rule or piece.rule or "API-2")
+
+    def release(self, op: Operation, variable: Variable, call: str) -> None:
+        """Free a block, or move it to a larger one."""
+        memory, writer = self._live.get(variable), self._writer
+        if not (memory and memory.block and writer.offers(call)):
+            return
+        whole = len(memory.view)
+        for pe in self._plan.world:
+            accesses = [Access(variable.number, pe, 0, whole, "write", "blocking")]
+            writer.ledger.order(op, pe, accesses, "barrier")
+        if call == "free":
+            for pe in self._plan.world:
+                self.look(op, pe, Place(variable), whole)
+            writer.everyone.free(memory.block)
+            del self._live[variable]
+        else:
+            size = (variable.offset + whole) * memory.view.dtype.size
+            memory.block = writer.everyone.realloc(memory.block, size + op.noise % (2 * size + 99))
+            writer.everyone.require(memory.block, "ne", 0, "the library refused to grow a block")
+            memory.view = _within(memory.block, variable, whole)
+        writer.ledger.forget(variable.number)
+
+    def finish(self, op: Operation) -> None:
+        for variable, memory in list(self._live.items()):
+            if memory.block:
+                self.release(op, variable, "free")
+            else:
+                memory.contents.expect_at_end(self._plan)
+
+
+def _within(block: View, variable: Variable, length: int) -> View:
+    return block.pointee(variable.dtype, variable.offset + length)[variable.offset :]

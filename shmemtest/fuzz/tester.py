@@ -1,0 +1,150 @@
+"""The tester whose cases are random programs, and the smaller programs within one."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
+from shmemtest.errors import BadInput, Unsupported, unknown
+from shmemtest.fuzz.program import GROUP_NUMBERS, PLAINER, Operation, reduced
+from shmemtest.plan.patterns import derive
+
+MAX_GROUPS, _UNLIMITED = 8, 1 << 30
+_RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
+
+
+def spelt(numbers: Iterable[int]) -> str:
+    """Such as 3+7-12."""
+    runs = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return "+".join(f"{s[0]}-{s[-1]}" if s[1:] else str(s[0]) for s in spans)
+
+
+def _numbers(text: str) -> set[int]:
+    runs = [_RUN.fullmatch(part) for part in text.split("+")]
+    numbers = {n for run in runs if run for n in range(int(run[1]), int(run[2] or run[1]) + 1)}
+    if not (all(runs) and numbers):
+        raise BadInput(f"only takes numbers of operations, such as 3+7-12, not {text!r}")
+    return numbers
+
+
+class _Numbers(Axis):
+    def parse(self, name: str, text: str) -> Any:
+        text = text.strip().lower()
+        return text if text == self.default else spelt(_numbers(text))
+
+
+class _Names(Axis):
+    def parse(self, name: str, text: str) -> Any:
+        words = set(text.strip().lower().split("+")) - {self.default}
+        for word in words.difference(PLAINER):
+            raise unknown(name, word, PLAINER)
+        return "+".join(word for word in PLAINER if word in words) or self.default
+
+
+class Fuzz(Tester):
+    """A random legal program leaves and fetches what it would if its operations ran in turn."""
+
+    name = "fuzz"
+    subjects = ("*",)
+    generated = True
+    axes = Axes(
+        gen=Axis((1,), low=1, high=1, shown=True),
+        program=Axis((0,), high=(1 << 63) - 1, shown=True),
+        programs=Axis((1,), low=1, high=MAX_GROUPS),
+        only=_Numbers(("all",)),
+        most=Axis((_UNLIMITED,), low=1, high=_UNLIMITED),
+        most_rounds=Axis((_UNLIMITED,), low=1, high=_UNLIMITED),
+        plain=_Names(("none",)),
+    )
+
+    def objection(self, case: Case) -> str | None:
+        if case.level == "stream" and case.programs > 1:
+            return "a stream runs one program"
+        return super().objection(case)
+
+    def _smaller(self, case: Case) -> Iterable[Case]:
+        return smaller(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        from shmemtest.fuzz.storage import Storage  # late, since few runs need them
+        from shmemtest.fuzz.together import Lowering
+        from shmemtest.fuzz.writer import Writer
+
+        if case.level in DEVICE_LEVELS:
+            groups = plan.kernel(case.programs, case.threads)
+        else:
+            groups = plan.host_threads(case.programs) if case.programs > 1 else plan.groups()
+        ops, key = operations(case), derive(plan._key, case.program)
+        for group in groups:
+            own = [op for op in ops if op.group == group.number]
+            writer = Writer(group, alone=len(groups) == 1)
+            Lowering(writer, Storage(writer, own, key)).write(own)
+        if not plan._data.checked_rules() - {"API-1"}:
+            raise Unsupported("the library has none of this program's calls")
+
+
+def operations(case: Case) -> list[Operation]:
+    from shmemtest.fuzz.generator import generate
+
+    ops: Sequence[Operation] = generate(case.program, case.programs)
+    if case.only != "all":
+        kept = _numbers(case.only)
+        ops = [op for op in ops if op.number in kept]
+    if (case.most, case.most_rounds, case.plain) == (_UNLIMITED, _UNLIMITED, "none"):
+        return list(ops)
+    return [reduced(op, case.most, case.most_rounds, case.plain.split("+")) for op in ops]
+
+
+def changed(case: Case, **values: Any) -> Case:
+    return Case(case.tester, case.level, case.values | values)
+
+
+def smaller(case: Case) -> Iterator[Case]:
+    """Its parts, the smallest first; then the same with fewer PEs, bytes, rounds and features."""
+    ops = operations(case)
+    for part in _parts(ops):
+        programs = min(case.programs, max(part) // GROUP_NUMBERS + 1)
+        yield changed(case, only=spelt(part), programs=programs)
+    plain = set(case.plain.split("+")) - {"none"}
+    options: list[list[dict[str, Any]]] = [
+        [{"pes": pes} for pes in range(1, case.pes)],
+        [{"most": n} for n in _below(max((op.elements for op in ops), default=0))],
+        [{"most_rounds": n} for n in _below(max((op.rounds for op in ops), default=0))],
+    ]
+    matters = [
+        w for w in PLAINER if [reduced(op, _UNLIMITED, _UNLIMITED, [w]) for op in ops] != ops
+    ]
+    words = [matters] * bool(matters[1:]) + [[word] for word in matters]
+    options.append(
+        [{"plain": "+".join(w for w in PLAINER if w in plain or w in new)} for new in words]
+    )
+    plainest = {name: value for each in options if each for name, value in each[0].items()}
+    for pes in dict.fromkeys((1, 2, 3, case.pes)):
+        if pes <= case.pes and (leap := changed(case, **plainest | {"pes": pes})).id != case.id:
+            yield leap
+    yield from (changed(case, **change) for each in reversed(options) for change in each)
+
+
+def _below(number: int) -> list[int]:
+    edges = {(1 << bit) + extra for bit in range(number.bit_length()) for extra in (0, 1)}
+    return sorted(each for each in {*range(1, 9), *edges} if each < number)
+
+
+def _parts(ops: Sequence[Operation]) -> Iterator[list[int]]:
+    numbers, count = [op.number for op in ops], len(ops)
+    parts = [[number] for number in numbers]
+    by_variable: dict[int, list[int]] = {}
+    for op in ops:
+        for variable in {place.variable.number for place in op.places}:
+            by_variable.setdefault(variable, []).append(op.number)
+    parts += by_variable.values()
+    for length in (2, 4, 8, 16, 32, 64, 128):
+        for start in range(0, count, length // 2):
+            parts.append(numbers[start : start + length])
+            parts.append(numbers[:start] + numbers[start + length // 2 :])
+    parts += (numbers[:place] + numbers[place + 1 :] for place in range(count))
+    yield from sorted(
+        (list(p) for p in dict.fromkeys(map(tuple, parts)) if 0 < len(p) < count), key=len
+    )

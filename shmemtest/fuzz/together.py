@@ -1,0 +1,305 @@
+"""Writes the operations that several PEs take part in: collectives, contention and locks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shmemtest.api import Among, Callers, Serial, Team, View
+from shmemtest.fuzz.contents import Piece
+from shmemtest.fuzz.ledger import DEFAULT, RAN, Access, Known
+from shmemtest.fuzz.one_sided import OneSided, access, atomic_effect
+from shmemtest.fuzz.program import Operation
+from shmemtest.fuzz.storage import Storage
+from shmemtest.fuzz.writer import Writer
+from shmemtest.plan.routines import FAMILIES
+
+_RULES = {
+    "broadcast": "COL-10", "fcollect": "COL-12", "collect": "COL-12", "alltoall": "COL-13",
+    "alltoalls": "COL-14", "tile_broadcast": "TILE-3", "tile_allgather": "TILE-4",
+}  # fmt: skip
+_PSYNC = -1  # in the ledger: the pSync that collectives may share, on all PEs as one
+_LOCKS, _CONTENDERS, _HELD_US = 4, 30, 300
+
+
+class Lowering(OneSided):
+    def __init__(self, writer: Writer, storage: Storage) -> None:
+        super().__init__(writer, storage)
+        self._psync: View | None = None
+        self._locks: View | None = None
+        self._holders: dict[int, int] = {}
+        self._released: dict[int, Known] = {}
+
+    def write(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            getattr(self, op.kind)(op)
+        if ops:
+            for number in list(self._holders):
+                self._release(ops[-1], number)
+            self.storage.finish(ops[-1])
+        self.writer.finish()
+
+    def meet(self, op: Operation) -> None:
+        complete = op.call == "barrier"
+        self.ledger.met(self.writer.meet(op, (), complete=complete), complete=complete)
+
+    def retire(self, op: Operation) -> None:
+        if op.call == "ctx_destroy":
+            self.writer.destroy_context(self.ends_of(op)[0], op.ctx)
+        else:
+            self.writer.destroy_team(self.writer.team_key(op.members))
+
+    # Collectives
+
+    def _offered(self, op: Operation, as_set: bool) -> bool:
+        if not as_set:
+            return self.writer.offers(op.call, op.dtype)
+        bits = f"bits{8 * self.plan.dtype(op.dtype).size}"
+        dtype = op.dtype if op.call.endswith("_reduce") else bits
+        return f"set_{op.call}" in FAMILIES and self.writer.offers(f"set_{op.call}", dtype)
+
+    def collective(self, op: Operation) -> None:
+        assert op.dest and op.source
+        writer, key = self.writer, self.writer.team_key(op.members)
+        rule = _RULES.get(op.call, "RED-2" if op.dest == op.source else "RED-1")
+        if key is None or not self._offered(op, key[1]):
+            return
+        if not writer.owes(rule := "COL-11" if key[1] and op.call == "broadcast" else rule):
+            return
+        team, count = writer.team(key), op.elements
+        target, origin = self.storage[op.dest.variable], self.storage[op.source.variable]
+        root, counts = op.peer % len(team), _counts(op, team)
+        sent = count * (len(team) if op.call.startswith("alltoall") else 1)
+        results = {pe: self._received(op, team, pe, counts) for pe in team}
+        received = max(sum(piece.length for piece in pieces) for pieces in results.values())
+        if op.call.endswith("broadcast") and not self._writes_root(op, team):
+            received, results[team[root]] = count, []
+
+        def accesses(pe: int, ends: str) -> list[Access]:
+            assert op.dest and op.source
+            own = [
+                access(op.source, sent, pe, "read", ends),
+                access(op.dest, received, pe, "write", ends),
+            ]
+            return own + [Access(_PSYNC, 0, 0, 1, "write", ends)] * shares_psync
+
+        # Before any member enters, the buffers of all must be ready.
+        shares_psync = bool(team.is_active_set and op.noise & 4)
+        everywhere = [each for pe in team for each in accesses(pe, "blocking")]
+        way = "sync" if op.handover.way == "sync" else "barrier"
+        for pe in team:
+            self.ledger.order(op, pe, everywhere, way)
+        if shares_psync:
+            self._psync = self._psync or self.plan.psync()
+        dest, source = target.at(op.dest.start, received), origin.at(op.source.start, sent)
+        arguments: dict[str, tuple[Any, ...]] = {
+            "broadcast": (count, root),
+            "collect": (counts.get,),
+            "alltoalls": (dest.strides[0], source.strides[0], count),
+            "tile_broadcast": (root,),
+            "tile_allgather": (),
+        }
+        rest, psync = arguments.get(op.call, (count,)), self._psync if shares_psync else None
+        writer.everyone.only(team).call(op.call, team, dest, source, *rest, psync=psync)
+        for pe, pieces in results.items():
+            self.ledger.note(pe, accesses(pe, "local"))
+            target.contents.write(pe, op.dest.start, pieces, rule)
+
+    def _writes_root(self, op: Operation, team: Team) -> bool:
+        tiled = FAMILIES[op.call].tiled
+        return self.plan.contract.tile_writes_root if tiled else not team.is_active_set
+
+    def _received(self, op: Operation, team: Team, pe: int, counts: dict[int, int]) -> list[Piece]:
+        assert op.source
+        contents, start = self.storage[op.source.variable].contents, op.source.start
+        if op.call.endswith("_reduce"):  # the first use of its source, so that is as it began
+            parts = tuple((contents.view[start : start + op.elements], each) for each in team)
+            return [Piece(op.elements, "", parts, FAMILIES[op.call].op)] * bool(op.elements)
+        if op.call.startswith("alltoall"):
+            start += team.rank(pe) * op.elements
+        senders = [team[op.peer % len(team)]] if op.call.endswith("broadcast") else team
+        return [
+            piece for each in senders for piece in contents.read(each, start, start + counts[each])
+        ]
+
+    # Contention
+
+    def _contenders(self, op: Operation) -> tuple[Callers, int]:
+        """They start together. Also returns the one that holds the word."""
+        members = op.members.among(self.plan.pes)[:_CONTENDERS]
+        self.ledger.met(self.writer.meet(op, members, complete=False), complete=False)
+        return self.writer.everyone.only(members), members[op.peer % len(members)]
+
+    def contend(self, op: Operation) -> None:
+        assert op.dest
+        plan, effect, family = self.plan, atomic_effect(op.call), FAMILIES[op.call]
+        if effect == "fetch" or not self.writer.offers(op.call, op.dtype):
+            return
+        variable, rounds, bits = op.dest.variable, op.rounds, 8 * plan.dtype(op.dtype).size
+        space, name = self.writer.space(variable.space), f"word{variable.number}"
+        word = plan.buffer(name, op.dtype, (), space=space, offset=variable.offset, fill=0)
+        callers, home = self._contenders(op)
+        ctx = self.writer.context_number(op, op.call, op.dtype)
+        found = plan.register(op.dtype, rounds, name="fetched")
+        step = op.noise % (1 << bits - 20) | 1 if effect == "add" else 1
+        values = self.storage.keyed(plan.inputs(op.dtype, rounds), -1, op.number)
+        for rank, pe in enumerate(callers.pes):
+            race = _Race(self.writer.on[pe], word, home, self.writer.context(pe, ctx))
+            with race.callers.repeat(rounds) as turn:
+                if effect == "compare_swap":
+                    race.count_by_swapping(op.call, found[turn])
+                elif effect in ("and", "or"):
+                    race.flip(op.call, 1 << rank, found[turn])
+                else:
+                    operands = {"inc": [], "add": [step]}.get(effect, [values[turn]])
+                    race.call(op.call, *operands, into=found[turn])
+            self.ledger.issued(pe, ctx)
+        members = callers.pes
+        if effect in ("and", "or"):
+            mine = 0 if effect == "and" else 1
+            plan.expect(
+                found, on=members, equals=lambda pe: mine << members.index(pe), rule="AMO-1"
+            )
+            plan.expect(word, on=home, equals=0, rule="AMO-1")
+        elif family.nbi or family.result:
+            serial = (
+                Serial(effect, values, 0, home)
+                if effect in ("swap", "xor")
+                else Serial("sum", step, 0, home)
+            )
+            plan.expect_that(serial, word, found, on=members, rule="AMO-1")
+        elif effect == "set":
+            every = np.concatenate([values.of(pe).array() for pe in members]).tolist()
+            plan.expect_that(Among("the word", every), word, on=home, rule="AMO-1")
+        else:
+            xor = np.bitwise_xor.reduce([values.of(pe).array() for pe in members], axis=None)
+            total = xor if effect == "xor" else step * rounds * len(members)
+            plan.expect(word, on=home, equals=total, rule="AMO-1")
+
+    # Locks. In the ledger, taking one writes it, and finding it held reads it.
+
+    def _lock(self, op: Operation) -> View:
+        assert op.dest
+        if self._locks is None:
+            space = self.writer.space(op.dest.variable.space)
+            self._locks = self.plan.buffer("lock", "long", _LOCKS, space=space, fill=0)
+            self.plan.ignore(self._locks)
+        return self._locks
+
+    def _touch(self, op: Operation, number: int, pe: int, effect: str) -> list[Access]:
+        """Waits for what came before at this lock, by a flag that completes nothing."""
+        accesses = [Access(_PSYNC - 1, 0, number, number + 1, effect, "local", RAN)]
+        self.ledger.order(op, pe, accesses, "wait_until")
+        return accesses
+
+    def _release(self, op: Operation, number: int) -> None:
+        if (pe := self._holders.pop(number, None)) is not None:
+            assert self._locks
+            self._touch(op, number, pe, "write")
+            self.writer.on[pe].clear_lock(self._locks[number])
+            self.ledger.completed(pe, DEFAULT)
+            self._released[number] = self.ledger.knowledge(pe)
+            self.ledger.issued(pe, DEFAULT)
+
+    def _has_locks(self) -> bool:
+        return self.writer.on_host and self.writer.offers("set_lock")
+
+    def lock(self, op: Operation) -> None:
+        assert op.dest
+        pe, number = self.ends_of(op)[0], op.dest.start
+        if not self._has_locks() or self._holders.get(number) == pe:
+            return
+        lock, accesses = self._lock(op)[number], self._touch(op, number, pe, "write")
+        if number in self._holders:
+            self.writer.on[self._holders[number]].delay(_HELD_US)
+            self._release(op, number)
+        _take(self.writer.on[pe], op.call, lock)
+        self.ledger.note(pe, accesses)
+        self.ledger.learn(pe, self._released.get(number, {}))
+        self._holders[number] = pe
+
+    def unlock(self, op: Operation) -> None:
+        assert op.dest
+        self._release(op, op.dest.start)
+
+    def try_lock(self, op: Operation) -> None:
+        assert op.dest
+        pe, number = self.ends_of(op)[0], op.dest.start
+        if self._holders.get(number, pe) != pe:
+            accesses = self._touch(op, number, pe, "read")
+            held = self.writer.on[pe].test_lock(self._lock(op)[number])
+            self.plan.expect(held, on=pe, equals=1, rule="LOCK-2")
+            self.ledger.note(pe, accesses)
+
+    def critical(self, op: Operation) -> None:
+        """All add to one counter under the lock, with a get and a put."""
+        assert op.dest
+        if not self._has_locks():
+            return
+        number, counter = op.dest.start, self.writer.word("long", name="counter")
+        lock, members = self._lock(op)[number], op.members.among(self.plan.pes)[:_CONTENDERS]
+        accesses = [self._touch(op, number, pe, "write") for pe in members][0]  # noqa: RUF015
+        self._release(op, number)
+        callers, home = self._contenders(op)
+        with callers.repeat(op.rounds):
+            _take(callers, op.call, lock)
+            count = callers.g(counter, home)
+            callers.p(counter, callers.calc(count, "add", 1, into=count), home)
+            callers.clear_lock(lock)
+        for pe in members:
+            self.ledger.note(pe, accesses)
+            self.ledger.issued(pe, DEFAULT)
+        self._released.pop(number, None)
+        self.plan.expect(counter, on=home, equals=op.rounds * len(members), rule="LOCK-1")
+
+
+class _Race:
+    """One PE's atomics on a word that others update too."""
+
+    def __init__(self, callers: Callers, word: View, home: int, ctx: View | None) -> None:
+        self.callers, self._word, self._home, self._ctx = callers, word, home, ctx
+
+    def _register(self) -> View:
+        return self.callers.plan.register(self._word.dtype.name, fill=0)
+
+    def call(self, call: str, *operands: Any, into: View, complete: bool = False) -> None:
+        family = FAMILIES[call]
+        arguments = (*[into] * family.nbi, self._word, *operands, self._home)
+        self.callers.call(call, *arguments, ctx=self._ctx, into=into if family.result else None)
+        if complete and not family.result:
+            self.callers.quiet(ctx=self._ctx)
+
+    def count_by_swapping(self, call: str, found: View) -> None:
+        callers, (guess, new, old) = self.callers, (self._register() for _ in range(3))
+        with callers.until():
+            self.call(call, guess, callers.calc(guess, "add", 1, into=new), into=old, complete=True)
+            callers.leave_if(old, "eq", guess)
+            callers.calc(old, "add", 0, into=guess)
+        callers.calc(old, "add", 0, into=found)
+
+    def flip(self, call: str, bit: int, found: View) -> None:
+        """Set a bit of its own and clear it again. The other call sees what `call` did."""
+        old, other, sets = self._register(), self._register(), atomic_effect(call) == "or"
+        self.call(
+            call if sets else "atomic_fetch_or", bit, into=other if sets else old, complete=True
+        )
+        self.call(
+            "atomic_fetch_and" if sets else call, ~bit, into=old if sets else other, complete=True
+        )
+        self.callers.calc(old, "and", bit, into=found)
+
+
+def _take(callers: Callers, call: str, lock: View) -> None:
+    if call == "set_lock":
+        callers.set_lock(lock)
+    else:
+        with callers.until():
+            callers.leave_if(callers.test_lock(lock), "eq", 0)
+
+
+def _counts(op: Operation, team: Team) -> dict[int, int]:
+    """What each member sends. Only in a collect do they differ."""
+    full = op.elements
+    choices = (full, full // 2, max(0, full - 1), min(full, op.noise % 3))
+    uneven = op.call == "collect"
+    return {pe: choices[(op.noise >> 2 * rank % 60) % 4 * uneven] for rank, pe in enumerate(team)}

@@ -1,0 +1,153 @@
+"""One group's callers on every PE, with the contexts, teams and flags that its operations need."""
+
+from collections.abc import Collection
+
+from shmemtest.api import Callers, Group, Team, View
+from shmemtest.fuzz.ledger import DEFAULT, Ledger
+from shmemtest.fuzz.program import Members, Operation
+from shmemtest.plan.rules import RULES
+
+_FLAGS = 4  # in one buffer
+CONTEXT_OPTIONS = ("none", "private", "serialized")
+
+
+class Writer:
+    """Each thing is made when an operation first needs it, so a shrunk program has no others."""
+
+    def __init__(self, group: Group, *, alone: bool) -> None:
+        self.plan, self.everyone, self.alone = group.plan, group.everyone, alone
+        self.on: list[Callers] = [group.on(pe) for pe in self.plan.world]
+        self.ledger = Ledger(self)
+        self.on_host = alone and self.plan.level == "host"
+        """It may make collective calls of the whole job, such as malloc, as it goes."""
+        self.offers = self.everyone.offers
+        self._contexts: dict[tuple[int, int], View] = {}
+        self._teams: dict[tuple[range, bool], Team] = {}
+        self._words: dict[tuple[str, str], list[View]] = {}
+
+    def owes(self, rule: str) -> bool:
+        contract = self.plan.contract
+        waived = contract.waived_rules.keys() & {rule, f"{self.plan.level}:{rule}"}
+        return not waived and RULES[rule].since <= contract.version
+
+    def space(self, wanted: str) -> str:
+        return wanted if wanted in self.plan.contract.spaces else "heap"
+
+    def word(self, dtype: str, space: str = "heap", name: str = "flag") -> View:
+        """A zeroed symmetric word that nothing else uses."""
+        spare = self._words.setdefault((dtype, self.space(space)), [])
+        if not spare:
+            words = self.plan.buffer(name, dtype, _FLAGS, space=self.space(space), fill=0)
+            spare += (words[number] for number in reversed(range(_FLAGS)))
+        return spare.pop()
+
+    # Contexts
+
+    def context_number(self, op: Operation, family: str, dtype: str = "") -> int:
+        usable = op.ctx and self.offers("ctx_create") and self.offers(family, dtype, ctx=True)
+        return op.ctx if usable else DEFAULT
+
+    def context(self, pe: int, ctx: int) -> View | None:
+        if ctx != DEFAULT and (pe, ctx) not in self._contexts:
+            self._contexts[pe, ctx] = self.on[pe].new_context(CONTEXT_OPTIONS[ctx - 1])
+        return self._contexts.get((pe, ctx))
+
+    def destroy_context(self, pe: int, ctx: int) -> None:
+        if handle := self._contexts.pop((pe, ctx), None):
+            if not self.owes("CTX-4"):
+                self.on[pe].quiet(ctx=handle)
+            self.on[pe].ctx_destroy(handle)
+            self.ledger.completed(pe, ctx)
+
+    # Teams
+
+    def team_key(self, members: Members) -> tuple[range, bool] | None:
+        """Who they are, and whether as an active set. None if the library cannot group them."""
+        pes, contract = members.among(self.plan.pes), self.plan.contract
+        # Only one thread of a PE at a time may be in a collective of an active set.
+        as_set = self.alone and self.offers("set_barrier") and pes.step.bit_count() == 1
+        as_team = contract.offers("team_split_strided")
+        if as_set and (members.active_set or not as_team):
+            return pes, True
+        return (pes, False) if as_team or (self.alone and pes == self.plan.world) else None
+
+    def team(self, key: tuple[range, bool]) -> Team:
+        if key not in self._teams:
+            pes, as_set = key
+            if as_set or (self.alone and pes == self.plan.world):
+                self._teams[key] = Team(pes, None if as_set else "world")
+            elif self.on_host:
+                self._teams[key] = team = Team(pes, self.plan.handle())
+                triplet = ("world", pes.start, pes.step, len(pes), -1, team.handle)
+                status = self.everyone.call("team_split_strided", *triplet, may_fail=True)
+                self.everyone.require(status, "eq", 0, "the library refused a team, as it may")
+            else:
+                self._teams[key] = self.plan.team(pes)
+        return self._teams[key]
+
+    def destroy_team(self, key: tuple[range, bool] | None) -> None:
+        if self.on_host and key in self._teams and isinstance(self._teams[key].handle, View):
+            team = self._teams.pop(key)
+            self.everyone.only(team).team_destroy(team)
+
+    def finish(self) -> None:
+        for pe, ctx in list(self._contexts):
+            self.destroy_context(pe, ctx)
+        for pe, ctx in self.ledger.unfinished():
+            self.quiet(pe, ctx)
+        for key in list(self._teams):
+            self.destroy_team(key)
+
+    # What the ledger asks for
+
+    def fence(self, pe: int, ctx: int) -> None:
+        self.on[pe].fence(ctx=self.context(pe, ctx))
+
+    def quiet(self, pe: int, ctx: int) -> None:
+        self.on[pe].quiet(ctx=self.context(pe, ctx))
+
+    def can_fence(self, op: Operation, ctx: int) -> bool:
+        own = ctx != DEFAULT
+        flags = not own or self.offers("atomic_set", "long", ctx=True)
+        return flags and self.offers("fence", ctx=own) and self.owes("ORD-1")
+
+    def flag(self, op: Operation, sender: int, receiver: int, ctx: int) -> bool:
+        way, _, dtype, space = op.handover
+        noise, own = op.noise >> 32, ctx != DEFAULT
+        if not (self.offers("atomic_set", dtype, ctx=own) and self.offers("wait_until", dtype)):
+            dtype = "long"
+        atomics = self.offers("atomic_set", dtype) and self.offers("wait_until", dtype)
+        signals = self.offers("signal_op") and self.offers("signal_wait_until")
+        if signals and not own and (way == "signal_wait_until" or not atomics):
+            flag, value = self.word(self.plan.contract.signal_type, space), 1
+            self.on[sender].signal_op(flag, value, "set", receiver)
+            self.on[receiver].signal_wait_until(flag, "eq", value)
+        elif atomics:
+            flag, kind = self.word(dtype, space), self.plan.dtype(dtype)
+            value = (1, 1, 1 << 8 * kind.size - 2, -1 if kind.signed else 3)[noise % 4]
+            beyond = ("gt", 0) if value > 0 else ("lt", 0)
+            reached = ("ge" if value > 0 else "le", value)
+            cmp, bound = (("eq", value), ("ne", 0), beyond, reached)[noise // 4 % 4]
+            self.on[sender].atomic_set(flag, value, receiver, ctx=self.context(sender, ctx))
+            waiter = self.on[receiver]
+            if way == "test" and self.offers("test", dtype) and self.plan.level != "stream":
+                with waiter.until():
+                    waiter.leave_if(waiter.test(flag, cmp, bound), "ne", 0)
+            else:
+                waiter.wait_until(flag, cmp, bound)
+        else:
+            return False
+        self.plan.expect(flag, on=receiver, equals=value, rule="ORD-3")
+        return True
+
+    def meet(self, op: Operation, pes: Collection[int], *, complete: bool) -> Collection[int]:
+        key = self.team_key(op.members)
+        if key is None or not all(pe in key[0] for pe in pes):
+            key = self.team_key(Members(active_set=op.members.active_set))
+        if self.alone and (key is None or (key[0] == self.plan.world and op.noise & 1)):
+            self.everyone.call("barrier_all" if complete else "sync_all")
+            return self.plan.world
+        team = self.team(key or (self.plan.world, False))
+        members = self.everyone.only(team)
+        (members.barrier if complete else members.sync)(team)
+        return team.members

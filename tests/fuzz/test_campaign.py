@@ -1,0 +1,136 @@
+"""`shmemtest fuzz`, and --duration."""
+
+import shlex
+import signal
+from itertools import islice
+
+import pytest
+from support import preload
+from watching import Watched, wait_for
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.sim import Sim
+from shmemtest.cli.arguments import parse_duration
+from shmemtest.config.expectations import parse_expectations
+from shmemtest.fuzz.draws import Draws
+from shmemtest.fuzz.steering import Steering
+from shmemtest.fuzz.tester import operations
+from shmemtest.suite.registry import find_tester
+from shmemtest.suite.selection import Selection
+
+SIM = ["--backend", "sim", "--seed", 1, "--level", "host", "--pes", 2]
+PROGRAMS = ["fuzz", "fuzz", *SIM, "--set", "most=40", "--set", "most_rounds=3"]
+BROKEN = [*PROGRAMS, "--option", "fault=one_wrong_byte"]
+LIBRARY = Sim(Settings({})).probe()
+
+
+def drawn(count, selectors=("fuzz",), **selection):
+    draws = Draws(Selection(selectors, ["host"], **selection), LIBRARY, 1, most_pes=8)
+    return [case for _, cases in islice(draws.rounds(), 10) for case in islice(cases, count // 10)]
+
+
+def test_passes_are_counted_and_shards_merge(cli):
+    runs = [
+        cli(*PROGRAMS, "--duration", "0.1s", "--shard", f"{n}/2", "--json", f"{n}.json")
+        for n in (1, 2)
+    ]
+    assert [run.code for run in runs] == [0, 0]
+    assert "pairs of features" in runs[0].text and "Reached" in runs[0].out
+    merged = cli("report", "1.json", "2.json", report=True)
+    passes = merged.having("pass")
+    assert merged.code == 0 and len(passes) == 2
+    assert (
+        total := sum(1 + each["more"] for each in passes)
+    ) > 10 and f"{total} pass" in merged.out
+    assert "put with offset" in merged.report["coverage"]["pairs_reached"]
+
+
+def test_a_finding_is_shrunk_reruns_and_can_be_listed(cli):
+    run = cli(*BROKEN, "--fail-fast", "--write-expect", "known.yaml", report=True)
+    (found,) = run.having("fail")
+    assert run.code == 1 and found["steps"] <= 4 and "most=1," in found["id"]
+    assert "It failed in 3 of 3 runs alone." in found["details"]
+    assert found["failure"]["family"] in ("put", "put_nbi")
+    rerun = shlex.split(found["rerun"])[1:]
+    assert cli(*rerun).code == 1
+    assert cli(*rerun, "--expect", "known.yaml").code == 0
+    assert cli("run", found["id"], "--backend", "sim").code == 0
+
+
+def test_shards_share_no_program():
+    first, second = ({case.program for case in drawn(200, shard=(n, 2))} for n in (1, 2))
+    assert len(first) == 200 and not first & second
+    assert {case.pes for case in drawn(10)} == set(range(1, 9))
+
+
+def test_points_leave_the_listed_values_and_are_legal():
+    points = drawn(300, ["put", "tile_reduce"])
+    assert not any(case.tester.objection(case) for case in points)
+    counts = {case.count for case in points if case.tester.name == "put"}
+    assert len(counts - set(find_tester("put").axes["count"].values)) > 30
+
+
+def calls_left(steering):
+    cases = filter(None, map(steering.steered, drawn(300)))
+    return {(op.call, op.dtype) for case in cases for op in operations(case)}
+
+
+@pytest.mark.parametrize(
+    ("entry", "gone", "kept"),
+    [
+        ("tester: reduce, op: max, dtype: int", ("max_reduce", "int"), ("sum_reduce", "int")),
+        ("routine: shmem_long_broadcast", ("broadcast", "long"), ("broadcast", "int")),
+        ("tester: get, call: get_nbi", ("get_nbi", "mem"), ("get", "mem")),
+        ("case: 'put/host/pes=1,call=put_nbi,count=1'", ("put_nbi", "mem"), ("put", "mem")),
+    ],
+)
+def test_it_steers_round_what_is_listed(write, entry, gone, kept):
+    listed = parse_expectations(write("e.yaml", f"expect: [{{reason: r, {entry}}}]"))
+    assert gone in calls_left(Steering([], LIBRARY.contract))
+    left = calls_left(Steering(listed.entries, LIBRARY.contract))
+    assert gone not in left and kept in left
+
+
+def test_a_defect_that_recurs_in_another_type_is_avoided_in_all():
+    steering, types = Steering([], LIBRARY.contract), []
+    for case in filter(None, map(steering.steered, drawn(300))):
+        ops = (op for op in operations(case) if op.call == "iget" and op.elements)
+        if culprit := next(ops, None):
+            types.append(culprit.dtype)
+            steering.avoid(case, culprit)
+    assert 2 <= len(types) <= 10 and ("iput", "int") in calls_left(steering)
+
+
+def test_on_a_real_library_a_finding_becomes_a_program(cli, ompi4, tmp_path):
+    faulty = [*ompi4, *preload(tmp_path, "void shmem_getmem() {}")]
+    drawing = ["--pes", 2, "--seed", 1, "--set", "most=9", "--set", "most_rounds=2"]
+    run = cli("fuzz", *faulty, *drawing, "--expect", "openmpi4", "--fail-fast", report=True)
+    (found,) = run.having("fail")
+    assert run.code == 1 and found["failure"]["routine"] == "shmem_getmem"
+    written = cli("repro", found["id"], *faulty, "--budget", 0, "--tries", 1)
+    assert written.code == 1 and "found wrong data" in written.text
+
+
+def test_an_interrupt_keeps_the_findings(tmp_path):
+    run = Watched(tmp_path, *map(str, BROKEN), "--duration", "1h")
+    wait_for(
+        lambda: "cause" in (line := run.process.stdout.readline()) and " 0 causes" not in line, 120
+    )
+    run.process.send_signal(signal.SIGINT)
+    assert run.finish() == 130 and not run.leftovers()
+    assert "fail" in {each["status"] for each in run.report()["results"]}
+
+
+@pytest.mark.parametrize("how", ["run", "matrix"])
+def test_a_duration_repeats_with_new_seeds(cli, write, how):
+    what = "put/host/pes=2" if how == "run" else write("m.yaml", "matrix: {tester: put/host/pes=2}")
+    run = cli(how, what, "--backend", "sim", "--seed", 5, "--duration", "1s", report=True)
+    (note,) = run.report["notes"]
+    assert (
+        run.code == 0 and "with seeds 5 to " in note and int(note.split()[1].replace(",", "")) > 1
+    )
+
+
+def test_durations_as_people_type_them():
+    typed = ("90", "90s", " 1.5 M", "1m30s", "1 min 30 sec", "0.025h")
+    assert {parse_duration(text) for text in typed} == {90}

@@ -1,0 +1,77 @@
+"""Generated programs are legal, stay what they are, and shrink."""
+
+from hashlib import sha256
+from random import Random
+
+import pytest
+
+from shmemtest.fuzz.generator import generate
+from shmemtest.fuzz.ledger import Ledger
+from shmemtest.fuzz.tester import operations, smaller
+from shmemtest.plan.routines import LEVELS
+from shmemtest.suite.registry import parse_case
+
+SMALL = "most=70,most_rounds=5"
+
+
+def ids(count):
+    for number in range(count):
+        level = LEVELS[number % 7 % len(LEVELS)]
+        programs = 1 + (number % 6 == 0 and level != "stream")
+        yield f"fuzz/{level}/pes={1 + number % 5},program={number},programs={programs},{SMALL}"
+
+
+def on_sim(command, results, cases):
+    command("run", *cases, "--backend", "sim", "--json", "r.json")
+    return results("r.json")
+
+
+def test_generation_1_never_changes():
+    programs = repr([generate(number, 2) for number in range(300)])
+    assert sha256(programs.encode()).hexdigest()[:16] == "cd3284d93bf31e71"
+
+
+def test_programs_and_their_parts_have_no_race(command, results):
+    parts = [Random(1).choice(list(smaller(parse_case(each)))).id for each in ids(25)]
+    statuses = [each["status"] for each in on_sim(command, results, [*ids(60), *parts])]
+    assert set(statuses) <= {"pass", "unsupported"} and statuses.count("pass") > 75
+
+
+@pytest.mark.parametrize("left_out", ["fence", "quiet"])
+def test_the_simulator_notices_a_sync_that_the_ledger_forgets(
+    left_out, monkeypatch, command, results
+):
+    def forget(ledger, pe, ctx):
+        with monkeypatch.context() as patch:
+            patch.setattr(ledger._syncs, left_out, lambda *_: None)
+            real(ledger, pe, ctx)
+
+    real = getattr(Ledger, left_out)
+    monkeypatch.setattr(Ledger, left_out, forget)
+    found = on_sim(command, results, ids(25))
+    assert any("data race" in each["message"] for each in found)
+
+
+def test_an_id_keeps_some_operations():
+    whole = operations(parse_case("fuzz/host/pes=3,gen=1,program=8127"))
+    case = parse_case("fuzz/host/pes=3,program=8127,only=4+1+2+3")
+    assert case.id == "fuzz/host/pes=3,gen=1,only=1-4,program=8127"
+    assert operations(case) == whole[1:5]
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["run", "fuzz/host/pes=2,gen=2"], "gen takes a number from 1 to 1"),
+        (["run", "fuzz/host/pes=2,only=3-"], "such as 3+7-12"),
+        (["run", "fuzz"], "`shmemtest fuzz` draws them"),
+        (["fuzz", "put/host/pes=2"], "`shmemtest run` takes it"),
+        (["fuzz", "--duration", "soon"], "such as 90s, 10m or 8h"),
+        (["fuzz", "--duration", "1m30"], "such as 90s, 10m or 8h"),
+        (["run", "put", "--duration", "0"], "above 0"),
+        (["matrix", "smoke", "--duration", "31d"], "at most 30 days"),
+    ],
+)
+def test_bad_input(command, words, named):
+    code, text = command(*words)
+    assert code == 2 and named in text
