@@ -13,6 +13,8 @@ from shmemtest.backends.nvshmem.backend import Nvshmem
 from shmemtest.errors import Unavailable
 
 pytest_plugins = ["commands"]
+# Else each of thousands of commands and workers would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @dataclass

@@ -115,7 +115,7 @@ class Steering:
             reason = self._reason([Likeness.of(case)], (), case.id)
             self.avoided.update(filter(None, [reason]))
             return None if reason else case
-        reasons = self._reasons(case)
+        reasons = self._reasons(case) if self._entries or self._zones else {}
         self.avoided.update(filter(None, reasons.values()))
         if any(reasons.values()) and case.plain == "none":  # another flag may be all that it takes
             plainer = changed(case, plain="handover")
@@ -138,8 +138,6 @@ class Steering:
         """By the number of each operation: why it must go, or nothing."""
         return {
             op.number: self._reason(likenesses(op, case), self.names(op, flag=True), "", "fuzz")
-            if self._entries or self._zones
-            else ""
             for op in operations(case)
         }
 

@@ -19,6 +19,7 @@ MAX_DIMENSIONS = 4
 HANDLE_WORDS = 4  # room for any library's team or context handle
 HANDLE_KINDS = {"new": 0, "world": 1, "default": 1, "shared": 2, "invalid": 3}
 """What a handle's last word says of it, once a routine has written the handle."""
+_GUARD_NOISE = noise_bytes(0, 0, 1 << 20)  # each buffer takes a piece, which is quicker
 _SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
 _WINDOW = 1 << 20  # elements: the most that is derived at once, since gaps are derived too
 
@@ -52,9 +53,8 @@ class Buffer:
 
     def guards(self, pe: int) -> Array:
         """The bytes before it, then those after it."""
-        if ("guards", pe) not in self._kept:
-            self._kept["guards", pe] = noise_bytes(derive(~self.key, pe), 0, 2 * GUARD)
-        return self._kept["guards", pe]
+        start = derive(~self.key, pe) % (len(_GUARD_NOISE) - 2 * GUARD)
+        return _GUARD_NOISE[start : start + 2 * GUARD]
 
 
 @dataclass(eq=False, slots=True)  # never changed, but a frozen one takes four times as long to make
