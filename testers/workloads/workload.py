@@ -1,0 +1,93 @@
+"""What the workloads share: their rounds, and how one PE tells another that data has come."""
+
+from collections.abc import Callable
+
+from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester, View
+
+ELEMENT = "uint"
+"""Its arithmetic wraps round, so every result is exact, and one stale element spoils it."""
+ELEMENT_BYTES = 4
+ROUNDS = Axes(rounds=Axis((2,), full=(100,), low=1, high=1000), late=("nobody", "last"))
+NOTIFY = Axis(("flag", "signal"), routine=True)
+
+
+class Workload(Tester):
+    """Each group runs its own copy, for some rounds: fresh data through the same buffers.
+
+    A timed loop repeats one round, so a round must leave everything ready for the next.
+    """
+
+    concurrent = True
+    timings = ("latency",)
+
+    def prepare(self, group: Group, case: Case) -> Callable[[], None]:
+        """Make the buffers that last. The function that is returned writes one more round."""
+        raise NotImplementedError
+
+    def traffic(self, case: Case) -> tuple[int, float]:
+        """For timing: the bytes of one round, and the share of them that a PE sends."""
+        raise NotImplementedError
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds = case.rounds
+        for group in plan.groups():
+            one_round = self.prepare(group, case)
+            for _ in range(case.rounds):
+                if case.late == "last":
+                    group.on(plan.pes - 1).delay()
+                one_round()
+            group.everyone.quiet()
+
+    def measure(self, plan: Plan, case: Case) -> None:
+        nbytes, share = self.traffic(case)
+        for group in plan.timed(nbytes, bus_factor=share):
+            self.prepare(group, case)()
+            group.everyone.quiet()
+
+    def listed(self, case: Case) -> bool:
+        """Steps grow with the square of the PEs, so many groups go with few PEs."""
+        return case.pes**2 * case.groups <= 16 and super().listed(case)
+
+    def sized(self, values: dict[str, int], nbytes: int) -> int:
+        return int(super().sized({**values, "dtype": ELEMENT}, nbytes))
+
+
+class Notices:
+    """Words that tell a PE what has arrived. Each is set to the round's number, so none is reset.
+
+    A `flag` follows its data behind a fence. A `signal` travels with its data, in one call.
+    """
+
+    def __init__(self, group: Group, shape: tuple[int, ...], notify: str = "flag") -> None:
+        plan = group.plan
+        self._everyone, self._with_data = group.everyone, notify == "signal"
+        self._atomic = notify == "flag" and plan.level != "stream"  # a stream has no atomics
+        dtype = "int" if self._atomic else plan.contract.signal_type
+        self._round = plan.register(dtype, name="round", fill=0)
+        self.words = plan.buffer("notice", dtype, shape, fill=0)
+        self.rule = "SIG-1" if self._with_data else "ORD-1" if self._atomic else "ORD-3"
+        plan.ignore(self.words)
+
+    def next_round(self) -> None:
+        self._everyone.calc(self._round, "add", 1, into=self._round)
+
+    def put(self, me: Callers, dest: View, source: View, pe: int, word: View) -> None:
+        """Send data, and tell of it."""
+        if self._with_data:
+            me.put_signal(dest, source, source.size, word, self._round, "set", pe)
+        else:
+            me.put(dest, source, source.size, pe)
+            self.post(me, pe, word)
+
+    def post(self, me: Callers, pe: int, word: View) -> None:
+        """Tell of all that has been sent to `pe` so far."""
+        if self._atomic:
+            me.fence()
+            me.atomic_set(word, self._round, pe)
+        else:
+            me.quiet()
+            me.signal_op(word, self._round, "set", pe)
+
+    def wait(self, me: Callers, word: View) -> None:
+        wait = me.wait_until if self._atomic else me.signal_wait_until
+        wait(word, "ge", self._round)
