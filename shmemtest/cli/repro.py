@@ -91,23 +91,27 @@ class _Search:
             narrator.finding(self.best)
 
     def bundles(self, make: Callable[[Finding], Bundle]) -> list[Bundle]:
-        """Shrinking can make a race rarer, so the case as given is then kept in reserve."""
+        """The shortest first. Shrinking can make a race rarer, so the case as given comes last."""
         bundles = [make(self.best)]
+        if self._budget and not self.interrupted and (short := bundles[0].shortened()):
+            bundles.insert(0, short)
         if self.best is not self.first and self.best.intermittent:
             with suppress(Unprintable):
                 bundles.append(make(self.first))
         return bundles
 
     def verify(self, bundles: list[Bundle]) -> Bundle:
-        """The first whose program fails as its case does, or else the very first."""
+        """The first whose program fails as its case does, or else the first that is whole."""
         with self.interruptible():
             for number, bundle in enumerate(() if self.interrupted else bundles):
                 if number:
-                    self._narrator.say("Its program shows nothing; trying the case as given.")
+                    self._narrator.say("Its program shows nothing; trying a longer one.")
                 bundle.verify(self._tries, self._narrator)
                 if bundle.matches or not bundle.trials:
                     break
-        chosen = next((bundle for bundle in bundles if bundle.matches), bundles[0])
+        chosen = max(
+            bundles, key=lambda bundle: (bool(bundle.matches), not bundle.matches and bundle.whole)
+        )
         with self.interruptible():
             if not self.interrupted:
                 chosen.find_inheritance(self._narrator)

@@ -20,6 +20,7 @@ from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.inheritance import Inheritance, inheritance
 from shmemtest.repro.program import Program
+from shmemtest.repro.pruning import pruned
 from shmemtest.repro.script import Trial, script, source_name, staged
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
@@ -72,6 +73,7 @@ class Bundle:
     recipe: Recipe
     timeout: float
     source: str = ""
+    whole: bool = True  # it has all the steps of its case
     rounds: int = 1
     round_seconds: float = 0
     """At most what one more round adds to its time."""
@@ -100,6 +102,14 @@ class Bundle:
         recipe = recipe._replace(environment={n: v for n, v in told.items() if n not in secrets})
         bundle = cls(finding, library, plan, recipe, options.timeout, env=env)
         bundle._print(focusing.bearing_on(plan, finding.result))
+        return bundle
+
+    def shortened(self) -> "Bundle | None":
+        """Without the steps that its failure does not need. Only a trial can vouch for that."""
+        if self.recipe.foreign or not (plan := pruned(self.plan, self.finding.result)):
+            return None
+        bundle = replace(self, plan=plan, whole=False)
+        bundle._print(focusing.bearing_on(plan, self.finding.result))
         return bundle
 
     @property
@@ -170,7 +180,8 @@ class Bundle:
             self.round_seconds = max(seconds - once, seconds / _SLACK) / self.rounds
             affordable = int(_LOOP_SECONDS / self.round_seconds)
             rounds = min(_MORE_ROUNDS * self.rounds, _MOST_ROUNDS, affordable)
-        yield focusing.everything(self.plan, guards=True)._replace(rounds=self.rounds)
+        if self.whole:
+            yield focusing.everything(self.plan, guards=True)._replace(rounds=self.rounds)
 
     def _seconds(self) -> float:
         """The longest of the runs that went through all rounds, or zero."""

@@ -1,0 +1,93 @@
+"""Takes out of a plan the transfers, atomics and copies that its failure does not depend on.
+
+No rule lets one of those order anything but its own data, and every sync stays. So what is left
+is as legal as the whole, and must give the same values.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from math import inf, prod
+
+from shmemtest.plan.data import PlanData
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.steps import Block, Call, Copy, Repeat, Step, When, accesses
+from shmemtest.repro.focus import bearing_on
+from shmemtest.suite.result import Result
+
+_Span = tuple[Buffer, float, float]
+
+
+def pruned(plan: PlanData, result: Result) -> PlanData | None:
+    """With only the checks that bear on the failure. None if every step is needed."""
+    failure, focus = result.failure, bearing_on(plan, result)
+    if not failure or failure.kind not in ("wrong", "judged", "crash", "timeout") or plan.timing:
+        return None
+    checked = [each.view for each in focus.expectations]
+    checked += [view for predicate in focus.predicates for view in predicate.views]
+    needed: defaultdict[Buffer, set[_Span]] = defaultdict(set)
+
+    def need(spans: Iterable[_Span]) -> None:
+        for span in spans:
+            needed[span[0]].add(span)
+
+    def matters(step: Step) -> bool:
+        ended_in = isinstance(step, Call) and plan.contract.names[step.routine] == failure.routine
+        if not _only_moves_data(step) or (ended_in and not checked):
+            return True
+        return any(
+            buffer.pointer or any(start < b and a < stop for _, a, b in needed[buffer])
+            for buffer, start, stop in _spans(step, accesses(step)[1])
+        )
+
+    need(_spans(None, checked))
+    spare = dict.fromkeys(plan.steps())
+    while kept := list(filter(matters, spare)):
+        for step in kept:
+            need(_spans(step, _touched(step)))
+            del spare[step]
+    if not spare:
+        return None
+
+    def without_spare(steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            if isinstance(step, Block):
+                body = tuple(without_spare(step.body))
+                counts = isinstance(step, Repeat) and needed[step.counter.buffer]
+                if body or counts or not isinstance(step, Repeat | When):
+                    yield replace(step, body=body)
+            elif step not in spare:
+                yield step
+
+    phases = [
+        replace(phase, lanes={key: list(without_spare(lane)) for key, lane in phase.lanes.items()})
+        for phase in plan.phases
+    ]
+    return replace(
+        plan, phases=phases, expectations=focus.expectations, predicates=focus.predicates
+    )
+
+
+def _only_moves_data(step: Step) -> bool:
+    return isinstance(step, Copy) or (
+        isinstance(step, Call) and step.routine.traits.kind in ("transfer", "atomic")
+    )
+
+
+def _touched(step: Step) -> list[View]:
+    read, written = accesses(step)
+    return read if isinstance(step, Repeat) else read + written
+
+
+def _spans(step: Step | None, views: Iterable[View]) -> Iterator[_Span]:
+    """A view may only say where a call begins; then all the rest of its buffer counts."""
+    arguments = step.arguments() if isinstance(step, Call) else ()
+    sizes = [arg for _, kind, arg in arguments if kind in ("size", "stride")]
+    extent = prod(abs(size) if isinstance(size, int) else inf for size in sizes)
+    for view in views:
+        if view.index or min(view.strides, default=0) < 0:
+            yield view.buffer, -inf, inf
+        else:
+            yield view.buffer, view.offset, view.offset + view.span if extent <= view.span else inf
+        registers = (view.index[0] if view.index else None, view.buffer.pointer)
+        yield from _spans(None, filter(None, registers))
