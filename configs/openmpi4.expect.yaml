@@ -3,10 +3,17 @@ schema: 1
 library: Open MPI
 versions: "4"
 expect:
-  - reason: Of OpenSHMEM 1.4's atomics for fixed-width types, only the bitwise ones exist.
+  - reason: &absent Of OpenSHMEM 1.4's atomics for fixed-width types, only the bitwise ones exist.
     tester: [atomic, atomic_contention]
-    dtype: [int32, int64, uint32, uint64, size, ptrdiff]
+    dtype: &typedefs [int32, int64, uint32, uint64, size, ptrdiff]
     op: [add, compare_swap, fetch, fetch_add, fetch_inc, inc, set, swap]
+    spelling: [typed, cxx]
+    status: fail
+  - reason: *absent
+    tester: prototype
+    dtype: *typedefs
+    call: [atomic_add, "atomic_*swap", atomic_fetch, atomic_fetch_add, "atomic_*inc", atomic_set]
+    spelling: [typed, cxx]
     status: fail
 
   # The version cannot tell builds apart: conda-forge's of the same release is right.
@@ -22,11 +29,13 @@ expect:
   - {<<: *bitwise, remote: static, ctx: default, peer: self}
   - {<<: *bitwise, remote: static, ctx: default, pes: 1}
 
-  - reason: compare_swap on a 32-bit integer overwrites the stack, and the PE aborts.
+  - &stack
+    reason: compare_swap on a 32-bit integer overwrites the stack, and the PE aborts.
     tester: [atomic, atomic_contention]
     op: compare_swap
     dtype: [int, uint]
     status: crash
+  - {<<: *stack, dtype: [int32, uint32], spelling: generic}
 
   - &signed
     reason: test and wait_until compare unsigned variables as signed.
@@ -113,3 +122,20 @@ expect:
     status: crash
     race: true
   - {reason: *serialized, during: stop, threads: "yes", status: crash, race: true}
+
+  - reason: The generic g and atomic fetch do not compile on a pointer to const.
+    tester: prototype
+    call: [g, atomic_fetch]
+    spelling: [generic, deprecated_generic]
+    status: fail
+
+  - reason: There is no mpp/shmemx.h.
+    tester: header
+    file: mpp_shmemx
+    status: fail
+
+  - reason: The deprecated _SHMEM_VENDOR_STRING is not defined.
+    tester: constant
+    constant: vendor_string
+    underscore: "yes"
+    status: fail

@@ -47,3 +47,25 @@ expect:
     status: timeout
     arguable: true
     witness: lock_handover/host/pes=2,call=test_lock,remote=static
+
+  - reason: The generic g and atomic fetch do not compile on a pointer to const.
+    tester: prototype
+    call: [g, atomic_fetch]
+    spelling: [generic, deprecated_generic]
+    status: fail
+
+  - reason: There is no mpp/shmemx.h.
+    tester: header
+    file: mpp_shmemx
+    status: fail
+
+  - reason: The deprecated _SHMEM_VENDOR_STRING is not defined.
+    tester: constant
+    constant: vendor_string
+    underscore: "yes"
+    status: fail
+
+  - reason: The active-set shmem_sync exists only as a C11 macro, so C++ cannot call it.
+    routine: shmem_sync
+    spelling: cxx
+    status: fail

@@ -64,3 +64,14 @@ expect:
     payload: ">=1M"
     status: fail
     race: true
+
+  - reason: The generic puts, gets and g do not compile if their source is a pointer to const.
+    tester: prototype
+    call: [put, get, put_nbi, get_nbi, iput, iget, g]
+    spelling: generic
+    status: fail
+
+  - reason: There is no pshmem.h, unless it was configured with --enable-profiling.
+    tester: header
+    file: pshmem
+    status: fail

@@ -18,7 +18,7 @@ from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial, Subset
 from shmemtest.plan.memory import HANDLE_KINDS, LAYOUTS, View
 from shmemtest.plan.patterns import Operands
 from shmemtest.plan.plan import Callers, Group, Plan
-from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, family_types
+from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, families, family_types
 from shmemtest.plan.rules import define_rule
 from shmemtest.plan.teams import TEAM_SHAPES, Team, team_members
 from shmemtest.plan.values import fold
@@ -61,6 +61,7 @@ __all__ = [
     "Unsupported",
     "View",
     "define_rule",
+    "families",
     "family_types",
     "fold",
     "team_members",

@@ -1,6 +1,8 @@
 """Reaching a PE without its help: through a pointer, or while it stays out of the library."""
 
-from shmemtest.api import Axes, Case, Plan, Seen, Tester
+from typing import Any
+
+from shmemtest.api import Axes, Axis, Case, Plan, Seen, Tester
 
 from .common import PEERS, only_pes, peer_of
 from .one_sided import REMOTE_MEMORY, SCALAR_LEVELS, OneSided
@@ -98,3 +100,30 @@ class Progress(Tester):
             return f"{case.call} on {case.remote} memory {outcome} while its target slept"
 
         plan.observe(describe, waited, on=0, rule="GEN-7")
+
+
+class Inert(Tester):
+    """The old cache routines and pcontrol change no data, and leave the library working."""
+
+    name = "inert"
+    subjects = (
+        *("pcontrol", "set_cache_inv", "clear_cache_inv", "udcflush"),
+        *("set_cache_line_inv", "clear_cache_line_inv", "udcflush_line"),
+    )
+    levels = ("host",)
+    axes = Axes(call=Axis(subjects, routine=True), pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone = plan.group().everyone
+        source, dest = plan.source("mem", 64), plan.dest("mem", (2, 64))
+        for turn in range(2):
+            everyone.put(dest[turn], source, 64, lambda pe: (pe + 1) % plan.pes)
+            everyone.barrier_all()
+            arguments: list[Any] = (
+                [turn] if case.call == "pcontrol" else [dest[turn]] * ("line" in case.call)
+            )
+            everyone.call(case.call, *arguments)
+            seen = everyone.snapshot(dest[turn])
+            plan.expect(
+                seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-2"
+            )

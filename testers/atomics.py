@@ -136,6 +136,9 @@ class Atomic(AtomicTester):
         "Host_Amo_Add": "host/op=add",
     }
 
+    def plain_family(self, case: Case) -> str:
+        return family_of(case)
+
     def objection(self, case: Case) -> str | None:
         if case.nbi and case.timing == "bandwidth":
             return "a non-blocking atomic is timed only for latency"

@@ -146,3 +146,6 @@ class TeamSync(TeamMeeting):
     subjects = ("team_sync", "set_sync")
     completes = False
     aliases = {"TeamWAVESync": "wave", "TeamWGSync": "wg"}
+
+    def plain_family(self, case: Case) -> str:
+        return "team_sync" if case.via == "team" else "set_sync"

@@ -21,6 +21,9 @@ class BlockStrided(OneSided):
         **PLACEMENT,
     )
 
+    def plain_family(self, case: Case) -> str:
+        return self.name
+
     def rows(self, plan: Plan, case: Case, side: str) -> View:
         """The `source` or `dest`: a row for each block, with its gap."""
         shape = (case.count, case.block + case.values[f"{side}_gap"])

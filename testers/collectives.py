@@ -114,6 +114,9 @@ class DataCollective(Collective):
     stacks = True
     axes = Axes(**DATA_AXES)
 
+    def plain_family(self, case: Case) -> str:
+        return self.subjects[0] if self.subjects and case.via == "team" else ""
+
     def listed(self, case: Case) -> bool:
         return (case.via != "set" or case.dtype in _WORD_TYPES) and super().listed(case)
 
@@ -254,6 +257,9 @@ class Reduce(Collective):
     subjects = tuple(f"{form}{op}_reduce" for form in ("", "set_") for op in REDUCE_OPS)
     axes = Axes(**REDUCE_AXES, in_place=Axis((False, True), hard=(False, True, False)))
     aliases = {"allreduce": "", "TeamReduction": "wg", "ReduceOnStream": "stream"}
+
+    def plain_family(self, case: Case) -> str:
+        return f"set_{case.op}_reduce" if case.via == "set" else f"{case.op}_reduce"
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         return exchanges.reduce(case.op, case.in_place)

@@ -82,6 +82,9 @@ class Malloc(HeapTester):
         hint=("none", "atomics_remote", "signal_remote"),
     )
 
+    def plain_family(self, case: Case) -> str:
+        return str(case.call)
+
     def objection(self, case: Case) -> str | None:
         if case.call != "malloc_with_hints" and case.hint != "none":
             return "only malloc_with_hints takes a hint"
@@ -166,6 +169,9 @@ class Free(HeapTester):
     name = "free"
     axes = Axes(count=Axis((17, 4099), low=1))
 
+    def plain_family(self, case: Case) -> str:
+        return self.name
+
     def build(self, plan: Plan, case: Case) -> None:
         everyone, size = plan.group().everyone, case.count
         sources = plan.source("mem", (4, size))
@@ -193,6 +199,9 @@ class Realloc(HeapTester):
         hemmed_in=SWITCH,
         pes=only_pes(2, 3),
     )
+
+    def plain_family(self, case: Case) -> str:
+        return self.name
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, old, new = plan.group().everyone, case.count, case.new_count

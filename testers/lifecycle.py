@@ -18,11 +18,17 @@ class Init(Tester):
     levels = ("host",)
     axes = Axes(pes=only_pes(2, 1, 3))
 
+    def listed(self, case: Case) -> bool:
+        return case.spelling in ("typed", "deprecated")  # no other starts the library differently
+
+    def plain_family(self, case: Case) -> str:
+        return "my_pe"
+
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
         return {"founding": {}}
 
     def build(self, plan: Plan, case: Case) -> None:
-        plan.own_launch()
+        plan.own_launch(start_pes=case.spelling == "deprecated")
         plan.checks("GEN-9")
         everyone = plan.group().everyone
         source, dest = plan.source("mem", 8), plan.dest("mem", 8)
@@ -59,8 +65,11 @@ class GlobalExit(Tester):
     levels = ("host",)
     axes = Axes(caller=Axis(("last", "first", "all"), quick=("last",)), pes=only_pes(2, 3))
 
+    def plain_family(self, case: Case) -> str:
+        return self.name
+
     def listed(self, case: Case) -> bool:
-        return bool((case.pes == 3) == (case.caller == "first"))
+        return bool((case.pes == 3) == (case.caller == "first")) and case.spelling != "cxx"
 
     def build(self, plan: Plan, case: Case) -> None:
         world, everyone = plan.world, plan.group().everyone
@@ -84,6 +93,9 @@ class PeNumbers(Tester):
     name = "pe_numbers"
     subjects = ("my_pe", "n_pes")
     levels = ("host", "thread")
+
+    def plain_family(self, case: Case) -> str:
+        return "my_pe"
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone = plan.group().everyone

@@ -66,6 +66,9 @@ class Transfer(OneSided):
     remote_side: str
     rule: str
 
+    def plain_family(self, case: Case) -> str:
+        return self.family(case)
+
     def family(self, case: Case) -> str:
         return str(case.values.get("call", self.name))
 
@@ -224,6 +227,9 @@ class Element(OneSided):
         peer=PEERS,
         remote=REMOTE_MEMORY,
     )
+
+    def plain_family(self, case: Case) -> str:
+        return self.name
 
     def elements(self, plan: Plan, case: Case, name: str) -> View:
         return plan.buffer(name, case.dtype, 2 if case.timed else 6, space=case.remote)[1::2]

@@ -30,6 +30,9 @@ class Scan(Collective):
         pes=Axis((2, 1, 3, 4), hard=(3,), quick=(2, 3), low=1, high=256),  # exscan adds from 3
     )
 
+    def plain_family(self, case: Case) -> str:
+        return str(case.call)
+
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         reduction = exchanges.reduce("sum", case.in_place)
         team, source = reduction.team, reduction.source

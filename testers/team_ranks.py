@@ -59,6 +59,9 @@ class SignalUpdate(Tester):
         remote=REMOTE_MEMORY,
     )
 
+    def plain_family(self, case: Case) -> str:
+        return str(case.call)
+
     def objection(self, case: Case) -> str | None:
         if case.ctx == "default" and case.team != "world":
             return "the default context belongs to the world"

@@ -114,6 +114,9 @@ def spare_byte(plan: Plan) -> tuple[View, View]:
 class WatchOne(Watching):
     rule = "WAIT-1"
 
+    def plain_family(self, case: Case) -> str:
+        return self.name
+
     def dtype(self, plan: Plan, case: Case) -> str:
         return str(case.dtype)
 
@@ -297,6 +300,9 @@ class WatchMany(Watching):
         ),
         remote=BOTH_MEMORIES,
     )
+
+    def plain_family(self, case: Case) -> str:
+        return f"{self.name.removesuffix('_many')}_{case.form}" + "_vector" * bool(case.vector)
 
     def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
         variables = Variables(watchers, case, cmp)

@@ -14,7 +14,7 @@ from shmemtest.backends.recipe import Recipe
 from shmemtest.backends.variables import NAME
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import Startup
+from shmemtest.plan.data import Snippet, Startup
 from shmemtest.plan.routines import Routine
 
 Progress = Callable[[str, int, int], None]
@@ -149,6 +149,10 @@ class Backend(ABC):
             self.will_time(timed)
             self._built = routines, self.build(routines, progress)
         return self._built[1]
+
+    def refusals(self, snippets: Collection[Snippet]) -> dict[Snippet, str]:
+        """Those that do not compile, and why. For a contract with `c_headers`."""
+        raise NotImplementedError
 
     @abstractmethod
     def launch(self, job: Job) -> AbstractContextManager[Processes | Simulation]:

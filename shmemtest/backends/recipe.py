@@ -9,6 +9,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DType
 from shmemtest.plan.memory import Tile
 from shmemtest.plan.routines import Routine
+from shmemtest.plan.spellings import call_text
 
 _CONSTANT_STEMS = {
     "sig_op": "SIGNAL",
@@ -48,7 +49,7 @@ class Syntax:
 
     def call(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
         """The call's expression. The arguments are the routine table's, by name and in order."""
-        return f"{name}({', '.join(arguments.values())})"
+        return call_text(routine, name, arguments)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,15 @@ from shmemtest.plan import steps as s
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES, signed
 from shmemtest.plan.memory import GUARD, SPACES, View
-from shmemtest.plan.routines import CONSTANTS, FAMILIES, INTEGER_KINDS, LEVELS, REDUCE_OPS, Routine
+from shmemtest.plan.routines import (
+    CONSTANTS,
+    FAMILIES,
+    INTEGER_KINDS,
+    LEVELS,
+    REDUCE_OPS,
+    SPELLINGS,
+    Routine,
+)
 from shmemtest.plan.steps import CALC_OPS, Condition, Phase, Step
 
 
@@ -33,7 +41,8 @@ class Op(IntEnum):
 FIRST_ROUTINE = 16
 PHASE_KINDS = ("host", "stream", "kernel")
 _FAMILIES, _TYPES = tuple(FAMILIES), ("", *DTYPES)
-ROUTINE_LIMIT = FIRST_ROUTINE + len(_FAMILIES) * len(_TYPES) * 2 * len(LEVELS)
+_FORMS = (*((level, "typed") for level in LEVELS), *(("host", each) for each in SPELLINGS[1:]))
+ROUTINE_LIMIT = FIRST_ROUTINE + len(_FAMILIES) * len(_TYPES) * 2 * len(_FORMS)
 
 
 class WirePhase(NamedTuple):
@@ -94,14 +103,14 @@ class Tables(NamedTuple):
 @cache
 def routine_number(routine: Routine) -> int:
     number = _FAMILIES.index(routine.family) * len(_TYPES) + _TYPES.index(routine.type)
-    return FIRST_ROUTINE + (number * 2 + routine.ctx) * len(LEVELS) + LEVELS.index(routine.level)
+    return FIRST_ROUTINE + (number * 2 + routine.ctx) * len(_FORMS) + _FORMS.index(routine[3:])
 
 
 @cache
 def routine_with_number(number: int) -> Routine:
-    rest, level = divmod(number - FIRST_ROUTINE, len(LEVELS))
+    rest, form = divmod(number - FIRST_ROUTINE, len(_FORMS))
     family, dtype = divmod(rest // 2, len(_TYPES))
-    return Routine(_FAMILIES[family], _TYPES[dtype], bool(rest % 2), LEVELS[level])
+    return Routine(_FAMILIES[family], _TYPES[dtype], bool(rest % 2), *_FORMS[form])
 
 
 def place(plans: Sequence[PlanData]) -> list[dict[str, int]]:

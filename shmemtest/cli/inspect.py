@@ -16,6 +16,7 @@ from shmemtest.run.interrupts import catch_interrupts
 @click.option("--axes", "show_axes", is_flag=True, help="Print the testers' axes and values.")
 def list_(**given: Any) -> None:
     """List the testers, or the selected testers' cases."""
+    from shmemtest.backends.openshmem.names import owed_contract
     from shmemtest.cli.arguments import selection_from
     from shmemtest.report import catalogue
     from shmemtest.suite.selection import select, selected_testers, validate
@@ -25,7 +26,8 @@ def list_(**given: Any) -> None:
     if given["show_axes"]:
         catalogue.print_axes(selected_testers(selection))
     elif given["selectors"] or given["cases"]:
-        click.echo("".join(f"{case.id}\n" for case in select(selection)), nl=False)
+        cases = select(selection, contract=owed_contract())
+        click.echo("".join(f"{case.id}\n" for case in cases), nl=False)
     else:
         catalogue.print_testers(selected_testers(selection))
 

@@ -79,7 +79,8 @@ class Campaign(Observer):
 
     def _build(self, levels: set[str]) -> None:
         """Once for all launches, and before the clock starts."""
-        routines = [each for each in self._library.contract.names if each.level in levels]
+        names = self._library.contract.names
+        routines = [each for each in names if each.level in levels and each.spelling == "typed"]
         self._backend.get_ready(frozenset(routines), frozenset(), self._line.progress)
         self.report.seconds["build"] = time.monotonic() - self._started
 

@@ -10,7 +10,7 @@ from shmemtest.errors import BadInput, Unsupported
 from shmemtest.fuzz.dice import Dice
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
-from shmemtest.suite.axes import Axis
+from shmemtest.suite.axes import SPELLING, Axis
 from shmemtest.suite.selection import Selection, Space, spaces
 from shmemtest.suite.tester import Case
 
@@ -32,6 +32,7 @@ class Draws:
         found = spaces(selection, library.contract.levels)
         if not selection.selectors:  # an option then also says which testers are meant
             found = [each for each in found if asked <= each.tester.axes_at(each.level).keys()]
+        found = [each for each in found if not each.tester.compiles]
         self._programs = [each for each in found if each.tester.generated and not self._sizes]
         self._points = [each for each in found if not each.tester.generated]
         if not (self._programs or self._points):
@@ -84,6 +85,8 @@ class Draws:
     def _point(self, space: Space, pes: int) -> Case | None:
         tester, level, given = space
         axes = {name: axis for name, axis in tester.axes_at(level).items() if name != "timing"}
+        if "spelling" not in given:  # most calls have few of them
+            axes = {name: axis for name, axis in axes.items() if axis is not SPELLING}
         if not (axes["pes"].low <= pes <= axes["pes"].high and self._shares_a_launch(space)):
             return None
         for _ in range(_TRIES):

@@ -17,6 +17,10 @@ class Contract:
     withheld: Mapping[str, str] = field(default_factory=dict)
     """Why something is not on offer, by `family`, `level:family`, or a named constant such as
     `sig_op=add`. These are never composed."""
+    c_headers: bool = False
+    """Whether it has OpenSHMEM's own headers, against which snippets can be compiled."""
+    undeclared: tuple[str, ...] = ()
+    """Those of `names` that it owes, but that its headers lack."""
     supplied: tuple[str, ...] = ()
     """Families in `names` that the backend adds because the library has none. Plans lean on them,
     but they are never under test, make no level and count as no coverage."""
@@ -72,6 +76,10 @@ class Contract:
     def levels(self) -> tuple[str, ...]:
         offered = {routine.level for routine in self.own_names}
         return tuple(level for level in LEVELS if level in offered)
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        return frozenset(routine.spelling for routine in self.names)
 
     @cached_property
     def types(self) -> frozenset[str]:

@@ -40,6 +40,19 @@ class Startup(NamedTuple):
     alone: bool = False  # a launch to itself, whose start and end are part of the check
     exit_codes: tuple[int, ...] = ()  # the plan ends the job, with one of these statuses
     heap_size: str = ""  # the library's heap-size setting, verbatim
+    start_pes: bool = False  # by that deprecated call, after which a program need not finalize
+
+
+class Snippet(NamedTuple):
+    """Definitions that must compile after one of the library's headers. They are never run."""
+
+    names: tuple[str, ...]  # of the library's, which they use
+    code: str
+    rule: str
+    header: str = "shmem.h"
+    suffix: str = "c"  # or cpp
+    strict: bool = False  # as ISO C11 or C++11, without extensions
+    family: str = ""  # of the routines that they call
 
 
 class Timing(NamedTuple):
@@ -66,6 +79,8 @@ class PlanData:
     startup: Startup = field(default_factory=Startup)
     timing: Timing | None = None
     rounds: int = 0
+    spelling: str = "typed"  # of the calls under test
+    snippet: Snippet | None = None  # in place of any phases
 
     @property
     def world(self) -> range:
@@ -94,6 +109,8 @@ class PlanData:
 
     def checked_rules(self) -> set[str]:
         """Those with something behind them that can fail. A status vouches for no other rule."""
+        if self.snippet:
+            return {self.snippet.rule}
         own = {
             each.rule for each in self.expectations if each.values and each.pes and each.view.size
         }

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from shmemtest.errors import Unsupported
 from shmemtest.plan.contents import Contents, Pes, as_pes
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import PlanData, Startup, Timing
-from shmemtest.plan.routines import DEVICE_LEVELS
+from shmemtest.plan.data import PlanData, Snippet, Startup, Timing
+from shmemtest.plan.prototypes import caller, declared_forms
+from shmemtest.plan.routines import DEVICE_LEVELS, Routine
 from shmemtest.plan.steps import Phase
 from shmemtest.plan.teams import Team, team_members
 from shmemtest.plan.writer import StepWriter
@@ -54,9 +55,11 @@ class Plan(Contents):
         iterations: int = 1,
         samples: int = 1,
         windowed: bool = False,
+        spelling: str = "typed",
     ) -> None:
         super().__init__(contract, pes, level, key)
         self.iterations, self.samples, self._windowed = iterations, samples, windowed
+        self._data.spelling = spelling
         self.rounds = 0
         """Set by a race tester: how often the race is run."""
         self._setup, self._teardown = Phase("host", "host"), Phase("host", "host")
@@ -141,9 +144,42 @@ class Plan(Contents):
     def _has_only_active_sets(self) -> bool:
         return self.contract.offers("set_barrier") and not self.contract.offers("team_sync")
 
-    def own_launch(self, *, exit_codes: tuple[int, ...] = (), heap_size: str = "") -> None:
+    def own_launch(
+        self, *, exit_codes: tuple[int, ...] = (), heap_size: str = "", start_pes: bool = False
+    ) -> None:
         """Run alone, and check that the library starts and ends well, or with an exit code."""
-        self._data.startup = Startup(self._data.startup.threads, True, exit_codes, heap_size)
+        self._data.startup = Startup(
+            self._data.startup.threads, True, exit_codes, heap_size, start_pes
+        )
+
+    def compiles(
+        self,
+        name: str,
+        code: str = "",
+        *,
+        rule: str,
+        header: str = "shmem.h",
+        language: str = "c",
+        strict: bool = False,
+    ) -> None:
+        """The whole plan: these definitions, which check `name`, compile as `c` or `cxx`."""
+        self._compile(Snippet((name,), code, rule, header, strict=strict), language)
+
+    def declares(self, family: str, dtype: str, *, rule: str) -> None:
+        """The whole plan: the routine, in the case's spelling, has its standard prototype."""
+        contract, spelling = self.contract, self._data.spelling
+        forms = declared_forms(contract, Routine(family, dtype, spelling=spelling))
+        names = tuple(dict.fromkeys(contract.names[form] for form in forms))
+        code = "\n\n".join(caller(contract, form) for form in forms)
+        self._compile(Snippet(names, code, rule, family=family), spelling)
+
+    def _compile(self, snippet: Snippet, language: str) -> None:
+        if not self.contract.c_headers:
+            raise Unsupported("the library does not have OpenSHMEM's C headers")
+        if language == "cxx" and "cxx" not in self.contract.spellings:
+            raise Unsupported("the library's compiler takes no C++")
+        self.checks(snippet.rule)
+        self._data.snippet = snippet._replace(suffix="cpp" if language == "cxx" else "c")
 
 
 def written(plan: Plan) -> PlanData:

@@ -849,6 +849,55 @@ class RoutineMethods:
         """
         return self.call("test_lock", lock, **kw)
 
+    def set_cache_inv(self, /, **kw: Unpack[Options]) -> View:
+        """Manage a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("set_cache_inv", **kw)
+
+    def clear_cache_inv(self, /, **kw: Unpack[Options]) -> View:
+        """Manage a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("clear_cache_inv", **kw)
+
+    def udcflush(self, /, **kw: Unpack[Options]) -> View:
+        """Manage a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("udcflush", **kw)
+
+    def set_cache_line_inv(self, pointer: Memory, /, **kw: Unpack[Options]) -> View:
+        """Manage one line of a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("set_cache_line_inv", pointer, **kw)
+
+    def clear_cache_line_inv(self, pointer: Memory, /, **kw: Unpack[Options]) -> View:
+        """Manage one line of a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("clear_cache_line_inv", pointer, **kw)
+
+    def udcflush_line(self, pointer: Memory, /, **kw: Unpack[Options]) -> View:
+        """Manage one line of a cache that is coherent anyway. It was removed in OpenSHMEM 1.5.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("udcflush_line", pointer, **kw)
+
+    def pcontrol(self, level: Integer, /, **kw: Unpack[Options]) -> View:
+        """Tell a profiler how much to record. The library itself does nothing.
+
+        Levels: host. From OpenSHMEM 1.5.
+        """
+        return self.call("pcontrol", level, **kw)
+
     def team_split_strided(self, parent: Handle, start: Integer, stride: Integer, size: Integer, config: Integer, team_out: Memory, /, **kw: Unpack[Options]) -> View:
         """Make a team of `size` members of `parent`, `stride` apart from `start`.
 

@@ -15,6 +15,9 @@ from shmemtest.plan import dtypes as t
 LEVELS = ("host", "stream", "thread", "wave", "wg")
 DEVICE_LEVELS = ("thread", "wave", "wg")
 LEVEL_ALIASES = {"warp": "wave", "wavefront": "wave", "block": "wg", "workgroup": "wg"}
+SPELLINGS = ("typed", "generic", "cxx", "deprecated", "deprecated_generic", "vendor")
+"""The ways to name a host routine: `shmem_long_atomic_fetch_add`; its C11 name; a call from C++;
+`shmem_long_fadd`; `shmem_fadd`; and a name that only some library has."""
 
 # Named constants travel as their index here; each dialect maps them to its library's values.
 CONSTANTS = {
@@ -59,9 +62,7 @@ class Family:
     """One signature. Its name is taken apart here and nowhere else."""
 
     name: str
-    kind: (
-        str  # transfer, signal, atomic, ordering, sync, collective, wait, lock, other or extension
-    )
+    kind: str  # the table in which it stands: transfer, atomic, wait and so on
     summary: str
     params: tuple[Param, ...]
     result: str | None  # value (T), signal_value, int, size, pointer, or status (zero on success)
@@ -95,6 +96,7 @@ class Routine(NamedTuple):
     type: str = ""
     ctx: bool = False
     level: str = "host"
+    spelling: str = "typed"
 
     def __str__(self) -> str:
         return "_".join(part for part in ("ctx" * self.ctx, self.type, self.family) if part)
@@ -169,6 +171,11 @@ def standard_name(routine: Routine) -> str:
     elif routine.type:
         name = f"{routine.type}_{name}"
     return "ctx_" * routine.ctx + name
+
+
+def families() -> tuple[str, ...]:
+    """The names of those in OpenSHMEM itself."""
+    return tuple(name for name, family in FAMILIES.items() if family.since)
 
 
 def family_types(family: str) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ _LABELS = {
     "shared GPU": "the PEs share one GPU, so bandwidth is its memory's, not a link's",
     "simulator": "run on a CPU simulator, so these figures are not a device's",
 }
+_UNCALLED_NAMED = 30
 _SHOWN_NAMES = 4
 
 
@@ -126,6 +127,13 @@ def coverage_text(report: Report) -> str:
     pairs = len(report.coverage.get("pairs_reached", ()))
     reached = f"; reached {counted(pairs, 'pair')} of features" * bool(pairs)
     return f"{routines}; {rules}{reached}." if called else ""
+
+
+def uncalled_text(report: Report) -> str:
+    """Where a run came near to calling all routines, the rest."""
+    called, idle = (report.coverage.get(f"routines_{key}", ()) for key in ("called", "not_called"))
+    few = 0 < len(idle) <= min(_UNCALLED_NAMED, len(called))
+    return f"Not called: {', '.join(idle)}." if few else ""
 
 
 def facts(report: Report) -> dict[str, str]:

@@ -67,6 +67,7 @@ def print_heading(console: Console, report: Report, name: str = "") -> None:
 def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
     """`headed`: the caller has printed the heading of a lone setup already."""
     parts = shown = report.parts()
+    told: set[str] = set()
     if len(parts) > MANY_SETUPS:
         shown = _telling(parts)
     for name, part in shown.items():
@@ -79,11 +80,11 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             _print_drawn(console, part)
         elif any(not bench or "timing=" not in result.id for result in part.results):
             _print_rows(console, rows(part.results))
-        _print_known(console, part)
+        _print_known(console, part, told)
         _print_observations(console, part.results)
         _print_skips(console, part.results)
         if coverage := summary.coverage_text(part):
-            say(console, coverage, "dim")
+            say(console, f"{coverage} {summary.uncalled_text(part)}", "dim")
         _print_failures(console, part.results)
         if report.setups and part.results:
             console.print()
@@ -132,12 +133,14 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     say(console, comparison.verdict(), "bold red" if comparison.exit_code() else "bold")
 
 
-def _print_known(console: Console, report: Report) -> None:
+def _print_known(console: Console, report: Report, told: set[str]) -> None:
+    """`told` has the unmatched entries that an earlier setup has shown."""
     for cause in causes(report.results, ["xfail"]):
         say(console, f"{len(cause.results):,} xfail: {cause.first.reason}", "yellow")
     if report.unmatched:
         say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
-        for text in report.unmatched[:_SHOWN_CAUSES]:
+        for text in [text for text in report.unmatched if text not in told][:_SHOWN_CAUSES]:
+            told.add(text)
             say(console, text, "dim", indent=2)
 
 

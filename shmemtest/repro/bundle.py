@@ -19,6 +19,7 @@ from shmemtest.repro import focus as focusing
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.inheritance import Inheritance, inheritance
+from shmemtest.repro.languages import in_language, snippet_program
 from shmemtest.repro.program import Program
 from shmemtest.repro.pruning import pruned
 from shmemtest.repro.script import Trial, script, source_name, staged
@@ -96,7 +97,7 @@ class Bundle:
             raise Unprintable(f"backend {backend.name} has no stand-alone form")
         if recipe.foreign:
             plan = _foreign_plan(finding, recipe, options.seed, iterations)
-        env = backend.settings.env
+        recipe, env = in_language(recipe, plan), backend.settings.env
         told = backend.inherited | backend.with_env(recipe.environment, plan.startup)
         secrets = {n for n, v in (backend.inherited | dict(env)).items() if looks_secret(n, v)}
         recipe = recipe._replace(environment={n: v for n, v in told.items() if n not in secrets})
@@ -207,6 +208,11 @@ class Bundle:
 
     def _print(self, focus: Focus) -> None:
         syntax, result = self.recipe.syntax, self.finding.result
+        if self.plan.snippet:
+            heading = [f"{self._title}.", result.message, self._rule]
+            heading.append(f"{SIGNATURE} from case {result.id}")
+            self.source = snippet_program(self.plan.snippet, heading)
+            return
         if isinstance(syntax, GpuSyntax):
             program: Program = GpuProgram(self.plan, syntax, focus)
         elif isinstance(syntax, SimulatorSyntax):
@@ -286,7 +292,8 @@ class Bundle:
         if result.status == "pass":
             return f"An example of {names}"
         if result.unbuilt:
-            return f"{self._name}: a call of {names} does not build"
+            use = "use" if self.plan.snippet else "call"
+            return f"{self._name}: a {use} of {names} does not build"
         return f"{self._name}: {what[result.status]} {names}"
 
     @property

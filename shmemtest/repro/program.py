@@ -105,10 +105,9 @@ class Program:
         lines = [f"#include <{name}>" for name in (*self.syntax.includes, *early, *standard)]
         lines += self.syntax.preamble
         on_sets = any(call.routine.traits.on_set for call in self.plan.calls())
-        if self.plan.contract.version >= "1.5" and on_sets:
-            lines.append(
-                '#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // active sets'
-            )
+        if (self.plan.contract.version >= "1.5" and on_sets) or "deprecated" in self.plan.spelling:
+            pragma = '#pragma GCC diagnostic ignored "-Wdeprecated-declarations"'
+            lines.append(pragma + " // active sets" * on_sets)
         lines += ["", *self.globals(code), *code.splitlines()]
         return "\n".join(
             [*comment(heading), *(each for line in lines for each in wrapped(line)), ""]
@@ -168,7 +167,7 @@ class Program:
 
     def start(self) -> list[str]:
         name = self.syntax.name
-        lines = [f"{name('init')}();"]
+        lines = ["start_pes(0);" if self.plan.startup.start_pes else f"{name('init')}();"]
         if self.plan.startup.threads:
             level = name("THREAD_MULTIPLE")
             lines = ["int provided = 0;", f"{name('init_thread')}({level}, &provided);"]
@@ -177,7 +176,8 @@ class Program:
         return [*lines, *self.identity()]
 
     def finish(self) -> list[str]:
-        return [*self.releases(), f"{self.syntax.name('finalize')}();"]
+        implicit = self.plan.startup.start_pes
+        return [*self.releases(), *[f"{self.syntax.name('finalize')}();"] * (not implicit)]
 
     def barrier(self) -> str:
         return f"{self.syntax.name('barrier_all')}();"
@@ -270,7 +270,9 @@ class Program:
             if buffer.space == "static":
                 count = buffer.count + 2 * GUARD // buffer.dtype.size
                 backing = f"{variables.backing(buffer)}[{count}]"
-                lines.append(f"static _Alignas(GUARD) {declared(variable.type, backing)};")
+                in_c = self.syntax.suffix == "c"
+                aligned = "static _Alignas(GUARD)" if in_c else "alignas(GUARD) static"
+                lines.append(f"{aligned} {declared(variable.type, backing)};")
             memory, declarator = self.allocation(buffer), declared(variable.type, f"*{name}")
             if not self.shares:
                 return [*lines, f"{declarator} = {memory};"]

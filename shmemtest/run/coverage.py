@@ -11,16 +11,23 @@ class Coverage:
         self._contract = contract
         self._called: set[Routine] = set()
         self._checked: set[str] = set()
+        self._starts: set[str] = set()
 
     def add(self, item: Prepared) -> None:
         self._called |= item.calls
-        self._checked |= item.rules | {"API-2"}  # guards and sources are checked in every case
+        self._checked |= item.rules
+        if not item.snippet:
+            self._checked.add("API-2")  # guards and sources are checked in every case
+            start = "shmem_init_thread" if item.startup.threads else "shmem_init"
+            self._starts.add("start_pes" if item.startup.start_pes else start)
 
     def to_record(self) -> dict[str, list[str]]:
         contract = self._contract
         called = {name for routine, name in contract.own_names.items() if routine in self._called}
-        declared = {*contract.own_names.values(), *contract.beyond_table}
+        declared = {*contract.own_names.values(), *contract.beyond_table} - {*contract.undeclared}
+        called |= self._starts if contract.c_headers else set()
         offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
+        offered |= {"headers"} if contract.c_headers else set()
         binding = {
             name
             for name, rule in RULES.items()
@@ -29,7 +36,7 @@ class Coverage:
             and rule.needs in offered
             and name not in contract.waived_rules
         }
-        return {
+        return ({"routines_missing": [*contract.undeclared]} if contract.undeclared else {}) | {
             "routines_called": sorted(called),
             "routines_not_called": sorted(declared - called),
             "rules_checked": sorted(self._checked),

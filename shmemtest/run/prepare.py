@@ -8,7 +8,7 @@ from typing import TypeVar
 from shmemtest.backends.base import Library
 from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.errors import BadInput, Unsupported
-from shmemtest.plan.data import PlanData, Startup
+from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Call, Until
 from shmemtest.run.batch import Request, planned
@@ -39,6 +39,7 @@ class Prepared:
     has_predicates: bool
     call_count: int
     polls: bool
+    snippet: Snippet | None
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
@@ -85,7 +86,7 @@ def prepare(
         if not subjects:
             why = f"the library has no {min(supplied).family}; the backend's own is not tested"
             return blank_result(case, backend, "unsupported", why)
-    if len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < _KEPT_PLANS:
+    if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < _KEPT_PLANS:
         planned[request, library.contract] = plan
     return Prepared(
         case,
@@ -100,6 +101,7 @@ def prepare(
         bool(plan.predicates),
         plan.call_count(),
         any(isinstance(step, Until) for step in steps),
+        plan.snippet,
     )
 
 

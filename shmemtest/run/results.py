@@ -11,7 +11,7 @@ from shmemtest.backends.base import Library
 from shmemtest.backends.incident import Incident, Position
 from shmemtest.errors import Unsupported
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import PlanData, Predicate, Seen
+from shmemtest.plan.data import PlanData, Predicate, Seen, Snippet
 from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Call, Require, Step, accesses
@@ -73,6 +73,16 @@ class ResultMaker:
             families, words = "", {status: None}
         result.failure, result.rule = failure, rule
         result.cause = " ".join(filter(None, (result.tester, families, *words)))
+        return result
+
+    def compiled(self, item: Prepared, snippet: Snippet, refusal: str | None) -> Result:
+        result = self.result(item, "pass")
+        if refusal:
+            failure = Failure("unbuilt", routine=snippet.names[0], family=snippet.family)
+            message = f"{' or '.join(snippet.names)} does not compile: {refusal}"
+            result = self.failure(item, failure, message, snippet.rule)
+            result.cause = f"{snippet.family or snippet.names[0]} does not compile"
+        result.routines = snippet.names
         return result
 
     def checked(
@@ -161,7 +171,7 @@ class ResultMaker:
         if not (
             item.startup.alone and "API-3" in item.rules and incident.during in ("start", "stop")
         ):
-            threads, _, _, heap = item.startup
+            threads, heap = item.startup.threads, item.startup.heap_size
             axes = f"pes={result.pes}" + f",heap={heap}" * bool(heap) + ",threads=yes" * threads
             name = f"{LAUNCH}@{incident.during}/host/{axes}"
             result = Result(name, LAUNCH, self._backend, "host", result.pes, incident.kind, message)

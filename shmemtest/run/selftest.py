@@ -54,6 +54,7 @@ class Search:
         likely = [each for each in registry.testers().values() if any(map(each.tests, touched))]
         likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
         others = [each for each in registry.testers().values() if each not in likely]
+        others = [each for each in others if not each.compiles]
         seen: set[str] = set()
         for testers in (likely, others):
             for suite in self._suites:

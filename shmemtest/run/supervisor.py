@@ -112,7 +112,7 @@ class Supervisor:
         started, report = time.monotonic(), self.report
         items: list[Prepared] = []
         try:
-            items = self._built(self._prepared(cases))
+            items = self._built(self._compiled(self._prepared(cases)))
             self._done, self._total = 0, len(items) * self._options.repeat
             for options in self._turns(len(items)):
                 for group in _launches(items):
@@ -159,7 +159,7 @@ class Supervisor:
 
     def build(self, cases: Sequence[Case]) -> list[Result]:
         """Fill the build cache for these cases. Returns the failures of those that do not build."""
-        self._built(self._prepared(cases))
+        self._built([item for item in self._prepared(cases) if not item.snippet])
         return [result for result in self._results.values() if result.status != "unsupported"]
 
     def _prepared(self, cases: Sequence[Case]) -> list[Prepared]:
@@ -177,6 +177,19 @@ class Supervisor:
                 self._keep(item, self._options)
         return items
 
+    def _compiled(self, items: list[Prepared]) -> list[Prepared]:
+        """Settles the cases that only compile, and returns the others."""
+        if snippets := [(item, item.snippet) for item in items if item.snippet]:
+            started = time.monotonic()
+            self._observer.progress("checking headers", 0, len(snippets))
+            refusals = self._backend.refusals([snippet for _, snippet in snippets])
+            self.report.seconds["build"] += time.monotonic() - started
+            for item, snippet in snippets:
+                self._coverage.add(item)
+                result = self._maker.compiled(item, snippet, refusals.get(snippet))
+                self._keep(result, self._options)
+        return [item for item in items if not item.snippet]
+
     def _built(self, items: list[Prepared]) -> list[Prepared]:
         if not items:
             return items
@@ -184,7 +197,7 @@ class Supervisor:
         needed = frozenset().union(*{item.calls for item in items})
         timed = frozenset().union(*{item.calls for item in items if item.case.timed})
         broken = self._backend.get_ready(needed, timed, self._observer.progress)
-        self.report.seconds["build"] = time.monotonic() - started
+        self.report.seconds["build"] += time.monotonic() - started
         for item in items:
             for routine in sorted(item.calls.intersection(broken))[:1]:
                 name = self._library.contract.names[routine]

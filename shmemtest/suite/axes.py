@@ -8,6 +8,7 @@ from typing import Any
 from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.dtypes import ALIASES
 from shmemtest.plan.memory import MAX_DIMENSIONS
+from shmemtest.plan.routines import SPELLINGS
 from shmemtest.suite.sizes import MAX_BYTES, format_size, parse_size
 
 MAX_PES = 256
@@ -100,6 +101,7 @@ def format_value(value: Any) -> str:
 
 
 PES = Axis((2, 1, 3, 4), hard=(2, 3), quick=(2, 3), low=1, high=MAX_PES)
+SPELLING = Axis(SPELLINGS)
 THREADS = Axis((64, 256, 96), quick=(64, 256), low=1, high=1024)
 WORKGROUPS = Axis((1, 4), low=1, high=MAX_GROUPS)
 CALLERS = Axis((1, 2), low=1, high=1024)

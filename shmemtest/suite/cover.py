@@ -19,7 +19,8 @@ class Cover:
 
     def completions(self, fixed: Row, preferred: Row | None = None) -> Iterator[Row]:
         """Admitted rows that hold `fixed`. The other axes stray from `preferred` bit by bit."""
-        for attempt in range(_ATTEMPTS):
+        free = any(values[1:] for name, values in self._columns.items() if name not in fixed)
+        for attempt in range(_ATTEMPTS if free else 1):
             row = {
                 name: values[int(self._random() * len(values))]
                 if preferred is None or self._random() * _ATTEMPTS < 2 * attempt

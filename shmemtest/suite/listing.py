@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from shmemtest.suite.axes import SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.tester import Case, Tester, defaults
 
@@ -30,6 +31,11 @@ class Listing:
         """For each given value that was ever refused, the last reason."""
         self.timings = self.given.pop("timing", None)
         self.axes.pop("timing", None)
+        self.spellings = None
+        """If the user chose any. No suite combines them with other axes."""
+        if self.axes.get("spelling") is SPELLING:
+            self.spellings = self.given.pop("spelling", None)
+            del self.axes["spelling"]
         if sizes and tester.size_axis in self.axes:
             self.given[tester.size_axis] = tuple(map(Bytes, sizes))
 
@@ -53,6 +59,18 @@ class Listing:
             if "pes" not in self.given:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
             yield from self._costly()
+
+    def plain(self) -> Iterator[Case]:
+        """One untimed case of each routine, if the tester names their families."""
+        if type(self.tester).plain_family is Tester.plain_family or "off" not in (
+            self.timings or ("off",)
+        ):
+            return
+        columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
+        if any(axis.routine for axis in self.axes.values()):
+            yield from map(self._case, self._per_routine(columns, turns=1))
+        elif self._admits(plainest := {name: values[0] for name, values in columns.items()}):
+            yield self._case(plainest)
 
     def timed(self, suite: str, *, bench: bool, workgroups: int = 1) -> Iterator[Case]:
         """A few timed sizes, or for `bench` a sweep, spread over up to `workgroups`."""
@@ -104,14 +122,14 @@ class Listing:
             cover = Cover(few | routines | oldest, self._admits, self.tester.name)
             yield from cover.rows(1, held)
 
-    def _per_routine(self, columns: Columns) -> Iterator[Row]:
+    def _per_routine(self, columns: Columns, turns: int = 0) -> Iterator[Row]:
         """The hard values for each routine, since a real bug may sit in one typed variant."""
         picking = [name for name, axis in self.axes.items() if axis.routine]
         hard = {
             name: self.given.get(name) or axis.hard or (axis.default,)
             for name, axis in self.axes.items()
         }
-        turns = max(len(axis.hard) for axis in self.axes.values())
+        turns = turns or max(len(axis.hard) for axis in self.axes.values())
         cover = self._cover(columns)
         for choice in product(*(columns[name] for name in picking)) if picking else ():
             for turn in range(turns):

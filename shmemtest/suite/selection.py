@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from shmemtest.errors import BadInput, unknown
+from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite import registry
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.cover import Columns
 from shmemtest.suite.listing import Listing
+from shmemtest.suite.spelled import other_spellings, respelled
 from shmemtest.suite.tester import Case, Tester
 
 MAX_CASES = 500_000
@@ -38,9 +40,15 @@ class _Part(NamedTuple):
 
 
 def select(
-    selection: Selection, offered: Sequence[str] = LEVELS, workgroups: int = 1
+    selection: Selection,
+    offered: Sequence[str] = LEVELS,
+    workgroups: int = 1,
+    contract: Contract | None = None,
 ) -> list[Case]:
-    """The cases, at the levels asked for or else those `offered`. Raises `BadInput`."""
+    """The cases, at the levels asked for or else those `offered`. Raises `BadInput`.
+
+    With a library's `contract`, also those for its other spellings and its headers.
+    """
     cases: dict[str, Case] = {}
     objections: dict[tuple[str, Any], str] = {}
     for case_id in filter(_is_case_id, selection.selectors):
@@ -51,13 +59,20 @@ def select(
         cases[case.id] = case
     for selector, parts in _parts(selection, offered).items():
         before, matched = len(cases), False
+        if not (contract and contract.c_headers):
+            parts = [part for part in parts if not part.tester.compiles] or parts
         for part in parts:
             if (given := _given(part)) is None:
                 continue
             listing = Listing(part.tester, part.level, given, selection.sizes)
             checks = () if selection.bench else listing.checks(selection.suite)
             timed = listing.timed(selection.suite, bench=selection.bench, workgroups=workgroups)
-            for case in (*checks, *timed):
+            listed = [*checks, *timed]
+            if listing.spellings:
+                listed = [respelled(case, each) for each in listing.spellings for case in listed]
+            elif contract and contract.c_headers and part.level == "host" and not selection.bench:
+                listed += other_spellings(listing.plain(), contract, selection.suite)
+            for case in listed:
                 if part.pattern == "*" or fnmatchcase(case.id, part.pattern):
                     cases.setdefault(case.id, case)
                     matched = True

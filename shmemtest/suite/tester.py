@@ -14,6 +14,7 @@ from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.finish import finish
 from shmemtest.plan.plan import Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
+from shmemtest.plan.spellings import respell
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
 from shmemtest.suite.axes import Axes, Axis, format_value
@@ -47,6 +48,8 @@ class Tester:
     """The axis that `--size` sets, if the tester has it: an element count or a tile's shape."""
     generated = False
     """Its cases are drawn at random, so no suite lists any. Their data follows from the seed."""
+    compiles = False
+    """Its plans only compile, so a pattern picks it only for a library with C headers."""
     aliases: dict[str, str] = {}
     """Other suites' names for parts of it, each with a level and axes: `wg/call=put_nbi`."""
 
@@ -60,6 +63,10 @@ class Tester:
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
         """Named cases for every suite, as axis values. A list of values gives a case for each."""
         return {}
+
+    def plain_family(self, case: "Case") -> str:
+        """If the case is the plain test of one family, its name. Suites then respell the case."""
+        return ""
 
     def objection(self, case: "Case") -> str | None:
         """Why these axis values do not make a legal case, if they do not. Extend it."""
@@ -123,6 +130,8 @@ def _matches(family: str, globs: tuple[str, ...]) -> bool:
 @cache
 def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
     axes = {"pes": common.PES}
+    if level == "host":
+        axes["spelling"] = common.SPELLING
     if level in DEVICE_LEVELS:
         axes["threads"] = common.THREADS
         if tester.concurrent:
@@ -176,6 +185,11 @@ class Case:
     def timed(self) -> bool:
         return bool(self.values.get("timing", "off") != "off")
 
+    @property
+    def calls_spelled(self) -> str:
+        """A tester's own axis of that name means something else."""
+        return "typed" if "spelling" in self.tester.axes else self.values.get("spelling", "typed")
+
     def plan(
         self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1
     ) -> PlanData:
@@ -192,9 +206,13 @@ class Case:
             iterations=iterations,
             samples=samples,
             windowed=value("timing") == "bandwidth",
+            spelling=self.calls_spelled,
         )
         (self.tester.measure if self.timed else self.tester.build)(plan, self)
-        return finish(plan)
+        data = finish(plan)
+        if data.spelling != "typed":
+            respell(data, self.tester.tests)
+        return data
 
     def __repr__(self) -> str:
         return self.id

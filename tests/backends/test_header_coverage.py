@@ -13,23 +13,20 @@ from shmemtest.errors import Unsupported
 from shmemtest.run.coverage import Coverage
 from shmemtest.suite.selection import Selection, select
 
-DEPRECATED = re.compile(
-    r"shmem_([a-z]+_(fetch|set|swap|cswap|fadd|finc|add|inc|wait)|wait|\w*cache\w*|udcflush\w*)"
-)
-CALLED_BY_THE_RUNNER = {"shmem_init", "shmem_init_thread"}
+NEVER_CALLED = {"shmem_broadcast", "shmemx_alltoall_global_nb", "shmemx_malloc_with_hint"}
+CALLED_BY_THE_RUNNER = {"shmem_init", "shmem_init_thread", "start_pes"}
 FEW_CASES = 100
 
 
 def declared():
     header = subprocess.run(
-        ["oshcc", "-E", "-P", "-x", "c", "-"],
-        input="#include <shmem.h>",
+        ["oshcc", "-E", "-P", "-dD", "-x", "c", "-"],
+        input="#include <shmemx.h>",
         capture_output=True,
         text=True,
         check=True,
     ).stdout
-    names = set(re.findall(r"\b(shmem_\w+)\s*\(", header))
-    return {name for name in names if not DEPRECATED.fullmatch(name)}
+    return set(re.findall(r"\b(sh[mfr]\w+|_?my_pe|\w*_pes|globalexit)\(", header))
 
 
 def representatives(cases):
@@ -38,7 +35,7 @@ def representatives(cases):
     for case in cases:
         axes = case.tester.axes_at(case.level)
         picks = tuple(case.values[name] for name in axes if axes[name].routine)
-        routine = (case.tester, case.level, picks)
+        routine = (case.tester, case.level, picks, case.values.get("spelling"))
         counts[case.tester] = counts.get(case.tester, 0) + 1
         if routine not in routines or (not picks and counts[case.tester] < FEW_CASES):
             routines.add(routine)
@@ -56,14 +53,14 @@ def called_by(cases, contract):
     return called
 
 
-def test_the_standard_suite_calls_95_percent_of_open_mpis_header(ompi4):
+def test_the_standard_suite_calls_99_percent_of_open_mpis_headers(ompi4):
     contract = open_backend("openshmem", Settings()).probe().contract
-    called = CALLED_BY_THE_RUNNER | called_by(select(Selection(levels=["host"])), contract)
+    cases = select(Selection(levels=["host"]), contract=contract)
+    called = CALLED_BY_THE_RUNNER | called_by(cases, contract)
     names = declared()
-    print(f"called {len(names & called)} of {len(names)}; not {sorted(names - called)}")
-    assert len(names) > 700
-    assert len(names & called) >= 0.95 * len(names)
-    assert set(contract.names.values()) <= called
+    assert len(names) > 900
+    assert names - called == NEVER_CALLED
+    assert set(contract.beyond_table) - CALLED_BY_THE_RUNNER == NEVER_CALLED
 
 
 def nvshmem_contract():

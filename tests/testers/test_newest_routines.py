@@ -44,7 +44,8 @@ def test_they_are_found_by_name_whatever_the_version(ompi4, tmp_path):
         (tmp_path / "shmemx.h").write_text(extensions)
         backend = open_backend("openshmem", Settings({"cc": f"oshcc -I{tmp_path}"}))
         offered = backend.probe(to_run=False).contract.names
-        return {routine: name for routine, name in offered.items() if routine.traits.since == "1.6"}
+        newest = {r: name for r, name in offered.items() if r.traits.since == "1.6"}
+        return {routine: name for routine, name in newest.items() if routine.spelling == "typed"}
 
     assert names("void shmemx_pe_quiet(), shmemx_signal_add(), shmem_signal_add();") == {
         Routine("pe_quiet"): "shmemx_pe_quiet",

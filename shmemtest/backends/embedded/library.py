@@ -50,6 +50,8 @@ def _method_name(name: str) -> str:
     family = FAMILIES[name]
     if family.kind == "atomic":
         return "fetching_atomic_nbi" if family.nbi else "fetching_" * bool(family.result) + "atomic"
+    if family.kind == "inert":
+        return "do_nothing"
     if family.kind == "wait" and family.op:
         return "watch_many"
     if family.on_set:
@@ -68,6 +70,9 @@ class Reference(Extensions, Lifetime, Waiting):
             method = partial(self.collective if family.params else self.on_job, method)
         dtype = DTYPES[routine.type or "mem"]
         return method, Form(routine, dtype, family.op, family.nbi, self.default)
+
+    def do_nothing(self, call: Form, *arguments: int) -> None:
+        pass
 
     def my_pe(self, call: Form) -> int:
         return self.pe

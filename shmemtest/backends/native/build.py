@@ -20,6 +20,7 @@ from shmemtest.plan.routines import Routine
 
 Broken = dict[Routine, str]
 _UNLINKED = "is declared, but does not link"
+_CALLER = re.compile(r"[Ii]n function [`']call_(\d+)")
 _MARKER = re.compile(r"routine-(\d+)")
 
 
@@ -118,7 +119,7 @@ class _Builder:
     def _compile(self, unit: Unit) -> Path:
         while True:
             kept = [routine for routine in unit.routines if routine not in self.broken]
-            source = unit.render(kept)
+            source = unit.render(kept) if kept or not unit.dispensable else ""
             key = digest(self.key, unit.filename, source, *unit.flags)
             if refusals := cache.record(f"{key}.refused"):
                 self.broken |= _decoded(refusals)
@@ -133,6 +134,8 @@ class _Builder:
             if compiled:
                 return cache.keep_file(f"{key}.o", self._made(output_name))
             refused = _refused(output)
+            if unit.dispensable and refused.keys().isdisjoint(kept):
+                refused = dict.fromkeys(kept, f"does not compile: {first_error(output)}")
             if refused.keys().isdisjoint(kept):
                 raise Unusable(f"{unit.filename} does not compile: {first_error(output)}")
             cache.keep_record(f"{key}.refused", _encoded(refused), self.work)
@@ -142,11 +145,14 @@ class _Builder:
         # HIP's device linker names no object, but it does name the callers.
         if numbers := re.findall(r"referenced by \S*\(call_(\d+)\(", output):
             return {routine_with_number(int(number)): _UNLINKED for number in numbers}
+        # Behind a generic name lies another symbol, so the caller must tell.
+        callers = (routine_with_number(int(n)) for n in _CALLER.findall(output))
+        known = {routine: _UNLINKED for routine in callers if routine.spelling != "typed"}
         lines = [line for line in output.splitlines() if "undefined" in line.lower()]
         symbols = set(re.findall(r"\w+", " ".join(lines)))
         # One name may be a routine on the host and another on the device.
         named = [unit for unit, file in zip(units, objects, strict=True) if file.name in output]
-        return {
+        return known | {
             routine: _UNLINKED
             for unit in named or units
             for routine in unit.routines
@@ -170,16 +176,21 @@ class _Builder:
 
 
 def _refused(output: str) -> Broken:
-    """An error belongs to the routine that its line, or one of the notes after it, lies in."""
-    refused: Broken = {}
+    errors = errors_by_marker(output, _MARKER).items()
+    return {routine_with_number(n): f"does not compile: {error}" for n, error in errors}
+
+
+def errors_by_marker(output: str, markers: re.Pattern[str]) -> dict[int, str]:
+    """An error belongs to the part that its line, or one of the notes after it, lies in."""
+    refused: dict[int, str] = {}
     error = ""
     for line in output.splitlines():
         if found := re.search(r"\berror\b[^:]*: (.*)", line):
             error = found[1]
         elif re.search(r"\bwarning\b|In function", line):
             error = ""
-        if error and (marker := _MARKER.search(line)):
-            refused.setdefault(routine_with_number(int(marker[1])), f"does not compile: {error}")
+        if error and (marker := markers.search(line)):
+            refused.setdefault(int(marker[1]), error)
     return refused
 
 

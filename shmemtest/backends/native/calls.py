@@ -66,7 +66,9 @@ def c_call(
     before, after, arguments = [], [], {}
     for place, (name, kind) in enumerate(params):
         fields = {"T": element, "a": f"a[{place}]", "name": name}
-        arguments[name] = _ARGUMENTS[kind].format(**fields)
+        # Whether a generic name takes a const pointer is a check of its own.
+        unqualified = kind == "in" and "generic" in routine.spelling
+        arguments[name] = _ARGUMENTS["out" if unqualified else kind].format(**fields)
         before.append(_BEFORE.get(kind, "").format(**fields))
         after.append(_AFTER.get(kind, "").format(**fields))
     store = ""

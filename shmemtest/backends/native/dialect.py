@@ -16,6 +16,7 @@ from shmemtest.backends.native.tools import Tools, first_error, user_launcher, w
 from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
+from shmemtest.plan.spellings import call_text
 
 
 class Compiler(NamedTuple):
@@ -44,7 +45,7 @@ class Dialect(Backend):
 
     def expression(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
         """The C or C++ expression that calls a routine. `arguments` are in the table's order."""
-        return f"{name}({', '.join(arguments.values())})"
+        return call_text(routine, name, arguments)
 
     def unit(self, routine: Routine) -> str:
         """Routines with one answer are compiled and cached together, once a run needs any."""
@@ -70,9 +71,15 @@ class Dialect(Backend):
         units = [*sources.common_units(), sources.file_unit(self.source)]
         for unit in sorted(set(map(self.unit, routines))):
             filename = f"calls_{unit}{self.source.suffix}"
-            units.append(sources.host_unit(filename, self.header.name, members[unit], call))
+            units.append(
+                self._fit(sources.host_unit(filename, self.header.name, members[unit], call))
+            )
         self._runner, broken = build(self._toolchain, units, names, progress)
         return broken
+
+    def _fit(self, unit: sources.Unit) -> sources.Unit:
+        """For a library whose calls are not all compiled alike."""
+        return unit
 
     @cached_property
     def _toolchain(self) -> Toolchain:

@@ -25,6 +25,7 @@ class Unit(NamedTuple):
     render: Callable[[Sequence[Routine]], str]  # the source, for those routines that do build
     routines: tuple[Routine, ...] = ()
     flags: tuple[str, ...] = ()  # beyond the toolchain's
+    dispensable: bool = False  # if it does not compile at all, only its own routines fail
 
 
 def file_unit(path: Path) -> Unit:

@@ -5,21 +5,27 @@ import re
 import shlex
 import shutil
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Progress
 from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
+from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.dialect import Compiler, Dialect
+from shmemtest.backends.native.snippets import refusals
+from shmemtest.backends.native.sources import Unit
 from shmemtest.backends.native.tools import Tools, find_command, needed_command, wrapped
 from shmemtest.backends.openshmem import names
+from shmemtest.backends.openshmem.spellings import other_names, overloads_in
 from shmemtest.backends.openshmem.stack import loaded
 from shmemtest.backends.ranks import allocation_spans_hosts
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.errors import Unusable
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import Snippet
 from shmemtest.plan.routines import Routine
 
 _HERE = Path(__file__).parent
@@ -49,6 +55,7 @@ class OpenShmem(Dialect):
         *("UCX_", "UCC_", "FI_", "MV2_", "MVP_", "XT_SYMMETRIC_"),
     )
     header, source = _HERE / "openshmem.h", _HERE / "openshmem.c"
+    _timed: frozenset[Routine] = frozenset()
 
     def probe(self, *, to_run: bool = True) -> Library:
         facts, vendor = self._facts, self._facts["vendor"]
@@ -85,16 +92,37 @@ class OpenShmem(Dialect):
         return Compiler([*self.oshcc, *_FLAGS, *switches], ["-ldl"])
 
     def unit(self, routine: Routine) -> str:
-        return routine.traits.kind
+        return routine.traits.kind if routine.spelling == "typed" else routine.spelling
+
+    def will_time(self, routines: Collection[Routine]) -> None:
+        self._timed = frozenset(routines)
+
+    def _fit(self, unit: Unit) -> Unit:
+        spelling = unit.routines[0].spelling
+        if spelling == "typed":
+            return unit
+        quickly = ("-O0",) * self._timed.isdisjoint(unit.routines)
+        unit = unit._replace(flags=quickly, dispensable=True)
+        if spelling == "vendor":
+            return unit._replace(flags=(*unit.flags, "-DVENDOR_NAMES"))
+        if spelling == "cxx":  # the toolchain's identity has only the header's C half
+            flags = (*unit.flags, "-fno-exceptions", f"-DHEADERS={digest(self._headers['cpp'])}")
+            return unit._replace(filename="calls.cpp", flags=flags)
+        return unit
+
+    def refusals(self, snippets: Collection[Snippet]) -> dict[Snippet, str]:
+        return refusals(self.oshcc, self.compiler_environment, snippets)
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
-        # Every routine, not only those asked for: they are small, and one runner serves all runs.
-        return super().build(self._contract.names, progress)
+        # Every typed one, not only those asked for: they are small, and one runner serves many.
+        typed = (routine for routine in self._contract.names if routine.spelling == "typed")
+        return super().build({*typed, *routines}, progress)
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         scratch = job.scratch if self._local else None
         environment = self.launch_environment(scratch) | self._heap_settings(job)
+        environment |= {"SHMEMTEST_START_PES": "1"} if job.startup.start_pes else {}
         yield Processes(self.runner(), self.launcher(job.pes), environment)
 
     def recipe(self, job: Job) -> Recipe:
@@ -190,16 +218,34 @@ class OpenShmem(Dialect):
 
     @cached_property
     def _early_names(self) -> dict[Routine, str]:
-        return names.early_names(names.declared_names(self.oshcc, self.compiler_environment))
+        return names.early_names(self._declared)
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        """As C and as C++ see them, by suffix."""
+        read = partial(names.read_headers, self.oshcc, self.compiler_environment)
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(("c", "cpp"), pool.map(read, ("c", "cpp")), strict=True))
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        return names.declared_names(self._headers["c"])
 
     @cached_property
     def _contract(self) -> Contract:
         facts = self._facts
         version = self.choice("version", (facts["claims"], "1.4", "1.5", "1.6"))
         early = self._early_names if facts["claims"] < names.NEWEST else {}
+        typed = names.offered_names(self._declared, version) | names.standard_names(version) | early
+        overloads = overloads_in(self._headers["cpp"]) if self._headers["cpp"] else None
+        c11 = names.is_c11(self._headers["c"])
+        every = typed | other_names(typed, version, self._declared, c11=c11, overloads=overloads)
         return Contract(
-            names.standard_names(version) | early,
+            every,
             version,
+            c_headers=True,
+            undeclared=tuple(sorted(set(every.values()) - self._declared)),
+            beyond_table=tuple(sorted(self._declared.difference(every.values()))),
             threads=version >= "1.4",
             max_teams=8,
             sync_value=int(facts["sync_value"]),

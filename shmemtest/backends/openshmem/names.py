@@ -5,11 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 
 from shmemtest.backends.native.cache import workshop
 from shmemtest.backends.native.tools import Tools
+from shmemtest.backends.openshmem.spellings import is_standard_type, other_names
+from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.routines import Routine, every_routine, standard_name
 
 NEWEST = "1.6"
 """Its routines are looked for by name, since libraries have them long before they claim it."""
+_DECLARED = re.compile(
+    r"\b(shmem\w+|sh(?:malloc|realloc|free)|_?my_pe|_?num_pes|start_pes|globalexit) ?\("
+)
 _COUNTS_STARTS = Routine("query_initialized")
 
 
@@ -36,19 +41,50 @@ def early_names(declared: Collection[str]) -> dict[Routine, str]:
     return {r: name for r, name in found.items() if r.traits.spelled == r.family}
 
 
-def declared_names(compiler: Sequence[str], environment: Mapping[str, str]) -> set[str]:
-    """The functions and macros of shmem.h, and of shmemx.h if that can be read."""
+def offered_names(declared: Collection[str], version: str) -> dict[Routine, str]:
+    """What no version owes, but the headers have: waits on arrays of short, and cache routines."""
+    unowed = (
+        routine
+        for routine in every_routine("host")
+        if routine.traits.kind == "inert" or not is_standard_type(routine)
+        if (routine.traits.since or "") <= version  # a newer one may be a stub
+    )
+    return {r: name for r in unowed if (name := f"shmem_{standard_name(r)}") in declared}
+
+
+def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix: str) -> str:
+    """shmem.h, and shmemx.h if that can be read, with their macros. Or else nothing."""
     with workshop() as folder:
         for headers in (("shmem.h", "shmemx.h"), ("shmem.h",)):
-            (folder / "names.c").write_text("".join(f"#include <{name}>\n" for name in headers))
-            read, text = Tools(environment).run([*compiler, "-E", "-P", "-dD", "names.c"], folder)
+            source = folder / f"names.{suffix}"
+            source.write_text("".join(f"#include <{name}>\n" for name in headers))
+            read, text = Tools(environment).run([*compiler, "-E", "-P", "-dD", source.name], folder)
             if read:
-                return set(re.findall(r"\b(shmemx?_\w+)\s*\(", text))
-    return set()
+                return text
+    return ""
+
+
+def declared_names(headers: str) -> set[str]:
+    """Functions and function-like macros, but not what a macro only mentions."""
+    heads = re.sub(r"(?m)^(#define \w+\(?).*", r"\1;", headers)
+    return {name for name in _DECLARED.findall(heads) if not name.endswith("_t")}
+
+
+def is_c11(headers: str) -> bool:
+    found = re.search(r"#define __STDC_VERSION__ (\d+)", headers)
+    return not found or found[1] >= "201112"
+
+
+def owed_contract() -> Contract:
+    """That of a library with all that the newest version asks for, and no more."""
+    names = standard_names(NEWEST)
+    names |= other_names(names, NEWEST, (), c11=True, overloads=())
+    return Contract(names, NEWEST, c_headers=True)
 
 
 def _in_standard(routine: Routine, version: str) -> bool:
     family = routine.traits
     if family.since is None or family.since > version or routine.type in HALF_TYPES:
         return False
-    return not routine.ctx or (version >= "1.4" and not family.on_team)
+    has_form = not routine.ctx or (version >= "1.4" and not family.on_team)
+    return has_form and is_standard_type(routine)

@@ -8,8 +8,13 @@
 static char static_space[STATIC_BYTES] __attribute__((aligned(GUARD)));
 static long never_set;
 static void (*open_mpi_progress)(void);
+static int old_start;
 
-void library_start(void)
+/* Weak, so that a library without it fails only the case that needs it. */
+#pragma weak start_pes
+void start_pes(int);
+
+static void init(void)
 {
 #if HELD_TO_1_4 || SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 14
     if (control->threads) {
@@ -21,12 +26,25 @@ void library_start(void)
     } else
 #endif
         shmem_init();
+}
+
+void library_start(void)
+{
+    old_start = getenv("SHMEMTEST_START_PES") != NULL;
+    if (old_start)
+        start_pes(0);
+    else
+        init();
     control->pe = shmem_my_pe();
     control->pes = shmem_n_pes();
     *(void **)&open_mpi_progress = dlsym(RTLD_DEFAULT, "opal_progress");
 }
 
-void library_stop(void) { shmem_finalize(); }
+void library_stop(void)
+{
+    if (!old_start) /* after start_pes, the exit finalizes */
+        shmem_finalize();
+}
 
 char *library_space(int64_t space, size_t bytes)
 {

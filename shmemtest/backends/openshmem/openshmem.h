@@ -1,7 +1,7 @@
 /* OpenSHMEM's types and constants, under the names that generated calls use. */
 #pragma once
 #include <shmem.h>
-#if EARLY_NAMES
+#if EARLY_NAMES || defined VENDOR_NAMES
 #include <shmemx.h>
 #endif
 
