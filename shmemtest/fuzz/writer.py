@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from shmemtest.api import Callers, Group, Team, View
+from shmemtest.api import Callers, Group, Team, Unsupported, View
 from shmemtest.fuzz.ledger import DEFAULT, Ledger
 from shmemtest.fuzz.program import Members, Operation
 from shmemtest.plan.rules import RULES
@@ -147,7 +147,21 @@ class Writer:
         if self.alone and (key is None or (key[0] == self.plan.world and op.noise & 1)):
             self.everyone.call("barrier_all" if complete else "sync_all")
             return self.plan.world
-        team = self.team(key or (self.plan.world, False))
+        if key is None:
+            return self._meet_by_flags(op, list(pes), complete=complete)
+        team = self.team(key)
         members = self.everyone.only(team)
         (members.barrier if complete else members.sync)(team)
         return team.members
+
+    def _meet_by_flags(self, op: Operation, pes: list[int], *, complete: bool) -> list[int]:
+        """For one of several threads, where the library has no team to give it."""
+        for pe in pes if complete else ():
+            self.quiet(pe, DEFAULT)
+        inwards = [(pe, pes[0]) for pe in pes[1:]]
+        for sender, receiver in (*inwards, *(pair[::-1] for pair in inwards)):
+            if not self.flag(op, sender, receiver, DEFAULT):
+                raise Unsupported("the library has neither teams nor flags")
+        for pe in pes if inwards else ():
+            self.quiet(pe, DEFAULT)
+        return pes

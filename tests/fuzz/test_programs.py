@@ -1,14 +1,19 @@
 """Generated programs are legal, stay what they are, and shrink."""
 
+from dataclasses import replace
 from hashlib import sha256
 from random import Random
 
 import pytest
 
+from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.sim import Sim
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.ledger import Ledger
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.plan.routines import LEVELS
+from shmemtest.run.options import RunOptions
+from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.registry import parse_case
 
 SMALL = "most=70,most_rounds=5"
@@ -35,6 +40,19 @@ def test_programs_and_their_parts_have_no_race(command, results):
     parts = [Random(1).choice(list(smaller(parse_case(each)))).id for each in ids(25)]
     statuses = [each["status"] for each in on_sim(command, results, [*ids(60), *parts])]
     assert set(statuses) <= {"pass", "unsupported"} and statuses.count("pass") > 75
+
+
+def test_they_have_none_either_where_the_library_has_no_teams():
+    backend = Sim(Settings({}))
+    library = backend.probe()
+    old = {r: name for r, name in library.contract.names.items() if (r.traits.since or "9") < "1.5"}
+    library = replace(library, contract=replace(library.contract, names=old, version="1.4"))
+    texts = (
+        f"fuzz/host/pes={2 + n % 3},program={n},programs={1 + n % 2},{SMALL}" for n in range(40)
+    )
+    report = Supervisor(backend, library, RunOptions()).run(list(map(parse_case, texts)))
+    assert [r.message for r in report.results if r.status not in ("pass", "unsupported")] == []
+    assert "shmem_sync" in report.coverage["routines_called"]
 
 
 @pytest.mark.parametrize("left_out", ["fence", "quiet"])
