@@ -105,3 +105,9 @@ expect:
     dtype: [schar, int8, half, bfloat16]
     status: fail
     versions: ">=3.5, <3.10"
+
+  - reason: signal_wait_until has no fence, so its caller goes on reading old data from its cache.
+    tester: reread
+    call: signal_wait_until
+    status: fail
+    versions: ">=3.4, <3.9"

@@ -112,7 +112,7 @@ class LentMemory(Tester):
             seen,
             on=plan.world,
             equals=lambda pe: source.of((pe + (1 if gets else -1)) % plan.pes),
-            rule="LEVEL-9",
+            rule="LEVEL-5",
         )
 
 

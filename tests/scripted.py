@@ -39,11 +39,11 @@ def said(result):
     return " ".join((result.message, *result.details))
 
 
-def run(build, backend="sim", seed=1, **options):
+def run(build, backend="sim", seed=1, level="host", **options):
     attributes = {"name": "scripted", "build": lambda self, plan, case: build(plan)}
     tester = type("Scripted", (Tester,), attributes)()
     opened = open_backend(backend, Settings(options))
     supervisor = Supervisor(opened, opened.probe(), RunOptions(seed=seed, timeout=30))
     with patch.dict(registry.testers(), scripted=tester):
-        (result,) = supervisor.run([Case(tester, "host", {"pes": PES})]).results
+        (result,) = supervisor.run([Case(tester, level, {"pes": PES})]).results
     return result

@@ -3,7 +3,7 @@
 import os
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from shmemtest.backends.recipe import Recipe
 from shmemtest.backends.variables import NAME
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import Snippet, Startup
+from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
 
 Progress = Callable[[str, int, int], None]
@@ -137,17 +137,29 @@ class Backend(ABC):
         """Comes before `build`, for a backend that compiles timed calls with more care."""
         return
 
+    def will_compile(self, plans: Iterable[PlanData]) -> bool:
+        """Takes the plans that have a timed or a free-running kernel. Whether they need a build."""
+        return False
+
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
         """Get ready to call these routines. Returns those that do not compile or link, and why."""
         return {}
 
     def get_ready(
-        self, routines: frozenset[Routine], timed: frozenset[Routine], progress: Progress
+        self,
+        routines: frozenset[Routine],
+        timed: frozenset[Routine],
+        progress: Progress,
+        compiled: Iterable[PlanData] = (),
     ) -> dict[Routine, str]:
         """`build`, unless the last one serves."""
-        if self._built is None or timed or not routines <= self._built[0]:
-            self.will_time(timed)
-            self._built = routines, self.build(routines, progress)
+        more_kernels = self.will_compile(compiled)
+        if self._built and routines <= self._built[0] and not timed:
+            if not more_kernels:
+                return self._built[1]
+            routines = self._built[0]
+        self.will_time(timed)
+        self._built = routines, self.build(routines, progress)
         return self._built[1]
 
     def refusals(self, snippets: Collection[Snippet]) -> dict[Snippet, str]:

@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple, assert_never
 
+from shmemtest.backends import shapes
 from shmemtest.plan import steps as s
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES, signed
@@ -36,9 +37,20 @@ class Op(IntEnum):
     REPEAT = 5  # counter, times: zeroes the counter, and jumps if there is nothing to do
     NEXT = 6  # counter, times: adds one, and jumps while it is below `times`
     BRANCH = 7  # a, cmp, b: jumps if the comparison holds
+    SYNC = 8
+    DEAL = 9  # counter, times, the members' level; like a REPEAT, it has its NEXT
 
 
 FIRST_ROUTINE = 16
+_COMPILED_IN: dict[int, tuple[int, ...]] = {
+    Op.COMBINE: (3, 4),
+    Op.CALC: (1, 3),
+    Op.REQUIRE: (1,),
+    Op.BRANCH: (1,),
+    Op.DEAL: (2,),
+}
+"""The operands that pick what a step does, and so belong to its shape."""
+_CELLS = SPACES.index("cells")
 PHASE_KINDS = ("host", "stream", "kernel")
 _FAMILIES, _TYPES = tuple(FAMILIES), ("", *DTYPES)
 _FORMS = (*((level, "typed") for level in LEVELS), *(("host", each) for each in SPELLINGS[1:]))
@@ -57,11 +69,14 @@ class WirePhase(NamedTuple):
     level: int
     samples: int  # 0 unless it is timed
     times: int  # where in the cells each sample's nanoseconds go
+    free: int
+    kernel: int  # the key of its `Kernel`, or 0 if it is interpreted
 
 
 class WireLane(NamedTuple):
     first_step: int
     steps: int
+    shape: int  # the key of its shape, if its phase has a kernel
 
 
 class WireStep(NamedTuple):
@@ -134,6 +149,15 @@ def encode(plans: Sequence[PlanData], pe: int) -> bytes:
     return words.tobytes()
 
 
+def kernels(plan: PlanData) -> set[shapes.Kernel]:
+    """Those that a GPU's runner needs for this plan."""
+    encoder = _Encoder()
+    for phase in plan.phases:
+        for pe in plan.world if phase.compiled else ():
+            encoder.phase(phase, pe, 0, 0)
+    return encoder.kernels
+
+
 def decode(program: memoryview) -> Tables:
     words, start, tables = program.cast("q"), len(RECORDS), []
     for count, record in zip(words[:start], RECORDS.values(), strict=True):
@@ -147,6 +171,15 @@ def decode(program: memoryview) -> Tables:
 def phase_at(program: memoryview, number: int) -> WirePhase:
     width = len(WirePhase._fields)
     return WirePhase(*program.cast("q")[len(RECORDS) + number * width :][:width])
+
+
+def _is_brief(op: int) -> bool:
+    """Inlined even if not timed, since a call through a pointer takes as long as its races last.
+    The others would take too long to compile."""
+    if op < FIRST_ROUTINE:
+        return True
+    family = routine_with_number(op).traits
+    return not (family.waits or family.tiled)
 
 
 def _number(value: int) -> tuple[int, ...]:
@@ -172,6 +205,7 @@ class _Encoder:
         self.operands: list[tuple[int, ...]] = []
         self.origins: list[Step] = []  # of each wire step in the latest lane
         self.bases = dict.fromkeys(SPACES, 0)
+        self.kernels: set[shapes.Kernel] = set()
 
     def phase(self, phase: Phase, pe: int, plan: int, number: int) -> None:
         lanes = [phase.lanes.get((pe, group), []) for group in range(phase.groups)]
@@ -180,15 +214,47 @@ class _Encoder:
         timing = (phase.times.size, self._cell(phase.times)) if phase.times else (0, 0)
         shape = (phase.workgroups, phase.threads, phase.callers, LEVELS.index(phase.level))
         kind = PHASE_KINDS.index(phase.kind)
-        self.phases.append((kind, plan, number, len(self.lanes), len(lanes), *shape, *timing))
+        row, key = (kind, plan, number, len(self.lanes), len(lanes), *shape, *timing), 0
+        forms = set()
         for lane in lanes:
-            self.lane(lane, phase.unit)
+            first, form = self.lane(lane, phase.unit), None
+            if phase.compiled and lane:
+                form = self._shape(first, timed=phase.times is not None)
+                forms.add(form)
+            self.lanes.append((first, len(self.origins), shapes.key(form) if form else 0))
+        if forms:
+            kernel = shapes.Kernel(phase.unit, phase.free, tuple(sorted(forms)))
+            self.kernels.add(kernel)
+            key = shapes.key(kernel)
+        self.phases.append((*row, phase.free, key))
 
-    def lane(self, lane: Sequence[Step], unit: str) -> None:
+    def _shape(self, first: int, *, timed: bool) -> shapes.Shape:
+        """Of the latest lane."""
+        form: list[shapes.Step] = []
+        loops: list[tuple[int, int]] = []  # where each open one begins, and its counter's cell
+        for step in map(WireStep._make, self.steps[first:]):
+            given = self.operands[step.first_operand : step.first_operand + step.operands]
+            operands, fixed = [], _COMPILED_IN.get(step.op, ())
+            begins = {cell: start for start, cell in loops}
+            for place, (space, value, pointer, indexer, _, load) in enumerate(given):
+                own = begins.get(value, -1) if space == _CELLS and indexer < 0 else -1
+                index = begins.get(indexer, shapes.NONE if indexer < 0 else shapes.IN_MEMORY)
+                number = (value,) * (place in fixed)
+                operands.append(shapes.Operand(number, own, pointer >= 0, index, load))
+            if step.op in (Op.REPEAT, Op.DEAL):
+                loops.append((len(form), given[0][1]))
+            elif step.op == Op.NEXT:
+                loops.pop()
+            op = step.op if timed or _is_brief(step.op) else shapes.ANY_ROUTINE
+            form.append(shapes.Step(int(op), step.scope, step.jump, tuple(operands)))
+        return tuple(form)
+
+    def lane(self, lane: Sequence[Step], unit: str) -> int:
+        """Returns where its steps begin."""
         first, self.origins, self._unit = len(self.steps), [], unit
         if self._block(lane, counts=True):
             raise ValueError("leave_if is outside any loop")
-        self.lanes.append((first, len(self.origins)))
+        return first
 
     def _block(self, steps: Sequence[Step], *, counts: bool) -> list[list[int]]:
         """Returns the branches that leave the enclosing loop, for it to aim."""
@@ -233,6 +299,15 @@ class _Encoder:
                     past = [emit(Op.REPEAT, address(counter), integer(times))]
                     past += self._block(body, counts=counts)
                     emit(Op.NEXT, address(counter), integer(times), jump=start + 1)
+                case s.Deal(counter, times, to, among, body):
+                    loop = address(counter), _number(times)
+                    past = [emit(Op.DEAL, *loop, _number(LEVELS.index(to)), level=among)]
+                    unit, self._unit = self._unit, to
+                    self._block(body, counts=counts)
+                    self._unit = unit
+                    emit(Op.NEXT, *loop, jump=start + 1)
+                case s.SyncGroup():
+                    emit(Op.SYNC)
                 case s.Until(body):
                     past = self._block(body, counts=False)
                     emit(Op.BRANCH, *self._condition(Condition(0, "eq", 0)), jump=start)

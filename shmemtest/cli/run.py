@@ -32,8 +32,7 @@ if TYPE_CHECKING:
 
 
 def cases_for(selection: Selection, library: Library) -> list[Case]:
-    contract = library.contract
-    cases = select(selection, contract.levels, contract.bench_workgroups, contract)
+    cases = select(selection, library.contract.levels, library.contract)
     if library.timed == "none" and not selection.bench:
         return [case for case in cases if not case.timed] or cases
     return cases

@@ -100,14 +100,15 @@ class Draws:
         return None
 
     def _shares_a_launch(self, space: Space) -> bool:
-        """A launch for one point is too dear, unless the user asks for just that tester."""
+        """A launch or a build for one point is too dear, unless just that tester is asked for."""
         tester, level, _ = space
         if (key := (tester.name, level)) not in self._shares:
             self._shares[key] = True
             with suppress(Unsupported):
                 plainest = Case(tester, level, {"pes": max(2, tester.min_pes)})
                 plan = plainest.plan(self._library.contract, 0)
-                self._shares[key] = self._named or plan.startup == Startup()
+                builds = plan.contract.compiles_kernels and any(p.compiled for p in plan.phases)
+                self._shares[key] = self._named or (plan.startup == Startup() and not builds)
         return self._shares[key]
 
     def _value(self, axis: Axis, pes: int) -> Any:

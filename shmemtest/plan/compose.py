@@ -1,15 +1,19 @@
 """Composition: rewrites calls that a library lacks into its own gets, puts and syncs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from shmemtest.errors import Unsupported
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.memory import View
 from shmemtest.plan.plan import Callers, Plan, written
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES
-from shmemtest.plan.steps import Block, Call, Phase, Step, walk
+from shmemtest.plan.steps import Block, Call, Deal, Phase, Repeat, Step, SyncGroup, walk
 from shmemtest.plan.teams import Team
+
+_Act = Callable[[Callers, View, View], Any]
+_THREAD_BYTES = 16  # what one thread moves in one access
 
 
 def compose(plan: Plan) -> None:
@@ -24,7 +28,11 @@ def _rewritten(
     plan: Plan, phase: Phase, pe: int, group: int, lane: Iterable[Step]
 ) -> Iterator[Step]:
     for step in lane:
-        if isinstance(step, Block):
+        if isinstance(step, Deal):
+            if any(_needs_composing(plan.contract, each) for each in step.body):
+                raise Unsupported("a call that is dealt out to threads or waves is never composed")
+            yield step
+        elif isinstance(step, Block):
             yield replace(step, body=tuple(_rewritten(plan, phase, pe, group, step.body)))
         elif isinstance(step, Call) and _needs_composing(plan.contract, step):
             draft = replace(phase, lanes={})
@@ -33,9 +41,18 @@ def _rewritten(
             parts = list(_rewritten(plan, phase, pe, group, draft.lanes.get((pe, group), [])))
             calls = {part.routine for part in walk(parts) if isinstance(part, Call)}
             plan._data.composed.setdefault(step.routine, set()).update(calls)
-            yield from parts
+            yield from (SyncGroup(), *_in_lockstep(parts)) if phase.free else parts
         else:
             yield step
+
+
+def _in_lockstep(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        if isinstance(step, Repeat):
+            yield replace(step, body=tuple(_in_lockstep(step.body)))
+        else:
+            yield step
+        yield SyncGroup()
 
 
 def _needs_composing(contract: Contract, step: Step) -> bool:
@@ -89,28 +106,43 @@ class _Composer:
         self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
         self.ctx, self.dtype, self.op = step.ctx, step.routine.type, step.routine.traits.op
 
-    def rows(self, dest: View, source: View, act: Callable[[View, View], Any]) -> None:
-        """Act on each pair of runs that are contiguous on both sides."""
+    def rows(self, dest: View, source: View, act: _Act, levels: Collection[str]) -> None:
+        """Act on each pair of runs that are contiguous on both sides, at one of these levels."""
         if source.size == 0:
             return
         if dest.contiguous and source.contiguous:
-            act(dest, source)
+            act(self.callers, dest, source)
             return
         unit = _shared_unit_dimension(dest, source)
         outer = [d for d in range(len(source.shape)) if d != unit]
         dest, source = dest.along(outer[0]), source.along(outer[0])
-        if len(outer) == 1 and not dest.index and not source.index:
-            with self.callers.repeat(len(source)) as row:
-                act(dest[row], source[row])
-        else:
+        if len(outer) > 1 or dest.index or source.index:
             for number in range(len(source)):
-                self.rows(dest[number], source[number], act)
+                self.rows(dest[number], source[number], act, levels)
+        elif level := self.takers(len(source), source[0].nbytes, levels):
+            with self.callers.deal(len(source), level) as (taker, row):
+                act(taker, dest[row], source[row])
+        else:
+            with self.callers.repeat(len(source)) as row:
+                act(self.callers, dest[row], source[row])
+
+    def takers(self, rows: int, nbytes: int, levels: Collection[str]) -> str | None:
+        """The level to deal rows out to, unless each by itself keeps the whole group busy."""
+        scope, threads = self.callers.scope, self.callers.phase.threads
+        if scope in ("wave", "wg") and nbytes <= _THREAD_BYTES and "thread" in levels:
+            return "thread"
+        waves = threads // self.plan.contract.wave_size
+        if scope == "wg" and waves > 1 and "wave" in levels:
+            return "wave" if rows >= waves or nbytes < _THREAD_BYTES * threads else None
+        return None
 
     def transfer(self, verb: str, dest: View, source: View, pe: int, ctx: Any = None) -> None:
-        def move(to: View, start: View) -> None:
-            self.callers.call(verb, to, start, start.nbytes, pe, dtype="mem", ctx=ctx)
+        def move(callers: Callers, to: View, start: View) -> None:
+            callers.call(verb, to, start, start.nbytes, pe, dtype="mem", ctx=ctx)
 
-        self.rows(dest, source, move)
+        offers = self.plan.contract.offers
+        levels = [level for level in DEVICE_LEVELS if offers(verb, "mem", level, ctx is not None)]
+        self.rows(dest, source, move, levels)
 
     def pull(self, team: Team, moves: list[tuple[View, View, int]]) -> None:
         self.callers.sync(team)
@@ -129,7 +161,7 @@ class _Composer:
                 self.callers.combine(total, part, self.op)
         self.callers.sync(team)
         if wanted:
-            self.rows(dest, total, self.callers.overwrite)
+            self.rows(dest, total, Callers.overwrite, DEVICE_LEVELS)
 
     def put_signal(self, dest: View, source: View, count: int, *signal_and_pe: Any) -> None:
         self.callers.put(dest, source, count, signal_and_pe[-1], dtype=self.dtype)

@@ -50,10 +50,21 @@ class Contract:
     threads: bool = False
     """Whether the library can be started for several host threads."""
     max_teams: int = 32
+    raised_teams: int = 0
+    """How many teams it holds in a launch for which the backend raises its limit."""
     max_contexts: int = 32
     max_resident_groups: int = 4096
     """How many workgroups of a kernel that waits can run at once."""
+    pes_share_device: bool = False
+    """Whether that many is for all PEs together."""
     wave_size: int = 64
+    compiles_kernels: bool = False
+    """Whether a timed or free-running kernel costs a build."""
+    syncs_on_entry: tuple[str, ...] = ()
+    """Families whose wave and workgroup calls act only once every thread of the group has come."""
+    syncs_on_exit: tuple[str, ...] = ()
+    """Those that have done all that they promise when any one thread returns. What neither of
+    the two names is observed, not judged."""
     max_transfer: int = 1 << 62
     """The most bytes that one call may move."""
     max_reducescatter: int = 1 << 62
@@ -87,6 +98,9 @@ class Contract:
 
     def offers(self, family: str, dtype: str = "", level: str = "host", ctx: bool = False) -> bool:
         return Routine(family, dtype, ctx, level) in self.names
+
+    def resident_groups(self, pes: int) -> int:
+        return max(1, self.max_resident_groups // (pes if self.pes_share_device else 1))
 
     def why_withheld(self, routine: Routine) -> str | None:
         at_level = self.withheld.get(f"{routine.level}:{routine.family}")

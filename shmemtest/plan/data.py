@@ -41,6 +41,7 @@ class Startup(NamedTuple):
     exit_codes: tuple[int, ...] = ()  # the plan ends the job, with one of these statuses
     heap_size: str = ""  # the library's heap-size setting, verbatim
     start_pes: bool = False  # by that deprecated call, after which a program need not finalize
+    teams: int = 0  # if not 0, the library's limit on teams is raised to hold this many
 
 
 class Snippet(NamedTuple):
@@ -63,6 +64,7 @@ class Timing(NamedTuple):
     operations: int  # operations in a row: the window, or 2 for a round trip
     messages: int  # concurrent calls that make up one operation
     bus_factor: float  # share of the payload that crosses the busiest link
+    shape: tuple[int, ...] = ()  # a kernel's workgroups, threads and callers
 
 
 @dataclass(eq=False)

@@ -25,7 +25,7 @@ def finish(plan: Plan) -> PlanData:
             f"it takes {steps:,} steps, past this backend's limit of {contract.max_steps:,}"
         )
     for phase in data.phases:
-        _check_offered(contract, phase)
+        _check_offered(contract, phase, data.pes)
         if phase.times:
             _loop(plan, phase)
     if max((buffer.nbytes for buffer in data.buffers), default=0) > contract.max_transfer:
@@ -67,7 +67,7 @@ def _check_arguments(contract: Contract, call: Call) -> None:
             raise Unsupported(f"the library's reduce-scatter takes at most {limit} bytes")
 
 
-def _check_offered(contract: Contract, phase: Phase) -> None:
+def _check_offered(contract: Contract, phase: Phase, pes: int) -> None:
     routines = phase.routines()
     for routine in sorted(each for each in routines if each not in contract.names):
         since = routine.traits.since
@@ -77,8 +77,8 @@ def _check_offered(contract: Contract, phase: Phase) -> None:
             reason = f"the library has no {routine} at {routine.level} level"
         raise Unsupported(contract.why_withheld(routine) or reason)
     waits = any(routine.traits.waits for routine in routines)
-    if waits and phase.workgroups > contract.max_resident_groups:
-        raise Unsupported(f"only {contract.max_resident_groups} workgroups can wait at once")
+    if waits and phase.workgroups > contract.resident_groups(pes):
+        raise Unsupported(f"only {contract.resident_groups(pes)} workgroups can wait at once")
 
 
 def _loop(plan: Plan, phase: Phase) -> None:

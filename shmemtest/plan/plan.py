@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shmemtest.errors import Unsupported
 from shmemtest.plan.contents import Contents, Pes, as_pes
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import PlanData, Snippet, Startup, Timing
+from shmemtest.plan.data import PlanData, Snippet, Timing
 from shmemtest.plan.prototypes import caller, declared_forms
 from shmemtest.plan.routines import DEVICE_LEVELS, Routine
 from shmemtest.plan.steps import Phase
@@ -84,6 +84,12 @@ class Plan(Contents):
             raise Unsupported(f"{threads} threads do not make {callers} of {self.level} level")
         return self._open(Phase("kernel", self.level, workgroups, threads, callers))
 
+    def free_running(self, workgroups: int = 0, threads: int = 0) -> list[Group]:
+        """A new kernel, by default of the case's shape, whose workgroups sync only when told to."""
+        groups = self.kernel(workgroups or self._geometry[0], threads or self._geometry[1])
+        groups[0].phase.free = True
+        return groups
+
     def host(self) -> Group:
         """A new phase on the host, whatever the case's level."""
         return self._open(Phase("host", "host"))[0]
@@ -102,7 +108,9 @@ class Plan(Contents):
         """
         groups = self.groups()
         times = groups[0].phase.times = self.register("int64", self.samples, name="nanoseconds")
-        self._data.timing = Timing(times, nbytes * len(groups), operations, len(groups), bus_factor)
+        shape = self._geometry if self.level in DEVICE_LEVELS else ()
+        count = len(groups)
+        self._data.timing = Timing(times, nbytes * count, operations, count, bus_factor, shape)
         return groups
 
     def window(self, nbytes: int) -> int:
@@ -129,8 +137,10 @@ class Plan(Contents):
             self._world_taken = True
             return Team(members, "world")
         self._teams += 1
+        if self._teams > (most := max(self.contract.max_teams, self.contract.raised_teams)):
+            raise Unsupported(f"the library holds at most {most} teams")
         if self._teams > self.contract.max_teams:
-            raise Unsupported(f"the library holds at most {self.contract.max_teams} teams")
+            self._data.startup = self._data.startup._replace(teams=most)
         handle = self.handle()
         team = Team(members, handle)
         everyone = Group(self, self._setup, 0).everyone
@@ -148,8 +158,8 @@ class Plan(Contents):
         self, *, exit_codes: tuple[int, ...] = (), heap_size: str = "", start_pes: bool = False
     ) -> None:
         """Run alone, and check that the library starts and ends well, or with an exit code."""
-        self._data.startup = Startup(
-            self._data.startup.threads, True, exit_codes, heap_size, start_pes
+        self._data.startup = self._data.startup._replace(
+            alone=True, exit_codes=exit_codes, heap_size=heap_size, start_pes=start_pes
         )
 
     def compiles(

@@ -115,8 +115,29 @@ class When:
     body: "tuple[Step, ...]"
 
 
-Block = Repeat | Until | When
-Step = Call | Copy | Combine | Delay | Calc | Require | Leave | Block
+@dataclass(frozen=True, eq=False, slots=True)
+class Deal:
+    """Deals rounds out to the threads, or whole waves, of the first wave or of the workgroup.
+
+    Of n such members, member m runs rounds m, m + n, and so on, each with no sync or fence. No
+    round may wait for another. The counter is each member's own, and means nothing afterwards.
+    """
+
+    counter: View
+    times: int
+    to: str
+    among: str
+    body: "tuple[Step, ...]"  # only of the kinds in `Plain`
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class SyncGroup:
+    """Holds each thread of the group until all have come. It is no call of the library."""
+
+
+Plain = Call | Copy | Combine | Delay
+Block = Repeat | Until | When | Deal
+Step = Plain | Calc | Require | Leave | SyncGroup | Block
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
@@ -147,9 +168,9 @@ def accesses(step: Step) -> tuple[list[View], list[View]]:
             read, written = [a, b], [dest]
         case Require(condition) | Leave(condition) | When(condition):
             read = condition
-        case Repeat(counter, times):
+        case Repeat(counter, times) | Deal(counter, times):
             read, written = [times], [counter]
-        case Until():
+        case Until() | SyncGroup():
             read = ()
         case _:
             assert_never(step)
@@ -164,6 +185,10 @@ class Phase:
     a kernel phase is one launch. There, with one caller per workgroup, a group is a workgroup:
     its first wave or thread performs the narrower steps, and it syncs after every step.
     With several callers, each of a workgroup's first `callers` waves or threads is a group.
+
+    A free-running kernel has one caller per workgroup, and adds no sync or fence to its steps.
+    Each thread goes at its own pace, counts its own rounds and takes its own branches. A copy or
+    a combination is shared out among all threads, and the plan may not depend on how.
     """
 
     kind: str  # host, stream or kernel
@@ -174,6 +199,7 @@ class Phase:
     lanes: dict[tuple[int, int], list[Step]] = field(default_factory=dict)  # by PE and group
     times: View | None = None
     """If set, the phase runs once per element, after a barrier, and each takes its nanoseconds."""
+    free: bool = False
 
     @property
     def groups(self) -> int:
@@ -183,6 +209,12 @@ class Phase:
     def unit(self) -> str:
         """The widest level that a group can call at."""
         return "wg" if self.kind == "kernel" and self.callers == 1 else self.level
+
+    @property
+    def compiled(self) -> bool:
+        """Whether a GPU runs it as a kernel of its own. Interpreting would be timed, or would give
+        the library time that an application does not."""
+        return self.kind == "kernel" and (self.free or self.times is not None)
 
     def steps(self) -> Iterator[Step]:
         return (step for lane in self.lanes.values() for step in walk(lane))

@@ -22,6 +22,7 @@ class StepWriter(RoutineMethods):
     group: int
     pes: tuple[int, ...]
     scope: str
+    dealing: tuple[View, int] | None = None  # within a `deal`: its counter and its rounds
 
     def at(self, level: str) -> Self:
         """The same callers at another level of their kernel."""
@@ -75,7 +76,9 @@ class StepWriter(RoutineMethods):
         if args and isinstance(args[0], Team) and args[0].is_active_set:
             routine, operands = self._on_active_set(routine, operands, psync)
             spec = FAMILIES[routine.family]
-        result = into or self._result(routine)
+        result, statuses = into or self._result(routine), None
+        if result and self.dealing and not into:  # a register for each round
+            result, statuses = result[self.dealing[0]], result
         for pe in self.pes:
             resolved = tuple(
                 self._operand(_on(arg, pe), param.kind, routine.type)
@@ -83,7 +86,7 @@ class StepWriter(RoutineMethods):
             )
             self._lane(pe).append(steps.Call(routine, resolved, ctx, result))
         if result and spec.result == "status" and not may_fail:
-            self.plan.expect_success(result, on=self.pes)
+            self.plan.expect_success(statuses or result, on=self.pes)
         return result or self.plan.nothing
 
     def sync(self, team: Team, ctx: View | None = None) -> None:
@@ -154,8 +157,44 @@ class StepWriter(RoutineMethods):
     def repeat(self, times: Integer) -> Iterator[View]:
         """Run the block `times` times. Yields the counter, which ends as the rounds completed."""
         counter = self.plan.register(name="i")
-        with self._block(lambda pe, body: steps.Repeat(counter, _on(times, pe), body)):
+
+        def make(pe: int, body: tuple[Step, ...]) -> Step:
+            if self.phase.free:
+                _check_own_counter(counter, body)
+            return steps.Repeat(counter, _on(times, pe), body)
+
+        with self._block(make):
             yield counter
+
+    @contextmanager
+    def deal(self, times: int, to: str) -> Iterator[tuple[Self, View]]:
+        """Deal `times` rounds out to the threads or waves of these callers, to run at once.
+
+        Yields the callers of one round, and its number. A round only calls, copies, combines and
+        delays, and does not wait for another.
+        """
+        if self.phase.kind != "kernel" or to not in DEVICE_LEVELS[: _width(self.scope)]:
+            raise ValueError(f"callers at {self.scope} level cannot deal to {to} level")
+        if to == "wave" and self.phase.threads < self.plan.contract.wave_size:
+            raise Unsupported(f"{self.phase.threads} threads do not make a wave")
+        counter = self.plan.register(name="i")
+
+        def make(pe: int, body: tuple[Step, ...]) -> Step:
+            for step in body:
+                level = step.routine.level if isinstance(step, steps.Call) else to
+                if not isinstance(step, steps.Plain) or _width(level) > _width(to):
+                    raise ValueError(f"a round that is dealt to a {to} cannot hold that step")
+            _check_own_counter(counter, body)
+            return steps.Deal(counter, times, to, self.scope, body)
+
+        with self._block(make):
+            yield replace(self, scope=to, dealing=(counter, times)), counter
+
+    def sync_group(self) -> None:
+        """Hold each thread of the group until all have come, as lockstep does after every step."""
+        if self.phase.kind != "kernel":
+            raise ValueError("only a kernel has groups of threads to sync")
+        self._each(lambda pe: steps.SyncGroup())
 
     def until(self) -> AbstractContextManager[None]:
         """Run the block until a `leave_if` in it holds. The run's timeout bounds it."""
@@ -200,7 +239,8 @@ class StepWriter(RoutineMethods):
         signal = self.plan.contract.signal_type
         dtypes = {"value": routine.type, "signal_value": signal, "size": "size"}
         name = {"status": "status", "pointer": "block"}.get(routine.result, "result")
-        return self.plan.register(dtypes.get(routine.result, "int64"), name=name)
+        shape = self.dealing[1] if self.dealing else ()
+        return self.plan.register(dtypes.get(routine.result, "int64"), shape, name=name)
 
     def _operand(self, arg: Any, kind: str, dtype: str) -> Any:
         """A typed value travels in a register, so that one path serves every type."""
@@ -241,6 +281,22 @@ class StepWriter(RoutineMethods):
 
 def _on(arg: Any, pe: int) -> Any:
     return arg(pe) if callable(arg) else arg
+
+
+def _width(level: str) -> int:
+    return DEVICE_LEVELS.index(level)
+
+
+def _check_own_counter(counter: View, body: tuple[Step, ...]) -> None:
+    """A counter that each thread keeps for itself lies in no memory."""
+    for step in steps.walk(body):
+        addressed = steps.accesses(step)[1]
+        if isinstance(step, steps.Copy | steps.Combine):
+            addressed.append(step.source)
+        elif isinstance(step, steps.Call):
+            addressed += [arg for _, kind, arg in step.arguments() if kind == "value"]
+        if any(view.buffer is counter.buffer for view in addressed):
+            raise ValueError("a thread's own counter can index, count and compare, but is no data")
 
 
 def _among(word: str, known: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log2, log10
 from typing import NamedTuple
 
-from shmemtest.report.summary import series
+from shmemtest.report.summary import series, shape_text
 from shmemtest.report.text import duration, figure
 from shmemtest.suite.result import Measurement, Report
 from shmemtest.suite.sizes import format_size
@@ -85,9 +85,13 @@ def _chart(title: str, lines: _Lines, names: list[str], *, latency: bool) -> Cha
     def y(number: float) -> float:
         return round(BOTTOM - (log10(number) - low) / (high - low) * (BOTTOM - TOP), 1)
 
+    def told(nbytes: int, timed: Measurement) -> str:
+        by = f" by {shape_text(timed)}" * bool(timed.shape)
+        return f"{format_size(nbytes)}{by}: {text(value(timed))}"
+
     def marks(points: dict[int, Measurement]) -> list[Mark]:
         return [
-            Mark(x(nbytes), y(value(timed)), f"{format_size(nbytes)}: {text(value(timed))}")
+            Mark(x(nbytes), y(value(timed)), told(nbytes, timed))
             for nbytes, timed in sorted(points.items())
             if value(timed) > 0
         ]

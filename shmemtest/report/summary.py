@@ -20,6 +20,7 @@ _LABELS = {
 }
 _UNCALLED_NAMED = 30
 _SHOWN_NAMES = 4
+SHAPE = "a kernel's workgroups x threads"
 
 
 @dataclass
@@ -54,6 +55,29 @@ class Row:
         """The timing to quote a bandwidth from."""
         moving = [each for each in self.measurements if each.bytes]
         return max(moving, key=lambda each: (each.bytes, each.window), default=None)
+
+    @property
+    def shape(self) -> str:
+        return shape_text(self.largest or self.smallest)
+
+
+def shape_text(timed: Measurement | None) -> str:
+    """Such as `512x1024`, or `512x512/8` where each workgroup has 8 callers."""
+    if not timed or len(timed.shape) != 3:
+        return ""
+    workgroups, threads, callers = timed.shape
+    return f"{workgroups}x{threads}" + f"/{callers}" * (callers > 1)
+
+
+def shapes_text(found: Iterable[Row]) -> str:
+    """The rows' shapes, where a table has no room for them."""
+    users = defaultdict(list)
+    for row in found:
+        if row.shape:
+            users[row.shape].append(f"{row.tester}/{row.level}")
+    *rare, usual = sorted(users, key=lambda shape: len(users[shape]))
+    told = [f"{shape} for {', '.join(users[shape])}" for shape in rare]
+    return f"It is {'; '.join([*told, usual + ' for the rest' * bool(rare)])}."
 
 
 def rows(results: Iterable[Result]) -> list[Row]:

@@ -19,7 +19,7 @@ from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import MANY_SETUPS, Report, Result
+from shmemtest.suite.result import MANY_SETUPS, Measurement, Report, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
 
@@ -154,10 +154,9 @@ def _print_labels(console: Console, labels: set[str], *, marked: bool) -> None:
         say(console, f"[{_mark([label])}] {meaning}" if marked else meaning, "dim")
 
 
-def _print_rows(console: Console, found: Sequence[Row]) -> None:
-    table = new_table(
-        "Tester", "Level", "Verdict", "Pass", "Fail", "Skip", "Latency", "GB/s", "", left=3
-    )
+def _rows_table(found: Sequence[Row], *, shapes: bool) -> Table:
+    headers = ("Tester", "Level", "Verdict", "Pass", "Fail", "Skip", "Latency", "GB/s")
+    table = new_table(*headers, *["Shape"] * shapes, "", left=3)
     for row in found:
         failed = sum(row.counts[status] for status in (*RED, "xfail"))
         skipped = row.counts["unsupported"] + row.counts["not_run"]
@@ -168,8 +167,17 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
             *(str(count or "-") for count in (row.counts["pass"], failed, skipped)),
             duration(row.smallest.latency_us) if row.smallest else "",
             figure(row.largest.bandwidth_gb_per_s) if row.largest else "",
+            *[row.shape] * shapes,
             Text(f"[{printable(_mark(row.labels))}]" if row.labels else "", "dim"),
         )
+    return table
+
+
+def _print_rows(console: Console, found: Sequence[Row]) -> None:
+    shaped = any(row.shape for row in found)
+    table = _rows_table(found, shapes=shaped)
+    if crowded := shaped and console.measure(table).maximum >= console.width:
+        table = _rows_table(found, shapes=False)
     console.print(table)
     console.print()
     smallest = {row.smallest.bytes for row in found if row.smallest}
@@ -178,6 +186,9 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
         latency = format_size(*smallest) if len(smallest) == 1 else "the smallest timed size"
         bandwidth = format_size(*largest) if len(largest) == 1 else "the largest"
         say(console, f"Latency at {latency}, bandwidth at {bandwidth}; GB is 10^9 bytes.", "dim")
+    if shaped:
+        where = f" {summary.shapes_text(found)}" if crowded else ""
+        say(console, f"Shape: {summary.SHAPE}, at the largest size.{where}", "dim")
     _print_labels(console, {label for row in found for label in row.labels}, marked=True)
 
 
@@ -208,6 +219,36 @@ def _print_drawn(console: Console, report: Report) -> None:
         console.print()
 
 
+def _sweep_table(sweep: Sequence[Measurement]) -> Table:
+    def spread(each: Measurement) -> float:
+        samples = sorted(each.samples_us)
+        quartile = len(samples) // 4
+        return (samples[-1 - quartile] - samples[quartile]) / each.latency_us
+
+    columns = {
+        "Size": [format_size(each.bytes) for each in sweep],
+        "Shape": [summary.shape_text(each) for each in sweep],
+        "Time": [duration(each.latency_us) for each in sweep],
+        "Spread": [f"{spread(each):.0%}" for each in sweep],
+        "GB/s": [figure(each.bandwidth_gb_per_s) for each in sweep],
+        "Bus GB/s": [figure(each.bus_bandwidth_gb_per_s) for each in sweep],
+        "Msg/s": [figure(each.messages_per_s) for each in sweep],
+        "Window": [str(each.window) for each in sweep],
+        "Iterations": [f"{each.iterations:,}" for each in sweep],
+    }
+    # A shape takes the room of a column that tells nothing.
+    if not any(columns["Shape"]):
+        del columns["Shape"]
+    elif columns["Bus GB/s"] == columns["GB/s"]:
+        del columns["Bus GB/s"]
+    elif set(columns["Window"]) == {"1"}:
+        del columns["Window"]
+    table = new_table(*columns, left=0)
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*cells)
+    return table
+
+
 def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
     sweeps: defaultdict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in results:
@@ -216,24 +257,7 @@ def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
     for (_, series, mode), sweep in sweeps.items():
         labels = sorted({label for result in sweep for label in result.labels})
         say(console, f"{series}: {mode}" + f" ({', '.join(labels)})" * bool(labels), "bold")
-        table = new_table(
-            "Size", "Time", "Spread", "GB/s", "Bus GB/s", "Msg/s", "Window", "Iterations", left=0
-        )
-        for each in filter(None, (result.measurement for result in sweep)):
-            samples = sorted(each.samples_us)
-            quartile = len(samples) // 4
-            spread = (samples[-1 - quartile] - samples[quartile]) / each.latency_us
-            table.add_row(
-                format_size(each.bytes),
-                duration(each.latency_us),
-                f"{spread:.0%}",
-                figure(each.bandwidth_gb_per_s),
-                figure(each.bus_bandwidth_gb_per_s),
-                figure(each.messages_per_s),
-                str(each.window),
-                f"{each.iterations:,}",
-            )
-        console.print(table)
+        console.print(_sweep_table([each.measurement for each in sweep if each.measurement]))
         console.print()
     if sweeps:
         say(
@@ -243,6 +267,10 @@ def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
             "Bus GB/s: GB/s x (n-1)/n for gathers and all-to-all, x 2(n-1)/n for reductions.",
             "dim",
         )
+        if any(map(summary.shape_text, (result.measurement for result in results))):
+            say(
+                console, f"Shape: {summary.SHAPE} (/ callers in each), which share the size.", "dim"
+            )
         _print_labels(console, {label for r in results for label in r.labels}, marked=False)
 
 

@@ -6,7 +6,7 @@ from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
 from shmemtest.plan.routines import DEVICE_LEVELS, REDUCE_OPS
-from shmemtest.plan.steps import Copy, Phase, Step, accesses
+from shmemtest.plan.steps import Copy, Deal, Phase, Step, accesses
 from shmemtest.repro.checks import Walk, whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_statements import (
@@ -31,9 +31,10 @@ _COMBINATIONS = {op: f"a[i] {OPERATORS.get(op)} b[i]" for op in REDUCE_OPS} | {
 
 def _unit(phase: Phase) -> str:
     """The widest level at which the kernel calls. No more threads than that need take part."""
-    if phase.callers > 1:
-        return phase.level
+    if phase.callers > 1 or phase.free:
+        return phase.unit
     levels = {routine.level for routine in phase.routines()}
+    levels |= {step.among for step in phase.steps() if isinstance(step, Deal)}
     return max(levels, key=DEVICE_LEVELS.index, default=phase.level)
 
 
@@ -83,7 +84,8 @@ class GpuProgram(Program):
         kind = {"host": HostStatements, "stream": StreamStatements, "kernel": KernelStatements}
         made = kind[phase.kind](self.scope, self.variables, self.usage, self.returns, pe)
         if isinstance(made, KernelStatements):
-            made.unit = _unit(phase)
+            made.unit, made.free = _unit(phase), phase.free
+            made.whole_waves = phase.threads % self.plan.contract.wave_size == 0
         return made
 
     def phase(self, phase: Phase) -> list[str]:

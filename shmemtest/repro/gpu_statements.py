@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.memory import Tile, View
-from shmemtest.plan.steps import Block, Calc, Call, Copy, Leave, Step
+from shmemtest.plan.steps import Block, Calc, Call, Copy, Deal, Leave, Step, SyncGroup
 from shmemtest.repro.merge import Node, hole
 from shmemtest.repro.statements import Statements, combined
 
@@ -59,6 +59,9 @@ class KernelStatements(Statements):
     inlines_results = False
     result_check = "MUST_RETURN"
     unit = "thread"
+    free = False
+    """Whether the threads go at their own pace."""
+    whole_waves = True
 
     def width(self, level: str) -> str:
         return {"thread": "1", "wave": "warpSize", "wg": "blockDim.x"}[level]
@@ -69,6 +72,9 @@ class KernelStatements(Statements):
         return "threadIdx.x % warpSize" if self.unit == "wave" else "threadIdx.x"
 
     def sync(self) -> list[Node]:
+        return [] if self.free else self.sync_group()
+
+    def sync_group(self) -> list[Node]:
         call = {"wave": self.syntax.wave_sync, "wg": "__syncthreads();"}.get(self.unit)
         return [Node(call)] if call else []
 
@@ -80,12 +86,27 @@ class KernelStatements(Statements):
 
     def step(self, step: Step) -> list[Node]:
         nodes = super().step(step)
-        if isinstance(step, Block | Leave):
+        if isinstance(step, Block | Leave | SyncGroup):
             return nodes
         if isinstance(step, Call):
             return self._by(step.routine.level, nodes)
-        assigns = isinstance(step, Copy | Calc) and not any("device_copy(" in n.text for n in nodes)
+        assigns = isinstance(step, Copy | Calc) and not any("_copy(" in n.text for n in nodes)
         return self._by("thread" if assigns else self.unit, nodes)
+
+    def deal(self, step: Deal) -> list[Node]:
+        unit, free, counters = self.unit, self.free, self.variables.counters
+        i = counters[step.counter.buffer] = self.loop_variable()
+        first, members = self.rank, self.width(step.among)
+        self.unit, self.free = step.to, True
+        body = self.lane(step.body)
+        self.unit, self.free = unit, free
+        del counters[step.counter.buffer]
+        if step.to == "wave":
+            first, members = f"{first} / warpSize", f"{members} / warpSize"
+        loop = [Node(f"for (long {i} = {first}; {i} < {hole(step.times)}; {i} += {members})", body)]
+        if step.to == "wave" and not self.whole_waves:
+            loop = [Node(f"if ({first} < {members})", loop)]
+        return self._by(step.among, loop if body else [])
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         """No thread may change what a condition reads until all have read it."""
@@ -105,7 +126,8 @@ class KernelStatements(Statements):
         return super().call(step, texts)
 
     def copy_bytes(self, places: str, size: str) -> str:
-        return f"{self.scope.helper('device_copy')}({places}, {size}, {self.width(self.unit)});"
+        copy = "shared_copy" if self.free and not self._polling else "device_copy"
+        return f"{self.scope.helper(copy)}({places}, {size}, {self.width(self.unit)});"
 
     def reads_afresh(self, view: View) -> bool:
         return view.dtype.name not in HALF_TYPES and view.buffer.fill is not None

@@ -83,8 +83,18 @@ class Statements:
                 loop = self._until(list(filter(self.usage.matters, body)))
                 self._polling -= 1
                 return [loop]
+            case s.Deal():
+                return self.deal(step)
+            case s.SyncGroup():
+                return self.sync_group()
             case _:
                 assert_never(step)
+
+    def deal(self, step: s.Deal) -> list[Node]:
+        raise Unprintable("only a kernel deals rounds out")
+
+    def sync_group(self) -> list[Node]:
+        raise Unprintable("only a kernel has groups of threads")
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         return [Node(head, body)]

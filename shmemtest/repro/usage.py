@@ -94,7 +94,9 @@ class Usage:
         return unshared and buffer not in self._read and self._calls[pe, buffer] == 1
 
     def _follow(self, pe: int, steps: Sequence[Step], within: tuple[s.Block, ...] = ()) -> None:
-        counters = [block.counter.buffer for block in within if isinstance(block, s.Repeat)]
+        counters = [
+            block.counter.buffer for block in within if isinstance(block, s.Repeat | s.Deal)
+        ]
         result = None  # of the step before
         for step in filter(self.matters, steps):
             reads = Counter(_reads(step))
@@ -130,9 +132,9 @@ class Usage:
                 self.addressed |= {dest.buffer, source.buffer}
             case s.Calc(dest):
                 self._assigns(dest, "calc")
-            case s.Repeat(counter):
+            case s.Repeat(counter) | s.Deal(counter):
                 self._assigns(counter, "repeat")
-            case s.Delay() | s.Require() | s.Leave() | s.Until() | s.When():
+            case s.Delay() | s.Require() | s.Leave() | s.Until() | s.When() | s.SyncGroup():
                 pass
             case _:
                 assert_never(step)

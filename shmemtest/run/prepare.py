@@ -40,6 +40,7 @@ class Prepared:
     call_count: int
     polls: bool
     snippet: Snippet | None
+    compiled: bool  # a GPU needs a kernel of its own for it
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
@@ -102,6 +103,7 @@ def prepare(
         plan.call_count(),
         any(isinstance(step, Until) for step in steps),
         plan.snippet,
+        any(phase.compiled for phase in plan.phases),
     )
 
 

@@ -196,7 +196,9 @@ class Supervisor:
         started = time.monotonic()
         needed = frozenset().union(*{item.calls for item in items})
         timed = frozenset().union(*{item.calls for item in items if item.case.timed})
-        broken = self._backend.get_ready(needed, timed, self._observer.progress)
+        contract, seed = self._library.contract, self._options.seed
+        compiled = (item.case.plan(contract, seed) for item in items if item.compiled)
+        broken = self._backend.get_ready(needed, timed, self._observer.progress, compiled)
         self.report.seconds["build"] += time.monotonic() - started
         for item in items:
             for routine in sorted(item.calls.intersection(broken))[:1]:

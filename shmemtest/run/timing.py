@@ -45,6 +45,7 @@ def measurement(mode: str, timing: Timing, samples: list[int], iterations: int) 
         window=timing.operations,
         samples_us=latencies,
         launches_us=[latency],
+        shape=timing.shape,
     )
 
 

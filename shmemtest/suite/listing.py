@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.tester import Case, Tester, defaults
@@ -13,6 +15,7 @@ BENCH_SIZES = tuple(8 << shift for shift in range(20))
 _FULL_PES = 8
 _CARRIERS = 3  # values of a wide routine axis that the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
+_CALLER_BYTES, _CALLERS = 1 << 14, 8  # and each wave or thread; and how many a workgroup has
 
 
 class Bytes(NamedTuple):
@@ -72,8 +75,8 @@ class Listing:
         elif self._admits(plainest := {name: values[0] for name, values in columns.items()}):
             yield self._case(plainest)
 
-    def timed(self, suite: str, *, bench: bool, workgroups: int = 1) -> Iterator[Case]:
-        """A few timed sizes, or for `bench` a sweep, spread over up to `workgroups`."""
+    def timed(self, suite: str, *, bench: bool, contract: Contract | None = None) -> Iterator[Case]:
+        """A few timed sizes, or for `bench` a sweep, in kernels that suit the library's device."""
         tester, columns = self.tester, dict(self.given)
         modes = [mode for mode in self.timings or tester.timings if mode in tester.timings]
         counts = columns.get("pes", (max(2, tester.min_pes),))
@@ -87,13 +90,31 @@ class Listing:
             row = dict(zip(columns, values, strict=True))
             size = row.get(tester.size_axis)
             nbytes = size.nbytes if isinstance(size, Bytes) else 0
-            if tester.spreads and self.level == "wg" and workgroups > 1:
-                spread = max(1, min(workgroups, nbytes // _SPREAD_BYTES))
-                row = {"workgroups": spread, "threads": 1024} | row
+            if contract and contract.bench_workgroups > 1 and self.level in DEVICE_LEVELS:
+                row = self._shape(nbytes, row["pes"], contract, bench=bench) | row
             chosen = modes if bench or self.timings else [modes[-(nbytes > RUN_SIZES[0])]]
             for mode in chosen:
                 if self._legal(case := self._case(row | {"timing": mode})):
                     yield case
+
+    def _shape(self, nbytes: int, pes: int, contract: Contract, *, bench: bool) -> Row:
+        """As much of the device as this many bytes can keep busy."""
+        tester, most = self.tester, contract.bench_workgroups
+        if not (bench or (tester.spreads and self.level == "wg")):
+            return {}
+        if not tester.spreads:  # its groups wait, each on a team of its own
+            teams = max(contract.max_teams, contract.raised_teams)
+            most = 1 << min(most, teams, contract.resident_groups(pes)).bit_length() - 1
+        if not tester.concurrent or tester.size_axis not in self.axes:
+            return {}
+        if self.level == "wg":
+            return {"workgroups": max(1, min(most, nbytes // _SPREAD_BYTES)), "threads": 1024}
+        if not self.given.keys().isdisjoint(("workgroups", "threads", "callers")):
+            return {}
+        per_workgroup = _CALLERS if tester.spreads else 1
+        groups = max(1, min(most * per_workgroup, nbytes // _CALLER_BYTES))
+        callers = -(-groups // most)
+        return {"workgroups": groups // callers, "threads": 64 * callers, "callers": callers}
 
     def _columns(self, pes: tuple[int, ...]) -> Columns:
         listed = {name: axis.listed(max(pes)) for name, axis in self.axes.items()}

@@ -42,6 +42,7 @@ class Measurement:
     window: int
     samples_us: list[float]
     launches_us: list[float]  # the median of each independent launch
+    shape: tuple[int, ...] = ()  # of a kernel: its workgroups, and the threads and callers of each
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,10 +40,7 @@ class _Part(NamedTuple):
 
 
 def select(
-    selection: Selection,
-    offered: Sequence[str] = LEVELS,
-    workgroups: int = 1,
-    contract: Contract | None = None,
+    selection: Selection, offered: Sequence[str] = LEVELS, contract: Contract | None = None
 ) -> list[Case]:
     """The cases, at the levels asked for or else those `offered`. Raises `BadInput`.
 
@@ -66,7 +63,7 @@ def select(
                 continue
             listing = Listing(part.tester, part.level, given, selection.sizes)
             checks = () if selection.bench else listing.checks(selection.suite)
-            timed = listing.timed(selection.suite, bench=selection.bench, workgroups=workgroups)
+            timed = listing.timed(selection.suite, bench=selection.bench, contract=contract)
             listed = [*checks, *timed]
             if listing.spellings:
                 listed = [respelled(case, each) for each in listing.spellings for case in listed]

@@ -88,7 +88,9 @@ class Tester:
 
     def listed(self, case: "Case") -> bool:
         """Whether suites may pick this legal case. By default, those of a modest size."""
-        if case.level == "wave" and case.values.get("callers", 1) * 64 > case.threads:
+        if case.level == "wave" and case.values.get("callers", 1) * 64 > case.values.get(
+            "threads", 64
+        ):
             return False
         extent = case.values.get(self.size_axis, 0)
         count = prod(extent) if isinstance(extent, tuple) else extent

@@ -12,11 +12,16 @@ RULE = define_rule("STEP-1", "A step means the same to every reader of plans.")
 LOW, HIGH = -(1 << 63), (1 << 63) - 1
 NUMBERS = (0, 3, -1, -7, 1 << 30, HIGH, LOW)
 NARROW = {"int8": -128, "uint8": 255, "int16": -2, "uint32": 0, "int32": -(1 << 31), "uint64": -2}
-EDGES = {}
+EDGES, KERNEL_EDGES = {}, {}
 
 
 def edge(build):
     EDGES[build.__name__] = build
+
+
+def kernel_edge(build):
+    """It means the same in lockstep and in a free-running kernel."""
+    KERNEL_EDGES[build.__name__] = build
 
 
 def must_be(pes, view, value):
@@ -200,6 +205,88 @@ def delays_and_requirements(pes):
         pes.delay(microseconds)
     pes.require(held(pes, -1), "lt", 0, "a negative number is not below zero")
     must_be(pes, held(pes, 1), 1)
+
+
+@kernel_edge
+def deals(pes):
+    """With no rounds, fewer than members, and a ragged last pass."""
+    plan = pes.plan
+    for among, to in (("wg", "wave"), ("wg", "thread"), ("wave", "thread")):
+        for times in (0, 1, 171):
+            source, dest = plan.source("int16", (171, 5)), plan.dest("int16", (171, 5))
+            total, part = plan.dest("uint32", (171, 3)), plan.source("uint32", (171, 3))
+            with pes.at(among).deal(times, to) as (member, turn):
+                member.overwrite(dest[turn], source[turn])
+                member.combine(total[turn], part[turn], "sum")  # so each round must run just once
+            must_be(pes, dest[:times], source[:times].of)
+            parts = total[:times], part[:times]
+            must_be(pes, parts[0], lambda pe, parts=parts: fold("sum", [v.of(pe) for v in parts]))
+
+
+@kernel_edge
+def dealt_calls(pes):
+    """The counter as a number, and a loop's counter within a deal."""
+    plan = pes.plan
+    source, dest = plan.source("int", 5), plan.dest("int", (3, 5))
+    got, last = plan.register("int", 200), plan.dest("int", 200)
+    with pes.deal(2, "wave") as (wave, turn):
+        wave.get(dest[turn], source, 5, turn)
+        wave.delay(turn)
+    with pes.repeat(3) as outer, pes.deal(200, "thread") as (thread, turn):
+        thread.g(source[outer], 1, into=got[turn])
+        thread.overwrite(last[turn], got[turn])
+    for pe in (0, 1):
+        must_be(pes, dest[pe], source.of(pe))
+    must_be(pes, last, source[2].of(1).array())
+    must_be(pes, outer, 3)
+
+
+@kernel_edge
+def late_waves(pes):
+    """Each wave keeps its own count, and a sync shows it what the others have stored."""
+    plan = pes.plan
+    source, middle = plan.source("mem", (3, 4099)), plan.dest("mem", 4099, offset=1)
+    seen, waits = plan.record("mem", (3, 4099)), plan.constant("int64", [0, 300])
+    with pes.repeat(5) as turn:
+        with pes.deal(2, "wave") as (wave, number):
+            wave.delay(waits[number])
+        pes.leave_if(turn, "eq", 3)
+        pes.overwrite(middle, source[turn])
+        pes.sync_group()
+        with pes.when(turn, "lt", 3):
+            pes.snapshot(middle, into=seen[turn])
+        pes.sync_group()
+    must_be(pes, seen, source.of)
+    must_be(pes, middle, source[2].of)
+    must_be(pes, turn, 3)
+
+
+class KernelCorpus(Tester):
+    """The steps that only kernels have mean the same to every reader."""
+
+    name = "kernel_corpus"
+    levels = ("wg",)
+    axes = Axes(
+        edge=Axis(tuple(KERNEL_EDGES), routine=True),
+        free=(False, True),
+        pes=Axis((2,), low=2, high=2),
+    )
+
+    def build(self, plan, case):
+        open_kernel = plan.free_running if case.free else plan.kernel
+        KERNEL_EDGES[case.edge](open_kernel(1, 144)[0].everyone)  # its last wave is not whole
+
+
+class TimedCorpus(Tester):
+    """A timed kernel is compiled, and means what an interpreted one does."""
+
+    name = "timed_corpus"
+    levels = ("wg",)
+    timings = ("latency",)
+    axes = Axes(edge=Axis(("no_rounds", "counters", "nested_leaves", "indexing", "dealt_calls")))
+
+    def measure(self, plan, case):
+        (EDGES | KERNEL_EDGES)[case.edge](plan.timed(0)[0].everyone)
 
 
 class Corpus(Tester):

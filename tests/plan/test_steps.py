@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
-from plan.corpus import EDGES, Corpus
+from plan.corpus import EDGES, KERNEL_EDGES, Corpus, KernelCorpus, TimedCorpus
 from scripted import run
 from support import REPOSITORY, WARNINGS, example, need, plugin, try_out
 
@@ -21,11 +22,20 @@ ON_A_GPU = ["--backend", "nvshmem", "--option", "mps=on"]
 TOLERATED = ["-ftrapv", "-Wno-type-limits", "-Wno-tautological-compare", "-Wno-overflow"]
 
 
+def kernel_cases(levels, *, timed=False):
+    if "wg" in levels:
+        for edge, free in product(KERNEL_EDGES, (False, True)):
+            yield Case(KernelCorpus(), "wg", {"edge": edge, "free": free})
+        for edge in TimedCorpus.axes["edge"].values if timed else ():
+            yield Case(TimedCorpus(), "wg", {"edge": edge, "timing": "latency"})
+
+
 def check_corpus(cli, folder, levels, *library):
     ids = [f"corpus/{level}/pes=2,edge={edge}" for level in levels for edge in EDGES]
     ids += [f"corpus_refusal/{level}/pes=2" for level in levels]
+    ids += [case.id for case in kernel_cases(levels, timed="sim" not in library)]
     outcome = cli("run", *ids, *library, report=True, env=plugin(folder, "plan.corpus"))
-    assert len(outcome.having("pass")) == len(levels) * len(EDGES), outcome.out
+    assert len(outcome.having("pass")) == len(ids) - len(levels), outcome.out
     assert [each["message"] for each in outcome.having("unsupported")] == ["as it should"] * len(
         levels
     )
@@ -34,6 +44,7 @@ def check_corpus(cli, folder, levels, *library):
 def check_programs(backend, levels, flags):
     opened = backend, backend.probe()
     cases = [Case(Corpus(), level, {"edge": edge}) for level in levels for edge in EDGES]
+    cases += kernel_cases(levels)
     programs = [example(opened, case, flags).program_files() for case in cases]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         trials = dict(zip(cases, pool.map(try_out, programs), strict=True))
@@ -91,6 +102,8 @@ def test_an_unknown_step_is_an_error_in_a_kernel(cli, tmp_path, gpu):
         lambda pes: pes.leave_if(0, "eq", 0),
         lambda pes: pes.calc(1, "pow", 2),
         lambda pes: pes.require(1, "==", 1, ""),
+        lambda pes: pes.sync_group(),
+        lambda pes: pes.deal(2, "thread").__enter__(),
     ],
 )
 def test_a_step_that_means_nothing_is_the_testers_error(write):

@@ -9,9 +9,10 @@ _lane = wire._Encoder.lane
 
 
 def lane(self, *arguments):
-    _lane(self, *arguments)
+    first = _lane(self, *arguments)
     for step in self.steps:
         step[0] = 15 if step[0] == wire.Op.DELAY else step[0]
+    return first
 
 
 wire._Encoder.lane = lane

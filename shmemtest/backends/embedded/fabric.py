@@ -102,6 +102,12 @@ class Fabric:
     def heard(self, addresses: tuple[int, ...], count: int) -> None:
         """The caller has seen those counters reach `count`."""
 
+    def arrive(self, meeting: Hashable) -> None:
+        """The caller has come to a sync of the waves of its group."""
+
+    def depart(self, meeting: Hashable) -> None:
+        """It has seen that all of them have."""
+
     def watched(self, region: Region) -> None:
         """The caller steers by this variable: by a plain load, or a wait or test that holds."""
 

@@ -9,21 +9,25 @@ from typing import Any, assert_never
 
 from shmemtest.backends import wire
 from shmemtest.backends.embedded.fabric import Ready
-from shmemtest.backends.embedded.library import Reference, routine_name
+from shmemtest.backends.embedded.library import Reference, contract, routine_name
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.backends.embedded.waiting import COMPARISONS
+from shmemtest.backends.embedded.waves import Wave, Workgroup
 from shmemtest.backends.mailbox import FINISHED, Mailbox
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import SPACES
-from shmemtest.plan.routines import REDUCE_OPS
+from shmemtest.plan.routines import LEVELS, REDUCE_OPS
 from shmemtest.plan.steps import CALC_OPS
 from shmemtest.plan.values import COMBINE
+from shmemtest.suite.axes import MAX_GROUPS
 
 Lane = Generator[Ready | None, None, None]
 """Yields None between steps, `polling` when a polling loop goes round, or what it waits for."""
 _Prepared = tuple[Callable[..., Any], list[Any], list[tuple[int, Callable[[], Any]]], int]
 _TYPES = tuple(DTYPES.values())
 _CELLS = SPACES.index("cells")
+_THREAD = LEVELS.index("thread")
+_STEERING = (wire.Op.REPEAT, wire.Op.NEXT, wire.Op.BRANCH, wire.Op.REQUIRE)
 _JUMP = object()
 
 
@@ -61,7 +65,10 @@ class Interpreter:
         self.memory.store_mailbox(self._mailbox, self.library.pe)
 
     def run(self, phases: Iterable[int]) -> Iterator[dict[int, Lane]]:
-        """Yields lanes by group. They run concurrently, and must all end before the next."""
+        """Yields lanes by group, plus MAX_GROUPS for each further wave of a free-running one.
+
+        They run concurrently, and must all end before the next.
+        """
         for index in phases:
             phase = self.program.phases[index]
             self.control.position[: phase.lanes] = [FINISHED] * phase.lanes
@@ -101,6 +108,12 @@ class Interpreter:
     def _lanes(self, phase: wire.WirePhase, prepared: dict[int, _Prepared]) -> dict[int, Lane]:
         lanes = self.program.lanes[phase.first_lane : phase.first_lane + phase.lanes]
         busy = {group: lane for group, lane in enumerate(lanes) if lane.steps}
+        if phase.free:
+            return {
+                group + wave.number * MAX_GROUPS: self._free_lane(group, lane, prepared, wave)
+                for group, lane in busy.items()
+                for wave in Workgroup(self.fabric, phase.threads, contract().wave_size).waves
+            }
         yields = self._always_yield or len(busy) > 1
         return {group: self._lane(group, lane, prepared, yields) for group, lane in busy.items()}
 
@@ -108,7 +121,7 @@ class Interpreter:
         self, group: int, lane: wire.WireLane, prepared: dict[int, _Prepared], yields: bool
     ) -> Lane:
         control, positions, steps = self.control, self.control.position, self.program.steps
-        (first, length), position = lane, 0
+        (first, length, _), position = lane, 0
         while position < length:
             positions[group] = position
             step = steps[first + position]
@@ -135,6 +148,84 @@ class Interpreter:
             if yields and step.op >= wire.FIRST_ROUTINE:
                 yield None
         positions[group] = FINISHED
+
+    # Free-running kernels
+
+    def _free_lane(
+        self, group: int, lane: wire.WireLane, prepared: dict[int, _Prepared], wave: Wave
+    ) -> Lane:
+        steps, words = (
+            self.program.steps[lane.first_step : lane.first_step + lane.steps],
+            self.memory.words,
+        )
+        counters: dict[int, int] = {}  # the wave's own, which it puts in their cells for each step
+
+        def resolved(at: int) -> tuple[Callable[..., Any], list[Any], int]:
+            self.control.position[group] = at
+            self.control.progress += steps[at].counts
+            for cell, count in counters.items():
+                words[cell] = count
+            if lane.first_step + at not in prepared:
+                prepared[lane.first_step + at] = self._prepare(steps[at])
+            act, arguments, varying, result_size = prepared[lane.first_step + at]
+            for place, evaluate in varying:
+                arguments[place] = evaluate()
+            return act, list(arguments), result_size
+
+        position = 0
+        while position < lane.steps:
+            step, following = steps[position], position + 1
+            if step.op == wire.Op.DEAL:
+                counter, times, level = resolved(position)[1]
+                width = wave.group.widths[level]
+                members = wave.group.widths[step.scope] // width
+                for turn in range(times):
+                    if wave.takes_part(level, first := turn % members * width):
+                        counters[counter >> 3] = turn
+                        for at in range(position + 1, step.jump - 1):
+                            yield from self._play(wave, steps[at], partial(resolved, at), first)
+                following = step.jump
+            elif step.op in _STEERING:
+                act, arguments, _ = resolved(position)
+                if act(*arguments) is _JUMP:
+                    following = step.jump
+                if step.op in (wire.Op.REPEAT, wire.Op.NEXT):
+                    counters[arguments[0] >> 3] = words[arguments[0] >> 3]
+                elif following <= position:
+                    yield polling
+            elif step.op == wire.Op.SYNC:
+                resolved(position)
+                yield from wave.sync()
+            else:
+                yield from self._play(wave, step, partial(resolved, position), 0)
+            position = following
+        wave.group.running -= 1
+        if not wave.group.running:
+            self.control.position[group] = FINISHED
+
+    def _play(self, wave: Wave, step: wire.WireStep, resolve: Any, first: int) -> Lane:
+        """One wave's part in a step whose threads begin at `first`."""
+        scope = _THREAD if step.op == wire.Op.CALC else step.scope
+        if not wave.takes_part(scope, first):
+            return
+        shared, routine = wave.has_company(scope), None
+        if shared and step.op >= wire.FIRST_ROUTINE:
+            routine = wire.routine_with_number(step.op)
+            yield from self.library.enter_together(routine, wave)
+        if not routine or wave.number == 0:
+            act, arguments, result_size = resolve()
+            if shared and step.op in (wire.Op.COPY, wire.Op.COMBINE):
+                size = 1 if step.op == wire.Op.COPY else _TYPES[arguments[4]].size
+                part = wave.share(arguments[2])
+                arguments[:3] = *(each + part.start * size for each in arguments[:2]), len(part)
+            outcome = act(*arguments[:-1]) if result_size else act(*arguments)
+            if type(outcome) is GeneratorType:
+                outcome = yield from outcome
+            if result_size:
+                self.fabric.store(arguments[-1], result_size, outcome or 0)
+        if routine:
+            yield from self.library.leave_together(routine, wave)
+        yield None
 
     # Operands. What is the same on every pass through a loop is worked out once.
 
@@ -211,6 +302,10 @@ class Interpreter:
                 return lambda to, width, a, how, b: self.fabric.store(to, width, _CALC[how](a, b))
             case wire.Op.REQUIRE:
                 return self._require
+            case wire.Op.SYNC:
+                return lambda: None  # in lockstep, a group is one lane
+            case wire.Op.DEAL:
+                return lambda counter, times, level: self._repeat(counter, times)
             case wire.Op.REPEAT:
                 return self._repeat
             case wire.Op.NEXT:

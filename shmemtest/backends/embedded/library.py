@@ -7,8 +7,10 @@ from typing import Any
 from shmemtest.backends.embedded.collectives import SYNC_VALUE, Collectives
 from shmemtest.backends.embedded.core import MAX_CONTEXTS, MAX_TEAMS, Form
 from shmemtest.backends.embedded.extensions import Extensions
+from shmemtest.backends.embedded.fabric import Blocking
 from shmemtest.backends.embedded.lifetime import Lifetime
 from shmemtest.backends.embedded.waiting import Waiting
+from shmemtest.backends.embedded.waves import Wave
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.routines import FAMILIES, LEVELS, Routine, every_routine, standard_name
@@ -41,6 +43,8 @@ def contract(max_steps: int = 0) -> Contract:
         max_teams=MAX_TEAMS,
         max_contexts=MAX_CONTEXTS,
         max_steps=max_steps,
+        syncs_on_entry=tuple(FAMILIES),
+        syncs_on_exit=tuple(FAMILIES),
         sync_value=SYNC_VALUE,
     )
 
@@ -73,6 +77,13 @@ class Reference(Extensions, Lifetime, Waiting):
 
     def do_nothing(self, call: Form, *arguments: int) -> None:
         pass
+
+    def enter_together(self, routine: Routine, wave: Wave) -> Blocking[None]:
+        """In a free-running kernel, each wave comes here before the first one makes their call."""
+        return wave.sync()
+
+    def leave_together(self, routine: Routine, wave: Wave) -> Blocking[None]:
+        return wave.sync()
 
     def my_pe(self, call: Form) -> int:
         return self.pe

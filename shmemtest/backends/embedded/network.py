@@ -46,6 +46,7 @@ class Network(Fabric):
         self._word_clocks: defaultdict[int, Clock] = defaultdict(dict)
         self._announcements: dict[tuple[int, int], Clock] = {}
         self._meetings: dict[tuple[tuple[int, ...], int], Clock] = {}
+        self._group_syncs: defaultdict[Hashable, Clock] = defaultdict(dict)
         self._signatures: dict[Hashable, tuple[Any, ...]] = {}
         self._favourite = -1
 
@@ -299,6 +300,13 @@ class Network(Fabric):
             for address in addresses:
                 merge(clock, self._announcements.get((address, count), {}).items())
         self.actor.learn(self._meetings[addresses, count].items())
+
+    def arrive(self, meeting: Hashable) -> None:
+        actor = self.actor
+        merge(self._group_syncs[meeting], [*actor.clock.items(), (actor.number, self.tick)])
+
+    def depart(self, meeting: Hashable) -> None:
+        self.actor.learn(self._group_syncs[meeting].items())
 
     def watched(self, region: Region) -> None:
         self._learn_from(region)

@@ -19,6 +19,7 @@ from shmemtest.backends.embedded.races import Actor, Clock, Place, Races, merge
 from shmemtest.backends.incident import Ending, Incident
 from shmemtest.backends.mailbox import Mailbox
 from shmemtest.errors import BadInput
+from shmemtest.suite.axes import MAX_GROUPS
 
 _EAGERNESS = (0, 0, 0, 0.1, 0.9)  # the chance, after each call, that something is delivered
 _PACES = (1, 1, 3, 1000)  # how many calls a PE's lanes make in one turn
@@ -206,6 +207,6 @@ class _Scheduler:
         late = lanes and self._random.random() < _LATE_START
         ready, clock = self._network.delay(1) if late else None, dict(self._clocks[pe])
         self._running[pe] = len(lanes)
-        for group, lane in lanes.items():
-            actor = Actor(group * len(self._programs) + pe, pe, group, clock)
+        for number, lane in lanes.items():
+            actor = Actor(number * len(self._programs) + pe, pe, number % MAX_GROUPS, clock)
             self._tasks[_Task(lane, actor, ready)] = None

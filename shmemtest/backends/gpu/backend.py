@@ -7,12 +7,14 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
+from shmemtest.backends import shapes, wire
 from shmemtest.backends.base import Backend, Processes, Progress
+from shmemtest.backends.gpu import straight
 from shmemtest.backends.native import cache, sources
 from shmemtest.backends.native.build import Toolchain, build, probe_facts
 from shmemtest.backends.native.cache import digest
@@ -21,18 +23,23 @@ from shmemtest.backends.native.sources import Unit
 from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
 from shmemtest.backends.ranks import SHELL_RANK
 from shmemtest.backends.recipe import GpuSyntax, Recipe
+from shmemtest.backends.shapes import Kernel
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
-from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
+from shmemtest.plan.routines import DEVICE_LEVELS, Routine
 from shmemtest.templates import render
 
 _HERE = Path(__file__).parent
 BENCH_WORKGROUPS = 512
-_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h")
+_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h", "gpu_lanes.h")
 _BASIC_FAMILIES = ("put", "get", "put_nbi", "get_nbi")
-_ROUTINES_PER_UNIT = {"host": 300, "basic": 100, "plain": 120, "tile": 6, "collective": 52}
+_ROUTINES_PER_UNIT = {
+    "host": 300, "basic": 100, "plain": 120, "extension": 120, "tile": 6, "collective": 52,
+}  # fmt: skip
+_KERNELS_PER_UNIT = {"collective": 3, "plain": 12, "pointer": 24}
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class GpuBackend(Backend):
     ptx_flags: ClassVar[tuple[str, ...]] = ()
     _runner: Path
     _needs_device = True
-    _timed: Collection[Routine] = ()
+    _kernels: tuple[set[Kernel], ...] = ()  # as they were asked for, so that earlier units stay
 
     @property
     @abstractmethod
@@ -128,7 +135,7 @@ class GpuBackend(Backend):
         return replace(self.assumed_device, arch=arch or self.assumed_device.arch)
 
     def find_device(self, *, to_run: bool) -> Device:
-        """CallSource it first in `probe`."""
+        """Call it first in `probe`."""
         self._needs_device = to_run
         _ = self.root, self.device  # what is not here at all is the first thing to tell
         if self.settings.launcher and to_run:
@@ -187,8 +194,11 @@ class GpuBackend(Backend):
         files = sorted(path for path in self.library_files() if path.is_file())
         return digest(self._compiler_identity, *(path.read_bytes() for path in files))
 
-    def will_time(self, routines: Collection[Routine]) -> None:
-        self._timed = routines
+    def will_compile(self, plans: Iterable[PlanData]) -> bool:
+        wanted = {kernel for plan in plans for kernel in wire.kernels(plan)}
+        if new := wanted.difference(*self._kernels):
+            self._kernels = (*self._kernels, new)
+        return bool(new)
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
         flags = self.flags(self.device.arch)
@@ -211,7 +221,6 @@ class GpuBackend(Backend):
 
     def _routine_units(self, needed: Collection[Routine]) -> list[Unit]:
         """Fixed bundles, so that runs share them; only those that hold something needed."""
-        quick = self.quick_flags
         units = []
         for kind, bundle in _bundles(self.contract.names):
             if not any(routine in needed for routine in bundle):
@@ -219,29 +228,35 @@ class GpuBackend(Backend):
             if kind == "host":
                 filename = f"host_{routine_number(bundle[0])}.cpp"
                 units.append(sources.host_unit(filename, self.headers[0].name, bundle, self._call))
-            elif kind == "collective" and quick:
-                timed = [routine for routine in bundle if routine in self._timed]
-                units[:0] = [self._device_unit([routine]) for routine in timed]
-                if any(routine in needed and routine not in timed for routine in bundle):
-                    units.append(self._device_unit(bundle, quick))
+            elif kind == "collective":
+                units.append(self._device_unit(bundle, self.quick_flags))
             else:
                 units.insert(0, self._device_unit(bundle))
-        return units + self._loop_units()
+        return [*self._kernel_units(), *units]
 
-    def _loop_units(self) -> list[Unit]:
-        """Kernels of their own for the timed routines that wait for nobody."""
-        units = []
-        for level in DEVICE_LEVELS:
-            timed = [r for r in sorted(self._timed) if r.level == level and r.type]
-            if routines := tuple(r for r in timed if not FAMILIES[r.family].waits):
-                quiet = self._call(Routine("quiet", level="thread"))
-                text = self._renderer("gpu_loops.cu.j2", quiet=quiet, level=level)
-                units.append(Unit(f"loops_{level}.cu", text, routines))
-        return units
+    def _kernel_units(self) -> Iterator[Unit]:
+        """Those that inline a collective are slow to compile, so they come first, in threes."""
+        groups = defaultdict(list)
+        for number, batch in enumerate(self._kernels):
+            for kernel in sorted(batch):
+                kinds = {_kind(routine) for routine in straight.inlined(kernel)}
+                slow = kinds & {"collective", "tile"}
+                kind = "collective" if slow else "plain" if kinds else "pointer"
+                groups[kind, number].append(kernel)
+        for (kind, _), group in sorted(groups.items()):
+            rest = iter(group)
+            while kernels := tuple(islice(rest, _KERNELS_PER_UNIT[kind])):
+                routines = tuple(sorted(set().union(*map(straight.inlined, kernels))))
+                text = partial(self._straight, kernels)
+                yield Unit(f"kernels_{shapes.key(kernels[0])}.cu", text, routines)
+
+    def _straight(self, kernels: Sequence[Kernel], kept: Sequence[Routine]) -> str:
+        whole = [straight.source(each) for each in kernels if straight.inlined(each) <= set(kept)]
+        return self._renderer("gpu_straight.cu.j2", kernels=whole)(kept)
 
     def _device_unit(self, routines: Sequence[Routine], flags: tuple[str, ...] = ()) -> Unit:
-        name = f"{'quick' if flags else 'device'}_{routine_number(routines[0])}_{len(routines)}"
-        text = self._renderer("gpu_routines.cu.j2", table=name, optimised=not flags)
+        name = f"device_{routine_number(routines[0])}_{len(routines)}"
+        text = self._renderer("gpu_routines.cu.j2", table=name)
         return Unit(f"{name}.cu", text, tuple(routines), flags)
 
     def _renderer(self, template: str, **values: object) -> Callable[[Sequence[Routine]], str]:
@@ -302,6 +317,8 @@ def _kind(routine: Routine) -> str:
         return "host"
     if family.tiled:
         return "tile"
+    if family.kind == "extension":
+        return "extension"  # apart, since one that does not link costs its bundle a second build
     if not routine.type or (routine.type == "mem" and routine.family in _BASIC_FAMILIES):
         return "basic"  # what composition and most testers lean on
     return "collective" if family.on_team else "plain"

@@ -30,5 +30,5 @@ struct device_unit {
     void (*enter)();
     device_unit *next;
 };
-/* `table` is the symbol of a device array of calls. An optimised call replaces any other. */
-void enter_device_routines(const void *table, const int *numbers, int count, bool optimised);
+/* `table` is the symbol of a device array of calls. */
+void enter_device_routines(const void *table, const int *numbers, int count);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <map>
 #include <vector>
 
 #include "gpu_kernels.h"
@@ -19,8 +20,11 @@ static struct watch *watch;
 static char *device_cells; /* a kernel works on a copy: the host's cells are a bus away */
 static device_unit *device_units;
 static int64_t device_routines[ROUTINE_LIMIT];
-static const void *lean_loops[ROUTINE_LIMIT];
-static int quiet_routine;
+struct own_kernel {
+    const void *function;
+    bool waits;
+};
+static std::map<int64_t, own_kernel> own_kernels;
 
 /* A fault on the device surfaces in whichever call comes next, and is the library's crash. */
 static void check(GPU(Error_t) status, const char *call)
@@ -46,20 +50,15 @@ device_unit::device_unit(void (*enter)()) : enter(enter), next(device_units)
     device_units = this;
 }
 
-void enter_device_routines(const void *table, const int *numbers, int count, bool optimised)
+void enter_device_routines(const void *table, const int *numbers, int count)
 {
     std::vector<int64_t> addresses(count);
     CHECK(GPU(MemcpyFromSymbol)(addresses.data(), table, count * sizeof(int64_t)));
     for (int i = 0; i < count; i++)
-        if (optimised || !device_routines[numbers[i]])
-            device_routines[numbers[i]] = addresses[i];
+        device_routines[numbers[i]] = addresses[i];
 }
 
-void enter_lean_loop(int routine, int quiet, const void *kernel)
-{
-    lean_loops[routine] = kernel;
-    quiet_routine = quiet;
-}
+void enter_kernel(int64_t key, const void *kernel, bool waits) { own_kernels[key] = {kernel, waits}; }
 
 bool starts_by_unique_id() { return getenv("SHMEMTEST_UNIQUE_ID"); }
 
@@ -226,67 +225,25 @@ static kernel_phase upload_phase(const struct phase *phase)
             broken("step %lld is not in this runner", (long long)each.op);
         each.op = device_routines[each.op];
     }
+    char *spaces[SPACE_COUNT];
+    memcpy(spaces, program.spaces, sizeof spaces);
+    spaces[SPACE_CELLS] = device_cells;
     int64_t first = steps.front().first_operand;
-    int64_t operands = steps.back().first_operand + steps.back().operands - first;
+    std::vector<operand> operands(program.operands + first,
+                                  program.operands + steps.back().first_operand + steps.back().operands);
+    for (operand &each : operands)
+        if (phase->kernel && each.space >= 0)
+            each.value += (int64_t)spaces[each.space];
     kernel_phase uploaded = {upload(lanes, 0, phase->lanes),
                              upload(steps.data(), lanes->first_step, steps.size()),
-                             upload(program.operands + first, first, operands)};
-    memcpy(uploaded.spaces, program.spaces, sizeof program.spaces);
-    uploaded.spaces[SPACE_CELLS] = device_cells;
+                             upload(operands.data(), first, operands.size())};
+    memcpy(uploaded.spaces, spaces, sizeof spaces);
     uploaded.callers = phase->callers;
     uploaded.unit = phase->callers == 1 ? (int64_t)LEVEL_WG : phase->level;
     uploaded.watch = watch;
     queue_copy(device_cells, program.spaces[SPACE_CELLS], control->used[SPACE_CELLS]);
     gpu_finish();
     return uploaded;
-}
-
-/* Returns where the lane's routine is, or 0 if the lane is not such a loop. */
-static int64_t decode_lean_loop(const struct lane &lane, char *const *spaces, lean_phase &loop,
-                                lean_lane &lean)
-{
-    const step *steps = program.steps + lane.first_step;
-    auto operands = [](const step &of) { return program.operands + of.first_operand; };
-    const bool repeated = steps[1].op == OP_REPEAT && steps[1].jump == 4;
-    const step &call = steps[1 + repeated];
-    const int64_t after = 2 + 2 * repeated;
-    loop.quiets = steps[after].op == quiet_routine;
-    if (!lean_loops[call.op] || after + loop.quiets != lane.steps - 1 ||
-        !has_fixed_operands(&steps[1], program.operands) ||
-        !has_fixed_operands(&call, program.operands))
-        return 0;
-    lean.busy = 1;
-    resolve_all(&call, program.operands, spaces, lean.operands);
-    loop.times = operands(steps[0])[1].value;
-    loop.window = repeated ? operands(steps[1])[1].value : 1;
-    loop.report_mask = loop.times < 64 ? 7 : loop.times < 4096 ? 63 : 1023;
-    return 1 + repeated;
-}
-
-/* If all busy lanes are the same loop of one routine: that routine's kernel, and its argument. */
-static const void *lean_kernel(const struct phase *phase, const kernel_phase &uploaded,
-                               lean_phase &loop)
-{
-    std::vector<lean_lane> leans(phase->lanes);
-    const void *kernel = NULL;
-    loop = {NULL, watch, uploaded.callers};
-    for (int64_t number = 0; number < phase->lanes; number++) {
-        const struct lane &lane = program.lanes[phase->first_lane + number];
-        if (!lane.steps)
-            continue;
-        const lean_phase others = loop;
-        int64_t at = decode_lean_loop(lane, uploaded.spaces, loop, leans[number]);
-        const step &call = program.steps[lane.first_step + at];
-        bool alike = kernel == lean_loops[call.op] && others.window == loop.window &&
-                     others.quiets == loop.quiets;
-        if (!at || call.scope != phase->level || (kernel && !alike))
-            return NULL;
-        kernel = lean_loops[call.op];
-        watch->position[number] = at;
-    }
-    loop.lanes = upload(leans.data(), 0, leans.size());
-    gpu_finish();
-    return kernel;
 }
 
 static void watch_kernel(const struct phase *phase)
@@ -314,15 +271,15 @@ static int64_t run_kernel(const struct phase *phase)
         return 0;
     for (int64_t lane = 0; lane < phase->lanes; lane++)
         watch->position[lane] = FINISHED;
-    lean_phase loop;
-    const void *lean = phase->samples ? lean_kernel(phase, uploaded, loop) : NULL;
-    void *arguments[] = {&uploaded}, *lean_arguments[] = {&loop};
+    if (phase->kernel && !own_kernels.count(phase->kernel))
+        broken("the kernel of phase %lld is not in this runner", (long long)phase->number);
+    const own_kernel kernel = phase->kernel ? own_kernels[phase->kernel]
+                                            : own_kernel{interpreting_kernel(), true};
+    const size_t shared = phase->kernel ? 0 : interpreting_shared_bytes(uploaded);
+    void *arguments[] = {&uploaded};
     CHECK(GPU(EventRecord)(started, stream));
-    if (lean)
-        plain_launch(lean, phase->workgroups, phase->threads, lean_arguments, 0);
-    else
-        library_launch(phase_kernel(phase->samples), phase->workgroups, phase->threads, arguments,
-                       phase_kernel_shared_bytes(uploaded));
+    (kernel.waits ? library_launch : plain_launch)(kernel.function, phase->workgroups,
+                                                   phase->threads, arguments, shared);
     int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
     library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);
     return elapsed;

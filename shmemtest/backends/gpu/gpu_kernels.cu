@@ -1,205 +1,114 @@
-/* Runs steps on the device: each thread, wave or workgroup that is a group runs its own lane. */
+/* Interprets lockstep kernels: each thread, wave or workgroup that is a group runs its own lane. */
 #include "gpu_combine.h"
 #include "gpu_groups.h"
-
-#define COPIES_IN_FLIGHT 8
-#define REPORT_CYCLES (1 << 24)
-#define HEARTBEAT_NS 5000000000
 
 /* What a group's first thread works out for all of them. */
 struct frame {
     int64_t next, operands[MAX_OPERANDS];
-    int fixed_calls;
-    fixed_call calls[MAX_FIXED_CALLS];
 };
 
-static __device__ int64_t device_ns()
+static __device__ __noinline__ void combine_shared(const int64_t *a, int rank, int threads)
 {
-#if !defined(__HIPCC__)
-    int64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-#elif HIP_VERSION_MAJOR >= 6
-    return 10 * wall_clock64(); /* at 100 MHz; where it ticks more slowly, delays are longer */
-#else
-    return 10 * __builtin_amdgcn_s_memrealtime();
-#endif
+    combine_part<1>(a, rank, threads);
 }
 
-static __device__ void delay(int64_t microseconds)
+/* A call, copy or combination. `rank` counts among the threads that may take part. */
+static __device__ __noinline__ void perform(const struct step &step, const int64_t *a, int rank)
 {
-    for (int64_t end = device_ns() + 1000 * microseconds; device_ns() < end;)
-        continue;
+    int threads = threads_at(step.scope);
+    if (rank >= threads)
+        return;
+    if (step.op >= FIRST_ROUTINE)
+        ((device_call *)step.op)(a);
+    else if (step.op == OP_COPY)
+        copy_part(a, rank, threads);
+    else if (step.op == OP_COMBINE)
+        combine_shared(a, rank, threads);
 }
 
-/* Reads past the caches, and from the end: that is where a late transfer shows. */
-template <typename Word>
-static __device__ void copy_as(char *dest, const char *source, int64_t bytes, int rank, int threads)
+/* As `resolve`, in a round of the deal whose counter is the cell `counter`. */
+static __device__ int64_t resolve_dealt(operand of, char *const *spaces, int64_t counter,
+                                        int64_t round)
 {
-    const volatile Word *from = (const volatile Word *)source;
-    for (int64_t last = bytes / sizeof(Word) - 1 - rank; last >= 0;
-         last -= COPIES_IN_FLIGHT * threads) {
-        Word words[COPIES_IN_FLIGHT];
-#pragma unroll
-        for (int i = 0; i < COPIES_IN_FLIGHT; i++)
-            if (last >= i * threads)
-                words[i] = from[last - i * threads];
-#pragma unroll
-        for (int i = 0; i < COPIES_IN_FLIGHT; i++)
-            if (last >= i * threads)
-                ((Word *)dest)[last - i * threads] = words[i];
-    }
+    if (of.space == SPACE_CELLS && of.value == counter && of.indexer < 0)
+        return round;
+    if (of.indexer == counter)
+        of.indexer = -1, of.value += round * of.scale;
+    return resolve(&of, spaces);
 }
 
-static __device__ __noinline__ void copy_part(const int64_t *a, int rank, int threads)
-{
-    int64_t alignment = a[0] | a[1] | a[2];
-    if (alignment % 8 == 0)
-        copy_as<uint64_t>((char *)a[0], (char *)a[1], a[2], rank, threads);
-    else if (alignment % 4 == 0)
-        copy_as<uint32_t>((char *)a[0], (char *)a[1], a[2], rank, threads);
-    else
-        copy_as<uint8_t>((char *)a[0], (char *)a[1], a[2], rank, threads);
-}
-
-template <bool timed> struct group {
+struct group {
     const kernel_phase &phase;
     struct frame &frame;
     const struct step *steps;
     int number, rank;
-    /* The rest is the first thread's. A timed loop names its steps only the first time round. */
-    bool naming_steps = true;
-    int64_t moves = 0, reported = 0, heartbeat = -1, heard = 0;
-
-    __device__ void report_position(int64_t at)
-    {
-        if (naming_steps)
-            phase.watch->position[number] = at;
-    }
-
-    __device__ void report_progress()
-    {
-        if (timed && clock64() - reported < REPORT_CYCLES)
-            return;
-        reported = clock64();
-        phase.watch->moved = ++moves * MAX_GROUPS + number;
-    }
-
-    /* A polling loop must not outlive the runner, whose context an MPS server would keep. */
-    __device__ bool abandoned()
-    {
-        int64_t now = device_ns();
-        if (!heard)
-            heard = now;
-        if (now - heard < HEARTBEAT_NS)
-            return false;
-        int64_t before = heartbeat;
-        heard = now;
-        heartbeat = phase.watch->heartbeat;
-        if (heartbeat == before)
-            phase.watch->abandoned = 1;
-        return heartbeat == before;
-    }
-
-    __device__ void run_fixed_loop()
-    {
-        const int calls = frame.fixed_calls;
-        const int64_t times = frame.operands[1];
-        int level = LEVEL_THREAD;
-        for (int i = 0; i < calls; i++)
-            level = max(level, (int)frame.calls[i].level);
-        if (rank >= threads_at(level))
-            return;
-        for (int64_t done = 0; done < times; done++) {
-            for (int i = 0; i < calls; i++) {
-                const auto &call = frame.calls[i];
-                if (!done && !rank)
-                    report_position(call.position);
-                if (rank < threads_at(call.level))
-                    for (int64_t left = call.times; left > 0; left--)
-                        ((device_call *)call.op)(call.operands);
-                sync_at(level);
-            }
-            if (!rank) {
-                if (!done)
-                    report_position(0);
-                report_progress();
-            }
-        }
-        if (!rank)
-            *(int64_t *)frame.operands[0] = times;
-    }
+    /* The rest is the first thread's. */
+    int64_t moves = 0;
+    struct vigil vigil;
 
     /* Resolves a step's operands and does the steps that need one thread. Returns the next one. */
-    __device__ int64_t lead(int64_t at, int64_t length)
+    __device__ int64_t lead(int64_t at)
     {
         const struct step &step = steps[at];
-        report_position(at);
+        phase.watch->position[number] = at + (step.op == OP_DEAL);
         resolve_all(&step, phase.operands, phase.spaces, frame.operands);
+        if (step.op == OP_DEAL)
+            return step.jump;
         if (step.op == OP_DELAY)
             delay(frame.operands[0]);
-        if (timed && at == length - 1) {
-            report_position(0);
-            naming_steps = false;
-        }
         int64_t next = steer(&step, at, frame.operands);
         if (next == UNKNOWN)
             phase.watch->unknown = 1 + step.op;
-        if (next == REFUSED) {
-            phase.watch->position[number] = at;
-            __threadfence_system();
-            phase.watch->refused = 1 + number;
-        }
-        return next < 0 || (step.op == OP_BRANCH && next <= at && abandoned()) ? FINISHED : next;
+        if (next == REFUSED)
+            report_refusal(phase.watch, number, at);
+        bool polls = step.op == OP_BRANCH && next <= at;
+        return next < 0 || (polls && vigil.abandoned(phase.watch)) ? FINISHED : next;
     }
 
-    __device__ void perform(const struct step &step)
+    __device__ void deal(int64_t head)
     {
-        const int64_t *a = frame.operands;
-        int threads = threads_at(step.scope);
-        if (rank >= threads)
+        const int width = threads_at(frame.operands[2]);
+        const int members = threads_at(steps[head].scope) / width;
+        const int64_t counter = phase.operands[steps[head].first_operand].value;
+        int64_t a[MAX_OPERANDS];
+        if (rank / width >= members)
             return;
-        if (step.op >= FIRST_ROUTINE) {
-            ((device_call *)step.op)(a);
-        } else if (step.op == OP_COPY) {
-            copy_part(a, rank, threads);
-            __threadfence_system(); /* plain stores reach other PEs only after a fence */
-        } else if (step.op == OP_COMBINE) {
-            combine_part((void *)a[0], (void *)a[1], a[2], a[3], a[4], rank, threads);
-        }
+        for (int64_t round = rank / width; round < frame.operands[1]; round += members)
+            for (const step *each = &steps[head + 1]; each < &steps[steps[head].jump - 1]; each++) {
+                const operand *given = phase.operands + each->first_operand;
+                for (int i = 0; i < each->operands; i++)
+                    a[i] = resolve_dealt(given[i], phase.spaces, counter, round);
+                if (each->op == OP_DELAY)
+                    delay(a[0]);
+                perform(*each, a, rank % width);
+            }
     }
 
     /* Returns whether the lane ran to its end. */
     __device__ bool run(int64_t length)
     {
-        if (timed) {
-            if (!rank) {
-                reported = clock64();
-                frame.fixed_calls = decode_fixed_loop(steps, 0, phase.spaces, phase.operands, frame.calls);
-                resolve_all(steps, phase.operands, phase.spaces, frame.operands);
-            }
-            sync_at(phase.unit);
-            if (frame.fixed_calls) {
-                run_fixed_loop();
-                return true;
-            }
-        }
         for (int64_t at = 0, next; at < length; at = next) {
+            const struct step &step = steps[at];
             if (!rank)
-                frame.next = lead(at, length);
+                frame.next = lead(at);
             sync_at(phase.unit);
             if ((next = frame.next) == FINISHED)
                 return false;
-            perform(steps[at]);
+            if (step.op == OP_DEAL)
+                deal(at);
+            else
+                perform(step, frame.operands, rank);
+            if (step.op == OP_COPY)
+                __threadfence_system(); /* plain stores reach other PEs only after a fence */
             sync_at(phase.unit);
-            if (!rank && steps[at].counts)
-                report_progress();
+            if (!rank && step.counts)
+                phase.watch->moved = ++moves * MAX_GROUPS + number;
         }
         return true;
     }
 };
 
-template <bool timed> static __global__ void run_groups(kernel_phase given)
+static __global__ void run_groups(kernel_phase given)
 {
     extern __shared__ frame frames[];
     __shared__ kernel_phase phase; /* an argument whose address is taken is copied by each thread */
@@ -215,17 +124,14 @@ template <bool timed> static __global__ void run_groups(kernel_phase given)
         return;
     frame own;
     frame &shared = phase.unit == LEVEL_THREAD ? own : frames[caller];
-    group<timed> self = {phase, shared, phase.steps + lane.first_step, number, rank};
+    group self = {phase, shared, phase.steps + lane.first_step, number, rank};
     if (self.run(lane.steps) && !rank)
         phase.watch->position[number] = FINISHED;
 }
 
-const void *phase_kernel(bool timed)
-{
-    return timed ? (const void *)run_groups<true> : (const void *)run_groups<false>;
-}
+const void *interpreting_kernel() { return (const void *)run_groups; }
 
-size_t phase_kernel_shared_bytes(const kernel_phase &phase)
+size_t interpreting_shared_bytes(const kernel_phase &phase)
 {
     return phase.unit == LEVEL_THREAD ? 0 : phase.callers * sizeof(frame);
 }
@@ -233,8 +139,8 @@ size_t phase_kernel_shared_bytes(const kernel_phase &phase)
 static __global__ void combine_kernel(void *dest, const void *source, size_t count, int64_t op,
                                       int64_t type)
 {
-    size_t rank = blockIdx.x * blockDim.x + threadIdx.x;
-    combine_part(dest, source, count, op, type, rank, gridDim.x * blockDim.x);
+    const int64_t a[] = {(int64_t)dest, (int64_t)source, (int64_t)count, op, type};
+    combine_shared(a, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x);
 }
 
 void queue_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type)

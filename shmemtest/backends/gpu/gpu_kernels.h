@@ -23,20 +23,13 @@ struct kernel_phase {
     struct watch *watch;
 };
 
-/* Both take a kernel_phase, and this much dynamic shared memory. */
-const void *phase_kernel(bool timed);
-size_t phase_kernel_shared_bytes(const kernel_phase &phase);
+/* It takes a kernel_phase, and this much dynamic shared memory. */
+const void *interpreting_kernel();
+size_t interpreting_shared_bytes(const kernel_phase &phase);
 
-/* A timed loop whose body is `window` calls of one routine, and perhaps a quiet. */
-struct lean_lane {
-    int64_t busy, operands[MAX_OPERANDS];
-};
-struct lean_phase {
-    const lean_lane *lanes;
-    struct watch *watch;
-    int callers, times, window, quiets, report_mask;
-};
-void enter_lean_loop(int routine, int quiet, const void *kernel);
+/* A kernel for the phases with this key. It takes a kernel_phase whose operands have their space's
+ * address added. Unless it `waits`, its workgroups need not be resident together. */
+void enter_kernel(int64_t key, const void *kernel, bool waits);
 
 void queue_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type);
 void queue_delay(int64_t microseconds);

@@ -46,8 +46,7 @@ _BOOTSTRAPS = {
 }
 _TILE_TYPES = ("float", *HALF_TYPES)
 _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
-_MOST_SHARING = 8  # PEs on one GPU whose kernels are sure to be resident together
-_TEAMS = 16
+_TEAMS, _RAISED_TEAMS = 16, 64
 _SLOTS_PER_TEAM = 16  # with multicast, it makes this many copies of each, and exits if it cannot
 _PREDEFINED_TEAMS = 9
 _NEEDS_TMA = "NVSHMEM uses no shared memory unless it is told to: pass --option tma=on"
@@ -153,7 +152,10 @@ class Nvshmem(GpuBackend):
         return self._recipe(syntax, job.pes, self._environment(job), prelude)
 
     def _environment(self, job: Job) -> dict[str, str]:
-        return self.launch_environment(job.pes) | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
+        environment = self.launch_environment(job.pes)
+        if job.startup.teams:  # with room for its own
+            environment |= unless_set({"NVSHMEM_MAX_TEAMS": str(job.startup.teams + 16)})
+        return environment | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
 
     def launch_environment(self, pes: int) -> dict[str, str]:
         settings = {}
@@ -283,6 +285,9 @@ class Nvshmem(GpuBackend):
         offered = {r: name for r, name in names.items() if f"{r.level}:{r.family}" not in withheld}
         declared = declared_tile_names(self._version).union(*self._declared_names)
         scratch = parse_size(self.environ.get("NVSHMEM_REDUCE_SCRATCH_SIZE", "512K"))
+        # Its examples call a put and a collective straight after each thread's own store. Nothing
+        # of the kind is shown for tiles, and its alltoall does not wait for the group.
+        plain = [family for family in FAMILIES.values() if not family.tiled]
         return Contract(
             offered,
             "1.3",
@@ -295,10 +300,15 @@ class Nvshmem(GpuBackend):
             tile_min_members=2,
             tile_needs_multicast=True,
             max_teams=_TEAMS,
-            max_resident_groups=self.device.processors // (_MOST_SHARING if self._shared else 1),
+            raised_teams=0 if self._may_multicast else _RAISED_TEAMS,
+            max_resident_groups=self.device.processors,
+            pes_share_device=self._shared,
+            syncs_on_entry=tuple(f.name for f in plain if f.verb != "alltoall"),
+            syncs_on_exit=tuple(family.name for family in plain),
             wave_size=32,
             max_reducescatter=scratch // 2,
             bench_workgroups=BENCH_WORKGROUPS,
+            compiles_kernels=True,
         )
 
     @cached_property

@@ -193,6 +193,7 @@ class Rocshmem(GpuBackend):
             wave_size=self.device.wave_size,
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
             bench_workgroups=BENCH_WORKGROUPS,
+            compiles_kernels=True,
         )
 
     @property

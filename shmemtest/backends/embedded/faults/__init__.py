@@ -1,6 +1,7 @@
 """Faults to inject into the reference library, of the kinds that real libraries have had."""
 
 from shmemtest.backends.embedded.faults import (
+    groups,
     newer,
     numbering,
     omissions,
@@ -14,6 +15,7 @@ __all__ = [
     "FAULTS",
     "KINDS",
     "Fault",
+    "groups",
     "newer",
     "numbering",
     "omissions",

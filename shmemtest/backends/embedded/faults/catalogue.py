@@ -17,6 +17,7 @@ KINDS = {
     "G": "Wrong operator, operand or direction",
     "H": "Zero length, masks and no-ops",
     "I": "Exhaustion and leaks",
+    "J": "A group that does not wait for its threads",
 }
 
 

@@ -32,6 +32,47 @@ static routine_call *routine_of(int64_t op)
     return routines[op];
 }
 
+/* Whether their values are the same every time that the step runs. */
+static int has_fixed_operands(const struct step *step, const struct operand *operands)
+{
+    operands += step->first_operand;
+    for (int i = 0; i < step->operands; i++)
+        if (operands[i].pointer >= 0 || operands[i].indexer >= 0 || operands[i].load)
+            return 0;
+    return 1;
+}
+
+/* A loop of plain calls, each perhaps repeated, is decoded once: it then costs what C would. */
+#define MAX_FIXED_CALLS 8
+struct fixed_call {
+    int64_t op, position, times, *counter, operands[MAX_OPERANDS];
+};
+
+/* Returns how many calls the loop at `head` has, or 0 if it is not such a loop. */
+static int decode_fixed_loop(const struct step *steps, int64_t head, char *const *spaces,
+                             const struct operand *operands, struct fixed_call *calls)
+{
+    int count = 0;
+    for (int64_t at = head + 1; at < steps[head].jump - 1; at++, count++) {
+        int repeated = steps[at].op == OP_REPEAT && steps[at].jump == at + 3;
+        const struct step *step = &steps[at + repeated];
+        if (count == MAX_FIXED_CALLS || step->op < FIRST_ROUTINE ||
+            !has_fixed_operands(step, operands) || !has_fixed_operands(&steps[at], operands))
+            return 0;
+        struct fixed_call *call = &calls[count];
+        resolve_all(&steps[at], operands, spaces, call->operands);
+        call->counter = repeated ? (int64_t *)call->operands[0] : NULL;
+        call->times = !repeated ? 1 : call->operands[1] > 0 ? call->operands[1] : 0;
+        call->op = step->op, call->position = at + repeated;
+        resolve_all(step, operands, spaces, call->operands);
+        at += 2 * repeated;
+    }
+    for (int i = 0; i < count; i++)
+        if (calls[i].counter)
+            *calls[i].counter = calls[i].times;
+    return has_fixed_operands(&steps[head], operands) ? count : 0;
+}
+
 static int run_fixed_loop(const struct step *steps, int64_t head, int64_t times,
                           volatile int64_t *position)
 {

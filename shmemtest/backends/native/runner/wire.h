@@ -61,16 +61,6 @@ WIRE_FUNCTION void store_integer(void *address, int64_t width, int64_t value)
     }
 }
 
-/* Whether their values are the same every time that the step runs. */
-WIRE_FUNCTION int has_fixed_operands(const struct step *step, const struct operand *operands)
-{
-    operands += step->first_operand;
-    for (int i = 0; i < step->operands; i++)
-        if (operands[i].pointer >= 0 || operands[i].indexer >= 0 || operands[i].load)
-            return 0;
-    return 1;
-}
-
 WIRE_FUNCTION int64_t resolve(const struct operand *operand, char *const *spaces)
 {
     int64_t value = operand->value;
@@ -124,40 +114,9 @@ WIRE_FUNCTION int64_t steer(const struct step *step, int64_t at, const int64_t *
     case OP_REPEAT: *(int64_t *)a[0] = 0; return a[1] <= 0 ? step->jump : at + 1;
     case OP_NEXT: return ++*(int64_t *)a[0] < a[1] ? step->jump : at + 1;
     case OP_BRANCH: return holds(a[0], a[1], a[2]) ? step->jump : at + 1;
-    case OP_COPY: case OP_COMBINE: case OP_DELAY: return at + 1;
+    case OP_COPY: case OP_COMBINE: case OP_DELAY: case OP_SYNC: return at + 1;
     default: return step->op >= FIRST_ROUTINE ? at + 1 : UNKNOWN;
     }
-}
-
-/* A loop of plain calls, each perhaps repeated, is decoded once: it then costs what C would. */
-#define MAX_FIXED_CALLS 8
-struct fixed_call {
-    int64_t op, level, position, times, *counter, operands[MAX_OPERANDS];
-};
-
-/* Returns how many calls the loop at `head` has, or 0 if it is not such a loop. */
-WIRE_FUNCTION int decode_fixed_loop(const struct step *steps, int64_t head, char *const *spaces,
-                                    const struct operand *operands, struct fixed_call *calls)
-{
-    int count = 0;
-    for (int64_t at = head + 1; at < steps[head].jump - 1; at++, count++) {
-        int repeated = steps[at].op == OP_REPEAT && steps[at].jump == at + 3;
-        const struct step *step = &steps[at + repeated];
-        if (count == MAX_FIXED_CALLS || step->op < FIRST_ROUTINE ||
-            !has_fixed_operands(step, operands) || !has_fixed_operands(&steps[at], operands))
-            return 0;
-        struct fixed_call *call = &calls[count];
-        resolve_all(&steps[at], operands, spaces, call->operands);
-        call->counter = repeated ? (int64_t *)call->operands[0] : NULL;
-        call->times = !repeated ? 1 : call->operands[1] > 0 ? call->operands[1] : 0;
-        call->op = step->op, call->level = step->scope, call->position = at + repeated;
-        resolve_all(step, operands, spaces, call->operands);
-        at += 2 * repeated;
-    }
-    for (int i = 0; i < count; i++)
-        if (calls[i].counter)
-            *calls[i].counter = calls[i].times;
-    return has_fixed_operands(&steps[head], operands) ? count : 0;
 }
 
 /* Operands below this name a predefined team or context; others address a handle. */

@@ -1,0 +1,235 @@
+"""Lanes as straight-line device code, for timed and free-running kernels.
+
+The code of a lane depends only on its shape. It finds its sizes and addresses in `o`, the lane's
+operands, and uses the names that `lane_context` has in gpu_lanes.h.
+"""
+
+from typing import NamedTuple, assert_never
+
+from shmemtest.backends import shapes
+from shmemtest.backends.shapes import Kernel, Shape, Step
+from shmemtest.backends.wire import FIRST_ROUTINE, Op, routine_with_number
+from shmemtest.plan.routines import LEVELS, Routine
+
+_THREAD = LEVELS.index("thread")
+_BY_ONE_THREAD = (Op.CALC, Op.REQUIRE, Op.REPEAT, Op.NEXT, Op.BRANCH, Op.DELAY)
+_SHARED_OPERANDS = 256  # more would take shared memory that bounds how many workgroups run at once
+
+
+class LaneSource(NamedTuple):
+    key: int
+    level: str
+    statements: list[str]
+
+
+class KernelSource(NamedTuple):
+    key: int
+    unit: str
+    waits: bool
+    shared_steps: int  # how much of its lane a workgroup keeps in shared memory, if any
+    shared_operands: int
+    lanes: list[LaneSource]
+
+
+def inlined(kernel: Kernel) -> set[Routine]:
+    ops = {step.op for shape in kernel.shapes for step in shape}
+    return {routine_with_number(op) for op in ops if op >= FIRST_ROUTINE}
+
+
+def source(kernel: Kernel) -> KernelSource:
+    steps = max(map(len, kernel.shapes))
+    operands = max(sum(len(step.operands) for step in shape) for shape in kernel.shapes)
+    shared = kernel.unit == "wg" and operands <= _SHARED_OPERANDS
+    polls = any(step.op == Op.BRANCH for shape in kernel.shapes for step in shape)
+    waits = kernel.free or polls or any(routine.traits.waits for routine in inlined(kernel))
+    lanes = [_Lane(shape, kernel).source() for shape in kernel.shapes]
+    sizes = (steps, max(1, operands)) if shared else (0, 0)
+    return KernelSource(shapes.key(kernel), kernel.unit, waits, *sizes, lanes)
+
+
+def _level(scope: int) -> str:
+    return f"LEVEL_{LEVELS[scope].upper()}"
+
+
+def _is_call(step: Step) -> bool:
+    return step.op >= FIRST_ROUTINE or step.op == shapes.ANY_ROUTINE
+
+
+def _block(head: str, body: list[str]) -> list[str]:
+    return [f"{head} {{".lstrip(), *(f"    {line}" for line in body), "}"]
+
+
+class _Lane:
+    def __init__(self, shape: Shape, kernel: Kernel) -> None:
+        self._shape, self._free = shape, kernel.free
+        self._firsts = [0]
+        for step in shape:
+            self._firsts.append(self._firsts[-1] + len(step.operands))
+        scopes = (step.scope for step in shape if step.op not in _BY_ONE_THREAD)
+        # Threads that no step needs leave at once, so that the others do not sync with them.
+        self._unit = LEVELS.index(kernel.unit) if kernel.free else max(scopes, default=_THREAD)
+        self._sync = [] if kernel.free else ["lane.sync();"]
+        self._targets = {step.jump for step in shape if step.op == Op.BRANCH}
+        polls = any(step.op == Op.BRANCH and step.jump <= at for at, step in enumerate(shape))
+        self._cached = kernel.free and not polls
+
+    def source(self) -> LaneSource:
+        statements = self._steps(0, len(self._shape), ())
+        return LaneSource(shapes.key(self._shape), LEVELS[self._unit], statements)
+
+    def _steps(self, at: int, end: int, loops: tuple[int, ...]) -> list[str]:
+        lines = []
+        while True:
+            lines += [f"step_{at}:;"] * (at in self._targets)
+            if at == end:
+                return lines
+            step = self._shape[at]
+            lines += self._step(at, loops)
+            at = step.jump if step.op in (Op.REPEAT, Op.DEAL) else at + 1
+
+    def _step(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        step, a = self._shape[at], self._operands(at)
+        if _is_call(step):
+            return [*self._named(at, loops), *self._plain(at, "lane.rank()"), *self._sync]
+        match op := Op(step.op):
+            case Op.COPY | Op.COMBINE | Op.DELAY:
+                lines = self._plain(at, "lane.rank()")
+                fences = op == Op.COPY and not self._free
+                return [*lines, *["__threadfence_system();"] * fences, *self._sync]
+            case Op.CALC:
+                value = f"calculate({', '.join(a[2:])})"
+                return [f"if (lane.leads()) store_integer((void *){a[0]}, {a[1]}, {value});",
+                        *self._sync]  # fmt: skip
+            case Op.REQUIRE:
+                met = self._decided(f"holds({', '.join(a)})")
+                return [f"if (!{met}) return lane.refuse({at});"]
+            case Op.BRANCH:
+                return self._branch(at, loops)
+            case Op.SYNC:
+                return ["lane.sync();"]
+            case Op.REPEAT:
+                return self._repeat(at, loops)
+            case Op.DEAL:
+                return self._deal(at, loops)
+            case Op.NEXT:
+                raise AssertionError("its loop has written it")
+            case _:
+                assert_never(op)
+
+    def _operands(self, at: int) -> list[str]:
+        texts = []
+        for place, operand in enumerate(self._shape[at].operands, self._firsts[at]):
+            own, text = f"o[{place}]", f"o[{place}].value"
+            if operand.has_pointer:
+                text += f" + lane.cell({own}.pointer)"
+            if operand.indexer != shapes.NONE:
+                held = operand.indexer == shapes.IN_MEMORY
+                index = f"lane.cell({own}.indexer)" if held else f"i{operand.indexer}"
+                text += f" + {index} * {own}.scale"
+            if operand.load:
+                text = f"load_integer((const void *)({text}), {operand.load})"
+                text = text if operand.counter == shapes.NONE else f"i{operand.counter}"
+            texts.append(str(*operand.number) if operand.number else f"({text})")
+        return texts
+
+    def _arguments(self, at: int) -> str:
+        return f"const int64_t a[] = {{{', '.join(self._operands(at)) or 0}}};"
+
+    def _plain(self, at: int, rank: str, *, dealt: bool = False) -> list[str]:
+        """A call, copy, combination or delay, by the threads of its level."""
+        head, threads = self._guard(at, rank, dealt=dealt), f"threads_at({self._scope(at)})"
+        step, arguments = self._shape[at], self._arguments(at)
+        if _is_call(step):
+            return _block(head, [arguments, *self._call(at)])
+        # Half a group away, so that a wave meets another one's part, of few elements or of many.
+        half = f"{threads} / 2"
+        across = f"({rank} < {half} ? {rank} + {threads} - {half} : {rank} - {half})"
+        place = across if self._free else rank
+        work: dict[int, str] = {
+            Op.COPY: f"copy_part<{int(self._cached)}>(a, {place}, {threads});",
+            Op.COMBINE: f"combine_part<COMBINES_IN_FLIGHT>(a, {place}, {threads});",
+            Op.DELAY: "delay(a[0]);",
+        }
+        return _block(head, [arguments, work[step.op]])
+
+    def _scope(self, at: int) -> str:
+        return _level(min(self._shape[at].scope, self._unit))
+
+    def _guard(self, at: int, rank: str, *, dealt: bool = False) -> str:
+        everyone = self._shape[at].scope >= self._unit and not dealt
+        return "" if everyone else f"if ({rank} < threads_at({self._scope(at)}))"
+
+    def _call(self, at: int) -> list[str]:
+        op = self._shape[at].op
+        function = f"((device_call *)s[{at}].op)" if op == shapes.ANY_ROUTINE else f"call_{op}"
+        return [f"{function}(a);", "KEEP_CALLS_APART();"]
+
+    def _named(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        """Telling the host takes time, so only the first round of a loop names its steps."""
+        first = "".join(f" && !i{loop}" for loop in loops)
+        return [f"if (lane.leads(){first}) lane.name({at});"]
+
+    def _decided(self, condition: str) -> str:
+        return f"({condition})" if self._free else f"lane.agree(lane.leads() && {condition})"
+
+    def _branch(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        jump, taken = self._shape[at].jump, self._decided(f"holds({', '.join(self._operands(at))})")
+        if loops and jump == self._shape[loops[-1]].jump:
+            return [f"if ({taken}) break;"]
+        giving_up = [f"if ({self._decided('lane.abandoned()')}) return;"] * (jump <= at)
+        return [*giving_up, f"if ({taken}) goto step_{jump};"]
+
+    def _repeat(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        step, (cell, times), i = self._shape[at], self._operands(at), f"i{at}"
+        inside, keep = range(at + 1, step.jump - 1), f"if (lane.leads()) *(int64_t *){cell} = {i};"
+        more = self._decided(f"{i} < {times}") if step.operands[1].load else f"{i} < {times}"
+        head = f"for (; {more}; {i}++)"
+        if loops and self._is_window(at):
+            call = [self._arguments(at + 1), "#pragma unroll 1"]
+            call += _block(f"for (int64_t left = {times}; left > 0; left--)", self._call(at + 1))
+            lines = [*self._named(at + 1, loops), *_block(self._guard(at + 1, "lane.rank()"), call)]
+            last = f"if (lane.leads()) *(int64_t *){cell} = {times} > 0 ? {times} : 0;"
+            return [*lines, last, *self._sync]
+        body = self._steps(inside.start, inside.stop, (*loops, at))
+        operands = [each for place in inside for each in self._shape[place].operands]
+        if any(each.counter == at and not each.load for each in operands):  # it is read as data
+            body = [keep, *self._sync, *body]
+        if not loops:
+            calls = [place for place in inside if _is_call(self._shape[place])]
+            later = calls[0] if len(calls) == 1 or self._is_transfer(calls) else at
+            body.append(f"if (lane.leads()) lane.report({i}, {times}, {later});")
+        loop = ["#pragma unroll 1", *_block(head, body)]
+        return _block("", [f"int64_t {i} = 0;", *loop, keep, *self._sync])
+
+    def _is_transfer(self, calls: list[int]) -> bool:
+        """Whether they are one call and its quiet, so that the call can answer for a hang."""
+        ops = [self._shape[place].op for place in calls]
+        known = len(ops) == 2 and ops[1] >= FIRST_ROUTINE
+        return known and routine_with_number(ops[1]).traits.kind == "ordering"
+
+    def _is_window(self, at: int) -> bool:
+        """Whether it repeats one call, whose operands can then stay in registers."""
+        loop, call = self._shape[at], self._shape[at + 1]
+        fixed = all(
+            not each.load and not each.has_pointer and each.indexer == each.counter == shapes.NONE
+            for each in (*loop.operands, *call.operands)
+        )
+        return loop.jump == at + 3 and _is_call(call) and fixed and not self._free
+
+    def _deal(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        step, i = self._shape[at], f"i{at}"
+        width = f"threads_at({_level(*step.operands[2].number)})"
+        members, inside = (
+            f"threads_at({_level(step.scope)}) / {width}",
+            range(at + 1, step.jump - 1),
+        )
+        body = [
+            line
+            for place in inside
+            for line in self._plain(place, f"lane.rank() % {width}", dealt=True)
+        ]
+        member = f"lane.rank() / {width}"
+        head = f"for (int64_t {i} = {member}; {i} < {self._operands(at)[1]}; {i} += {members})"
+        named = next((place for place in inside if _is_call(self._shape[place])), at)
+        loop = _block(f"if ({member} < {members})", ["#pragma unroll 1", *_block(head, body)])
+        return [*self._named(named, loops), *loop, *self._sync]
