@@ -311,5 +311,5 @@ def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:
         items, key=lambda i: (not i.case.tester.foundation, i.case.timed, not i.polls)
     ):
         alone = item.startup.alone or sum(item.footprint) > _SHARED_BYTES
-        groups[item.case.id if alone else (item.case.pes, item.startup)].append(item)
+        groups[id(item) if alone else (item.case.pes, item.startup)].append(item)
     return list(groups.values())

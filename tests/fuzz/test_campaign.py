@@ -57,6 +57,10 @@ def test_a_finding_is_shrunk_reruns_and_can_be_listed(cli):
     assert cli("run", found["id"], "--backend", "sim").code == 0
 
 
+def test_a_point_that_needs_its_own_launch_may_be_drawn_twice(cli):
+    assert cli("fuzz", "restart", "--backend", "sim", "--pes", 2, "--duration", "0.1s").code == 0
+
+
 def test_shards_share_no_program():
     first, second = ({case.program for case in drawn(200, shard=(n, 2))} for n in (1, 2))
     assert len(first) == 200 and not first & second
