@@ -1,8 +1,11 @@
 """Barriers and syncs: round after round, a late member's data must be there when they return."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Team, View
 
-from .common import TEAMS, MemberTester, context_via, team_via
+from .common import MANY_PES, TEAMS, MemberTester, context_via, team_via
 
 _LATE_MICROSECONDS = 500
 _LISTED_BYTES = 20 << 20
@@ -26,6 +29,13 @@ class Meeting(MemberTester):
     forms: tuple[str, ...] = ()
     completes: bool
     """It is a barrier, so the members need no quiet of their own."""
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        crowd: dict[str, Sequence[Any]] = {"pes": MANY_PES, "rounds": (8,)}  # each is late once
+        if not self.forms:
+            return [crowd]
+        crowd["via"] = ("team", "set") if level == "host" else ("team",)
+        return [crowd, crowd | {"pes": (8,), "team": ("tail", "odd")}]
 
     def meet(self, members: Callers, team: Team, ctx: View | None) -> None:
         members.call(self.name)

@@ -250,6 +250,13 @@ class Alltoallv(UnequalCollective):
         return exchanges.alltoallv(counts, places(counts, 1), places(counts.T, 3))
 
 
+def objection_to_reduction(case: Case) -> str | None:
+    on_set = case.via == "set"
+    if case.dtype not in family_types(f"{'set_' * on_set}{case.op}_reduce"):
+        return f"{'active sets' if on_set else 'teams'} have no {case.op} of {case.dtype}"
+    return None
+
+
 class Reduce(Collective):
     """On return each member holds the element-wise result over all members, in place or not."""
 
@@ -268,10 +275,7 @@ class Reduce(Collective):
         return 2 * (members - 1) / members
 
     def type_objection(self, case: Case) -> str | None:
-        on_set = case.via == "set"
-        if case.dtype not in family_types(f"{'set_' * on_set}{case.op}_reduce"):
-            return f"{'active sets' if on_set else 'teams'} have no {case.op} of {case.dtype}"
-        return None
+        return objection_to_reduction(case)
 
     def objection(self, case: Case) -> str | None:
         if case.in_place and case.timed:

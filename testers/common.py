@@ -13,6 +13,7 @@ OFFSETS = Axis((0, 1, 3), hard=(1, 0), high=4096)
 TEAMS = Axis(TEAM_SHAPES, hard=("world", "tail"), quick=("world", "tail", "even"))
 ROOTS = Axis(range, hard=(1,), high=255)
 LATE = Axis(("nobody", "first", "last"))
+MANY_PES = (5, 6, 7, 8)
 SWITCH = Axis((False, True))
 PEERS = Axis(("next", "self", "previous"))
 

@@ -1,10 +1,25 @@
 """Many callers at one word: atomics, and locks."""
 
+from collections.abc import Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
-from shmemtest.api import Among, Array, Axes, Axis, Callers, Case, Plan, Seen, Serial, Tester, View
+from shmemtest.api import (
+    EXTENDED_ATOMIC_TYPES,
+    Among,
+    Array,
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Plan,
+    Seen,
+    Serial,
+    Tester,
+    View,
+)
 
 from .atomics import (
     EFFECTS,
@@ -17,9 +32,19 @@ from .atomics import (
     effect_of,
 )
 from .common import SWITCH, only_pes
-from .one_sided import BOTH_MEMORIES, CONTEXTS, Race, context_for, rounds_axis, start_together
+from .one_sided import (
+    BOTH_MEMORIES,
+    CONTEXTS,
+    Race,
+    context_for,
+    rounds_axis,
+    setter_type,
+    start_together,
+)
 
 _APART_US = 20_000
+_UPDATES = tuple(op for op in OPS if op != "fetch")
+_LEADING_TYPES = ("ulong", "uint", "long", "int", "double")
 
 
 def contended_values(op: str, noise: Array) -> Array:
@@ -38,10 +63,11 @@ class AtomicContention(Race, AtomicTester):
     name = "atomic_contention"
     subjects = ("atomic_*",)
     axes = Axes(
-        op=Axis(tuple(op for op in OPS if op != "fetch"), routine=True),
+        op=Axis(_UPDATES, routine=True, full=("fetch",)),
         nbi=Axis((False, True), routine=True),
         dtype=Axis(
-            ("ulong", "uint", "long", "int", "double"),
+            _LEADING_TYPES,
+            full=tuple(name for name in EXTENDED_ATOMIC_TYPES if name not in _LEADING_TYPES),
             hard=("ulong", "uint"),
             quick=("ulong", "uint"),
         ),
@@ -57,6 +83,11 @@ class AtomicContention(Race, AtomicTester):
         "flood_waitadd": "thread/op=add,watched=yes",
         "Host_Amo_AllPes": "host",
     }
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
+        every = {"op": OPS, "nbi": (False, True), "dtype": EXTENDED_ATOMIC_TYPES, "ctx": contexts}
+        return [every | {"rounds": (200,)}]
 
     def objection(self, case: Case) -> str | None:
         if case.watched and effect_of(case.op) not in ("add", "inc"):
@@ -84,6 +115,9 @@ class AtomicContention(Race, AtomicTester):
                     if case.op == "compare_swap":
                         count_by_swapping(everyone, case, word, result, ctx)
                     else:
+                        if case.op == "fetch":  # a fetch contends only with a writer
+                            dtype = setter_type(plan, case.dtype)
+                            everyone.atomic_set(word, value, 0, ctx=ctx, dtype=dtype)
                         arguments = [value] * len(arguments_of(case.op))
                         call_atomic(everyone, case, result, word, *arguments, 0, ctx=ctx)
                 everyone.quiet(ctx=ctx)
@@ -93,7 +127,11 @@ class AtomicContention(Race, AtomicTester):
             for group in groups:
                 group.on(0).wait_until(word, "ge", total)
         start = word.of(0).array()
-        if case.op in FETCHING:
+        if case.op == "fetch":
+            whole = Among("a fetched value", [start.item(), *everything.tolist()])
+            for view, pes in ((fetched, plan.world), (word, plan.world[:1])):
+                plan.expect_that(whole, view, on=pes, rule="AMO-1")
+        elif case.op in FETCHING:
             counts = effect in ("inc", "compare_swap")
             op = "sum" if counts or effect == "add" else effect
             judge = Serial(op, 1 if counts else values, start.item())

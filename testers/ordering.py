@@ -1,17 +1,33 @@
 """Fence and quiet, each raced in rounds against a reader. Every round has a row of its own."""
 
-from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Group, Plan, Tester, View
+from collections.abc import Sequence
+from typing import Any
+
+from shmemtest.api import (
+    DEVICE_LEVELS,
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Group,
+    Plan,
+    Tester,
+    View,
+    family_types,
+)
 
 from .common import SWITCH, only_pes
 from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
 
+_PUTS = ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi")
 _BY_VALUE = ("p", "atomic_set")
 MESSAGES = Axes(
     call=Axis(
-        ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi", *_BY_VALUE),
+        (*_PUTS, *_BY_VALUE),
         routine=True,
         quick=("put", "put_nbi"),
     ),
+    dtype=Axis(("long",), full=tuple(name for name in family_types("put") if name != "long")),
     count=Axis((1, 9, 513, 8193), hard=(513, 8193), quick=(1, 513), low=1),
     chunks=Axis((1, 4), low=1, high=64),
     remote=REMOTE_MEMORY,
@@ -24,15 +40,15 @@ class Messages:
     def __init__(self, plan: Plan, case: Case) -> None:
         self.plan, self.case = plan, case
         self.shape = (case.rounds, case.chunks * case.count)
-        self.dest = plan.dest("long", self.shape, space=case.remote)
-        self.seen = plan.record("long", self.shape, name="seen_dest")
+        self.dest = plan.dest(case.dtype, self.shape, space=case.remote)
+        self.seen = plan.record(case.dtype, self.shape, name="seen_dest")
         self.signal = plan.signal()
         plan.ignore(self.signal)
         plan.rounds = case.rounds
 
     def new_source(self) -> View:
         make = self.plan.inputs if self.case.call in _BY_VALUE else self.plan.source
-        return make("long", self.shape)
+        return make(self.case.dtype, self.shape)
 
     def send(self, writer: Callers, dest: View, source: View, pe: int, ctx: View | None) -> None:
         call, count = self.case.call, min(self.case.count, len(dest))
@@ -59,7 +75,17 @@ class Ordering(Race):
             return f"{case.call} is one thread's call, on one element"
         if case.call == "atomic_set" and case.level == "stream":
             return "a stream has no atomics"
+        if case.dtype not in family_types(case.call):
+            return f"there is no {case.call} of {case.dtype}"
         return super().objection(case)
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """Every form of put in every type, since each may have a path of its own."""
+        if "ctx" not in self.axes:
+            return []
+        contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
+        every = {"dtype": family_types("put"), "ctx": contexts, "rounds": (4,)}
+        return [every | {"call": _PUTS, "count": (9,)}, every | {"call": ("p",)}]
 
     def listed(self, case: Case) -> bool:
         return (case.call != "iput" or case.count < 100) and super().listed(case)
@@ -134,7 +160,9 @@ class Completion(Ordering):
         writer, reader = group.on(0), group.on(looking)
         messages, flags = Messages(plan, case), Flags(plan)
         dest, source = messages.dest, messages.new_source()
-        seen = messages.seen if looking == target else plan.buffer("got", "long", messages.shape)
+        seen = (
+            messages.seen if looking == target else plan.buffer("got", case.dtype, messages.shape)
+        )
         with group.on({0, looking}).repeat(case.rounds) as turn:
             self.send(writer, messages, dest[turn], source[turn], target, ctx)
             if looking:

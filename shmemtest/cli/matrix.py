@@ -108,8 +108,11 @@ class _Cases:
 
     def __call__(self, selection: Selection, opened: Opened | None) -> list[Case]:
         if (key := (repr(selection), id(opened))) not in self._listed:
-            library = opened[1] if isinstance(opened, tuple) else None
-            self._listed[key] = run.cases_for(selection, library) if library else select(selection)
+            self._listed[key] = (
+                run.cases_for(selection, opened[1], opened[0].settings.launcher)
+                if isinstance(opened, tuple)
+                else select(selection)
+            )
         return self._listed[key]
 
 

@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations
 
 
-def cases_for(selection: Selection, library: Library) -> list[Case]:
-    cases = select(selection, library.contract.levels, library.contract)
+def cases_for(selection: Selection, library: Library, launcher: str | None = None) -> list[Case]:
+    """`launcher` is the user's own, if there is one."""
+    contract = library.contract
+    cases = select(selection, contract.levels, contract, launched_by_user=bool(launcher))
     if library.timed == "none" and not selection.bench:
         return [case for case in cases if not case.timed] or cases
     return cases
@@ -93,7 +95,7 @@ def execute(given: Given, *, bench: bool) -> Exit:
     selection, options = selection_from(given, bench=bench), run_options_from(given, bench=bench)
 
     def job(backend: Backend, library: Library, gate: Gate, progress: ProgressLine) -> Work:
-        cases = cases_for(selection, library)
+        cases = cases_for(selection, library, backend.settings.launcher)
         supervisor = Supervisor(backend, library, options, progress)
         return supervisor.report, lambda: run_cases(
             supervisor, cases, options, progress, gate.expectations

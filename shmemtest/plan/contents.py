@@ -15,6 +15,7 @@ from shmemtest.plan.values import Literal, Values
 Shape = int | tuple[int, ...]
 Pes = int | Iterable[int]
 _CELL = 16
+_LITTER = 0x6B  # far cheaper than noise, and no more what a library could count on
 
 
 def as_pes(pes: Pes) -> tuple[int, ...]:
@@ -73,7 +74,7 @@ class Contents:
 
     def scratch(self, dtype: str, shape: Shape, *, name: str = "scratch") -> View:
         """Symmetric working memory; only its guards are checked."""
-        view = self.buffer(name, dtype, shape)
+        view = self.buffer(name, dtype, shape, fill=_LITTER)
         self.ignore(view)
         return view
 
@@ -159,6 +160,10 @@ class Contents:
         self._data.predicates.append(predicate)
         for view in predicate.views:
             self.ignore(view, on=predicate.pes)
+
+    def label(self, view: View, text: str, *, on: Pes) -> None:
+        """Say what the view's buffer is for on these PEs. A failure in or beside it says so."""
+        self._data.labels |= {(view.buffer, pe): text for pe in as_pes(on)}
 
     def ignore(self, view: View, *, on: Pes | None = None) -> None:
         """The rules let this view end up holding anything."""

@@ -76,6 +76,7 @@ class PlanData:
     phases: list[Phase] = field(default_factory=list)
     expectations: list[Expectation] = field(default_factory=list)
     predicates: list[Predicate] = field(default_factory=list)
+    labels: dict[tuple[Buffer, int], str] = field(default_factory=dict)  # by buffer and PE
     cited: set[str] = field(default_factory=set)  # every rule that the tester names
     composed: dict[Routine, set[Routine]] = field(default_factory=dict)  # and what stood in
     startup: Startup = field(default_factory=Startup)

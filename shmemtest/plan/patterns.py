@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from shmemtest.plan.dtypes import Array, DType
 
 _MASK = (1 << 64) - 1
 _GOLDEN, _SCRAMBLE = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9
+_BLOCK = 1 << 13  # elements
 _FRACTION = 0.125  # floats are whole eighths: exact, yet not integers
 
 
@@ -106,6 +108,14 @@ class Operands:
     def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
         if pe not in self.members:
             return NOISE.values(dtype, key, pe, start, stop)
+        if start == 0 and stop <= _BLOCK // 2:
+            return self.derived(dtype, key, pe, start, stop)
+        first, members = start // _BLOCK, tuple(self.members)
+        numbers = range(first, max(first + 1, -(-stop // _BLOCK)))
+        blocks = [_operand_block(self.op, members, dtype, key, pe, number) for number in numbers]
+        return np.concatenate(blocks)[start - first * _BLOCK : stop - first * _BLOCK]
+
+    def derived(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
         if self.op == "prod":
             return self._factors(dtype, key, pe, start, stop)
         headroom = (len(self.members) - 1).bit_length()
@@ -140,3 +150,11 @@ class Operands:
         else:
             large = np.abs(large)
         return np.where(turn == 0, large.astype(dtype.numpy), small.astype(dtype.numpy))
+
+
+@lru_cache(272)  # a MiB of bytes on each of two PEs
+def _operand_block(
+    op: str, members: tuple[int, ...], dtype: DType, key: int, pe: int, number: int
+) -> Array:
+    """Operands are dear to derive, and each is needed to fill, to fold, and to compare."""
+    return Operands(op, members).derived(dtype, key, pe, number * _BLOCK, (number + 1) * _BLOCK)

@@ -1,6 +1,7 @@
 """One PE's memory for one plan: filled before the run, and compared after it."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -28,6 +29,15 @@ class Mismatch(NamedTuple):
 
 def _chunks(count: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+
+
+def _gaps(runs: list[tuple[int, int]], count: int) -> Iterator[tuple[int, int]]:
+    """The parts of `count` elements that lie in none of the runs."""
+    done = 0
+    for start, stop in (*sorted(runs), (count, count)):
+        if done < min(start, count):
+            yield done, min(start, count)
+        done = max(done, stop)
 
 
 def differing(got: Array, wanted: Array) -> Array | None:
@@ -95,22 +105,30 @@ class Image:
                 yield wrong
 
     def stray_write(self) -> Mismatch | None:
-        """A change to what no expectation names. This undoes the changes that they do name."""
-        named: set[Buffer] = set()
+        """A change to what no expectation names. It undoes the named changes of strided views."""
+        named: defaultdict[Buffer, list[tuple[int, int]]] = defaultdict(list)
         for view, pes, _, _ in self.plan.expectations:
             buffer = view.buffer
             if self.pe not in pes or buffer.fill is None or buffer.space == "cells":
                 continue
             if view.size == buffer.count:
-                named.add(buffer)
+                named[buffer].append((0, buffer.count))
+                continue
+            if view.contiguous and not view.index:
+                named[buffer].append((view.offset, view.offset + view.size))
                 continue
             elements, initial = self.elements(buffer), view.of(self.pe)
             for start, stop in _chunks(view.size):
                 elements[view.positions(start, stop)] = initial.chunk(start, stop)
         for buffer in self._guarded:
-            whole = View(buffer, 0, (buffer.count,), (1,))
-            if buffer not in named and (wrong := self._compare(whole, whole.of(self.pe), "API-2")):
-                return wrong
+            changes = []
+            for start, stop in _gaps(named[buffer], buffer.count):
+                gap = View(buffer, start, (stop - start,), (1,))
+                if wrong := self._compare(gap, gap.of(self.pe), "API-2"):
+                    changes.append((start + wrong.first, wrong.wrong))
+            if changes:
+                whole, total = View(buffer, 0, (buffer.count,), (1,)), sum(n for _, n in changes)
+                return Mismatch(whole, changes[0][0], total, whole.of(self.pe), "API-2")
         return None
 
     def broken_guard(self) -> tuple[Buffer, Array] | None:

@@ -65,7 +65,13 @@ def _explain(image: Image, mismatch: Mismatch, kind: str) -> dict[str, Any]:
         "origin": origin,
         "owner": owner,
     }
-    return facts | {"rule": mismatch.rule, "text": "; ".join(filter(None, (text, told)))}
+    text = _labelled(image, (view.origin or view).buffer, "; ".join(filter(None, (text, told))))
+    return facts | {"rule": mismatch.rule, "text": text}
+
+
+def _labelled(image: Image, buffer: Buffer, text: str) -> str:
+    label = image.plan.labels.get((buffer, image.pe))
+    return f"in {label}: {text}" if label else text
 
 
 def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, Any]:
@@ -76,7 +82,12 @@ def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, An
         f"guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
         f"({len(changed)} guard byte{'s' * (len(changed) > 1)} written)"
     )
-    return {"kind": "guard", "buffer": buffer.name, "rule": "API-2", "text": text}
+    return {
+        "kind": "guard",
+        "buffer": buffer.name,
+        "rule": "API-2",
+        "text": _labelled(image, buffer, text),
+    }
 
 
 def _is_snapshot(view: View) -> bool:

@@ -1,6 +1,6 @@
 """The cases that a suite lists for one tester at one level."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from shmemtest.suite.tester import Case, Tester, defaults
 
 RUN_SIZES = (8, 1 << 12, 1 << 20)
 BENCH_SIZES = tuple(8 << shift for shift in range(20))
-_FULL_PES = 8
+_SLOTS, _FULL_PES = 4, 8
 _CARRIERS = 3  # values of a wide routine axis that the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
 _CALLER_BYTES, _CALLERS = 1 << 14, 8  # and each wave or thread; and how many a workgroup has
@@ -42,7 +42,7 @@ class Listing:
         if sizes and tester.size_axis in self.axes:
             self.given[tester.size_axis] = tuple(map(Bytes, sizes))
 
-    def checks(self, suite: str) -> Iterator[Case]:
+    def checks(self, suite: str, *, launched_by_user: bool = False) -> Iterator[Case]:
         """The untimed cases."""
         if self.timings and "off" not in self.timings:
             return
@@ -58,6 +58,10 @@ class Listing:
         else:
             yield from map(self._case, self._per_routine(columns))
             yield from map(self._case, self._cover(columns).rows(2))
+            for crossing in self.tester.crossings(self.level):
+                for case in self._crossed(crossing):
+                    if case.pes <= _SLOTS or "pes" in self.given or not launched_by_user:
+                        yield case
         if suite == "full":
             if "pes" not in self.given:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
@@ -164,13 +168,18 @@ class Listing:
     def _presets(self) -> Iterator[Case]:
         for name, preset in self.tester.presets(self.level).items():
             columns = {axis: v if isinstance(v, list) else [v] for axis, v in preset.items()}
-            for axis, values in self.given.items():
-                own = columns.get(axis, [defaults(self.tester, self.level)[axis]])
-                columns[axis] = [value for value in values if axis == "pes" or value in own]
-            for choice in product(*columns.values()):
-                case = Case(self.tester, self.level, dict(zip(columns, choice, strict=True)), name)
-                if self._legal(case):
-                    yield case
+            yield from self._crossed(columns, name)
+
+    def _crossed(self, listed: Mapping[str, Sequence[Any]], preset: str = "") -> Iterator[Case]:
+        """Every legal combination that the user's values leave. Their PE counts replace its own."""
+        columns = dict(listed)
+        for axis, values in self.given.items():
+            own = columns.get(axis, [defaults(self.tester, self.level)[axis]])
+            columns[axis] = [value for value in values if axis == "pes" or value in own]
+        for choice in product(*columns.values()):
+            case = Case(self.tester, self.level, dict(zip(columns, choice, strict=True)), preset)
+            if self._legal(case):
+                yield case
 
     def _costly(self) -> Iterator[Case]:
         firsts = {name: values[0] for name, values in self.given.items()}

@@ -40,7 +40,11 @@ class _Part(NamedTuple):
 
 
 def select(
-    selection: Selection, offered: Sequence[str] = LEVELS, contract: Contract | None = None
+    selection: Selection,
+    offered: Sequence[str] = LEVELS,
+    contract: Contract | None = None,
+    *,
+    launched_by_user: bool = False,
 ) -> list[Case]:
     """The cases, at the levels asked for or else those `offered`. Raises `BadInput`.
 
@@ -58,13 +62,15 @@ def select(
         before, matched = len(cases), False
         if not (contract and contract.c_headers):
             parts = [part for part in parts if not part.tester.compiles] or parts
+        if selection.suite == "quick":
+            parts = [part for part in parts if part.tester.in_quick] or parts
         for part in parts:
             if (given := _given(part)) is None:
                 continue
             listing = Listing(part.tester, part.level, given, selection.sizes)
-            checks = () if selection.bench else listing.checks(selection.suite)
+            checks = listing.checks(selection.suite, launched_by_user=launched_by_user)
             timed = listing.timed(selection.suite, bench=selection.bench, contract=contract)
-            listed = [*checks, *timed]
+            listed = [*(() if selection.bench else checks), *timed]
             if listing.spellings:
                 listed = [respelled(case, each) for each in listing.spellings for case in listed]
             elif contract and contract.c_headers and part.level == "host" and not selection.bench:

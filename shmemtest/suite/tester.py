@@ -1,7 +1,7 @@
 """The base class of testers, and a case: one tester at one value of each axis."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from hashlib import blake2b
@@ -38,6 +38,8 @@ class Tester:
     """It builds on `plan.groups()`, so kernels also vary in `workgroups` and `callers`."""
     foundation = False
     """Other testers lean on its subjects. It runs first, and takes the blame if they are broken."""
+    in_quick = True
+    """If not, the `quick` suite has it only where a selector matches no other tester."""
     timings: tuple[str, ...] = ()
     """What `measure` can time: `latency`, and `bandwidth` if it issues a `plan.window`."""
     timed_bytes = MAX_BYTES
@@ -67,6 +69,13 @@ class Tester:
     def plain_family(self, case: "Case") -> str:
         """If the case is the plain test of one family, its name. Suites then respell the case."""
         return ""
+
+    def crossings(self, level: str) -> Iterable[Mapping[str, Sequence[Any]]]:
+        """Axis values whose every legal combination the `standard` suite adds to its own.
+
+        Those on more than 4 PEs are left out under a user's launcher, which may lack the slots.
+        """
+        return ()
 
     def objection(self, case: "Case") -> str | None:
         """Why these axis values do not make a legal case, if they do not. Extend it."""
