@@ -102,7 +102,7 @@ expect:
 
   - reason: UCX lets quiet return before a non-blocking get from a static variable has arrived.
     stack: {ucx: "<1.16"}
-    tester: get
+    tester: [get, get_sweep]
     call: get_nbi
     remote: static
     status: fail
@@ -110,7 +110,7 @@ expect:
 
   - reason: UCX lets quiet return before a put_nbi to a static variable has read its source.
     stack: {ucx: "<1.16"}
-    tester: put
+    tester: [put, put_sweep]
     call: put_nbi
     remote: static
     status: fail

@@ -5,7 +5,7 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Team, View
 
-from .common import MANY_PES, TEAMS, MemberTester, context_via, team_via
+from .common import MANY_PES, TEAMS, MemberTester, be_late, context_via, team_via
 
 _LATE_MICROSECONDS = 500
 _LISTED_BYTES = 20 << 20
@@ -15,7 +15,7 @@ _AXES = Axes(
     carry=Axis(("put", "put_nbi", "store"), hard=("put", "store")),
     payload=Axis((8, 4099, 1048579), low=1, high=1 << 24, quick=(8, 4099)),
     memory=("heap", "static"),
-    late=("each", "nobody"),
+    late=Axis(("each", "nobody", "each_computing", "each_polling"), quick=("each", "nobody")),
 )
 _TEAM_AXES = Axes(**_AXES, team=TEAMS)
 
@@ -67,10 +67,10 @@ class Meeting(MemberTester):
         peers = range(size) if ctx else team  # a team's context counts in ranks
 
         with members.repeat(case.rounds) as turn:
-            if case.late == "each":
+            if case.late != "nobody":
                 late = members.calc(members.calc(turn, "add", group.number), "mod", size)
                 with members.when(late, "eq", team.rank):
-                    members.delay(_LATE_MICROSECONDS)
+                    be_late(members, case.late, _LATE_MICROSECONDS)
             if stores:
                 members.overwrite(stored[turn], source[turn])
             for peer in () if stores else peers:

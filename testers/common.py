@@ -12,7 +12,12 @@ COUNTS = Axis(EDGES, hard=(33, 4099, 0))
 OFFSETS = Axis((0, 1, 3), hard=(1, 0), high=4096)
 TEAMS = Axis(TEAM_SHAPES, hard=("world", "tail"), quick=("world", "tail", "even"))
 ROOTS = Axis(range, hard=(1,), high=255)
-LATE = Axis(("nobody", "first", "last"))
+# A late member sleeps, unless it computes, or polls inside the library and so drives its progress.
+LATE = Axis(
+    ("nobody", "first", "last", "first_computing", "last_polling", "first_polling"),
+    quick=("nobody", "first", "last_polling"),
+)
+_POLLS = 4
 MANY_PES = (5, 6, 7, 8)
 SWITCH = Axis((False, True))
 PEERS = Axis(("next", "self", "previous"))
@@ -36,7 +41,20 @@ def arrive(members: Callers, team: Team, late: str) -> None:
 
 def hold_back(members: Callers, team: Team, late: str) -> None:
     if late != "nobody":
-        members.only(team[0 if late == "first" else -1]).delay()
+        be_late(members.only(team[0 if late.startswith("first") else -1]), late)
+
+
+def be_late(callers: Callers, how: str, microseconds: int = 2000) -> None:
+    """Asleep, unless `how` ends in `computing` or `polling`."""
+    if not how.endswith("polling"):
+        callers.delay(microseconds, busy=how.endswith("computing"))
+        return
+    plan, word = callers.plan, callers.plan.buffer("unset", "long", (), fill=0)
+    with callers.repeat(_POLLS):
+        callers.delay(microseconds // _POLLS)
+        callers.quiet()
+        if callers.scope == "host" and plan.contract.offers("test", "long"):
+            callers.test(word, "ne", 0)
 
 
 def peer_of(plan: Plan, case: Case, pe: int) -> int:

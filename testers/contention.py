@@ -243,6 +243,34 @@ class LockHandover(Tester):
             group.everyone.barrier_all()
 
 
+class SeveralLocks(Tester):
+    """Locks that one PE holds at once stay apart, in whichever order it releases them."""
+
+    name = "several_locks"
+    subjects = Lock.subjects
+    levels = ("host",)
+    min_pes = 2
+    axes = Axes(released=("middle_first", "oldest_first", "newest_first"), pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        group, locks = plan.group(), [new_lock(plan, "heap") for _ in range(3)]
+        holder, other = group.on(0), group.on(plan.pes - 1)
+        order = {"middle_first": (1, 2, 0), "oldest_first": (0, 1, 2), "newest_first": (2, 1, 0)}
+        for lock in locks:
+            holder.set_lock(lock)
+        held = list(locks)
+        for number in order[case.released]:
+            holder.clear_lock(locks[number])
+            held.remove(locks[number])
+            group.everyone.barrier_all()
+            for lock in locks:
+                refused = other.test_lock(lock)
+                plan.expect(refused, on=other.pes, equals=int(lock in held), rule="LOCK-2")
+                with other.when(refused, "eq", 0):
+                    other.clear_lock(lock)
+            group.everyone.barrier_all()
+
+
 class LockOrder(Tester):
     """Observes whether PEs that come to a held lock one by one get it in that order."""
 

@@ -63,22 +63,29 @@ class GlobalExit(Tester):
 
     name = "global_exit"
     levels = ("host",)
-    axes = Axes(caller=Axis(("last", "first", "all"), quick=("last",)), pes=only_pes(2, 3))
+    axes = Axes(
+        caller=Axis(("last", "first", "all"), quick=("last",)),
+        # Zero is the status that a launcher does not take for a reason to end the others.
+        status=Axis(("own", "zero"), quick=("own",)),
+        pes=only_pes(2, 3),
+    )
 
     def plain_family(self, case: Case) -> str:
         return self.name
 
     def listed(self, case: Case) -> bool:
-        return bool((case.pes == 3) == (case.caller == "first")) and case.spelling != "cxx"
+        few = case.status == "own" or case.caller == "last"  # each case costs a launch
+        return bool(few and (case.pes == 3) == (case.caller == "first")) and case.spelling != "cxx"
 
     def build(self, plan: Plan, case: Case) -> None:
         world, everyone = plan.world, plan.group().everyone
         callers = {"first": world[:1], "last": world[-1:], "all": world}[case.caller]
-        plan.own_launch(exit_codes=tuple(map(self._status, callers)))
+        status = self._status if case.status == "own" else lambda pe: 0
+        plan.own_launch(exit_codes=tuple(map(status, callers)))
         plan.checks("GEN-10")
         everyone.barrier_all()
         everyone.only(callers).delay()
-        everyone.only(callers).global_exit(self._status)
+        everyone.only(callers).global_exit(status)
         everyone.barrier_all()
 
     @staticmethod

@@ -19,6 +19,7 @@ from shmemtest.api import (
 from .common import SWITCH, only_pes
 from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
 
+_UNQUIETED_US = 300
 _PUTS = ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi")
 _BY_VALUE = ("p", "atomic_set")
 MESSAGES = Axes(
@@ -84,7 +85,11 @@ class Ordering(Race):
         if "ctx" not in self.axes:
             return []
         contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
-        every = {"dtype": family_types("put"), "ctx": contexts, "rounds": (4,)}
+        every: dict[str, Sequence[Any]] = {
+            "dtype": family_types("put"),
+            "ctx": contexts,
+            "rounds": (4,),
+        }
         return [every | {"call": _PUTS, "count": (9,)}, every | {"call": ("p",)}]
 
     def listed(self, case: Case) -> bool:
@@ -132,6 +137,8 @@ class Fence(Ordering):
                 self.order(writer, ctx)
             for pe in readers.pes:
                 flags.post(writer, pe, ctx)
+            with writer.when(turn, "lt", 4):  # a quiet at once would make up for a broken fence
+                writer.delay(_UNQUIETED_US)
             writer.quiet(ctx=ctx)
             flags.wait(readers, 0, turn)
             readers.snapshot(dest[turn], into=messages.seen[turn])

@@ -16,6 +16,7 @@ from shmemtest.api import (
 
 from .common import LATE, MemberTester, arrive, hold_back, only_pes
 from .exchanges import KINDS, Exchanges
+from .one_sided import BOTH_MEMORIES
 
 _SUBJECTS = ("broadcast", "*collect", "*alltoall*", "???_reduce", "set_broadcast", "set_*_reduce")
 _TEAM_SETS = {
@@ -164,13 +165,16 @@ class Psync(Tester):
         team=("world", "tail", "even"),
         count=Axis((3, 4099), hard=(3, 4099), high=1 << 24),
         late=("nobody", "last"),
+        memory=BOTH_MEMORIES,
     )
 
     def listed(self, case: Case) -> bool:
         return bool(case.call != "alltoalls" or case.count == 3)
 
     def build(self, plan: Plan, case: Case) -> None:
-        team, psync = plan.team(case.team, active_set=True), plan.psync()
+        family = {"allgather": "fcollect", "reduce": "sum_reduce"}.get(case.call, case.call)
+        team = plan.team(case.team, active_set=True)
+        psync = plan.psync(f"set_{family}", space=case.memory)
         members = plan.group().on(team)
         for turn in range(2):
             arrive(members, team, case.late)  # on another pSync: all are done with this one

@@ -283,8 +283,8 @@ class _Encoder:
                     dtype = dest.dtype.numpy_name if dest.dtype.untyped else dest.dtype.name
                     how = dest.size, REDUCE_OPS.index(op), list(DTYPES).index(dtype)
                     emit(Op.COMBINE, address(dest), address(source), *map(_number, how))
-                case s.Delay(microseconds):
-                    emit(Op.DELAY, integer(microseconds))
+                case s.Delay(microseconds, busy):
+                    emit(Op.DELAY, integer(microseconds), integer(int(busy)))
                 case s.Calc(dest, a, op, b):
                     values = (dest.dtype.size, a, CALC_OPS.index(op), b)
                     emit(Op.CALC, address(dest), *map(integer, values))

@@ -9,12 +9,16 @@ from shmemtest.plan.data import Expectation, PlanData, Predicate
 from shmemtest.plan.dtypes import DTYPES, DType
 from shmemtest.plan.memory import GUARD, HANDLE_WORDS, Buffer, View, lay_out
 from shmemtest.plan.patterns import NOISE, Fill, Given, as_array, derive
+from shmemtest.plan.routines import FAMILIES
 from shmemtest.plan.rules import RULES
 from shmemtest.plan.values import Literal, Values
 
 Shape = int | tuple[int, ...]
 Pes = int | Iterable[int]
 _CELL = 16
+_SYNC_SIZES = {"broadcast": "BCAST", "fcollect": "COLLECT"} | {
+    verb: verb.upper() for verb in ("barrier", "collect", "reduce", "alltoall", "alltoalls")
+}
 _LITTER = 0x6B  # far cheaper than noise, and no more what a library could count on
 
 
@@ -66,15 +70,28 @@ class Contents:
     def signal(self, shape: Shape = (), fill: Any = 0) -> View:
         return self.buffer("signal", self.contract.signal_type, shape, fill=fill)
 
-    def psync(self) -> View:
-        """An active set's pSync. It is left unchecked unless the tester expects something."""
-        view = self.buffer("psync", "long", self.contract.sync_size, fill=self.contract.sync_value)
+    def psync(self, family: str = "", *, space: str = "heap") -> View:
+        """An active set's pSync, just as long as the header asks for this family, or else for any.
+
+        Only its guards are checked, unless the tester expects something.
+        """
+        contract, extent = self.contract, self._psync_extent(family)
+        length = contract.sync_sizes.get(extent, contract.sync_size)
+        view = self.buffer("psync", "long", length, space=space, fill=contract.sync_value)
+        view.buffer.extent = extent
         self.ignore(view)
         return view
 
-    def scratch(self, dtype: str, shape: Shape, *, name: str = "scratch") -> View:
+    def _psync_extent(self, family: str) -> str:
+        """The header's constant for the length of this family's pSync."""
+        verb = FAMILIES[family].verb if family else ""
+        if verb == "sync" and self.contract.version < "1.5":  # since then, it asks for the largest
+            verb = "barrier"
+        return f"{_SYNC_SIZES[verb]}_SYNC_SIZE" if verb in _SYNC_SIZES else "SYNC_SIZE"
+
+    def scratch(self, dtype: str, shape: Shape, *, name: str = "scratch", offset: int = 0) -> View:
         """Symmetric working memory; only its guards are checked."""
-        view = self.buffer(name, dtype, shape, fill=_LITTER)
+        view = self.buffer(name, dtype, shape, fill=_LITTER, offset=offset)
         self.ignore(view)
         return view
 

@@ -77,6 +77,8 @@ class Contract:
     sync_size: int = 64
     work_size: int = 64
     """The three above: the header's constants for the pSync and pWrk of active sets."""
+    sync_sizes: Mapping[str, int] = field(default_factory=dict)
+    """Those for one kind of call, such as `BCAST_SYNC_SIZE`. Any other is `sync_size`."""
 
     @cached_property
     def own_names(self) -> Mapping[Routine, str]:

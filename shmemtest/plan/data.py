@@ -16,6 +16,10 @@ Seen = dict[int, Array]
 """A view's final contents, by PE."""
 
 
+STATICS = ("initialised", "last")
+"""Where else static buffers can lie: among variables with a value, or the last zeroed ones."""
+
+
 class Expectation(NamedTuple):
     view: View
     pes: tuple[int, ...]
@@ -42,6 +46,7 @@ class Startup(NamedTuple):
     heap_size: str = ""  # the library's heap-size setting, verbatim
     start_pes: bool = False  # by that deprecated call, after which a program need not finalize
     teams: int = 0  # if not 0, the library's limit on teams is raised to hold this many
+    statics: str = ""  # one of STATICS, or else aligned and among the first zeroed variables
 
 
 class Snippet(NamedTuple):

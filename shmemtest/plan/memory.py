@@ -34,6 +34,7 @@ class Buffer:
     key: int = 0
     fill: Fill | None = None  # None for results and snapshots: checked only where named
     pointer: "View | None" = None  # for memory that the plan obtains as it runs: its address
+    extent: str = ""  # the library's constant that `count` is the value of, if any
     _kept: dict[tuple[str, int], Array] = field(default_factory=dict, repr=False)
 
     @property

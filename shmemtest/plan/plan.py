@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shmemtest.errors import Unsupported
 from shmemtest.plan.contents import Contents, Pes, as_pes
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import PlanData, Snippet, Timing
+from shmemtest.plan.data import STATICS, PlanData, Snippet, Timing
 from shmemtest.plan.prototypes import caller, declared_forms
 from shmemtest.plan.routines import DEVICE_LEVELS, Routine
 from shmemtest.plan.steps import Phase
@@ -161,6 +161,12 @@ class Plan(Contents):
         self._data.startup = self._data.startup._replace(
             alone=True, exit_codes=exit_codes, heap_size=heap_size, start_pes=start_pes
         )
+
+    def place_statics(self, where: str) -> None:
+        """Have static buffers `initialised` or `last` in the program, and aligned to 16 only."""
+        if where not in STATICS:
+            raise ValueError(f"{where!r} is not one of {', '.join(STATICS)}")
+        self._data.startup = self._data.startup._replace(statics=where)
 
     def compiles(
         self,

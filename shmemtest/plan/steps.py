@@ -66,6 +66,7 @@ class Combine:
 @dataclass(frozen=True, eq=False, slots=True)
 class Delay:
     microseconds: Integer  # none, if it is not positive
+    busy: bool = False  # a host computes, and does not sleep
 
 
 @dataclass(frozen=True, eq=False, slots=True)

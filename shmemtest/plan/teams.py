@@ -1,7 +1,7 @@
 """Teams as a plan sees them, and the named shapes that cases pick from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shmemtest.plan.memory import View
 
@@ -27,7 +27,7 @@ class Team:
 
     members: range
     handle: View | str | None
-    psync: View | None = None  # an active set's syncs and barriers all share one
+    psyncs: dict[str, View] = field(default_factory=dict)  # one for its syncs, one for barriers
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.members)

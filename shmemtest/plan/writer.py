@@ -138,8 +138,10 @@ class StepWriter(RoutineMethods):
         """Reduce contiguous `source` into contiguous `dest`, locally."""
         self._each(lambda pe: steps.Combine(dest, _on(source, pe), _among(_on(op, pe), REDUCE_OPS)))
 
-    def delay(self, microseconds: Integer = 2000) -> None:
-        self._each(lambda pe: steps.Delay(_on(microseconds, pe)))
+    def delay(self, microseconds: Integer = 2000, *, busy: bool = False) -> None:
+        """Stay out of the library for so long. A host sleeps, or if `busy` keeps its core."""
+        busy = busy and self.phase.kind == "host"
+        self._each(lambda pe: steps.Delay(_on(microseconds, pe), busy))
 
     def calc(self, a: Integer, op: str, b: Integer, *, into: View | None = None) -> View:
         """Signed 64-bit add, sub, mul, mod or and. As in C, `mod` has the sign of `a`."""
@@ -268,14 +270,14 @@ class StepWriter(RoutineMethods):
         operands = [*args[1:], members.start, members.step.bit_length() - 1, len(members)]
         if family.verb == "reduce":
             count = max(args[3] // 2 + 1, plan.contract.work_size)
-            operands.append(plan.scratch(dtype, count, name="pwrk"))
+            operands.append(plan.scratch(dtype, count, name="pwrk", offset=1))
         if psync:
             operands.append(psync)
         elif family.kind == "sync":
-            team.psync = team.psync or plan.psync()
-            operands.append(team.psync)
+            team.psyncs[family.name] = team.psyncs.get(family.name) or plan.psync(family.name)
+            operands.append(team.psyncs[family.name])
         else:
-            operands.append(plan.psync())
+            operands.append(plan.psync(family.name))
         return Routine(family.name, dtype), operands
 
 

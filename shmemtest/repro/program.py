@@ -33,6 +33,7 @@ _HEADERS = {
     r"\bmmap\(": "sys/mman.h",
     r"\bprctl\(": "sys/prctl.h",
     r"WEXITSTATUS": "sys/wait.h",
+    r"\bclock\(": "time.h",
     r"\b(usleep|_exit)\(": "unistd.h",
     r"std::.fstream": "fstream",
     r"std::vector": "vector",
@@ -270,9 +271,7 @@ class Program:
             if buffer.space == "static":
                 count = buffer.count + 2 * GUARD // buffer.dtype.size
                 backing = f"{variables.backing(buffer)}[{count}]"
-                in_c = self.syntax.suffix == "c"
-                aligned = "static _Alignas(GUARD)" if in_c else "alignas(GUARD) static"
-                lines.append(f"{aligned} {declared(variable.type, backing)};")
+                lines.append(self._static(declared(variable.type, backing), guarded=True))
             memory, declarator = self.allocation(buffer), declared(variable.type, f"*{name}")
             if not self.shares:
                 return [*lines, f"{declarator} = {memory};"]
@@ -283,7 +282,9 @@ class Program:
         if self.shares:
             self.file_scope.append(f"static {declarator};")
             return []
-        if buffer.space == "static" or buffer.nbytes > ON_STACK:
+        if buffer.space == "static":
+            return [self._static(declarator)]
+        if buffer.nbytes > ON_STACK:
             return [f"static {declarator};"]
         if buffer.fill is None:
             return [f"{declarator} = {self._blank(buffer)};"]
@@ -294,6 +295,13 @@ class Program:
         return self.merged(
             {pe: [Node(f"{declarator} = {first(view, pe, Walk(view))};")] for pe in world}
         )
+
+    def _static(self, declarator: str, *, guarded: bool = False) -> str:
+        """A symmetric variable, in the section that the runner's was in."""
+        statics = self.plan.startup.statics
+        aligned = "static _Alignas(GUARD)" if self.syntax.suffix == "c" else "alignas(GUARD) static"
+        section = ' __attribute__((section(".data")))' * (statics == "initialised")
+        return f"{aligned if guarded and not statics else 'static'} {declarator}{section};"
 
     def _blank(self, buffer: Buffer) -> str:
         variable = self.variables.of(buffer)

@@ -59,10 +59,12 @@ class Statements:
                 return self.copy(step)
             case s.Combine(dest, source, op):
                 return self.combine(dest, source, dest.size, op)
-            case s.Delay(time):
+            case s.Delay(time, busy):
                 text = self.variables.integer(
                     time if isinstance(time, View) else max(time, 0), self.pe
                 )
+                if busy:
+                    return [Node(f"{self.scope.helper('compute_for')}({text});")]
                 return self.delay(
                     f"{self.scope.helper('MAX')}((long){text}, 0)"
                     if isinstance(time, View)

@@ -148,14 +148,14 @@ class Variables:
         return hole("INT64_MIN" if signed(arg) == -1 << 63 else signed(arg))
 
     def extent(self, buffer: Buffer) -> str:
-        if buffer.name == "psync" and self._scope.plan.contract.version >= "1.4":
-            return self._scope.syntax.name("SYNC_SIZE")
+        if buffer.extent and self._scope.plan.contract.version >= "1.4":
+            return self._scope.syntax.name(buffer.extent)
         return str(self.of(buffer).count)
 
     def allocation(self, buffer: Buffer, allocator: str) -> str:
         """What gives a pointer variable its memory. In `allocator`, {} stands for the size."""
         variable, size = self.of(buffer), f"sizeof *{self.of(buffer).name}"
-        size = f"{self.extent(buffer)} * {size}" if variable.count > 1 else size
+        size = f"{self.extent(buffer)} * {size}" if variable.count > 1 or buffer.extent else size
         if buffer not in self.guarded:
             return allocator.format(size)
         if buffer.space == "static":

@@ -212,9 +212,12 @@ class Driver:
     def _exited(self, item: Prepared, incident: Incident) -> Result:
         status, wanted = self._launch.workers().release(), item.startup.exit_codes
         self._launch.close()
-        if status in wanted:
-            return self._maker.result(item, "pass")
         got = "some PEs kept running" if status is None else f"the job ended with status {status}"
+        killed = [f"PE {pe} {how}" for pe, how in incident.culprits.items() if how.signal]
+        if status == 0 and killed:  # a worker passes on no status for a signal
+            got = killed[0]
+        elif status in wanted:
+            return self._maker.result(item, "pass")
         message = f"{got}; expected status {' or '.join(map(str, wanted))}"
         result = self._maker.failure(item, Failure("exit"), message, "GEN-10")
         result.output = incident.output

@@ -29,7 +29,7 @@ class Search:
     """A fault only orders the search. It survives once every case of the suite has let it pass."""
 
     def __init__(self, suite: str, seed: int) -> None:
-        self._suites = dict.fromkeys(("quick", suite))
+        self._suites = tuple(dict.fromkeys(("quick", suite)))
         self._options = RunOptions(seed=seed, isolate=False, skip_oversized=True)
         self._listed: dict[tuple[Tester, str], list[Case]] = {}
 
@@ -55,19 +55,22 @@ class Search:
         likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
         others = [each for each in registry.testers().values() if each not in likely]
         others = [each for each in others if not each.compiles]
+        passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
+        passes += [(testers, suite, {}) for testers in (likely, others) for suite in self._suites]
         seen: set[str] = set()
-        for testers in (likely, others):
-            for suite in self._suites:
-                turns = zip_longest(*(self._cases(tester, suite) for tester in testers))
-                for case in filter(None, chain.from_iterable(turns)):
-                    if case.id not in seen:
-                        seen.add(case.id)
-                        yield case
+        for testers, suite, near in passes:
+            listed = (self._cases(tester, suite) for tester in testers)
+            close = [[c for c in cases if near.items() <= c.values.items()] for cases in listed]
+            for case in filter(None, chain.from_iterable(zip_longest(*close))):
+                if case.id not in seen:
+                    seen.add(case.id)
+                    yield case
 
     def _cases(self, tester: Tester, suite: str) -> list[Case]:
         if (tester, suite) not in self._listed:
             listings = (Listing(tester, level, {}, ()) for level in tester.levels)
             cases = [case for listing in listings for case in listing.checks(suite)]
+            cases = cases if tester.in_quick or suite != "quick" else []
             Random(tester.name).shuffle(cases)  # neighbours in a listing are much alike
             self._listed[tester, suite] = cases
         return self._listed[tester, suite]

@@ -53,7 +53,7 @@ def test_the_standard_suite_pairs_every_value_and_uses_every_root():
     ("tester", "old", "axes"),
     [
         ("reduce", ("via", "set"), ("op", "dtype")),
-        ("broadcast", ("via", "set"), ("memory", "late", "dest_offset")),
+        ("broadcast", ("via", "set"), ("memory", "dest_offset")),
         ("atomic", ("nbi", False), ("op", "dtype")),
     ],
 )

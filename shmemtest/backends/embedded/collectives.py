@@ -17,6 +17,7 @@ from shmemtest.plan.dtypes import Array
 from shmemtest.plan.values import COMBINE
 
 SYNC_VALUE = 0
+SYNC_SIZES = {"BARRIER_SYNC_SIZE": 1, "ALLTOALL_SYNC_SIZE": 2}  # less than the rest, as is usual
 
 
 def _block(region: Region, number: int) -> Region:

@@ -321,7 +321,7 @@ class Interpreter:
         parts = (self.fabric.read(region, element.numpy) for region in regions)
         self.fabric.write(regions[0], COMBINE[REDUCE_OPS[op]](*parts))
 
-    def _delay(self, microseconds: int) -> Lane:
+    def _delay(self, microseconds: int, busy: int) -> Lane:
         if microseconds > 0:
             yield self.fabric.delay(microseconds)
 

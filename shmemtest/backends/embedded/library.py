@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from shmemtest.backends.embedded.collectives import SYNC_VALUE, Collectives
+from shmemtest.backends.embedded.collectives import SYNC_SIZES, SYNC_VALUE, Collectives
 from shmemtest.backends.embedded.core import MAX_CONTEXTS, MAX_TEAMS, Form
 from shmemtest.backends.embedded.extensions import Extensions
 from shmemtest.backends.embedded.fabric import Blocking
@@ -46,6 +46,7 @@ def contract(max_steps: int = 0) -> Contract:
         syncs_on_entry=tuple(FAMILIES),
         syncs_on_exit=tuple(FAMILIES),
         sync_value=SYNC_VALUE,
+        sync_sizes=SYNC_SIZES,
     )
 
 

@@ -123,6 +123,7 @@ class OpenShmem(Dialect):
         scratch = job.scratch if self._local else None
         environment = self.launch_environment(scratch) | self._heap_settings(job)
         environment |= {"SHMEMTEST_START_PES": "1"} if job.startup.start_pes else {}
+        environment |= {"SHMEMTEST_STATICS": job.startup.statics} if job.startup.statics else {}
         yield Processes(self.runner(), self.launcher(job.pes), environment)
 
     def recipe(self, job: Job) -> Recipe:
@@ -250,6 +251,7 @@ class OpenShmem(Dialect):
             max_teams=8,
             sync_value=int(facts["sync_value"]),
             sync_size=int(facts["sync_size"]),
+            sync_sizes={name: int(n) for name, n in facts.items() if name.endswith("_SYNC_SIZE")},
             work_size=int(facts["work_size"]),
         )
 

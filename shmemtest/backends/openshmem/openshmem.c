@@ -4,8 +4,10 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
-static char static_space[STATIC_BYTES] __attribute__((aligned(GUARD)));
+/* Not declared as aligned: that would align the sections, which few programs' are. */
+static char zeroed[STATIC_BYTES + GUARD], initialised[1 << 20] = {1};
 static long never_set;
 static void (*open_mpi_progress)(void);
 static int old_start;
@@ -46,10 +48,22 @@ void library_stop(void)
         shmem_finalize();
 }
 
+/* See `place_statics`. The address is an odd multiple of 16, which is all that any type needs. */
+static char *static_space(size_t bytes)
+{
+    const char *where = getenv("SHMEMTEST_STATICS");
+    if (!where)
+        return zeroed + -(uintptr_t)zeroed % GUARD;
+    char *start = strcmp(where, "last") ? initialised : zeroed + sizeof zeroed - bytes - 32;
+    if (start == initialised && bytes + 32 > sizeof initialised)
+        return NULL;
+    return start + (16 - (uintptr_t)start) % 32;
+}
+
 char *library_space(int64_t space, size_t bytes)
 {
     if (space == SPACE_STATIC)
-        return static_space;
+        return static_space(bytes);
     /* Aligned here, so that only the test of shmem_align leans on it. */
     char *block = space == SPACE_HEAP ? shmem_malloc(bytes + GUARD) : malloc(bytes + GUARD);
     return block ? block + -(uintptr_t)block % GUARD : NULL;

@@ -4,8 +4,14 @@
 
 static long larger(long a, long b) { return a > b ? a : b; }
 
+#define SAY(constant) printf(#constant "=%ld\n", (long)SHMEM_##constant)
+
 int main(void)
 {
+    SAY(BARRIER_SYNC_SIZE), SAY(BCAST_SYNC_SIZE), SAY(COLLECT_SYNC_SIZE), SAY(REDUCE_SYNC_SIZE);
+#if SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 13
+    SAY(ALLTOALL_SYNC_SIZE), SAY(ALLTOALLS_SYNC_SIZE);
+#endif
     long sync_size = larger(larger(SHMEM_BARRIER_SYNC_SIZE, SHMEM_BCAST_SYNC_SIZE),
                             larger(SHMEM_COLLECT_SYNC_SIZE, SHMEM_REDUCE_SYNC_SIZE));
 #if SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 14

@@ -1,6 +1,7 @@
 """Faults to inject into the reference library, of the kinds that real libraries have had."""
 
 from shmemtest.backends.embedded.faults import (
+    conjunctions,
     groups,
     newer,
     numbering,
@@ -15,6 +16,7 @@ __all__ = [
     "FAULTS",
     "KINDS",
     "Fault",
+    "conjunctions",
     "groups",
     "newer",
     "numbering",

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from shmemtest.backends.embedded.library import Reference
@@ -18,6 +18,11 @@ KINDS = {
     "H": "Zero length, masks and no-ops",
     "I": "Exhaustion and leaks",
     "J": "A group that does not wait for its threads",
+    "K": "One routine in one type, and one more condition",
+    "L": "Bands of sizes, and vector paths",
+    "M": "More than 4 members",
+    "N": "History",
+    "O": "A late PE that is busy in the library",
 }
 
 
@@ -28,13 +33,14 @@ class Fault(NamedTuple):
     touches: tuple[str, ...]  # globs over routine families: where a search for it starts
     needs_delays: bool  # it is harmless where every operation completes at once
     library: type[Reference]
+    near: Mapping[str, object]  # axis values: cases that have them are tried first
 
 
 FAULTS: dict[str, Fault] = {}
 
 
 def fault(
-    kind: str, touches: str, *, needs_delays: bool = False
+    kind: str, touches: str, *, needs_delays: bool = False, near: Mapping[str, object] | None = None
 ) -> Callable[[type[Reference]], type[Reference]]:
     """Register a class under its name in snake case. Its docstring says what goes wrong."""
 
@@ -42,7 +48,7 @@ def fault(
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", library.__name__).lower()
         summary = " ".join((inspect.getdoc(library) or "").split())
         globs = tuple(touches.split())
-        FAULTS[name] = Fault(name, KINDS[kind], summary, globs, needs_delays, library)
+        FAULTS[name] = Fault(name, KINDS[kind], summary, globs, needs_delays, library, near or {})
         return library
 
     return register

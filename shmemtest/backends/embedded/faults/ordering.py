@@ -3,17 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from shmemtest.backends.embedded.collectives import SYNC_SIZES, SYNC_VALUE
 from shmemtest.backends.embedded.core import Context, Form, Team
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
 from shmemtest.backends.embedded.memory import Region
 
-_ASTRAY = -2  # a context that no fence or quiet reaches
+ASTRAY = -2  # a context that no fence or quiet reaches
 
 
-def _astray(call: Form) -> Form:
-    return call._replace(ctx=call.ctx and call.ctx._replace(number=_ASTRAY))
+def astray(call: Form) -> Form:
+    return call._replace(ctx=call.ctx and call.ctx._replace(number=ASTRAY))
 
 
 @fault("C", "put_signal*", needs_delays=True)
@@ -41,11 +42,11 @@ class FenceSkipsNonblocking(Reference):
     """A fence does not order non-blocking puts; only a quiet finishes them."""
 
     def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
-        super().put(_astray(call) if call.nbi else call, dest, source, count, pe)
+        super().put(astray(call) if call.nbi else call, dest, source, count, pe)
 
     def complete(self, ctx: int) -> None:
         super().complete(ctx)
-        super().complete(_ASTRAY)
+        super().complete(ASTRAY)
 
 
 @fault("C", "broadcast", needs_delays=True)
@@ -74,10 +75,10 @@ class QuietSkipsSelf(Reference):
 
     def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
         to_self = call.ctx is self.default and pe == self.pe
-        super().put(_astray(call) if to_self else call, dest, source, count, pe)
+        super().put(astray(call) if to_self else call, dest, source, count, pe)
 
     def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
-        self.complete(_ASTRAY)
+        self.complete(ASTRAY)
         return super().barrier_all(call, team)
 
 
@@ -209,3 +210,15 @@ class PsyncNotRestored(Reference):
         yield from super().on_active_set(method, call, *operands)
         if call.routine.type:
             self.memory.store(operands[-1] + 8, 8, 1)
+
+
+@fault("F", "set_alltoall")
+class PsyncOverrun(Reference):
+    """An active-set alltoall resets one more word of pSync than the header asks for."""
+
+    def on_active_set(
+        self, method: Callable[..., Blocking[Any]], call: Form, *operands: int
+    ) -> Blocking[None]:
+        yield from super().on_active_set(method, call, *operands)
+        if call.routine.family == "set_alltoall":
+            self.memory.store(operands[-1] + 8 * SYNC_SIZES["ALLTOALL_SYNC_SIZE"], 8, SYNC_VALUE)

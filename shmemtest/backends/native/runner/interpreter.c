@@ -25,6 +25,12 @@ void sleep_us(int64_t microseconds)
         continue;
 }
 
+static void compute_us(int64_t microseconds)
+{
+    for (int64_t start = now_ns(); (now_ns() - start) / 1000 < microseconds;)
+        continue;
+}
+
 static routine_call *routine_of(int64_t op)
 {
     if (op < FIRST_ROUTINE || op >= ROUTINE_LIMIT || !routines[op])
@@ -110,6 +116,8 @@ void run_lane(const struct phase *phase, int64_t number)
             library_copy((void *)a[0], (void *)a[1], a[2], step->scope);
         else if (step->op == OP_COMBINE)
             library_combine((void *)a[0], (void *)a[1], a[2], a[3], a[4], step->scope);
+        else if (step->op == OP_DELAY && a[1])
+            compute_us(a[0]);
         else if (step->op == OP_DELAY && a[0] > 0)
             library_delay(a[0], step->scope);
         else if (step->op == OP_BRANCH && next <= at)
