@@ -20,11 +20,10 @@ from .common import SWITCH, only_pes
 from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
 
 _UNQUIETED_US = 300
-_PUTS = ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi")
 _BY_VALUE = ("p", "atomic_set")
 MESSAGES = Axes(
     call=Axis(
-        (*_PUTS, *_BY_VALUE),
+        ("put", "put_nbi", "iput", "put_signal", "put_signal_nbi", *_BY_VALUE),
         routine=True,
         quick=("put", "put_nbi"),
     ),
@@ -56,7 +55,8 @@ class Messages:
         signal = (count, self.signal, 1, "add")
         middle = {"put": (count,), "put_nbi": (count,), "iput": (1, 1, count)}.get(call, signal)
         for start in range(0, len(dest), count):
-            if call == "put" and not self.plan.contract.offers(call, "long", writer.scope):
+            untyped = not self.plan.contract.offers(call, "long", writer.scope)
+            if (call, self.case.dtype) == ("put", "long") and untyped:
                 writer.put(dest[start], source[start], 8 * count, pe, ctx=ctx, dtype="mem")
                 continue
             rest = () if call in _BY_VALUE else middle
@@ -64,7 +64,7 @@ class Messages:
             writer.call(call, dest[start], source[start], *rest, pe, ctx=ctx, dtype=dtype)
 
     def fetch(self, reader: Callers, dest: View, source: View, pe: int) -> None:
-        if self.plan.contract.offers("get", "long", reader.scope):
+        if self.plan.contract.offers("get", self.case.dtype, reader.scope):
             reader.get(dest, source, len(source), pe)
         else:
             reader.get(dest, source, source.nbytes, pe, dtype="mem")
@@ -82,15 +82,14 @@ class Ordering(Race):
 
     def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
         """Every form of put in every type, since each may have a path of its own."""
-        if "ctx" not in self.axes:
-            return []
         contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
         every: dict[str, Sequence[Any]] = {
             "dtype": family_types("put"),
             "ctx": contexts,
             "rounds": (4,),
         }
-        return [every | {"call": _PUTS, "count": (9,)}, every | {"call": ("p",)}]
+        calls = (call for call in self.axes["call"].listed(0) if call != "atomic_set")
+        return [every | {"call": (call,), "count": (1 if call == "p" else 9,)} for call in calls]
 
     def listed(self, case: Case) -> bool:
         return (case.call != "iput" or case.count < 100) and super().listed(case)

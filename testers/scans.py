@@ -10,6 +10,18 @@ from .common import EDGES, TEAMS, led_by
 from .exchanges import Exchange, Exchanges, Part
 
 
+def scanned(exchanges: Exchanges, family: str, in_place: bool = False) -> Exchange:
+    reduction = exchanges.reduce("sum", in_place)
+    team, source = reduction.team, reduction.source
+
+    def parts(seen: View) -> Iterator[Part]:
+        for rank, pe in enumerate(team):
+            summed = team.members[: rank + (family == "sum_inscan")]
+            yield seen, (pe,), fold("sum", map(source.of, summed)) if summed else 0
+
+    return replace(reduction, family=family, rule="RED-5", parts=parts)
+
+
 class Scan(Collective):
     """On return each member holds the sum over those before it; for inscan, over itself too."""
 
@@ -34,15 +46,7 @@ class Scan(Collective):
         return str(case.call)
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
-        reduction = exchanges.reduce("sum", case.in_place)
-        team, source = reduction.team, reduction.source
-
-        def parts(seen: View) -> Iterator[Part]:
-            for rank, pe in enumerate(team):
-                summed = team.members[: rank + (case.call == "sum_inscan")]
-                yield seen, (pe,), fold("sum", map(source.of, summed)) if summed else 0
-
-        return replace(reduction, family=case.call, rule="RED-5", parts=parts)
+        return scanned(exchanges, case.call, case.in_place)
 
     def objection(self, case: Case) -> str | None:
         if case.in_place and case.timed:

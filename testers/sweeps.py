@@ -21,6 +21,7 @@ from .collectives import DATA_AXES, REDUCE_AXES, Reduce, objection_to_reduction
 from .common import MANY_PES, TEAMS, MemberTester, only_pes, team_via
 from .exchanges import KINDS, Exchange, Exchanges
 from .one_sided import CONTEXTS, REMOTE_MEMORY, OneSided, context_for, types_of
+from .scans import Scan, scanned
 
 _ONE_BY_ONE = 17  # elements; and for the narrowest types, past two vectors of 16 bytes
 _OF_EACH_WIDTH = ("int", "mem", "schar", "short", "half", "uint64", "double", "bits128")
@@ -235,7 +236,7 @@ _COLLECTIVE_AXES = Axes(
 class CollectiveSweep(Sweep, MemberTester):
     """The calls follow each other with no sync; each has a destination of its own."""
 
-    forms = ("team", "set")
+    forms: tuple[str, ...] = ("team", "set")
 
     def family(self, case: Case) -> str:
         raise NotImplementedError
@@ -330,3 +331,27 @@ class ReduceSweep(CollectiveSweep):
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
         return exchanges.reduce(case.op)
+
+
+class ScanSweep(CollectiveSweep):
+    """A scan is right for every count, on 2 and on 3 PEs, and for up to 8 members."""
+
+    name = "scan_sweep"
+    subjects, levels, forms = Scan.subjects, Scan.levels, Scan.forms
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        dtype=replace(Scan.axes["dtype"], carriers=1, quick=("int",)),
+        **_COLLECTIVE_AXES,
+    )
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        return self.crowds(level, call=self.subjects)
+
+    def family(self, case: Case) -> str:
+        return str(case.call)
+
+    def data(self, plan: Plan, case: Case, team: Team, count: int) -> View:
+        return plan.source(case.dtype, count, fill=Operands("sum", team.members))
+
+    def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
+        return scanned(exchanges, case.call)

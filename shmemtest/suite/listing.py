@@ -59,7 +59,8 @@ class Listing:
             yield from map(self._case, self._per_routine(columns))
             yield from map(self._case, self._cover(columns).rows(2))
             for crossing in self.tester.crossings(self.level):
-                for case in self._crossed(crossing):
+                # A subclass may have inherited it, and lack one of its axes.
+                for case in self._crossed(crossing) if crossing.keys() <= self.axes.keys() else ():
                     if case.pes <= _SLOTS or "pes" in self.given or not launched_by_user:
                         yield case
         if suite == "full":

@@ -4,31 +4,20 @@ import re
 
 import pytest
 
-from shmemtest.backends.embedded.faults import FAULTS, KINDS
+from shmemtest.backends.embedded.faults import FAULTS
 from shmemtest.backends.embedded.library import Reference
 from shmemtest.cli.main import main
 from shmemtest.suite import registry
 
-ONE_OF_EACH_KIND = (
-    "vector_tail_dropped",
-    "large_put_truncated",
-    "signal_before_data",
-    "put_reads_source_late",
-    "tile_root_is_world_pe",
-    "in_place_reduce_overwrites",
-    "iput_ignores_source_stride",
-    "team_wait_does_nothing",
-    "contexts_leak",
-)
 
-
-def test_a_fault_of_every_kind_is_caught(cli):
-    assert {FAULTS[name].kind for name in ONE_OF_EACH_KIND} == set(KINDS.values())
-    done = cli("selftest", *ONE_OF_EACH_KIND)
+def test_each_fault_is_named_with_its_catcher(cli):
+    """CI runs the whole selftest."""
+    done = cli("selftest", "team_wait_does_nothing", "own_get_rounds_down")
     assert done.code == 0, done.out
-    catchers = dict(re.findall(r"(\w+) +caught by (\w+)", done.out))
-    assert set(catchers) == set(ONE_OF_EACH_KIND)
-    assert catchers["team_wait_does_nothing"] == "allgather_wait"
+    assert dict(re.findall(r"(\w+) +caught by (\w+)", done.out)) == {
+        "team_wait_does_nothing": "allgather_wait",
+        "own_get_rounds_down": "get_sweep",
+    }
 
 
 def test_a_survivor_fails_the_selftest(monkeypatch, capsys):

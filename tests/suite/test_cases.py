@@ -70,3 +70,17 @@ def test_other_spellings_select_one_level(name):
     assert {(c.tester.name, c.level) for c in select(Selection([name]))} == {
         ("tile_broadcast", "wg")
     }
+
+
+def test_a_users_launcher_is_never_asked_for_more_than_four_pes():
+    selection = Selection(["barrier_all"], ["host"])
+    assert {case.pes for case in select(selection)} == set(range(1, 9))
+    assert {case.pes for case in select(selection, launched_by_user=True)} == set(range(1, 5))
+
+
+def test_the_quick_suite_has_a_sweep_only_if_nothing_else_is_asked_for():
+    def names(selector):
+        return {case.tester.name for case in select(Selection([selector], ["host"], suite="quick"))}
+
+    assert "get" in names("get*") and "get_sweep" not in names("get*")
+    assert names("get_sweep") == {"get_sweep"}
