@@ -1,6 +1,6 @@
 """What a plan says of memory: its buffers, and what they must come to hold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from shmemtest.errors import Unsupported
@@ -172,6 +172,12 @@ class Contents:
         """Report what `describe` says of the views, for a rule that is open. Fails nothing."""
         self.checks(rule)
         self._predicate(Predicate(views, as_pes(on), describe, rule, False))
+
+    def count(
+        self, title: str, histogram: Callable[..., Mapping[str, int]], *views: View, on: Pes
+    ) -> None:
+        """Report how often each outcome came, as `histogram` counts them in the views."""
+        self._predicate(Predicate(views, as_pes(on), histogram, "", False, title))
 
     def _predicate(self, predicate: Predicate) -> None:
         self._data.predicates.append(predicate)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import Array
@@ -32,9 +32,10 @@ class Predicate(NamedTuple):
 
     views: tuple[View, ...]
     pes: tuple[int, ...]
-    judge: Callable[..., str | None]
+    judge: Callable[..., Any]
     rule: str
     binding: bool  # its text is a failure; otherwise an observation
+    title: str = ""  # if given, the judge returns a histogram in place of a text
 
 
 class Startup(NamedTuple):

@@ -9,6 +9,7 @@ from shmemtest.errors import Exit
 from shmemtest.report import curves, summary
 from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of
 from shmemtest.suite.result import Report
 from shmemtest.text import counted, printable
@@ -69,6 +70,7 @@ def _render(
         comparison=comparison,
         kinds=KINDS,
         summary=summary,
+        bars=bars,
         causes=causes,
         curves=curves,
     )

@@ -106,6 +106,8 @@ def _result(record: dict[str, Any], report: Report) -> Result:
             raise ValueError(f"unknown status {each.status!r}")
         if each.failed_as not in ("", *FAILURES):
             raise ValueError(f"unknown failed_as {each.failed_as!r}")
+    if any(times < 0 for counts in result.histograms.values() for times in counts.values()):
+        raise ValueError("a histogram has a negative count")
     if result.setup not in (report.setups or [""]):
         raise ValueError(f"unknown setup {result.setup!r}")
     if "latency_us" in record:

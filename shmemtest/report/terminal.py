@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from io import TextIOWrapper
+from itertools import groupby
 
 from rich import box
 from rich.console import Console
@@ -16,6 +17,7 @@ from shmemtest.backends.variables import in_effect
 from shmemtest.report import summary
 from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
@@ -80,6 +82,7 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             _print_drawn(console, part)
         elif any(not bench or "timing=" not in result.id for result in part.results):
             _print_rows(console, rows(part.results))
+        _print_histograms(console, part.results)
         _print_known(console, part, told)
         _print_observations(console, part.results)
         _print_skips(console, part.results)
@@ -302,6 +305,18 @@ def _print_failures(console: Console, results: Sequence[Result]) -> None:
     if len(groups) > _SHOWN_CAUSES:
         say(console, f"\n{len(groups) - _SHOWN_CAUSES} more causes are in the --json report.")
     if groups:
+        console.print()
+
+
+def _print_histograms(console: Console, results: Sequence[Result]) -> None:
+    """Among other testers' results they would crowd out the rest, so only those of failures."""
+    alone = len({result.tester for result in results}) == 1
+    shown = bars(result for result in results if alone or result.status in RED)
+    for (title, level), alike in groupby(shown, lambda bar: bar[:2]):
+        say(console, f"{title}, at {level} level", "bold")
+        for bar in alike:
+            say(console, f"{bar.outcome:28}{bar.rounds:10,} {bar.drawn}", indent=2)
+    if shown:
         console.print()
 
 

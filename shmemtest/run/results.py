@@ -117,15 +117,20 @@ class ResultMaker:
             )
 
     def _judged(self, item: Prepared, plan: PlanData, inspections: Sequence[Inspection]) -> Result:
-        observations = []
+        result, observations, histograms = self.result(item, "pass"), list[str](), {}
         for number, predicate in enumerate(plan.predicates):
-            text = predicate.judge(*_seen(predicate, number, inspections))
-            if text and predicate.binding:
-                return self.failure(item, Failure("judged"), text, predicate.rule)
-            if text:
-                observations.append(f"{predicate.rule}: {text}")
-        result = self.result(item, "pass")
-        result.observation = "; ".join(dict.fromkeys(observations))
+            said = predicate.judge(*_seen(predicate, number, inspections))
+            if predicate.title:
+                histograms[predicate.title] = {name: int(times) for name, times in said.items()}
+            elif said and predicate.binding:
+                result, observations = (
+                    self.failure(item, Failure("judged"), said, predicate.rule),
+                    [],
+                )
+                break
+            elif said:
+                observations.append(f"{predicate.rule}: {said}")
+        result.observation, result.histograms = "; ".join(dict.fromkeys(observations)), histograms
         return result
 
     def interrupted(self, item: Prepared, plan: PlanData, place: int, incident: Incident) -> Result:

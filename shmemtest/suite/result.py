@@ -83,6 +83,7 @@ class Result:
     calls: int = 0  # of the library, on all PEs; a polling or timed loop counts as one round
     more: int = 0  # further cases that ended alike, and that a fuzzing run only counted
     steps: int = 0  # for what a fuzzing run found: the length of its program
+    histograms: dict[str, dict[str, int]] = field(default_factory=dict)  # by title
     reason: str = ""  # for xfail and xpass: why the expectation file lists it
     failed_as: str = ""  # for xfail: fail, crash or timeout
     setup: str = ""  # its key in `Report.setups`, where a report has several
