@@ -45,11 +45,19 @@ expect:
     witness: test/host/pes=2,dtype=uint64
   - {<<: *signed, tester: wait_until, status: timeout, witness: "wait_until/host/pes=2,dtype=uint64"}
 
-  - reason: UCX lets an atomic on the heap overtake a put to a static variable, despite a fence.
+  - reason: &overtakes UCX lets an atomic on the heap overtake a put to a static variable, despite a fence.
     stack: {ucx: "<1.16"}
     tester: fence
     remote: static
     call: [p, put, put_nbi, iput]
+    status: fail
+    race: true
+  - reason: *overtakes
+    stack: {ucx: "<1.16"}
+    tester: litmus
+    shape: message_passing
+    write: add
+    remote: static
     status: fail
     race: true
 

@@ -6,7 +6,7 @@ library: Sandia OpenSHMEM
 versions: "1.5"
 expect:
   - reason: max_reduce and min_reduce compare fixed-width unsigned types as signed.
-    tester: reduce
+    tester: [reduce, reduce_sweep]
     op: [min, max]
     dtype: [uint8, uint16, uint32, uint64]
     status: fail
@@ -20,7 +20,7 @@ expect:
 
   - &scan
     reason: A scan takes a member's world number for its rank, and so leaves members out.
-    tester: scan
+    tester: [scan, scan_sweep]
     team: tail
     pes: ">=3"
     status: fail
@@ -29,7 +29,7 @@ expect:
 
   - reason: A scan aborts if the provider has no atomic sum of its type.
     stack: {provider: "tcp*"}
-    tester: scan
+    tester: [scan, scan_sweep]
     dtype: [longdouble, complexd]
     status: crash
     witness: ["scan/host/pes=2,dtype=complexd"]

@@ -1,7 +1,5 @@
 """Defects that libraries have had, and that generous arguments would hide, over Open MPI."""
 
-import subprocess
-
 import pytest
 from support import preload
 
@@ -54,12 +52,6 @@ void shmem_long_put(long *dest, long *source, size_t n, int pe)
 def test_it_is_caught_and_reproduced(cli, tmp_path, ompi5, source, case, status, told):
     assert case in [each.id for each in select(Selection([case.partition("/")[0]], ["host"]))]
     options = [*ompi5, *preload(tmp_path, source), "--timeout", 2]
-    (result,) = cli("run", case, *options, report=True).results
-    assert result["status"] == status and told in result["message"]
     made = cli("repro", case, *options, "--budget", 0, "--tries", 1)
-    assert made.code == 0, made.out + made.err
-    if status == "fail":  # a hang would cost its deadline again
-        ran = subprocess.run(["repro/run.sh"], cwd=tmp_path, capture_output=True, text=True)
-        assert ran.returncode == 1 and "WRONG" in ran.stderr
-    else:
-        assert "fails" in made.text
+    assert made.code == 1 and f"{status.upper()} {case}" in made.out and told in made.text
+    assert "The program reproduces the failure" in made.text, made.out
