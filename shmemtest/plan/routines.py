@@ -88,7 +88,8 @@ class Family:
     @property
     def stem(self) -> str:
         """What families share that are likely one piece of a library's code."""
-        return "tile_" * self.tiled + self.verb
+        scope, _, rest = self.verb.partition("_")
+        return "tile_" * self.tiled + (rest if scope in ("group", "qp", "pe") else self.verb)
 
 
 class Routine(NamedTuple):

@@ -47,9 +47,12 @@ def name_suspects(
     for item in passed:
         calling.update(item.calls)
         own_passes.update(item.subjects)
+    vouching = Counter(stem for item in passed for stem in _stems(item.subjects))
 
     def fit(cases: dict[str, set[Routine]]) -> float:
-        passes = sum(calling[routine] for routine in set().union(*cases.values()))
+        routines = set().union(*cases.values())
+        passes = sum(calling[routine] for routine in routines)
+        passes += sum(vouching[stem] for stem in _stems(routines))
         return len(cases) ** 2 / (len(cases) + passes)
 
     suspects = {name: _first_suspects(item, evidence.get(name)) for name, item in left.items()}
@@ -87,10 +90,11 @@ def _first_suspects(item: Prepared, evidence: Evidence | None) -> frozenset[Rout
 def _others(
     item: Prepared, evidence: Evidence | None, own: Counter[Routine], broken: set[tuple[str, str]]
 ) -> set[Routine]:
-    """Its calls that are broken, and the writers of its wrong data that fail cases of their own."""
+    """Its broken calls; and what writes or orders its wrong data, if that fails its own cases."""
     writers, failing = evidence.routines if evidence else (), _stems(own)
     leaned_on = {each for each in item.calls if (each.family, each.level) in broken}
-    return leaned_on | {each for each in writers if each.traits.stem in failing}
+    orderers = (each for each in item.calls if each.traits.kind == "ordering")
+    return leaned_on | {each for each in (*writers, *orderers) if each.traits.stem in failing}
 
 
 def _blame(result: Result, item: Prepared, routine: Routine, contract: Contract) -> None:
