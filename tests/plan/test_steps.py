@@ -41,12 +41,12 @@ def check_corpus(cli, folder, levels, *library):
     )
 
 
-def check_programs(backend, levels, flags):
+def check_programs(backend, levels, flags, at_once=None):
     opened = backend, backend.probe()
     cases = [Case(Corpus(), level, {"edge": edge}) for level in levels for edge in EDGES]
     cases += kernel_cases(levels)
     programs = [example(opened, case, flags).program_files() for case in cases]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(at_once or os.cpu_count()) as pool:
         trials = dict(zip(cases, pool.map(try_out, programs), strict=True))
     assert {case: trial.output for case, trial in trials.items() if trial.outcome != "pass"} == {}
 
@@ -71,7 +71,8 @@ def test_the_corpus_passes_on_the_gpu_runner(cli, tmp_path, gpu):
 
 @pytest.mark.gpu
 def test_the_corpus_passes_as_cuda_programs(gpu):
-    check_programs(open_backend("nvshmem", Settings({"mps": "on"})), ["wg"], [])
+    backend = open_backend("nvshmem", Settings({"mps": "on"}))
+    check_programs(backend, ["wg"], [], at_once=5)  # each starts an MPS server
 
 
 def check_unknown_step(cli, folder, level, *library):
