@@ -6,6 +6,25 @@
 #define COMBINES_IN_FLIGHT 4
 #define KEEP_CALLS_APART() asm volatile("" ::: "memory") /* or the compiler could merge them */
 
+template <typename Word>
+static __device__ __forceinline__ void copy_plainly(Word *__restrict__ dest,
+                                                    const Word *__restrict__ source, size_t count,
+                                                    int rank, int threads)
+{
+#pragma unroll 4
+    for (size_t i = rank; i < count; i += threads)
+        dest[i] = source[i];
+}
+
+/* One of many rows that a timed kernel copies. `copy_part` would spill its registers. */
+static __device__ __forceinline__ void copy_row(const int64_t *a, int rank, int threads)
+{
+    if ((a[0] | a[1] | a[2]) % 4 == 0)
+        copy_plainly((uint32_t *)a[0], (uint32_t *)a[1], a[2] / 4, rank, threads);
+    else
+        copy_plainly((uint8_t *)a[0], (uint8_t *)a[1], a[2], rank, threads);
+}
+
 static __device__ __forceinline__ int caller_at(int unit)
 {
     return unit == LEVEL_WG ? 0 : threadIdx.x / threads_at(unit);

@@ -145,8 +145,9 @@ class _Lane:
         half = f"{threads} / 2"
         across = f"({rank} < {half} ? {rank} + {threads} - {half} : {rank} - {half})"
         place = across if self._free else rank
+        copy = "copy_row" if dealt and not self._free else f"copy_part<{int(self._cached)}>"
         work: dict[int, str] = {
-            Op.COPY: f"copy_part<{int(self._cached)}>(a, {place}, {threads});",
+            Op.COPY: f"{copy}(a, {place}, {threads});",
             Op.COMBINE: f"combine_part<COMBINES_IN_FLIGHT>(a, {place}, {threads});",
             Op.DELAY: "delay(a[0]);",
         }
