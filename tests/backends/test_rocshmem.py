@@ -64,10 +64,11 @@ def with_mpi(rocshmem_root):
 
 def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
     cases = ["tile_broadcast@founding/thread/pes=2", "on_stream@founding/stream/pes=2"]
+    cases.append("put/wave/pes=2,timing=latency")  # a kernel of its own
     options = ["--option", f"root={rocshmem_root}", "--option", "arch=gfx90a"]
     outcome = cli("build", *cases, "--backend", "rocshmem", *options)
     assert outcome.code == 0, outcome.out + outcome.err
-    assert "Built for 2 cases on rocSHMEM 3.9.0" in outcome.text
+    assert "Built for 3 cases on rocSHMEM 3.9.0" in outcome.text
     backend = opened(rocshmem_root)
     plans = [parse_case(case).plan(backend.contract, 1) for case in cases]
     assert not any(plan.composed for plan in plans)
