@@ -11,6 +11,7 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 from random import Random
+from statistics import mode
 
 from shmemtest.backends.embedded.faults import FAULTS
 from shmemtest.report.causes import causes
@@ -35,7 +36,7 @@ with tempfile.TemporaryDirectory() as folder:
         )
         if not (found := causes(read_report(path).results)):
             continue
-        family = found[0].first.failure.family
+        family = mode(result.failure.family for result in found[0].results if result.failure)
         named = any(fnmatchcase(family, glob) for glob in FAULTS[name].touches)
         verdicts.append(named and len(found) <= MOST_CAUSES)
         verdict = "ok" if verdicts[-1] else "MISS"

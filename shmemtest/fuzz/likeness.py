@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.one_sided import GETS, atomic_effect
-from shmemtest.fuzz.program import Operation, Place
+from shmemtest.fuzz.program import Handover, Operation, Place
 from shmemtest.fuzz.storage import allocator
 from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.writer import CONTEXT_OPTIONS
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.routines import FAMILIES
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES
 from shmemtest.suite.tester import Case
 
 _PUTS = ("put", "put_nbi", "p", "iput", "put_signal", "put_signal_nbi")
@@ -42,9 +42,11 @@ class Names:
             self._names[routine.family.removeprefix("set_"), routine.type].append(name)
 
     def __call__(self, op: Operation, *, flag: bool = False) -> list[str]:
-        """With `flag`, also for the call in which it may wait for another PE."""
+        """With `flag`, also for the calls by which it may wait for another PE."""
         if flag:
-            return self(op) + self._names.get((op.handover.way, op.handover.dtype), [])
+            way, _, dtype, _ = op.handover
+            calls = ((way, dtype), ("atomic_set", dtype))
+            return self(op) + [name for call in calls for name in self._names.get(call, ())]
         family = op.call.removeprefix("set_")
         types = [op.dtype, ""]
         if op.kind == "collective" and op.members.active_set:
@@ -56,7 +58,8 @@ class Names:
 def likenesses(op: Operation, case: Case) -> list[Likeness]:
     """The closest first."""
     named = (*_blocks(op), *_own(op, case.pes), *_company(op, case))
-    return [Likeness(tester, case.level, values | {"pes": case.pes}) for tester, values in named]
+    shape = {"pes": case.pes, "workgroups": case.programs}
+    return [Likeness(tester, case.level, values | shape) for tester, values in named]
 
 
 def _space(place: Place | None) -> str:
@@ -92,7 +95,7 @@ def _own(op: Operation, pes: int) -> Iterator[_Named]:
             if op.kind == "atomic":
                 yield "atomic", values | peer
                 return
-            yield "atomic_contention", values
+            yield from (("atomic_contention", values), ("atomic", values))
             for other in ("fetch_and", "fetch_or") * (atomic_effect(op.call) in ("and", "or")):
                 yield "atomic_contention", values | {"op": other, "nbi": False}
         case "collective":
@@ -119,10 +122,14 @@ def _company(op: Operation, case: Case) -> Iterator[_Named]:
         yield "host_threads", {"ctx": option}
         if op.kind in ("collective", "meet"):
             yield "threaded_collectives", {}
+    elif case.programs > 1 and op.kind == "collective":
+        yield "crossed_teams", {}
+    if case.level in DEVICE_LEVELS and "signal" in op.call + op.handover.way:
+        yield "reread", {"call": "signal_wait_until"}
     if op.ctx:
         yield "context", {"options": CONTEXT_OPTIONS[op.ctx - 1]}
     way, _, dtype, space = op.handover
-    if (dtype, space) != ("long", "heap") or way == "test":
+    if (dtype, space) != Handover()[2:] or way == "test":
         flag = {"dtype": dtype, "remote": space}
         yield ("test" if way == "test" else "wait_until"), flag
         yield "wait_until", flag

@@ -48,7 +48,7 @@ class Handover(NamedTuple):
 
     way: str = "wait_until"  # or test, signal_wait_until, barrier or sync
     fence: bool = True  # in place of a quiet, where that is enough
-    dtype: str = "long"  # of the flag
+    dtype: str = "int"  # of the flag
     space: str = "heap"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from shmemtest.api import Callers, Group, Team, Unsupported, View
 from shmemtest.fuzz.ledger import DEFAULT, Ledger
-from shmemtest.fuzz.program import Members, Operation
+from shmemtest.fuzz.program import Handover, Members, Operation
 from shmemtest.plan.rules import RULES
 
 _FLAGS = 4  # in one buffer
@@ -108,14 +108,14 @@ class Writer:
 
     def can_fence(self, op: Operation, ctx: int) -> bool:
         own = ctx != DEFAULT
-        flags = not own or self.offers("atomic_set", "long", ctx=True)
+        flags = not own or self.offers("atomic_set", Handover().dtype, ctx=True)
         return flags and self.offers("fence", ctx=own) and self.owes("ORD-1")
 
     def flag(self, op: Operation, sender: int, receiver: int, ctx: int) -> bool:
         way, _, dtype, space = op.handover
         noise, own = op.noise >> 32, ctx != DEFAULT
         if not (self.offers("atomic_set", dtype, ctx=own) and self.offers("wait_until", dtype)):
-            dtype = "long"
+            dtype = Handover().dtype
         atomics = self.offers("atomic_set", dtype) and self.offers("wait_until", dtype)
         signals = self.offers("signal_op") and self.offers("signal_wait_until")
         if signals and not own and (way == "signal_wait_until" or not atomics):

@@ -33,7 +33,7 @@ def on_sim(command, results, cases):
 
 def test_generation_1_never_changes():
     programs = repr([generate(number, 2) for number in range(300)])
-    assert sha256(programs.encode()).hexdigest()[:16] == "cd3284d93bf31e71"
+    assert sha256(programs.encode()).hexdigest()[:16] == "b733b061fafb4476"
 
 
 def test_programs_and_their_parts_have_no_race(command, results):
