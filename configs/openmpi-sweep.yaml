@@ -7,6 +7,7 @@ defaults:
   suite: quick
   pes: [4, 5]
   timing: "off"
+  spelling: typed
   dtype: [long, int, double]
   count: [17, 1, 4097]
 matrix:
