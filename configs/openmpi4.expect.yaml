@@ -20,6 +20,7 @@ expect:
   - &bitwise
     reason: Debian's build of UCX leaves a wrong value after fetch_and, fetch_or and fetch_xor.
     stack: {ucx: "1.13.1"}
+    env: {OMPI_MCA_atomic: ["", ucx]}
     tester: [atomic, atomic_contention]
     op: [fetch_and, fetch_or, fetch_xor]
     remote: heap
@@ -69,6 +70,7 @@ expect:
 
   - reason: malloc, calloc and realloc align a block to 8 bytes, not to the 16 that any type needs.
     tester: malloc_aligned
+    env: {OMPI_MCA_memheap: ["", ptmalloc]}
     call: [malloc, calloc, realloc]
     status: fail
 
@@ -147,3 +149,42 @@ expect:
     constant: vendor_string
     underscore: "yes"
     status: fail
+
+  # The rest show only under the settings of openmpi-sweep.
+  - &operand
+    reason: The basic atomics take their operand for an address.
+    env: {OMPI_MCA_atomic: basic}
+    tester: [atomic, atomic_contention]
+    op: [add, and, fetch, fetch_add, fetch_and, fetch_inc, fetch_or, fetch_xor, inc, or, xor]
+    status: crash
+  - <<: *operand
+    reason: The basic swap and set leave their target as it was.
+    op: [swap, set]
+    status: fail
+  - <<: *operand
+    reason: The basic compare_swap always writes if its condition is 0.
+    tester: atomic_contention
+    op: compare_swap
+    status: fail
+    race: true
+
+  - reason: The tournament fcollect writes past dest unless the team's size is a power of two.
+    env: {OMPI_MCA_scoll: basic, OMPI_MCA_scoll_basic_collect_alg: 1}
+    routine: "shmem_fcollect*"
+    status: fail
+    witness: allgather/host/pes=3
+
+  - reason: UCX lets the basic collectives' flag overtake their puts to a static variable.
+    stack: {ucx: "<1.16"}
+    env: {OMPI_MCA_scoll: basic}
+    tester: [allgather, broadcast, collect, reduce, alltoall, alltoalls]
+    memory: [static, mixed]
+    status: fail
+    race: true
+
+  - reason: A basic barrier polls without progress, so a peer's access to a static variable hangs.
+    env: {OMPI_MCA_scoll: basic, OMPI_MCA_scoll_basic_barrier_alg: [0, 1, 2, 3]}
+    tester: [barrier_all, sync_all, team_barrier, team_sync]
+    memory: static
+    status: timeout
+    race: true

@@ -15,6 +15,7 @@ expect:
 
   - reason: malloc, calloc and realloc align a block to 8 bytes, not to the 16 that any type needs.
     tester: malloc_aligned
+    env: {OMPI_MCA_memheap: ["", ptmalloc]}
     call: [malloc, calloc, realloc]
     status: fail
 
@@ -69,3 +70,27 @@ expect:
     routine: shmem_sync
     spelling: cxx
     status: fail
+
+  # The rest show only under the settings of openmpi-sweep.
+  - &operand
+    reason: The basic atomics take their operand for an address.
+    env: {OMPI_MCA_atomic: basic}
+    tester: [atomic, atomic_contention]
+    op: [add, and, fetch, fetch_add, fetch_and, fetch_inc, fetch_or, fetch_xor, inc, or, xor]
+    status: crash
+  - <<: *operand
+    reason: The basic swap and set leave their target as it was.
+    op: [swap, set]
+    status: fail
+  - <<: *operand
+    reason: The basic compare_swap always writes if its condition is 0.
+    tester: atomic_contention
+    op: compare_swap
+    status: fail
+    race: true
+
+  - reason: The tournament fcollect writes past dest unless the team's size is a power of two.
+    env: {OMPI_MCA_scoll: basic, OMPI_MCA_scoll_basic_collect_alg: 1}
+    routine: "shmem_fcollect*"
+    status: fail
+    witness: allgather/host/pes=3
