@@ -127,3 +127,23 @@ class Inert(Tester):
             plan.expect(
                 seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-2"
             )
+
+
+class Clock(Tester):
+    """The library's clock, where it offers one, moves on while a PE waits."""
+
+    name = "wtime"
+    levels = ("host",)
+    axes = Axes(pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, times = plan.group().everyone, plan.register("double", 2, name="seconds")
+        everyone.wtime(dtype="double", into=times[0])
+        everyone.delay()
+        everyone.wtime(dtype="double", into=times[1])
+        plan.expect_that(_standing_clock, times, on=plan.world, rule="API-4")
+
+
+def _standing_clock(times: Seen) -> str | None:
+    standing = ((pe, *read) for pe, read in times.items() if not read[0] < read[1])
+    return next((f"PE {pe}: the clock went from {a} to {b}" for pe, a, b in standing), None)

@@ -1089,6 +1089,13 @@ class RoutineMethods:
         """
         return self.call("info_get_name", name, **kw)
 
+    def wtime(self, /, **kw: Unpack[Options]) -> View:
+        """Read the library's clock, in seconds.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("wtime", **kw)
+
     def query_thread(self, provided: Memory, /, **kw: Unpack[Options]) -> View:
         """Ask for the thread level in force.
 

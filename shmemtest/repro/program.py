@@ -312,7 +312,8 @@ class Program:
     def allocation(self, buffer: Buffer) -> str:
         symmetric = f"{self.syntax.name('malloc')}({{}})"
         allocator = symmetric if buffer.space == "heap" else "calloc(1, {})"
-        return self.variables.allocation(buffer, allocator)
+        cast = f"({declared(self.variables.of(buffer).type, '*')})" * (self.syntax.suffix != "c")
+        return cast + self.variables.allocation(buffer, allocator)
 
     def releases(self) -> list[str]:
         """An example tidies up. A reproducer leaves that to finalize, and stays short."""

@@ -11,7 +11,6 @@ from shmemtest.repro.merge import Node, block
 from shmemtest.repro.program import Program
 from shmemtest.repro.statements import Statements
 from shmemtest.repro.text import TEMPLATES, words_of
-from shmemtest.repro.variables import declared
 from shmemtest.templates import render
 
 _SPARE_HEAP = 1 << 29  # every round's teams take a little
@@ -86,6 +85,3 @@ class SimulatorProgram(Program):
 
     def phase(self, phase: Phase) -> list[str]:
         return self.threads(phase)
-
-    def allocation(self, buffer: Buffer) -> str:
-        return f"({declared(self.variables.of(buffer).type, '*')}){super().allocation(buffer)}"

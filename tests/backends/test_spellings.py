@@ -48,6 +48,8 @@ def test_a_wrong_macro_or_overload_fails_that_spelling_alone(cli, faulty):
     results = cli("run", *wanted, *faulty(), report=True).results
     assert {each["id"]: each.get("failure", {}).get("kind") for each in results} == wanted
     assert {each["status"] for each in results} == {"pass", "fail"}
+    found = cli("repro", "p/host/pes=2,spelling=cxx", *faulty(), "--budget", 0, "--tries", 1)
+    assert "repro.cpp" in found.text and "reproduces the failure" in found.text
 
 
 def test_each_fault_of_a_header_fails_its_own_check(cli, faulty):

@@ -1,5 +1,7 @@
 """The reference library as a whole: its contract, and which method serves which routine."""
 
+import struct
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -85,6 +87,9 @@ class Reference(Extensions, Lifetime, Waiting):
 
     def leave_together(self, routine: Routine, wave: Wave) -> Blocking[None]:
         return wave.sync()
+
+    def wtime(self, call: Form) -> int:
+        return int.from_bytes(struct.pack("d", time.monotonic()), "little")
 
     def my_pe(self, call: Form) -> int:
         return self.pe

@@ -15,6 +15,7 @@ NEWEST = "1.6"
 _DECLARED = re.compile(
     r"\b(shmem\w+|sh(?:malloc|realloc|free)|_?my_pe|_?num_pes|start_pes|globalexit) ?\("
 )
+_NO_ROUTINES = ("_t", "_generic_selection_failed")  # a type, and what a macro must not select
 _COUNTS_STARTS = Routine("query_initialized")
 
 
@@ -42,14 +43,16 @@ def early_names(declared: Collection[str]) -> dict[Routine, str]:
 
 
 def offered_names(declared: Collection[str], version: str) -> dict[Routine, str]:
-    """What no version owes, but the headers have: waits on arrays of short, and cache routines."""
+    """What no version owes, but the headers have: waits on shorts, cache routines, a clock."""
     unowed = (
         routine
         for routine in every_routine("host")
         if routine.traits.kind == "inert" or not is_standard_type(routine)
         if (routine.traits.since or "") <= version  # a newer one may be a stub
     )
-    return {r: name for r in unowed if (name := f"shmem_{standard_name(r)}") in declared}
+    names = {routine: f"shmem_{standard_name(routine)}" for routine in unowed}
+    names[Routine("wtime", "double")] = "shmemx_wtime"
+    return {routine: name for routine, name in names.items() if name in declared}
 
 
 def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix: str) -> str:
@@ -67,7 +70,7 @@ def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix
 def declared_names(headers: str) -> set[str]:
     """Functions and function-like macros, but not what a macro only mentions."""
     heads = re.sub(r"(?m)^(#define \w+\(?).*", r"\1;", headers)
-    return {name for name in _DECLARED.findall(heads) if not name.endswith("_t")}
+    return {name for name in _DECLARED.findall(heads) if not name.endswith(_NO_ROUTINES)}
 
 
 def is_c11(headers: str) -> bool:

@@ -83,6 +83,7 @@ def is_standard_type(routine: Routine) -> bool:
 
 def _generic(routine: Routine, usual: str) -> str:
     typed = routine.type and not DTYPES[routine.type].untyped and not routine.traits.on_set
+    typed = typed and bool(routine.traits.params)  # or there is nothing to select on
     stem = routine.family if typed else _UNTYPED_GENERICS.get(routine.family)
     return f"{usual.partition('_')[0]}_{stem}" if stem else ""
 
