@@ -65,7 +65,8 @@ expect:
 
   # The manual allows reductions in place, but warns that some algorithms, unnamed, lack them.
   # With NCCL, calls that it does not take should fail too, but that has not been run.
-  - reason: NVSHMEM's own large reduction in place sends its source again after reducing into it.
+  - &in_place
+    reason: NVSHMEM's own large reduction in place sends its source again after reducing into it.
     stack: {nccl: "off"}
     tester: reduce
     in_place: yes
@@ -74,6 +75,10 @@ expect:
     status: fail
     arguable: true
     witness: reduce/host/pes=3,count=16411,dest_offset=3,in_place=yes
+  - <<: *in_place
+    env: {NVSHMEM_REDUCE_SCRATCH_SIZE: "1024"}
+    count: ">=17"
+    witness: reduce/stream/pes=4,count=64,dest_offset=3,in_place=yes,late=last_polling
 
   - reason: Small block reductions on all copies of the world share one work area.
     tester: [crossed_teams, reduce]
@@ -111,3 +116,14 @@ expect:
     call: signal_wait_until
     status: fail
     versions: ">=3.4, <3.9"
+
+  - reason: nvshmem_realloc is declared, but never defined.
+    routine: nvshmem_realloc
+    status: fail
+    versions: "3.4"
+
+  - reason: The forced LL128 fcollect faults, or gives wrong data, on buffers not aligned to 8 bytes.
+    env: {NVSHMEM_FCOLLECT_ALGO: "6"}
+    tester: allgather
+    status: [fail, crash]
+    race: true

@@ -13,6 +13,7 @@ from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.writer import CONTEXT_OPTIONS
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES
+from shmemtest.suite.registry import find_tester
 from shmemtest.suite.tester import Case
 
 _PUTS = ("put", "put_nbi", "p", "iput", "put_signal", "put_signal_nbi")
@@ -59,7 +60,13 @@ def likenesses(op: Operation, case: Case) -> list[Likeness]:
     """The closest first."""
     named = (*_blocks(op), *_own(op, case.pes), *_company(op, case))
     shape = {"pes": case.pes, "workgroups": case.programs}
-    return [Likeness(tester, case.level, values | shape) for tester, values in named]
+    return [Likeness(name, _level(name, case.level), values | shape) for name, values in named]
+
+
+def _level(tester: str, level: str) -> str:
+    """In any kernel, one thread makes the calls that have no wider form."""
+    narrower = level in DEVICE_LEVELS and level not in find_tester(tester).levels
+    return "thread" if narrower else level
 
 
 def _space(place: Place | None) -> str:

@@ -15,7 +15,7 @@ from shmemtest.config.expectations import parse_expectations
 from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.steering import Steering
 from shmemtest.fuzz.tester import operations
-from shmemtest.suite.registry import find_tester
+from shmemtest.suite.registry import find_tester, parse_case
 from shmemtest.suite.selection import Selection
 
 SIM = ["--backend", "sim", "--seed", 1, "--level", "host", "--pes", 2]
@@ -93,6 +93,17 @@ def test_it_steers_round_what_is_listed(write, entry, gone, kept):
     assert gone in calls_left(Steering([], LIBRARY.contract))
     left = calls_left(Steering(listed.entries, LIBRARY.contract))
     assert gone not in left and kept in left
+
+
+def test_an_entry_for_threads_holds_for_the_atomics_of_any_kernel(write):
+    listed = parse_expectations(
+        write("e.yaml", "expect: [{reason: r, tester: atomic, level: thread}]")
+    )
+    steering = Steering(listed.entries, LIBRARY.contract)
+    for level, remain in (("host", True), ("wg", False)):
+        cases = (steering.steered(parse_case(f"fuzz/{level}/pes=2,program={n}")) for n in range(30))
+        kinds = {op.kind for case in filter(None, cases) for op in operations(case)}
+        assert ("atomic" in kinds) == remain
 
 
 def test_a_defect_that_recurs_in_another_type_is_avoided_in_all():
