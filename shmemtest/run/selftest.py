@@ -56,7 +56,8 @@ class Search:
         others = [each for each in registry.testers().values() if each not in likely]
         others = [each for each in others if not each.compiles]
         passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
-        passes += [(testers, suite, {}) for testers in (likely, others) for suite in self._suites]
+        cheap = [each for each in likely if each.in_quick]
+        passes += [(group, suite, {}) for group in (cheap, likely, others) for suite in self._suites]
         seen: set[str] = set()
         for testers, suite, near in passes:
             listed = (self._cases(tester, suite) for tester in testers)
