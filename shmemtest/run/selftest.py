@@ -1,6 +1,6 @@
 """Searches the suite for a case that catches each of the simulator's faults."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain, islice, zip_longest
 from random import Random
@@ -57,11 +57,13 @@ class Search:
         others = [each for each in others if not each.compiles]
         passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
         cheap = [each for each in likely if each.in_quick]
-        passes += [(group, suite, {}) for group in (cheap, likely, others) for suite in self._suites]
+        passes += [
+            (group, suite, {}) for group in (cheap, likely, others) for suite in self._suites
+        ]
         seen: set[str] = set()
         for testers, suite, near in passes:
             listed = (self._cases(tester, suite) for tester in testers)
-            close = [[c for c in cases if near.items() <= c.values.items()] for cases in listed]
+            close = [[c for c in cases if _is_near(c, near)] for cases in listed]
             for case in filter(None, chain.from_iterable(zip_longest(*close))):
                 if case.id not in seen:
                     seen.add(case.id)
@@ -75,3 +77,7 @@ class Search:
             Random(tester.name).shuffle(cases)  # neighbours in a listing are much alike
             self._listed[tester, suite] = cases
         return self._listed[tester, suite]
+
+
+def _is_near(case: Case, near: Mapping[str, object]) -> bool:
+    return near.items() <= (case.values | {"level": case.level}).items()

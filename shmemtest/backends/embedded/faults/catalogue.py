@@ -33,7 +33,7 @@ class Fault(NamedTuple):
     touches: tuple[str, ...]  # globs over routine families: where a search for it starts
     needs_delays: bool  # it is harmless where every operation completes at once
     library: type[Reference]
-    near: Mapping[str, object]  # axis values: cases that have them are tried first
+    near: Mapping[str, object]  # a level or axis values: cases that have them are tried first
 
 
 FAULTS: dict[str, Fault] = {}

@@ -34,28 +34,28 @@ class _NoExitSync(_Forgetful):
             yield from super().leave_together(routine, wave)
 
 
-@fault("J", "put put_nbi")
+@fault("J", "put put_nbi", near={"moment": "entry", "level": "wg"})
 class PutSkipsEntrySync(_NoEntrySync):
     """A workgroup's put reads its source before all waves have stored their parts of it."""
 
     verbs = ("put",)
 
 
-@fault("J", "put put_nbi")
+@fault("J", "put put_nbi", near={"moment": "exit", "level": "wg"})
 class PutSkipsExitSync(_NoExitSync):
     """Some waves return from a workgroup's put while another still reads its source."""
 
     verbs = ("put",)
 
 
-@fault("J", "get get_nbi")
+@fault("J", "get get_nbi", near={"moment": "entry", "level": "wg"})
 class GetSkipsEntrySync(_NoEntrySync):
     """A workgroup's get writes its destination while late waves still use it."""
 
     verbs = ("get",)
 
 
-@fault("J", "get get_nbi")
+@fault("J", "get get_nbi", near={"moment": "exit", "level": "wave"})
 class WaveGetSkipsExitSync(_NoExitSync):
     """Some threads return from a wave's get before the others have written their parts."""
 
@@ -76,21 +76,21 @@ class BarrierSkipsEntrySync(_NoEntrySync):
     verbs = ("barrier_all", "team_barrier")
 
 
-@fault("J", "sync_all team_sync")
+@fault("J", "sync_all team_sync", near={"moment": "exit", "level": "wg"})
 class SyncSkipsExitSync(_NoExitSync):
     """In a workgroup's sync, only the first wave waits for the other PEs."""
 
     verbs = ("sync_all", "team_sync")
 
 
-@fault("J", "broadcast")
+@fault("J", "broadcast", near={"moment": "exit", "level": "wg"})
 class BroadcastSkipsExitSync(_NoExitSync):
     """Some waves return from a workgroup's broadcast before its data has come."""
 
     verbs = ("broadcast",)
 
 
-@fault("J", "sum_reduce")
+@fault("J", "sum_reduce", near={"moment": "entry", "level": "wg"})
 class ReduceSkipsEntrySync(_NoEntrySync):
     """A workgroup's reduction reads its source before all waves have stored it."""
 

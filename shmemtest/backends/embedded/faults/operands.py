@@ -29,7 +29,7 @@ class EveryWaveSignals(Reference):
         return super().signal(call, address, value << twice, sig_op, pe)
 
 
-@fault("G", "min_reduce")
+@fault("G", "min_reduce", near={"dtype": "schar", "op": "min", "count": 33})
 class ScharMinIsAnd(Reference):
     """The minimum of signed chars is wired to bitwise and."""
 
@@ -38,7 +38,7 @@ class ScharMinIsAnd(Reference):
         return super().combine(call._replace(op="and") if miswired else call, parts)
 
 
-@fault("G", "max_reducescatter")
+@fault("G", "max_reducescatter", near={"dtype": "uint32", "op": "max"})
 class UnsignedMaxIsSigned(Reference):
     """Reduce-scatter takes the maximum of uint32 values as if they had a sign."""
 

@@ -60,7 +60,7 @@ class BroadcastFlagBeforeData(Reference):
             super().push(call, team, rank, dest, source)
 
 
-@fault("D", "put", needs_delays=True)
+@fault("D", "put", needs_delays=True, near={"call": "put", "count": 4099})
 class PutReadsSourceLate(Reference):
     """A blocking put of over 64 bytes returns before it has read its source."""
 
@@ -143,7 +143,7 @@ class FreeSkipsBarrier(Reference):
             self.release(block)
 
 
-@fault("F", "team_sync team_barrier")
+@fault("F", "team_sync team_barrier", near={"workgroups": 4})
 class TeamsShareSyncState(Reference):
     """Every new team syncs through one counter, so teams that sync at once release each other."""
 

@@ -99,7 +99,7 @@ class RaggedChunkDropped(Reference):
         return self.memory.load(tile + 8 * (1 + 4 * MAX_DIMENSIONS), 8)
 
 
-@fault("B", "put put_nbi")
+@fault("B", "put put_nbi", near={"count": 1048579})
 class LargePutTruncated(Reference):
     """A put moves at most 1 MiB."""
 
@@ -110,7 +110,7 @@ class LargePutTruncated(Reference):
         super().send(call, dest, source, pe, signal)
 
 
-@fault("B", "get get_nbi")
+@fault("B", "get get_nbi", near={"count": 1048579})
 class LargeGetRepeatsChunk(Reference):
     """A get is split into requests of 1 MiB, and all read from the start of the source."""
 
@@ -120,7 +120,7 @@ class LargeGetRepeatsChunk(Reference):
             super().get(call, dest + done * call.dtype.size, source, min(chunk, count - done), pe)
 
 
-@fault("B", "fcollect")
+@fault("B", "fcollect", near={"count": 65537})
 class CollectOffsetWraps(Reference):
     """Fcollect computes a member's offset in 16 bits."""
 
