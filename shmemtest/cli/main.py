@@ -12,6 +12,7 @@ import click
 from shmemtest import __version__
 from shmemtest.cli import commands, inspect, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
+from shmemtest.run.interrupts import hold_interrupts
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
@@ -64,7 +65,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     gc.set_threshold(100_000)  # plans are many small objects, and few are garbage
     outlets = _guard_outlets()
     try:
-        code = cli.main(arguments, "shmemtest", standalone_mode=False)
+        try:
+            code = cli.main(arguments, "shmemtest", standalone_mode=False)
+        finally:
+            hold_interrupts()  # the command has ended, and its exit code stands
     except click.ClickException as error:
         code = _complain(error.format_message(), Exit.BAD_INPUT)
     except BadInput as error:

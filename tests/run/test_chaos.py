@@ -3,6 +3,8 @@
 import os
 import random
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -60,3 +62,31 @@ def test_a_valid_report_and_no_trace(seed, undisturbed, tmp_path):
     assert "Traceback" not in run.output
     assert not run.leftovers()
     assert not any(map(os.path.exists, segments))
+
+
+LATE_SIGNAL = """
+import os, sys
+from shmemtest.cli.main import main
+
+class Late:
+    def __del__(self, kill=os.kill, pid=os.getpid(), number=int(sys.argv[1])):
+        kill(pid, number)
+
+late = Late()  # deleted with the modules, after Python has given up its handlers
+try:
+    main(sys.argv[2:])
+finally:
+    Late()  # and this one as soon as the command has its verdict
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [("run put/host/pes=2 --option fault=one_wrong_byte", 1), ("build init/host/pes=2", 0)],
+    ids=["run", "build"],
+)
+def test_a_signal_that_comes_too_late_changes_nothing(number, words, code):
+    command = [sys.executable, "-c", LATE_SIGNAL, str(number), *words.split(), "--backend", "sim"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (code, "")
