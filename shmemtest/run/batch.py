@@ -36,6 +36,11 @@ def _recent(request: Request, contract: Contract) -> PlanData:
     return kept or parse_case(request.id).plan(contract, *request[1:])
 
 
+def load_types() -> set[object]:
+    """Before a fork. bfloat16 takes a second to import, which each worker would pay."""
+    return {buffer.dtype.numpy for plan in planned.values() for buffer in plan.buffers}
+
+
 def forget_plans() -> None:
     _recent.cache_clear()
     planned.clear()

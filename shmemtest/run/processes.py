@@ -13,6 +13,7 @@ from pathlib import Path
 from shmemtest.backends.base import Processes
 from shmemtest.plan.contract import Contract
 from shmemtest.run import worker
+from shmemtest.run.batch import load_types
 from shmemtest.run.interrupts import SIGNALS, uninterrupted
 from shmemtest.run.output import Output
 
@@ -72,6 +73,7 @@ class WorkerProcesses:
         """Forking spares each worker the import of numpy."""
         function = processes.runner if callable(processes.runner) else None
         address = listener.getsockname()[:2]
+        load_types()
         for rank in range(pes):
             if pid := os.fork():
                 self._forked.append(pid)

@@ -94,6 +94,8 @@ class Worker:
                 self._command(protocol.QUIT)
 
     def _command(self, command: bytes) -> None:
+        if self._busy:  # the library's time begins now, even if no beat could say so
+            self._report("beat", progress=self._mailbox.control.progress, busy=True)
         self._busy = False
         with suppress(BrokenPipeError):
             self._link.send(command)

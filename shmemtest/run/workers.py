@@ -27,6 +27,7 @@ from shmemtest.run.worker import BEAT_SECONDS
 _START_SECONDS, _START_TIMEOUTS = 60, 12  # the start may take the lesser
 _LEAST_SECONDS = 10  # for a start or an end, and for a worker's silence
 _OWN_WORK_SECONDS = 600  # beyond the library's patience, to fill or to check a batch
+_OWN_WORK_SILENCE = 60  # a native call there, such as an import, keeps a worker from beating
 _GREETING_BYTES = 4096
 
 
@@ -205,24 +206,23 @@ class Workers:
     def _gather(self, reply: str, patience: float) -> list[Record]:
         """`patience` bounds the time in which no PE takes a step, and no worker works."""
         self._restart_clocks()
+        own_work = self._during in ("load", "check")
+        silence = max(self._ample, _OWN_WORK_SILENCE * own_work)
         while not all(reply in worker.replies for worker in self._workers):
             self._listen()
             if any(worker.ending for worker in self._workers):
                 raise self._incident()
             now = time.monotonic()
-            if silent := [worker for worker in self._workers if now - worker.heard > self._ample]:
+            if silent := [worker for worker in self._workers if now - worker.heard > silence]:
                 culprits = {w.pe: Ending(None, "fell silent", w.host) for w in silent}
                 raise self._placed(
-                    Incident("error", f"no word for {self._ample:g} s", culprits=culprits)
+                    Incident("error", f"no word for {silence:g} s", culprits=culprits)
                 )
             # Only time for which every worker vouches counts: a slow beat is not a stuck PE.
             if min(worker.heard for worker in self._workers) - self._moved > patience:
                 text = f"no progress for {patience:.3g} s"
                 raise self._placed(Incident("timeout", text, waited=patience))
-            if (
-                self._during in ("load", "check")
-                and now - self._asked > _OWN_WORK_SECONDS + 10 * patience
-            ):
+            if own_work and now - self._asked > _OWN_WORK_SECONDS + 10 * patience:
                 raise self._placed(
                     Incident("error", "the tester's values take too long to work out")
                 )

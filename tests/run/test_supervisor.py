@@ -7,6 +7,7 @@ import time
 from collections import Counter
 
 import pytest
+from support import plugin
 from watching import Watched, wait_for
 
 PUT = "put/host/pes=3,count=17,dtype=int"
@@ -85,6 +86,12 @@ def test_slow_is_not_stuck(cli):
     slow = "put/host/pes=2,count=64K,timing=bandwidth"
     run = cli("run", slow, "-n", "1500", "--timeout", "0.3", report=True)
     assert run.results[0]["status"] == "pass"
+
+
+def test_a_worker_at_its_own_work_is_not_silent(cli, tmp_path):
+    run = cli("run", "put/host/pes=1", env=plugin(tmp_path, "run.slow_worker"), report=True)
+    assert (run.code, [result["status"] for result in run.results]) == (0, ["pass"])
+    assert run.report["seconds"]["total"] > 11
 
 
 def test_fail_fast_leaves_the_rest_not_run(cli):
