@@ -17,6 +17,7 @@ from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
 from shmemtest.report.progress import ProgressLine
+from shmemtest.report.summary import some
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.result import FAILURES, Report
@@ -69,7 +70,7 @@ def run_matrix(given: Given) -> Exit:
     merged.complete &= not interrupted
     if rest := sections[len(reports) :]:
         merged.complete = False
-        merged.notes.append(f"Stopped before {', '.join(dict.fromkeys(b.name for b in rest))}.")
+        merged.notes.append(f"Stopped before {some(section.name for section in rest)}.")
     code = gate.conclude(merged)
     return Exit.INTERRUPTED if interrupted else code
 
@@ -145,8 +146,6 @@ def _run(
         run.run_cases(supervisor, section.cases, section.options, progress, section.expectations)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {section.name}: {reason}")
-    if reports[1:] and report.coverage == reports[-2].coverage:
-        report.coverage = reports[-2].coverage  # thousands of names, kept once
     whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance
     if whole and {result.status for result in report.results} == {"unsupported"}:
         _untested(section, report, "every case is unsupported")

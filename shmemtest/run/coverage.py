@@ -1,5 +1,7 @@
 """Which of a library's routines a run called, and which of the rules that bind it it checked."""
 
+from functools import lru_cache
+
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.rules import RULES
@@ -22,23 +24,30 @@ class Coverage:
             self._starts.add("start_pes" if item.startup.start_pes else start)
 
     def to_record(self) -> dict[str, list[str]]:
-        contract = self._contract
-        called = {name for routine, name in contract.own_names.items() if routine in self._called}
-        declared = {*contract.own_names.values(), *contract.beyond_table} - {*contract.undeclared}
-        called |= self._starts if contract.c_headers else set()
-        offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
-        offered |= {"headers"} if contract.c_headers else set()
-        binding = {
-            name
-            for name, rule in RULES.items()
-            if rule.since <= contract.version
-            and rule.binding
-            and rule.needs in offered
-            and name not in contract.waived_rules
-        }
-        return ({"routines_missing": [*contract.undeclared]} if contract.undeclared else {}) | {
-            "routines_called": sorted(called),
-            "routines_not_called": sorted(declared - called),
-            "rules_checked": sorted(self._checked),
-            "rules_not_checked": sorted(binding - self._checked),
-        }
+        starts = frozenset(self._starts if self._contract.c_headers else ())
+        calls, checked = frozenset(self._called), frozenset(self._checked)
+        return dict(_record(self._contract, calls, starts, checked))
+
+
+@lru_cache(maxsize=16)  # the setups of a sweep have the same, and a contract has 10,000 names
+def _record(
+    contract: Contract, calls: frozenset[Routine], starts: frozenset[str], checked: frozenset[str]
+) -> dict[str, list[str]]:
+    called = {name for routine, name in contract.own_names.items() if routine in calls} | starts
+    declared = {*contract.own_names.values(), *contract.beyond_table} - {*contract.undeclared}
+    offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
+    offered |= {"headers"} if contract.c_headers else set()
+    binding = {
+        name
+        for name, rule in RULES.items()
+        if rule.since <= contract.version
+        and rule.binding
+        and rule.needs in offered
+        and name not in contract.waived_rules
+    }
+    return ({"routines_missing": [*contract.undeclared]} if contract.undeclared else {}) | {
+        "routines_called": sorted(called),
+        "routines_not_called": sorted(declared - called),
+        "rules_checked": sorted(checked),
+        "rules_not_checked": sorted(binding - checked),
+    }
