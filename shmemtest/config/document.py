@@ -167,11 +167,18 @@ def compose(path: Path, content: bytes | str) -> Node | None:
             cause += f" (begun on line {error.context_mark.line + 1})"
         if "alias" in cause or "block scalar" in cause:
             cause += "; quote a value that starts with * or >"
+        if line := _line_of_no_break_space(content):
+            cause += f"; line {line} has a no-break space, which is no space to YAML"
         raise BadInput(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {cause}") from None
     except (YAMLError, AssertionError) as error:  # ruamel asserts on a %YAML version
         cause = str(error).splitlines()[0]
         raise BadInput(f"{path} is not YAML in UTF-8 or UTF-16: {cause}") from None
     return node
+
+
+def _line_of_no_break_space(content: bytes | str) -> int | None:
+    text = content if isinstance(content, str) else content.decode(errors="replace")
+    return next((n for n, line in enumerate(text.splitlines(), 1) if "\xa0" in line), None)
 
 
 class _Reader:

@@ -83,6 +83,7 @@ def test_a_shape_that_looks_like_a_hexadecimal_number_stays_a_shape(write):
         ("size: 4Q", "m.yaml:3: '4Q' is not a size"),
         ("pes: []", "m.yaml:3: pes takes a value, but has nothing"),
         ("pes: [2", "m.yaml:4: not valid YAML"),
+        ("pes:\xa02\n  level: host", "line 3 has a no-break space"),
         ("tile: 8x8", "m.yaml:3: no tester here has the axis 'tile'"),
         ("exclude: [{tester: get}]", "m.yaml:3: this exclude entry matches no cell"),
         ("exclude: [{tester: put}]", "the matrix has no cells"),
