@@ -15,3 +15,9 @@ def test_only_a_library_that_is_absent_is_skipped(command, write, monkeypatch, w
     got, text = command(*words, "--backend", "sim", "--allow-unavailable", "--json", "r.json")
     assert got == code and "the reason" in text and ("Skipped" in text) == (code == 0)
     assert command("report", "r.json", "--allow-unavailable")[0] == code
+
+
+def test_a_cache_that_cannot_be_written_is_no_reason_to_skip(cli, write, ompi4):
+    cache = {"SHMEMTEST_CACHE": str(write("file", "") / "below")}
+    run = cli("run", "put/host/pes=2", *ompi4, "--allow-unavailable", env=cache)
+    assert run.code == 3 and "cannot write the build cache" in run.err

@@ -56,6 +56,26 @@ def test_a_crash_in_finalize_is_no_cases_and_no_race(shimmed, tmp_path):
     assert "a race" not in run.text and "race" not in drafted and "during: stop" in drafted
 
 
+def test_an_exit_with_status_0_in_init_is_a_crash(shimmed):
+    run = shimmed("void shmem_init(void) { exit(0); }", "put/host/pes=1")
+    (crashed,) = run.having("crash")
+    assert run.code == 1 and "exited with status 0" in crashed["message"]
+
+
+def test_a_flood_of_output_does_not_fill_the_disk(tmp_path, ompi4):
+    shim = f"""{PUTMEM} {{
+        static char flood[1 << 20];
+        for (int i = 0; i < 32; i++) write(1, flood, sizeof flood);
+        fopen("{tmp_path}/flooded", "w"), pause();
+    }}"""
+    wrap = preload(tmp_path, shim)
+    run = Watched(tmp_path, "run", "put/host/pes=1", *ompi4, *wrap, "--timeout", "100")
+    wait_for((tmp_path / "flooded").exists, 120)
+    stored = sum(path.stat().st_blocks * 512 for path in run.temporary.rglob("*"))
+    run.process.terminate()
+    assert run.finish() == 130 and stored < 16 << 20
+
+
 def test_a_deadlock_between_cases_ends_and_finalize_is_the_last_call(shimmed):
     shim = """static int ended;
     void shmem_finalize(void) { REAL(shmem_finalize)(); ended = 1; }
@@ -128,7 +148,7 @@ def test_where_a_launcher_kills_every_worker_the_call_that_aborted_is_named(shim
         pause();
     }"""
     (result,) = shimmed(shim, "put/host/pes=1").results
-    assert result["failure"]["routine"] == "shmem_quiet"
+    assert "shmem_quiet" in result["message"] and result["failure"]["routine"] == "shmem_quiet"
 
 
 def test_a_supporting_call_answers_for_the_data_that_it_drops(shimmed):
@@ -136,8 +156,8 @@ def test_a_supporting_call_answers_for_the_data_that_it_drops(shimmed):
         REAL(shmem_putmem_nbi)(dest, source, bytes - 1, pe);
     }"""
     run = shimmed(shim, "barrier_all", "--suite", "quick", "--pes", 2, "--set", "timing=off")
-    assert {result["failure"]["routine"] for result in run.having("fail")} == {"shmem_putmem_nbi"}
     assert "Cause 1 of 1: wrong results in shmem_putmem_nbi" in run.text
+    assert {result["failure"]["routine"] for result in run.having("fail")} == {"shmem_putmem_nbi"}
 
 
 def test_crashes_on_static_memory_leave_the_heap_tested(shimmed):

@@ -1,0 +1,20 @@
+"""A run ends with its causes, each once."""
+
+
+def wrong(routine, family):
+    failure = {"kind": "wrong", "routine": routine, "family": family}
+    return {"status": "fail", "message": "wrong", "routines": [routine], "failure": failure}
+
+
+def test_a_defect_of_many_cases_is_told_once_with_its_condition(command, made_up):
+    cases = {"get/host/pes=2": wrong("shmem_getmem", "get")}
+    for pes in (2, 3, 4):
+        for count in range(2, 22):
+            heap = f"put/host/pes={pes},count={count}"
+            cases[heap] = "pass"
+            cases[f"{heap},remote=static"] = wrong("shmem_putmem", "put") if pes > 2 else "pass"
+    code, text = command("report", made_up("r.json", cases))
+    assert code == 1 and text.count("FAIL put/") == text.count("FAIL get/") == 1
+    assert "Cause 1 of 2: wrong results in shmem_putmem, in 40 cases" in text
+    assert "Only remote=static, from 3 PEs." in text
+    assert "FAIL put/host/pes=3,count=2,remote=static" in text
