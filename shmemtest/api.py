@@ -1,4 +1,4 @@
-"""The public API for testers. What is named here stays, in every later release."""
+"""The public API, to write testers and to run them. What is named here stays in later releases."""
 
 from shmemtest.errors import Unsupported
 from shmemtest.plan.data import Seen
@@ -22,6 +22,7 @@ from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, families,
 from shmemtest.plan.rules import define_rule
 from shmemtest.plan.teams import TEAM_SHAPES, Team, team_members
 from shmemtest.plan.values import fold
+from shmemtest.running import CaseResult, run
 from shmemtest.suite.axes import Axes, Axis
 from shmemtest.suite.tester import Case, Tester
 
@@ -48,6 +49,7 @@ __all__ = [
     "Axis",
     "Callers",
     "Case",
+    "CaseResult",
     "Each",
     "Group",
     "Nonzero",
@@ -64,5 +66,6 @@ __all__ = [
     "families",
     "family_types",
     "fold",
+    "run",
     "team_members",
 ]

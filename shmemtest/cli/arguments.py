@@ -14,7 +14,7 @@ from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import assignment, check_variable
 from shmemtest.errors import BadInput
 from shmemtest.run.options import RunOptions
-from shmemtest.suite.registry import parse_level
+from shmemtest.suite.registry import load_files, parse_level
 from shmemtest.suite.selection import Selection
 from shmemtest.suite.sizes import parse_sizes
 
@@ -56,7 +56,7 @@ def selection_from(given: Given, *, bench: bool = False) -> Selection:
     for name, values in _pairs(given["axes"], "--set"):
         axes.setdefault(name, []).extend(_items([values]))
     return Selection(
-        selectors=given["selectors"],
+        selectors=tuple(load_files(given["selectors"])),
         levels=[parse_level(level) for level in _items(given["level"])],
         axes=axes,
         sizes=[size for text in given["size"] for size in parse_sizes(text)],

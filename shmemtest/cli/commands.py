@@ -142,7 +142,7 @@ def report(paths: tuple[Path, ...], **given: Any) -> int:
 
 
 @click.command()
-@click.argument("case")
+@click.argument("case", nargs=-1, required=True, metavar="[FILE.py] CASE")
 @click.option(
     "-o",
     "--output",

@@ -79,14 +79,22 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         code = _complain("interrupted", Exit.INTERRUPTED)
     except OSError as error:
         code = _complain(str(error), Exit.UNTESTED)
-    except Exception:  # ours: Python's own status, 1, would blame the library
-        sys.excepthook(*sys.exc_info())
-        code = Exit.UNTESTED
+    except Exception as error:
+        code = _unexpected(error)
     if "stdout" in outlets:
         sys.stdout.flush()
         if lost := outlets["stdout"].lost:
             code = _complain(f"cannot write standard output: {lost}", code or Exit.UNTESTED)
     sys.exit(code or Exit.OK)
+
+
+def _unexpected(error: Exception) -> Exit:
+    from shmemtest.plan.sites import mistake
+
+    if told := mistake(error):
+        return _complain(told, Exit.BAD_INPUT)
+    sys.excepthook(*sys.exc_info())
+    return Exit.UNTESTED  # ours: Python's own status, 1, would blame the library
 
 
 def _complain(message: str, code: Exit) -> Exit:

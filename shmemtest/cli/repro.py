@@ -16,7 +16,7 @@ from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
 from shmemtest.run.supervisor import case_arguments, environment
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.registry import case_from
 from shmemtest.suite.result import FAILURES, Report
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
@@ -120,7 +120,7 @@ class _Search:
 
 def reproduce(given: Given) -> Exit:
     catch_interrupts()
-    case, options, folder = parse_case(given["case"]), run_options_from(given), given["output"]
+    case, options, folder = case_from(given["case"]), run_options_from(given), given["output"]
     check_folder(folder)
     console = terminal.new_console()
     narrator = _Narrator(console)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from shmemtest.errors import Unsupported
+from shmemtest.errors import Unsupported, unknown
+from shmemtest.plan import proofreading
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Expectation, PlanData, Predicate
 from shmemtest.plan.dtypes import DTYPES, DType
@@ -11,6 +12,7 @@ from shmemtest.plan.memory import GUARD, HANDLE_WORDS, Buffer, View, lay_out
 from shmemtest.plan.patterns import NOISE, Fill, Given, as_array, derive
 from shmemtest.plan.routines import FAMILIES
 from shmemtest.plan.rules import RULES
+from shmemtest.plan.sites import current_site
 from shmemtest.plan.values import Literal, Values
 
 Shape = int | tuple[int, ...]
@@ -27,6 +29,8 @@ def as_pes(pes: Pes) -> tuple[int, ...]:
 
 
 class Contents:
+    _proofread = False  # for a user's file: worth the time to find a mistake at its line
+
     def __init__(self, contract: Contract, pes: int, level: str, key: int) -> None:
         self.contract, self.pes, self.level, self.world = contract, pes, level, range(pes)
         self.nothing = View(Buffer("nothing", "cells", DTYPES["int64"], 0), 0, (0,), (1,))
@@ -59,7 +63,10 @@ class Contents:
         start = (*(0,) * len(shape), *start)[-len(shape) :] if shape else ()
         strides, first, count = lay_out(shape, layout, start)
         buffer = self._allocate(name, space, dtype, offset + count, fill)
-        return View(buffer, offset + first, shape, strides, start)
+        view = View(buffer, offset + first, shape, strides, start)
+        if self._proofread:
+            self.label(view, f"the buffer of {current_site()}", on=self.world)
+        return view
 
     def source(self, dtype: str, shape: Shape, **placement: Any) -> View:
         return self.buffer("source", dtype, shape, **placement)
@@ -132,11 +139,15 @@ class Contents:
         return View(self._allocate(name, space, dtype, count, fill), 0, shape, strides)
 
     def _allocate(self, name: str, space: str, dtype: str, count: int, fill: Fill | None) -> Buffer:
+        if dtype not in DTYPES:
+            raise ValueError(str(unknown("type", dtype, DTYPES)))
         guard, unit = (0, _CELL) if space == "cells" else (GUARD, GUARD)
         offset, key = self._data.sizes[space] + guard, derive(self._key, len(self._data.buffers))
         buffer = Buffer(name, space, DTYPES[dtype], count, offset, key, fill)
         self._data.sizes[space] = -(-(offset + buffer.nbytes + guard) // unit) * unit
         self._data.buffers.append(buffer)
+        if self._proofread:
+            proofreading.check_fill(buffer, self.world)
         return buffer
 
     def expect(self, view: View, *, on: Pes, equals: Any, rule: str) -> None:
@@ -147,14 +158,25 @@ class Contents:
 
         def values(pe: int) -> Values:
             stated = equals(pe) if callable(equals) else equals
+            if isinstance(stated, View):
+                raise TypeError("`equals` takes values, such as view.of(pe), and not a view")
             if hasattr(stated, "chunk"):
                 return stated  # type: ignore[no-any-return]
             return Literal(as_array(stated, view.dtype))
 
         self.checks(rule)
-        self._data.expectations.append(Expectation(view, as_pes(on), values, rule))
+        pes = self._among_world(on)
+        for pe in pes if self._proofread else ():
+            proofreading.check_values(view, values(pe), self.world)
+        self._data.expectations.append(Expectation(view, pes, values, rule))
         if view.origin:
-            self._data.expectations.append(Expectation(view.origin, as_pes(on), values, rule))
+            self._data.expectations.append(Expectation(view.origin, pes, values, rule))
+
+    def _among_world(self, on: Pes) -> tuple[int, ...]:
+        pes = as_pes(on)
+        if self._proofread:
+            proofreading.check_pes(pes, self.world)
+        return pes
 
     def expect_success(self, status: View, *, on: Pes) -> None:
         """A status is zero. It starts so, since its call may lie in a branch that is not taken."""
@@ -190,7 +212,7 @@ class Contents:
 
     def ignore(self, view: View, *, on: Pes | None = None) -> None:
         """The rules let this view end up holding anything."""
-        pes = as_pes(self.world if on is None else on)
+        pes = self._among_world(self.world if on is None else on)
         for named in (view, view.origin):
             if named:
                 self._data.expectations.append(Expectation(named, pes, None, ""))

@@ -99,7 +99,11 @@ class View:
             run *= extent
         return True
 
-    def __getitem__(self, key: "int | slice | View") -> "View":
+    def __getitem__(self, key: "Index | tuple[Index, ...]") -> "View":
+        if isinstance(key, tuple):
+            return self._each_dimension(key)
+        if not self.shape:
+            raise IndexError(f"this view of {self.buffer.name} has no dimension left to index")
         extent, stride = self.shape[0], self.strides[0]
         offset, shape, strides, index = self.offset, self.shape[1:], self.strides[1:], self.index
         if isinstance(key, View):
@@ -114,6 +118,16 @@ class View:
             offset += range(extent)[key] * stride
         origin = None if self.origin is None else self.origin[key]
         return View(self.buffer, offset, shape, strides, (), index, origin)
+
+    def _each_dimension(self, keys: "tuple[Index, ...]") -> "View":
+        if len(keys) > len(self.shape):
+            raise IndexError(f"{len(keys)} indices for a view of shape {self.shape}")
+        view = self
+        for dimension, key in reversed(list(enumerate(keys))):
+            view = view.along(dimension)[key]
+            for _ in range(dimension if isinstance(key, slice) else 0):
+                view = view.along(dimension)  # turns the leading ones, until it is back in place
+        return view
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -154,6 +168,9 @@ class View:
     def __str__(self) -> str:
         offset = f"+{self.offset}" if self.offset else ""
         return self.buffer.name + offset + (f"[{self.index[0]}]" if self.index else "")
+
+
+Index = int | slice | View
 
 
 def _offsets(shape: tuple[int, ...], strides: tuple[int, ...], start: int, stop: int) -> Array:

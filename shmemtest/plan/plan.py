@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan.contents import Contents, Pes, as_pes
+from shmemtest.plan.contents import Contents, Pes
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import STATICS, PlanData, Snippet, Timing
 from shmemtest.plan.prototypes import caller, declared_forms
@@ -34,7 +34,8 @@ class Group:
     number: int
 
     def on(self, pes: Pes) -> Callers:
-        return Callers(self.plan, self.phase, self.number, as_pes(pes), self.phase.level)
+        among = self.plan._among_world(pes)
+        return Callers(self.plan, self.phase, self.number, among, self.phase.level)
 
     @property
     def everyone(self) -> Callers:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan import steps
-from shmemtest.plan.contents import Contents, Pes, as_pes
+from shmemtest.plan import proofreading, steps
+from shmemtest.plan.contents import Contents, Pes
 from shmemtest.plan.memory import View, tile_geometry
 from shmemtest.plan.routine_methods import Integer, RoutineMethods
 from shmemtest.plan.routines import CONSTANTS, DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Family, Routine
@@ -32,7 +32,7 @@ class StepWriter(RoutineMethods):
 
     def only(self, pes: Pes) -> Self:
         """The same group on other PEs, usually some of these."""
-        return replace(self, pes=as_pes(pes))
+        return replace(self, pes=self.plan._among_world(pes))
 
     def offers(self, family: str, dtype: str = "", *, ctx: bool = False) -> bool:
         """Whether the library itself has the routine that `call` would make here."""
@@ -84,7 +84,9 @@ class StepWriter(RoutineMethods):
                 self._operand(_on(arg, pe), param.kind, routine.type)
                 for arg, param in zip(operands, spec.params, strict=True)
             )
-            self._lane(pe).append(steps.Call(routine, resolved, ctx, result))
+            self._lane(pe).append(call := steps.Call(routine, resolved, ctx, result))
+            if self.plan._proofread:
+                proofreading.check_call(call, self.plan.world)
         if result and spec.result == "status" and not may_fail:
             self.plan.expect_success(statuses or result, on=self.pes)
         return result or self.plan.nothing

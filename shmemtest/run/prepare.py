@@ -10,6 +10,7 @@ from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
+from shmemtest.plan.sites import mistake
 from shmemtest.plan.steps import Call, Until
 from shmemtest.run.batch import Request, planned
 from shmemtest.run.free_memory import shortage
@@ -66,12 +67,15 @@ def prepare(
         if plan.sizes["static"] > STATIC_BYTES:
             raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
         if not plan.cited:
-            raise ValueError("the plan expects nothing")
+            raise ValueError("the plan expects nothing; call plan.expect")
     except Unsupported as reason:
         return blank_result(case, backend, "unsupported", str(reason))
     except Exception as error:
         result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
         result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
+        if case.tester.file:
+            result.message = mistake(error) or f"{case.tester.file}: {error}"
+            result.output, result.cause = "", result.message
         result.failure = Failure("error", "load")
         return result
     if problem := shortage(sum(plan.sizes.values()), pes_here):

@@ -14,6 +14,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData, Predicate, Seen, Snippet
 from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
+from shmemtest.plan.sites import mistake
 from shmemtest.plan.steps import Call, Require, Step, accesses
 from shmemtest.run.batch import Request
 from shmemtest.run.inspection import Inspection
@@ -112,9 +113,8 @@ class ResultMaker:
         except Unsupported as reason:
             return self.result(item, "unsupported", str(reason))
         except Exception as error:
-            return self.failure(
-                item, Failure("error", "check"), f"the tester's check failed: {error!r}"
-            )
+            told = mistake(error) or f"the tester's check failed: {error!r}"
+            return self.failure(item, Failure("error", "check"), told)
 
     def _judged(self, item: Prepared, plan: PlanData, inspections: Sequence[Inspection]) -> Result:
         result, observations, histograms = self.result(item, "pass"), list[str](), {}

@@ -20,12 +20,14 @@ from shmemtest.run.batch import forget_plans
 from shmemtest.run.blame import Blame
 from shmemtest.run.coverage import Coverage
 from shmemtest.run.driver import Driver, Outcome, footprint_for
+from shmemtest.run.forgotten import blame_tester
 from shmemtest.run.launch import Launch, Starts
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
 from shmemtest.run.results import ResultMaker
 from shmemtest.run.suspects import name_suspects
+from shmemtest.suite.registry import testers
 from shmemtest.suite.result import FAILURES, STATUSES, Failure, Report, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
@@ -70,7 +72,9 @@ def _cpu() -> str:
 def case_arguments(case_id: str, backend: Backend, options: RunOptions) -> str:
     """What a command needs, in a shell, to meet the same library in the same way."""
     settings, usual = backend.settings, RunOptions()
-    words = [case_id] + ["--backend", backend.name] * (backend.name != "shm")
+    tester = testers().get(case_id.partition("/")[0].partition("@")[0])
+    words = [tester.file] if tester and tester.file else []
+    words += [case_id] + ["--backend", backend.name] * (backend.name != "shm")
     for key, value in settings.options.items():
         words += ["--option", f"{key}={value}"]
     for flag, given in (
@@ -244,6 +248,7 @@ class Supervisor:
             return
         with closing(self._outcomes(items, options, self._blame)) as outcomes:
             for (item, result), launch in outcomes:
+                blame_tester(result, item.case, self._backend, options)
                 if result.status in ("pass", *FAILURES):
                     self._coverage.add(item)
                 self._blame.note(item, result)

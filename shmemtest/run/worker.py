@@ -20,10 +20,12 @@ from typing import NoReturn
 from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.backends.ranks import launched_local_rank, launched_rank
+from shmemtest.errors import BadInput
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.sites import mistake
 from shmemtest.run.batch import LoadedBatch, Request
 from shmemtest.run.channel import Channel, Record
-from shmemtest.suite.registry import testers
+from shmemtest.suite.registry import load_sources, testers
 
 RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
@@ -63,6 +65,7 @@ class Worker:
         threading.Thread(target=self._beat, daemon=True).start()
         contract = contract or Contract.from_record(job["contract"])
         testers()  # load them while the library starts
+        load_sources(job["files"])
         try:
             self._await_runner()
             self._channel.send("started", pe=control.pe, pes=control.pes, threads=control.threads)
@@ -248,9 +251,10 @@ def serve(
     except (EOFError, ConnectionError):
         pass
     except Exception as error:
-        traceback.print_exc()
+        if not (told := str(error) if isinstance(error, BadInput) else mistake(error)):
+            traceback.print_exc()
         with suppress(OSError):
-            channel.send("error", text=f"{type(error).__name__}: {error}", positions=[])
+            channel.send("error", text=told or f"{type(error).__name__}: {error}", positions=[])
     worker.leave()
 
 

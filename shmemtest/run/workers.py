@@ -16,6 +16,7 @@ from shmemtest.backends.incident import Ending, Incident, Position
 from shmemtest.backends.mailbox import look_into, positions_in
 from shmemtest.errors import BadInput
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.sites import SOURCES
 from shmemtest.run.batch import Request
 from shmemtest.run.channel import Channel, Record
 from shmemtest.run.endings import ENDINGS, blame, is_clean, is_from_outside
@@ -81,6 +82,7 @@ class Workers:
             "environment": {**processes.environment, MARK: self._processes.mark},
             "runner": None if callable(processes.runner) else list(processes.runner),
             "contract": contract.to_record() if processes.launcher else None,
+            "files": SOURCES if processes.launcher else {},  # another host may lack them
         }
         for worker in self._workers:
             self._send(worker, "job", rank=worker.pe, **common)

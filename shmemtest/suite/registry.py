@@ -1,7 +1,8 @@
 """The factory: finds testers by name, and cases by id."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -10,6 +11,8 @@ from typing import Any
 
 from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.plan.routines import LEVEL_ALIASES, LEVELS
+from shmemtest.plan.sites import SOURCES
+from shmemtest.suite import files
 from shmemtest.suite.tester import Case, Tester
 
 _FUZZ = EntryPoint("fuzz", "shmemtest.fuzz.tester:Fuzz", "shmemtest.testers")
@@ -39,6 +42,44 @@ def _defined_in(source: Any) -> Iterator[type[Tester]]:
             yield value
     for module in pkgutil.iter_modules(getattr(source, "__path__", ())):
         yield from _defined_in(import_module(f"{source.__name__}.{module.name}"))
+
+
+def load_sources(sources: Mapping[str, str]) -> None:
+    """Adds the testers of files, given as text by path. Each replaces an installed namesake."""
+    for path, source in sources.items():
+        if SOURCES.get(path) == source:
+            continue
+        for tester in files.defined_in(path, source):
+            other = testers().get(tester.name)
+            if other and other.file:
+                raise BadInput(f"{path}: a tester in {other.file} is already named {tester.name}")
+            testers()[tester.name] = tester
+        _aliases.cache_clear()
+
+
+def load_files(selectors: Sequence[str]) -> list[str]:
+    """Loads the files among them. One stays a selector unless another picks among its testers."""
+    paths = list(filter(files.is_file, selectors))
+    if not paths:
+        return list(selectors)
+    load_sources({path: files.read(path) for path in paths})
+    heads = [text.partition("/")[0].partition("@")[0] for text in selectors if text not in paths]
+    names = [_aliases().get(_plain(head), head.lower() or "*").partition("/")[0] for head in heads]
+    narrowed = {
+        tester.file
+        for tester in testers().values()
+        if tester.file and any(fnmatchcase(tester.name, name) for name in names)
+    }
+    return [text for text in selectors if text not in narrowed]
+
+
+def case_from(words: Sequence[str]) -> Case:
+    """The one case that a command's arguments name, perhaps beside the file of its tester."""
+    load_files(words)
+    ids = [word for word in words if not files.is_file(word)]
+    if len(ids) != 1:
+        raise BadInput(f"name one case id; `shmemtest list {words[0]}` shows some")
+    return parse_case(ids[0])
 
 
 def _plain(name: str) -> str:

@@ -12,6 +12,7 @@ from shmemtest.plan.routines import LEVELS
 from shmemtest.suite import registry
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.cover import Columns
+from shmemtest.suite.files import is_file
 from shmemtest.suite.listing import Listing
 from shmemtest.suite.spelled import other_spellings, respelled
 from shmemtest.suite.tester import Case, Tester
@@ -131,7 +132,7 @@ def _is_glob(selector: str) -> bool:
 
 
 def _is_case_id(selector: str) -> bool:
-    axes = selector.split("/")[2:]
+    axes = [] if is_file(selector) else selector.split("/")[2:]
     return not _is_glob(selector) and any("pes" in registry.split_axes(text) for text in axes)
 
 
@@ -161,6 +162,10 @@ def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part
 def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]:
     if not selector.strip():  # an unset variable in a script
         raise BadInput("a selector is empty; give none to select every tester")
+    if is_file(selector):
+        own = (tester for tester in registry.testers().values() if tester.file == selector)
+        yield from (_Part(tester, level, axes) for tester in own for level in tester.levels)
+        return
     head, slash, rest = selector.partition("/")
     name, at, preset = head.partition("@")
     if _is_glob(selector) or not name:

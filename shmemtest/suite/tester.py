@@ -54,6 +54,8 @@ class Tester:
     """Its plans only compile, so a pattern picks it only for a library with C headers."""
     aliases: dict[str, str] = {}
     """Other suites' names for parts of it, each with a level and axes: `wg/call=put_nbi`."""
+    file = ""
+    """Set by shmemtest: the path of the user's file that defines it, if one does."""
 
     def build(self, plan: Plan, case: "Case") -> None:
         raise NotImplementedError
@@ -124,6 +126,10 @@ class Tester:
     @property
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self) or "").split("\n\n")[0].split())
+
+    @property
+    def built_in(self) -> bool:
+        return type(self).__module__.partition(".")[0] in ("shmemtest", "shmemtest_testers")
 
     def tests(self, family: str) -> bool:
         return _matches(family, self.subjects or (self.name,))
@@ -219,6 +225,7 @@ class Case:
             windowed=value("timing") == "bandwidth",
             spelling=self.calls_spelled,
         )
+        plan._proofread = bool(self.tester.file)
         (self.tester.measure if self.timed else self.tester.build)(plan, self)
         data = finish(plan)
         if data.spelling != "typed":

@@ -61,6 +61,8 @@ def with_inputs(words, page, folder, cli):
             word = path.name
         elif word.endswith(".yaml") and words[number - 1] == "matrix":
             path.write_text(re.search(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1])
+        elif word.endswith(".py"):
+            shutil.copy(REPOSITORY / "examples" / path.name, path)
         yield word
 
 

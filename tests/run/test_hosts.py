@@ -6,14 +6,16 @@ import subprocess
 import time
 
 import pytest
-from support import need
+from support import REPOSITORY, need
 from watching import Watched, wait_for
 
 ADDRESSES = ("198.18.0.1", "198.18.0.2")  # these exist only inside the namespaces
 # In place of ssh: runs a command on the host with this address, under that host's own name.
+# It does not see the folder `own`.
 AGENT = """#!/bin/sh
 name={prefix}${{1##*.}}; shift
-exec ip netns exec $name unshare --uts sh -c "hostname $name; $*"
+hide="[ ! -d {folder}/own ] || mount -t tmpfs none {folder}/own"
+exec ip netns exec $name unshare --uts --mount sh -c "hostname $name; $hide; $*"
 """
 LONG = ["put/host/pes=2,count=64K,timing=bandwidth", "-n", "100000000"]
 
@@ -29,7 +31,7 @@ class Hosts:
         self.folder, prefix = folder, f"st{os.getpid()}h"
         self.near, self.far = f"{prefix}1", f"{prefix}2"
         self.agent = folder / "agent"
-        self.agent.write_text(AGENT.format(prefix=prefix))
+        self.agent.write_text(AGENT.format(prefix=prefix, folder=folder))
         self.agent.chmod(0o755)
 
     def connect(self):
@@ -82,6 +84,16 @@ def test_broadcast_over_two_hosts(hosts):
     report = run.report()
     assert report["environment"]["hosts"] == 2
     assert sum(result["status"] == "pass" for result in report["results"]) >= 5
+
+
+def test_a_file_of_testers_that_the_other_host_lacks(hosts):
+    (hosts.folder / "own").mkdir()
+    path = hosts.folder / "own" / "relay.py"
+    shutil.copy(REPOSITORY / "examples/shmemtest-tiny/shmemtest_tiny/relay.py", path)
+    assert subprocess.run([hosts.agent, ADDRESSES[1], f"test -e {path}"]).returncode == 1
+    run = hosts.run(str(path), "relay/host/pes=2")
+    assert run.finish() == 0, run.output
+    assert run.report()["environment"]["hosts"] == 2
 
 
 def test_a_host_that_dies(hosts):

@@ -1,0 +1,25 @@
+"""Places in a user's file of testers, so that a message can give the line and no traceback."""
+
+import sys
+import traceback
+from collections.abc import Iterable
+from types import FrameType
+
+SOURCES: dict[str, str] = {}
+"""The text of each such file, by its path as the user gave it."""
+
+
+def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
+    places = ((frame.f_code.co_filename, line) for frame, line in frames)
+    return next((f"{path}:{line}" for path, line in places if path in SOURCES), "")
+
+
+def current_site() -> str:
+    """The line of such a file that has led to this call, as `moe.py:12`; or nothing."""
+    return _innermost(traceback.walk_stack(sys._getframe()))
+
+
+def mistake(error: BaseException) -> str:
+    """The error after the line of such a file that has led to it; or nothing, if none has."""
+    site = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
+    return site and f"{site}: {type(error).__name__}: {error}".removesuffix(": ")

@@ -1,0 +1,122 @@
+"""A user's testers in one file, from the command line and from Python."""
+
+import itertools
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import REPOSITORY
+
+from shmemtest.api import Plan, run
+from shmemtest.plan.contract import Contract
+
+MOE = REPOSITORY / "examples" / "moe.py"
+TESTER = """from shmemtest.api import Axes, Tester
+
+class Mine(Tester):
+    name, subjects, levels = "moe", ("put",), ("host",)
+    axes = Axes(count=(4, 3))
+
+    def build(self, plan, case):
+        source, other = plan.source("int", (2, 8)), plan.source("int", 1)
+        dest = plan.dest("int", (2, 8))
+        everyone = plan.group().everyone
+        everyone.put(dest[1, 2:], source[0, 1:], case.count, lambda pe: pe)
+        everyone.quiet()
+        sent = source[0, 1 : 1 + case.count]
+        plan.expect(dest[1, 2 : 2 + case.count], on=plan.world, equals=sent.of, rule="RMA-1")
+        plan.expect(other, on=0, equals=other.of(0), rule="RMA-1")
+"""
+CASE = "moe/host/pes=2"
+FORGETFUL = TESTER.replace("plan.expect(dest", "# (")
+
+
+def test_a_file_selects_its_testers_and_they_replace_namesakes(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(TESTER)
+    assert cli("list", "./mine.py", "--pes", 2).out.split() == [CASE, f"{CASE},count=3"]
+
+
+def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
+    (tmp_path / "my moe.py").write_text(TESTER)
+    found = cli("run", "my moe.py", "--pes", 2, "--option", "fault=one_wrong_byte", report=True)
+    assert [result["status"] for result in found.results] == ["fail", "fail"]
+    failure = found.results[1]
+    assert failure["message"].startswith("PE 1: in the buffer of my moe.py:9: dest[2] is")
+    again = cli(*shlex.split(failure["rerun"])[1:], report=True)
+    assert [result["message"] for result in again.results] == [failure["message"]]
+    assert cli(*shlex.split(failure["repro"])[1:], "--budget", 0).code == 1
+    assert "shmem_int_put(dest + 10, source + 1, 3, me)" in (tmp_path / "repro/repro.c").read_text()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "code", "told"),
+    [
+        ("case):", "case)", 2, "mine.py:7: SyntaxError: expected ':'"),
+        ("Axes, Tester", "Axes, Testr", 2, "mine.py:1: ImportError"),
+        ('("host",)', '("host")', 2, "mine.py:3: Mine: `levels` takes a tuple"),
+        ("(4, 3)", "(4, 2.5)", 2, "mine.py:3: Mine: axis count cannot take 2.5"),
+        ("3))", "3)); objection = lambda self, case: 1 / 0", 2, "mine.py:5: ZeroDivisionError"),
+        ("name, subjects", "nam, subjects", 2, "mine.py defines no tester"),
+        ("case.count, lambda", "case.cont, lambda", 3, "mine.py:11: AttributeError"),
+        ("case.count, lambda", "7, lambda", 3, "mine.py:11: ValueError: put of 7 elements runs"),
+        ("pe: pe)", "pe: pe + 1)", 3, "mine.py:11: ValueError: there is no PE 2 among 2"),
+        ("dest[1, 2:]", "dest[:, 2:4]", 3, "mine.py:11: ValueError: put moves adjacent"),
+        ("=sent.of", "=[1, 2]", 3, "mine.py:14: ValueError: 2 values are expected of 4"),
+        ("=sent.of", "=sent", 3, "mine.py:14: TypeError: `equals` takes values"),
+        ("expect(other, on=0, equals=other.of(0)", "expect_that(lambda a: a[9], other, on=0", 3,
+         "mine.py:15: KeyError: 9"),
+    ],
+)  # fmt: skip
+def test_a_mistake_gets_its_line(cli, tmp_path, right, wrong, code, told):
+    assert right in TESTER
+    (tmp_path / "mine.py").write_text(TESTER.replace(right, wrong))
+    outcome = cli("run", "mine.py", CASE, "--backend", "sim")
+    assert outcome.code == code and told in outcome.text + outcome.err
+    assert "Traceback" not in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("source", "fault", "status"),
+    [
+        (FORGETFUL, (), "error"),
+        (FORGETFUL, ("--option", "fault=one_wrong_byte"), "error"),
+        (TESTER, ("--option", "fault=put_overrun"), "fail"),
+    ],
+    ids=["forgotten", "forgotten on another library", "the library's own"],
+)
+def test_whose_fault_an_unexpected_write_is(tmp_path, source, fault, status):
+    (tmp_path / "mine.py").write_text(source)
+    (result,) = run(tmp_path / "mine.py", CASE, *fault)
+    assert (result.id, result.status) == (CASE, status)
+    assert ("no expectation says so" in result.message) == (status == "error")
+    assert result.record.get("rule") == ("API-2" if status == "fail" else None)
+
+
+def test_run_raises_for_what_gives_no_results():
+    with pytest.raises(ValueError, match=r"cannot read absent\.py"):
+        run("absent.py")
+    with pytest.raises(RuntimeError, match="needs PTO's headers"):
+        run("put", "--backend", "pto")
+
+
+def test_the_manual_shows_the_examples_and_its_pytest_recipe_runs(tmp_path):
+    manual, recipe = (REPOSITORY / "docs/extending.md").read_text(), MOE.with_name("test_moe.py")
+    assert recipe.read_text() in manual and MOE.read_text().split("\n\n", 1)[1] in manual
+    (tmp_path / "test_moe.py").write_text(recipe.read_text())
+    (tmp_path / "moe.py").write_text(MOE.read_text().replace("[pe].of(", "[min(pe, 1)].of("))
+    command = [sys.executable, "-m", "pytest", "-v", "--tb=line"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    told = re.findall(r"test_case\[dispatch/\w+/pes=(\d)\S*\] (PASSED|FAILED)", done.stdout)
+    assert set(told) == {("2", "PASSED"), ("3", "FAILED")}, done.stdout
+
+
+def test_views_index_as_arrays_do():
+    view = Plan(Contract({}), 1, "host", 1).source("int", (3, 4, 5), layout="padded")
+    whole, keys = view.of(0).array(), (1, -1, slice(None), slice(1, 3), slice(None, None, 2))
+    for key in itertools.chain(*(itertools.product(keys, repeat=rank) for rank in (1, 2, 3))):
+        assert np.array_equal(view[key].of(0).array(), whole[key]), key
+    with pytest.raises(IndexError, match="4 indices"):
+        view[0, 0, 0, 0]
