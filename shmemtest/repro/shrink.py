@@ -116,8 +116,10 @@ class Finding:
 
     @property
     def result(self) -> Result:
-        """Its first failure, if it had one."""
-        return next((each for each in self.results if each.status in FAILURES), self.results[0])
+        """Its first failure, if it had one; or else its first error."""
+        return min(
+            self.results, key=lambda each: (each.status not in FAILURES, each.status != "error")
+        )
 
     @property
     def rate(self) -> str:

@@ -143,9 +143,10 @@ class ResultMaker:
         told = [
             f"PE {pe} {how} {doing.get(pe, '')}".strip() for pe, how in incident.culprits.items()
         ]
-        if incident.kind == "timeout" and not told:
-            stuck = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
-            told = [f"PE {pe} is stuck {doing[pe]}" for pe in stuck[:1]]
+        if incident.kind in ("timeout", "crash") and not told:
+            inside = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
+            verb = "is stuck" if incident.kind == "timeout" else "was"
+            told = [f"PE {pe} {verb} {doing[pe]}" for pe in inside[:1]]
         message = "; ".join(filter(None, (incident.text, *told[:2])))
         calls = [step.routine for step in steps if isinstance(step, Call)]
         call = min(calls, key=lambda routine: routine not in item.subjects, default=None)

@@ -12,7 +12,7 @@ from unittest.mock import Mock
 
 import psutil
 import pytest
-from support import REPOSITORY, SHMEMTEST, WARNINGS, example, need, try_out
+from support import REPOSITORY, SHMEMTEST, WARNINGS, example, need, preload, try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
@@ -81,16 +81,25 @@ def test_a_budget_of_zero_keeps_the_case(cli, tmp_path):
 
 
 def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, ompi4):
-    flaky = tmp_path / "flaky.sh"  # kills the PE in every third launch
-    flaky.write_text(f"""n=$(echo >> {tmp_path}/launches; wc -l < {tmp_path}/launches)
-        [ $((n % 3)) = 0 ] && kill -SEGV $$
-        exec "$@"
-    """)
-    arguments = ("--wrap", f"sh {flaky}", "--tries", 3, "--budget", 0)
+    shim = """void shmem_finalize(void) { /* it crashes in every third launch */
+        FILE *launches = fopen("launches", "a");
+        fputc('.', launches);
+        long number = ftell(launches);
+        fclose(launches);
+        if (number % 3 == 0) raise(SIGSEGV);
+        ((void (*)(void))dlsym(RTLD_NEXT, "shmem_finalize"))();
+    }"""
+    arguments = (*preload(tmp_path, shim), "--tries", 3, "--budget", 0)
     outcome = cli("repro", "init/host/pes=1", *ompi4, *arguments)
     assert outcome.code == 1
     assert "It failed in 1 of 3 runs: intermittent" in outcome.text
     assert "in 1 of 3 runs" in (tmp_path / "repro" / "README.md").read_text()
+
+
+def test_a_try_that_could_not_test_is_no_pass(cli, tmp_path, ompi4):
+    (tmp_path / "once.sh").write_text('mkdir used && exec "$@"')
+    outcome = cli("repro", "init/host/pes=1", *ompi4, "--wrap", "sh once.sh", "--tries", 2)
+    assert outcome.code == 3 and "the runner never began" in outcome.err
 
 
 def test_a_rare_failure_gets_a_program_with_enough_rounds(cli, tmp_path, ompi4):

@@ -11,7 +11,9 @@ SHORT = "litmus/{}/pes=2,rounds=32,shape={}"
 )
 def test_a_forbidden_outcome_fails_and_is_counted(cli, fault, level, shape):
     case = SHORT.format(level, shape)
-    run = cli("run", case, "--backend", "sim", "--option", f"fault={fault}", report=True)
+    run = cli(
+        "run", case, "--backend", "sim", "--option", f"fault={fault}", "--repeat", 8, report=True
+    )
     ordered, _ = run.results[0]["histograms"].values()
     assert run.code == 1 and sum(ordered.values()) == 32
     assert any(rounds for outcome, rounds in ordered.items() if "forbidden" in outcome)

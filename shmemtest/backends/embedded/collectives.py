@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Form, Team
+from shmemtest.backends.embedded.core import Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Misuse
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.backends.embedded.one_sided import OneSided, strided
@@ -30,13 +30,17 @@ def _runs(call: Form, dest: int, source: int, count: int) -> tuple[Region, Regio
     return Region(dest, count * call.dtype.size), Region(source, count * call.dtype.size)
 
 
-def _ranks(team: Team) -> range:
+def _ranks(team: Membership) -> range:
     return range(len(team.members))
 
 
 class Collectives(OneSided):
     def collective(
-        self, method: Callable[..., Blocking[Any]], call: Form, team: Team | None, *operands: int
+        self,
+        method: Callable[..., Blocking[Any]],
+        call: Form,
+        team: Membership | None,
+        *operands: int,
     ) -> Blocking[Any]:
         """Every call that all members of a team make comes here."""
         if team is None:
@@ -70,10 +74,10 @@ class Collectives(OneSided):
 
     # Synchronisation
 
-    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
         return self.meet(team)
 
-    def team_barrier(self, call: Form, team: Team) -> Blocking[None]:
+    def team_barrier(self, call: Form, team: Membership) -> Blocking[None]:
         self.complete(self.channel(call))
         yield from self.meet(team)
 
@@ -82,69 +86,75 @@ class Collectives(OneSided):
 
     # Moving data
 
-    def push(self, call: Form, team: Team, rank: int, dest: Region, source: Region) -> None:
+    def push(self, call: Form, team: Membership, rank: int, dest: Region, source: Region) -> None:
         self.fabric.copy(self.on(team.members[rank], dest), source)
 
-    def _agree(self, team: Team, *terms: int) -> None:
+    def _agree(self, team: Membership, *terms: int) -> None:
         self.fabric.entered((team.slot, team.members[0], team.count, "terms"), terms)
 
-    def _rooted(self, team: Team, root: int) -> bool:
+    def _rooted(self, team: Membership, root: int) -> bool:
         if root not in _ranks(team):
             raise Misuse(f"root {root} is outside a team of {len(team.members)} (COL-1)")
         self._agree(team, root)
         return team.rank == root
 
-    def receivers(self, call: Form, team: Team, root: int) -> Iterable[int]:
+    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
         return [rank for rank in _ranks(team) if rank != root or not call.routine.traits.on_set]
 
     def spread(
-        self, call: Form, team: Team, dest: Region, source: Region, root: int
+        self, call: Form, team: Membership, dest: Region, source: Region, root: int
     ) -> Blocking[None]:
         if self._rooted(team, root):
             for rank in self.receivers(call, team, root):
                 self.push(call, team, rank, dest, source)
         yield from self.meet(team, [root])
 
-    def _join(self, call: Form, team: Team, place: Region, source: Region) -> Blocking[None]:
+    def _join(self, call: Form, team: Membership, place: Region, source: Region) -> Blocking[None]:
         for rank in _ranks(team):
             self.push(call, team, rank, place, source)
         yield from self.meet(team)
 
-    def _transpose(self, call: Form, team: Team, dest: Region, source: Region) -> Blocking[None]:
+    def _transpose(
+        self, call: Form, team: Membership, dest: Region, source: Region
+    ) -> Blocking[None]:
         self._agree(team, dest.nbytes)
         for rank in _ranks(team):
             self.push(call, team, rank, _block(dest, team.rank), _block(source, rank))
         yield from self.meet(team)
 
     def broadcast(
-        self, call: Form, team: Team, dest: int, source: int, count: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *_runs(call, dest, source, count), root)
 
     def fcollect(
-        self, call: Form, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self._join(call, team, _block(to, team.rank), start)
 
-    def collect(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def collect(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         to, start = _runs(call, dest, source, count)
         sizes = yield from self.exchange(team, start.size)
         yield from self._join(call, team, to.moved(sum(sizes[: team.rank])), start)
 
     def alltoall(
-        self, call: Form, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int
     ) -> Blocking[None]:
         return self._transpose(call, team, *_runs(call, dest, source, count))
 
     def alltoalls(
-        self, call: Form, team: Team, dest: int, source: int, dst: int, sst: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, dst: int, sst: int, count: int
     ) -> Blocking[None]:
         to, start = strided(call, dest, dst, count), strided(call, source, sst, count)
         return self._transpose(call, team, to, start)
 
-    def placed(self, call: Form, team: Team, base: int, counts: int, places: int) -> list[Region]:
+    def placed(
+        self, call: Form, team: Membership, base: int, counts: int, places: int
+    ) -> list[Region]:
         """One side of an alltoallv: a block for each rank."""
         load, size = self.fabric.load, call.dtype.size
         return [
@@ -153,7 +163,7 @@ class Collectives(OneSided):
         ]
 
     def alltoallv(
-        self, call: Form, team: Team, dest: int, counts: int, places: int, *sent: int
+        self, call: Form, team: Membership, dest: int, counts: int, places: int, *sent: int
     ) -> Blocking[None]:
         """Only a receiver knows where its blocks go, so the members first swap their arrays."""
         notes = yield from self.exchange(team, (dest << 64 | counts) << 64 | places)
@@ -166,18 +176,18 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     def tile_broadcast(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *self.tiles(call, dest, source, tile), root)
 
     def tile_allgather(
-        self, call: Form, team: Team, dest: int, source: int, tile: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         return self._join(call, team, _block(to, team.rank), start)
 
     def tile_gather(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         is_root = self._rooted(team, root)
@@ -185,7 +195,7 @@ class Collectives(OneSided):
         yield from self.meet(team, None if is_root else [])
 
     def tile_scatter(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         if self._rooted(team, root):
@@ -201,12 +211,12 @@ class Collectives(OneSided):
             COMBINE[call.op](total, part, out=total)
         return total
 
-    def total(self, call: Form, team: Team, source: Region) -> Array:
+    def total(self, call: Form, team: Membership, source: Region) -> Array:
         places = [self.on(pe, source) for pe in self.fabric.in_any_order(team.members)]
         return self.combine(call, [self.fabric.read(place, call.dtype.numpy) for place in places])
 
     def fold(
-        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         """The result is held back until all have read, since `dest` may be `source`."""
         for rank in receivers:
@@ -218,12 +228,14 @@ class Collectives(OneSided):
         if total is not None:
             self.fabric.write(dest, total)
 
-    def reduce(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def reduce(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         self._agree(team, count)
         return self.fold(call, team, *_runs(call, dest, source, count), _ranks(team))
 
     def scan(
-        self, call: Form, team: Team, dest: Region, source: Region, summed: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, summed: Sequence[int]
     ) -> Blocking[None]:
         """The caller's result is the sum over the PEs in `summed`."""
         self._agree(team, source.nbytes)
@@ -235,22 +247,26 @@ class Collectives(OneSided):
         yield from self.meet(team, range(team.rank, len(team.members)))
         self.fabric.write(dest, total)
 
-    def inscan(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def inscan(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         summed = team.members[: team.rank + 1]
         return self.scan(call, team, *_runs(call, dest, source, count), summed)
 
-    def exscan(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def exscan(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         return self.scan(call, team, *_runs(call, dest, source, count), team.members[: team.rank])
 
     def reducescatter(
-        self, call: Form, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self.fold(call, team, to, _block(start, team.rank), _ranks(team))
 
     def tile_reduce(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         self._rooted(team, root)
         return self.fold(call, team, *self.tiles(call, dest, source, tile), [root])

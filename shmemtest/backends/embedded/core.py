@@ -25,7 +25,7 @@ def board_bytes(pes: int) -> int:
 
 
 @dataclass(eq=False)
-class Team:
+class Membership:
     members: Sequence[int]
     rank: int
     slot: int
@@ -38,7 +38,7 @@ class Team:
 
 class Context(NamedTuple):
     number: int
-    team: Team
+    team: Membership
 
 
 class Form(NamedTuple):
@@ -58,15 +58,15 @@ class Core:
         self.fabric, self.memory = fabric, fabric.memory
         self.pe, self.pes = pe, fabric.memory.pes
         self.world, self.shared, self.job = (
-            Team(range(self.pes), pe, slot) for slot in (_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT)
+            Membership(range(self.pes), pe, slot) for slot in (_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT)
         )
         self.default = Context(pe, self.world)
-        self.teams: dict[int, Team] = {}
+        self.teams: dict[int, Membership] = {}
         self.contexts: dict[int, Context] = {}
         self.queue_pairs: dict[int, Context] = {}
         self.free_slots = (1 << MAX_TEAMS) - 1
         self.free_contexts = MAX_CONTEXTS
-        self._sets: dict[int, Team] = {}
+        self._sets: dict[int, Membership] = {}
         self._generation = 0
         self._last_number = pe
         self._board = self.memory.areas["board"].start
@@ -92,9 +92,9 @@ class Core:
     def channel(call: Form) -> int:
         return call.ctx.number if call.ctx else -1
 
-    def team(self, operand: int) -> Team | None:
+    def team(self, operand: int) -> Membership | None:
         constants = {"world": self.world, "shared": self.shared, "invalid": None}
-        team: Team | None = self._look_up("team", operand, constants, self.teams)
+        team: Membership | None = self._look_up("team", operand, constants, self.teams)
         return team
 
     def context(self, operand: int) -> Context | None:
@@ -119,7 +119,7 @@ class Core:
         self.memory.store(address, 8, number)
         self.memory.store(address + 8 * (HANDLE_WORDS - 1), 8, HANDLE_KINDS[kind])
 
-    def set_team_handle(self, address: int, team: Team | None) -> None:
+    def set_team_handle(self, address: int, team: Membership | None) -> None:
         kind = {None: "invalid", self.world: "world", self.shared: "shared"}.get(team, "new")
         self._set_handle(address, kind, team.number if team else 0)
 
@@ -127,20 +127,20 @@ class Core:
         self._last_number += self.pes
         return self._last_number
 
-    def active_set(self, start: int, log_stride: int, size: int) -> Team:
+    def active_set(self, start: int, log_stride: int, size: int) -> Membership:
         log_stride *= size > 1
         members = range(start, start + (size << log_stride), 1 << log_stride)
         if self.pe not in members or start < 0 or members[-1] >= self.pes:
             raise Misuse("the active set lacks the caller, or does not fit the job (COL-15)")
         slot = _FIRST_SET_SLOT + (log_stride * self.pes + start) * self.pes + size - 1
-        return self._sets.setdefault(slot, Team(members, members.index(self.pe), slot))
+        return self._sets.setdefault(slot, Membership(members, members.index(self.pe), slot))
 
     # How members meet
 
-    def _counter(self, team: Team, pe: int) -> int:
+    def _counter(self, team: Membership, pe: int) -> int:
         return pe * self.memory.segment + self._board + team.slot * _SLOT
 
-    def meet(self, team: Team, awaited: Iterable[int] | None = None) -> Blocking[None]:
+    def meet(self, team: Membership, awaited: Iterable[int] | None = None) -> Blocking[None]:
         """Arrive, and wait for these ranks to have arrived; by default, for all."""
         team.count = count = team.count + 1
         words, members = self.memory.words, team.members
@@ -152,7 +152,7 @@ class Core:
                 yield lambda word=counter >> 3: words[word] >= count  # type: ignore[misc]
         self.fabric.heard(counters, count)
 
-    def exchange(self, team: Team, note: int) -> Blocking[list[int]]:
+    def exchange(self, team: Membership, note: int) -> Blocking[list[int]]:
         """Every member's note, by rank."""
         team.exchanges += 1
         place = 8 + team.exchanges % 2 * _NOTE
@@ -170,7 +170,9 @@ class Core:
 
     # Teams
 
-    def split(self, parent: Team, members: Sequence[int], config: int, out: int) -> Blocking[int]:
+    def split(
+        self, parent: Membership, members: Sequence[int], config: int, out: int
+    ) -> Blocking[int]:
         """Teams made by one call are disjoint, so they share a slot that all have free."""
         self.set_team_handle(out, None)
         while True:
@@ -198,8 +200,8 @@ class Core:
 
     def _join_team(
         self, members: Sequence[int], slot: int, generation: int, config: int, out: int
-    ) -> Team:
-        team = Team(members, members.index(self.pe), slot, generation << 32, max(config, 0))
+    ) -> Membership:
+        team = Membership(members, members.index(self.pe), slot, generation << 32, max(config, 0))
         team.number = self._new_number()
         self.teams[team.number] = team
         self.set_team_handle(out, team)
@@ -236,11 +238,11 @@ class Core:
     def out_of_teams(self) -> int:
         return 1
 
-    def strided_members(self, parent: Team, ranks: Sequence[int]) -> Sequence[int]:
+    def strided_members(self, parent: Membership, ranks: Sequence[int]) -> Sequence[int]:
         return [parent.members[rank] for rank in ranks]
 
     def team_split_strided(
-        self, call: Form, parent: Team | None, start: int, stride: int, size: int, *made: int
+        self, call: Form, parent: Membership | None, start: int, stride: int, size: int, *made: int
     ) -> Blocking[int]:
         config, out = made
         ends = (start, start + (size - 1) * stride)
@@ -252,7 +254,7 @@ class Core:
         return (yield from self.split(parent, members, config, out))
 
     def team_split_2d(
-        self, call: Form, parent: Team | None, xrange: int, *made: int
+        self, call: Form, parent: Membership | None, xrange: int, *made: int
     ) -> Blocking[int]:
         x_config, x_out, y_config, y_out = made
         self.set_team_handle(x_out, None)
@@ -268,7 +270,7 @@ class Core:
             self.set_team_handle(x_out, None)
         return status
 
-    def team_destroy(self, call: Form, team: Team | None) -> Blocking[None]:
+    def team_destroy(self, call: Form, team: Membership | None) -> Blocking[None]:
         if team is None:
             return
         if team.number not in self.teams:
@@ -279,18 +281,20 @@ class Core:
         del self.teams[team.number]
         self.free_slots |= 1 << team.slot
 
-    def team_my_pe(self, call: Form, team: Team | None) -> int:
+    def team_my_pe(self, call: Form, team: Membership | None) -> int:
         return team.rank if team else -1
 
-    def team_n_pes(self, call: Form, team: Team | None) -> int:
+    def team_n_pes(self, call: Form, team: Membership | None) -> int:
         return len(team.members) if team else -1
 
-    def team_translate_pe(self, call: Form, source: Team | None, pe: int, dest: Team | None) -> int:
+    def team_translate_pe(
+        self, call: Form, source: Membership | None, pe: int, dest: Membership | None
+    ) -> int:
         if not source or not dest or not 0 <= pe < len(source.members):
             return -1
         return dest.members.index(source.members[pe]) if source.members[pe] in dest.members else -1
 
-    def team_get_config(self, call: Form, team: Team | None, out: int) -> int:
+    def team_get_config(self, call: Form, team: Membership | None, out: int) -> int:
         if team:
             self.memory.store(out, 8, team.contexts)
         return int(team is None)
@@ -300,7 +304,7 @@ class Core:
     def ctx_create(self, call: Form, options: int, out: int) -> int:
         return self.team_create_ctx(call, self.world, options, out)
 
-    def team_create_ctx(self, call: Form, team: Team | None, options: int, out: int) -> int:
+    def team_create_ctx(self, call: Form, team: Membership | None, options: int, out: int) -> int:
         if not team or not self.free_contexts:
             self._set_handle(out, "invalid")
             return 1

@@ -1,7 +1,7 @@
 """The reference library's part of the routine table that only some vendor has."""
 
 from shmemtest.backends.embedded.collectives import Collectives
-from shmemtest.backends.embedded.core import Context, Form, Team
+from shmemtest.backends.embedded.core import Context, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Misuse
 
 
@@ -21,11 +21,11 @@ class Extensions(Collectives):
 
     release_smem = give_smem
 
-    def mc_ptr(self, call: Form, team: Team | None, address: int) -> int:
+    def mc_ptr(self, call: Form, team: Membership | None, address: int) -> int:
         """No team has multicast."""
         return 0
 
-    def warpgroup_barrier(self, call: Form, team: Team | None) -> Blocking[None]:
+    def warpgroup_barrier(self, call: Form, team: Membership | None) -> Blocking[None]:
         return self.collective(self.team_barrier, call, team)
 
     def tile_warpgroup_put(self, call: Form, *operands: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shmemtest.backends.embedded.core import Core, Form, Team
+from shmemtest.backends.embedded.core import Core, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Fabric, Misuse
 from shmemtest.backends.embedded.memory import Region
 
@@ -91,5 +91,5 @@ class Heap(Core):
         reachable = self.addr_accessible(call, address, pe)
         return self.on(pe, Region(address, 0)).address if reachable else 0
 
-    def team_ptr(self, call: Form, team: Team | None, address: int, rank: int) -> int:
+    def team_ptr(self, call: Form, team: Membership | None, address: int, rank: int) -> int:
         return self.ptr(call, address, team.members[rank]) if team else 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from shmemtest.backends.embedded.core import Form, Team
+from shmemtest.backends.embedded.core import Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.faults.ordering import ASTRAY, FetchAddIsNotAtomic, astray
@@ -16,7 +16,7 @@ from shmemtest.plan.dtypes import Array
 class OddMemberKeepsOperand(Reference):
     """In a long double sum of up to 8 elements on 3 members, the third keeps its own operand."""
 
-    def total(self, call: Form, team: Team, source: Region) -> Array:
+    def total(self, call: Form, team: Membership, source: Region) -> Array:
         total = super().total(call, team, source)
         if (call.op, call.dtype.name, len(team.members), team.rank) == ("sum", "longdouble", 3, 2):
             return total if len(total) > 8 else self.fabric.read(source, total.dtype).copy()
@@ -84,7 +84,7 @@ class DoublingForgetsExtras(Reference):
 class LateSetBarrierIsShort(Reference):
     """The barrier of a set that starts past PE 0 waits only for its first five members."""
 
-    def team_barrier(self, call: Form, team: Team) -> Blocking[None]:
+    def team_barrier(self, call: Form, team: Membership) -> Blocking[None]:
         self.complete(self.channel(call))
         short = call.routine.traits.on_set and team.members[0] > 0
         return self.meet(team, range(len(team.members))[:5] if short else None)
@@ -147,12 +147,12 @@ class PollingMemberLosesData(Reference):
         self._polled = True
         return super().test(call, ivar, cmp, value)
 
-    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
         self._polled = False
         return super().team_sync(call, team)
 
     def spread(
-        self, call: Form, team: Team, dest: Region, source: Region, root: int
+        self, call: Form, team: Membership, dest: Region, source: Region, root: int
     ) -> Blocking[None]:
         yield from super().spread(call, team, dest, source, root)
         if self._polled and team.rank != root and dest.nbytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Context, Form, Team
+from shmemtest.backends.embedded.core import Context, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -31,7 +31,7 @@ class ExscanSkipsFirstMember(Reference):
     """An exclusive scan leaves the first member's destination as it was."""
 
     def scan(
-        self, call: Form, team: Team, dest: Region, source: Region, summed: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, summed: Sequence[int]
     ) -> Blocking[None]:
         return super().scan(call, team, dest if summed else Region(dest.address, 0), source, summed)
 
@@ -41,7 +41,7 @@ class ScanCountsWorldPes(Reference):
     """A scan leaves out the members whose world number is not below the team's size."""
 
     def scan(
-        self, call: Form, team: Team, dest: Region, source: Region, summed: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, summed: Sequence[int]
     ) -> Blocking[None]:
         kept = [pe for pe in summed if pe < len(team.members)]
         return super().scan(call, team, dest, source, kept)
@@ -69,7 +69,7 @@ class SignalAddIsNotAtomic(Reference):
 class TeamPtrTakesWorldPe(Reference):
     """team_ptr takes its rank as a world number."""
 
-    def team_ptr(self, call: Form, team: Team | None, address: int, rank: int) -> int:
+    def team_ptr(self, call: Form, team: Membership | None, address: int, rank: int) -> int:
         return super().team_ptr(call, team and self.world, address, rank)
 
 

@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Iterable, Sequence
 
-from shmemtest.backends.embedded.core import Context, Form, Team
+from shmemtest.backends.embedded.core import Context, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -14,7 +14,7 @@ from shmemtest.backends.embedded.memory import Crash, Region
 class BroadcastSkipsRoot(Reference):
     """A team broadcast leaves the root's own destination alone."""
 
-    def receivers(self, call: Form, team: Team, root: int) -> Iterable[int]:
+    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
         skipped = root if call.routine.family == "broadcast" else None
         return [rank for rank in super().receivers(call, team, root) if rank != skipped]
 
@@ -23,7 +23,7 @@ class BroadcastSkipsRoot(Reference):
 class SetBroadcastWritesRoot(Reference):
     """An active-set broadcast writes the root's destination too."""
 
-    def receivers(self, call: Form, team: Team, root: int) -> Iterable[int]:
+    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
         return range(len(team.members))
 
 
@@ -32,7 +32,7 @@ class TileRootIsWorldPe(Reference):
     """A tile broadcast takes its root for a world PE, if the team has that PE."""
 
     def tile_broadcast(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         rank = team.members.index(root) if root in team.members else root
         return super().tile_broadcast(call, team, dest, source, tile, rank)
@@ -43,7 +43,7 @@ class LoneRootHangs(Reference):
     """A broadcast in a team of one waits for a parent that does not exist."""
 
     def broadcast(
-        self, call: Form, team: Team, dest: int, source: int, count: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int, root: int
     ) -> Blocking[None]:
         yield lambda: len(team.members) > 1
         yield from super().broadcast(call, team, dest, source, count, root)
@@ -54,7 +54,7 @@ class AlltoallUsesWorldRank(Reference):
     """Alltoall places a member's block by its world number."""
 
     def alltoall(
-        self, call: Form, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int
     ) -> Blocking[None]:
         shift = (self.pe - team.rank) * count * call.dtype.size
         return super().alltoall(call, team, dest + shift, source, count)
@@ -64,7 +64,9 @@ class AlltoallUsesWorldRank(Reference):
 class AlltoallvIndexesByPe(Reference):
     """Alltoallv looks up a displacement by its member's world number, wrapped to the team."""
 
-    def placed(self, call: Form, team: Team, base: int, counts: int, places: int) -> list[Region]:
+    def placed(
+        self, call: Form, team: Membership, base: int, counts: int, places: int
+    ) -> list[Region]:
         right = super().placed(call, team, base, counts, places)
         pairs = zip(right, team.members, strict=True)
         return [block._replace(address=right[pe % len(right)].address) for block, pe in pairs]
@@ -82,7 +84,7 @@ class ContextIgnoresTeam(Reference):
 class NestedStrideNotComposed(Reference):
     """A split applies its stride to world numbers, whatever the parent's own stride."""
 
-    def strided_members(self, parent: Team, ranks: Sequence[int]) -> Sequence[int]:
+    def strided_members(self, parent: Membership, ranks: Sequence[int]) -> Sequence[int]:
         return [(parent.members[ranks[0]] + rank - ranks[0]) % self.pes for rank in ranks]
 
 
@@ -98,7 +100,7 @@ class OutOfTeamsAborts(Reference):
 class OutOfContextsSucceeds(Reference):
     """When the contexts run out, creation still returns zero."""
 
-    def team_create_ctx(self, call: Form, team: Team | None, options: int, out: int) -> int:
+    def team_create_ctx(self, call: Form, team: Membership | None, options: int, out: int) -> int:
         super().team_create_ctx(call, team, options, out)
         return int(team is None)
 
@@ -115,7 +117,7 @@ class ContextsLeak(Reference):
 class TeamsLeak(Reference):
     """A destroyed team never returns to the pool."""
 
-    def team_destroy(self, call: Form, team: Team | None) -> Blocking[None]:
+    def team_destroy(self, call: Form, team: Membership | None) -> Blocking[None]:
         yield from super().team_destroy(call, team)
         if team:
             self.free_slots &= ~(1 << team.slot)

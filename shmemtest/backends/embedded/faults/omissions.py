@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Form, Team
+from shmemtest.backends.embedded.core import Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -12,7 +12,7 @@ from shmemtest.backends.embedded.library import Reference
 class BarrierDoesNotWait(Reference):
     """barrier_all completes the caller's puts, and waits for nobody."""
 
-    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Membership) -> Blocking[None]:
         yield from ()
         self.quiet(call)
 
@@ -21,7 +21,7 @@ class BarrierDoesNotWait(Reference):
 class TeamSyncDoesNothing(Reference):
     """A team's sync returns at once."""
 
-    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
         yield from ()
 
 
@@ -37,7 +37,7 @@ class QuietDoesNothing(Reference):
 class TeamWaitDoesNothing(Reference):
     """The team-wide wait on a stream returns at once."""
 
-    def team_wait(self, call: Form, team: Team) -> Blocking[None]:
+    def team_wait(self, call: Form, team: Membership) -> Blocking[None]:
         yield from ()
 
 
@@ -53,7 +53,9 @@ class EmptyPutMovesOne(Reference):
 class EmptyCollectReturns(Reference):
     """A member that gives nothing to a collect returns without taking part."""
 
-    def collect(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def collect(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         if count:
             yield from super().collect(call, team, dest, source, count)
 

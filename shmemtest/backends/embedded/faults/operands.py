@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Form, Team
+from shmemtest.backends.embedded.core import Form, Membership
 from shmemtest.backends.embedded.fabric import Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -84,7 +84,9 @@ class IputIgnoresSourceStride(Reference):
 class AlltoallvPacksBlocks(Reference):
     """Alltoallv ignores its displacements, and takes each block to follow the one before."""
 
-    def placed(self, call: Form, team: Team, base: int, counts: int, places: int) -> list[Region]:
+    def placed(
+        self, call: Form, team: Membership, base: int, counts: int, places: int
+    ) -> list[Region]:
         sizes = [block.size for block in super().placed(call, team, base, counts, places)]
         return [Region(base + sum(sizes[:rank]), size) for rank, size in enumerate(sizes)]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from shmemtest.backends.embedded.collectives import SYNC_SIZES, SYNC_VALUE
-from shmemtest.backends.embedded.core import Context, Form, Team
+from shmemtest.backends.embedded.core import Context, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -53,7 +53,7 @@ class FenceSkipsNonblocking(Reference):
 class BroadcastFlagBeforeData(Reference):
     """A broadcast's root tells the members that their data has come, before it has."""
 
-    def push(self, call: Form, team: Team, rank: int, dest: Region, source: Region) -> None:
+    def push(self, call: Form, team: Membership, rank: int, dest: Region, source: Region) -> None:
         if call.routine.family == "broadcast" and rank != team.rank:
             self.fabric.put(self.default.number, self.on(team.members[rank], dest), source, False)
         else:
@@ -77,7 +77,7 @@ class QuietSkipsSelf(Reference):
         to_self = call.ctx is self.default and pe == self.pe
         super().put(astray(call) if to_self else call, dest, source, count, pe)
 
-    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Membership) -> Blocking[None]:
         self.complete(ASTRAY)
         return super().barrier_all(call, team)
 
@@ -94,7 +94,7 @@ class QuietIgnoresContext(Reference):
 class BarrierSkipsQuiet(Reference):
     """barrier_all only synchronises, and completes nothing."""
 
-    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Membership) -> Blocking[None]:
         return self.sync_all(call, team)
 
 
@@ -102,7 +102,7 @@ class BarrierSkipsQuiet(Reference):
 class BarrierHangs(Reference):
     """The last PE never leaves barrier_all."""
 
-    def barrier_all(self, call: Form, team: Team) -> Blocking[None]:
+    def barrier_all(self, call: Form, team: Membership) -> Blocking[None]:
         yield from super().barrier_all(call, team)
         yield lambda: self.pe != self.pes - 1
 
@@ -149,11 +149,11 @@ class TeamsShareSyncState(Reference):
 
     syncs = 0
 
-    def team_sync(self, call: Form, team: Team) -> Blocking[None]:
+    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
         if not team.number:
             return super().team_sync(call, team)
         self.syncs += 1
-        return self.meet(Team(team.members, team.rank, 0, self.syncs - 1))
+        return self.meet(Membership(team.members, team.rank, 0, self.syncs - 1))
 
 
 @fault("F", "*_reduce")
@@ -161,7 +161,7 @@ class ReduceReturnsEarly(Reference):
     """A reduction returns while other members may still be reading the caller's source."""
 
     def fold(
-        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         if dest == source or dest.shape:
             yield from super().fold(call, team, dest, source, receivers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.embedded.core import Form, Team
+from shmemtest.backends.embedded.core import Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking, Update
 from shmemtest.backends.embedded.faults.catalogue import fault
 from shmemtest.backends.embedded.library import Reference
@@ -77,7 +77,9 @@ class UnalignedPutCrashes(Reference):
 class ReduceRoundsUp(Reference):
     """A reduction of over 64 elements rounds its count up to a multiple of the team's size."""
 
-    def reduce(self, call: Form, team: Team, dest: int, source: int, count: int) -> Blocking[None]:
+    def reduce(
+        self, call: Form, team: Membership, dest: int, source: int, count: int
+    ) -> Blocking[None]:
         extra = -count % len(team.members) if count > 64 else 0
         return super().reduce(call, team, dest, source, count + extra)
 
@@ -87,7 +89,7 @@ class RaggedChunkDropped(Reference):
     """A tile reduction through a staging tile skips a last chunk that does not fill it."""
 
     def tile_reduce(
-        self, call: Form, team: Team, dest: int, source: int, tile: int, root: int
+        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         regions, rows = self.tiles(call, dest, source, tile), self.staging_rows(tile)
         total, *rest = regions[0].shape
@@ -125,7 +127,7 @@ class CollectOffsetWraps(Reference):
     """Fcollect computes a member's offset in 16 bits."""
 
     def fcollect(
-        self, call: Form, team: Team, dest: int, source: int, count: int
+        self, call: Form, team: Membership, dest: int, source: int, count: int
     ) -> Blocking[None]:
         offset = team.rank * count * call.dtype.size
         return super().fcollect(call, team, dest - offset + offset % (1 << 16), source, count)
@@ -136,7 +138,7 @@ class InPlaceReduceOverwrites(Reference):
     """A reduction of 1 KiB or more stores its result while others still read the source."""
 
     def fold(
-        self, call: Form, team: Team, dest: Region, source: Region, receivers: Sequence[int]
+        self, call: Form, team: Membership, dest: Region, source: Region, receivers: Sequence[int]
     ) -> Blocking[None]:
         if dest.size < 1024:
             yield from super().fold(call, team, dest, source, receivers)
