@@ -131,7 +131,8 @@ class Driver:
             steps += item.steps
             fits = all(-(-a // GUARD) * GUARD <= b for a, b in zip(used, capacity, strict=True))
             alike = not item.case.timed and self._blame.has_hung(item) == hung
-            if not fits or steps > _BATCH_STEPS or not alike:
+            # A PE that ran ahead into a polling loop may stall its peers in their earlier case.
+            if not fits or steps > _BATCH_STEPS or not alike or item.polls:
                 break
             batch.append(queue.popleft())
         queue.extendleft(reversed(passed_over))

@@ -307,14 +307,9 @@ class Supervisor:
 
 
 def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:
-    """Cases that can share a start of the library: foundations first, timed ones last.
-
-    Those that poll come early: a PE that has run ahead into one may stall a peer's earlier case.
-    """
+    """Cases that can share a start of the library: foundations first, timed ones last."""
     groups: defaultdict[object, list[Prepared]] = defaultdict(list)
-    for item in sorted(
-        items, key=lambda i: (not i.case.tester.foundation, i.case.timed, not i.polls)
-    ):
+    for item in sorted(items, key=lambda i: (not i.case.tester.foundation, i.case.timed)):
         alone = item.startup.alone or sum(item.footprint) > _SHARED_BYTES
         groups[id(item) if alone else (item.case.pes, item.startup)].append(item)
     return list(groups.values())

@@ -142,6 +142,44 @@ def test_a_crash_is_laid_on_the_case_that_does_it_again(shimmed):
     assert list(statuses(run).values()) == ["pass", "crash", "pass"]
 
 
+GETS_THEN_POLLS = """
+from shmemtest.api import Tester
+
+class Gets(Tester):
+    name, subjects, levels = "gets", ("g",), ("host",)
+
+    def build(self, plan, case):
+        word = plan.buffer("word", "long", (), fill=7)
+        plan.expect(plan.group().on(0).g(word, 1), on=0, equals=7, rule="RMA-4")
+
+class Polls(Tester):
+    name, subjects, levels = "polls", ("test",), ("host",)
+
+    def build(self, plan, case):
+        flag, group = plan.buffer("flag", "long", (), fill=0), plan.group()
+        group.on(0).atomic_set(flag, 1, 1)
+        group.on(0).quiet()
+        with (waiter := group.on(1)).until():
+            waiter.leave_if(waiter.test(flag, "eq", 1), "ne", 0)
+        plan.expect(flag, on=1, equals=1, rule="WAIT-1")
+"""
+
+
+def test_a_pe_that_polls_in_the_next_case_stalls_nobody(shimmed, write):
+    """This library serves no get while its target is in a loop of tests."""
+    shim = """int shmem_long_test(long *flag, int cmp, long value) {
+        fclose(fopen("polling", "w"));
+        return REAL(shmem_long_test)(flag, cmp, value);
+    }
+    long shmem_long_g(const long *source, int pe) {
+        if (pe == 1 && !usleep(300000) && !access("polling", F_OK)) pause();
+        return REAL(shmem_long_g)(source, pe);
+    }"""
+    testers = write("two.py", GETS_THEN_POLLS)
+    run = shimmed(shim, testers, "--pes", 2)
+    assert list(statuses(run).values()) == ["pass", "pass"]
+
+
 def test_where_a_launcher_kills_every_worker_the_call_that_aborted_is_named(shimmed):
     shim = """void shmem_quiet(void) {
         if (shmem_my_pe() == 0) kill(getppid(), SIGKILL);
