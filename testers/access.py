@@ -18,7 +18,11 @@ class Pointer(OneSided):
     name = "ptr"
     levels = SCALAR_LEVELS
     concurrent = False
-    axes = Axes(peer=PEERS, remote=REMOTE_MEMORY, offset=(0, 3))
+    axes = Axes(
+        peer=PEERS,
+        remote=REMOTE_MEMORY,
+        offset=Axis((0, 3), meaning="elements by which the object is misaligned"),
+    )
     aliases = {"ShmemPtr": "thread"}
 
     def build(self, plan: Plan, case: Case) -> None:

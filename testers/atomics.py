@@ -9,7 +9,7 @@ import numpy as np
 from shmemtest.api import Array, Axes, Axis, Callers, Case, Plan, View, family_types
 
 from .common import PEERS, aiming_at, peer_of
-from .one_sided import CONTEXTS, OneSided, context_for, local_space, types_of
+from .one_sided import BOTH_MEMORIES, CONTEXTS, OneSided, context_for, local_space, types_of
 
 
 class Inputs(NamedTuple):
@@ -111,11 +111,18 @@ class Atomic(AtomicTester):
     axes = Axes(
         op=Axis(OPS, routine=True),
         dtype=types_of("atomic_fetch", "ulong", "uint", "int"),
-        nbi=Axis((False, True), routine=True, oldest=(False,)),
+        nbi=Axis(
+            (False, True),
+            routine=True,
+            oldest=(False,),
+            meaning="whether it is the non-blocking form",
+        ),
         ctx=CONTEXTS,
         peer=PEERS,
-        remote=Axis(("heap", "static"), hard=("heap", "static")),
-        words=Axis((_WORDS + 8,), low=1, high=_WORDS + 8),  # at most; fewer suit a reproducer
+        remote=BOTH_MEMORIES,
+        words=Axis(
+            (_WORDS + 8,), low=1, high=_WORDS + 8, meaning="at most so many words are tried"
+        ),  # at most; fewer suit a reproducer
     )
     aliases = {
         **{

@@ -12,10 +12,24 @@ _LISTED_BYTES = 20 << 20
 _AXES = Axes(
     rounds=Axis((6, 48), quick=(6,), full=(2000,), low=1, high=100_000),
     # What the members do before each meeting: put to every member, or store for them to get.
-    carry=Axis(("put", "put_nbi", "store"), hard=("put", "store")),
-    payload=Axis((8, 4099, 1048579), low=1, high=1 << 24, quick=(8, 4099)),
-    memory=("heap", "static"),
-    late=Axis(("each", "nobody", "each_computing", "each_polling"), quick=("each", "nobody")),
+    carry=Axis(
+        ("put", "put_nbi", "store"),
+        hard=("put", "store"),
+        meaning="what members do before each meeting: put, or store for others to get",
+    ),
+    payload=Axis(
+        (8, 4099, 1048579),
+        low=1,
+        high=1 << 24,
+        quick=(8, 4099),
+        meaning="bytes that each member carries in a round",
+    ),
+    memory=Axis(("heap", "static"), meaning="where the carried data lies"),
+    late=Axis(
+        ("each", "nobody", "each_computing", "each_polling"),
+        quick=("each", "nobody"),
+        meaning="who comes late: each member in turn, or nobody",
+    ),
 )
 _TEAM_AXES = Axes(**_AXES, team=TEAMS)
 

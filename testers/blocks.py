@@ -14,10 +14,19 @@ class BlockStrided(OneSided):
     remote_side: str
     axes = Axes(
         dtype=types_of("ibput", "int", "double", "char"),
-        count=Axis((3, 0, 1, 2, 17, 65), hard=(17, 3), quick=(3, 0)),
-        block=Axis((5, 1, 16, 257, 4099), hard=(5, 257), quick=(5, 1), low=1),
-        source_gap=Axis((2, 0, 1, 64), hard=(2, 0), quick=(2, 0)),
-        dest_gap=Axis((3, 0, 1, 65), hard=(3, 1), quick=(3, 0)),
+        count=Axis((3, 0, 1, 2, 17, 65), hard=(17, 3), quick=(3, 0), meaning="how many blocks"),
+        block=Axis(
+            (5, 1, 16, 257, 4099), hard=(5, 257), quick=(5, 1), low=1, meaning="elements in a block"
+        ),
+        source_gap=Axis(
+            (2, 0, 1, 64), hard=(2, 0), quick=(2, 0), meaning="elements between the source's blocks"
+        ),
+        dest_gap=Axis(
+            (3, 0, 1, 65),
+            hard=(3, 1),
+            quick=(3, 0),
+            meaning="elements between the destination's blocks",
+        ),
         **PLACEMENT,
     )
 

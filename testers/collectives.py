@@ -17,8 +17,10 @@ from shmemtest.api import (
 )
 
 from .common import (
+    DEST_OFFSETS,
     EDGES,
     LATE,
+    SOURCE_OFFSETS,
     TEAMS,
     MemberTester,
     arrive,
@@ -36,9 +38,9 @@ _MOST_ELEMENTS = (1 << 31) - 1  # what a count of type int can say
 
 AXES = Axes(
     team=replace(TEAMS, hard=("world",)),
-    source_offset=Axis((0, 1, 3), hard=(1, 0), high=4096),
-    dest_offset=Axis((0, 1, 3), hard=(0, 3), high=4096),
-    memory=Axis(tuple(_SPACES)),
+    source_offset=SOURCE_OFFSETS,
+    dest_offset=replace(DEST_OFFSETS, hard=(0, 3)),
+    memory=Axis(tuple(_SPACES), meaning="where the buffers lie; mixed has a static source"),
     late=LATE,
 )
 DATA_AXES = AXES | Axes(
@@ -171,6 +173,7 @@ class Collect(UnequalCollective):
         shares=Axis(
             ("equal", "rising", "falling", "first_empty", "last_empty"),
             hard=("rising", "falling", "equal", "first_empty"),
+            meaning="how the lengths differ between members",
         ),
     )
 
@@ -212,8 +215,20 @@ class Alltoalls(DataCollective):
     axes = Axes(
         **DATA_AXES
         | Axes(count=Axis((1, 0, 2, 3, 16, 17, 65, 257), hard=(33, 259, 0, 1), quick=(0, 17))),
-        source_stride=Axis((1, 2, 5), hard=(2, 1, 1, 5), low=1, high=4096),
-        dest_stride=Axis((1, 2, 3), hard=(3, 2, 1, 1), low=1, high=4096),
+        source_stride=Axis(
+            (1, 2, 5),
+            hard=(2, 1, 1, 5),
+            low=1,
+            high=4096,
+            meaning="the source's stride, in elements",
+        ),
+        dest_stride=Axis(
+            (1, 2, 3),
+            hard=(3, 2, 1, 1),
+            low=1,
+            high=4096,
+            meaning="the destination's stride, in elements",
+        ),
     )
 
     def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
@@ -228,8 +243,16 @@ class Alltoallv(UnequalCollective):
     forms = ("team",)
     axes = Axes(
         **DATA_AXES,
-        shares=Axis(("equal", "uneven", "sparse"), hard=("uneven", "equal", "equal", "sparse")),
-        blocks=Axis(("packed", "apart", "reversed"), hard=("apart", "packed", "apart", "reversed")),
+        shares=Axis(
+            ("equal", "uneven", "sparse"),
+            hard=("uneven", "equal", "equal", "sparse"),
+            meaning="how the lengths differ between pairs",
+        ),
+        blocks=Axis(
+            ("packed", "apart", "reversed"),
+            hard=("apart", "packed", "apart", "reversed"),
+            meaning="how the blocks lie in a buffer",
+        ),
     )
     aliases = {"TeamAllToAllv": "wg"}
 
@@ -262,7 +285,14 @@ class Reduce(Collective):
 
     name = "reduce"
     subjects = tuple(f"{form}{op}_reduce" for form in ("", "set_") for op in REDUCE_OPS)
-    axes = Axes(**REDUCE_AXES, in_place=Axis((False, True), hard=(False, True, False)))
+    axes = Axes(
+        **REDUCE_AXES,
+        in_place=Axis(
+            (False, True),
+            hard=(False, True, False),
+            meaning="whether the source is the destination",
+        ),
+    )
     aliases = {"allreduce": "", "TeamReduction": "wg", "ReduceOnStream": "stream"}
 
     def plain_family(self, case: Case) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, Tester, View
 
@@ -9,18 +10,28 @@ from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, Tester, 
 # page and message. The largest is odd and past 1 MiB for any type.
 EDGES = (1, 0, 2, 3, 15, 16, 17, 31, 33, 63, 64, 65, 255, 257, 1023, 1025, 4097, 65537, 1048579)
 COUNTS = Axis(EDGES, hard=(33, 4099, 0))
-OFFSETS = Axis((0, 1, 3), hard=(1, 0), high=4096)
+SOURCE_OFFSETS = Axis(
+    (0, 1, 3), hard=(1, 0), high=4096, meaning="elements by which the source is misaligned"
+)
+DEST_OFFSETS = Axis(
+    (0, 1, 3), hard=(0, 1), high=4096, meaning="elements by which the destination is misaligned"
+)
 TEAMS = Axis(TEAM_SHAPES, hard=("world", "tail"), quick=("world", "tail", "even"))
 ROOTS = Axis(range, hard=(1,), high=255)
 # A late member sleeps, unless it computes, or polls inside the library and so drives its progress.
 LATE = Axis(
     ("nobody", "first", "last", "first_computing", "last_polling", "first_polling"),
     quick=("nobody", "first", "last_polling"),
+    meaning="which member comes late: asleep, computing or polling",
 )
+_VIA = Axis((), routine=True, meaning="whether the call takes a team, an active set or a context")
 _POLLS = 4
 MANY_PES = (5, 6, 7, 8)
-SWITCH = Axis((False, True))
-PEERS = Axis(("next", "self", "previous"))
+PEERS = Axis(("next", "self", "previous"), meaning="the PE that each PE aims at")
+
+
+def switch(meaning: str) -> Axis:
+    return Axis((False, True), meaning=meaning)
 
 
 def only_pes(*counts: int) -> Axis:
@@ -110,9 +121,11 @@ class MemberTester(Tester):
             if forms := tuple(form for form in self.forms if form in ("team", other)):
                 # Few libraries take a context, so such cases must not be the only ones of a pair.
                 oldest = ("set",) * ("set" in forms)
-                axes["via"] = Axis(forms, routine=True, carriers=int(other == "ctx"), oldest=oldest)
+                axes["via"] = replace(
+                    _VIA, values=forms, carriers=int(other == "ctx"), oldest=oldest
+                )
             if level != "host" and "memory" in axes:
-                axes["memory"] = Axis(("heap",))
+                axes["memory"] = replace(axes["memory"], values=("heap",), hard=())
         return self._axes_by_level[level]
 
     def objection(self, case: Case) -> str | None:

@@ -31,7 +31,7 @@ from .atomics import (
     call_atomic,
     effect_of,
 )
-from .common import SWITCH, only_pes
+from .common import only_pes, switch
 from .one_sided import (
     BOTH_MEMORIES,
     CONTEXTS,
@@ -64,7 +64,7 @@ class AtomicContention(Race, AtomicTester):
     subjects = ("atomic_*",)
     axes = Axes(
         op=Axis(_UPDATES, routine=True, full=("fetch",)),
-        nbi=Axis((False, True), routine=True),
+        nbi=Axis((False, True), routine=True, meaning="whether it is the non-blocking form"),
         dtype=Axis(
             _LEADING_TYPES,
             full=tuple(name for name in EXTENDED_ATOMIC_TYPES if name not in _LEADING_TYPES),
@@ -73,7 +73,7 @@ class AtomicContention(Race, AtomicTester):
         ),
         ctx=CONTEXTS,
         remote=BOTH_MEMORIES,
-        watched=SWITCH,
+        watched=switch("whether PE 0 also waits on the word"),
         rounds=rounds_axis(8, 500),
     )
     aliases = {
@@ -191,7 +191,7 @@ class Lock(Race):
     min_pes = 1
     axes = Axes(
         call=Axis(("set_lock", "test_lock"), routine=True),
-        completed_by=("clear_lock", "quiet"),
+        completed_by=Axis(("clear_lock", "quiet"), meaning="what completes the holder's put"),
         remote=BOTH_MEMORIES,
         rounds=rounds_axis(4, 300),
     )
@@ -250,7 +250,13 @@ class SeveralLocks(Tester):
     subjects = Lock.subjects
     levels = ("host",)
     min_pes = 2
-    axes = Axes(released=("middle_first", "oldest_first", "newest_first"), pes=only_pes(2))
+    axes = Axes(
+        released=Axis(
+            ("middle_first", "oldest_first", "newest_first"),
+            meaning="the order in which the locks are released",
+        ),
+        pes=only_pes(2),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         group, locks = plan.group(), [new_lock(plan, "heap") for _ in range(3)]
@@ -278,7 +284,10 @@ class LockOrder(Tester):
     subjects = ("set_lock", "clear_lock")
     levels = ("host",)
     min_pes = 3
-    axes = Axes(arrival=("rising", "falling"), pes=only_pes(3, 4))
+    axes = Axes(
+        arrival=Axis(("rising", "falling"), meaning="the order of PE numbers in which they come"),
+        pes=only_pes(3, 4),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         lock, counter = new_lock(plan, "heap"), plan.buffer("counter", "long", (), fill=0)
@@ -310,7 +319,10 @@ class TestLock(Tester):
 
     name = "test_lock"
     levels = ("host",)
-    axes = Axes(taken_by=("set_lock", "test_lock"), remote=BOTH_MEMORIES)
+    axes = Axes(
+        taken_by=Axis(("set_lock", "test_lock"), meaning="the call by which the holder took it"),
+        remote=BOTH_MEMORIES,
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         lock, everyone = new_lock(plan, case.remote), plan.group().everyone

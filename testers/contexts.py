@@ -19,7 +19,11 @@ from .common import only_pes
 from .pools import expect_no_leak, expect_recovery
 from .teams import check_numbering, split
 
-OPTIONS = Axis(("none", "private", "serialized", "nostore"), routine=True)
+OPTIONS = Axis(
+    ("none", "private", "serialized", "nostore"),
+    routine=True,
+    meaning="the option that a context is created with",
+)
 _MOST_TRIED = 1024
 
 
@@ -34,7 +38,7 @@ class Context(ContextTester):
     name = "context"
     axes = Axes(
         options=OPTIONS,
-        contexts=Axis((1, 3), low=1, high=1024),
+        contexts=Axis((1, 3), low=1, high=1024, meaning="contexts that are alive at once"),
         call=("put_nbi", "put", "get_nbi"),
         count=(17, 65537),
         pes=only_pes(2, 1, 3),
@@ -74,8 +78,8 @@ class TeamContext(ContextTester):
     axes = Axes(
         call=Axis(("put", "put_nbi", "get", "get_nbi", "p", "g", "atomic_swap"), routine=True),
         team=Axis(TEAM_SHAPES, hard=("tail", "tail")),
-        parent=("world", "tail"),
-        options=OPTIONS.listed(0),
+        parent=Axis(("world", "tail"), meaning="the team that the context's team is split from"),
+        options=Axis(OPTIONS.listed(0), meaning=OPTIONS.meaning),
     )
     aliases = {
         **{f"TeamCtx{c}": f"thread/call={c}" for c in ("put", "put_nbi", "get", "get_nbi")},
@@ -162,7 +166,13 @@ class ContextTeam(ContextTester):
     name = "context_team"
     subjects = ("ctx_get_team",)
     levels = ("host",)
-    axes = Axes(context=("default", "created", *TEAM_SHAPES[:3]), pes=only_pes(2, 3))
+    axes = Axes(
+        context=Axis(
+            ("default", "created", *TEAM_SHAPES[:3]),
+            meaning="the context: of no team, or of a team of this shape",
+        ),
+        pes=only_pes(2, 3),
+    )
 
     def objection(self, case: Case) -> str | None:
         return "team tail needs 2 PEs" if case.context == "tail" and case.pes < 2 else None
@@ -232,7 +242,7 @@ class ContextReuse(ContextTester):
 
     name = "context_reuse"
     axes = Axes(
-        options=("none", "private"),
+        options=Axis(("none", "private"), meaning=OPTIONS.meaning),
         rounds=Axis((100,), full=(2000,), low=4, high=100_000),
         pes=only_pes(2),
     )

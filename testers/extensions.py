@@ -27,7 +27,7 @@ _WARPGROUP = Axis((128,), low=128, high=128)
 """A workgroup that is exactly one warpgroup."""
 _GROUP_MESSAGES = Axes(
     call=Axis(("put_nbi", "put", "put_signal_nbi"), routine=True, quick=("put_nbi",)),
-    ctx=Axis(("default",)),
+    ctx=Axis(("default",), meaning="the context of the calls"),
 )
 
 
@@ -92,7 +92,12 @@ class LentMemory(Tester):
         call=Axis(("put", "put_nbi", "get", "get_nbi"), routine=True),
         # A copy engine takes multiples of 16 bytes, in chunks that fit the memory.
         count=Axis((4096, 16, 0, 17, 32768, 65552, 1048592), hard=(65552, 16), quick=(65552,)),
-        offset=Axis((0, 16, 3), hard=(0, 16), high=4096),
+        offset=Axis(
+            (0, 16, 3),
+            hard=(0, 16),
+            high=4096,
+            meaning="bytes by which both buffers are misaligned",
+        ),
         pes=only_pes(2, 1),
     )
 
@@ -138,7 +143,9 @@ class WarpgroupTile(Tester):
         call=Axis(("put", "get"), routine=True),
         dtype=Axis(("float", "half", "bfloat16"), routine=True, quick=("float",)),
         tile=Axis(((8, 8), (1, 2), (3, 6), (67, 16), (5, 258)), quick=((3, 6),)),
-        start=Axis(((0, 0), (1, 2)), high=4096),
+        start=Axis(
+            ((0, 0), (1, 2)), high=4096, meaning="the tile's first coordinate in its tensor"
+        ),
         threads=_WARPGROUP,
         pes=only_pes(2, 3),
     )
@@ -196,7 +203,12 @@ class TeamInit(Tester):
     subjects = ("team_get_uniqueid", "team_init")
     levels = ("host",)
     axes = Axes(
-        members=("copy", "reversed", "tail", "even", "last"), late=LATE, pes=only_pes(2, 3, 4)
+        members=Axis(
+            ("copy", "reversed", "tail", "even", "last"),
+            meaning="which PEs join, and in which order",
+        ),
+        late=LATE,
+        pes=only_pes(2, 3, 4),
     )
 
     def objection(self, case: Case) -> str | None:

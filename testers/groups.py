@@ -4,6 +4,7 @@ These kernels run free, so that no sync of ours can stand in for one that the li
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from shmemtest.api import (
@@ -33,8 +34,14 @@ from .moments import (
 
 _LATE = ("others", "first")  # which waves of a workgroup, or threads of a wave, are late on entry
 _AXES = Axes(
-    moment=Axis(("entry", "exit"), routine=True),
-    late=Axis(_LATE, hard=("others", "others", "first")),
+    moment=Axis(
+        ("entry", "exit"), routine=True, meaning="the promise under test: on entry or on exit"
+    ),
+    late=Axis(
+        _LATE,
+        hard=("others", "others", "first"),
+        meaning="which waves of a workgroup, or threads of a wave, are late on entry",
+    ),
     threads=Axis((256, 1024), hard=(256, 256, 1024), quick=(256,), low=128, high=1024),
     pes=only_pes(2, 3),
 )
@@ -88,7 +95,15 @@ class GroupSignal(Moving):
     subjects = ("put_signal", "put_signal_nbi")
     axes = Axes(
         call=Axis(subjects, routine=True),
-        **_AXES | Axes(moment=Axis(_SIGNAL_MOMENTS, routine=True), pes=only_pes(2)),
+        **_AXES
+        | Axes(
+            moment=Axis(
+                _SIGNAL_MOMENTS,
+                routine=True,
+                meaning="the promise under test: of the data or the signal, on entry or exit",
+            ),
+            pes=only_pes(2),
+        ),
         count=_COUNTS,
         rounds=Axis((12,), quick=(2,), full=(64,), low=1, high=1000),
     )
@@ -160,8 +175,12 @@ class GroupCollective(Moving):
     subjects = ("broadcast", "fcollect", "alltoall", "sum_reduce", "sum_reducescatter")
     axes = Axes(
         call=Axis(subjects, routine=True),
-        moment=Axis(("entry", "exit", "again"), routine=True),
-        late=Axis(_LATE, hard=("others", "others", "first", "others", "first")),
+        moment=Axis(
+            ("entry", "exit", "again"),
+            routine=True,
+            meaning="the promise under test: on entry, on exit, or in a row",
+        ),
+        late=replace(_AXES["late"], hard=("others", "others", "first", "others", "first")),
         threads=_AXES["threads"],
         pes=Axis((2, 3, 4), hard=(4, 2, 3, 3, 2), quick=(2,), low=1, high=256),
         count=Axis((64, 510, 1027, 16411), hard=(64, 16411, 1027, 510, 1027), quick=(1027,), low=1),
@@ -250,7 +269,14 @@ class GroupMeeting(GroupTester):
         call=Axis(subjects, routine=True),
         **_AXES,
         # Stores that lie apart queue up, so that a flag with no fence before it can overtake them.
-        stride=Axis((2, 16), hard=(2, 16, 2), quick=(2,), low=2, high=64),
+        stride=Axis(
+            (2, 16),
+            hard=(2, 16, 2),
+            quick=(2,),
+            low=2,
+            high=64,
+            meaning="elements between the threads' stores",
+        ),
         rounds=Axis((16,), quick=(2,), full=(200,), low=1, high=1000),
     )
 

@@ -46,7 +46,7 @@ _NOT_INTEGERS = {
     **dict.fromkeys(("ctx_default", "ctx_invalid"), "shmem_ctx_t "),
     **dict.fromkeys(("team_world", "team_shared", "team_invalid"), "shmem_team_t "),
 }
-_LANGUAGES = Axis(("c", "cxx"), routine=True)
+_LANGUAGES = Axis(("c", "cxx"), routine=True, meaning="the language that is compiled")
 _TYPES = (name or "none" for family in families() for name in family_types(family))
 
 
@@ -67,7 +67,7 @@ class Header(HeaderTester):
     """Each required header is there, stands alone, and is strict C11 and C++11."""
 
     name = "header"
-    axes = Axes(file=Axis(tuple(_FILES), routine=True), language=_LANGUAGES)
+    axes = Axes(file=Axis(tuple(_FILES), routine=True, meaning="the header"), language=_LANGUAGES)
 
     def listed(self, case: Case) -> bool:
         # C++ is slow to compile, and the other headers only pass these on.
@@ -84,8 +84,8 @@ class Constant(HeaderTester):
 
     name = "constant"
     axes = Axes(
-        constant=Axis(tuple(_CONSTANTS), routine=True),
-        underscore=Axis((False, True), routine=True),
+        constant=Axis(tuple(_CONSTANTS), routine=True, meaning="the constant, without its SHMEM_"),
+        underscore=Axis((False, True), routine=True, meaning="whether it is the old name"),
         language=_LANGUAGES,
     )
 

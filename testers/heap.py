@@ -15,7 +15,7 @@ from shmemtest.api import (
     View,
 )
 
-from .common import SWITCH, only_pes
+from .common import only_pes, switch
 from .pools import expect_no_leak
 
 _ANY_TYPE = 16  # the alignment of long double
@@ -78,8 +78,17 @@ class Malloc(HeapTester):
     subjects = _ALLOCATORS
     axes = Axes(
         call=Axis(_CALLS, routine=True),
-        count=Axis((8, 1, 17, 4095, 65537, 1048579), hard=(24, 4099), low=1, quick=(17,)),
-        hint=("none", "atomics_remote", "signal_remote"),
+        count=Axis(
+            (8, 1, 17, 4095, 65537, 1048579),
+            hard=(24, 4099),
+            low=1,
+            quick=(17,),
+            meaning="bytes in the block",
+        ),
+        hint=Axis(
+            ("none", "atomics_remote", "signal_remote"),
+            meaning="the hint that malloc_with_hints is given",
+        ),
     )
 
     def plain_family(self, case: Case) -> str:
@@ -115,7 +124,11 @@ class MallocAligned(HeapTester):
     name = "malloc_aligned"
     subjects = _ALLOCATORS
     axes = Axes(
-        call=_CALLS, alignment=Axis((64, 8, 4096, _MIB), low=8, high=1 << 30), pes=only_pes(2)
+        call=_CALLS,
+        alignment=Axis(
+            (64, 8, 4096, _MIB), low=8, high=1 << 30, meaning="what align is asked for, in bytes"
+        ),
+        pes=only_pes(2),
     )
 
     def objection(self, case: Case) -> str | None:
@@ -167,7 +180,7 @@ class Free(HeapTester):
     """Free begins with a barrier, and leaves the blocks around its own as they were."""
 
     name = "free"
-    axes = Axes(count=Axis((17, 4099), low=1))
+    axes = Axes(count=Axis((17, 4099), low=1, meaning="bytes in a block"))
 
     def plain_family(self, case: Case) -> str:
         return self.name
@@ -194,9 +207,9 @@ class Realloc(HeapTester):
 
     name = "realloc"
     axes = Axes(
-        count=Axis((4099, 1, 64, 1048579), low=1),
-        new_count=(65537, 0, 1, 63, 4099),
-        hemmed_in=SWITCH,
+        count=Axis((4099, 1, 64, 1048579), low=1, meaning="bytes in the block before"),
+        new_count=Axis((65537, 0, 1, 63, 4099), meaning="bytes in the block afterwards"),
+        hemmed_in=switch("whether another block is allocated after it"),
         pes=only_pes(2, 3),
     )
 
@@ -236,7 +249,11 @@ class MallocNothing(HeapTester):
 
     name = "malloc_nothing"
     subjects = ("malloc*", "calloc", "align", "free")
-    axes = Axes(call=(*_CALLS[:4], "calloc_size", "free"), in_turn=SWITCH, pes=only_pes(2))
+    axes = Axes(
+        call=(*_CALLS[:4], "calloc_size", "free"),
+        in_turn=switch("whether a PE calls only once the one before has returned"),
+        pes=only_pes(2),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("MEM-3")
@@ -267,7 +284,11 @@ class MallocTooMuch(HeapTester):
     subjects = _ALLOCATORS
     # The last two wrap round to small sizes in careless arithmetic.
     _SIZES = {"exabyte": 1 << 60, "size_max": (1 << 64) - 1, "product": (1 << 61) + 1}
-    axes = Axes(call=_CALLS, ask=_SIZES, pes=only_pes(2))
+    axes = Axes(
+        call=_CALLS,
+        ask=Axis(tuple(_SIZES), meaning="the size: 2^60, SIZE_MAX, or a product that overflows"),
+        pes=only_pes(2),
+    )
 
     def objection(self, case: Case) -> str | None:
         if case.ask == "product" and case.call != "calloc":
@@ -330,7 +351,12 @@ class HeapSize(HeapTester):
     # All are 768 MiB: more than libraries give by default. The memory is never touched.
     _SETTINGS = {"bytes": "805306368", "suffix": "768m", "fraction": "0.75G"}
     _BLOCKS, _BLOCK_BYTES = 48, 16 * _MIB
-    axes = Axes(written_as=Axis(tuple(_SETTINGS), quick=("bytes",)), pes=only_pes(2))
+    axes = Axes(
+        written_as=Axis(
+            tuple(_SETTINGS), quick=("bytes",), meaning="how the heap-size variable is written"
+        ),
+        pes=only_pes(2),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         if case.written_as != "bytes" and plan.contract.version < "1.5":

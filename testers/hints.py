@@ -14,7 +14,11 @@ class PeQuiet(Tester):
     axes = Axes(
         call=("put_nbi", "put", "get_nbi", "atomic_set"),
         ctx=CONTEXTS,
-        listed=Axis(("last", "all", "self", "none"), hard=("last", "all")),
+        listed=Axis(
+            ("last", "all", "self", "none"),
+            hard=("last", "all"),
+            meaning="the PEs that pe_quiet is given",
+        ),
         count=Axis((513, 1, 65537), quick=(513,), low=1),
         remote=REMOTE_MEMORY,
     )
@@ -72,10 +76,18 @@ class Session(Tester):
     levels = ("host",)
     axes = Axes(
         ctx=CONTEXTS,
-        option=Axis(("batch", "none")),
-        total_ops=("exact", "unset", "too_few", "too_many"),
-        calls=("paired", "started_twice", "stopped_twice", "also_invalid"),
-        updates=Axis((17, 1, 300), quick=(17,), low=1, high=1_000_000),
+        option=Axis(("batch", "none"), meaning="the session's option"),
+        total_ops=Axis(
+            ("exact", "unset", "too_few", "too_many"),
+            meaning="how the hint compares with the operations made",
+        ),
+        calls=Axis(
+            ("paired", "started_twice", "stopped_twice", "also_invalid"),
+            meaning="how the starts and stops are paired",
+        ),
+        updates=Axis(
+            (17, 1, 300), quick=(17,), low=1, high=1_000_000, meaning="updates in the session"
+        ),
         pes=only_pes(2, 1, 3),
     )
 

@@ -64,9 +64,13 @@ class GlobalExit(Tester):
     name = "global_exit"
     levels = ("host",)
     axes = Axes(
-        caller=Axis(("last", "first", "all"), quick=("last",)),
+        caller=Axis(("last", "first", "all"), quick=("last",), meaning="which PEs call it"),
         # Zero is the status that a launcher does not take for a reason to end the others.
-        status=Axis(("own", "zero"), quick=("own",)),
+        status=Axis(
+            ("own", "zero"),
+            quick=("own",),
+            meaning="what they exit with: a status of their own, or zero",
+        ),
         pes=only_pes(2, 3),
     )
 
@@ -117,7 +121,10 @@ class Query(Tester):
     subjects = ("info_*", "query_thread", "*_accessible")
     levels = ("host",)
     axes = Axes(
-        about=("version", "name", "thread_level", "pe", "heap", "static", "private"),
+        about=Axis(
+            ("version", "name", "thread_level", "pe", "heap", "static", "private"),
+            meaning="what is asked; for a kind of memory, whether it is accessible",
+        ),
         pes=only_pes(2, 3),
     )
     aliases = {"library_info": "host"}

@@ -183,9 +183,16 @@ class Litmus(OneSided):
     levels = SCALAR_LEVELS
     in_quick = False
     axes = Axes(
-        shape=Axis(tuple(SHAPES), routine=True, carriers=1),
-        write=("set", "add"),  # libraries that wait for a set often send an add and go on
-        stress=("none", "traffic"),
+        shape=Axis(
+            tuple(SHAPES), routine=True, carriers=1, meaning="the pattern of writes and reads"
+        ),
+        write=Axis(
+            ("set", "add"), meaning="the atomic that writes a word"
+        ),  # libraries that wait for a set often send an add and go on
+        stress=Axis(
+            ("none", "traffic"),
+            meaning="whether a round's first update queues behind other traffic",
+        ),
         remote=REMOTE_MEMORY,  # of all words but the flags
         rounds=Axis((256,), full=(16384,), low=1, high=1_000_000),
         pes=Axis((2, 3, 4), low=1, high=256),

@@ -8,10 +8,12 @@ from shmemtest.api import Axis, Callers, Case, Plan, Tester, View, family_types
 
 from .common import context_if, led_by, objection_to_context
 
-CONTEXTS = Axis(("default", "created"), routine=True)
-REMOTE_MEMORY = Axis(("heap", "static"))
-LOCAL_MEMORY = Axis(("heap", "private", "static"))
-BOTH_MEMORIES = Axis(("heap", "static"), hard=("heap", "static"))
+CONTEXTS = Axis(("default", "created"), routine=True, meaning="the context of the calls")
+REMOTE_MEMORY = Axis(("heap", "static"), meaning="where the remote object lies")
+LOCAL_MEMORY = Axis(("heap", "private", "static"), meaning="where the caller's buffer lies")
+BOTH_MEMORIES = Axis(
+    ("heap", "static"), hard=("heap", "static"), meaning="where the symmetric object lies"
+)
 """For routines that libraries serve on a separate path for static variables."""
 SCALAR_LEVELS = ("host", "thread")
 _RACED_BYTES = 4 << 20
@@ -56,7 +58,7 @@ def _on_a_device(name: str, axis: Axis) -> Axis:
         return replace(axis, carriers=1)
     if name in ("local", "remote"):
         spaces = tuple(space for space in axis.listed(0) if space != "static")
-        return Axis(spaces, full=("static",))
+        return Axis(spaces, full=("static",), meaning=axis.meaning)
     return axis
 
 

@@ -1,6 +1,7 @@
 """Fence and quiet, each raced in rounds against a reader. Every round has a row of its own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from shmemtest.api import (
@@ -16,7 +17,7 @@ from shmemtest.api import (
     family_types,
 )
 
-from .common import SWITCH, only_pes
+from .common import only_pes, switch
 from .one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
 
 _UNQUIETED_US = 300
@@ -29,7 +30,7 @@ MESSAGES = Axes(
     ),
     dtype=Axis(("long",), full=tuple(name for name in family_types("put") if name != "long")),
     count=Axis((1, 9, 513, 8193), hard=(513, 8193), quick=(1, 513), low=1),
-    chunks=Axis((1, 4), low=1, high=64),
+    chunks=Axis((1, 4), low=1, high=64, meaning="calls that write a round's data"),
     remote=REMOTE_MEMORY,
 )
 
@@ -100,7 +101,12 @@ class Fence(Ordering):
 
     name = "fence"
     levels: tuple[str, ...] = ("host", *DEVICE_LEVELS)
-    axes = Axes(**MESSAGES, ctx=CONTEXTS, overwrite=SWITCH, rounds=rounds_axis(16, 200))
+    axes = Axes(
+        **MESSAGES,
+        ctx=CONTEXTS,
+        overwrite=switch("whether the last element is sent again, behind another fence"),
+        rounds=rounds_axis(16, 200),
+    )
     aliases = {
         f"{prefix}{name}": part
         for prefix in ("FenceOrder", "fence_")
@@ -191,7 +197,11 @@ class Completion(Ordering):
         raise NotImplementedError
 
 
-READERS = Axis(("target", "third", "writer", "self"), hard=("target", "third"))
+READERS = Axis(
+    ("target", "third", "writer", "self"),
+    hard=("target", "third"),
+    meaning="who looks: the target, a third PE, the writer; or self, if PE 0 is all of them",
+)
 
 
 class Quiet(Completion):
@@ -224,7 +234,10 @@ class DestroyCompletes(Completion):
     levels = ("host", "wg")
     axes = Axes(
         **MESSAGES
-        | {"call": Axis(("put_nbi", "put", "atomic_set")), "chunks": Axis((1,), low=1, high=64)},
+        | {
+            "call": Axis(("put_nbi", "put", "atomic_set")),
+            "chunks": replace(MESSAGES["chunks"], values=(1,)),
+        },
         reader=READERS,
         rounds=Axis((3,), full=(200,), low=1, high=1_000_000),
     )

@@ -40,7 +40,9 @@ class Initialized(Tester):
 
     name = "query_initialized"
     levels = ("host",)
-    axes = Axes(moment=("running", "threads", "ended"), pes=only_pes(2))
+    axes = Axes(
+        moment=Axis(("running", "threads", "ended"), meaning="when it is asked"), pes=only_pes(2)
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         for group in plan.host_threads(3) if case.moment == "threads" else plan.groups():
@@ -56,7 +58,11 @@ class NestedInit(Tester):
     name = "nested_init"
     subjects = ("init*_again", "inner_finalize")
     levels = ("host",)
-    axes = Axes(call=_STARTS, depth=Axis((1, 3), hard=(3,), low=1, high=100), pes=only_pes(2, 3))
+    axes = Axes(
+        call=_STARTS,
+        depth=Axis((1, 3), hard=(3,), low=1, high=100, meaning="how many inner starts there are"),
+        pes=only_pes(2, 3),
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.own_launch()

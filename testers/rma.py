@@ -4,14 +4,14 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
 
-from .common import EDGES, OFFSETS, PEERS, aiming_at, only_pes, peer_of
+from .common import DEST_OFFSETS, EDGES, PEERS, SOURCE_OFFSETS, aiming_at, only_pes, peer_of
 from .one_sided import CONTEXTS, LOCAL_MEMORY, REMOTE_MEMORY, OneSided, context_for, types_of
 
 PAST_2_AND_4_GIB = ((2 << 30) + 1, (4 << 30) + 1)
 PLACEMENT = Axes(
     ctx=CONTEXTS,
-    source_offset=OFFSETS,
-    dest_offset=Axis((0, 1, 3), hard=(0, 1), high=4096),
+    source_offset=SOURCE_OFFSETS,
+    dest_offset=DEST_OFFSETS,
     peer=PEERS,
     local=LOCAL_MEMORY,
     remote=REMOTE_MEMORY,
@@ -33,8 +33,22 @@ def strided_axes(verb: str) -> Axes:
     return Axes(
         dtype=types_of(verb, "int", "double", "char"),
         count=Axis((3, 0, 1, 2, 17, 65, 257), hard=(17, 65), quick=(3, 65)),
-        source_stride=Axis((2, 1, 3, 64), hard=(2, 1), quick=(2, 1), full=(far,), low=1),
-        dest_stride=Axis((3, 1, 2, 65), hard=(3, 2), quick=(3, 2), full=(far,), low=1),
+        source_stride=Axis(
+            (2, 1, 3, 64),
+            hard=(2, 1),
+            quick=(2, 1),
+            full=(far,),
+            low=1,
+            meaning="the source's stride, in elements",
+        ),
+        dest_stride=Axis(
+            (3, 1, 2, 65),
+            hard=(3, 2),
+            quick=(3, 2),
+            full=(far,),
+            low=1,
+            meaning="the destination's stride, in elements",
+        ),
         **PLACEMENT,
     )
 

@@ -38,7 +38,9 @@ class Scan(Collective):
             quick=("int", "double"),
         ),
         count=Axis(EDGES, hard=(4099, 33), quick=(0, 17, 4097)),
-        in_place=Axis((False, True), hard=(False, True)),
+        in_place=Axis(
+            (False, True), hard=(False, True), meaning="whether the source is the destination"
+        ),
         pes=Axis((2, 1, 3, 4), hard=(3,), quick=(2, 3), low=1, high=256),  # exscan adds from 3
     )
 

@@ -1,5 +1,6 @@
 """Collectives among other things: in a row, on several teams at once, and entered late."""
 
+from dataclasses import replace
 from itertools import cycle
 
 from shmemtest.api import (
@@ -54,7 +55,11 @@ class BackToBack(MemberTester):
     forms = ("team", "set")
     axes = Axes(
         call=Axis(("mixed", *KINDS), quick=("mixed",)),
-        teams=Axis(tuple(_TEAM_SETS), quick=("world", "overlapping")),
+        teams=Axis(
+            tuple(_TEAM_SETS),
+            quick=("world", "overlapping"),
+            meaning="the team, or the two that take turns",
+        ),
         count=_COUNTS,
         rounds=Axis((6,), full=(200,), low=1, high=1000),
         late=LATE,
@@ -86,10 +91,10 @@ class ThreadedCollectives(Tester):
     axes = Axes(
         call=("mixed", "broadcast", "reduce"),
         team=("world", "tail"),
-        host_threads=Axis((2, 3), low=1, high=64),
+        host_threads=Axis((2, 3), low=1, high=64, meaning="threads on each PE"),
         count=Axis((3, 4099), high=1 << 24),
         rounds=Axis((6,), full=(200,), low=1, high=1000),
-        late=("nobody", "last"),
+        late=Axis(("nobody", "last"), meaning="which member comes late"),
     )
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -137,7 +142,7 @@ class FreshSource(Tester):
         call=Axis(KINDS, quick=("broadcast", "reduce")),
         team=("world", "tail"),
         count=(3, 1025),
-        late=("first", "last"),
+        late=Axis(("first", "last"), meaning="which member comes late"),
     )
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -164,8 +169,8 @@ class Psync(Tester):
         call=Axis(("barrier", "sync", *KINDS), routine=True),
         team=("world", "tail", "even"),
         count=Axis((3, 4099), hard=(3, 4099), high=1 << 24),
-        late=("nobody", "last"),
-        memory=BOTH_MEMORIES,
+        late=Axis(("nobody", "last"), meaning="which member comes late"),
+        memory=replace(BOTH_MEMORIES, meaning="where pSync lies"),
     )
 
     def listed(self, case: Case) -> bool:

@@ -17,7 +17,9 @@ from .one_sided import (
 )
 from .rma import PAST_2_AND_4_GIB, Sending, contiguous_axes
 
-SIGNAL_OPS = Axis(("set", "add"), hard=("set", "add"))
+SIGNAL_OPS = Axis(
+    ("set", "add"), hard=("set", "add"), meaning="whether the signal is set or added to"
+)
 PUTS = ("put_signal", "put_signal_nbi")
 
 
@@ -126,7 +128,10 @@ class SignalOrder(Race):
         dtype=("mem", "int", "double"),
         count=Axis((8, 1, 65, 1025, 16385), hard=(1025, 16385), quick=(8, 1025), low=1),
         sig_op=SIGNAL_OPS,
-        seen_by=("signal_wait_until", "signal_fetch", "wait_until"),
+        seen_by=Axis(
+            ("signal_wait_until", "signal_fetch", "wait_until"),
+            meaning="the call by which the reader sees the signal",
+        ),
         rounds=rounds_axis(16, 200),
     )
 

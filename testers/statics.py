@@ -16,7 +16,11 @@ class StaticVariables(Tester):
     in_quick = False  # each place costs a launch
     axes = Axes(
         call=Axis(subjects, routine=True),
-        place=Axis(("initialised", "last"), hard=("initialised", "last")),
+        place=Axis(
+            ("initialised", "last"),
+            hard=("initialised", "last"),
+            meaning="among the variables with a value, or the last zeroed ones",
+        ),
         count=Axis((1, 33, 4099), low=1, high=4099),
         pes=only_pes(2),
     )

@@ -31,9 +31,9 @@ _STRIDED_ELEMENTS = 1025  # libraries move strided data an element at a time
 _FILLER = 0x5A  # what a destination starts as: noise would double the cost of a check
 _APART = 256  # bytes between the starts of two calls' data, so that none has another's
 _SIZES = Axes(
-    up_to=Axis((1 << 20,), low=1, high=1 << 30),  # bytes
+    up_to=Axis((1 << 20,), low=1, high=1 << 30, meaning="bytes near which the counts end"),  # bytes
     # Only so many of the largest counts; fewer suit a reproducer.
-    last=Axis((255,), low=1, high=255),
+    last=Axis((255,), low=1, high=255, meaning="only so many of the largest counts are tried"),
 )
 
 
@@ -226,7 +226,12 @@ class Windows(Exchanges):
 
 
 _COLLECTIVE_AXES = Axes(
-    sizes=Axis(("all", "small", "few"), hard=("all", "small"), quick=("small",)),
+    sizes=Axis(
+        ("all", "small", "few"),
+        hard=("all", "small"),
+        quick=("small",),
+        meaning="which counts: all bands, the small ones, or a few",
+    ),
     team=Axis(("world",), full=TEAMS.listed(0)[1:]),
     pes=Axis((2, 3, 4), hard=(2, 3), quick=(3,), low=1, high=256),
     **_SIZES,

@@ -1,5 +1,6 @@
 """Making, querying and destroying teams."""
 
+from dataclasses import replace
 from typing import Any
 
 from shmemtest.api import (
@@ -26,6 +27,8 @@ from .pools import expect_no_leak, expect_recovery
 NO_CONFIG = -1
 _REFUSED = "the library refused a team, as it may"
 _FAILS = Each("the status of a call that cannot succeed", "ne", 0)
+_PARENTS = Axis(("world", "tail", "even"), meaning="the team that is split")
+_CHILDREN = Axis(("copy", "tail", "head", "even"), meaning="the parent's members that it takes")
 _SETTLED_LATER = ("reversed", "reversed_even", "unit_stride_0")  # in OpenSHMEM 1.6
 
 
@@ -106,8 +109,8 @@ class TeamSplit(Split):
     subjects: tuple[str, ...] = ("team_split_strided", "team_destroy")
     foundation = True
     axes = Axes(
-        child=(*TEAM_SHAPES[1:], *_SETTLED_LATER),
-        parent=("world", "tail", "even", "odd", "reversed"),
+        child=replace(_CHILDREN, values=(*TEAM_SHAPES[1:], *_SETTLED_LATER)),
+        parent=replace(_PARENTS, values=("world", "tail", "even", "odd", "reversed")),
         late=LATE,
     )
 
@@ -141,7 +144,7 @@ class SplitThenGather(TeamSplit):
     name = "split_then_gather"
     subjects = ("fcollect",)
     foundation = False
-    axes = Axes(child=("copy", "tail", "head", "even"), parent=("world", "tail", "even"), late=LATE)
+    axes = Axes(child=_CHILDREN, parent=_PARENTS, late=LATE)
 
     def first_use(self, everyone: Callers, team: Team) -> None:
         use(everyone, team)
@@ -151,7 +154,10 @@ class TeamSplit2d(Split):
     """A 2-D split gives each member its row and its column, the short last row included."""
 
     name = "team_split_2d"
-    axes = Axes(xrange=Axis((2, 1, 3, 4, 9), low=1, high=1 << 20), parent=("world", "tail", "even"))
+    axes = Axes(
+        xrange=Axis((2, 1, 3, 4, 9), low=1, high=1 << 20, meaning="members in a row"),
+        parent=_PARENTS,
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone = plan.group().everyone
@@ -176,7 +182,10 @@ class TeamQuery(TeamTester):
     name = "team_query"
     subjects = ("team_my_pe", "team_n_pes", "team_translate_pe")
     levels = ("host", "thread")
-    axes = Axes(team=TEAM_SHAPES, other=("world", "tail", "even"))
+    axes = Axes(
+        team=TEAM_SHAPES,
+        other=Axis(("world", "tail", "even"), meaning="the team into which ranks are translated"),
+    )
 
     def objection(self, case: Case) -> str | None:
         if not team_members(case.other, case.pes):
@@ -268,7 +277,9 @@ class TeamConfig(TeamTester):
 
     name = "team_config"
     subjects = ("team_get_config",)
-    axes = Axes(contexts=Axis((0, 1, 3), high=1024), pes=only_pes(2))
+    axes = Axes(
+        contexts=Axis((0, 1, 3), high=1024, meaning="the num_contexts asked for"), pes=only_pes(2)
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone = plan.group().everyone
@@ -289,7 +300,9 @@ class TeamShared(TeamTester):
 
     name = "team_shared"
     subjects = ("team_my_pe", "team_n_pes", "team_translate_pe", "fcollect")
-    axes = Axes(world_calls=Axis((2, 0, 1), high=64))
+    axes = Axes(
+        world_calls=Axis((2, 0, 1), high=64, meaning="collectives on the world that come first")
+    )
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, Team(plan.world, "world")

@@ -14,8 +14,11 @@ class HostThreads(Tester):
     subjects = ("put_nbi", "get", "quiet", "atomic_fetch_inc")
     levels = ("host",)
     axes = Axes(
-        ctx=("default", "shared", "private", "serialized"),
-        host_threads=Axis((2, 4), low=1, high=64),
+        ctx=Axis(
+            ("default", "shared", "private", "serialized"),
+            meaning="the default context, one for all threads, or each its own with this option",
+        ),
+        host_threads=Axis((2, 4), low=1, high=64, meaning="threads on each PE"),
         count=Axis((1, 513), low=1),
         rounds=Axis((4, 100), quick=(4,), full=(5000,), low=1, high=1_000_000),
     )

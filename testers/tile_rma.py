@@ -19,7 +19,9 @@ _SHAPES = {
     "4d": "tile=2x3x2x5",
 }
 _AXES = Axes(**TILE_AXES, peer=PEERS)
-_CONTEXTS = Axis(("default", "created"), routine=True, carriers=1)
+_CONTEXTS = Axis(
+    ("default", "created"), routine=True, carriers=1, meaning="the context of the calls"
+)
 
 
 def shape_aliases(name: str) -> dict[str, str]:

@@ -19,7 +19,7 @@ from shmemtest.api import (
     fold,
 )
 
-from .common import LATE, ROOTS, SWITCH, TEAMS, arrive, context_if, led_by
+from .common import LATE, ROOTS, TEAMS, arrive, context_if, led_by, switch
 
 TILES = Axis(
     (
@@ -42,12 +42,25 @@ TILES = Axis(
 TILE_AXES = Axes(
     dtype=Axis(led_by(("float", "int32", "uint8"), TILE_TYPES), routine=True),
     tile=TILES,
-    source_layout=Axis(LAYOUTS, hard=("padded", "dense")),
-    dest_layout=Axis(LAYOUTS, hard=("dense", "padded")),
-    start=Axis(((0, 0), (1, 2), (0, 3), (1, 2, 1, 0)), hard=((1, 2), (0, 0)), high=4096),
+    source_layout=Axis(
+        LAYOUTS, hard=("padded", "dense"), meaning="the strides of the source's tensor"
+    ),
+    dest_layout=Axis(
+        LAYOUTS, hard=("dense", "padded"), meaning="the strides of the destination's tensor"
+    ),
+    start=Axis(
+        ((0, 0), (1, 2), (0, 3), (1, 2, 1, 0)),
+        hard=((1, 2), (0, 0)),
+        high=4096,
+        meaning="the tile's first coordinate in its tensor",
+    ),
     # For libraries that move a tile through an on-chip one. 0x0 leaves its shape to them.
-    staging=Axis(((0, 0), (2, 32)), high=4096),
-    ping_pong=SWITCH,
+    staging=Axis(
+        ((0, 0), (2, 32)),
+        high=4096,
+        meaning="the on-chip tile that it moves through; 0x0 leaves that to the library",
+    ),
+    ping_pong=switch("whether there is a second staging tile"),
 )
 
 
@@ -106,7 +119,13 @@ class TileBroadcast(TileCollective):
     """Every member holds the root's tile when the call returns, and nothing outside it changes."""
 
     name = "tile_broadcast"
-    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=SWITCH)
+    axes = Axes(
+        **TILE_AXES,
+        team=TEAMS,
+        root=ROOTS,
+        late=LATE,
+        own_context=switch("whether each group calls on a context of its own"),
+    )
 
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
         if level == "wg":

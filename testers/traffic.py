@@ -197,8 +197,10 @@ class RandomAccess(OneSided):
     timings = ("latency",)
     axes = Axes(
         call=Axis(("put_nbi", "put", "get_nbi", "get"), quick=("put_nbi", "get_nbi")),
-        transfers=Axis((24,), full=(4096,), low=1, high=1 << 16),
-        longest=Axis((16, 3000), low=1, high=1 << 20),
+        transfers=Axis(
+            (24,), full=(4096,), low=1, high=1 << 16, meaning="how many transfers each group makes"
+        ),
+        longest=Axis((16, 3000), low=1, high=1 << 20, meaning="the most bytes in one"),
         local=LOCAL_MEMORY,
         remote=REMOTE_MEMORY,
     )

@@ -22,7 +22,7 @@ from .one_sided import (
 )
 
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
-_FIRST_COMPARISONS = Axis((6,), low=1, high=6)  # fewer suit a reproducer
+_FIRST_COMPARISONS = Axis((6,), low=1, high=6, meaning="only the first so many are tried")
 _LATE_US = 500
 # The C type behind each typedef. Some libraries have the waits of these, but not their atomics.
 _PLAIN_TYPES = {
@@ -289,14 +289,19 @@ def _left_out(qualifying: int, counts: Seen) -> str:
 
 class WatchMany(Watching):
     axes = Axes(
-        form=Axis(("all", "any", "some"), routine=True),
-        vector=Axis((False, True), routine=True),
+        form=Axis(
+            ("all", "any", "some"), routine=True, meaning="whether all, any or some must qualify"
+        ),
+        vector=Axis(
+            (False, True), routine=True, meaning="whether each is compared with a value of its own"
+        ),
         dtype=types_of("test_all", "long", "int", "uint64"),
-        count=Axis((5, 0, 1, 2, 65), quick=(5,), high=4096),
+        count=Axis((5, 0, 1, 2, 65), quick=(5,), high=4096, meaning="how many variables"),
         status=Axis(
             ("null", "some", "zeros", "all"),
             hard=("some", "null", "all"),
             quick=("some", "null", "all"),
+            meaning="the mask: none, or excluding some, no or all variables",
         ),
         remote=BOTH_MEMORIES,
     )

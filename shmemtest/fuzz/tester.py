@@ -50,13 +50,24 @@ class Fuzz(Tester):
     subjects = ("*",)
     generated = True
     axes = Axes(
-        gen=Axis((1,), low=1, high=1, shown=True),
-        program=Axis((0,), high=(1 << 63) - 1, shown=True),
-        programs=Axis((1,), low=1, high=MAX_GROUPS),
-        only=_Numbers(("all",)),
-        most=Axis((_UNLIMITED,), low=1, high=_UNLIMITED),
-        most_rounds=Axis((_UNLIMITED,), low=1, high=_UNLIMITED),
-        plain=_Names(("none",)),
+        gen=Axis((1,), low=1, high=1, shown=True, meaning="the generator's version"),
+        program=Axis(
+            (0,), high=(1 << 63) - 1, shown=True, meaning="the number that determines the program"
+        ),
+        programs=Axis(
+            (1,),
+            low=1,
+            high=MAX_GROUPS,
+            meaning="host threads or workgroups on each PE, each with its own program",
+        ),
+        only=_Numbers(("all",), meaning="the numbers of the operations that are kept"),
+        most=Axis(
+            (_UNLIMITED,), low=1, high=_UNLIMITED, meaning="a bound on each operation's elements"
+        ),
+        most_rounds=Axis(
+            (_UNLIMITED,), low=1, high=_UNLIMITED, meaning="a bound on each operation's rounds"
+        ),
+        plain=_Names(("none",), meaning="what is taken out of all operations"),
     )
 
     def objection(self, case: Case) -> str | None:

@@ -16,6 +16,21 @@ MAX_GROUPS = 4096
 MAX_LANES = 1 << 16  # a plan holds the steps of every group on every PE
 _SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 
+USUAL_MEANINGS = {
+    "pes": "how many PEs the job has",
+    "threads": "threads in each workgroup",
+    "workgroups": "workgroups that call at once on each PE",
+    "call": "what is called",
+    "op": "the operation",
+    "dtype": "the element type",
+    "count": "how many elements the data has",
+    "tile": "the tile's extent in each dimension",
+    "rounds": "how often it is done, one round after another",
+    "team": "which PEs are members: the world, a copy of it, or a part (tail lacks the first PE, "
+    "and head the last)",
+    "root": "the root's rank in the team",
+}
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -45,9 +60,15 @@ class Axis:
     value of the other axes, and of routine axes the unabridged list, together with these."""
     shown: bool = False
     """Case ids name it even at its default."""
+    meaning: str = ""
+    """A phrase for `show` and `list --axes`. The names in `USUAL_MEANINGS` need none."""
 
     def listed(self, pes: int) -> tuple[Any, ...]:
         return tuple(self.values(pes)) if callable(self.values) else self.values
+
+    def every(self) -> tuple[Any, ...]:
+        """The values that some suite takes, the default first."""
+        return tuple(dict.fromkeys((*self.listed(max(PES.listed(0))), *self.hard, *self.full)))
 
     @property
     def default(self) -> Any:
@@ -94,6 +115,10 @@ class Axes(dict[str, Axis]):
         )
 
 
+def meaning_of(name: str, axis: Axis) -> str:
+    return axis.meaning or USUAL_MEANINGS.get(name, "")
+
+
 def format_value(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -101,7 +126,7 @@ def format_value(value: Any) -> str:
 
 
 PES = Axis((2, 1, 3, 4), hard=(2, 3), quick=(2, 3), low=1, high=MAX_PES)
-SPELLING = Axis(SPELLINGS)
+SPELLING = Axis(SPELLINGS, meaning="by which of its names the routine is called")
 THREADS = Axis((64, 256, 96), quick=(64, 256), low=1, high=1024)
 WORKGROUPS = Axis((1, 4), low=1, high=MAX_GROUPS)
-CALLERS = Axis((1, 2), low=1, high=1024)
+CALLERS = Axis((1, 2), low=1, high=1024, meaning="waves or threads of a workgroup that each call")

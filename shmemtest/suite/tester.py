@@ -154,7 +154,7 @@ def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
         if tester.concurrent:
             axes |= {"workgroups": common.WORKGROUPS, "callers": common.CALLERS}
     if tester.timings:
-        axes["timing"] = Axis(("off", *tester.timings))
+        axes["timing"] = Axis(("off", *tester.timings), meaning="what is timed, if anything")
     return axes | tester.axes
 
 

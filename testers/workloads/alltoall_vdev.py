@@ -17,8 +17,8 @@ class AlltoallVdev(Workload):
     levels = ("host", *DEVICE_LEVELS)  # a stream's arguments are fixed before its data comes
     timed_bytes = 1 << 20
     axes = Axes(
-        splits=("even", "random", "sparse"),
-        count=Axis((33, 4099), quick=(33,), low=1),
+        splits=Axis(("even", "random", "sparse"), meaning="how the counts differ between pairs"),
+        count=Axis((33, 4099), quick=(33,), low=1, meaning="the most elements for one pair"),
         team=("world", "tail"),
         **ROUNDS,
     )

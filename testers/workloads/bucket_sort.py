@@ -17,9 +17,12 @@ class BucketSort(Workload):
     levels = ("host", *DEVICE_LEVELS)  # a stream has no atomics
     timed_bytes = 1 << 16  # a stand-alone program has to list every key
     axes = Axes(
-        keys=("uniform", "skewed"),
-        order=("staggered", "incast"),
-        count=Axis((65, 2, 16411), quick=(65,), low=1),
+        keys=Axis(("uniform", "skewed"), meaning="how the keys are spread over the buckets"),
+        order=Axis(
+            ("staggered", "incast"),
+            meaning="whether senders begin at different PEs, or all at PE 0",
+        ),
+        count=Axis((65, 2, 16411), quick=(65,), low=1, meaning="keys on each PE"),
         **ROUNDS,
     )
 

@@ -18,7 +18,11 @@ class HaloExchange(Workload):
     name = "halo_exchange"
     subjects = ("put", "put_signal")
     timed_bytes = 1 << 20
-    axes = Axes(notify=NOTIFY, count=Axis((33, 1, 7168), quick=(33,), low=1), **ROUNDS)
+    axes = Axes(
+        notify=NOTIFY,
+        count=Axis((33, 1, 7168), quick=(33,), low=1, meaning="elements in a row"),
+        **ROUNDS,
+    )
 
     def traffic(self, case: Case) -> tuple[int, float]:
         return _SWEEPS * 2 * case.count * ELEMENT_BYTES, 1

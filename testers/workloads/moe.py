@@ -22,10 +22,10 @@ class MixtureOfExperts(Workload):
     levels = ("host", *DEVICE_LEVELS)  # a stream's arguments are fixed before its data comes
     timed_bytes = 1 << 14  # of one token
     axes = Axes(
-        routing=("random", "hot", "sparse"),
-        count=Axis((17, 1852), quick=(17,), low=1),
-        tokens=Axis((5,), full=(128,), low=1, high=4096),
-        experts=Axis((2,), full=(32,), low=1, high=256),
+        routing=Axis(("random", "hot", "sparse"), meaning="how tokens are spread over the experts"),
+        count=Axis((17, 1852), quick=(17,), low=1, meaning="elements in a token"),
+        tokens=Axis((5,), full=(128,), low=1, high=4096, meaning="tokens on each PE"),
+        experts=Axis((2,), full=(32,), low=1, high=256, meaning="experts on each PE"),
         **ROUNDS,
     )
 

@@ -7,8 +7,15 @@ from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester, View
 ELEMENT = "uint"
 """Its arithmetic wraps round, so every result is exact, and one stale element spoils it."""
 ELEMENT_BYTES = 4
-ROUNDS = Axes(rounds=Axis((2,), full=(100,), low=1, high=1000), late=("nobody", "last"))
-NOTIFY = Axis(("flag", "signal"), routine=True)
+ROUNDS = Axes(
+    rounds=Axis((2,), full=(100,), low=1, high=1000),
+    late=Axis(("nobody", "last"), meaning="which PE comes late"),
+)
+NOTIFY = Axis(
+    ("flag", "signal"),
+    routine=True,
+    meaning="how an arrival is told: by a flag behind a fence, or by the put's signal",
+)
 
 
 class Workload(Tester):
