@@ -96,10 +96,12 @@ class Dialect(Backend):
         """The library's headers as the compiler sees them, with its own version's macros."""
         with workshop() as folder:
             probe = f"probe{self.source.suffix}"
-            for name, text in {**headers, probe: f'#include "{self.header.name}"\n'}.items():
+            # The source may see more of the library than the header does: all of a one-file one.
+            both = f'{self.source.read_text()}\n#include "{self.header.name}"\n'
+            for name, text in {**headers, probe: both}.items():
                 (folder / name).write_text(text)
             read, text = Tools(self.compiler_environment).run(
-                [*command, "-E", "-P", "-dD", probe], folder
+                [*command, "-E", "-P", "-dD", "-I.", probe], folder
             )
         if not read:
             raise Unusable(f"{command[0]} cannot read the library: {first_error(text)}")
