@@ -90,6 +90,8 @@ class Backend(ABC):
     summary: ClassVar[str]
     options: ClassVar[Mapping[str, str]] = {}
     """Each key that `--option` takes, with a line of help."""
+    harmless_options: ClassVar[tuple[str, ...]] = ()
+    """Those that can name no program, folder or address, so that any report may set them."""
     variables: ClassVar[tuple[str, ...]] = ()
     """How the names of the library's own variables begin, and those of the layers beneath it."""
     _built: tuple[frozenset[Routine], dict[Routine, str]] | None = None

@@ -16,6 +16,7 @@ _everything = options.together(
 
 @click.command()
 @_everything
+@options.rerunning
 def run(**given: Any) -> int:
     """Check a library, and time a few sizes.
 
@@ -26,9 +27,10 @@ def run(**given: Any) -> int:
 
 @click.command()
 @_everything
+@options.rerunning
 def bench(**given: Any) -> int:
     """Time a sweep of sizes, on verified data."""
-    if not given["selectors"]:
+    if not (given["selectors"] or given["rerun_failed"]):
         raise BadInput("name what to time, as in `shmemtest bench put`")
     return _execute(given, bench=True)
 
@@ -49,6 +51,12 @@ def fuzz(**given: Any) -> int:
 
 def _execute(given: dict[str, Any], *, bench: bool) -> int:
     hold_interrupts()
+    if given["rerun_failed"]:
+        from shmemtest.cli.rerun import rerun_failed
+
+        return rerun_failed(given, bench=bench)
+    if given["trust_report"]:
+        raise BadInput("--trust-report goes with --rerun-failed")
     from shmemtest.cli.run import execute
 
     return execute(given, bench=bench)

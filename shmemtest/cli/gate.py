@@ -11,6 +11,7 @@ from shmemtest.cli.arguments import Given, parse_tolerance
 from shmemtest.errors import BadInput, Exit
 from shmemtest.report import files, terminal
 from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
+from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import uninterrupted
 from shmemtest.suite.result import Report
 from shmemtest.text import printable
@@ -31,11 +32,15 @@ class Gate:
         self, given: Given, inputs: Iterable[Path] = (), lists: Iterable[Path] = ()
     ) -> None:
         """No output may replace one of the `inputs`. Only --write-expect may add to `lists`."""
-        self.console, self.code = terminal.new_console(), Exit.OK
+        self.code = Exit.OK
         self._given, self._tolerance = given, DEFAULT_TOLERANCE
         if given["tolerance"] is not None:
             self._tolerance = parse_tolerance(given["tolerance"])
         self._paths = {name: path for name in _FORMATS if (path := given.get(f"{name}_path"))}
+        piped = [name for name, path in self._paths.items() if path == files.STDOUT]
+        if piped[1:]:
+            raise BadInput("only one report can go to `-`, the standard output")
+        self.console = terminal.new_console(stderr=bool(piped))
         self._baseline: Report | None = None
         self.expectations: Expectations | None = None
         if given.get("baseline"):
@@ -65,6 +70,9 @@ class Gate:
                 from shmemtest.config.updating import check_updatable
 
                 check_updatable(path)
+
+    def progress(self) -> ProgressLine:
+        return ProgressLine(self.console if self._given.get("verbose") else None)
 
     def compare(self, report: Report) -> Comparison | None:
         if self._baseline is None:

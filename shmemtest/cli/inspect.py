@@ -1,5 +1,6 @@
 """The commands that only tell: what there is to run, and on what."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
@@ -13,7 +14,8 @@ from shmemtest.run.interrupts import catch_interrupts
 @click.command("list")
 @options.selecting
 @click.option("--cases", is_flag=True, help="Print case ids, even with no selector.")
-@click.option("--axes", "show_axes", is_flag=True, help="Print the testers' axes and values.")
+@click.option("--axes", "show_axes", is_flag=True, help="Print each axis's values and meaning.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of the same.")
 def list_(**given: Any) -> None:
     """List the testers, or the selected testers' cases."""
     from shmemtest.backends.openshmem.names import owed_contract
@@ -21,15 +23,44 @@ def list_(**given: Any) -> None:
     from shmemtest.report import catalogue
     from shmemtest.suite.selection import select, selected_testers, validate
 
+    if given["as_json"]:  # `--json -`, as the other commands have it
+        given["selectors"] = tuple(each for each in given["selectors"] if each != "-")
     selection = selection_from(given)
     validate(selection)
-    if given["show_axes"]:
-        catalogue.print_axes(selected_testers(selection))
-    elif given["selectors"] or given["cases"]:
+    if (given["selectors"] or given["cases"]) and not given["show_axes"]:
         cases = select(selection, contract=owed_contract())
-        click.echo("".join(f"{case.id}\n" for case in cases), nl=False)
+        if given["as_json"]:
+            _print_array(map(catalogue.case_record, cases))
+        else:
+            click.echo("".join(f"{case.id}\n" for case in cases), nl=False)
+        return
+    testers = selected_testers(selection)
+    if given["as_json"]:
+        _print_array(catalogue.tester_record(tester, selection.levels) for tester in testers)
+    elif given["show_axes"]:
+        catalogue.print_axes(testers, selection.levels)
     else:
-        catalogue.print_testers(selected_testers(selection))
+        catalogue.print_testers(testers)
+
+
+def _print_array(records: Iterable[dict[str, Any]]) -> None:
+    import json
+
+    click.echo("[\n" + ",\n".join(json.dumps(each, default=str) for each in records) + "\n]")
+
+
+@click.command()
+@click.argument("case", nargs=-1, required=True, metavar="[FILE.py] CASE")
+@options.library
+@options.launching
+def show(**given: Any) -> None:
+    """Say what a case does: its axes, rules, memory, steps and checks.
+
+    With --backend, the calls are that library's. Nothing is launched.
+    """
+    from shmemtest.cli.show import show_case
+
+    show_case(given)
 
 
 @click.command()

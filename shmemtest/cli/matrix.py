@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import count
 
 import click
 
@@ -31,7 +32,7 @@ _STYLED_CELLS = 200  # wrapping and styling a line takes a millisecond
 
 def run_matrix(given: Given) -> Exit:
     shard, typed = arguments.parse_shard(given["shard"]), arguments.typed_parameters()
-    duration = arguments.run_options_from(given).duration
+    arguments.run_options_from(given)  # a dry run refuses what a real one would
     overrides = {key: value for key, value in typed.items() if key in SETTINGS}
     if "backend" in overrides:
         overrides["backend"] = backend_class(given["backend"]).name
@@ -39,15 +40,21 @@ def run_matrix(given: Given) -> Exit:
     allowed = all(section.allow_unavailable for section in sections)
     lists = {path for section in sections for path in section.lists}
     gate = Gate({**given, "allow_unavailable": allowed}, [matrix_path(given["file"])], lists)
+    if not given["dry_run"]:
+        return run_sections(sections, gate, given)
+    catch_interrupts()
     cases = _Cases()
-    if given["dry_run"]:
-        catch_interrupts()
-        fill_cells(sections, lambda _, selection: cases(selection, None))
-        _keep_shard(sections, shard)
-        _print_cells(sections)
-        return Exit.OK
+    fill_cells(sections, lambda _, selection: cases(selection, None))
+    _keep_shard(sections, shard)
+    _print_cells(sections)
+    return Exit.OK
+
+
+def run_sections(sections: list[Section], gate: Gate, given: Given) -> Exit:
+    shard, cases = arguments.parse_shard(given["shard"]), _Cases()
+    duration = arguments.run_options_from(given).duration
     reports: list[Report] = []
-    interrupted, progress = False, ProgressLine()
+    interrupted, progress = False, gate.progress()
     try:
         catch_interrupts()
         with ExitStack() as stack:
@@ -56,6 +63,7 @@ def run_matrix(given: Given) -> Exit:
             _keep_shard(sections, shard)
             for section in sections:
                 section.options = replace(section.options, duration=duration / len(sections))
+                progress.setup = section.name if sections[1:] else ""
                 if not _run(section, opened[id(section)], progress, reports, given):
                     break
                 if id(section) in closers:  # a long sweep must not keep a daemon for each setup
@@ -167,12 +175,16 @@ def _print_cells(sections: list[Section]) -> None:
         else:
             terminal.say(console, text, style, indent)
 
+    numbers = count(1)
     for section in sections:
         say(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
         for cell in section.cells:
             size = f"skipped: {cell.skipped}" if cell.skipped else counted(len(cell.cases), "case")
             text = cell.describe(without=("backend", "name"), named=section.name) or "every tester"
-            say(f"{text} ({size})", "dim" if cell.skipped else "", indent=2)
-    cells = counted(sum(len(section.cells) for section in sections), "cell")
-    cases = counted(sum(len(section.cases) for section in sections), "case")
-    terminal.say(console, f"{cells} with {cases}, before a library narrows the levels.")
+            say(f"cell {next(numbers)}: {text} ({size})", "dim" * bool(cell.skipped), indent=2)
+    cells = [cell for section in sections for cell in section.cells]
+    total = sum(len(section.cases) for section in sections)
+    text = f"{counted(total, 'case')} in all, before a library narrows the levels."
+    if shared := sum(len(cell.cases) for cell in cells) - total:
+        text += f" The cells list {shared:,} more, but a setup runs each case once."
+    terminal.say(console, text)

@@ -89,6 +89,21 @@ running = together(
     ),
     click.option("--duration", metavar="TIME", help="Go on for 90s, 10m or 8h, with new seeds."),
     click.option("--fail-fast", is_flag=True, help="Stop at the first failure."),
+    click.option("-v", "--verbose", is_flag=True, help="List every case as it ends."),
+)
+
+rerunning = together(
+    click.option(
+        "--rerun-failed",
+        type=FILE,
+        metavar="REPORT",
+        help="Run what failed in this JSON report, in the setup in which it failed.",
+    ),
+    click.option(
+        "--trust-report",
+        is_flag=True,
+        help="Also take its launcher, wrapper, compiler, variables and tester files.",
+    ),
 )
 
 rendering = together(
@@ -118,6 +133,6 @@ reporting = together(
         "--allow-unavailable", is_flag=True, help="Exit 0 if the backend cannot run any of it."
     ),
     gating,
-    _output("--json", "Write a JSON report."),
+    _output("--json", "Write a JSON report; with -, to standard output."),
     rendering,
 )

@@ -17,7 +17,7 @@ from shmemtest.repro.usage import Unprintable
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
 from shmemtest.run.supervisor import case_arguments, environment
 from shmemtest.suite.registry import case_from
-from shmemtest.suite.result import FAILURES, Report
+from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
 
@@ -31,6 +31,9 @@ class _Narrator(ProgressLine):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._account = console
+
+    def tell(self, result: Result) -> None:
+        """Most failures are only steps of the search."""
 
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
         self.clear()

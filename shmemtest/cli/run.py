@@ -21,6 +21,7 @@ from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
+from shmemtest.suite.registry import testers
 from shmemtest.suite.repeats import absorb, outcome
 from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.selection import Selection, select, validate
@@ -49,6 +50,8 @@ def describe(report: Report, selections: Sequence[Selection], options: RunOption
         "bench": options.bench,
         "iterations": options.iterations,
     }
+    if files := {name: tester.file for name, tester in testers().items() if tester.file}:
+        report.environment["tester_files"] = files
 
 
 def shard_names(shard: tuple[int, int]) -> list[str]:
@@ -106,8 +109,8 @@ def execute(given: Given, *, bench: bool) -> Exit:
 
 def gated(given: Given, selection: Selection, options: RunOptions, job: Job) -> Exit:
     validate(selection)
-    gate, progress = Gate(given), ProgressLine()
-    shards = shard_names(selection.shard)
+    gate = Gate(given)
+    progress, shards = gate.progress(), shard_names(selection.shard)
     report = Report({"backend": given["backend"], "seed": options.seed}, shards=shards)
     try:
         catch_interrupts()

@@ -147,6 +147,7 @@ class Campaign(Observer):
                 self._failure = result
                 self._findings.append(result)
         elif result.status != "not_run":
+            self._line.tell(result)
             self._count(result)
         if result.status == "pass":
             self._calls += result.calls
@@ -195,6 +196,7 @@ class Campaign(Observer):
             if names and culprit.call in FAMILIES:
                 result.failure = replace(result.failure, routine=names[0], family=culprit.call)
         self._listed.excuse(result)
+        self._line.tell(result)
         self._findings[-1], self._failure = result, None
         self._steering.avoid(case, culprit)
         self._causes = len(causes(self._findings))

@@ -1,7 +1,7 @@
 """Testers and backends, for `list` and `backends`."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
@@ -9,8 +9,8 @@ from shmemtest.backends.base import Backend, Library, stack_text
 from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.report.terminal import new_console, new_table, say
-from shmemtest.suite.axes import PES, format_value
-from shmemtest.suite.tester import Tester
+from shmemtest.suite.axes import format_value, meaning_of
+from shmemtest.suite.tester import Case, Tester
 from shmemtest.text import printable
 
 if TYPE_CHECKING:
@@ -35,14 +35,36 @@ def print_testers(testers: Iterable[Tester]) -> None:
     say(console, "`shmemtest list NAME` prints a tester's cases; add --axes for its axes.", "dim")
 
 
-def print_axes(testers: Iterable[Tester]) -> None:
+def tester_record(tester: Tester, only: Collection[str] = ()) -> dict[str, Any]:
+    """With its axes at all its levels, or at `only` these."""
+    axes: dict[str, dict[str, Any]] = {}
+    for level in [level for level in tester.levels if level in only] or tester.levels:
+        for name, axis in tester.axes_at(level).items():
+            blank = {"meaning": meaning_of(name, axis), "values": [], "levels": []}
+            record = axes.setdefault(name, blank)
+            record["values"] = list(dict.fromkeys((*record["values"], *axis.every())))
+            record["levels"].append(level)
+    facts = {"name": tester.name, "summary": tester.summary, "levels": tester.levels}
+    return facts | {"timings": tester.timings, "axes": axes}
+
+
+def case_record(case: Case) -> dict[str, Any]:
+    facts = {"id": case.id, "tester": case.tester.name, "level": case.level, "pes": case.pes}
+    return facts | {"axes": case.values}
+
+
+def print_axes(testers: Iterable[Tester], only: Collection[str]) -> None:
     console = new_console()
     for tester in testers:
         say(console, f"{tester.name} ({levels_text(tester.levels)})", "bold")
         say(console, tester.summary, indent=2)
-        for name, axis in tester.axes_at(tester.levels[-1]).items():
-            values = dict.fromkeys((*axis.listed(max(PES.listed(0))), *axis.hard, *axis.full))
-            say(console, f"{name}: {', '.join(map(format_value, values))}", indent=4)
+        axes = tester_record(tester, only)["axes"]
+        levels = {level for axis in axes.values() for level in axis["levels"]}
+        for name, axis in axes.items():
+            where = f" ({levels_text(axis['levels'])} only)" * (set(axis["levels"]) != levels)
+            say(console, f"{name}: {', '.join(map(format_value, axis['values']))}", indent=4)
+            if meaning := (axis["meaning"] + where).strip():
+                say(console, meaning, "dim", indent=8)
     say(console, "The first value is the default. Numbers and shapes may be any others.", "dim")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +11,12 @@ from pathlib import Path
 from shmemtest.errors import BadInput
 from shmemtest.suite.result import Report
 
+STDOUT = Path("-")
+
 
 def check_writable(path: Path) -> None:
     """Refuse now, rather than lose a run's results at its end."""
-    if path.is_dir():
+    if path != STDOUT and path.is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
     if is_stream(path):
         return
@@ -25,6 +28,8 @@ def check_writable(path: Path) -> None:
 
 def is_stream(path: Path) -> bool:
     """A pipe or a device such as /dev/stdout must be written to, not replaced."""
+    if path == STDOUT:
+        return True
     return path.exists() and (
         not path.is_file()
         or path.absolute().is_relative_to("/dev/fd")
@@ -33,6 +38,10 @@ def is_stream(path: Path) -> bool:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    if path == STDOUT:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
     if is_stream(path):
         with suppress(BrokenPipeError), path.open("ab") as stream:
             stream.write(content)

@@ -1,25 +1,38 @@
-"""Progress on standard error: one live line on a terminal, or a line now and then in a log."""
+"""A run as it goes, on standard error: its failures, and a line of progress.
+
+On a terminal that is one live line; in a log, a line now and then.
+"""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
+from rich.console import Console
 from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
 from shmemtest.report.summary import RED
-from shmemtest.report.terminal import new_console
+from shmemtest.report.terminal import STYLES, new_console
+from shmemtest.report.text import duration
 from shmemtest.run.options import Observer
 from shmemtest.suite.result import Result
+from shmemtest.text import printable
 
 _LIVE_SECONDS, _LOG_SECONDS, _BAR = 0.1, 10, 24
+_SHOWN_OF_A_CAUSE = 3
 _CLEAR = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
 
 
 class ProgressLine(Observer):
     """It draws when told, with no thread of its own: the supervisor forks."""
 
-    def __init__(self) -> None:
+    def __init__(self, listing: Console | None = None) -> None:
+        """With a `listing`, every result goes there."""
+        self._listing = listing
+        self._told = Counter[str]()
+        self.setup = ""
+        """The one that is running, if there are several."""
         self._console = new_console(stderr=True)
         self._live = self._console.is_interactive
         self._started = self._drawn = time.monotonic()
@@ -30,6 +43,28 @@ class ProgressLine(Observer):
         if self.amend:
             self.amend(result)
         self._failed += result.status in RED
+        self.tell(result)
+
+    def tell(self, result: Result) -> None:
+        """One line, as it happens. The report at the end has the rest."""
+        if not self._listing:
+            if result.status not in RED:
+                return
+            self._told[result.cause] += 1
+            if self._told[result.cause] > _SHOWN_OF_A_CAUSE:
+                return
+        timed = result.measurement and duration(result.measurement.latency_us)
+        remark = (timed or result.reason or result.message).partition("\n")[0]
+        status = result.status.upper() if result.status in RED else result.status
+        line = Text.assemble((status, STYLES[result.status]))
+        line.append(printable(f" {result.id}" + f" on {self.setup}" * bool(self.setup)))
+        console = self._listing or self._console
+        room = max(console.width, len(line) + 2)  # an id is never cut
+        line.append(printable(f": {remark}") * bool(remark), "dim")
+        if console.is_terminal:
+            line.truncate(room, overflow="ellipsis")
+        self.clear()
+        console.print(line, soft_wrap=True)
 
     def progress(self, activity: str, done: int, total: int) -> None:
         def line() -> Text:

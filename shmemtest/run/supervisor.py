@@ -51,6 +51,7 @@ def environment(backend: Backend, library: Library, options: RunOptions) -> dict
         "standard": library.contract.version,
         "compiler": library.compiler,
         "launcher": library.launcher,
+        "own_launcher": bool(backend.settings.launcher),
         "wrap": backend.settings.wrap or "",
         "env": recorded(backend.settings.env),
         "inherited": recorded(backend.inherited),
@@ -59,6 +60,7 @@ def environment(backend: Backend, library: Library, options: RunOptions) -> dict
         "cpu": _cpu(),
         "cores": len(os.sched_getaffinity(0)),
         "seed": options.seed,
+        "timeout": options.timeout,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
     }
 
@@ -286,7 +288,7 @@ class Supervisor:
         """Of a case's repeats the worst counts. A launch's own failure is rerun by `case_id`."""
         if result.status in (*FAILURES, "error"):
             words = case_arguments(case_id or result.id, self._backend, options)
-            result.rerun = f"shmemtest run {words}"
+            result.rerun, result.seed = f"shmemtest run {words}", options.seed
             if result.status in FAILURES:
                 result.repro = f"shmemtest repro {words} -o repro"
         self._observer.result(result)

@@ -94,6 +94,7 @@ class Result:
     stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
     listed_as: str = ""  # for a listed race: `reason` as the entry words it
     others: list["Result"] = field(default_factory=list)  # other kinds of failure, in other repeats
+    seed: int | None = None  # for a failure: that of the repeat in which it failed
 
     @property
     def of_launch(self) -> bool:
@@ -108,6 +109,8 @@ class Result:
         names = (entry.name for entry in fields(self) if entry.name != "measurement")
         record = {name: getattr(self, name) for name in names}
         record = {name: value for name, value in record.items() if value or name in _REQUIRED}
+        if self.seed is not None:
+            record["seed"] = self.seed
         if self.failure:
             record["failure"] = {
                 k: v for k, v in asdict(self.failure).items() if v not in ("", None)

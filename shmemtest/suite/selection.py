@@ -18,6 +18,7 @@ from shmemtest.suite.spelled import other_spellings, respelled
 from shmemtest.suite.tester import Case, Tester
 
 MAX_CASES = 500_000
+_UNLISTED = "the suite lists none with these values; a case id runs any that is legal"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def select(
             raise BadInput(f"{case_id} is the id of an untimed case; try `{narrowed}`")
         cases[case.id] = case
     for selector, parts in _parts(selection, offered).items():
-        before, matched = len(cases), False
+        matched, listed_any, own = False, False, dict[tuple[str, Any], str]()
         if not (contract and contract.c_headers):
             parts = [part for part in parts if not part.tester.compiles] or parts
         if selection.suite == "quick":
@@ -76,15 +77,19 @@ def select(
                 listed = [respelled(case, each) for each in listing.spellings for case in listed]
             elif contract and contract.c_headers and part.level == "host" and not selection.bench:
                 listed += other_spellings(listing.plain(), contract, selection.suite)
+            listed_any |= bool(listed)
             for case in listed:
                 if part.pattern == "*" or fnmatchcase(case.id, part.pattern):
                     cases.setdefault(case.id, case)
                     matched = True
-            objections |= listing.objections
+            own |= listing.objections
             if len(cases) > MAX_CASES:
                 raise BadInput(f"the selection has more than {MAX_CASES:,} cases, the limit")
-        if not matched and len(cases) == before:
-            raise BadInput(_why_empty(selector, parts, objections, selection.bench))
+        if listed_any and not matched:
+            raise BadInput(f"no case matches {selector!r}: the suite lists none with such an id")
+        if not matched:
+            raise BadInput(_why_empty(selector, parts, own, selection.bench))
+        objections |= own
     _refuse_unused_values(cases, objections)
     return [case for case in cases.values() if in_shard(case.id, selection.shard)]
 
@@ -228,8 +233,20 @@ def _why_empty(
         return f"{selector} has nothing to time; `shmemtest list` marks the testers that do"
     if parts and all(part.tester.generated for part in parts):
         return f"{selector} lists no cases; `shmemtest fuzz` draws them, and `run` takes an id"
-    reason = next(reversed(objections.values()), "")
-    return f"no case matches {selector!r}" + (f": {reason}" if reason else "")
+    reasons = (*reversed(objections.values()), *filter(None, map(_refusal, parts)), _UNLISTED)
+    return f"no case matches {selector!r}: {reasons[0]}"
+
+
+def _refusal(part: _Part) -> str:
+    """Why one of its axes takes none of the user's values, if so."""
+    for name, axis in part.tester.axes_at(part.level).items():
+        if name in part.axes and _given(part._replace(axes={name: part.axes[name]})) is None:
+            takes = ", ".join(map(format_value, axis.every()))
+            if type(axis.default) in (int, tuple):
+                takes = f"{'shapes' if type(axis.default) is tuple else 'numbers'} "
+                takes += f"from {axis.low} to {axis.high}"
+            return f"{part.tester.name} has no {name} {part.axes[name][0]!r}; it takes {takes}"
+    return ""
 
 
 def _refuse_unused_values(cases: dict[str, Case], objections: dict[tuple[str, Any], str]) -> None:

@@ -1,5 +1,6 @@
 """Testers and backends from other packages, and the names that they rely on."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -95,6 +96,9 @@ def test_the_backend_shows_a_bug_in_its_library(cli, installed, tiny, tmp_path):
     assert outcome.code == 1
     assert [result["status"] for result in outcome.results] == ["pass", "fail"]
     assert "dest[16]" in outcome.results[1]["message"]
+    (tmp_path / "tiny.h").write_text(header)  # as a step of a bisection does: no stale runner
+    (tmp_path / "bad.json").write_text(json.dumps(outcome.report))
+    assert cli("run", "--rerun-failed", "bad.json", "--option", "root=.", env=installed).code == 0
 
 
 def test_a_wild_write_is_not_blamed_on_the_next_case(cli, installed, tiny, tmp_path):

@@ -124,7 +124,7 @@ def test_a_bomb_is_refused(command, write, text):
 def test_an_empty_corner_is_skipped_in_plain_sight(command, write):
     path = write("m.yaml", "matrix: {tester: [init, put], level: [host, wave], suite: quick}")
     code, text = command("matrix", path, "--dry-run")
-    assert code == 0 and "skipped: init has no wave level" in text and "4 cells" in text
+    assert code == 0 and "skipped: init has no wave level" in text and "cell 4:" in text
 
 
 def test_cells_share_launches_unless_a_setting_parts_them(write):

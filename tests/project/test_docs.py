@@ -18,7 +18,7 @@ PAGES = [
 ]
 COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
 # These need other hosts, a shell, a device, a vendor's files or the example package.
-ELSEWHERE = re.compile(r"--launcher|\$|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
+ELSEWHERE = re.compile(r"--launcher|\$|\.\./|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
 
 
 def shown(page):
@@ -29,7 +29,7 @@ def shown(page):
 
 def shortened(words):
     """A whole suite takes minutes: run a slice of it."""
-    whole_suite = words[0] == "run" and words[1].startswith("--")
+    whole_suite = words[0] == "run" and words[1].startswith("--") and words[1] != "--rerun-failed"
     if whole_suite or (words[0] == "matrix" and "--shard" not in words):
         words = [*words, "--shard", "1/50", *["--suite", "quick", "--pes", "2"] * whole_suite]
     if words[0] == "fuzz":
@@ -79,7 +79,13 @@ def test_commands(page, cli, tmp_path, request):
             request.getfixturevalue("ompi4")
         run = cli(*shortened(list(with_inputs(words, page, tmp_path, cli))))
         may_fail = "openshmem" in line and "--expect" not in words
-        wanted = {1} if "fault=" in line else {0, 1} if may_fail or "--baseline" in line else {0}
+        wanted = (
+            {1}
+            if re.search("fault=|--rerun-failed", line)
+            else {0, 1}
+            if may_fail or "--baseline" in line
+            else {0}
+        )
         assert run.code in wanted, f"{line}\n{run.out}{run.err}"
 
 

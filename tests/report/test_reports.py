@@ -156,7 +156,7 @@ def test_files_of_schema_1_still_open(command, results):
     code, text = command("report", report, "--expect", known, "--baseline", report)
     assert code == 0 and "xfail" in text and "No regression" in text
     code, text = command("matrix", FROZEN / "matrix-1.yaml", "--dry-run")
-    assert code == 0 and "6 cells" in text
+    assert code == 0 and "cell 6:" in text
 
 
 @pytest.mark.parametrize("other", [{"backend": "sim"}, {"selection": "b"}])

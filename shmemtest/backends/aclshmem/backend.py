@@ -117,6 +117,7 @@ class Aclshmem(Dialect):
         "bootstrap": "default (a store that PE 0 serves) or uid (a unique id that PE 0 makes)",
         "address": "HOST:PORT where PE 0 listens (default: a free port on loopback)",
     }
+    harmless_options = ("engine", "bootstrap")
     header, source = _HERE / "aclshmem.hpp", _HERE / "aclshmem.cpp"
 
     def __init__(self, settings: Settings) -> None:

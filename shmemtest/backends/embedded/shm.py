@@ -34,6 +34,7 @@ class Shm(Embedded):
     name = "shm"
     summary = "the built-in reference library: a process per PE over shared memory"
     options = {"fault": FAULT_HELP}
+    harmless_options = ("fault",)
     defers = False
 
     @contextmanager

@@ -33,6 +33,7 @@ class Sim(Embedded):
     name = "sim"
     summary = "the built-in reference library under a seeded scheduler; it tests the testers"
     options = {"fault": FAULT_HELP, "schedule": "a number: another schedule for the same --seed"}
+    harmless_options = ("fault", "schedule")
     defers = True
     max_steps = 500_000  # one process takes the steps of all PEs, and remembers each
 

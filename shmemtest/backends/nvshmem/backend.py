@@ -82,6 +82,7 @@ class Nvshmem(GpuBackend):
         "tma": "off, or on: let it copy through shared memory that a kernel lends it",
         "optimise": "timed (default), or all: also optimise collectives that are not timed",
     }
+    harmless_options = ("mps", "share", "bootstrap", "nvls", "tma", "optimise")
     source = _HERE / "nvshmem_dialect.cpp"
     headers = (_HERE / "nvshmem_dialect.h", _HERE / "nvshmem_tiles.h")
     assumed_device = Device(0, "", "sm_90", 64, 32)

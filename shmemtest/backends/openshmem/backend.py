@@ -50,6 +50,7 @@ class OpenShmem(Dialect):
         "cc": "the compiler wrapper, with any flags (default: oshcc)",
         "version": "hold the library to 1.4, 1.5 or 1.6 rather than the version it claims",
     }
+    harmless_options = ("version",)
     variables = (
         *("SHMEM_", "SMA_", "OMPI_MCA_", "OSHMEM_MCA_", "PRTE_MCA_", "PMIX_MCA_"),
         *("UCX_", "UCC_", "FI_", "MV2_", "MVP_", "XT_SYMMETRIC_"),

@@ -62,6 +62,7 @@ class Rocshmem(GpuBackend):
         "bootstrap": "uid (default), or default: rocshmem_init, under a launcher",
         "tile_start": "both (default), remote or none: the sides that a tile's start offsets",
     }
+    harmless_options = ("bootstrap", "tile_start")
     source = _HERE / "rocshmem_dialect.cpp"
     headers = (_HERE / "rocshmem_dialect.h", _HERE / "rocshmem_api.h")
     assumed_device = Device(0, "", "gfx90a", 64, 64)

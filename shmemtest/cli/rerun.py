@@ -1,0 +1,162 @@
+"""`--rerun-failed`. A report may be a stranger's, so what could run code needs consent."""
+
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.registry import backend_class
+from shmemtest.backends.variables import SECRET, check_variable, in_effect
+from shmemtest.cli import arguments
+from shmemtest.cli.arguments import Given
+from shmemtest.cli.gate import Gate
+from shmemtest.cli.matrix import run_sections
+from shmemtest.config.expectations import Expectations
+from shmemtest.config.matrix import Cell, Section
+from shmemtest.errors import BadInput, Exit, Unavailable
+from shmemtest.report.limits import Limits
+from shmemtest.report.reading import read_report
+from shmemtest.report.summary import RED
+from shmemtest.report.terminal import say
+from shmemtest.run.options import RunOptions
+from shmemtest.suite.files import is_file
+from shmemtest.suite.registry import load_files, parse_case, testers
+from shmemtest.suite.result import Report, Result
+from shmemtest.suite.selection import Selection
+
+_CHOOSERS = ("level", "pes", "dtype", "size", "axes", "workgroups", "threads", "suite")
+_RANGES = {"timeout": (0.1, 86400), "iterations": (1, 10**9)}
+
+
+def rerun_failed(given: Given, *, bench: bool) -> Exit:
+    path: Path = given["rerun_failed"]
+    options = arguments.run_options_from(given, bench=bench)
+    chosen = not arguments.typed_parameters().keys().isdisjoint(_CHOOSERS)
+    if chosen or not all(map(is_file, given["selectors"])):
+        raise BadInput("--rerun-failed takes its cases from the report, so select none")
+    load_files(given["selectors"])
+    report, gate, setups = read_report(path), Gate(given, [path]), _Setups(given)
+    parts = {name: part for name, part in report.parts().items() if any(_failed(part))}
+    if not parts:
+        early = "" if report.complete else ", though its run is incomplete"
+        raise Unavailable(f"nothing to rerun: no case failed in {path}{early}")
+    known, allowed = gate.expectations or Expectations(), given["allow_unavailable"]
+    sections = []
+    try:
+        chosen_setups = [setups.of(part) for part in parts.values()]
+        setups.agree()
+        for (name, part), (backend, settings) in zip(parts.items(), chosen_setups, strict=True):
+            title = name if backend == part.environment.get("backend") else backend
+            for seed, ids in _ids_by_seed(part).items():
+                own = replace(_options(part.environment, options), seed=seed)
+                cell = Cell({}, Selection(ids), Limits())
+                sections.append(Section(title, backend, settings, own, known, allowed, [cell]))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    if any(each.failure and each.failure.kind == "limit" for each in report.results):
+        say(gate.console, "Floors and ceilings are not judged again: run their matrix.", "yellow")
+    return run_sections(sections, gate, given)
+
+
+def _failed(part: Report) -> Iterator[tuple[Result, Result]]:
+    """Each case to run again, and the result that calls for it."""
+    for result in (*(each for each in part.results if each.status in RED), *part.unexcused()):
+        if result.of_launch:  # any case that it may have run can have done the harm
+            cases = (each for each in part.results if each.pes == result.pes and not each.of_launch)
+            yield from ((each, result) for each in cases)
+        else:
+            yield result, result
+
+
+def _ids_by_seed(part: Report) -> dict[int, list[str]]:
+    typed = arguments.typed_parameters().get("seed")
+    ids: defaultdict[int, dict[str, None]] = defaultdict(dict)
+    for case, result in _failed(part):
+        seeds = (typed, result.seed, part.environment.get("seed"), RunOptions.seed)
+        ids[next(seed for seed in seeds if type(seed) is int)][parse_case(case.id).id] = None
+    return {seed: list(each) for seed, each in ids.items()}
+
+
+def _options(facts: dict[str, Any], options: RunOptions) -> RunOptions:
+    typed, recorded = arguments.typed_parameters(), {}
+    for name, (low, high) in _RANGES.items():
+        if name not in typed and (value := facts.get(name)) is not None:
+            if type(value) not in (int, type(low)) or not low <= value <= high:
+                raise BadInput(f"environment.{name} must be a number from {low} to {high}")
+            recorded[name] = value
+    bench = options.bench or facts.get("bench") is True
+    return replace(options, **recorded, bench=bench, skip_oversized=True)
+
+
+class _Setups:
+    """A report's setups, in which what the user typed takes the place of what was recorded."""
+
+    def __init__(self, given: Given) -> None:
+        self._own = arguments.settings_from(given)
+        self._backend = arguments.typed_parameters().get("backend")
+        self._trusted = given["trust_report"]
+        self._borrowed: dict[str, None] = {}  # as arguments: all of the report's that can run code
+        self._files: list[str] = []
+
+    def agree(self) -> None:
+        """Only past this may what `of` gave be used."""
+        if self._borrowed and not self._trusted:
+            raise BadInput(
+                "its failures need these, which can run any program:\n"
+                + "".join(f"  {words}\n" for words in self._borrowed)
+                + "Add --trust-report to use them, or give your own in their place."
+            )
+        load_files(self._files)
+
+    def of(self, part: Report) -> tuple[str, Settings]:
+        facts = part.environment
+        if not isinstance(files := facts.get("tester_files", {}), dict):
+            raise BadInput("environment.tester_files must be an object")
+        for name in files.keys() & {case.tester for case, _ in _failed(part)}:
+            if not (name in testers() and testers()[name].file):
+                self._files.append(str(files[name]))
+                self._borrow(str(files[name]))
+        backend, own = backend_class(self._backend or facts.get("backend", "")), self._own
+        if backend.name != facts.get("backend"):
+            return backend.name, own
+        options = {key: str(value) for key, value in facts.get("options", {}).items()}
+        for key, value in options.items():
+            if key not in own.options and key not in backend.harmless_options:
+                self._borrow("--option", f"{key}={value}")
+        launcher = facts.get("launcher", "")
+        if not facts.get("own_launcher", "{pes}" in launcher):
+            launcher = ""  # the backend found it, and finds this machine's
+        return backend.name, Settings(
+            options | dict(own.options),
+            self._command("--launcher", own.launcher, launcher),
+            self._command("--wrap", own.wrap, str(facts.get("wrap") or "")),
+            self._variables(facts) | dict(own.env),
+        )
+
+    def _command(self, flag: str, own: str | None, recorded: str) -> str | None:
+        if own is None and recorded:
+            self._borrow(flag, recorded)
+            return recorded
+        return own or None
+
+    def _variables(self, facts: dict[str, Any]) -> dict[str, str]:
+        variables = {}
+        for name, value in in_effect(facts).items():
+            inherited = name not in facts.get("env", {})
+            if name in self._own.env or (inherited and value in (SECRET, os.environ.get(name))):
+                continue
+            check_variable(name, value)
+            if value == SECRET:
+                raise BadInput(f"it does not hold the value of {name}; give it with --env")
+            variables[name] = value
+            self._borrow("--env", f"{name}={value}")
+        return variables
+
+    def _borrow(self, *words: str) -> None:
+        if "\0" in (text := shlex.join(words)):
+            raise BadInput(f"{text} is not text")
+        self._borrowed[text.replace("\n", "\\n")] = None
