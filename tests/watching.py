@@ -3,13 +3,13 @@
 import json
 import os
 import subprocess
-import sys
 import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from support import SHMEMTEST
 
 
 def wait_for(condition, seconds=60):
@@ -26,7 +26,7 @@ class Watched:
         self.temporary.mkdir(parents=True)
         self.mark = uuid.uuid4().hex
         self.process = subprocess.Popen(
-            [*prefix, sys.executable, "-m", "shmemtest", *arguments, "--json", self.path],
+            [*prefix, *SHMEMTEST, *arguments, "--json", self.path],
             env={
                 **os.environ,
                 "TMPDIR": str(self.temporary),
