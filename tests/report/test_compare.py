@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from support import DATA
 
 from shmemtest.report.ratio import ratio
 
@@ -71,6 +72,13 @@ def test_only_a_newer_shmemtest_retires_a_case(compared, case):
     code, text = compared({case: "pass"}, {}, shmemtest="1.1.0")
     assert code == 0 and "Retired" in text and case in text
     assert compared({case: "pass"}, {})[0] == 1
+
+
+def test_a_baseline_of_the_first_release_still_gates(command):
+    """Its suite listed other pairs of values."""
+    run = ("run", "sync_all", "--level", "host", "--pes", 2, "--backend", "sim", "--baseline")
+    code, text = command(*run, DATA / "frozen" / "baseline-1.0.0.json")
+    assert code == 0 and "Retired" in text and "No regression" in text
 
 
 def test_an_upgrade_does_not_excuse_a_lost_level_or_a_narrower_run(compared, command, made_up):

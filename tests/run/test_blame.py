@@ -125,19 +125,23 @@ def test_a_launcher_or_wrapper_that_fails_is_an_error(cli, ompi4, option, during
 
 
 def test_a_crash_is_laid_on_the_case_that_does_it_again(shimmed):
-    """PE 1 is far ahead, in another case, when PE 0's put kills it."""
-    shim = f"""static pid_t peer;
-    void shmem_init(void) {{
+    """PE 1 is far ahead, in another case, when PE 0's get kills it."""
+    shim = """static pid_t peer;
+    void shmem_init(void) {
         REAL(shmem_init)();
         int me = shmem_my_pe();
         pid_t *pid = ((void *(*)(size_t))dlsym(RTLD_NEXT, "shmem_malloc"))(sizeof *pid);
         *pid = getpid(), shmem_barrier_all(), shmem_getmem(&peer, pid, sizeof peer, !me);
-    }}
-    {PUTMEM} {{
-        if (bytes == 3 && pe == 1) usleep(300000), kill(peer, SIGSEGV), pause();
-        {FORWARD}
-    }}"""
-    cases = [f"{PUT},count={count}" for count in (2, 3, 5)]
+    }
+    long shmem_long_g(const long *source, int pe) {
+        if (pe == 1) usleep(300000), kill(peer, SIGSEGV), pause();
+        return REAL(shmem_long_g)(source, pe);
+    }
+    short shmem_short_g(const short *source, int pe) {
+        if (pe == 0) usleep(100000);
+        return REAL(shmem_short_g)(source, pe);
+    }"""
+    cases = [f"g/host/pes=2,dtype={dtype}" for dtype in ("int", "long", "short")]
     run = shimmed(shim, *cases)
     assert list(statuses(run).values()) == ["pass", "crash", "pass"]
 
