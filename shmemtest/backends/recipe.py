@@ -112,3 +112,5 @@ class Recipe(NamedTuple):
     """The program is for another library than the backend's, so running it would prove nothing."""
     launcher: Sequence[str] = ()
     """What goes before `launch` to start it once for each PE."""
+    homes: Mapping[str, str] = {}
+    """Folders of this installation that the commands name, by the variable to write instead."""

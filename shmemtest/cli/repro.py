@@ -11,7 +11,8 @@ from shmemtest.cli.arguments import Given, backend_from, run_options_from
 from shmemtest.errors import Exit, Unavailable
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
-from shmemtest.repro.bundle import Bundle, check_folder
+from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.folder import check_folder
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
@@ -96,8 +97,9 @@ class _Search:
     def bundles(self, make: Callable[[Finding], Bundle]) -> list[Bundle]:
         """The shortest first. Shrinking can make a race rarer, so the case as given comes last."""
         bundles = [make(self.best)]
-        if self._budget and not self.interrupted and (short := bundles[0].shortened()):
-            bundles.insert(0, short)
+        if not self.interrupted:
+            with suppress(Unprintable):
+                bundles[:0] = bundles[0].shorter()
         if self.best is not self.first and self.best.intermittent:
             with suppress(Unprintable):
                 bundles.append(make(self.first))
@@ -147,7 +149,8 @@ def reproduce(given: Given) -> Exit:
         words = case_arguments(bundle.finding.case.id, backend, options)
         bundle.write(folder, f"shmemtest repro {words}")
     lines = counted(bundle.source.count("\n"), "line")
-    narrator.say(f"Wrote {folder / bundle.filename} ({lines}), run.sh and README.md.", "bold")
+    scripts = ", ".join(name for name in bundle.program_files() if name != bundle.filename)
+    narrator.say(f"Wrote {folder / bundle.filename} ({lines}), {scripts} and README.md.", "bold")
     as_case = bundle.matches or bundle.recipe.foreign
     narrator.say(bundle.verdict, "" if as_case else "yellow")
     for line in bundle.output.splitlines()[:_SHOWN_LINES]:

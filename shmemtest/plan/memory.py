@@ -52,6 +52,9 @@ class Buffer:
             self._kept["values", pe] = values
         return self._kept["values", pe][start:stop]
 
+    def refill(self, fill: Fill) -> None:
+        self.fill, self._kept = fill, {}
+
     def guards(self, pe: int) -> Array:
         """The bytes before it, then those after it."""
         start = derive(~self.key, pe) % (len(_GUARD_NOISE) - 2 * GUARD)

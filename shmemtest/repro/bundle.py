@@ -1,10 +1,11 @@
-"""The three files for a case, with what they did when they were tried."""
+"""The files for a case, with what they did when they were tried."""
 
 import os
 import re
-import tempfile
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from shmemtest import __version__
@@ -12,27 +13,30 @@ from shmemtest.backends.base import Backend, Job, Library, stack_text
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.variables import looks_secret, recorded
-from shmemtest.errors import BadInput, Unsupported
+from shmemtest.errors import Unsupported
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
+from shmemtest.repro import wording
+from shmemtest.repro.cutting import cut
 from shmemtest.repro.focus import Focus
+from shmemtest.repro.folder import SIGNATURE, write_folder
 from shmemtest.repro.gpu_program import GpuProgram
 from shmemtest.repro.inheritance import Inheritance, inheritance
+from shmemtest.repro.installation import Commands
 from shmemtest.repro.languages import in_language, snippet_program
+from shmemtest.repro.plain_data import simplify
 from shmemtest.repro.program import Program
 from shmemtest.repro.pruning import pruned
-from shmemtest.repro.script import Trial, script, source_name, staged
+from shmemtest.repro.script import Trial, by_hand, script, source_name, staged
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
-from shmemtest.repro.text import TEMPLATES
+from shmemtest.repro.text import TEMPLATES, comment
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.templates import render
 from shmemtest.text import counted, printable
 
-SIGNATURE = "Written by shmemtest"
-_FILES = ("README.md", "run.sh", "repro.c", "repro.cpp", "repro.cu", "repro.hip")
 _TIMED_ITERATIONS = 100
 _MORE_ROUNDS, _MOST_ROUNDS = 40, 100_000  # a factor from one program to the next, and the limit
 _LOOP_SECONDS = 8  # that a program's rounds should take together
@@ -50,22 +54,6 @@ _ENDINGS = {
 }
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse now a folder that cannot be written, or in which another's file would be lost."""
-    for path in (folder / name for name in _FILES):
-        if os.path.lexists(path) and not (path.is_file() and _is_ours(path)):
-            raise BadInput(f"{path} exists, and shmemtest did not write it; choose another folder")
-    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise BadInput(f"cannot write in {folder}: {error.strerror}") from None
-
-
-def _is_ours(path: Path) -> bool:
-    return SIGNATURE.encode() in path.read_bytes()
-
-
 @dataclass
 class Bundle:
     finding: Finding
@@ -73,8 +61,11 @@ class Bundle:
     plan: PlanData
     recipe: Recipe
     timeout: float
+    replan: Callable[[], PlanData]
+    focus: Focus
     source: str = ""
     whole: bool = True  # it has all the steps of its case
+    hasty: bool = False  # if it does not fail at once, another bundle is a better bet
     rounds: int = 1
     round_seconds: float = 0
     """At most what one more round adds to its time."""
@@ -91,7 +82,8 @@ class Bundle:
     ) -> "Bundle":
         """Raises `Unprintable`."""
         case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
-        plan = case.plan(library.contract, options.seed, iterations)
+        replan = partial(case.plan, library.contract, options.seed, iterations)
+        plan = replan()
         recipe = backend.recipe(Job(case.pes, Footprint(**plan.sizes), plan.startup, Path(), 0))
         if recipe is None:
             raise Unprintable(f"backend {backend.name} has no stand-alone form")
@@ -101,17 +93,34 @@ class Bundle:
         told = backend.inherited | backend.with_env(recipe.environment, plan.startup)
         secrets = {n for n, v in (backend.inherited | dict(env)).items() if looks_secret(n, v)}
         recipe = recipe._replace(environment={n: v for n, v in told.items() if n not in secrets})
-        bundle = cls(finding, library, plan, recipe, options.timeout, env=env)
-        bundle._print(focusing.bearing_on(plan, finding.result))
+        focus = focusing.bearing_on(plan, finding.result)
+        bundle = cls(finding, library, plan, recipe, options.timeout, replan, focus, env=env)
+        bundle._print(focus)
         return bundle
 
-    def shortened(self) -> "Bundle | None":
-        """Without the steps that its failure does not need. Only a trial can vouch for that."""
-        if self.recipe.foreign or not (plan := pruned(self.plan, self.finding.result)):
-            return None
-        bundle = replace(self, plan=plan, whole=False)
-        bundle._print(focusing.bearing_on(plan, self.finding.result))
-        return bundle
+    def shorter(self) -> Iterator["Bundle"]:
+        """With only the check that fails and the steps that it needs; the shortest first.
+
+        Each is as legal as the case, but only a trial can tell whether it still fails.
+        """
+        result, steady = self.finding.result, not self.finding.intermittent
+        if self.recipe.foreign or self.plan.snippet or not (failure := result.failure):
+            return
+        sources = {self.source}
+        for plain in (True, False)[: 1 + steady]:
+            plan = self.replan()
+            focus = focusing.failing_check(plan, result, steady=steady)
+            if plain and (steady or focus.buffers):
+                plan = cut(plan, focus, failure)
+            plan = pruned(plan, focus, failure)
+            if plain:
+                idle = simplify(plan, focus, runs=not result.unbuilt)
+                plan = pruned(plan, focus, failure, idle)
+            bundle = replace(self, plan=plan, focus=focus, whole=False, hasty=plain and steady)
+            bundle._print(focus)
+            if bundle.source not in sources:
+                sources.add(bundle.source)
+                yield bundle
 
     @property
     def filename(self) -> str:
@@ -154,7 +163,7 @@ class Bundle:
 
             def shown(environment: Mapping[str, str]) -> Trial:
                 observer.progress("trying the program in a cleaned environment", 0, 1)
-                return run({**environment, **self.env})
+                return run({**environment, **self._commands.here, **self.env})
 
             self.inheritance = inheritance(
                 shown,
@@ -168,14 +177,13 @@ class Bundle:
 
         Each program's time tells how many rounds the next can afford.
         """
-        if self.unjudged or not self.finding.failures:
+        if self.unjudged or self.hasty or not self.finding.failures:
             return
-        focus = focusing.bearing_on(self.plan, self.finding.result)
         once = self._seconds() or self.finding.seconds
         self.round_seconds = once / _SLACK  # a guess: most of a launch is start-up
         rounds = min(_MORE_ROUNDS, int(_SLACK * _LOOP_SECONDS / max(once, 0.1)))
         while rounds >= 2 * self.rounds and not self.plan.startup.alone:
-            yield focus._replace(rounds=_rounded(rounds))
+            yield self.focus._replace(rounds=_rounded(rounds))
             if not (seconds := self._seconds()):
                 break
             self.round_seconds = max(seconds - once, seconds / _SLACK) / self.rounds
@@ -201,16 +209,16 @@ class Bundle:
         with staged(self.program_files()) as run:
             for number in attempts(tries, lambda: self.matches):
                 observer.progress(activity, number - 1, tries or number)
-                self.trials.append(run({**os.environ, **self.env}))
+                self.trials.append(run({**os.environ, **self._commands.here, **self.env}))
                 certain = self.matches and not self.finding.intermittent
-                if certain or self._is_hopeless() or (self.unjudged and not self.matches):
+                given_up = not self.matches and (self.unjudged or (self.hasty and number > 1))
+                if certain or given_up or self._is_hopeless():
                     break
 
     def _print(self, focus: Focus) -> None:
         syntax, result = self.recipe.syntax, self.finding.result
         if self.plan.snippet:
-            heading = [f"{self._title}.", result.message, self._rule]
-            heading.append(f"{SIGNATURE} from case {result.id}")
+            heading = self._heading([f"{self._title}.", result.message])
             self.source = snippet_program(self.plan.snippet, heading)
             return
         if isinstance(syntax, GpuSyntax):
@@ -221,27 +229,41 @@ class Bundle:
             program = Program(self.plan, syntax, focus)
         unjudged = (each for each in focus.predicates if not program.judges.can_judge(each))
         self.unjudged = list(dict.fromkeys(predicate.rule for predicate in unjudged))
-        heading = [f"{self._title}.", result.message, self._rule]
-        heading += [self._caveat] if self.unjudged else []
-        self.rounds = focus.rounds
-        self.source = program.text([*heading, f"{SIGNATURE} from case {result.id}"])
+        self.rounds, code = focus.rounds, program.text()
+        heading = self._heading(wording.opening(self._title, result, program))
+        self.source = "\n".join([*comment(heading), code])
+
+    def _heading(self, opening: list[str]) -> list[str]:
+        caveat, origin = self._caveat * bool(self.unjudged), f"from case {self.finding.result.id}"
+        return [*opening, self._rule, caveat, f"{SIGNATURE} {origin}"]
+
+    @property
+    def _variables(self) -> dict[str, str | None]:
+        """Those beyond the recipe's. None stands for a value that may be secret."""
+        asked = dict.fromkeys(name for name in self.env if name not in self.recipe.environment)
+        return {**asked, **self.inheritance.needed}
+
+    @property
+    def _commands(self) -> Commands:
+        return Commands(self.recipe, self.env)
 
     def program_files(self) -> dict[str, str]:
         seconds = self.timeout + 3 * self.finding.seconds
         seconds += _SLACK * (self.rounds - 1) * self.round_seconds
-        asked = dict.fromkeys(name for name in self.env if name not in self.recipe.environment)
-        run = script(self.recipe, self.plan, seconds, {**asked, **self.inheritance.needed})
-        run = run.replace("\n", f"\n# {SIGNATURE}.\n", 1)
-        return {self.filename: self.source, "run.sh": run}
+        run = script(self.recipe, self.plan, seconds, self._variables, self.env)
+        files = {self.filename: self.source, "run.sh": run.replace("\n", f"\n# {SIGNATURE}.\n", 1)}
+        commands = self._commands
+        if commands.off_path or commands.local:
+            files["local.sh"] = render(
+                TEMPLATES / "local.sh.j2",
+                signature=SIGNATURE,
+                paths={name: shlex.quote(path) for name, path in commands.off_path.items()},
+                environment=commands.local,
+            )
+        return files
 
     def write(self, folder: Path, command: str) -> None:
-        files = self.program_files() | {"README.md": self._readme(command)}
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in _FILES:
-            (folder / name).unlink(missing_ok=True)
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8")
-        (folder / "run.sh").chmod(0o755)
+        write_folder(folder, self.program_files() | {"README.md": self._readme(command)})
 
     @property
     def verdict(self) -> str:
@@ -280,26 +302,14 @@ class Bundle:
         return printable("\n".join(kept[:_OUTPUT_LINES] + ["..."] * (len(kept) > _OUTPUT_LINES)))
 
     @property
-    def _name(self) -> str:
-        return f"{self.library.name} {self.library.version}".strip()
-
-    @property
     def _title(self) -> str:
-        result = self.finding.result
-        blamed = result.failure and result.failure.routine
-        names = blamed or ", ".join(result.routines[:3]) or result.tester
-        what = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
-        if result.status == "pass":
-            return f"An example of {names}"
-        if result.unbuilt:
-            use = "use" if self.plan.snippet else "call"
-            return f"{self._name}: a {use} of {names} does not build"
-        return f"{self._name}: {what[result.status]} {names}"
+        return wording.title(self.finding.result, self.library, self.plan)
 
     @property
     def _rule(self) -> str:
-        rule = self.finding.result.rule
-        return f"Rule {rule}: {RULES[rule].text}" if rule else self.finding.case.tester.summary
+        """A crash or a hang breaks no rule of its tester's."""
+        passed = self.finding.result.status == "pass"
+        return self.finding.case.tester.summary if passed else wording.rule(self.finding.result)
 
     @property
     def _caveat(self) -> str:
@@ -309,7 +319,7 @@ class Bundle:
     def _readme(self, command: str) -> str:
         finding, result, library = self.finding, self.finding.result, self.library
         facts = {
-            "Library": self._name,
+            "Library": wording.library_name(library),
             "Stack": stack_text(library.stack),
             "Settings": " ".join(f"{n}={v}" for n, v in recorded(self.env).items()),
             "Device": library.device,
@@ -326,6 +336,10 @@ class Bundle:
             facts={name: _escaped(text) for name, text in facts.items()},
             rule=_escaped(self._rule),
             seen=printable("\n".join((result.message, *result.details))).strip(),
+            by_hand=printable(by_hand(self.recipe, self.plan.pes, self._variables, self.env)),
+            tools={name: _escaped(tool) for name, tool in self._commands.tools.items()},
+            homes=self._commands.homes,
+            local="local.sh" in self.program_files(),
             verdict=self.verdict,
             output=self.output,
             caveat=_escaped(" ".join(caveats)),

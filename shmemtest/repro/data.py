@@ -9,7 +9,9 @@ from shmemtest.plan.dtypes import HALF_TYPES, Array, DType
 from shmemtest.plan.memory import Buffer
 from shmemtest.plan.patterns import Given, Noise, Operands, as_array
 from shmemtest.repro.merge import INDENT, hole
+from shmemtest.repro.plain_data import Pattern
 from shmemtest.repro.scope import Scope
+from shmemtest.repro.text import WIDTH
 from shmemtest.repro.usage import Unprintable
 
 Lookup = Callable[[int, str], str]
@@ -60,6 +62,10 @@ class Data:
 
     def _first_contents(self, buffer: Buffer, name: str) -> Lookup:
         plan, fill = self._scope.plan, buffer.fill
+        if isinstance(fill, Pattern):
+            narrow = buffer.dtype.size < 4
+            call = f"({self.type_of(buffer.dtype)})" * narrow + self._scope.helper("pattern")
+            return lambda pe, index: f"{call}({fill.number}, {hole(pe)}, {index})"
         if isinstance(fill, Noise | Operands) and buffer.count > max(1, _SPELT_OUT // plan.pes):
             return self._function(buffer, fill, self._scope.unique(f"{name}_on"))
         if buffer.name == "psync":  # libraries differ in it, and the program should suit them all
@@ -97,8 +103,11 @@ class Data:
             self._scope.definitions.append([f"{head}[] = {braced(next(iter(rows.values())))};"])
             return lambda pe, index: f"{name}[{index}]"
         every = (rows.get(pe, np.empty(0)) for pe in range(max(rows) + 1))
-        lines = [f"{INDENT}{braced(row)}," for row in every]
-        self._scope.definitions.append([f"{head}[][{width}] = {{ /* by PE */", *lines, "};"])
+        texts, head = list(map(braced, every)), f"{head}[][{width}] = {{ /* by PE */"
+        lines = [f"{head} {', '.join(texts)}}};"]
+        if len(lines[0]) > WIDTH:
+            lines = [head, *(f"{INDENT}{text}," for text in texts), "};"]
+        self._scope.definitions.append(lines)
         return lambda pe, index: f"{name}[{hole(pe)}][{index}]"
 
     def _function(self, buffer: Buffer, fill: Noise | Operands, name: str) -> Lookup:

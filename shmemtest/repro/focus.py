@@ -33,6 +33,35 @@ def everything(plan: PlanData, *, guards: bool = False) -> Focus:
     )
 
 
+def failing_buffer(plan: PlanData, result: Result) -> Buffer | None:
+    """None also if the plan is laid out otherwise than the one that failed."""
+    failure = result.failure
+    if not failure or failure.check is None or failure.kind not in ("wrong", "stray", "guard"):
+        return None
+    buffers = (
+        [e.view.buffer for e in plan.expectations] if failure.kind == "wrong" else plan.buffers
+    )
+    found = buffers[failure.check :][:1]
+    return next((buffer for buffer in found if buffer.name == failure.buffer), None)
+
+
+def failing_check(plan: PlanData, result: Result, *, steady: bool) -> Focus:
+    """That check alone. Unless the failure is `steady`, also its likes on other PEs and rounds."""
+    focus, buffer = bearing_on(plan, result), failing_buffer(plan, result)
+    place = result.failure.check if result.failure else None
+    if place is not None and focus.predicates and steady:
+        return focus._replace(predicates=[plan.predicates[place]])
+    if place is None or not buffer:
+        return focus
+    alike = [each for each in focus.expectations if each.view.buffer is buffer]
+    return Focus(
+        [plan.expectations[place]] if alike and steady else alike,
+        [],
+        [each for each in focus.unchanged if each is buffer],
+        [each for each in focus.guarded if each is buffer],
+    )
+
+
 def bearing_on(plan: PlanData, result: Result) -> Focus:
     whole, nothing = everything(plan, guards=True), Focus([], [], [], [])
     if result.status == "pass":

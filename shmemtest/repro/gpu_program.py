@@ -69,7 +69,7 @@ class GpuProgram(Program):
 
     def helpers(self, indexed: bool) -> str:
         values = {"syntax": self.syntax, "helpers": self.scope.helpers, "pes": self.plan.pes}
-        if self.scope.helpers & {"guards", "fill", "fetch"}:
+        if self.scope.helpers & {"guards", "fill", "store", "fetch"}:
             self.scope.helper("copy")
         runtime = render(TEMPLATES / "gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
         return runtime + render(self.syntax.support, **values) + super().helpers(indexed)
@@ -145,6 +145,9 @@ class GpuProgram(Program):
             return super().fill(buffer, pe)
         name, view = self.variables.of(buffer).name, whole(buffer)
         value = self.checks.first_value(view, pe, Walk(view))
+        if buffer.count == 1:
+            store = f"{self.scope.helper('store')}<{self.variables.of(buffer).type}>"
+            return [Node(f"{store}({name}, {value});")]
         index = "long i" if "i" in words_of(value) else "long"
         function = f"[]({index}) {{ return {value}; }}"
         return [Node(f"{self.scope.helper('fill')}({name}, {buffer.count}, {function});")]

@@ -9,8 +9,7 @@ from shmemtest.plan.data import PlanData, Snippet
 from shmemtest.repro.text import comment
 
 _MAIN = """
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\\n"); /* that it builds is all that is checked */
     return 0;
 }

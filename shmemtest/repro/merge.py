@@ -34,7 +34,22 @@ def plus(offset: int) -> str:
 
 def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
     """Lines that make each PE in `lanes` run its own statements. No other PE reaches them."""
-    return _branches(_aligned(lanes, _skeleton), set(lanes), pes)
+    rows = [row for part in _between_barriers(lanes) for row in _aligned(part, _skeleton)]
+    return _branches(rows, set(lanes), pes)
+
+
+def _between_barriers(lanes: Mapping[int, Sequence[Node]]) -> list[Mapping[int, Sequence[Node]]]:
+    """Each barrier by itself, and what lies between, so that all PEs meet in the same line."""
+    parts: dict[int, list[list[Node]]] = {pe: [[]] for pe in lanes}
+    for pe, lane in lanes.items():
+        for node in lane:
+            if node.text.endswith("_barrier_all();"):
+                parts[pe] += [[node], []]
+            else:
+                parts[pe][-1].append(node)
+    if len(set(map(len, parts.values()))) != 1:
+        return [lanes]
+    return [dict(zip(parts, each, strict=True)) for each in zip(*parts.values(), strict=True)]
 
 
 def merge_each(parts: Iterable[Mapping[int, Sequence[Node]]], pes: int) -> list[str]:

@@ -1,7 +1,8 @@
 """A whole program: start-up, variables, first data, the plan's phases, and the checks."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from shmemtest.backends.recipe import GpuSyntax, Syntax
 from shmemtest.plan.data import PlanData
@@ -12,9 +13,10 @@ from shmemtest.repro.data import Data
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.judges import Judges
 from shmemtest.repro.merge import INDENT, Node, block, merge, merge_each
+from shmemtest.repro.plain_data import Pattern
 from shmemtest.repro.scope import Scope
 from shmemtest.repro.statements import Statements
-from shmemtest.repro.text import TEMPLATES, comment, wrapped
+from shmemtest.repro.text import TEMPLATES, laid_out
 from shmemtest.repro.usage import Unprintable, Usage
 from shmemtest.repro.variables import ON_STACK, Variables, declared
 from shmemtest.templates import render
@@ -94,9 +96,11 @@ class Program:
                 later.add(buffer)
         return {buffer: wanted for buffer, wanted in found.items() if buffer not in later}
 
-    def text(self, heading: Iterable[str]) -> str:
+    def text(self) -> str:
         main = function(self.signature, self.main())
-        own = "\n".join(paragraphs(*self.definitions(), self.file_scope, *self.functions, main))
+        own = "\n".join(
+            paragraphs(*_gathered(self.definitions()), self.file_scope, *self.functions, main)
+        )
         helpers = self.scope.helpers
         helpers |= {needed for helper, needed in _LEANS_ON.items() if helper in helpers}
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
@@ -109,10 +113,9 @@ class Program:
         if (self.plan.contract.version >= "1.5" and on_sets) or "deprecated" in self.plan.spelling:
             pragma = '#pragma GCC diagnostic ignored "-Wdeprecated-declarations"'
             lines.append(pragma + " // active sets" * on_sets)
-        lines += ["", *self.globals(code), *code.splitlines()]
-        return "\n".join(
-            [*comment(heading), *(each for line in lines for each in wrapped(line)), ""]
-        )
+        names = self.globals(code)
+        lines += ["", *names, *(code if names else code.lstrip()).splitlines()]
+        return "\n".join([*laid_out(lines), ""])
 
     def definitions(self) -> list[list[str]]:
         return self.scope.definitions
@@ -136,7 +139,7 @@ class Program:
     def globals(self, code: str) -> list[str]:
         names = [name for name in ("me", "npes", "wrong") if re.search(rf"\b{name}\b", code)]
         configs = [name for name in ("config", "y_config") if name in self.scope.helpers]
-        lines = [f"static int {', '.join(names)};"]
+        lines = [f"static int {', '.join(names)};"] * bool(names)
         initial = self.syntax.spellings.get("TEAM_CONFIG_INITIALIZER")
         type, ending = self.syntax.name("team_config_t"), f" = {initial};" if initial else ";"
         return lines + [f"static {type} {name}{ending}" for name in configs]
@@ -248,7 +251,7 @@ class Program:
         return self.focus.rounds > 1 and buffer in self.usage.locks
 
     def fills(self) -> list[str]:
-        filled = [b for b in self.named() if b.fill and b.count and not self._starts_filled(b)]
+        filled = [b for b in self.named() if _needs_data(b) and not self._starts_filled(b)]
         guards = [self.checks.guards(buffer, "set_guards") for buffer in self.focus.guarded]
         return self._filling([each for each in filled if not self._filled_once(each)], guards)
 
@@ -328,8 +331,22 @@ class Program:
         return f"{self.syntax.name('free') if buffer.space == 'heap' else 'free'}({name});"
 
 
+def _needs_data(buffer: Buffer) -> bool:
+    idle = isinstance(buffer.fill, Pattern) and not buffer.fill.needed
+    return bool(buffer.fill and buffer.count and not idle)
+
+
+def _gathered(definitions: Sequence[list[str]]) -> Iterator[list[str]]:
+    """Those of one line each make one paragraph."""
+    for short, run in groupby(definitions, key=lambda lines: len(lines) == 1):
+        alike = list(run)
+        yield from [[line for (line,) in alike]] if short else alike
+
+
 def _tidied(code: str, indexed: bool) -> str:
-    """Drops an unread `me`, the index if no array is checked, and a lone `expect_`'s suffix."""
+    """Drops an unread `me` or `npes`, an index that no check needs, a lone `expect_`'s suffix."""
+    if len(re.findall(r"\bnpes\b", code)) == 2:
+        code = re.sub(r"npes = (.*);\n *assert\(npes", r"assert(\1", code)
     if len(re.findall(r"\bme\b", code)) == 1:  # nvcc warns of a variable that is only set
         code = re.sub(r"(?m)^ *me = .*\n", "", code)
     if indexed:

@@ -1,30 +1,33 @@
-"""Takes out of a plan the transfers, atomics and copies that its failure does not depend on.
+"""Takes out of a plan the transfers, atomics, copies and queries that its failure can do without.
 
 No rule lets one of those order anything but its own data, and every sync stays. So what is left
 is as legal as the whole, and must give the same values.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from math import inf, prod
 
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.steps import Block, Call, Copy, Repeat, Step, When, accesses
-from shmemtest.repro.focus import bearing_on
-from shmemtest.suite.result import Result
+from shmemtest.repro.checks import whole
+from shmemtest.repro.focus import Focus
+from shmemtest.suite.result import Failure
 
 _Span = tuple[Buffer, float, float]
 
 
-def pruned(plan: PlanData, result: Result) -> PlanData | None:
-    """With only the checks that bear on the failure. None if every step is needed."""
-    failure, focus = result.failure, bearing_on(plan, result)
-    if not failure or failure.kind not in ("wrong", "judged", "crash", "timeout") or plan.timing:
-        return None
+def pruned(
+    plan: PlanData, focus: Focus, failure: Failure, idle: Collection[Buffer] = ()
+) -> PlanData:
+    """For a program with these checks. What the `idle` buffers hold matters to nothing."""
+    if failure.kind == "exit" or plan.timing:
+        return plan
     checked = [each.view for each in focus.expectations]
     checked += [view for predicate in focus.predicates for view in predicate.views]
+    checked += map(whole, focus.unchanged + focus.guarded)
     needed: defaultdict[Buffer, set[_Span]] = defaultdict(set)
 
     def need(spans: Iterable[_Span]) -> None:
@@ -33,11 +36,19 @@ def pruned(plan: PlanData, result: Result) -> PlanData | None:
 
     def matters(step: Step) -> bool:
         ended_in = isinstance(step, Call) and plan.contract.names[step.routine] == failure.routine
-        if not _only_moves_data(step) or (ended_in and not checked):
+        written = accesses(step)[1]
+        if isinstance(step, Call) and _only_asks(step):
+            ended_in &= failure.kind != "timeout"  # it is the loop round it that hangs
+            written = [step.result] if step.result else []
+        elif not _only_moves_data(step):
             return True
+        if ended_in and not checked:
+            return True
+        if isinstance(step, Copy) and step.dest.buffer in idle:
+            return bool(step.source.buffer.pointer)
         return any(
             buffer.pointer or any(start < b and a < stop for _, a, b in needed[buffer])
-            for buffer, start, stop in _spans(step, accesses(step)[1])
+            for buffer, start, stop in _spans(step, written)
         )
 
     need(_spans(None, checked))
@@ -46,8 +57,6 @@ def pruned(plan: PlanData, result: Result) -> PlanData | None:
         for step in kept:
             need(_spans(step, _touched(step)))
             del spare[step]
-    if not spare:
-        return None
 
     def without_spare(steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
@@ -63,9 +72,15 @@ def pruned(plan: PlanData, result: Result) -> PlanData | None:
         replace(phase, lanes={key: list(without_spare(lane)) for key, lane in phase.lanes.items()})
         for phase in plan.phases
     ]
-    return replace(
-        plan, phases=phases, expectations=focus.expectations, predicates=focus.predicates
-    )
+    return replace(plan, phases=phases)
+
+
+def _only_asks(call: Call) -> bool:
+    """Whether it gives a number at once, and does nothing else."""
+    traits = call.routine.traits
+    if traits.kind == "wait":
+        return not traits.waits and traits.op != "some"
+    return traits.name in ("team_my_pe", "team_n_pes", "team_translate_pe", "my_pe", "n_pes")
 
 
 def _only_moves_data(step: Step) -> bool:

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.plan.data import PlanData
+from shmemtest.repro.installation import Commands
 from shmemtest.repro.text import TEMPLATES
 from shmemtest.suite.result import Result
 from shmemtest.templates import render
@@ -41,7 +42,11 @@ def source_name(recipe: Recipe) -> str:
 
 
 def script(
-    recipe: Recipe, plan: PlanData, seconds: float, inherited: Mapping[str, str | None]
+    recipe: Recipe,
+    plan: PlanData,
+    seconds: float,
+    inherited: Mapping[str, str | None],
+    typed: Collection[str] = (),
 ) -> str:
     """`seconds` is ample for the program's work; past that and its start, it has hung."""
     start = _START_SECONDS * (6 if isinstance(recipe.syntax, GpuSyntax) else 1)
@@ -49,11 +54,9 @@ def script(
         TEMPLATES / "run.sh.j2",
         source=source_name(recipe),
         pes=counted(plan.pes, "PE"),
-        environment={name: shlex.quote(value) for name, value in recipe.environment.items()},
+        quote=shlex.quote,
+        commands=Commands(recipe, typed),
         inherited={n: v if v is None else shlex.quote(v) for n, v in inherited.items()},
-        build=shlex.join(recipe.build),
-        launcher=shlex.join(recipe.launcher),
-        launch=shlex.join(recipe.launch),
         prelude=recipe.prelude,
         ranks=plan.world if recipe.per_pe else (),
         world=plan.pes,
@@ -63,6 +66,22 @@ def script(
         exit_codes=plan.startup.exit_codes,
         status=_STATUSES,
     )
+
+
+def by_hand(
+    recipe: Recipe, pes: int, variables: Mapping[str, str | None], typed: Collection[str]
+) -> str:
+    """The environment, the build line and the launch line, for a reader to type."""
+    commands = Commands(recipe, typed)
+    given = {name: "..." if v is None else shlex.quote(v) for name, v in variables.items()}
+    lines = [f"export {name}={value}" for name, value in (commands.environment | given).items()]
+    launch = f"{commands.launcher} {commands.launch}".strip()
+    if recipe.per_pe:
+        launch = f"for pe in {' '.join(map(str, range(pes)))}; do {launch} $pe & done; wait"
+    text = "\n".join([*lines, commands.build, *recipe.prelude, launch])
+    for name, tool in commands.tools.items():
+        text = text.replace(f'"${name}"', shlex.quote(tool))
+    return text
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class Mismatch(NamedTuple):
     wrong: int
     expected: Values
     rule: str
+    check: int = 0  # the expectation's place in the plan; or for a stray write, the buffer's
 
 
 def _chunks(count: int) -> Iterator[tuple[int, int]]:
@@ -100,9 +101,9 @@ class Image:
         return {name: value for name, value in (("seen", seen), ("times", times)) if value}
 
     def unmet_expectations(self) -> Iterator[Mismatch]:
-        for view, pes, values, rule in self.plan.expectations:
+        for number, (view, pes, values, rule) in enumerate(self.plan.expectations):
             if values and self.pe in pes and (wrong := self._compare(view, values(self.pe), rule)):
-                yield wrong
+                yield wrong._replace(check=number)
 
     def stray_write(self) -> Mismatch | None:
         """A change to what no expectation names. It undoes the named changes of strided views."""
@@ -128,7 +129,8 @@ class Image:
                     changes.append((start + wrong.first, wrong.wrong))
             if changes:
                 whole, total = View(buffer, 0, (buffer.count,), (1,)), sum(n for _, n in changes)
-                return Mismatch(whole, changes[0][0], total, whole.of(self.pe), "API-2")
+                place = self.plan.buffers.index(buffer)
+                return Mismatch(whole, changes[0][0], total, whole.of(self.pe), "API-2", place)
         return None
 
     def broken_guard(self) -> tuple[Buffer, Array] | None:

@@ -64,6 +64,7 @@ def _explain(image: Image, mismatch: Mismatch, kind: str) -> dict[str, Any]:
         "buffer": view.buffer.name,
         "origin": origin,
         "owner": owner,
+        "check": mismatch.check,
     }
     text = _labelled(image, (view.origin or view).buffer, "; ".join(filter(None, (text, told))))
     return facts | {"rule": mismatch.rule, "text": text}
@@ -85,6 +86,7 @@ def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, An
     return {
         "kind": "guard",
         "buffer": buffer.name,
+        "check": image.plan.buffers.index(buffer),
         "rule": "API-2",
         "text": _labelled(image, buffer, text),
     }

@@ -124,7 +124,7 @@ class ResultMaker:
                 histograms[predicate.title] = {name: int(times) for name, times in said.items()}
             elif said and predicate.binding:
                 result, observations = (
-                    self.failure(item, Failure("judged"), said, predicate.rule),
+                    self.failure(item, Failure("judged", check=number), said, predicate.rule),
                     [],
                 )
                 break

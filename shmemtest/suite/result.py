@@ -58,6 +58,7 @@ class Failure:
     buffer: str = ""  # the one that is wrong
     origin: str = ""  # of its first wrong value: unwritten, late, stale or misplaced
     owner: int | None = None  # the PE whose data that value is
+    check: int | None = None  # its place among the plan's expectations, predicates or buffers
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ from shmemtest.repro.shrink import Finding, candidates, weight
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import Result
+from shmemtest.suite.result import Failure, Result
 from shmemtest.suite.selection import Selection, select
 
 DEFECTS = REPOSITORY / "reports" / "defects"
@@ -49,9 +49,12 @@ def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, om
     source = (old / "repro.c").read_text()
     assert written_case(old).pes <= 2
     assert source.count("_atomic_fetch_xor(") == 1 and "shmem_malloc(sizeof *target)" in source
-    assert source.count("\n") <= 50
+    assert source.count("\n") <= 45 and "The check of `target` fails." in source
     readme = (old / "README.md").read_text()
     assert all(text in readme for text in ("Open MPI 4.", "Rule AMO-2", "is 0, expected"))
+    typed = re.search(r"## To run it\n\n(.*?)\n\n", readme, re.DOTALL)[1]
+    by_hand = subprocess.run(["sh", "-c", typed], cwd=old, capture_output=True, text=True)
+    assert "target is 0, expected 0x" in by_hand.stderr
     failed = subprocess.run([old / "run.sh"], capture_output=True, text=True)
     assert failed.returncode == 1 and "target is 0, expected 0x" in failed.stderr
 
@@ -59,6 +62,10 @@ def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, om
     assert outcome.code == 0 and "nothing to shrink" in outcome.text
     shutil.copy(old / "repro.c", tmp_path / "new")
     assert subprocess.run([tmp_path / "new" / "run.sh"]).returncode == 0
+    root = ompi5[-1].removeprefix("root=")
+    assert [root in (tmp_path / "new" / n).read_text() for n in ("run.sh", "local.sh")] == [0, 1]
+    elsewhere = {"OSHCC": f"{root}/bin/oshcc", "OSHRUN": f"{root}/bin/oshrun", "OSHMEM_CC": "cc"}
+    assert subprocess.run([old / "run.sh"], env=os.environ | elsewhere).returncode == 0
 
 
 def test_the_command_that_run_prints_shrinks_a_fault_to_its_threshold(cli, tmp_path):
@@ -272,17 +279,36 @@ def test_passing_cases_of_every_tester_pass_as_programs(real, cli):
 def test_a_program_notices_a_call_that_misbehaves(real, case, call, damage, complaint):
     bundle = example(real, parse_case(case))
     plan = bundle.plan
-    source = Program(plan, bundle.recipe.syntax, focus.everything(plan, guards=True)).text([case])
+    source = Program(plan, bundle.recipe.syntax, focus.everything(plan, guards=True)).text()
     assert call in source
     damaged = source.replace(call, call.replace(*damage.split(">")))
     trial = try_out(bundle.program_files() | {"repro.c": damaged})
     assert trial.outcome == "fail" and complaint in trial.output
 
 
+@pytest.mark.parametrize(
+    ("case", "most_lines"),
+    [("put/host/pes=2,count=4099", 45), ("reduce/host/pes=2,count=65,dtype=float,via=set", 55)],
+)
+def test_the_shortest_program_passes_on_a_sound_library_and_can_fail(real, case, most_lines):
+    case = parse_case(case)
+    bundle = example(real, case)
+    numbered = enumerate(bundle.plan.expectations)
+    check, stated = next((n, e) for n, e in numbered if e.view.buffer.name == "dest" and e.values)
+    result = bundle.finding.result
+    result.status, result.rule = "fail", stated.rule
+    result.failure = Failure("wrong", buffer=stated.view.buffer.name, check=check)
+    short = next(bundle.shorter())
+    assert short.source.count("\n") <= most_lines and "noise" not in short.source
+    assert try_out(short.program_files()).outcome == "pass"
+    one_less = short.source.replace(f"source, {case.count},", f"source, {case.count - 1},")
+    assert try_out(short.program_files() | {"repro.c": one_less}).outcome == "fail"
+
+
 def test_later_rounds_reset_the_data_but_not_a_lock(real):
     bundle = example(real, parse_case("lock/host/pes=2"))
     looping = focus.everything(bundle.plan)._replace(rounds=3)
-    source = Program(bundle.plan, bundle.recipe.syntax, looping).text(["Three rounds"])
+    source = Program(bundle.plan, bundle.recipe.syntax, looping).text()
     assert source.index("*lock = 0;") < source.index("attempt < 3") < source.index("*counter = 0;")
     assert try_out(bundle.program_files() | {"repro.c": source}).outcome == "pass"
 
@@ -290,7 +316,7 @@ def test_later_rounds_reset_the_data_but_not_a_lock(real):
 def test_a_program_that_never_reads_its_pe_does_not_set_it(real):
     bundle = example(real, parse_case("put/host/pes=1,peer=self"))
     unchecked = focus.Focus([], [], [], [])  # as for a crash
-    source = Program(bundle.plan, bundle.recipe.syntax, unchecked).text(["put"])
+    source = Program(bundle.plan, bundle.recipe.syntax, unchecked).text()
     assert not re.search(r"\bme\b", source)
 
 

@@ -150,7 +150,8 @@ class Nvshmem(GpuBackend):
         by_id = self._bootstrap == "uid"
         syntax = NvshmemSyntax(expression=self.expression, by_id=by_id)
         prelude = MPS if self._mps == "on" else ()
-        return self._recipe(syntax, job.pes, self._environment(job), prelude)
+        recipe = self._recipe(syntax, job.pes, self._environment(job), prelude)
+        return recipe._replace(homes={"NVSHMEM_HOME": str(self.root)})
 
     def _environment(self, job: Job) -> dict[str, str]:
         environment = self.launch_environment(job.pes)

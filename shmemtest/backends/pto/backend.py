@@ -138,7 +138,8 @@ class Pto(Dialect):
     def recipe(self, job: Job) -> Recipe:
         build = [*self._command(), "-pthread", "repro.cpp", "-o", "repro"]
         launch = wrapped("./repro", self.settings.wrap)
-        return Recipe(PtoSyntax(), self.contract(), build, launch, _PATIENCE)
+        homes = {"PTO_HOME": str(self._root)}
+        return Recipe(PtoSyntax(), self.contract(), build, launch, _PATIENCE, homes=homes)
 
     @cached_property
     def _root(self) -> Path:

@@ -94,7 +94,9 @@ class Rocshmem(GpuBackend):
             preamble=tuple(filter(None, includes.splitlines())),
             by_id=self._by_id,
         )
-        return self._recipe(syntax, job.pes, self._environment(job))
+        rocm = os.environ.get("ROCM_PATH", "/opt/rocm")
+        homes = {"ROCSHMEM_HOME": str(self.root), "ROCM_PATH": rocm}
+        return self._recipe(syntax, job.pes, self._environment(job))._replace(homes=homes)
 
     def _environment(self, job: Job) -> dict[str, str]:
         heap = job.startup.heap_size or str(job.footprint.heap + 4 * SPARE_HEAP >> 20 << 20)

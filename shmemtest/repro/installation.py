@@ -1,0 +1,74 @@
+"""A recipe as shell text that holds no path of this installation."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from shmemtest.backends.recipe import Recipe
+
+
+class Commands:
+    """`typed` names the variables that the user gave, whose values stay as they are."""
+
+    def __init__(self, recipe: Recipe, typed: Collection[str] = ()) -> None:
+        self._homes = recipe.homes
+        self.tools: dict[str, str] = {}
+        """For the variables that name the compiler and the launcher: the name on the PATH."""
+        self.here: dict[str, str] = {}
+        """What those variables, and the folders', are in this installation."""
+        self.environment: dict[str, str] = {}
+        self.local: dict[str, str] = {}
+        """Variables of the environment that only make sense in this installation."""
+        self.build, self.launcher = self._command(recipe.build), self._command(recipe.launcher)
+        self.launch = " ".join(map(self._word, recipe.launch))
+        for name, value in recipe.environment.items():
+            self._variable(name, value, typed=name in typed)
+
+    @property
+    def homes(self) -> list[str]:
+        """The variables that must name a folder."""
+        return [name for name in self.here if name in self._homes]
+
+    @property
+    def off_path(self) -> dict[str, str]:
+        """Those of `here` that the defaults would not find."""
+        found = {name: shutil.which(tool) for name, tool in self.tools.items()}
+        return {name: path for name, path in self.here.items() if found.get(name) != path}
+
+    def _command(self, words: Sequence[str]) -> str:
+        if not words or not words[0].startswith("/"):
+            return " ".join(map(self._word, words))
+        tool = Path(words[0]).name
+        name = "CXX" if "++" in tool else re.sub(r"\W|^(?=\d)", "_", tool, flags=re.ASCII).upper()
+        name += "_2" * (name in self.here)
+        self.tools[name], self.here[name] = tool, words[0]
+        return " ".join((f'"${name}"', *map(self._word, words[1:])))
+
+    def _word(self, word: str) -> str:
+        for name, home in self._homes.items():
+            if found := re.fullmatch(f"(-[A-Za-z]+|){re.escape(home)}(/.*|)", word):
+                self.here[name] = home
+                return f'{found[1]}"${name}"{found[2] and shlex.quote(found[2])}'
+        return shlex.quote(_by_name(word))
+
+    def _variable(self, name: str, value: str, *, typed: bool) -> None:
+        program, space, rest = value.partition(" ")
+        if typed:
+            self.environment[name] = shlex.quote(value)
+        elif name == "LD_LIBRARY_PATH":
+            folders = [word for word in map(self._word, value.split(":")) if word.startswith('"$')]
+            self.environment[name] = ":".join(folders) + f'"${{{name}:+:${name}}}"'
+            if len(folders) <= value.count(":"):
+                self.local[name] = shlex.quote(value)
+        elif _by_name(program).startswith("/"):
+            self.local[name] = shlex.quote(value)
+        else:
+            self.environment[name] = shlex.quote(_by_name(program) + space + rest)
+
+
+def _by_name(word: str) -> str:
+    """A program's bare name, if the PATH leads to it."""
+    name = Path(word).name
+    return name if word.startswith("/") and shutil.which(name) == word else word
