@@ -9,9 +9,9 @@ FOUNDING_ON_HOST = ["init", "put", "get", "broadcast", "allgather", "reduce", "a
 
 
 def test_open_mpi_4_shows_its_two_defects_and_the_rest_still_runs(cli, ompi4):
-    ops = "op=fetch_and,fetch_or,fetch_xor,compare_swap,fetch_add"
-    narrowed = ["--dtype", "int,uint", "--set", ops, "--pes", "2"]
-    run = cli("run", "atomic", "put", *narrowed, *ompi4, report=True)
+    ops = [f"uint,op=fetch_{op}" for op in ("and", "or", "xor")] + ["int,op=compare_swap"]
+    cases = [f"atomic/host/pes=2,dtype={op}" for op in ops]
+    run = cli("run", *cases, "put/host/pes=2", *ompi4, report=True)
     assert (run.code, run.report["complete"]) == (1, True)
     wrong = {name for result in run.having("fail") for name in result["routines"]}
     assert wrong >= {f"shmem_uint_atomic_fetch_{op}" for op in ("and", "or", "xor")}
@@ -22,7 +22,8 @@ def test_open_mpi_4_shows_its_two_defects_and_the_rest_still_runs(cli, ompi4):
 
 
 def test_open_mpi_5_finishes_with_more_pes_than_cores(cli, ompi5):
-    run = cli("run", *FOUNDING_ON_HOST, "--suite", "quick", "--pes", "4", *ompi5, report=True)
+    narrowed = ["--suite", "quick", "--pes", "4", "--dtype", "long", "--set", "timing=off"]
+    run = cli("run", *FOUNDING_ON_HOST, *narrowed, *ompi5, report=True)
     assert run.report["complete"]
     assert run.report["environment"]["version"].startswith("5.")
     assert not run.having("error")

@@ -15,9 +15,9 @@ EXAMPLE = REPOSITORY / "examples/shmemtest-tiny"
 TESTER_NAMES = """
     ATOMIC_TYPES BITWISE_ATOMIC_TYPES BITWISE_REDUCE_TYPES COMPLEX_TYPES DEVICE_LEVELS
     EXTENDED_ATOMIC_TYPES HALF_TYPES HANDLE_KINDS LAYOUTS LEVELS REDUCE_OPS SIZED_TYPES
-    STANDARD_TYPES TEAM_SHAPES TILE_TYPES Agreed Among Array Axes Axis Callers Case Each
+    STANDARD_TYPES TEAM_SHAPES TILE_TYPES Agreed Among Array Axes Axis Callers Case CaseResult Each
     Group Nonzero Operands Plan Seen Serial Subset Team Tester Unsupported View define_rule
-    families family_types fold team_members
+    families family_types fold run team_members
 """
 BACKEND_NAMES = """
     BadInput Compiler Contract Dialect Job Library Processes Recipe Routine Settings Syntax
