@@ -1,4 +1,4 @@
-"""What the suites cost: against importing the dependencies, and against empty launches.
+"""What the suites cost: by themselves, and against empty launches.
 
 python benchmarks/suite_time.py [ROOT]
 """
@@ -8,16 +8,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import SHMEMTEST, PlainProgram, report_of, timed
+from harness import PlainProgram, report_of
 
 
 def main(root: str | None = None) -> None:
-    imports = [sys.executable, "-c", "import numpy, click, rich.console"]
-    first_job = [*SHMEMTEST, "run", "tile_broadcast", "--level", "wg"]
-    pairs = [(timed(imports)[0], timed(first_job)[0]) for _ in range(15)]
-    base, job = map(median, zip(*pairs, strict=True))
-    print(f"run tile_broadcast --level wg: {job:.2f} s, {job / base:.1f} x the imports")
-
     seconds, report = report_of("run", "--suite", "quick")
     print(f"quick suite on shm: {len(report['results'])} cases, {seconds:.1f} s")
 

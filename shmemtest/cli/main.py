@@ -85,6 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.flush()
         if lost := outlets["stdout"].lost:
             code = _complain(f"cannot write standard output: {lost}", code or Exit.UNTESTED)
+    gc.freeze()  # else Python ends with several collections of all that it is about to drop
     sys.exit(code or Exit.OK)
 
 

@@ -1,5 +1,6 @@
 """What `run`, `bench` and `build` do."""
 
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -109,6 +110,7 @@ def execute(given: Given, *, bench: bool) -> Exit:
 
 def gated(given: Given, selection: Selection, options: RunOptions, job: Job) -> Exit:
     validate(selection)
+    gc.freeze()  # all is imported now, and none of it is garbage
     gate = Gate(given)
     progress, shards = gate.progress(), shard_names(selection.shard)
     report = Report({"backend": given["backend"], "seed": options.seed}, shards=shards)

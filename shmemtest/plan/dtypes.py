@@ -20,10 +20,23 @@ class DType:
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.name == "bfloat16":
-            import ml_dtypes  # slow to import, and needed for this type alone
+            import ml_dtypes  # it takes a second to import, so only arithmetic and messages pay
 
             return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
         return np.dtype(self.numpy_name)
+
+    @cached_property
+    def stored(self) -> np.dtype[Any]:
+        """Enough to move and compare elements: `numpy`, but for bfloat16 only its bits."""
+        return np.dtype(self.numpy_name)
+
+    def to_stored(self, values: Array) -> Array:
+        if self.name != "bfloat16":
+            return values
+        return values.astype(self.numpy, copy=False).view(self.stored)
+
+    def from_stored(self, values: Array) -> Array:
+        return values.view(self.numpy) if self.name == "bfloat16" else values
 
     @cached_property
     def size(self) -> int:
@@ -68,7 +81,7 @@ DTYPES = {
         DType("complexf", "float _Complex", "complex64", 24),
         DType("complexd", "double _Complex", "complex128", 53),
         DType("half", "half", "float16", 11),
-        DType("bfloat16", "bfloat16", "float16", 8),
+        DType("bfloat16", "bfloat16", "uint16", 8),
         DType("mem", "unsigned char", "uint8"),
         *(DType(f"bits{bits}", f"uint{bits}_t", f"uint{bits}") for bits in (8, 16, 32, 64)),
         DType("bits128", "unsigned __int128", "V16"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shmemtest.plan.dtypes import DTYPES, Array, DType
-from shmemtest.plan.patterns import Fill, derive, noise_bytes
+from shmemtest.plan.patterns import Fill, derive, noise_bytes, stored_values
 
 SPACES = ("heap", "static", "private", "cells")
 """Symmetric heap, symmetric globals, local memory, and the plan's own registers and constants."""
@@ -42,12 +42,16 @@ class Buffer:
         return self.count * self.dtype.size
 
     def initial(self, pe: int, start: int, stop: int) -> Array:
+        return self.dtype.from_stored(self.stored(pe, start, stop))
+
+    def stored(self, pe: int, start: int, stop: int) -> Array:
+        """The same, as `dtype.stored`."""
         if self.fill is None:
             raise ValueError(f"{self.name} has no initial contents")
         if self.count > _SMALL:
-            return self.fill.values(self.dtype, self.key, pe, start, stop)
+            return stored_values(self.fill, self.dtype, self.key, pe, start, stop)
         if ("values", pe) not in self._kept:
-            values = self.fill.values(self.dtype, self.key, pe, 0, self.count)
+            values = stored_values(self.fill, self.dtype, self.key, pe, 0, self.count)
             values.flags.writeable = False
             self._kept["values", pe] = values
         return self._kept["values", pe][start:stop]
@@ -199,14 +203,17 @@ class Initial:
         return self.view.size
 
     def chunk(self, start: int, stop: int) -> Array:
+        return self.view.dtype.from_stored(self.stored(start, stop))
+
+    def stored(self, start: int, stop: int) -> Array:
         where, buffer = self.view.positions(start, stop), self.view.buffer
         if isinstance(where, slice):
-            return buffer.initial(self.pe, where.start, where.stop)
+            return buffer.stored(self.pe, where.start, where.stop)
         if start == stop or buffer.count <= _SMALL:
-            return buffer.initial(self.pe, 0, min(buffer.count, _SMALL)).take(where)
+            return buffer.stored(self.pe, 0, min(buffer.count, _SMALL)).take(where)
         if np.ptp(where) < _WINDOW:
             return self._at(where)
-        values, windows = np.empty(len(where), buffer.dtype.numpy), where // _WINDOW
+        values, windows = np.empty(len(where), buffer.dtype.stored), where // _WINDOW
         for window in np.unique(windows):
             within = windows == window
             values[within] = self._at(where[within])
@@ -214,7 +221,7 @@ class Initial:
 
     def _at(self, where: Array) -> Array:
         low = int(where.min())
-        return self.view.buffer.initial(self.pe, low, int(where.max()) + 1).take(where - low)
+        return self.view.buffer.stored(self.pe, low, int(where.max()) + 1).take(where - low)
 
     def array(self) -> Array:
         """All of it at once, in the view's shape. For small views."""

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from shmemtest.plan.dtypes import Array, DType
+from shmemtest.plan.dtypes import DTYPES, Array, DType
 
 _MASK = (1 << 64) - 1
 _GOLDEN, _SCRAMBLE = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9
@@ -73,6 +73,14 @@ class Noise:
 
 
 NOISE = Noise()
+
+
+def stored_values(fill: Fill, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
+    """A fill's values as `dtype.stored`."""
+    if fill is NOISE and dtype.name == "bfloat16":  # the upper half of the same float
+        wide = _floats(DTYPES["float"], derive(key, pe), start, stop, dtype.digits)
+        return (wide.view(np.uint32) >> 16).astype(dtype.stored)
+    return dtype.to_stored(fill.values(dtype, key, pe, start, stop))
 
 
 def as_array(values: Any, dtype: DType) -> Array:

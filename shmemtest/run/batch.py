@@ -8,6 +8,7 @@ from shmemtest.backends import wire
 from shmemtest.backends.mailbox import Mailbox
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
+from shmemtest.plan.patterns import NOISE
 from shmemtest.run.image import Image
 from shmemtest.run.inspection import Inspection, inspect
 from shmemtest.suite.registry import parse_case
@@ -37,8 +38,9 @@ def _recent(request: Request, contract: Contract) -> PlanData:
 
 
 def load_types() -> set[object]:
-    """Before a fork. bfloat16 takes a second to import, which each worker would pay."""
-    return {buffer.dtype.numpy for plan in planned.values() for buffer in plan.buffers}
+    """Before a fork. Computing in bfloat16 needs a slow import, which each worker would pay."""
+    buffers = (buffer for plan in planned.values() for buffer in plan.buffers)
+    return {buffer.dtype.numpy for buffer in buffers if buffer.fill not in (None, NOISE)}
 
 
 def forget_plans() -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import Array
-from shmemtest.plan.memory import GUARD, Buffer, View
+from shmemtest.plan.memory import GUARD, Buffer, Initial, View
 from shmemtest.plan.values import Values
 
 POISON = 0xA5
@@ -64,8 +64,11 @@ class Image:
         self._guarded = [b for b in plan.buffers if b.fill is not None and b.space != "cells"]
 
     def elements(self, buffer: Buffer) -> Array:
+        return buffer.dtype.from_stored(self._stored(buffer))
+
+    def _stored(self, buffer: Buffer) -> Array:
         memory = self._spaces[buffer.space][buffer.offset : buffer.offset + buffer.nbytes]
-        return memory.view(buffer.dtype.numpy)
+        return memory.view(buffer.dtype.stored)
 
     def read(self, view: View, start: int, stop: int) -> Array:
         return self.elements(view.buffer)[view.positions(start, stop)]
@@ -78,11 +81,11 @@ class Image:
         self._spaces["cells"][:] = POISON
         for buffer in self.plan.buffers:
             if buffer.fill is not None:
-                elements = self.elements(buffer)
+                elements = self._stored(buffer)
                 for start, stop in _chunks(buffer.count):
-                    elements[start:stop] = buffer.initial(self.pe, start, stop)
+                    elements[start:stop] = buffer.stored(self.pe, start, stop)
             elif buffer.space != "cells":
-                self.elements(buffer).view(np.uint8)[:] = POISON
+                self._stored(buffer).view(np.uint8)[:] = POISON
         for buffer in self._guarded:
             before, after = self.guards(buffer)
             noise = buffer.guards(self.pe)
@@ -118,9 +121,9 @@ class Image:
             if view.contiguous and not view.index:
                 named[buffer].append((view.offset, view.offset + view.size))
                 continue
-            elements, initial = self.elements(buffer), view.of(self.pe)
+            elements, initial = self._stored(buffer), view.of(self.pe)
             for start, stop in _chunks(view.size):
-                elements[view.positions(start, stop)] = initial.chunk(start, stop)
+                elements[view.positions(start, stop)] = initial.stored(start, stop)
         for buffer in self._guarded:
             changes = []
             for start, stop in _gaps(named[buffer], buffer.count):
@@ -143,8 +146,9 @@ class Image:
 
     def _compare(self, view: View, expected: Values, rule: str) -> Mismatch | None:
         first = wrong = 0
+        chunk = expected.stored if isinstance(expected, Initial) else expected.chunk
         for start, stop in _chunks(view.size):
-            got, wanted = self.read(view, start, stop), expected.chunk(start, stop)
+            got, wanted = self._stored(view.buffer)[view.positions(start, stop)], chunk(start, stop)
             if wanted.shape != got.shape or wanted.itemsize != got.itemsize:
                 raise ValueError(f"the values expected of {view} do not fit it")
             if (mask := differing(got, wanted)) is not None:

@@ -1,6 +1,7 @@
 """The process on each PE: it starts the runner, feeds it batches and checks its memory."""
 
 import ctypes
+import encodings.idna  # noqa: F401  # to connect needs it, and forked workers would each import it
 import gc
 import os
 import select

@@ -48,25 +48,24 @@ class Cover:
         if not all(self._columns.values()):
             return
         varied = [name for name, values in self._columns.items() if len(values) > 1]
-        subsets = list(combinations(varied, min(strength, len(varied))))
+        strength = min(strength, len(varied))
         wanted = [
-            (names, values)
-            for names in subsets
-            for values in product(*(self._columns[name] for name in names))
+            want
+            for names in combinations(varied, strength)
+            for want in product(*([(n, value) for value in self._columns[n]] for n in names))
         ]
         missing = set(wanted)
 
         def gains(row: Row) -> set[Any]:
-            own = ((names, tuple(map(row.__getitem__, names))) for names in subsets)
-            return missing.intersection(own)
+            return missing.intersection(combinations([(n, row[n]) for n in varied], strength))
 
         for row in held:
             missing -= gains(row)
         # The widest axes first: the narrow ones then come almost for free.
-        wanted.sort(key=lambda want: -sum(len(self._columns[name]) for name in want[0]))
+        wanted.sort(key=lambda want: -sum(len(self._columns[name]) for name, _ in want))
         for want in wanted:
             if want in missing:
-                found = self.completions(dict(zip(*want, strict=True)))
+                found = self.completions(dict(want))
                 candidates = [row for _, row in zip(range(_CANDIDATES), found, strict=False)]
                 if candidates:
                     row, gained = max(((r, gains(r)) for r in candidates), key=lambda c: len(c[1]))

@@ -104,3 +104,8 @@ def test_it_needs_no_room_in_dev_shm():
     need(subprocess.run([*unshare, shrink], capture_output=True).returncode == 0, "unshare")
     run = f'{shrink} && exec "$0" -m shmemtest run put/host/pes=2,count=100M'
     subprocess.run([*unshare, run, sys.executable], check=True, capture_output=True)
+
+
+def test_moving_bfloat16_spares_its_slow_import(cli, write):
+    write("ml_dtypes.py", "raise ImportError")  # `python -m` finds this one first
+    assert cli("run", "tile_broadcast/wg/pes=2,dtype=bfloat16,dest_layout=strided").code == 0

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shmemtest.plan.dtypes import COMPLEX_TYPES, DTYPES, HALF_TYPES, STANDARD_TYPES
-from shmemtest.plan.patterns import NOISE, Operands
+from shmemtest.plan.patterns import NOISE, Operands, stored_values
 from shmemtest.plan.values import COMBINE
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -57,3 +57,9 @@ def test_no_order_of_reducing_rounds_or_overflows(name, op, order, key):
         wanted = [a + b if op == "sum" else a * b for a, b in pairs]
         wanted = [value % 256**dtype.size for value in wanted] if wraps else wanted
         assert list(map(exact, total)) == wanted
+
+
+def test_bfloat16_noise_has_the_same_bits_without_its_package():
+    dtype = DTYPES["bfloat16"]
+    typed = NOISE.values(dtype, 5, 1, 3, 4000)
+    assert stored_values(NOISE, dtype, 5, 1, 3, 4000).tobytes() == typed.tobytes()
