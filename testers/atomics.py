@@ -108,6 +108,7 @@ class Atomic(AtomicTester):
     name = "atomic"
     subjects = ("atomic_*",)
     timings = ("latency", "bandwidth")
+    paired = True
     axes = Axes(
         op=Axis(OPS, routine=True),
         dtype=types_of("atomic_fetch", "ulong", "uint", "int"),
@@ -189,21 +190,22 @@ class Atomic(AtomicTester):
             plan.expect(seen, on=plan.world, equals=lambda pe: sent_by(pe).before, rule=rule)
 
     def measure(self, plan: Plan, case: Case) -> None:
-        nbytes, peer = plan.dtype(case.dtype).size, peer_of(plan, case, 0)
+        nbytes, peers = plan.dtype(case.dtype).size, plan.pairs(peer_of(plan, case, 0))
         window = plan.window(nbytes)
         calls = window * plan.iterations * plan.samples
         given = Inputs(*np.array([[0b0110], [0b0110], [0b0011]], plan.dtype(case.dtype).numpy))
         arguments = [getattr(given, field) for field in arguments_of(case.op)]
         for group in plan.timed(nbytes, operations=window):
-            caller, fetched = group.on(0), room_for_results(plan, case, 1)
+            caller, fetched = group.on(peers), room_for_results(plan, case, 1)
             target = plan.buffer("target", case.dtype, 1, space=case.remote, fill=given.before)
             with caller.repeat(window):
-                call_atomic(caller, case, fetched[0], target[0], *arguments, peer)
+                call_atomic(caller, case, fetched[0], target[0], *arguments, peers.__getitem__)
             if case.nbi or case.op not in FETCHING:
                 caller.quiet()
-            plan.expect(target, on=peer, equals=repeated(case.op, given, calls), rule="AMO-2")
+            last, before = repeated(case.op, given, calls), repeated(case.op, given, calls - 1)
+            plan.expect(target, on=peers.values(), equals=last, rule="AMO-2")
             if case.op in FETCHING:
-                plan.expect(fetched, on=0, equals=repeated(case.op, given, calls - 1), rule="AMO-2")
+                plan.expect(fetched, on=peers, equals=before, rule="AMO-2")
 
 
 def repeated(op: str, given: Inputs, times: int) -> Array:

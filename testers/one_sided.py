@@ -49,6 +49,8 @@ class OneSided(Tester):
 
     def objection(self, case: Case) -> str | None:
         created = case.values.get("ctx") == "created"
+        if self.paired and case.pairs != "one" and case.peer != "next":
+            return "pairs name the peers already"
         return objection_to_context(case, created) or super().objection(case)
 
 

@@ -73,10 +73,10 @@ def level_aliases(verb: str) -> dict[str, str]:
 
 
 class Transfer(OneSided):
-    """Every PE calls, aiming at its peer. When timed, PE 0 alone does."""
+    """Every PE calls, aiming at its peer. When timed, PE 0 alone does, or the case's pairs."""
 
-    spreads = True
-    timings: tuple[str, ...] = ("latency", "bandwidth")
+    spreads = paired = True
+    timings: tuple[str, ...] = ("latency", "bandwidth", "overlap")
     remote_side: str
     rule: str
 
@@ -85,6 +85,11 @@ class Transfer(OneSided):
 
     def family(self, case: Case) -> str:
         return str(case.values.get("call", self.name))
+
+    def objection(self, case: Case) -> str | None:
+        if case.timing == "overlap" and (case.level != "host" or case.pairs != "one"):
+            return "overlap is timed at the host level, from PE 0"
+        return super().objection(case)
 
     def rule_for(self, family: str) -> str:
         return "RMA-5" if family.endswith("_nbi") else self.rule
@@ -132,20 +137,25 @@ class Transfer(OneSided):
 
     def measure(self, plan: Plan, case: Case) -> None:
         nbytes, family = case.count * plan.dtype(case.dtype).size, self.family(case)
-        window, peer = plan.window(nbytes), peer_of(plan, case, 0)
-        if window > 1 and plan.contract.offers(f"{family}_nbi", case.dtype, plan.level):
+        window, peers = plan.window(nbytes), plan.pairs(peer_of(plan, case, 0))
+        if case.timing == "overlap":
+            family = f"{self.name}_nbi"
+        elif window > 1 and plan.contract.offers(f"{family}_nbi", case.dtype, plan.level):
             family += "_nbi"
-        reader, writer = (peer, 0) if self.remote_side == "dest" else (0, peer)
         for group in plan.timed(nbytes, operations=window):
             source, dest = (
                 self.moved(case, self.memory(plan, case, side)) for side in ("source", "dest")
             )
-            caller = group.on(0)
-            with caller.repeat(window):
-                self.issue(caller, case, family, dest, source)
+            callers = group.on(peers)
+            with callers.repeat(window):
+                callers.call(family, dest, source, *self.arguments(callers, case), peers.get)
+            if plan.computing:
+                callers.delay(plan.computing, busy=True)
             if family not in ("get", "iget"):
-                caller.quiet()
-            plan.expect(dest, on=reader, equals=source.of(writer), rule=self.rule_for(family))
+                callers.quiet()
+            for pe, peer in peers.items():
+                reader, writer = (peer, pe) if self.remote_side == "dest" else (pe, peer)
+                plan.expect(dest, on=reader, equals=source.of(writer), rule=self.rule_for(family))
 
 
 class Sending(Transfer):
@@ -235,6 +245,7 @@ class Element(OneSided):
 
     levels = ("host", "stream", "thread")
     timings = ("latency", "bandwidth")
+    paired = True
     axes = Axes(
         dtype=types_of("p", "long", "char", "double"),
         ctx=CONTEXTS,
@@ -248,10 +259,10 @@ class Element(OneSided):
     def elements(self, plan: Plan, case: Case, name: str) -> View:
         return plan.buffer(name, case.dtype, 2 if case.timed else 6, space=case.remote)[1::2]
 
-    def timed_callers(self, plan: Plan, case: Case) -> tuple[list[Callers], int]:
+    def timed_callers(self, plan: Plan, case: Case) -> tuple[list[Callers], int, dict[int, int]]:
         nbytes = plan.dtype(case.dtype).size
-        window = plan.window(nbytes)
-        return [group.on(0) for group in plan.timed(nbytes, operations=window)], window
+        window, peers = plan.window(nbytes), plan.pairs(peer_of(plan, case, 0))
+        return [group.on(peers) for group in plan.timed(nbytes, operations=window)], window, peers
 
 
 class PutElement(Element):
@@ -272,13 +283,14 @@ class PutElement(Element):
                 plan.expect(dest, on=peer_of(plan, case, pe), equals=values.of(pe), rule="RMA-1")
 
     def measure(self, plan: Plan, case: Case) -> None:
-        (callers, window), peer = self.timed_callers(plan, case), peer_of(plan, case, 0)
+        callers, window, peers = self.timed_callers(plan, case)
         for caller in callers:
             dest, value = self.elements(plan, case, "dest"), plan.inputs(case.dtype, ())
             with caller.repeat(window):
-                caller.p(dest, value, peer)
+                caller.p(dest, value, peers.__getitem__)
             caller.quiet()
-            plan.expect(dest, on=peer, equals=value.of(0), rule="RMA-1")
+            for pe, peer in peers.items():
+                plan.expect(dest, on=peer, equals=value.of(pe), rule="RMA-1")
 
 
 class GetElement(Element):
@@ -298,12 +310,13 @@ class GetElement(Element):
                 plan.expect(got, on=pe, equals=source.of(peer_of(plan, case, pe)), rule="RMA-4")
 
     def measure(self, plan: Plan, case: Case) -> None:
-        (callers, window), peer = self.timed_callers(plan, case), peer_of(plan, case, 0)
+        callers, window, peers = self.timed_callers(plan, case)
         for caller in callers:
             source = self.elements(plan, case, "source")
             with caller.repeat(window):
-                got = caller.g(source, peer)
-            plan.expect(got, on=0, equals=source.of(peer), rule="RMA-4")
+                got = caller.g(source, peers.__getitem__)
+            for pe, peer in peers.items():
+                plan.expect(got, on=pe, equals=source.of(peer), rule="RMA-4")
 
 
 class NullTransfer(Tester):

@@ -52,6 +52,7 @@ class PutSignal(Sending):
     name = "put_signal"
     subjects = PUTS
     timings = ("latency",)
+    paired = False
     axes = Axes(
         **contiguous_axes(
             "put_signal",

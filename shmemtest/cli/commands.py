@@ -26,10 +26,18 @@ def run(**given: Any) -> int:
 
 
 @click.command()
+@click.option(
+    "--pairs",
+    metavar="all|halves|both_ways",
+    help="Time each ordered pair of PEs; or half of the PEs calling the other half, or all.",
+)
 @_everything
 @options.rerunning
-def bench(**given: Any) -> int:
+def bench(pairs: str | None, **given: Any) -> int:
     """Time a sweep of sizes, on verified data."""
+    if pairs is not None:
+        given["axes"] += (f"pairs={pairs}",)
+        given["selectors"] = given["selectors"] or ("put" if given["level"] else "put/host",)
     if not (given["selectors"] or given["rerun_failed"]):
         raise BadInput("name what to time, as in `shmemtest bench put`")
     return _execute(given, bench=True)

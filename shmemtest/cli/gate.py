@@ -19,7 +19,7 @@ from shmemtest.text import printable
 if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations
 
-_FORMATS = ("write_expect", "json", "junit", "markdown", "html")
+_FORMATS = ("write_expect", "json", "csv", "junit", "markdown", "html")
 
 
 class Gate:
@@ -135,6 +135,10 @@ def _rendered(name: str, report: Report, comparison: Comparison | None, code: Ex
         from shmemtest.report.junit import junit
 
         return junit(report, comparison)
+    if name == "csv":
+        from shmemtest.report.spreadsheet import csv_text
+
+        return csv_text(report)
     if name == "markdown":
         from shmemtest.report.pages import markdown
 

@@ -134,5 +134,6 @@ reporting = together(
     ),
     gating,
     _output("--json", "Write a JSON report; with -, to standard output."),
+    _output("--csv", "Write a row for each result."),
     rendering,
 )

@@ -27,6 +27,7 @@ from shmemtest.config.settings import SETTINGS, CellSettings
 from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.report.limits import Limits
 from shmemtest.run.options import RunOptions
+from shmemtest.run.survey import survey_of
 from shmemtest.suite.selection import MAX_CASES, Selection, selected_testers
 from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
@@ -103,8 +104,8 @@ def read_matrix(name: str, overrides: Mapping[str, Any], given: Settings) -> lis
         own = _backend_options(settings.backend, choices, given.options)
         env = {plain_key(k): each[0].value for k, each in choices.items() if k.startswith(ENV)}
         env |= given.env
-        limits = Limits(settings.min_bandwidth_gb_per_s, settings.max_latency_us)
-        shared = settings.model_dump(exclude={"suite", *Limits._fields})
+        limits = Limits(*(getattr(settings, name) for name in Limits._fields))
+        shared = settings.model_dump(exclude={"suite", "min_bandwidth_gb_per_s", "max_latency_us"})
         key = (*shared.values(), frozenset(own.items()), frozenset(env.items()))
         if key not in sections:
             expectations = Expectations()
@@ -177,7 +178,11 @@ def _section(
         settings.name or name,
         settings.backend,
         Settings(options, settings.launcher, settings.wrap, env),
-        RunOptions(**settings.model_dump(include=running), skip_oversized=True),
+        RunOptions(
+            **settings.model_dump(include=running),
+            skip_oversized=True,
+            pair_slowdown=settings.max_pair_slowdown or RunOptions.pair_slowdown,
+        ),
         expectations,
         settings.allow_unavailable,
     )
@@ -245,6 +250,15 @@ def fill_cells(
         if any(cell.limits) and cell.cases and not any(case.timed for case in cell.cases):
             limit = next(choice for choice in choices if choice.key in Limits._fields)
             raise limit.source.wrong(f"nothing is timed in the cell {cell.describe()}")
+        if cell.limits.max_pair_slowdown and cell.cases and not _compares_pairs(cell):
+            limit = cell.choices["max_pair_slowdown"][0]
+            raise limit.source.wrong(
+                f"the cell {cell.describe()} compares no pairs; add `pairs: all`"
+            )
+
+
+def _compares_pairs(cell: Cell) -> bool:
+    return "all" in cell.selection.axes.get("pairs", ()) and any(map(survey_of, cell.cases))
 
 
 def _at_level(selection: Selection) -> Selection:

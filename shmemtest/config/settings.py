@@ -38,6 +38,9 @@ class CellSettings(BaseModel):
     expect: str | None = Field(None, description="An expectation file, or a ready one's name.")
     min_bandwidth_gb_per_s: Positive | None = Field(None, description="A floor for timed cases.")
     max_latency_us: Positive | None = Field(None, description="A ceiling for timed cases.")
+    max_pair_slowdown: Annotated[float, Field(gt=1, allow_inf_nan=False)] | None = Field(
+        None, description="With `pairs: all`: how many times slower than its kind a pair may be."
+    )
 
 
 SETTINGS = CellSettings.model_fields

@@ -85,6 +85,8 @@ class Draws:
     def _point(self, space: Space, pes: int) -> Case | None:
         tester, level, given = space
         axes = {name: axis for name, axis in tester.axes_at(level).items() if name != "timing"}
+        if tester.paired:
+            del axes["pairs"]
         if "spelling" not in given:  # most calls have few of them
             axes = {name: axis for name, axis in axes.items() if axis is not SPELLING}
         if not (axes["pes"].low <= pes <= axes["pes"].high and self._shares_a_launch(space)):

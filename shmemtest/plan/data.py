@@ -71,6 +71,7 @@ class Timing(NamedTuple):
     messages: int  # concurrent calls that make up one operation
     bus_factor: float  # share of the payload that crosses the busiest link
     shape: tuple[int, ...] = ()  # a kernel's workgroups, threads and callers
+    pairs: int = 1  # of PEs, each of which does all that at the same time
 
 
 @dataclass(eq=False)

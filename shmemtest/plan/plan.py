@@ -12,7 +12,7 @@ from shmemtest.plan.steps import Phase
 from shmemtest.plan.teams import Team, team_members
 from shmemtest.plan.writer import StepWriter
 
-_WINDOW, _WINDOW_BYTES = 64, 64 << 20
+_WINDOW, WINDOW_BYTES = 64, 64 << 20
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,16 @@ class Plan(Contents):
         samples: int = 1,
         windowed: bool = False,
         spelling: str = "typed",
+        pairs: tuple[tuple[int, int], ...] = (),
+        computing: int = 0,
+        window_bytes: int = WINDOW_BYTES,
     ) -> None:
         super().__init__(contract, pes, level, key)
-        self.iterations, self.samples, self._windowed = iterations, samples, windowed
-        self._data.spelling = spelling
+        self.iterations, self.samples = iterations, samples
+        self._window_bytes = window_bytes * windowed
+        self._data.spelling, self._pairs = spelling, pairs
+        self.computing = computing
+        """For the timing `overlap`: the microseconds between a call and its completion."""
         self.rounds = 0
         """Set by a race tester: how often the race is run."""
         self._setup, self._teardown = Phase("host", "host"), Phase("host", "host")
@@ -110,13 +116,18 @@ class Plan(Contents):
         groups = self.groups()
         times = groups[0].phase.times = self.register("int64", self.samples, name="nanoseconds")
         shape = self._geometry if self.level in DEVICE_LEVELS else ()
-        count = len(groups)
-        self._data.timing = Timing(times, nbytes * count, operations, count, bus_factor, shape)
+        count, pairs = len(groups), len(self._pairs) or 1
+        timing = Timing(times, nbytes * count, operations, count, bus_factor, shape, pairs)
+        self._data.timing = timing
         return groups
+
+    def pairs(self, peer: int) -> dict[int, int]:
+        """Each PE that calls in the timed loop, and its target: by default PE 0 and `peer`."""
+        return dict(self._pairs) or {0: peer}
 
     def window(self, nbytes: int) -> int:
         """How many operations of this size a timed iteration issues before it completes them."""
-        return max(1, min(_WINDOW, _WINDOW_BYTES // max(1, nbytes))) if self._windowed else 1
+        return max(1, min(_WINDOW, self._window_bytes // max(1, nbytes)))
 
     def _open(self, phase: Phase) -> list[Group]:
         self._body.append(phase)

@@ -1,11 +1,12 @@
 """Latency and bandwidth against size, laid out for an SVG on logarithmic axes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from math import ceil, floor, log2, log10
 from typing import NamedTuple
 
+from shmemtest.report import pairs
 from shmemtest.report.summary import series, shape_text
 from shmemtest.report.text import duration, figure
 from shmemtest.suite.result import Measurement, Report
@@ -36,17 +37,21 @@ class Chart:
     lines: list[Line]
     sizes: list[Mark]
     values: list[Mark]
+    changed: bool = False  # it has a case that is slower or faster than in the baseline
 
 
 _Lines = dict[tuple[str, bool], dict[int, Measurement]]
 """By name and by whether it is the baseline's: the measurement at each size."""
 
 
-def charts(report: Report, old: Report | None = None) -> Iterator[Chart]:
+def charts(
+    report: Report, old: Report | None = None, changed: Collection[str] = ()
+) -> Iterator[Chart]:
     """A pair for each tester and its axes, with setups, levels, and old and new overlaid."""
     found: defaultdict[str, defaultdict[str, _Lines]] = defaultdict(lambda: defaultdict(dict))
+    telling = set()
     for each in filter(None, (report, old)):
-        for result in each.results:
+        for result in pairs.split(each.results)[1]:
             if not (timed := result.measurement):
                 continue
             axes = series(result).rpartition("/")[2].split(",")
@@ -56,13 +61,15 @@ def charts(report: Report, old: Report | None = None) -> Iterator[Chart]:
             )
             labels = [f"({', '.join(result.labels)})"] * bool(result.labels)
             name = " ".join(filter(None, (result.setup, result.level, *geometry, *labels)))
+            telling |= {subject} if result.id in changed else set()
             found[subject][timed.timing].setdefault((name, each is old), {})[timed.bytes] = timed
     for subject, modes in sorted(found.items()):
         names = list(dict.fromkeys(name for lines in modes.values() for name, _ in lines))
         for mode in ("latency", "bandwidth"):
             lines = modes.get(mode) or (modes.get("latency") if mode == "bandwidth" else None)
             if lines and (mode == "latency" or any(any(points) for points in lines.values())):
-                yield _chart(f"{subject}: {mode}", lines, names, latency=mode == "latency")
+                chart = _chart(f"{subject}: {mode}", lines, names, latency=mode == "latency")
+                yield replace(chart, changed=subject in telling)
 
 
 def _chart(title: str, lines: _Lines, names: list[str], *, latency: bool) -> Chart:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shmemtest.errors import Exit
-from shmemtest.report import curves, summary
+from shmemtest.report import curves, pairs, summary
 from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.grid import by_setup
 from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of
 from shmemtest.suite.result import Report
@@ -67,12 +68,14 @@ def _render(
         code=code,
         report=report,
         parts=parts,
+        grid=by_setup(parts) if len(parts) > 1 else None,
         comparison=comparison,
         kinds=KINDS,
         summary=summary,
         bars=bars,
         causes=causes,
         curves=curves,
+        pairs=pairs,
     )
 
 

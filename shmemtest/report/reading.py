@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import astuple
 from itertools import chain, pairwise
 from math import isfinite
 from pathlib import Path
@@ -118,7 +120,15 @@ def _result(record: dict[str, Any], report: Report) -> Result:
             raise ValueError("its times must be positive numbers")
         if not all(0 <= rate < 1e18 for rate in rates):
             raise ValueError("its size and bandwidth must be numbers from 0 up")
+        if not all(0 <= figure < 1e18 for figure in _further_figures(timed)):
+            raise ValueError("its figures of PEs, pairs and overlap must be numbers from 0 up")
     return result
+
+
+def _further_figures(timed: Measurement) -> Iterator[float]:
+    yield from (timed.pairs, *timed.pe_times_us, *(each.slowdown for each in timed.stragglers))
+    yield from timed.pair.slowdowns if timed.pair else ()
+    yield from filter(None, astuple(timed.overlap)) if timed.overlap else ()
 
 
 def _migrate(result: Result) -> None:

@@ -8,18 +8,24 @@ from shmemtest.backends.base import stack_text
 from shmemtest.plan.routines import LEVELS
 from shmemtest.plan.rules import RULES
 from shmemtest.report.merge import library_of, pairs_text
-from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Report, Result
+from shmemtest.report.text import duration, figure
+from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Overlap, Report, Result
 from shmemtest.text import counted
 
 RED = (*FAILURES, "xpass", "error")
 _LABELS = {
     "composed": "the library lacks this routine, so it was made of its own gets, puts and syncs",
+    "partly composed": "the library lacks the routine of some cases, so those were composed",
     "emulated": "run on the CPU, so these figures are the host's",
     "shared GPU": "the PEs share one GPU, so bandwidth is its memory's, not a link's",
     "simulator": "run on a CPU simulator, so these figures are not a device's",
 }
 _UNCALLED_NAMED = 30
 _SHOWN_NAMES = 4
+OVERLAP = (
+    "Call: a non-blocking call and its quiet. Both: the same, with computing in between. "
+    "Overlap: (call + computing - both) / call, from the best samples; none below 2 us."
+)
 SHAPE = "a kernel's workgroups x threads"
 
 
@@ -29,8 +35,23 @@ class Row:
     tester: str
     level: str
     counts: Counter[str] = field(default_factory=Counter)
-    labels: set[str] = field(default_factory=set)
+    ran: list[Result] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)
+
+    @property
+    def labels(self) -> set[str]:
+        """Of the cases that ran. It is `composed` if they all were, or any that was timed."""
+        labels = {label for result in self.ran for label in result.labels}
+        composed = [result for result in self.ran if "composed" in result.labels]
+        if 0 < len(composed) < len(self.ran) and not any(r.measurement for r in composed):
+            return labels - {"composed"} | {"partly composed"}
+        return labels
+
+    @property
+    def brief(self) -> str:
+        """The verdict, with its count of cases where that is bad news."""
+        plain = {"pass": "pass", "unsupported": "n/a"}
+        return plain.get(self.verdict) or f"{self.counts[self.verdict]:,} {self.verdict}"
 
     @property
     def verdict(self) -> str:
@@ -80,14 +101,48 @@ def shapes_text(found: Iterable[Row]) -> str:
     return f"It is {'; '.join([*told, usual + ' for the rest' * bool(rare)])}."
 
 
+def stands_apart(result: Result) -> bool:
+    """Its timing is not that of one plain call, so no row quotes it as such."""
+    return "pairs=" in result.id or "timing=overlap" in result.id
+
+
+def straggler_text(timed: Measurement) -> str:
+    named = some(f"PE {each.pe} on {each.host}" for each in timed.stragglers)
+    most = max((each.slowdown for each in timed.stragglers), default=0)
+    takes = "take up to" if timed.stragglers[1:] else "takes"
+    return named and f"{named} {takes} {figure(most)} times as long as the median PE"
+
+
+def share_text(overlap: Overlap) -> str:
+    return "-" if overlap.share is None else f"{overlap.share:.0%}"
+
+
+def timing_remarks(results: Iterable[Result]) -> list[tuple[str, str]]:
+    """What no curve shows, each with its case's id."""
+    found = []
+    for result in results:
+        if (timed := result.measurement) and timed.stragglers:
+            found.append((result.id, straggler_text(timed)))
+        if timed and timed.overlap and timed.overlap.share is not None:
+            call = f"a call of {duration(timed.overlap.alone_us)}"
+            found.append((result.id, f"computing hides {share_text(timed.overlap)} of {call}"))
+    return found
+
+
+def labels_of(results: Iterable[Result]) -> list[str]:
+    """Those that the rows of these results show."""
+    return sorted({label for row in rows(results) for label in row.labels})
+
+
 def rows(results: Iterable[Result]) -> list[Row]:
     found: dict[tuple[str, str, str], Row] = {}
     for result in results:
         key = (result.backend, result.tester, result.level)
         row = found.get(key) or found.setdefault(key, Row(*key))
         row.counts[result.status] += 1 + result.more
-        row.labels.update(result.labels)
-        if result.measurement:
+        if result.status not in ("unsupported", "not_run"):
+            row.ran.append(result)
+        if result.measurement and not stands_apart(result):
             row.measurements.append(result.measurement)
     return list(found.values())
 
@@ -148,6 +203,11 @@ def coverage_text(report: Report) -> str:
     )
     routines = f"Called {called:,} of {called + idle:,} routines"
     rules = f"checked {checked} of {checked + unchecked} rules"
+    if checked < unchecked:  # a narrow run was not meant to reach the rest
+        routines, rules = (
+            f"Called {counted(called, 'routine')}",
+            f"checked {counted(checked, 'rule')}",
+        )
     pairs = len(report.coverage.get("pairs_reached", ()))
     reached = f"; reached {counted(pairs, 'pair')} of features" * bool(pairs)
     return f"{routines}; {rules}{reached}." if called else ""

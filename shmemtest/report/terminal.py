@@ -1,12 +1,9 @@
 """A report on the terminal. It fits 80 columns, and reads as well in a CI log."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from io import TextIOWrapper
 from itertools import groupby
 
-from rich import box
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -17,43 +14,23 @@ from shmemtest.backends.variables import in_effect
 from shmemtest.report import summary
 from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.console import STYLES as STYLES
+from shmemtest.report.console import mark, print_labels, wide_tables
+from shmemtest.report.console import new_console as new_console
+from shmemtest.report.console import new_table as new_table
+from shmemtest.report.console import say as say
+from shmemtest.report.grid import Grid, by_setup
 from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import MANY_SETUPS, Measurement, Report, Result
+from shmemtest.report.timings import print_timings
+from shmemtest.suite.result import MANY_SETUPS, Report, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
 
-STYLES = dict.fromkeys(RED, "bold red") | {
-    "pass": "green",
-    "xfail": "yellow",
-    "not_run": "yellow",
-    "unsupported": "dim",
-}
 _SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
-
-
-def new_console(*, stderr: bool = False) -> Console:
-    """No markup or emoji codes: a library's text stays text."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # the locale may lack a character
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def new_table(*headers: str, left: int = 1) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    table.collapse_padding = True
-    for number, header in enumerate(headers):
-        table.add_column(header, justify="left" if number < left else "right", overflow="fold")
-    return table
-
-
-def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
-    """Wrapped at the indent, with no padding on the right."""
-    for line in Text(printable(text), style).wrap(console, console.width - indent):
-        line.rstrip()
-        console.print(Text(" " * indent) + line, soft_wrap=True)
+_SHOWN_TESTERS = 20
 
 
 def print_heading(console: Console, report: Report, name: str = "") -> None:
@@ -70,18 +47,15 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
     """`headed`: the caller has printed the heading of a lone setup already."""
     parts = shown = report.parts()
     told: set[str] = set()
+    gridded = sum(bool(part.results) for part in parts.values()) > 1
     if len(parts) > MANY_SETUPS:
         shown = _telling(parts)
     for name, part in shown.items():
         if not headed and part.results:
             print_heading(console, part, name)
-        console.print()
-        if bench := part.environment.get("bench"):
-            _print_sweeps(console, part.results)
-        if "pairs_reached" in part.coverage:
-            _print_drawn(console, part)
-        elif any(not bench or "timing=" not in result.id for result in part.results):
-            _print_rows(console, rows(part.results))
+        if not gridded:
+            console.print()
+        _print_tables(console, part, in_grid=gridded)
         _print_histograms(console, part.results)
         _print_known(console, part, told)
         _print_observations(console, part.results)
@@ -93,10 +67,52 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             console.print()
     if rest := len(parts) - len(shown):
         say(console, f"{counted(rest, 'more setup')} ended like one above; --json has each.", "dim")
+    if gridded:
+        _print_grid(console, by_setup(parts))
     _print_settings(console, parts.values())
     for note in summary.caveats(report):
         say(console, note, "yellow")
     _print_totals(console, report)
+
+
+def _print_tables(console: Console, part: Report, *, in_grid: bool) -> None:
+    """`in_grid`: its verdicts will stand beside those of other setups."""
+    bench = part.environment.get("bench")
+    print_timings(console, [r for r in part.results if bench or summary.stands_apart(r)])
+    if "pairs_reached" in part.coverage:
+        _print_drawn(console, part)
+    elif any(not bench or "timing=" not in result.id for result in part.results):
+        found = rows(part.results)
+        if shown := [row for row in found if row.measurements or not in_grid]:
+            _print_rows(console, shown, verdicts=not in_grid)
+
+
+def _print_grid(console: Console, grid: Grid) -> None:
+    def cell(row: Row | None) -> Text:
+        if not row:
+            return Text("")
+        marks = Text(f" [{printable(mark(row.labels))}]" if row.labels else "", "dim")
+        return Text(row.brief, STYLES[row.verdict]) + marks
+
+    shown = grid.testers
+    if len(shown) > _SHOWN_TESTERS:
+        shown = {
+            name: row
+            for name, row in shown.items()
+            if name in grid.differing or any(each and each.verdict != "pass" for each in row)
+        }
+    for number, name in enumerate(grid.setups, 1):
+        say(console, f"Setup {number}: {name}", "bold")
+    console.print()
+    lines = [[Text(printable(name)), *map(cell, row)] for name, row in shown.items()]
+    headers = ["Tester", *map(str, range(1, len(grid.setups) + 1))]
+    for table in wide_tables(console, headers, lines, left=1) if lines else ():
+        console.print(table)
+        console.print()
+    rest = len(grid.testers) - len(shown)
+    say(console, grid.headline + f" Not shown: {rest:,} that only pass." * bool(rest))
+    labels = {label for row in shown.values() for each in row if each for label in each.labels}
+    print_labels(console, labels, marked=True)
 
 
 def _print_settings(console: Console, parts: Iterable[Report]) -> None:
@@ -147,40 +163,37 @@ def _print_known(console: Console, report: Report, told: set[str]) -> None:
             say(console, text, "dim", indent=2)
 
 
-def _mark(labels: Iterable[str]) -> str:
-    return "".join(label[0].lower() for label in sorted(labels))
-
-
-def _print_labels(console: Console, labels: set[str], *, marked: bool) -> None:
-    for label in sorted(labels):
-        meaning = summary.label_text(label)
-        say(console, f"[{_mark([label])}] {meaning}" if marked else meaning, "dim")
-
-
-def _rows_table(found: Sequence[Row], *, shapes: bool) -> Table:
-    headers = ("Tester", "Level", "Verdict", "Pass", "Fail", "Skip", "Latency", "GB/s")
-    table = new_table(*headers, *["Shape"] * shapes, "", left=3)
+def _rows_table(found: Sequence[Row], *, verdicts: bool, shapes: bool) -> Table:
+    headers = (
+        "Tester",
+        "Level",
+        *("Verdict", "Pass", "Fail", "Skip") * verdicts,
+        "Latency",
+        "GB/s",
+    )
+    table = new_table(*headers, *["Shape"] * shapes, "", left=2 + verdicts)
     for row in found:
         failed = sum(row.counts[status] for status in (*RED, "xfail"))
         skipped = row.counts["unsupported"] + row.counts["not_run"]
+        verdict = Text("n/a" if row.verdict == "unsupported" else row.verdict, STYLES[row.verdict])
+        counts = (Text(str(count or "-")) for count in (row.counts["pass"], failed, skipped))
         table.add_row(
             printable(row.tester),
             printable(row.level),
-            Text("n/a" if row.verdict == "unsupported" else row.verdict, STYLES[row.verdict]),
-            *(str(count or "-") for count in (row.counts["pass"], failed, skipped)),
+            *(verdict, *counts) * verdicts,
             duration(row.smallest.latency_us) if row.smallest else "",
             figure(row.largest.bandwidth_gb_per_s) if row.largest else "",
             *[row.shape] * shapes,
-            Text(f"[{printable(_mark(row.labels))}]" if row.labels else "", "dim"),
+            Text(f"[{printable(mark(row.labels))}]" if row.labels else "", "dim"),
         )
     return table
 
 
-def _print_rows(console: Console, found: Sequence[Row]) -> None:
+def _print_rows(console: Console, found: Sequence[Row], *, verdicts: bool = True) -> None:
     shaped = any(row.shape for row in found)
-    table = _rows_table(found, shapes=shaped)
+    table = _rows_table(found, verdicts=verdicts, shapes=shaped)
     if crowded := shaped and console.measure(table).maximum >= console.width:
-        table = _rows_table(found, shapes=False)
+        table = _rows_table(found, verdicts=verdicts, shapes=False)
     console.print(table)
     console.print()
     smallest = {row.smallest.bytes for row in found if row.smallest}
@@ -192,7 +205,7 @@ def _print_rows(console: Console, found: Sequence[Row]) -> None:
     if shaped:
         where = f" {summary.shapes_text(found)}" if crowded else ""
         say(console, f"Shape: {summary.SHAPE}, at the largest size.{where}", "dim")
-    _print_labels(console, {label for row in found for label in row.labels}, marked=True)
+    print_labels(console, {label for row in found for label in row.labels}, marked=True)
 
 
 def _print_drawn(console: Console, report: Report) -> None:
@@ -220,61 +233,6 @@ def _print_drawn(console: Console, report: Report) -> None:
         console.print()
         console.print(table)
         console.print()
-
-
-def _sweep_table(sweep: Sequence[Measurement]) -> Table:
-    def spread(each: Measurement) -> float:
-        samples = sorted(each.samples_us)
-        quartile = len(samples) // 4
-        return (samples[-1 - quartile] - samples[quartile]) / each.latency_us
-
-    columns = {
-        "Size": [format_size(each.bytes) for each in sweep],
-        "Shape": [summary.shape_text(each) for each in sweep],
-        "Time": [duration(each.latency_us) for each in sweep],
-        "Spread": [f"{spread(each):.0%}" for each in sweep],
-        "GB/s": [figure(each.bandwidth_gb_per_s) for each in sweep],
-        "Bus GB/s": [figure(each.bus_bandwidth_gb_per_s) for each in sweep],
-        "Msg/s": [figure(each.messages_per_s) for each in sweep],
-        "Window": [str(each.window) for each in sweep],
-        "Iterations": [f"{each.iterations:,}" for each in sweep],
-    }
-    # A shape takes the room of a column that tells nothing.
-    if not any(columns["Shape"]):
-        del columns["Shape"]
-    elif columns["Bus GB/s"] == columns["GB/s"]:
-        del columns["Bus GB/s"]
-    elif set(columns["Window"]) == {"1"}:
-        del columns["Window"]
-    table = new_table(*columns, left=0)
-    for cells in zip(*columns.values(), strict=True):
-        table.add_row(*cells)
-    return table
-
-
-def _print_sweeps(console: Console, results: Sequence[Result]) -> None:
-    sweeps: defaultdict[tuple[str, str, str], list[Result]] = defaultdict(list)
-    for result in results:
-        if result.measurement:
-            sweeps[result.backend, summary.series(result), result.measurement.timing].append(result)
-    for (_, series, mode), sweep in sweeps.items():
-        labels = sorted({label for result in sweep for label in result.labels})
-        say(console, f"{series}: {mode}" + f" ({', '.join(labels)})" * bool(labels), "bold")
-        console.print(_sweep_table([each.measurement for each in sweep if each.measurement]))
-        console.print()
-    if sweeps:
-        say(
-            console,
-            "Time: the median sample on the slowest PE / (iterations x window), completion "
-            "included. Spread: interquartile range / median. GB/s: size / time / 10^9. "
-            "Bus GB/s: GB/s x (n-1)/n for gathers and all-to-all, x 2(n-1)/n for reductions.",
-            "dim",
-        )
-        if any(map(summary.shape_text, (result.measurement for result in results))):
-            say(
-                console, f"Shape: {summary.SHAPE} (/ callers in each), which share the size.", "dim"
-            )
-        _print_labels(console, {label for r in results for label in r.labels}, marked=False)
 
 
 def print_command(console: Console, label: str, command: str) -> None:

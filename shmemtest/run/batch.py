@@ -21,6 +21,7 @@ class Request(NamedTuple):
     seed: int
     iterations: int = 1
     samples: int = 1
+    computing: int = 0
 
     def plan(self, contract: Contract) -> PlanData:
         """Once used, a plan also holds its small buffers, so only the latest stay."""

@@ -3,20 +3,22 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from shmemtest.backends.incident import Incident
 from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.memory import GUARD
 from shmemtest.plan.steps import Call
-from shmemtest.run import timing
 from shmemtest.run.batch import Request
 from shmemtest.run.blame import Blame
 from shmemtest.run.launch import Launch
 from shmemtest.run.options import RunOptions
 from shmemtest.run.prepare import Prepared, first_request
 from shmemtest.run.results import ResultMaker, places, steps_in_progress
-from shmemtest.suite.result import Failure, Result
+from shmemtest.run.survey import Survey, Trial, survey_of
+from shmemtest.run.timing import Stopwatch, Times
+from shmemtest.suite.result import FAILURES, Failure, Result
 from shmemtest.text import counted
 
 Outcome = tuple[Prepared, Result]
@@ -38,6 +40,11 @@ def footprint_for(items: Sequence[Prepared]) -> Footprint:
     return footprint._replace(static=min(footprint.static, STATIC_BYTES))
 
 
+@dataclass
+class _NotPassed(Exception):
+    result: Result
+
+
 class Driver:
     """`keep` is given each failure that is the launch's own, with a case that it befell."""
 
@@ -54,12 +61,17 @@ class Driver:
         self._blame, self._options, self._keep = blame, options, keep
         self._failed: list[Result] = []
         self._last: Prepared | None = None
+        self._timed: Trial | None = None  # the latest case that gave a measurement
 
     def run(self, items: Sequence[Prepared], footprint: Footprint) -> Iterator[Outcome]:
         queue = deque(items)
         while queue and (not self._last or time.monotonic() < self._options.until):
             if skipped := self._skipped(queue[0]):
                 yield queue.popleft(), skipped
+                continue
+            survey = survey_of(queue[0].case)
+            if survey and len(queue) > 1 and survey_of(queue[1].case) == survey:
+                yield from self._surveyed(queue, survey)
                 continue
             batch = self._next_batch(queue, footprint)
             outcomes = self._attempt(batch)
@@ -186,24 +198,59 @@ class Driver:
         return self._options.timeout * share + round(largest / _SLOWEST_BYTES_PER_SECOND)
 
     def _measure(self, item: Prepared, requests: list[Request]) -> Result:
-        """Repeats the case with more iterations until its samples are long enough."""
-        while True:
-            request = requests[0]
-            inspections = [
-                own[0] for own in self._launch.workers().run(requests, self._patience([item]))
-            ]
+        """Leaves the latest request in `requests`, for an incident to be placed in."""
+        workers, passed = self._launch.workers(), []
+
+        def run(request: Request) -> Times:
+            requests[0] = request
+            inspections = [own[0] for own in workers.run(requests, self._patience([item]))]
             result = self._maker.checked(item, request, inspections)
             if result.status != "pass":
-                return result
-            samples = timing.slowest(inspections)
-            iterations = timing.better_iterations(samples, request.iterations, self._options)
-            if iterations is None:
-                loop = request.plan(self._contract).timing
-                assert loop, "`measure` builds on `plan.timed`"
-                mode = item.case.timing
-                result.measurement = timing.measurement(mode, loop, samples, request.iterations)
-                return result
-            requests[0] = request._replace(iterations=iterations)
+                raise _NotPassed(result)
+            passed.append(result)
+            return [inspection["times"] for inspection in inspections]
+
+        watch = Stopwatch(run, requests[0], requests[0].plan(self._contract), self._options)
+        try:
+            samples = watch.calibrated(
+                brief=item.case.timing == "overlap" or bool(item.case.named_pairs)
+            )
+            timed = watch.measurement(item.case.timing, samples, workers.host_names)
+        except _NotPassed as stop:
+            return stop.result
+        self._timed = Trial(replace(passed[-1], measurement=timed), samples, workers.host_names)
+        return self._timed.result
+
+    def _surveyed(self, queue: deque[Prepared], key: object) -> list[Outcome]:
+        """Takes the cases of one survey from the queue. Their failures come last."""
+        items = []
+        while queue and survey_of(queue[0].case) == key:
+            items.append(queue.popleft())
+        options, starts = self._options, self._launch.starts
+
+        def attempt(item: Prepared, iterations: int | None) -> Trial:
+            starts.ahead = survey.timed
+            return self._trial(item, iterations)
+
+        survey = Survey(items, attempt, options.pair_slowdown, fail_fast=options.fail_fast)
+        found, starts.ahead = survey.run(), 0
+        settled = [(item, result) for item, result in found if result]
+        settled.sort(key=lambda outcome: outcome[1].status in (*FAILURES, "error"))
+        return settled + [
+            (item, self._maker.not_run(item, "other pairs keep failing", settled[-1][1]))
+            for item, result in found
+            if not result
+        ]
+
+    def _trial(self, item: Prepared, iterations: int | None) -> Trial:
+        """With a blame of its own: what befalls one pair says nothing of the others."""
+        iterations = self._options.iterations or iterations
+        options = replace(self._options, bench=True, iterations=iterations)
+        blame = self._blame.deadlines_only()
+        driver = Driver(self._launch, self._contract, self._maker, blame, options, self._keep)
+        driver._failed, self._last = self._failed, item
+        ((_, result),) = driver._alone(item)
+        return driver._timed or Trial(result, None, ())
 
     def _finished(self, item: Prepared, passed: Result) -> Result:
         if item.startup.exit_codes:

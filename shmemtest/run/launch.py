@@ -45,6 +45,7 @@ class _SimulatedWorkers:
         self._simulation, self._contract, self._tick = simulation, contract, tick
         self._mailboxes = [Mailbox(job.footprint, pe, job.pes) for pe in range(job.pes)]
         self._status: int | None = None
+        self.host_names = ["simulated"] * job.pes
 
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
         plans = [request.plan(self._contract) for request in requests]
@@ -79,6 +80,7 @@ class Starts:
     hosts: int = 1
     waited: float = 0.0  # for hangs
     succeeded: bool = False
+    ahead: int = 0  # cases that have run, but whose results wait for others
     diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
 
 

@@ -16,6 +16,7 @@ class RunOptions:
     fail_fast: bool = False
     iterations: int | None = None  # of a timed loop; calibrated if None
     bench: bool = False  # longer and more samples
+    pair_slowdown: float = 1.5  # against its kind, past which a pair of PEs stands out
     listen: str | None = None
     skip_oversized: bool = False  # a case too big for this machine is unsupported, not bad input
     isolate: bool = True  # rerun the first failure of each cause alone

@@ -26,6 +26,7 @@ from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
 from shmemtest.run.results import ResultMaker
+from shmemtest.run.survey import survey_of
 from shmemtest.run.suspects import name_suspects
 from shmemtest.suite.registry import testers
 from shmemtest.suite.result import FAILURES, STATUSES, Failure, Report, Result
@@ -172,9 +173,12 @@ class Supervisor:
         forget_plans()
         launcher = (self._backend.settings.launcher or "").split()
         elsewhere = bool(launcher and self._options.listen) or spans_hosts(launcher)
-        items = []
+        items: list[Prepared] = []
         for number, case in enumerate(cases):
             self._observer.progress("planning", number, len(cases))
+            if items and (survey := survey_of(case)) and survey == survey_of(items[-1].case):
+                items.append(replace(items[-1], case=case))  # each pair has the same outline
+                continue
             pes_here = 1 if elsewhere else case.pes
             item = prepare(case, self._backend.name, self._library, self._options, pes_here)
             if isinstance(item, Prepared):
@@ -305,7 +309,9 @@ class Supervisor:
             kept.details.append(_FICKLE)
 
     def _tick(self, within_batch: int = 0) -> None:
-        self._observer.progress("running", self._done + within_batch, self._total)
+        self._observer.progress(
+            "running", self._done + self._starts.ahead + within_batch, self._total
+        )
 
 
 def _launches(items: Sequence[Prepared]) -> list[list[Prepared]]:

@@ -97,6 +97,11 @@ class Workers:
         self._workers.sort(key=lambda worker: worker.pe)
         self.threads = all(reply["threads"] for reply in started)
 
+    @property
+    def host_names(self) -> list[str]:
+        """By PE."""
+        return [str(worker.host) for worker in self._workers]
+
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
         """Each PE's inspections. Waiting for all between the parts needs no library barrier."""
         self._output.take()

@@ -8,10 +8,12 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
+from shmemtest.suite.pairs import PAIRS, case_values, usual_pes
 from shmemtest.suite.tester import Case, Tester, defaults
 
 RUN_SIZES = (8, 1 << 12, 1 << 20)
 BENCH_SIZES = tuple(8 << shift for shift in range(20))
+_PAIR_SIZES = (8, 1 << 20)
 _SLOTS, _FULL_PES = 4, 8
 _CARRIERS = 3  # values of a wide routine axis that the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
@@ -34,6 +36,12 @@ class Listing:
         """For each given value that was ever refused, the last reason."""
         self.timings = self.given.pop("timing", None)
         self.axes.pop("timing", None)
+        self.pairs: tuple[str, ...] = ()
+        """If the user chose any but the usual one. They leave only timed cases."""
+        if tester.paired:
+            del self.axes["pairs"]
+            chosen = self.given.pop("pairs", ())
+            self.pairs = () if chosen == (PAIRS.default,) else chosen
         self.spellings = None
         """If the user chose any. No suite combines them with other axes."""
         if self.axes.get("spelling") is SPELLING:
@@ -46,7 +54,7 @@ class Listing:
         """The untimed cases."""
         if self.timings and "off" not in self.timings:
             return
-        if self.tester.generated:
+        if self.tester.generated or self.pairs:
             return
         yield from self._presets()
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
@@ -74,6 +82,8 @@ class Listing:
             self.timings or ("off",)
         ):
             return
+        if self.pairs:
+            return
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
         if any(axis.routine for axis in self.axes.values()):
             yield from map(self._case, self._per_routine(columns, turns=1))
@@ -83,13 +93,17 @@ class Listing:
     def timed(self, suite: str, *, bench: bool, contract: Contract | None = None) -> Iterator[Case]:
         """A few timed sizes, or for `bench` a sweep, in kernels that suit the library's device."""
         tester, columns = self.tester, dict(self.given)
-        modes = [mode for mode in self.timings or tester.timings if mode in tester.timings]
-        counts = columns.get("pes", (max(2, tester.min_pes),))
+        usual = [mode for mode in tester.timings if mode != "overlap"]
+        modes = [mode for mode in self.timings or usual if mode in tester.timings]
+        counts = columns.get("pes", (max(usual_pes(self.pairs or ("one",)), tester.min_pes),))
+        sweeps = bench and "all" not in self.pairs  # each size is then a whole matrix
         columns["pes"] = counts if bench else (next((n for n in counts if n > 1), counts[0]),)
         if tester.size_axis in self.axes:
             sizes = [n for n in (BENCH_SIZES if bench else RUN_SIZES) if n <= tester.timed_bytes]
             if suite == "quick":
                 sizes = sizes[::3] if bench else [sizes[0], sizes[-1]]
+            if "all" in self.pairs:
+                sizes = [min(n, tester.timed_bytes) for n in _PAIR_SIZES]
             columns.setdefault(tester.size_axis, tuple(map(Bytes, sizes)))
         for values in product(*columns.values()) if modes else ():
             row = dict(zip(columns, values, strict=True))
@@ -97,9 +111,10 @@ class Listing:
             nbytes = size.nbytes if isinstance(size, Bytes) else 0
             if contract and contract.bench_workgroups > 1 and self.level in DEVICE_LEVELS:
                 row = self._shape(nbytes, row["pes"], contract, bench=bench) | row
-            chosen = modes if bench or self.timings else [modes[-(nbytes > RUN_SIZES[0])]]
-            for mode in chosen:
-                if self._legal(case := self._case(row | {"timing": mode})):
+            chosen = modes if sweeps or self.timings else [modes[-(nbytes > RUN_SIZES[0])]]
+            pairs = [{"pairs": v} for each in self.pairs for v in case_values(each, row["pes"])]
+            for mode, pair in product(chosen, pairs or [{}]):
+                if self._legal(case := self._case(row | pair | {"timing": mode})):
                     yield case
 
     def _shape(self, nbytes: int, pes: int, contract: Contract, *, bench: bool) -> Row:
@@ -199,7 +214,8 @@ class Listing:
     def _legal(self, case: Case) -> bool:
         objection = self.tester.objection(case)
         if objection:
-            self.objections |= {(name, case.values[name]): objection for name in self.given}
+            named = (*self.given, *(name for name in ("timing",) if case.timed))
+            self.objections |= {(name, case.values[name]): objection for name in named}
         return objection is None
 
     def _admits(self, row: Row) -> bool:

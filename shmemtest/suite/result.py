@@ -26,13 +26,48 @@ LAUNCH = "launch"
 MANY_SETUPS = 16
 """Past so many, as in a sweep of seeds, what setups have in common is not repeated."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
+_OPTIONAL_TIMING = ("pairs", "pe_times_us", "stragglers", "pair", "overlap")
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """One PE that calls, and its target, among the pairs that a run compares."""
+
+    origin: int
+    target: int
+    hosts: tuple[str, str]
+    round: int  # pairs of one round were timed at once
+    timed: int  # how often: after its round, a suspect is timed alone
+    slowdowns: list[float]  # in each launch, against its kind; 0 if it did not stand out
+
+    @property
+    def slowdown(self) -> float:
+        """0 unless it stood out in every launch."""
+        return min(self.slowdowns, default=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Straggler:
+    pe: int
+    host: str
+    slowdown: float  # against the median PE
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """Best samples of a call with its completion, and of computing in between."""
+
+    alone_us: float
+    computing_us: float
+    both_us: float
+    share: float | None  # of the call that the computing hid; None if too short to tell
 
 
 @dataclass(slots=True)
 class Measurement:
     """Medians over the samples, each sample being the slowest PE's. GB is 10^9 bytes."""
 
-    timing: str  # latency or bandwidth
+    timing: str  # latency, bandwidth or overlap
     bytes: int
     latency_us: float  # per operation
     bandwidth_gb_per_s: float
@@ -43,6 +78,11 @@ class Measurement:
     samples_us: list[float]
     launches_us: list[float]  # the median of each independent launch
     shape: tuple[int, ...] = ()  # of a kernel: its workgroups, and the threads and callers of each
+    pairs: int = 0  # if several called at once; the rates are then their sum
+    pe_times_us: list[float] = field(default_factory=list)  # if several PEs call; 0 for idle ones
+    stragglers: list[Straggler] = field(default_factory=list)
+    pair: Pair | None = None
+    overlap: Overlap | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +158,8 @@ class Result:
             }
         if self.others:
             record["others"] = [other.to_record() for other in self.others]
-        return record | (asdict(self.measurement) if self.measurement else {})
+        timed = asdict(self.measurement) if self.measurement else {}
+        return record | {k: v for k, v in timed.items() if v or k not in _OPTIONAL_TIMING}
 
 
 @dataclass

@@ -195,6 +195,9 @@ def _check_axes(parts: list[_Part]) -> None:
     known = {name: None for part in parts for name in part.tester.axes_at(part.level)}
     named = {(name, text) for part in parts for name, texts in part.axes.items() for text in texts}
     for name, text in sorted(named):
+        if name == "pairs" and name not in known:
+            paired = ", ".join(each.name for each in registry.testers().values() if each.paired)
+            raise BadInput(f"no selected tester is timed by pairs; these are: {paired}")
         if name not in known:
             raise unknown("axis", name, known)
         axes = [part.tester.axes_at(part.level).get(name) for part in parts]

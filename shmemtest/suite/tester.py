@@ -12,15 +12,17 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.finish import finish
-from shmemtest.plan.plan import Plan
+from shmemtest.plan.plan import WINDOW_BYTES, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.plan.spellings import respell
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
 from shmemtest.suite.axes import Axes, Axis, format_value
+from shmemtest.suite.pairs import PAIRS, Pairs, objection_to_pairs, pairs_of, spelled
 from shmemtest.suite.sizes import MAX_BYTES
 
 _LISTED_BYTES = 5 << 20
+_PAIR_WINDOW_BYTES = 4 << 20  # pairs are many, and only a short sample escapes being interrupted
 
 
 class Tester:
@@ -41,7 +43,10 @@ class Tester:
     in_quick = True
     """If not, the `quick` suite has it only where a selector matches no other tester."""
     timings: tuple[str, ...] = ()
-    """What `measure` can time: `latency`, and `bandwidth` if it issues a `plan.window`."""
+    """What `measure` can time: `latency`; `bandwidth` if it issues a `plan.window`; and, only on
+    request, `overlap` if it computes for `plan.computing` before it completes a call."""
+    paired = False
+    """Its `measure` lets `plan.pairs` say who calls whom, so it has the axis `pairs`."""
     timed_bytes = MAX_BYTES
     """The largest size that is timed unasked, where one call on more would look like a hang."""
     spreads = False
@@ -84,6 +89,8 @@ class Tester:
         if case.pes < self.min_pes:
             return f"{self.name} needs at least {self.min_pes} PEs"
         values = case.values
+        if self.paired and (why := objection_to_pairs(case.pairs, case.pes, timed=case.timed)):
+            return why
         size = len(team_members(values["team"], case.pes)) if "team" in values else case.pes
         if size == 0:
             return f"team {values['team']} has no members among {case.pes} PEs"
@@ -155,6 +162,8 @@ def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
             axes |= {"workgroups": common.WORKGROUPS, "callers": common.CALLERS}
     if tester.timings:
         axes["timing"] = Axis(("off", *tester.timings), meaning="what is timed, if anything")
+    if tester.paired:
+        axes["pairs"] = PAIRS
     return axes | tester.axes
 
 
@@ -203,12 +212,22 @@ class Case:
         return bool(self.values.get("timing", "off") != "off")
 
     @property
+    def named_pairs(self) -> Pairs:
+        """The pairs of PEs that its id spells out, as in `pairs=2to5`."""
+        return spelled(self.pairs) if self.tester.paired else ()
+
+    @property
     def calls_spelled(self) -> str:
         """A tester's own axis of that name means something else."""
         return "typed" if "spelling" in self.tester.axes else self.values.get("spelling", "typed")
 
     def plan(
-        self, contract: Contract, seed: int, iterations: int = 1, samples: int = 1
+        self,
+        contract: Contract,
+        seed: int,
+        iterations: int = 1,
+        samples: int = 1,
+        computing: int = 0,
     ) -> PlanData:
         """Build it for a library. Raises `Unsupported` where that library cannot run it."""
         name = self.tester.name if self.tester.generated else self.id
@@ -224,6 +243,9 @@ class Case:
             samples=samples,
             windowed=value("timing") == "bandwidth",
             spelling=self.calls_spelled,
+            pairs=pairs_of(self.pairs, self.pes) if self.tester.paired else (),
+            computing=computing,
+            window_bytes=_PAIR_WINDOW_BYTES if self.named_pairs else WINDOW_BYTES,
         )
         plan._proofread = bool(self.tester.file)
         (self.tester.measure if self.timed else self.tester.build)(plan, self)

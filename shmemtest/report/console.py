@@ -1,0 +1,73 @@
+"""What all printing on the terminal is made of."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from io import TextIOWrapper
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from shmemtest.report import summary
+from shmemtest.report.summary import RED
+from shmemtest.text import printable
+
+STYLES = dict.fromkeys(RED, "bold red") | {
+    "pass": "green",
+    "xfail": "yellow",
+    "not_run": "yellow",
+    "unsupported": "dim",
+}
+
+
+def new_console(*, stderr: bool = False) -> Console:
+    """No markup or emoji codes: a library's text stays text."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack a character
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def new_table(*headers: str, left: int = 1) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table.collapse_padding = True
+    for number, header in enumerate(headers):
+        table.add_column(header, justify="left" if number < left else "right", overflow="fold")
+    return table
+
+
+def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
+    """Wrapped at the indent, with no padding on the right."""
+    for line in Text(printable(text), style).wrap(console, console.width - indent):
+        line.rstrip()
+        console.print(Text(" " * indent) + line, soft_wrap=True)
+
+
+def mark(labels: Iterable[str]) -> str:
+    return "".join(label[0].lower() for label in sorted(labels))
+
+
+def print_labels(console: Console, labels: set[str], *, marked: bool) -> None:
+    for label in sorted(labels):
+        meaning = summary.label_text(label)
+        say(console, f"[{mark([label])}] {meaning}" if marked else meaning, "dim")
+
+
+def wide_tables(
+    console: Console, headers: Sequence[str], rows: Sequence[Sequence[Text]], *, left: int
+) -> Iterator[Table]:
+    """One table, or where that is too wide several, which all repeat the first `left` columns."""
+    widths = [
+        2 + max(len(header), *(cell.cell_len for cell in cells))
+        for header, *cells in zip(headers, *rows, strict=True)
+    ]
+    bands: list[list[int]] = []
+    for number in range(left, len(headers)):
+        if not bands or sum(widths[n] for n in (*bands[-1], number)) > console.width + 2:
+            bands.append(list(range(left)))
+        bands[-1].append(number)
+    for band in bands:
+        table = new_table(*(headers[n] for n in band), left=left)
+        for row in rows:
+            table.add_row(*(row[n] for n in band))
+        yield table

@@ -1,0 +1,80 @@
+"""The axis `pairs`: which PEs call in a timed loop, and whom they aim at."""
+
+import re
+from collections.abc import Iterable
+from itertools import permutations
+
+from shmemtest.errors import BadInput
+from shmemtest.suite.axes import Axis
+
+Pairs = tuple[tuple[int, int], ...]
+"""Each is a calling PE and its target."""
+_PAIR = re.compile("([0-9]{1,3})to([0-9]{1,3})")
+_USUAL_PES = {"all": 4}
+
+
+class _PairsAxis(Axis):
+    """Besides its names it takes pairs that call at once: `2to5`, or `2to5+5to2`."""
+
+    def parse(self, name: str, text: str) -> str:
+        names, typed = self.listed(0), text.strip().lower()
+        if typed in names:
+            return typed
+        if not (pairs := spelled(typed)):
+            raise BadInput(f"{name} takes {', '.join(names)} or a pair such as 2to5, not {text!r}")
+        if any(origin == target for origin, target in pairs):
+            raise BadInput(f"{name}={typed} pairs a PE with itself")
+        if any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True)):
+            raise BadInput(f"in {name}={typed}, a PE may call once and be a target once")
+        return text_of(pairs)
+
+
+PAIRS = _PairsAxis(
+    ("one", "all", "halves", "both_ways"),
+    meaning="which PEs call in a timed case, and whom; or a pair such as 2to5",
+)
+
+
+def text_of(pairs: Iterable[tuple[int, int]]) -> str:
+    return "+".join(f"{origin}to{target}" for origin, target in sorted(pairs))
+
+
+def spelled(value: str) -> Pairs:
+    """Those that a value lists; none if it is a name."""
+    found = [_PAIR.fullmatch(part) for part in value.split("+")]
+    return tuple((int(each[1]), int(each[2])) for each in found if each) if all(found) else ()
+
+
+def pairs_of(value: str, pes: int) -> Pairs:
+    """Those that call at once. For `one` there are none: the tester chooses."""
+    across = tuple((pe, pe + pes // 2) for pe in range(pes // 2))
+    back = tuple((target, origin) for origin, target in across)
+    return {"halves": across, "both_ways": across + back}.get(value) or spelled(value)
+
+
+def case_values(value: str, pes: int) -> list[str]:
+    """`all` stands for a case for each ordered pair."""
+    if value != "all" or pes < 2:
+        return [value]
+    return [text_of([pair]) for pair in permutations(range(pes), 2)]
+
+
+def usual_pes(values: Iterable[str]) -> int:
+    """How many PEs these values get where the user names no count."""
+    return max(_USUAL_PES.get(value) or _least_pes(value) for value in values)
+
+
+def _least_pes(value: str) -> int:
+    return 1 + max(map(max, spelled(value)), default=1)
+
+
+def objection_to_pairs(value: str, pes: int, *, timed: bool) -> str | None:
+    if value == PAIRS.default:
+        return None
+    if not timed:
+        return "pairs are only timed; add timing=latency or timing=bandwidth"
+    if pes < (least := _least_pes(value)):
+        return f"pairs={value} needs at least {least} PEs"
+    if value == "all":
+        return "pairs=all stands for many cases; use `bench --pairs all`, or name one: pairs=0to1"
+    return None
