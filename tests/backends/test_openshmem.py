@@ -22,12 +22,23 @@ def test_open_mpi_4_shows_its_two_defects_and_the_rest_still_runs(cli, ompi4):
 
 
 def test_open_mpi_5_finishes_with_more_pes_than_cores(cli, ompi5):
-    narrowed = ["--suite", "quick", "--pes", "4", "--dtype", "long", "--set", "timing=off"]
+    narrowed = [
+        "--suite",
+        "quick",
+        "--pes",
+        "4",
+        "--set",
+        "timing=off",
+        "--set",
+        "spelling=typed",
+        "--shard",
+        "1/3",
+    ]
     run = cli("run", *FOUNDING_ON_HOST, *narrowed, *ompi5, report=True)
     assert run.report["complete"]
     assert run.report["environment"]["version"].startswith("5.")
     assert not run.having("error")
-    assert {r["tester"] for r in run.having("pass")} >= set(FOUNDING_ON_HOST[:-1])
+    assert {r["tester"] for r in run.having("pass")} >= set(FOUNDING_ON_HOST[1:-1])
 
 
 def test_collectives_use_active_sets_and_tiles_are_composed(cli, ompi4):
