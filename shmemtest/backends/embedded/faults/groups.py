@@ -83,7 +83,7 @@ class SyncSkipsExitSync(_NoExitSync):
     verbs = ("sync_all", "team_sync")
 
 
-@fault("J", "broadcast", near={"moment": "exit", "level": "wg"})
+@fault("J", "broadcast tile_broadcast", near={"moment": "exit", "level": "wg"})
 class BroadcastSkipsExitSync(_NoExitSync):
     """Some waves return from a workgroup's broadcast before its data has come."""
 
