@@ -28,7 +28,7 @@ from shmemtest.suite.registry import load_files, parse_case, testers
 from shmemtest.suite.result import Report, Result
 from shmemtest.suite.selection import Selection
 
-_CHOOSERS = ("level", "pes", "dtype", "size", "axes", "workgroups", "threads", "suite")
+_CHOOSERS = ("level", "pes", "dtype", "size", "workgroups", "threads", "suite")
 _RANGES = {"timeout": (0.1, 86400), "iterations": (1, 10**9)}
 
 
@@ -36,7 +36,7 @@ def rerun_failed(given: Given, *, bench: bool) -> Exit:
     path: Path = given["rerun_failed"]
     options = arguments.run_options_from(given, bench=bench)
     chosen = not arguments.typed_parameters().keys().isdisjoint(_CHOOSERS)
-    if chosen or not all(map(is_file, given["selectors"])):
+    if chosen or given["axes"] or not all(map(is_file, given["selectors"])):
         raise BadInput("--rerun-failed takes its cases from the report, so select none")
     load_files(given["selectors"])
     report, gate, setups = read_report(path), Gate(given, [path]), _Setups(given)

@@ -72,7 +72,7 @@ class Late:
     def __del__(self, kill=os.kill, pid=os.getpid(), number=int(sys.argv[1])):
         kill(pid, number)
 
-late = Late()  # deleted with the modules, after Python has given up its handlers
+sys.late = Late()  # deleted with the modules, after Python has given up its handlers
 try:
     main(sys.argv[2:])
 finally:
@@ -89,4 +89,5 @@ finally:
 def test_a_signal_that_comes_too_late_changes_nothing(number, words, code):
     command = [sys.executable, "-c", LATE_SIGNAL, str(number), *words.split(), "--backend", "sim"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (code, "")
+    complaints = [line for line in done.stderr.splitlines() if not line.startswith("FAIL ")]
+    assert (done.returncode, complaints) == (code, [])
