@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
+from shmemtest.plan.rules import RULES
 from shmemtest.run.prepare import Prepared
 from shmemtest.suite.result import FAILURES, Result
 
@@ -49,11 +50,14 @@ def name_suspects(
         own_passes.update(item.subjects)
     vouching = Counter(stem for item in passed for stem in _stems(item.subjects))
 
-    def fit(cases: dict[str, set[Routine]]) -> float:
+    def fit(cases: dict[str, set[Routine]]) -> tuple[float, int]:
+        """Between equals, it is the one that the broken rules are about."""
         routines = set().union(*cases.values())
         passes = sum(calling[routine] for routine in routines)
         passes += sum(vouching[stem] for stem in _stems(routines))
-        return len(cases) ** 2 / (len(cases) + passes)
+        families = {routine.family for routine in routines}
+        broken = (RULES[rule] for name in cases if (rule := results[name].rule) in RULES)
+        return len(cases) ** 2 / (len(cases) + passes), sum(r.needs in families for r in broken)
 
     suspects = {name: _first_suspects(item, evidence.get(name)) for name, item in left.items()}
     while left:

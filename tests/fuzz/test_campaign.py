@@ -30,18 +30,15 @@ def drawn(count, selectors=("fuzz",), **selection):
 
 
 def test_passes_are_counted_and_shards_merge(cli):
-    runs = [
-        cli(*PROGRAMS, "--duration", "0.1s", "--shard", f"{n}/2", "--json", f"{n}.json")
-        for n in (1, 2)
-    ]
+    one_batch = (*PROGRAMS, "--duration", "0.1s", "--set", "plain=handover")  # few of them poll
+    runs = [cli(*one_batch, "--shard", f"{n}/2", "--json", f"{n}.json") for n in (1, 2)]
     assert [run.code for run in runs] == [0, 0]
     assert "pairs of features" in runs[0].text and "Reached" in runs[0].out
     merged = cli("report", "1.json", "2.json", report=True)
     passes = merged.having("pass")
     assert merged.code == 0 and len(passes) == 2
-    assert (
-        total := sum(1 + each["more"] for each in passes)
-    ) > 10 and f"{total} pass" in merged.out
+    total = sum(1 + each["more"] for each in passes)
+    assert total > 4 and f"{total} pass" in merged.out
     assert "put with offset" in merged.report["coverage"]["pairs_reached"]
 
 

@@ -202,6 +202,15 @@ def test_a_supporting_call_answers_for_the_data_that_it_drops(shimmed):
     assert {result["failure"]["routine"] for result in run.having("fail")} == {"shmem_putmem_nbi"}
 
 
+@pytest.mark.parametrize(
+    ("things", "family"), [("context", "ctx_destroy"), ("team", "team_destroy")]
+)
+def test_a_leak_is_laid_on_the_call_that_should_release(cli, things, family):
+    faulty = ("--backend", "sim", "--option", f"fault={things}s_leak")
+    (result,) = cli("run", f"{things}_exhaustion/host/pes=2", *faulty, report=True).results
+    assert result["failure"]["family"] == family
+
+
 def test_crashes_on_static_memory_leave_the_heap_tested(shimmed):
     shim = IN_RUNNER + f"{PUTMEM} {{ if (in_runner(dest)) abort(); {FORWARD} }}"
     static, heap = (
