@@ -114,7 +114,7 @@ class Matrix:
         if not (result := self.results.get((origin, target))):
             return Cell()
         if not (timed := result.measurement) or not timed.pair:
-            return Cell(result.status.replace("unsupported", "n/a"), result.status)
+            return Cell(result.status, result.status)
         value = timed.bandwidth_gb_per_s if self._rates else timed.latency_us * self._unit[0]
         best, worst = self._span
         # The scale spans at least a factor of 4, so that like figures look alike.
@@ -145,6 +145,8 @@ class Matrix:
         """For a matrix without findings. It claims no more than was timed."""
         if unsure := sum(any(pair.slowdowns) for pair, _ in self._links):
             return f"No pair stands out in every launch; {unsure:,} did in some."
+        if not any(pair.slowdowns for pair, _ in self._links):
+            return "The pairs could not be compared."
         if lacking := len(self.results) - len(self._links):
             return f"{counted(lacking, 'pair')} gave no figure. No other stands out."
         return "No pair stands out."
@@ -190,6 +192,10 @@ def split(results: Iterable[Result]) -> tuple[list[Matrix], list[Result]]:
             shown = (f"{n}={v}" for n, v in axes.items() if n not in ("count", "timing"))
             matrix = Matrix(f"{head}/{','.join(shown)}")
             found.setdefault((result.setup, head + str(axes)), matrix).results[pairs[0]] = result
-    matrices = [matrix for matrix in found.values() if len(matrix.results) > 1]
+    matrices = [
+        matrix
+        for matrix in found.values()
+        if sum(result.status != "unsupported" for result in matrix.results.values()) > 1
+    ]
     placed = {id(result) for matrix in matrices for result in matrix.results.values()}
     return matrices, [result for result in results if id(result) not in placed]

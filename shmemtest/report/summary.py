@@ -245,7 +245,10 @@ def facts(report: Report) -> dict[str, str]:
 
 def caveats(report: Report) -> list[str]:
     shards = [f"This holds only shard {', '.join(report.shards)}."] * bool(report.shards)
-    return [*dict.fromkeys(report.notes), *shards]
+    pairs = (result.measurement.pair for result in report.results if result.measurement)
+    slow = len({(pair.origin, pair.target) for pair in pairs if pair and pair.slowdown})
+    named = [f"{counted(slow, 'pair')} of PEs stood out as slow."] * bool(slow)
+    return [*dict.fromkeys(report.notes), *shards, *named]
 
 
 def series(result: Result) -> str:

@@ -20,8 +20,6 @@ def print_timings(console: Console, results: Sequence[Result]) -> None:
     matrices, rest = pairs.split(results)
     for matrix in matrices:
         _print_matrix(console, matrix)
-    if matrices:
-        say(console, f"{pairs.LEGEND} GB is 10^9 bytes.", "dim")
     sweeps: defaultdict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in rest:
         if result.measurement:
@@ -30,6 +28,8 @@ def print_timings(console: Console, results: Sequence[Result]) -> None:
         labels = sorted({label for result in sweep for label in result.labels})
         say(console, f"{series}: {mode}" + f" ({', '.join(labels)})" * bool(labels), "bold")
         _print_sweep(console, [each.measurement for each in sweep if each.measurement])
+    if matrices:
+        say(console, f"{pairs.LEGEND} GB is 10^9 bytes.", "dim")
     _print_legend(console, [result.measurement for result in rest if result.measurement])
     shown = {label for result in results if result.measurement for label in result.labels}
     print_labels(console, shown, marked=False)
@@ -55,7 +55,8 @@ def _print_matrix(console: Console, matrix: pairs.Matrix) -> None:
             console.print()
     else:
         say(console, f"{len(pes)} PEs are too many to show here; --html draws them.", "dim")
-    say(console, " ".join(matrix.remarks()))
+    if remarks := matrix.remarks():
+        say(console, " ".join(remarks))
     for line in (findings := matrix.findings()):
         say(console, f"* {line}", "bold red")
     if not findings:

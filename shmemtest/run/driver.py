@@ -16,7 +16,7 @@ from shmemtest.run.launch import Launch
 from shmemtest.run.options import RunOptions
 from shmemtest.run.prepare import Prepared, first_request
 from shmemtest.run.results import ResultMaker, places, steps_in_progress
-from shmemtest.run.survey import Survey, Trial, survey_of
+from shmemtest.run.survey import Survey, Trial, take_survey
 from shmemtest.run.timing import Stopwatch, Times
 from shmemtest.suite.result import FAILURES, Failure, Result
 from shmemtest.text import counted
@@ -69,9 +69,8 @@ class Driver:
             if skipped := self._skipped(queue[0]):
                 yield queue.popleft(), skipped
                 continue
-            survey = survey_of(queue[0].case)
-            if survey and len(queue) > 1 and survey_of(queue[1].case) == survey:
-                yield from self._surveyed(queue, survey)
+            if pairs := take_survey(queue):
+                yield from self._surveyed(pairs)
                 continue
             batch = self._next_batch(queue, footprint)
             outcomes = self._attempt(batch)
@@ -221,11 +220,8 @@ class Driver:
         self._timed = Trial(replace(passed[-1], measurement=timed), samples, workers.host_names)
         return self._timed.result
 
-    def _surveyed(self, queue: deque[Prepared], key: object) -> list[Outcome]:
-        """Takes the cases of one survey from the queue. Their failures come last."""
-        items = []
-        while queue and survey_of(queue[0].case) == key:
-            items.append(queue.popleft())
+    def _surveyed(self, items: list[Prepared]) -> list[Outcome]:
+        """Failures come last, so that --fail-fast loses no result."""
         options, starts = self._options, self._launch.starts
 
         def attempt(item: Prepared, iterations: int | None) -> Trial:

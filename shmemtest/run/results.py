@@ -145,6 +145,8 @@ class ResultMaker:
         ]
         if incident.kind in ("timeout", "crash") and not told:
             inside = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
+            # A PE with no step of its own only waits for the others to end a timed sample.
+            inside.sort(key=lambda pe: _step_at(plan, pe, incident.positions[pe][0]) is None)
             verb = "is stuck" if incident.kind == "timeout" else "was"
             told = [f"PE {pe} {verb} {doing[pe]}" for pe in inside[:1]]
         message = "; ".join(filter(None, (incident.text, *told[:2])))

@@ -1,6 +1,6 @@
 """Times many single pairs of PEs in few rounds, and finds those that are slower than their kind."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
@@ -35,6 +35,16 @@ def survey_of(case: Case) -> object:
     return case.tester, case.level, case.preset, case.values | {"pairs": ""}
 
 
+def take_survey(queue: deque[Prepared]) -> list[Prepared]:
+    """The leading cases, if several differ only in their pair. A repeated one ends them."""
+    key, items = survey_of(queue[0].case), dict[str, Prepared]()
+    for item in queue if key else ():
+        if survey_of(item.case) != key or item.case.id in items:
+            break
+        items[item.case.id] = item
+    return [queue.popleft() for _ in items] if len(items) > 1 else []
+
+
 def round_of(origin: int, target: int, pes: int) -> tuple[int, bool]:
     """As in a round-robin tournament, with each direction by itself: no PE is in a round twice."""
     low, high = sorted((origin, target))
@@ -51,6 +61,7 @@ class _Link:
     runs: list[Samples] = field(default_factory=list)  # in its round, and then alone
     round: int = 0
     slowdown: float = 0
+    judged: bool = False
 
     def times(self, run: int) -> list[float]:
         return self.runs[run].of(self.origin)
@@ -91,6 +102,8 @@ class Survey:
                 self.timed += len(rounds[key])
             for kind in self._kinds():
                 self._judge(kind)
+                for link in kind:
+                    link.judged = len(kind) > 1
         except _Stop:
             pass
         return [(link.item, self._result(link)) for link in self._links]
@@ -170,7 +183,8 @@ class Survey:
             calmest = min(link.runs, key=lambda run: median(run.of(origin)))
             timed = timing.measurement(link.item.case.timing, calmest, origin)
             hosts = (self._hosts[origin], self._hosts[target])
-            timed.pair = Pair(origin, target, hosts, link.round, len(link.runs), [link.slowdown])
+            slowdowns = [link.slowdown] * link.judged
+            timed.pair = Pair(origin, target, hosts, link.round, len(link.runs), slowdowns)
             link.result.measurement = timed
         return link.result
 

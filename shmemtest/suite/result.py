@@ -38,7 +38,7 @@ class Pair:
     hosts: tuple[str, str]
     round: int  # pairs of one round were timed at once
     timed: int  # how often: after its round, a suspect is timed alone
-    slowdowns: list[float]  # in each launch, against its kind; 0 if it did not stand out
+    slowdowns: list[float]  # in each launch that compared it with its kind; 0 if it was like them
 
     @property
     def slowdown(self) -> float:

@@ -1,12 +1,15 @@
 """Timing pairs of PEs: each alone, many at once, overlap, and who is slow."""
 
 import csv
+from collections import deque
 from itertools import permutations
+from types import SimpleNamespace
 
 import pytest
 from support import preload
 
-from shmemtest.run.survey import round_of
+from shmemtest.run.survey import round_of, take_survey
+from shmemtest.suite.registry import parse_case
 
 # The runner's clock advances only as the shims say, so that no test depends on real time.
 CLOCK = """
@@ -115,6 +118,15 @@ def test_many_pairs_add_up_and_move_the_right_data(cli):
             result["pairs"] * 1e6 / result["latency_us"]
         )
         assert sum(map(bool, result["pe_times_us"])) == result["pairs"]
+
+
+def test_a_pair_that_is_repeated_is_no_survey():
+    def queue(*pairs):
+        cases = (parse_case(f"put/host/pes=3,pairs={pair},timing=latency") for pair in pairs)
+        return deque(SimpleNamespace(case=case) for case in cases)
+
+    assert take_survey(queue("2to1", "2to1")) == []
+    assert len(take_survey(queue("2to1", "0to1", "2to1"))) == 2
 
 
 @pytest.mark.parametrize(
