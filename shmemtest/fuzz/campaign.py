@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import ceil
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.config.expectations import Expectations
@@ -28,8 +29,9 @@ from shmemtest.text import counted
 
 _MOST_FINDINGS, _MOST_REASONS = 50, 8
 _SHRINKING_SECONDS = 30
-_LAUNCH_SECONDS, _LONGEST_LAUNCH = 3.0, 30.0  # they grow, once each PE count has had its turn
-_FIRST_CASES, _MOST_CASES = 120, 2000  # of one launch; at first divided among its PEs
+_LAUNCH_SECONDS, _LONGEST_LAUNCH = 5.0, 30.0  # they grow, once each PE count has had its turn
+_FIRST_PACE = 120  # cases a second, divided among the PEs, until a launch has shown the real one
+_MOST_CASES = 2000  # of one launch
 _BARREN_ROUNDS = 20
 
 
@@ -102,11 +104,12 @@ class Campaign(Observer):
         started, before = time.monotonic(), self._programs + self._points
         length = min(_LONGEST_LAUNCH, max(_LAUNCH_SECONDS, (self._seconds - self._left()) / 20))
         length = min(length, max(1, self._left()))
-        wanted = max(_FIRST_CASES // shape[0], round(self._paces.get(shape, 0) * length))
+        wanted = ceil(self._paces.get(shape, _FIRST_PACE / shape[0]) * length)
         cases = list(
             filter(None, map(self._steering.steered, islice(drawn, min(wanted, _MOST_CASES))))
         )
-        options = replace(self._options, fail_fast=True, until=started + self._left())
+        until = min(started + self._left(), time.monotonic() + 2 * length)
+        options = replace(self._options, fail_fast=True, until=until)
         supervisor, self._failure = Supervisor(self._backend, self._library, options, self), None
         try:
             supervisor.run(cases)
@@ -119,10 +122,8 @@ class Campaign(Observer):
             )
         if self._failure:
             self._investigate(self._failure)
-        else:
-            self._paces[shape] = (self._programs + self._points - before) / (
-                time.monotonic() - started
-            )
+        elif passed := self._programs + self._points - before:
+            self._paces[shape] = passed / (time.monotonic() - started)
 
     def progress(self, activity: str, done: int, total: int) -> None:
         def line() -> str:
