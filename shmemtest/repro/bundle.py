@@ -110,7 +110,7 @@ class Bundle:
         for plain in (True, False)[: 1 + steady]:
             plan = self.replan()
             focus = focusing.failing_check(plan, result, steady=steady)
-            if plain and (steady or focus.buffers):
+            if plain and steady:  # it may end holding a lock, so it is never put in a loop
                 plan = cut(plan, focus, failure)
             plan = pruned(plan, focus, failure)
             if plain:

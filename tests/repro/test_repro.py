@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import replace
 from random import Random
 from unittest.mock import Mock
 
@@ -303,6 +304,18 @@ def test_the_shortest_program_passes_on_a_sound_library_and_can_fail(real, case,
     assert try_out(short.program_files()).outcome == "pass"
     one_less = short.source.replace(f"source, {case.count},", f"source, {case.count - 1},")
     assert try_out(short.program_files() | {"repro.c": one_less}).outcome == "fail"
+
+
+def test_only_a_program_that_runs_once_may_end_holding_a_lock(real):
+    bundle = example(real, parse_case("test_lock/host/pes=2"))
+    check, first = next((n, e) for n, e in enumerate(bundle.plan.expectations) if e.values)
+    passed = bundle.finding.result
+    failure = Failure("wrong", buffer=first.view.buffer.name, check=check)
+    failed = replace(passed, status="fail", rule=first.rule, failure=failure)
+    for results, releases in (([failed], False), ([failed, passed], True)):
+        bundle.finding.results = results
+        short = next(bundle.shorter())
+        assert ("shmem_clear_lock" in short.source, short.hasty) == (releases, not releases)
 
 
 def test_later_rounds_reset_the_data_but_not_a_lock(real):
