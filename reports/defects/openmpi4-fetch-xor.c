@@ -1,5 +1,4 @@
-/* Open MPI 4.1.4: a wrong result from shmem_ulong_atomic_fetch_xor.
- * PE 0: target[0] is 0, expected 6398003849182162412; it is in no PE's initial data
+/* Open MPI 4.1.4: a wrong result from shmem_ulong_atomic_fetch_xor. The check of `target` fails.
  * Rule AMO-2: An atomic applies its operation to the target, and a fetching one returns the
  * value from just before. Compare-swap writes only on equality.
  * Written by shmemtest from case atomic/host/pes=1,op=fetch_xor,words=1 */
@@ -7,20 +6,17 @@
 #include <assert.h>
 #include <stdio.h>
 
-static int me, npes, wrong;
+static int me, wrong;
 
-static void expect(const char *name, unsigned long long got, unsigned long long want)
-{
+static void expect(const char *name, unsigned long long got, unsigned long long want) {
     if (got != want && wrong++ < 8)
-        fprintf(stderr, "PE %d: %s is %#llx, expected %#llx\n", me, name, got, want);
+        fprintf(stderr, "WRONG: PE %d: %s is %#llx, expected %#llx\n", me, name, got, want);
 }
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     unsigned long *target = shmem_malloc(sizeof *target);
     *target = 0xfb29885c6db8fac6;
@@ -33,5 +29,6 @@ int main(void)
     expect("target", *target, 0x58ca469a4e15adec);
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return wrong != 0;
 }

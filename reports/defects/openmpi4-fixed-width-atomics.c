@@ -1,21 +1,16 @@
-/* Open MPI 4.1.4: a wrong result from shmem_uint64_atomic_fetch_add.
+/* Open MPI 4.1.4: a call of shmem_uint64_atomic_fetch_add does not build.
  * shmem_uint64_atomic_fetch_add does not compile: implicit declaration of function
  * 'shmem_uint64_atomic_fetch_add'; did you mean 'shmem_uint64_atomic_fetch_and'?
  * [-Werror=implicit-function-declaration]
- * An atomic applies its operation to the target, and fetches the value from just before.
  * Written by shmemtest from case atomic/host/pes=1,dtype=uint64,words=1 */
 #include <shmem.h>
 #include <assert.h>
 #include <stdint.h>
+#include <stdio.h>
 
-static int me, npes;
-
-int main(void)
-{
+int main(void) {
     shmem_init();
-    me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     uint64_t *target = shmem_malloc(sizeof *target);
     *target = 0xebe2742aaa63eb95;
@@ -25,5 +20,6 @@ int main(void)
     shmem_quiet();
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return 0;
 }

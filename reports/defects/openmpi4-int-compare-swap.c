@@ -1,19 +1,14 @@
 /* Open MPI 4.1.4: a crash in shmem_int_atomic_compare_swap.
  * PE 0 was killed by SIGABRT in shmem_int_atomic_compare_swap(dest=target, cond=-415483575,
  * value=1389719348, pe=0)
- * An atomic applies its operation to the target, and fetches the value from just before.
  * Written by shmemtest from case atomic/host/pes=1,dtype=int,op=compare_swap,words=1 */
 #include <shmem.h>
 #include <assert.h>
+#include <stdio.h>
 
-static int me, npes;
-
-int main(void)
-{
+int main(void) {
     shmem_init();
-    me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     int *target = shmem_malloc(sizeof *target);
     *target = -415483575;
@@ -23,5 +18,6 @@ int main(void)
     shmem_quiet();
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return 0;
 }

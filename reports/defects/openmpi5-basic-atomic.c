@@ -1,19 +1,14 @@
 /* Open MPI 5.0.11: a crash in shmem_ulong_atomic_fetch_add.
  * PE 0 was killed by SIGSEGV in shmem_ulong_atomic_fetch_add(dest=target,
  * value=11147694583453093701, pe=0)
- * An atomic applies its operation to the target, and fetches the value from just before.
  * Written by shmemtest from case atomic/host/pes=1,words=1 */
 #include <shmem.h>
 #include <assert.h>
 #include <stdio.h>
 
-static int npes;
-
-int main(void)
-{
+int main(void) {
     shmem_init();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     unsigned long *target = shmem_malloc(sizeof *target);
     *target = 0xc4d21b9d65f999ab;

@@ -11,23 +11,20 @@
 
 static int me, npes, wrong;
 
-static void demand(int holds, const char *what, long double value, const char *want)
-{
+static void demand(int holds, const char *what, long double value, const char *want) {
     if (!holds && wrong++ < 8)
         fprintf(stderr, "WRONG: PE %d: %s is %.20Lg, expected %s\n", me, what, value, want);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    const long double *x = a, *y = b;
+static int ascending(const void *a, const void *b) {
+    const long double *x = (const long double *)a, *y = (const long double *)b;
     return (*x > *y) - (*x < *y);
 }
 
 /* Each update found one value in a word on PE `home`, and left another. If they took effect one
  * after another, the values found, with the last, are the values left, with the first. */
 static void demand_serial(const long double *found, const long double *left, long count, int home,
-        long double first, long double last)
-{
+        long double first, long double last) {
     const long total = npes * count + 1;
     long double *all_found = (long double *)malloc(total * sizeof first);
     long double *all_left = (long double *)malloc(total * sizeof first);
@@ -43,16 +40,14 @@ static void demand_serial(const long double *found, const long double *left, lon
         qsort(all_found, total, sizeof first, ascending);
         qsort(all_left, total, sizeof first, ascending);
         long unexplained = 0;
-        for (long i = 0; i < total; i++)
-            unexplained += all_found[i] != all_left[i];
+        for (long i = 0; i < total; i++) unexplained += all_found[i] != all_left[i];
         demand(!unexplained, "the number of updates that fit no order", unexplained, "0");
     }
     free(all_found);
     free(all_left);
 }
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
     npes = shmem_n_pes();
@@ -71,8 +66,7 @@ int main(void)
         for (;;) {
             r_2 = (uint64_t)r + 1;
             r_3 = shmem_ulong_atomic_compare_swap(target, r, r_2, 0);
-            if (r_3 == r)
-                break;
+            if (r_3 == r) break;
             r = (uint64_t)r_3 + 0;
         }
         fetched[i] = (uint64_t)r_3 + 0;

@@ -1,5 +1,4 @@
-/* Open MPI 5.0.11: a wrong result from shmem_ulong_atomic_swap.
- * PE 0: target[0] is 15755586346426298994, expected 12898496002128986164; it was never written
+/* Open MPI 5.0.11: a wrong result from shmem_ulong_atomic_swap. The check of `target` fails.
  * Rule AMO-2: An atomic applies its operation to the target, and a fetching one returns the
  * value from just before. Compare-swap writes only on equality.
  * Written by shmemtest from case atomic/host/pes=1,op=swap,words=1 */
@@ -7,20 +6,17 @@
 #include <assert.h>
 #include <stdio.h>
 
-static int me, npes, wrong;
+static int me, wrong;
 
-static void expect(const char *name, unsigned long long got, unsigned long long want)
-{
+static void expect(const char *name, unsigned long long got, unsigned long long want) {
     if (got != want && wrong++ < 8)
         fprintf(stderr, "WRONG: PE %d: %s is %#llx, expected %#llx\n", me, name, got, want);
 }
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     unsigned long *target = shmem_malloc(sizeof *target);
     *target = 0xdaa7164e2ebbf272;

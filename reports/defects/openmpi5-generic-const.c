@@ -29,8 +29,7 @@ long generic_ctx_long_g(shmem_ctx_t ctx, const long *source, int pe)
     return shmem_g(ctx, source, pe);
 }
 
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\n"); /* that it builds is all that is checked */
     return 0;
 }

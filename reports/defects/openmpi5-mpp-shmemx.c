@@ -10,8 +10,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\n"); /* that it builds is all that is checked */
     return 0;
 }

@@ -1,22 +1,18 @@
 /* Open MPI 5.0.11: a crash in shmem_int_put.
  * PE 0 exited with status 255 in shmem_int_put(dest=NULL, source=NULL, nelems=0, pe=0)
- * A transfer of no elements may be given null pointers.
  * Written by shmemtest from case null_transfer/host/pes=1 */
 #include <shmem.h>
 #include <assert.h>
+#include <stdio.h>
 
-static int me, npes;
-
-int main(void)
-{
+int main(void) {
     shmem_init();
-    me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 1);
+    assert(shmem_n_pes() == 1);
 
     shmem_int_put(NULL, NULL, 0, 0);
     shmem_quiet();
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return 0;
 }

@@ -17,8 +17,7 @@ void cxx_set_sync(int start, int log_stride, int size, long *psync)
     shmem_sync(start, log_stride, size, psync);
 }
 
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\n"); /* that it builds is all that is checked */
     return 0;
 }

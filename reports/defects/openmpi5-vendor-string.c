@@ -19,8 +19,7 @@
 
 const char *use__SHMEM_VENDOR_STRING(void) { return _SHMEM_VENDOR_STRING; }
 
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\n"); /* that it builds is all that is checked */
     return 0;
 }

@@ -1,18 +1,15 @@
-/* Sandia OpenSHMEM 1.5.3: a hang in shmem_free.
- * no progress for 5 s; PE 0 is stuck in shmem_free(pointer=NULL)
- * Asking for no bytes gives null, and freeing null does nothing; neither waits for others.
+/* Sandia OpenSHMEM 1.5.3+main: a hang in shmem_free.
  * Written by shmemtest from case malloc_nothing/host/pes=2,call=free,in_turn=yes */
 #include <shmem.h>
 #include <assert.h>
+#include <stdio.h>
 
-static int me, npes;
+static int me;
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 2);
+    assert(shmem_n_pes() == 2);
 
     long *turn = shmem_malloc(sizeof *turn);
     *turn = 0;
@@ -26,5 +23,6 @@ int main(void)
     shmem_quiet();
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return 0;
 }

@@ -27,8 +27,7 @@ void generic_ctx_long_put(shmem_ctx_t ctx, long *dest, const long *source, size_
     shmem_put(ctx, dest, source, nelems, pe);
 }
 
-int main(void)
-{
+int main(void) {
     fprintf(stderr, "FINISHED: one PE\n"); /* that it builds is all that is checked */
     return 0;
 }

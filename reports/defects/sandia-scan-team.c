@@ -1,5 +1,5 @@
 /* Sandia OpenSHMEM 1.5.3+main: a wrong result from shmemx_int_sum_inscan.
- * PE 2: dest[0] is -11384425, expected -850810471; that is PE 1's source[0]
+ * The check of `seen_dest` fails.
  * Rule RED-5: An inclusive scan gives member i the sum over members 0 to i. An exclusive one
  * stops at i - 1, and gives member 0 zeros.
  * Written by shmemtest from case scan/host/pes=3,team=tail */
@@ -8,35 +8,31 @@
 #include <assert.h>
 #include <stdio.h>
 
-static int me, npes, wrong;
+static int me, wrong;
 
-static void expect(const char *name, long long got, long long want)
-{
+static void expect(const char *name, long long got, long long want) {
     if (got != want && wrong++ < 8)
         fprintf(stderr, "WRONG: PE %d: %s is %lld, expected %lld\n", me, name, got, want);
 }
 
-static void skip(const char *reason)
-{
+static void skip(const char *reason) {
     fprintf(stderr, "SKIPPED: PE %d: nothing was tested: %s\n", me, reason);
     shmem_global_exit(77);
 }
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 3);
+    assert(shmem_n_pes() == 3);
 
     shmem_team_t team = {0};
     int *source = shmem_malloc(sizeof *source);
     int *dest = shmem_malloc(sizeof *dest);
     int *junk = shmem_malloc(sizeof *junk);
     int seen_dest = -1;
-    *source = me == 0 ? -1326303792 : me == 1 ? -11384425 : -839426046;
-    *dest = me == 0 ? 355240891 : me == 1 ? 1396441936 : 1583932529;
-    *junk = me == 0 ? -401665628 : me == 1 ? 2115142315 : -1508333749;
+    *source = me * 100 + 1000;
+    *dest = me * 100 + 2000;
+    *junk = me * 100 + 3000;
     shmem_barrier_all();
 
     if (shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, 2, NULL, 0, &team) != 0)
@@ -49,17 +45,9 @@ int main(void)
         seen_dest = *dest;
     }
 
-    if (me != 0)
-        shmem_team_destroy(team);
-
     shmem_barrier_all();
-    if (me == 1) {
-        expect("seen_dest", seen_dest, -11384425);
-        expect("dest", *dest, -11384425);
-    } else if (me == 2) {
-        expect("seen_dest", seen_dest, -850810471);
-        expect("dest", *dest, -850810471);
-    }
+    if (me == 2)
+        expect("seen_dest", seen_dest, 2300);
 
     shmem_finalize();
     fprintf(stderr, "FINISHED: one PE\n");

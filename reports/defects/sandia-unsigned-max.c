@@ -1,6 +1,5 @@
-/* Sandia OpenSHMEM 1.5.3: a wrong result from shmem_uint32_max_reduce.
- * PE 0: dest[0] is 1339853952, expected 3407073276; it is stale: PE 1's source[0] from before it
- * was overwritten
+/* Sandia OpenSHMEM 1.5.3+main: a wrong result from shmem_uint32_max_reduce.
+ * The check of `seen_dest` fails.
  * Rule RED-1: A reduction gives every member the element-wise result over all members.
  * Written by shmemtest from case reduce/host/pes=2,dtype=uint32,op=max */
 #include <shmem.h>
@@ -8,20 +7,17 @@
 #include <stdint.h>
 #include <stdio.h>
 
-static int me, npes, wrong;
+static int me, wrong;
 
-static void expect(const char *name, unsigned long long got, unsigned long long want)
-{
+static void expect(const char *name, unsigned long long got, unsigned long long want) {
     if (got != want && wrong++ < 8)
-        fprintf(stderr, "PE %d: %s is %#llx, expected %#llx\n", me, name, got, want);
+        fprintf(stderr, "WRONG: PE %d: %s is %#llx, expected %#llx\n", me, name, got, want);
 }
 
-int main(void)
-{
+int main(void) {
     shmem_init();
     me = shmem_my_pe();
-    npes = shmem_n_pes();
-    assert(npes == 2);
+    assert(shmem_n_pes() == 2);
 
     uint32_t *source = shmem_malloc(sizeof *source);
     uint32_t *dest = shmem_malloc(sizeof *dest);
@@ -39,8 +35,8 @@ int main(void)
 
     shmem_barrier_all();
     expect("seen_dest", seen_dest, 0xcb13cffc);
-    expect("dest", *dest, 0xcb13cffc);
 
     shmem_finalize();
+    fprintf(stderr, "FINISHED: one PE\n");
     return wrong != 0;
 }
