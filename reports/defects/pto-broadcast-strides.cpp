@@ -1,6 +1,4 @@
-/* PTO 9.1.0: a wrong result from TBROADCAST.
- * PE 0: dest[row 1, column 0] is 1.4839299e+06, expected -959515.4 (2 of 4 wrong); it was never
- * written
+/* PTO 9.1.0: a wrong result from TBROADCAST. The check of `seen_dest` fails.
  * Rule TILE-3: When a tile broadcast returns, every other member holds the root's tile. The root
  * is a rank in the team.
  * Written by shmemtest from case tile_broadcast/wg/pes=2,source_layout=padded,tile=2x2 */
@@ -9,7 +7,6 @@
 #include <assert.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,21 +22,18 @@ using team_t = pthread_barrier_t *;
 static char *heaps;
 static team_t world;
 
-template <typename T> static T *on_pe(int pe, T *own)
-{
+template <typename T> static T *on_pe(int pe, T *own) {
     return (T *)((char *)own + (pe - me) * HEAP);
 }
 
-static void *symmetric_malloc(size_t bytes)
-{
+static void *symmetric_malloc(size_t bytes) {
     static size_t used;
     char *block = heaps + me * HEAP + used;
     used += (bytes / 256 + 1) * 256;
     return block;
 }
 
-static team_t new_team(int size)
-{
+static team_t new_team(int size) {
     team_t team = on_pe(0, (team_t)symmetric_malloc(sizeof *team));
     pthread_barrierattr_t shared;
     pthread_barrierattr_init(&shared);
@@ -52,8 +46,7 @@ static team_t new_team(int size)
 }
 
 /* Returns in each PE. The first process waits for them, and takes them along if one crashes. */
-static void start_pes(int count)
-{
+static void start_pes(int count) {
     npes = count;
     heaps = (char *)mmap(nullptr, npes * HEAP, PROT_READ | PROT_WRITE,
             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -79,47 +72,23 @@ template <typename T> using Tensor = pto::GlobalTensor<T, Shape, Stride, pto::La
 template <typename T>
 using Staging = pto::Tile<pto::TileType::Vec, T, 128, 128, pto::BLayout::RowMajor, ANY, ANY>;
 
-static void expect(const char *name, long i, long double got, long double want)
-{
+static void expect(const char *name, long i, long double got, long double want) {
     if (got != want && wrong++ < 8)
-        fprintf(stderr, "PE %d: %s[%ld] is %.20Lg, expected %.20Lg\n", me, name, i, got, want);
+        fprintf(stderr, "WRONG: PE %d: %s[%ld] is %.20Lg, expected %.20Lg\n", me, name, i, got,
+                want);
 }
 
-/* Test data is a hash of the buffer, PE and index: x_on(pe, i) is what a PE first has in x[i]. */
-static uint64_t mix(uint64_t x, int shift)
-{
-    x *= 0x9e3779b97f4a7c15;
-    x = (x ^ x >> 32) * 0xbf58476d1ce4e5b9;
-    return x ^ x >> shift;
-}
-static uint64_t derive(uint64_t key, int salt) { return mix(key + salt + 1, 29); }
-static uint64_t noise(uint64_t key, long i) { return mix((key >> 1) + i, 32); }
-static int64_t odd(uint64_t key, long i, int bits)
-{
-    return (int64_t)noise(key, i) >> (63 - bits) | 1;
-}
+/* What a PE first has in element i of the n-th buffer. */
+static long pattern(int n, int pe, long i) { return 1000 * n + 100 * pe + i % 97; }
 
-static float source_on(int pe, long i)
-{
-    return (float)odd(derive(0xd670a692ea1c0350, pe), i, 24) / 8;
-}
-
-static const float dest_at_first[][4] = { /* by PE */
-    {-131021.125, 1579983.625, 1483929.875, -1103849.125},
-    {1423896.375, 278498.125, 1683707.625, 1317058.125},
-};
-
-int main()
-{
+int main() {
     start_pes(2);
 
     float *source = (float *)symmetric_malloc(25 * sizeof *source);
     float *dest = (float *)symmetric_malloc(4 * sizeof *dest);
     float seen_dest[4] = {};
-    for (long i = 0; i < 25; i++)
-        source[i] = source_on(me, i);
-    for (long i = 0; i < 4; i++)
-        dest[i] = dest_at_first[me][i];
+    for (long i = 0; i < 25; i++) source[i] = pattern(1, me, i);
+    for (long i = 0; i < 4; i++) dest[i] = pattern(2, me, i);
 
     pthread_barrier_wait(world);
     pthread_barrier_wait(world);
@@ -142,12 +111,9 @@ int main()
     pthread_barrier_wait(world);
     for (long i = 0; i < 2; i++) {
         for (long j = 0; j < 2; j++)
-            expect("seen_dest", i * 2 + j, seen_dest[i * 2 + j], source_on(0, i * 5 + j));
-    }
-    for (long i = 0; i < 2; i++) {
-        for (long j = 0; j < 2; j++)
-            expect("dest", i * 2 + j, dest[i * 2 + j], source_on(0, i * 5 + j));
+            expect("seen_dest", i * 2 + j, seen_dest[i * 2 + j], pattern(1, 0, i * 5 + j));
     }
 
+    fprintf(stderr, "FINISHED: one PE\n");
     return wrong != 0;
 }

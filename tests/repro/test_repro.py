@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
+from statistics import median
 from unittest.mock import Mock
 
 import psutil
@@ -392,3 +393,4 @@ def test_the_index_of_defects_names_each_program_and_a_real_case():
     assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c*"))
     for case, name in rows:
         assert parse_case(case).id in (DEFECTS / name).read_text()
+    assert median((DEFECTS / name).read_text().count("\n") for _, name in rows) <= 50
