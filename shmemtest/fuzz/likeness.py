@@ -101,6 +101,10 @@ def _own(op: Operation, pes: int) -> Iterator[_Named]:
             values["nbi"] = op.call.endswith("_nbi")
             if op.kind == "atomic":
                 yield "atomic", values | peer
+                if "fetch" not in op.call and "swap" not in op.call:  # a fence must order it
+                    write = "set" if op.call == "atomic_set" else "add"
+                    fenced = {"shape": "message_passing", "write": write}
+                    yield "litmus", fenced | {"remote": values["remote"]}
                 return
             yield from (("atomic_contention", values), ("atomic", values))
             for other in ("fetch_and", "fetch_or") * (atomic_effect(op.call) in ("and", "or")):

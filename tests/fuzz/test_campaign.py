@@ -73,7 +73,9 @@ def test_points_leave_the_listed_values_and_are_legal():
 
 def calls_left(steering):
     cases = filter(None, map(steering.steered, drawn(300)))
-    return {(op.call, op.dtype) for case in cases for op in operations(case)}
+    return {
+        (op.call, op.dtype) for case in cases for op in operations(case) if op.kind != "contend"
+    }
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,7 @@ def calls_left(steering):
         ("tester: reduce, op: max, dtype: int", ("max_reduce", "int"), ("sum_reduce", "int")),
         ("routine: shmem_long_broadcast", ("broadcast", "long"), ("broadcast", "int")),
         ("tester: get, call: get_nbi", ("get_nbi", "mem"), ("get", "mem")),
+        ("tester: litmus, write: add", ("atomic_inc", "long"), ("atomic_set", "long")),
         ("case: 'put/host/pes=1,call=put_nbi,count=1'", ("put_nbi", "mem"), ("put", "mem")),
     ],
 )
