@@ -156,6 +156,8 @@ class ResultMaker:
         result = self.failure(item, failure, message)
         if call and incident.kind == "crash":
             self.evidence[result.id] = Evidence(frozenset([call]), certain=True)
+        elif unwaiting := [c for c in calls if not (c.traits.waits or c.traits.kind == "ordering")]:
+            self.evidence[result.id] = Evidence(frozenset(unwaiting), incident.kind == "timeout")
         result.output = incident.output
         if len(doing) > 1:
             alike = defaultdict(list)

@@ -15,7 +15,7 @@ _BROKEN = 0.2  # the share of its own cases that a routine must fail, to answer 
 
 
 class Evidence(NamedTuple):
-    """The call in which a PE died, or those that wrote what is wrong."""
+    """The call in which a PE died or hung by itself, or those that wrote what is wrong."""
 
     routines: frozenset[Routine]
     certain: bool  # no late or missing sync explains it

@@ -193,6 +193,12 @@ def test_where_a_launcher_kills_every_worker_the_call_that_aborted_is_named(shim
     assert "shmem_quiet" in result["message"] and result["failure"]["routine"] == "shmem_quiet"
 
 
+def test_a_hang_in_a_call_that_waits_for_nobody_is_that_calls(shimmed):
+    case = "quiet/host/pes=2,call=p,dtype=long"
+    (result,) = shimmed("void shmem_long_p() { pause(); }", case, "--timeout", 1).results
+    assert (result["status"], result["failure"]["routine"]) == ("timeout", "shmem_long_p")
+
+
 def test_a_supporting_call_answers_for_the_data_that_it_drops(shimmed):
     shim = """void shmem_putmem_nbi(void *dest, const void *source, size_t bytes, int pe) {
         REAL(shmem_putmem_nbi)(dest, source, bytes - 1, pe);
