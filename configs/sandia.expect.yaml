@@ -65,6 +65,14 @@ expect:
     status: fail
     race: true
 
+  - reason: With manual progress, a call on a created context never returns once its queue is full.
+    tester: flood
+    ctx: created
+    call: [p, put, put_nbi, get_nbi]
+    rounds: ">=100"
+    status: timeout
+    witness: flood/host/pes=3,call=get_nbi,ctx=created,rounds=1000
+
   - reason: The generic puts, gets and g do not compile if their source is a pointer to const.
     tester: prototype
     call: [put, get, put_nbi, get_nbi, iput, iget, g]

@@ -1,15 +1,19 @@
 """Patterns of traffic: ping-pong, ping-all, flood and random access."""
 
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, View
 
 from .one_sided import (
+    CONTEXTS,
     LOCAL_MEMORY,
     REMOTE_MEMORY,
     Flags,
     OneSided,
     Race,
+    context_for,
     offers_scalar,
     rounds_axis,
     start_together,
@@ -135,10 +139,16 @@ class Flood(Race):
             routine=True,
             quick=("put_nbi", "get_nbi"),
         ),
+        ctx=Axis(("default",), full=("created",), meaning=CONTEXTS.meaning),
         remote=REMOTE_MEMORY,
         rounds=rounds_axis(8, 1000),
     )
     aliases = {f"Flood_{call}": f"thread/call={call}" for call in subjects}
+
+    def crossings(self, level: str) -> Iterator[dict[str, Sequence[Any]]]:
+        if level == "host":  # a context has queues of its own, which these fill
+            calls = ("put_nbi", "p", "get_nbi")
+            yield {"call": calls, "ctx": ("created",), "rounds": (1000,), "pes": (3,)}
 
     def objection(self, case: Case) -> str | None:
         if case.call in ("p", "g") and case.level in ("wave", "wg"):
@@ -153,11 +163,12 @@ class Flood(Race):
             start_together(plan)
             groups = plan.groups()
         for group in groups:
-            self.flood(group.everyone, case)
+            with context_for(group.everyone, case) as ctx:
+                self.flood(group.everyone, case, ctx)
 
     measure = build
 
-    def flood(self, everyone: Callers, case: Case) -> None:
+    def flood(self, everyone: Callers, case: Case, ctx: View | None) -> None:
         plan, call, shape = everyone.plan, case.call, (case.pes, case.rounds)
         by_value = {"p": plan.inputs, "g": plan.register}
         local = by_value.get(call, lambda *size: plan.buffer("local", *size))("long", shape)
@@ -166,14 +177,13 @@ class Flood(Race):
             for peer in plan.world:
                 here, there = local[peer][turn], lambda pe: remote[pe][turn]
                 if call == "p":
-                    everyone.p(there, here, peer)
+                    everyone.p(there, here, peer, ctx=ctx)
                 elif call == "g":
-                    everyone.g(there, peer, into=here)
+                    everyone.g(there, peer, ctx=ctx, into=here)
                 else:
-                    everyone.call(
-                        call, *((there, here) if "put" in call else (here, there)), 1, peer
-                    )
-        everyone.quiet()
+                    ends = (there, here) if "put" in call else (here, there)
+                    everyone.call(call, *ends, 1, peer, ctx=ctx)
+        everyone.quiet(ctx=ctx)
         if call.startswith("p"):
             dest, source, rule = remote, local, "RMA-1"
         else:
