@@ -107,6 +107,8 @@ def _own(op: Operation, pes: int) -> Iterator[_Named]:
                     yield "litmus", fenced | {"remote": values["remote"]}
                 return
             yield from (("atomic_contention", values), ("atomic", values))
+            if not FAMILIES[op.call].result:  # they queue up as puts do
+                yield "flood", values | {"call": "p", "rounds": op.rounds}
             for other in ("fetch_and", "fetch_or") * (atomic_effect(op.call) in ("and", "or")):
                 yield "atomic_contention", values | {"op": other, "nbi": False}
         case "collective":
