@@ -242,6 +242,8 @@ static void early_barrier_no_quiet(void)
     }
 }
 
+#include "more_programs.c"
+
 int main(int argc, char **argv)
 {
     shmem_init();

@@ -23,12 +23,18 @@ static enum {
 static __thread struct {
     struct { char *end; const void *source; size_t bytes; int pe; } put;
     struct { const char *source; size_t bytes; int pe, stale; } get;
+    struct { size_t count, size; ptrdiff_t dst; int pe; } iput;
     long unquieted;
+    int fenced, has_put;
 } last;
 static __thread char staged[1024], got[4096];
+static __thread volatile long *locks[256];
+static __thread unsigned char locks_held;
+static __thread int calls_with_lock, lock_given_away;
+static __thread shmem_ctx_t recycled_ctx;
 
 /* Collectives that a peer has entered. `overtaken` says that this PE was then in another call. */
-static struct { long broadcasts, barriers; } *announced, entered, overtaken;
+static struct { long broadcasts, barriers, others, waiters; } *announced, entered, overtaken;
 
 static void busy(void)
 {
@@ -36,6 +42,11 @@ static void busy(void)
         overtaken.broadcasts = 1;
     if (announced && announced->barriers > entered.barriers)
         overtaken.barriers = 1;
+    if (announced && announced->others > entered.others)
+        overtaken.others = 1;
+    if (announced && announced->waiters && locks_held == 1 && !lock_given_away &&
+        ++calls_with_lock == 8)
+        lock_given_away = 1, pshmem_clear_lock(locks[0]);
 }
 
 static void started(void)
@@ -47,7 +58,9 @@ static void started(void)
         fprintf(stderr, "FAULT=%s names no fault\n", chosen);
         exit(2);
     }
-    if (fault == early_broadcast_cut || fault == early_barrier_no_quiet) {
+    if (fault == early_broadcast_cut || fault == early_barrier_no_quiet ||
+        fault == early_sum_adds_twice || fault == early_block_misfiled ||
+        fault == early_malloc_shifts || fault == busy_holder_grants_lock) {
         announced = pshmem_calloc(1, sizeof *announced);
         pshmem_barrier_all();
     }
@@ -62,23 +75,25 @@ int shmem_init_thread(int requested, int *provided)
     return status;
 }
 
-/* Puts that are held back, as on a network, until something orders or completes them. */
+/* Transfers that are held back, as on a network, until something orders or completes them. */
 static struct held {
     struct held *next;
     shmem_ctx_t ctx;
     void *dest;
     const void *source;
     size_t bytes;
-    int pe;
+    int pe, how;
     char copy[];
 } *held, **held_end = &held;
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 enum { EVERY_PE = -1 };
+enum { PUT_SOURCE, PUT_COPY, GET };
 
-static void hold(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe, int copy)
+static void hold(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe, int how)
 {
+    int copy = how == PUT_COPY;
     struct held *put = malloc(sizeof *put + copy * bytes);
-    *put = (struct held){NULL, ctx, dest, source, bytes, pe};
+    *put = (struct held){NULL, ctx, dest, source, bytes, pe, how};
     if (copy)
         put->source = memcpy(put->copy, source, bytes);
     pthread_mutex_lock(&held_lock);
@@ -96,14 +111,24 @@ static void release(shmem_ctx_t ctx, int pe, int send)
             continue;
         }
         if (send)
-            pshmem_ctx_putmem(ctx, put->dest, put->source, put->bytes, put->pe);
+            (put->how == GET ? pshmem_ctx_getmem : pshmem_ctx_putmem)(ctx, put->dest, put->source,
+                                                                      put->bytes, put->pe);
         *held_end = put->next;
         free(put);
     }
     pthread_mutex_unlock(&held_lock);
 }
 
-static void complete(shmem_ctx_t ctx) { release(ctx, EVERY_PE, 1), last.unquieted = 0; }
+static void drop_oldest(void)
+{
+    pthread_mutex_lock(&held_lock);
+    struct held *oldest = held;
+    if (oldest && oldest->next)
+        held = oldest->next, free(oldest);
+    pthread_mutex_unlock(&held_lock);
+}
+
+static void complete(shmem_ctx_t ctx) { release(ctx, EVERY_PE, 1), last.unquieted = last.has_put = 0; }
 static void synchronise(void) { complete(WORLD), memset(&last, 0, sizeof last); }
 static int lost(void) { return fault == counter_wraps && ++last.unquieted == 32768; }
 
@@ -113,6 +138,8 @@ static void put(const char *type, int nbi, shmem_ctx_t ctx, char *dest, const vo
     if (fault == short_put_loses_tail && IS("short") && !nbi && (uintptr_t)dest % 4 == 2 &&
         bytes && bytes % 4 == 0)
         bytes -= 2;
+    if (fault == inline_forgets_header && nbi && bytes > 104 && bytes <= 128)
+        bytes = 104;
     if (fault == merged_with_last_put && dest && dest == last.put.end && bytes <= 256)
         pe = last.put.pe;
     const void *from = source;
@@ -126,15 +153,18 @@ static void put(const char *type, int nbi, shmem_ctx_t ctx, char *dest, const vo
         last.get.source < dest + bytes)
         last.get.stale = 1;
     last.put.end = dest + bytes, last.put.source = nbi ? NULL : source;
-    last.put.bytes = bytes, last.put.pe = pe;
+    last.put.bytes = bytes, last.put.pe = pe, last.has_put = 1, last.fenced = 0;
     int delayed = fault == fence_knows_last_pe || (fault == older_context_drops && ctx != WORLD) ||
-                  (fault == early_barrier_no_quiet && ctx == WORLD);
+                  (fault == early_barrier_no_quiet && ctx == WORLD) ||
+                  (fault == late_set_quiets_ranks && ctx == WORLD) ||
+                  (fault == new_context_inherits && ctx == recycled_ctx);
+    int nested = fault == inner_unlock_no_quiet && ctx == WORLD && locks_held > 1;
     if (lost())
         return;
-    if (nbi && delayed && bytes)
-        hold(ctx, dest, from, bytes, pe, 1);
+    if (((nbi && delayed) || nested) && bytes)
+        hold(ctx, dest, from, bytes, pe, PUT_COPY);
     else if (fault == medium_put_reads_late && !nbi && bytes >= 12 << 10 && bytes <= 48 << 10)
-        hold(ctx, dest, from, bytes, pe, 0);
+        hold(ctx, dest, from, bytes, pe, PUT_SOURCE);
     else
         (nbi ? pshmem_ctx_putmem_nbi : pshmem_ctx_putmem)(ctx, dest, from, bytes, pe);
     busy();
@@ -145,6 +175,16 @@ static void get(const char *type, int nbi, shmem_ctx_t ctx, char *dest, const ch
 {
     if (fault == get_length_wraps && IS("uint16") && !nbi)
         bytes = (uint16_t)bytes;
+    if (fault == full_fragment_dropped && bytes >= 16 << 10 && bytes <= 128 << 10 &&
+        bytes % 8192 == 0)
+        bytes -= 8192;
+    last.fenced = 0;
+    if ((fault == fence_disarms_quiet || fault == get_ring_overruns) && nbi && bytes) {
+        hold(ctx, dest, source, bytes, pe, GET);
+        if (fault == get_ring_overruns && ++last.unquieted > 16384)
+            drop_oldest();
+        return;
+    }
     if (fault == skewed_get_skips_head && bytes >= 640 && bytes < 960 &&
         ((uintptr_t)dest - (uintptr_t)source) % 8)
         dest++, source++, bytes--;
@@ -164,10 +204,15 @@ static void get(const char *type, int nbi, shmem_ctx_t ctx, char *dest, const ch
 static void iput(const char *type, size_t size, shmem_ctx_t ctx, char *dest, const char *source,
                  ptrdiff_t dst, ptrdiff_t sst, size_t count, int pe)
 {
+    if (fault == iput_reuses_layout && size == last.iput.size && pe == last.iput.pe &&
+        count <= last.iput.count && dst > last.iput.dst)
+        dst = last.iput.dst;
+    last.iput.count = count, last.iput.size = size, last.iput.dst = dst, last.iput.pe = pe;
+    last.has_put = 1, last.fenced = 0;
     int vector = fault == vector_iput_fills_gaps && size == 4 && dst == 2 && count % 4 == 0;
     for (size_t i = 0; i < count; i++, dest += dst * size, source += sst * size) {
         if (fault == iput_passes_fence && IS("32"))
-            hold(ctx, dest, source, size, pe, 1);
+            hold(ctx, dest, source, size, pe, PUT_COPY);
         else
             pshmem_ctx_putmem(ctx, dest, source, size, pe);
         if (vector && i + 1 < count)
@@ -237,21 +282,37 @@ BOTH(int64_t, int64_atomic_fetch_inc, return fetch_inc(ctx, d, pe), int64_t *d, 
 
 void shmem_ctx_fence(shmem_ctx_t ctx)
 {
-    if (fault != iput_passes_fence)
+    int only_gets = fault == fence_disarms_quiet || fault == get_ring_overruns;
+    int idle = fault == lone_set_unfenced && !last.has_put;
+    if (fault != iput_passes_fence && !only_gets && !idle)
         release(ctx, fault == fence_knows_last_pe ? last.put.pe : EVERY_PE, 1);
+    last.fenced = 1;
     pshmem_ctx_fence(ctx), busy();
 }
-void shmem_ctx_quiet(shmem_ctx_t ctx) { complete(ctx), pshmem_ctx_quiet(ctx), busy(); }
+
+void shmem_ctx_quiet(shmem_ctx_t ctx)
+{
+    if (fault == new_context_inherits && ctx == recycled_ctx)
+        recycled_ctx = NULL;
+    else if (fault != fence_disarms_quiet || !last.fenced)
+        complete(ctx);
+    last.fenced = 0;
+    pshmem_ctx_quiet(ctx), busy();
+}
+
 void shmem_fence(void) { shmem_ctx_fence(WORLD); }
 void shmem_quiet(void) { shmem_ctx_quiet(WORLD); }
 void shmem_finalize(void) { synchronise(), pshmem_finalize(); }
 
 static __thread shmem_ctx_t newest_ctx;
+static __thread int ctx_was_destroyed;
 
 int shmem_ctx_create(long options, shmem_ctx_t *ctx)
 {
     int status = pshmem_ctx_create(options, ctx);
     newest_ctx = status ? newest_ctx : *ctx;
+    if (!status && ctx_was_destroyed)
+        recycled_ctx = *ctx, ctx_was_destroyed = 0;
     return status;
 }
 
@@ -259,13 +320,21 @@ void shmem_ctx_destroy(shmem_ctx_t ctx)
 {
     release(ctx, EVERY_PE, !(fault == older_context_drops && newest_ctx && ctx != newest_ctx));
     newest_ctx = ctx == newest_ctx ? NULL : newest_ctx;
+    ctx_was_destroyed = 1;
     pshmem_ctx_destroy(ctx);
 }
 
-static __thread volatile long *locks[256];
-static __thread unsigned char locks_held;
+static void announce_waiter(long change)
+{
+    for (int pe = 0; fault == busy_holder_grants_lock && pe < pshmem_n_pes(); pe++)
+        pshmem_long_atomic_fetch_add(&announced->waiters, change, pe);
+}
 
-void shmem_set_lock(volatile long *lock) { pshmem_set_lock(lock), locks[locks_held++] = lock, busy(); }
+void shmem_set_lock(volatile long *lock)
+{
+    announce_waiter(1), pshmem_set_lock(lock), announce_waiter(-1);
+    locks[locks_held++] = lock, calls_with_lock = 0, busy();
+}
 
 int shmem_test_lock(volatile long *lock)
 {
@@ -278,155 +347,14 @@ int shmem_test_lock(volatile long *lock)
 void shmem_clear_lock(volatile long *lock)
 {
     volatile long *newest = locks[--locks_held];
-    complete(WORLD);
-    pshmem_clear_lock(fault == locks_are_a_stack ? newest : lock);
-}
-
-static struct block { void *at; size_t bytes; } blocks[4096], freed, hole;
-static int block_count;
-
-static void *allocated(void *at, size_t bytes)
-{
-    if (at && block_count < 4096)
-        blocks[block_count++] = (struct block){at, bytes};
-    freed.bytes = 0;
-    return at;
-}
-
-/* Takes a block off the list, and says whether a newer one is on it. */
-static int forget(void *at)
-{
-    for (int i = 0; i < block_count; i++)
-        if (blocks[i].at == at) {
-            freed = blocks[i];
-            memmove(&blocks[i], &blocks[i + 1], (--block_count - i) * sizeof *blocks);
-            return i < block_count;
-        }
-    return 0;
-}
-
-void *shmem_malloc(size_t bytes)
-{
-    synchronise();
-    struct block offered = hole;
-    hole.at = NULL;
-    if (offered.at && bytes && bytes <= 2 * offered.bytes)
-        return pshmem_barrier_all(), allocated(offered.at, bytes);
-    if (offered.at)
-        pshmem_free(offered.at);
-    return allocated(pshmem_malloc(bytes), bytes);
-}
-
-void *shmem_calloc(size_t count, size_t size)
-{
-    synchronise();
-    int trusted = fault == calloc_trusts_freed && freed.bytes && count * size == freed.bytes;
-    return allocated(trusted ? pshmem_malloc(freed.bytes) : pshmem_calloc(count, size), count * size);
-}
-
-void *shmem_align(size_t to, size_t bytes) { return synchronise(), allocated(pshmem_align(to, bytes), bytes); }
-
-void *shmem_realloc(void *at, size_t bytes)
-{
-    synchronise();
-    void *moved = pshmem_realloc(at, bytes);
-    if (moved || !bytes)
-        forget(at);
-    return allocated(moved, bytes);
-}
-
-void shmem_free(void *at)
-{
-    synchronise();
-    if (forget(at) && fault == hole_too_small && !hole.at)
-        hole = freed, pshmem_barrier_all();
+    if (fault != inner_unlock_no_quiet || !locks_held)
+        complete(WORLD);
+    if (lock_given_away && lock == locks[0])
+        lock_given_away = 0, pshmem_quiet();
     else
-        pshmem_free(at);
+        pshmem_clear_lock(fault == locks_are_a_stack ? newest : lock);
 }
 
-void shmem_barrier_all(void)
-{
-    int skipped = fault == early_barrier_no_quiet && overtaken.barriers && held;
-    entered.barriers++, overtaken.barriers = 0;
-    for (int pe = 0; fault == early_barrier_no_quiet && pe < pshmem_n_pes(); pe++)
-        pshmem_long_p(&announced->barriers, entered.barriers, pe);
-    if (!skipped)
-        synchronise();
-    pshmem_barrier_all();
-    if (skipped)
-        usleep(20000), synchronise(), pshmem_quiet();
-}
-
-#define SET int start, int log, int size
-#define RANK ((ME - start) >> log)
-#define MEMBER(rank) (start + ((rank) << log))
-
-void shmem_barrier(SET, long *sync)
-{
-    synchronise();
-    if (fault != barrier_one_round_short || size <= 4)
-        pshmem_barrier(start, log, size, sync);
-    else
-        pshmem_quiet(), pshmem_barrier(RANK < 4 ? start : MEMBER(4), log, RANK < 4 ? 4 : size - 4, sync);
-}
-
-static void swap(char *a, char *b, size_t bytes)
-{
-    for (char kept; bytes--; a++, b++)
-        kept = *a, *a = *b, *b = kept;
-}
-
-#define COLLECTIVES(bits)                                                                          \
-    void shmem_broadcast##bits(void *d, const void *s, size_t n, int root, SET, long *sync)        \
-    {                                                                                              \
-        size_t bytes = n * bits / 8;                                                               \
-        int cut = fault == early_broadcast_cut && overtaken.broadcasts && bytes > 16;              \
-        char *before = cut ? memcpy(malloc(bytes), d, bytes) : NULL;                               \
-        entered.broadcasts += RANK != root, overtaken.broadcasts = 0;                              \
-        for (int i = 0; fault == early_broadcast_cut && RANK == root && i < size; i++)             \
-            if (i != root)                                                                         \
-                pshmem_long_atomic_fetch_inc(&announced->broadcasts, MEMBER(i));                   \
-        pshmem_broadcast##bits(d, s, n, root, start, log, size, sync);                             \
-        if (cut)                                                                                   \
-            memcpy((char *)d + 16, before + 16, bytes - 16), free(before);                         \
-        if (fault == inner_node_sends_own && root && n && (RANK - root + size) % size > 4)         \
-            pshmem_getmem(d, s, bytes, MEMBER((root + 1) % size));                                 \
-    }                                                                                              \
-    void shmem_fcollect##bits(void *d, const void *s, size_t n, SET, long *sync)                   \
-    {                                                                                              \
-        size_t bytes = n * bits / 8;                                                               \
-        pshmem_fcollect##bits(d, s, n, start, log, size, sync);                                    \
-        if (fault == doubling_swaps_extras && (size == 6 || size == 7) && RANK >= 4)               \
-            swap((char *)d + 4 * bytes, (char *)d + 5 * bytes, bytes);                             \
-    }                                                                                              \
-    void shmem_alltoall##bits(void *d, const void *s, size_t n, SET, long *sync)                   \
-    {                                                                                              \
-        size_t bytes = n * bits / 8;                                                               \
-        pshmem_alltoall##bits(d, s, n, start, log, size, sync);                                    \
-        for (int i = 1; fault == late_set_rotates && start && log && i < size; i++)                \
-            swap(d, (char *)d + i * bytes, bytes);                                                 \
-    }
-COLLECTIVES(32) COLLECTIVES(64)
-
-void shmem_longdouble_sum_to_all(long double *d, const long double *s, int n, SET,
-                                 long double *work, long *sync)
-{
-    long double own[32];
-    int keeps = fault == third_keeps_operand && size == 3 && RANK == 2 && n <= 32;
-    memcpy(own, s, keeps * n * sizeof *s);
-    pshmem_longdouble_sum_to_all(d, s, n, start, log, size, work, sync);
-    memcpy(d, own, keeps * n * sizeof *s);
-}
-
-/* With the sign bits flipped, a signed maximum is the unsigned one. */
-#define MAXIMUM(T, SIGN)                                                                           \
-    void shmem_##T##_max_to_all(T *d, const T *s, int n, SET, T *work, long *sync)                 \
-    {                                                                                              \
-        int flipped = fault == vector_max_is_unsigned && n % 8 == 0 ? n : 0;                       \
-        for (int i = 0; i < flipped; i++)                                                          \
-            ((T *)s)[i] ^= SIGN;                                                                   \
-        pshmem_##T##_max_to_all(d, s, n, start, log, size, work, sync);                            \
-        for (int i = 0; i < flipped; i++)                                                          \
-            d[i] ^= SIGN, ((T *)s)[i] ^= d == s ? 0 : SIGN;                                        \
-    }
-MAXIMUM(short, INT16_MIN) MAXIMUM(int, INT32_MIN)
+#include "collectives.c"
+#include "single_routines.c"
+#include "heap.c"
