@@ -59,8 +59,8 @@ def test_testers_do_not_import_the_backends():
 
 def test_the_manual_shows_the_example_as_it_is():
     manual = (REPOSITORY / "docs/extending.md").read_text()
-    for name in ("relay.py", "backend.py"):
-        source = (EXAMPLE / "shmemtest_tiny" / name).read_text()
+    for path in (EXAMPLE.with_name("moe.py"), EXAMPLE / "shmemtest_tiny/backend.py"):
+        source = path.read_text()
         assert source[source.index("\nclass ") :] in manual
 
 

@@ -19,6 +19,7 @@ PAGES = [
 COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
 # These need other hosts, a shell, a device, a vendor's files or the example package.
 ELSEWHERE = re.compile(r"--launcher|\$|\.\./|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
+SLICE = ["--suite", "quick", "--level", "host", "--pes", "2"]
 
 
 def shown(page):
@@ -31,19 +32,11 @@ def shortened(words):
     """A whole suite takes minutes: run a slice of it."""
     whole_suite = words[0] == "run" and words[1].startswith("--") and words[1] != "--rerun-failed"
     if whole_suite or (words[0] == "matrix" and "--shard" not in words):
-        words = [*words, "--shard", "1/50", *["--suite", "quick", "--pes", "2"] * whole_suite]
+        words = [*words, "--shard", "1/50", *SLICE * whole_suite]
     if words[0] == "fuzz":
-        words = [
-            *words,
-            "--duration",
-            "0.1s",
-            "--pes",
-            "2",
-            "--seed",
-            "1",
-            "--set",
-            "most_rounds=2",
-        ]
+        words += shlex.split("--duration 0.1s --pes 2 --seed 1 --set most=9 --set most_rounds=2")
+    if "--repeat" in words:
+        words[words.index("--repeat") + 1] = "2"
     if words[0] == "bench" and "--size" not in words:
         words = [*words, "--size", "8", "--level", "host", "-n", "2"]
     return words
