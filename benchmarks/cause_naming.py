@@ -44,3 +44,4 @@ with tempfile.TemporaryDirectory() as folder:
         if len(verdicts) == options.faults:
             break
 print(f"{sum(verdicts)} of {len(verdicts)} have at most {MOST_CAUSES} causes, the right one first")
+sys.exit(not all(verdicts))

@@ -1,5 +1,7 @@
 # Known failures of Sandia OpenSHMEM over libfabric 1.17's tcp;ofi_rxm, as seen on its main branch
 # after 1.5.3 (commit 8649160), which keeps that number. The release has no scans, nor the late puts.
+# It was configured with --enable-ofi-manual-progress and without --enable-profiling; on another
+# build, the entries about those pass, and should be left out.
 # A put that arrives late can also spoil the next case, whichever that is; no entry covers that.
 schema: 1
 library: Sandia OpenSHMEM

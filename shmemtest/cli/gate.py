@@ -13,6 +13,7 @@ from shmemtest.report import files, terminal
 from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
 from shmemtest.report.progress import ProgressLine
 from shmemtest.run.interrupts import uninterrupted
+from shmemtest.suite.files import is_file
 from shmemtest.suite.result import Report
 from shmemtest.text import printable
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations
 
 _FORMATS = ("write_expect", "json", "csv", "junit", "markdown", "html")
+_STANDARD_OUTPUT = (files.STDOUT, Path("/dev/stdout"))
 
 
 class Gate:
@@ -37,7 +39,7 @@ class Gate:
         if given["tolerance"] is not None:
             self._tolerance = parse_tolerance(given["tolerance"])
         self._paths = {name: path for name in _FORMATS if (path := given.get(f"{name}_path"))}
-        piped = [name for name, path in self._paths.items() if path == files.STDOUT]
+        piped = [name for name, path in self._paths.items() if path in _STANDARD_OUTPUT]
         if piped[1:]:
             raise BadInput("only one report can go to `-`, the standard output")
         self.console = terminal.new_console(stderr=bool(piped))
@@ -59,6 +61,8 @@ class Gate:
         taken, listing = {path.resolve(): read for path in inputs}, {p.resolve() for p in lists}
         for name, path in self._paths.items():
             files.check_writable(path)
+            if is_file(str(path)):
+                raise BadInput(f"cannot write {path}: a name that ends in .py is a file of testers")
             if files.is_stream(path):
                 continue
             if (target := path.resolve()) in taken or (

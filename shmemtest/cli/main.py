@@ -79,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         code = _complain("interrupted", Exit.INTERRUPTED)
     except OSError as error:
         code = _complain(str(error), Exit.UNTESTED)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # the latter from a tester, whose status is not ours
         code = _unexpected(error)
     if "stdout" in outlets:
         sys.stdout.flush()
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(code or Exit.OK)
 
 
-def _unexpected(error: Exception) -> Exit:
+def _unexpected(error: BaseException) -> Exit:
     from shmemtest.plan.sites import mistake
 
     if told := mistake(error):

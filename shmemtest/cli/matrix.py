@@ -1,5 +1,6 @@
 """What `matrix` does."""
 
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import count
@@ -50,7 +51,13 @@ def run_matrix(given: Given) -> Exit:
     return Exit.OK
 
 
-def run_sections(sections: list[Section], gate: Gate, given: Given) -> Exit:
+def run_sections(
+    sections: list[Section],
+    gate: Gate,
+    given: Given,
+    gaps: Callable[[Report], Iterable[str]] = lambda _: (),
+) -> Exit:
+    """`gaps` says what the results leave unanswered, which makes the run incomplete."""
     shard, cases = arguments.parse_shard(given["shard"]), _Cases()
     duration = arguments.run_options_from(given).duration
     reports: list[Report] = []
@@ -79,6 +86,9 @@ def run_sections(sections: list[Section], gate: Gate, given: Given) -> Exit:
     if rest := sections[len(reports) :]:
         merged.complete = False
         merged.notes.append(f"Stopped before {some(section.name for section in rest)}.")
+    for gap in list(gaps(merged)):
+        merged.complete = False
+        merged.notes.append(gap)
     code = gate.conclude(merged)
     return Exit.INTERRUPTED if interrupted else code
 

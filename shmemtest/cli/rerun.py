@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,7 @@ from shmemtest.config.matrix import Cell, Section
 from shmemtest.errors import BadInput, Exit, Unavailable
 from shmemtest.report.limits import Limits
 from shmemtest.report.reading import read_report
-from shmemtest.report.summary import RED
-from shmemtest.report.terminal import say
+from shmemtest.report.summary import RED, some
 from shmemtest.run.options import RunOptions
 from shmemtest.suite.files import is_file
 from shmemtest.suite.registry import load_files, parse_case, testers
@@ -57,9 +57,18 @@ def rerun_failed(given: Given, *, bench: bool) -> Exit:
                 sections.append(Section(title, backend, settings, own, known, allowed, [cell]))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
-    if any(each.failure and each.failure.kind == "limit" for each in report.results):
-        say(gate.console, "Floors and ceilings are not judged again: run their matrix.", "yellow")
-    return run_sections(sections, gate, given)
+    return run_sections(sections, gate, given, partial(_gaps, report))
+
+
+def _gaps(before: Report, again: Report) -> Iterator[str]:
+    """Why a rerun that passes would still not clear the report."""
+    if not before.complete:
+        yield "The earlier run is incomplete, and what it never reached has not run now either."
+    if any(each.failure and each.failure.kind == "limit" for each in before.results):
+        yield "Floors and ceilings are not judged again: run their matrix."
+    red = {each.id for each in before.results if each.status in RED}
+    if skipped := [r.id for r in again.results if r.status == "unsupported" and r.id in red]:
+        yield f"Failed before, and cannot run here: {some(skipped)}."
 
 
 def _failed(part: Report) -> Iterator[tuple[Result, Result]]:

@@ -2,7 +2,8 @@
 
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from types import FrameType
 
 SOURCES: dict[str, str] = {}
@@ -23,3 +24,14 @@ def mistake(error: BaseException) -> str:
     """The error after the line of such a file that has led to it; or nothing, if none has."""
     site = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
     return site and f"{site}: {type(error).__name__}: {error}".removesuffix(": ")
+
+
+@contextmanager
+def testers_code() -> Iterator[None]:
+    """It may neither end the command, nor print into a report on standard output."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit as leaving:
+        error = RuntimeError(f"it called sys.exit({leaving.code!r})")
+        raise error.with_traceback(leaving.__traceback__) from None

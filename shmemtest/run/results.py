@@ -14,7 +14,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData, Predicate, Seen, Snippet
 from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.sites import mistake
+from shmemtest.plan.sites import mistake, testers_code
 from shmemtest.plan.steps import Call, Require, Step, accesses
 from shmemtest.run.batch import Request
 from shmemtest.run.inspection import Inspection
@@ -109,7 +109,8 @@ class ResultMaker:
         if not item.has_predicates:
             return self.result(item, "pass")
         try:
-            return self._judged(item, request.plan(self._contract), inspections)
+            with testers_code():
+                return self._judged(item, request.plan(self._contract), inspections)
         except Unsupported as reason:
             return self.result(item, "unsupported", str(reason))
         except Exception as error:

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from shmemtest.errors import BadInput
 from shmemtest.plan.routines import LEVELS
-from shmemtest.plan.sites import SOURCES, mistake
+from shmemtest.plan.sites import SOURCES, mistake, testers_code
 from shmemtest.suite.axes import Axes, format_value
 from shmemtest.suite.tester import Tester
 
@@ -32,8 +32,9 @@ def defined_in(path: str, source: str) -> list[Tester]:
     module = ModuleType(f"shmemtest_file_{len(SOURCES)}")
     module.__file__, SOURCES[path], sys.modules[module.__name__] = path, source, module
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
+        with testers_code():
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
         if not (told := mistake(error)) and isinstance(error, SyntaxError):
             told = f"{path}:{error.lineno or 1}: {type(error).__name__}: {error.msg}"
         raise BadInput(told or f"{path}: {error}") from None
@@ -65,6 +66,8 @@ def _flaw(cls: type[Tester]) -> str:
             return f'`{attribute}` takes a tuple of names; one of one is written ("name",)'
         if known and not set(words) <= set(known):
             return f"`{attribute}` takes some of {', '.join(known)}"
+    if not cls.levels:
+        return "`levels` is empty"
     cls.subjects = tuple(cls.subjects)
     for method in ("build", *["measure"] * bool(cls.timings)):
         if getattr(cls, method) is getattr(Tester, method):

@@ -14,6 +14,7 @@ from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.finish import finish
 from shmemtest.plan.plan import WINDOW_BYTES, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
+from shmemtest.plan.sites import testers_code
 from shmemtest.plan.spellings import respell
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
@@ -248,7 +249,8 @@ class Case:
             window_bytes=_PAIR_WINDOW_BYTES if self.named_pairs else WINDOW_BYTES,
         )
         plan._proofread = bool(self.tester.file)
-        (self.tester.measure if self.timed else self.tester.build)(plan, self)
+        with testers_code():
+            (self.tester.measure if self.timed else self.tester.build)(plan, self)
         data = finish(plan)
         if data.spelling != "typed":
             respell(data, self.tester.tests)

@@ -71,6 +71,22 @@ def test_a_testers_file_runs_once_it_is_named_or_trusted(cli):
     ("cases", "recorded", "more", "code", "told"),
     [
         ({PUT: "pass"}, {}, [], 3, "no case failed in r.json"),
+        (
+            {PUT: "fail", "header/host/pes=1": "fail"},
+            {"backend": "sim"},
+            [],
+            3,
+            "cannot run here",
+        ),
+        ({PUT: "fail"}, {"backend": "sim", "top": {"complete": False}}, [], 3, "is incomplete"),
+        (
+            {PUT: {"status": "fail", "failure": {"kind": "limit"}}},
+            {"backend": "sim"},
+            [],
+            3,
+            "Floors",
+        ),
+        ({PUT: "fail"}, {}, ["--json", "mine.py"], 2, "is a file of testers"),
         ({PUT: "fail"}, {}, ["--pes", "2"], 2, "takes its cases from the report"),
         ({PUT: "fail"}, {}, ["--json", "r.json"], 2, "one of this command's inputs"),
         ({PUT: "fail"}, {"timeout": "long"}, [], 2, "r.json: environment.timeout must be"),

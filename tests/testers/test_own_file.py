@@ -1,6 +1,7 @@
 """A user's testers in one file, from the command line and from Python."""
 
 import itertools
+import json
 import re
 import shlex
 import subprocess
@@ -39,6 +40,12 @@ def test_a_file_selects_its_testers_and_they_replace_namesakes(cli, tmp_path):
     assert cli("list", "./mine.py", "--pes", 2).out.split() == [CASE, f"{CASE},count=3"]
 
 
+def test_what_it_prints_stays_out_of_a_piped_report(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(TESTER + "        print('building')\nprint('loaded')\n")
+    outcome = cli("run", "mine.py", CASE, "--json", "-")
+    assert json.loads(outcome.out)["complete"] and "loaded" in outcome.err
+
+
 def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
     (tmp_path / "my moe.py").write_text(TESTER)
     found = cli("run", "my moe.py", "--pes", 2, "--option", "fault=one_wrong_byte", report=True)
@@ -60,6 +67,9 @@ def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
         ("(4, 3)", "(4, 2.5)", 2, "mine.py:3: Mine: axis count cannot take 2.5"),
         ("3))", "3)); objection = lambda self, case: 1 / 0", 2, "mine.py:5: ZeroDivisionError"),
         ("name, subjects", "nam, subjects", 2, "mine.py defines no tester"),
+        ("everyone.quiet()", "exit(0)", 3, "mine.py:12: RuntimeError: it called sys.exit(0)"),
+        ("3))", "3)); objection = lambda self, case: exit(0)", 2, "mine.py:5: SystemExit"),
+        ('("host",)', "()", 2, "`levels` is empty"),
         ("case.count, lambda", "case.cont, lambda", 3, "mine.py:11: AttributeError"),
         ("case.count, lambda", "7, lambda", 3, "mine.py:11: ValueError: put of 7 elements runs"),
         ("pe: pe)", "pe: pe + 1)", 3, "mine.py:11: ValueError: there is no PE 2 among 2"),
