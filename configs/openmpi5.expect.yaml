@@ -49,6 +49,13 @@ expect:
     arguable: true
     witness: lock_handover/host/pes=2,call=test_lock,remote=static
 
+  - reason: quiet and barrier_all can return before many atomics on a static variable are applied.
+    tester: atomic_contention
+    op: [add, and, inc, or, xor]
+    remote: static
+    status: fail
+    race: true
+
   - reason: The generic g and atomic fetch do not compile on a pointer to const.
     tester: prototype
     call: [g, atomic_fetch]

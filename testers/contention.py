@@ -139,9 +139,13 @@ class AtomicContention(Race, AtomicTester):
         elif case.op == "set":
             plan.expect_that(Among("the word", everything.tolist()), word, on=0, rule="AMO-1")
         else:
-            plan.expect(
-                word, on=0, equals=lambda _: updated(effect, start, everything), rule="AMO-1"
-            )
+            final = updated(effect, start, everything)
+            plan.expect(word, on=0, equals=final, rule="AMO-1")
+            if case.level == "host":  # by the plan's end, a late update would have come after all
+                closing = plan.host()
+                closing.everyone.barrier_all()
+                seen = closing.on(0).snapshot(word, final=False)
+                plan.expect(seen, on=0, equals=final, rule="ORD-3")
 
 
 def updated(effect: str, first: Array, values: Array) -> Array:
