@@ -50,16 +50,16 @@ def name_suspects(
         own_passes.update(item.subjects)
     vouching = Counter(stem for item in passed for stem in _stems(item.subjects))
 
-    def fit(cases: dict[str, set[Routine]]) -> tuple[float, int]:
-        """Between equals, it is the one that the broken rules are about."""
+    def fit(cases: dict[str, set[Routine]]) -> float:
         routines = set().union(*cases.values())
         passes = sum(calling[routine] for routine in routines)
         passes += sum(vouching[stem] for stem in _stems(routines))
-        families = {routine.family for routine in routines}
-        broken = (RULES[rule] for name in cases if (rule := results[name].rule) in RULES)
-        return len(cases) ** 2 / (len(cases) + passes), sum(r.needs in families for r in broken)
+        return len(cases) ** 2 / (len(cases) + passes)
 
-    suspects = {name: _first_suspects(item, evidence.get(name)) for name, item in left.items()}
+    suspects = {
+        name: _first_suspects(item, evidence.get(name), results[name].rule)
+        for name, item in left.items()
+    }
     while left:
         own = Counter(
             routine for name, item in left.items() for routine in item.subjects & suspects[name]
@@ -85,10 +85,11 @@ def _broken(failures: Counter[Routine], passes: Counter[Routine]) -> set[tuple[s
     return {key for key in bad if bad[key] >= _BROKEN * (bad[key] + good[key])}
 
 
-def _first_suspects(item: Prepared, evidence: Evidence | None) -> frozenset[Routine]:
+def _first_suspects(item: Prepared, evidence: Evidence | None, rule: str) -> frozenset[Routine]:
     if evidence and evidence.certain and len(_stems(evidence.routines)) == 1:
         return evidence.routines
-    return item.subjects
+    about = RULES[rule].needs if rule in RULES else ""
+    return frozenset(each for each in item.subjects if each.family == about) or item.subjects
 
 
 def _others(

@@ -213,8 +213,8 @@ def test_a_supporting_call_answers_for_the_data_that_it_drops(shimmed):
 )
 def test_a_leak_is_laid_on_the_call_that_should_release(cli, things, family):
     faulty = ("--backend", "sim", "--option", f"fault={things}s_leak")
-    (result,) = cli("run", f"{things}_exhaustion/host/pes=2", *faulty, report=True).results
-    assert result["failure"]["family"] == family
+    run = cli("run", f"{things}_exhaustion", "--suite", "quick", *faulty, report=True)
+    assert {result["failure"]["family"] for result in run.having("fail")} == {family}
 
 
 def test_crashes_on_static_memory_leave_the_heap_tested(shimmed):
