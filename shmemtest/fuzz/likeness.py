@@ -101,7 +101,7 @@ def _own(op: Operation, pes: int) -> Iterator[_Named]:
             values["nbi"] = op.call.endswith("_nbi")
             if op.kind == "atomic":
                 yield "atomic", values | peer
-                if "fetch" not in op.call and "swap" not in op.call:  # a fence must order it
+                if not (FAMILIES[op.call].result or FAMILIES[op.call].nbi):  # a fence must order it
                     write = "set" if op.call == "atomic_set" else "add"
                     fenced = {"shape": "message_passing", "write": write}
                     yield "litmus", fenced | {"remote": values["remote"]}
