@@ -1,7 +1,6 @@
 """The GPU backends. Compiling needs no device; the tests marked `gpu` skip without one."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from support import REPOSITORY, try_out
+from support import try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.gpu.backend import Device
@@ -63,14 +62,6 @@ def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, t
     (tmp_path / "include" / folder / "nvshmem_version.h").write_text("".join(lines))
     with pytest.raises(Unavailable, match=told):
         contract_of(Nvshmem, root=str(tmp_path))
-
-
-def test_the_index_of_defects_names_each_program_and_its_case():
-    folder = REPOSITORY / "reports" / "nvshmem"
-    rows = re.findall(r"`(\S+/\S+)` \| \[(\S+\.cu)\]", (folder / "README.md").read_text())
-    assert sorted(name for _, name in rows) == sorted(path.name for path in folder.glob("*.cu"))
-    for case, name in rows:
-        assert f" {parse_case(case).id} */" in (folder / name).read_text()
 
 
 def test_no_gpu_is_one_line_and_exit_3(cli, nvshmem_root):

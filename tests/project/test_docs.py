@@ -14,7 +14,7 @@ from shmemtest.cli.main import cli as commands
 PAGES = [
     REPOSITORY / "README.md",
     *sorted(REPOSITORY.glob("docs/**/*.md")),
-    *sorted(REPOSITORY.glob("reports/*.md")),
+    *sorted(REPOSITORY.glob("reports/**/*.md")),
 ]
 COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
 # These need other hosts, a shell, a device, a vendor's files or the example package.

@@ -9,12 +9,11 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
-from statistics import median
 from unittest.mock import Mock
 
 import psutil
 import pytest
-from support import REPOSITORY, SHMEMTEST, WARNINGS, example, need, preload, try_out
+from support import SHMEMTEST, WARNINGS, example, need, preload, try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
@@ -29,8 +28,6 @@ from shmemtest.run.options import Observer, RunOptions
 from shmemtest.suite.registry import parse_case
 from shmemtest.suite.result import Failure, Result
 from shmemtest.suite.selection import Selection, select
-
-DEFECTS = REPOSITORY / "reports" / "defects"
 
 
 def written_case(folder):
@@ -386,11 +383,3 @@ def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
 def test_shrinking_keeps_a_workgroup_of_the_usual_size():
     plainer = candidates(parse_case("reduce/wg/pes=3,count=2,threads=256,workgroups=4"))
     assert {case.threads for case in plainer} == {64, 256}
-
-
-def test_the_index_of_defects_names_each_program_and_a_real_case():
-    rows = re.findall(r"`(\S+/pes=\S+)` \| \[(\S+\.c\w*)\]", (DEFECTS / "README.md").read_text())
-    assert sorted(name for _, name in rows) == sorted(path.name for path in DEFECTS.glob("*.c*"))
-    for case, name in rows:
-        assert parse_case(case).id in (DEFECTS / name).read_text()
-    assert median((DEFECTS / name).read_text().count("\n") for _, name in rows) <= 50

@@ -1,0 +1,55 @@
+"""The table of root causes agrees with the programs, their pages and the counts by library."""
+
+import re
+from statistics import median
+
+from support import REPOSITORY
+
+from shmemtest.suite.registry import parse_case
+
+REPORTS = REPOSITORY / "reports"
+
+
+def table(page, heading):
+    """The rows of the first table under a heading, each by its columns' names."""
+    text = (REPORTS / page).read_text().split(f"# {heading}\n")[1]
+    lines = re.search(r"(?:^\|.*\n)+", text, re.MULTILINE)[0].splitlines()
+    names, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def causes():
+    return table("README.md", "Root causes in real libraries")
+
+
+def programs():
+    named = (cause for cause in causes() if cause["Program"] != "None")
+    return [(cause, REPORTS / re.search(r"\((.*)\)", cause["Program"])[1]) for cause in named]
+
+
+def test_each_program_belongs_to_one_cause():
+    assert sorted(path for _, path in programs()) == sorted(REPORTS.glob("*/*.c*"))
+
+
+def test_each_program_comes_from_its_listed_case_and_tester():
+    rows = table("defects/README.md", "What each shows") + table("nvshmem/README.md", "Cases")
+    cases = {row["No."]: parse_case(row["Case"].strip("`")).id for row in rows}
+    for cause, path in programs():
+        case = cases[cause["No."]]
+        assert f" {case} */" in path.read_text()
+        assert f"`{case.split('/')[0]}`" in cause["Found by"]
+
+
+def test_the_host_programs_are_short():
+    assert median(path.read_text().count("\n") for path in REPORTS.glob("defects/*.c*")) <= 50
+
+
+def test_the_counts_by_library_cover_the_causes():
+    counted = set()
+    for library in table("README.md", "By library"):
+        count, spans = library["Causes"].split(": ")
+        ends = (span.split("-") for span in spans.split(", "))
+        numbers = {n for end in ends for n in range(int(end[0]), int(end[-1]) + 1)}
+        assert len(numbers) == int(count)
+        counted |= numbers
+    assert [int(cause["No."]) for cause in causes()] == sorted(counted)
