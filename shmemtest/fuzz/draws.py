@@ -33,6 +33,10 @@ class Draws:
         if not selection.selectors:  # an option then also says which testers are meant
             found = [each for each in found if asked <= each.tester.axes_at(each.level).keys()]
         found = [each for each in found if not each.tester.compiles]
+        for tester, _, chosen in found:
+            paired = tester.paired and set(chosen.get("pairs", ())) - {"one"}
+            if paired or set(chosen.get("timing", ())) - {"off"}:
+                raise BadInput("fuzz times nothing; `bench` takes timing and pairs")
         self._programs = [each for each in found if each.tester.generated and not self._sizes]
         self._points = [each for each in found if not each.tester.generated]
         if not (self._programs or self._points):

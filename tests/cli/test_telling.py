@@ -100,3 +100,8 @@ def test_failures_are_told_at_once_and_verbose_tells_all(cli):
     listed = [line.split(":")[0] for line in verbose.out.splitlines()[1:7]]
     assert sorted(listed) == [*(f"FAIL {case}" for case in cases[1:]), f"pass {cases[0]}"]
     assert verbose.err == ""
+
+
+def test_list_says_that_it_writes_no_file(cli):
+    run = cli("list", "--json", "cases.json")
+    assert run.code == 2 and "--json > cases.json" in run.err
