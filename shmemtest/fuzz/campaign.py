@@ -28,7 +28,7 @@ from shmemtest.suite.tester import Case
 from shmemtest.text import counted
 
 _MOST_FINDINGS, _MOST_REASONS = 50, 8
-_SHRINKING_SECONDS = 30
+_SHRINKING_SECONDS = 60
 _LAUNCH_SECONDS, _LONGEST_LAUNCH = 5.0, 30.0  # they grow, once each PE count has had its turn
 _FIRST_PACE = 120  # cases a second, divided among the PEs, until a launch has shown the real one
 _MOST_CASES = 2000  # of one launch

@@ -75,8 +75,8 @@ class Fuzz(Tester):
             return "a stream runs one program"
         return super().objection(case)
 
-    def _smaller(self, case: Case) -> Iterable[Case]:
-        return smaller(case)
+    def _smaller(self, case: Case, halving: bool) -> Iterable[Case]:
+        return smaller(case, halving=halving)
 
     def build(self, plan: Plan, case: Case) -> None:
         from shmemtest.fuzz.storage import Storage  # late, since few runs need them
@@ -112,10 +112,10 @@ def changed(case: Case, **values: Any) -> Case:
     return Case(case.tester, case.level, case.values | values)
 
 
-def smaller(case: Case) -> Iterator[Case]:
+def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
     """Its parts, the smallest first; then the same with fewer PEs, bytes, rounds and features."""
     ops = operations(case)
-    for part in _parts(ops):
+    for part in sorted(_parts(ops), key=lambda p: (halving and len(p) < len(ops) // 2, len(p))):
         programs = min(case.programs, max(part) // GROUP_NUMBERS + 1)
         yield changed(case, only=spelt(part), programs=programs)
     plain = set(case.plain.split("+")) - {"none"}
@@ -151,11 +151,9 @@ def _parts(ops: Sequence[Operation]) -> Iterator[list[int]]:
         for variable in {place.variable.number for place in op.places}:
             by_variable.setdefault(variable, []).append(op.number)
     parts += by_variable.values()
-    for length in (2, 4, 8, 16, 32, 64, 128):
+    for length in sorted({2, 4, 8, 16, 32, 64, 128, max(2, (count + 1) // 2)}):
         for start in range(0, count, length // 2):
             parts.append(numbers[start : start + length])
             parts.append(numbers[:start] + numbers[start + length // 2 :])
     parts += (numbers[:place] + numbers[place + 1 :] for place in range(count))
-    yield from sorted(
-        (list(p) for p in dict.fromkeys(map(tuple, parts)) if 0 < len(p) < count), key=len
-    )
+    yield from (list(p) for p in dict.fromkeys(map(tuple, parts)) if 0 < len(p) < count)

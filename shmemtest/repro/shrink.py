@@ -1,7 +1,7 @@
 """Looks for the plainest case that fails as a given one does. It knows axes, and no tester."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import ceil, log2
@@ -9,7 +9,7 @@ from typing import Any
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.errors import Unsupported
-from shmemtest.run.options import Observer, RunOptions
+from shmemtest.run.options import AFTER_HANG, Observer, RunOptions
 from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.axes import Axis
 from shmemtest.suite.result import FAILURES, Result
@@ -65,10 +65,13 @@ def weight(case: Case) -> float:
     return sum(weights.values()) + (_PE_WEIGHT - 1) * weights["pes"]
 
 
-def candidates(case: Case) -> list[Case]:
-    """Legal cases of the same routine that are plainer, the plainest first."""
+def candidates(case: Case, *, halving: bool = False) -> list[Case]:
+    """Legal cases of the same routine that are plainer, the plainest first.
+
+    With `halving`, a program's halves and larger parts come before its smaller ones.
+    """
     if case.tester.generated:
-        return list({each.id: each for each in case.tester._smaller(case)}.values())
+        return list({each.id: each for each in case.tester._smaller(case, halving)}.values())
     axes = case.tester.axes_at(case.level)
     options = {
         name: found
@@ -213,35 +216,43 @@ class Shrinker:
     def steps(
         self, start: Finding, seconds: float, admits: Callable[[Case], bool] = bool
     ) -> Iterator[Finding]:
-        """Ever plainer cases that fail in the same way, though perhaps only in company."""
+        """Ever plainer cases that fail in the same way; a rare failure perhaps only in company."""
         deadline, case = time.monotonic() + seconds, start.case
         rate = start.failures / len(start.results)
         repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
-        settled: set[str] = set()
-        portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
-        while True:
-            untried = (each for each in candidates(case) if each.id not in settled)
-            waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
+        options = replace(self._options, fail_fast=True, skip_oversized=True)
+        if start.result.status == "timeout":  # `confirm` waits in full
+            options = replace(options, timeout=options.timeout * AFTER_HANG)
+
+        def tried(cases: Iterable[Case]) -> _Round:
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
+            copies = [one for each in cases for one in self._repeated(each, repeats)]
             try:
-                self._run(
-                    [one for each in waiting.values() for one in self._repeated(each, repeats)],
-                    attempt,
-                )
+                Supervisor(self._backend, self._library, options, attempt).run(copies)
             except _OutOfTime:
                 self.out_of_time = True
+            return attempt
+
+        settled: set[str] = set()
+        portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
+        halving = False
+        while not self.out_of_time:
+            untried = (each for each in candidates(case, halving=halving) if each.id not in settled)
+            waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
+            attempt = tried(waiting.values())
+            if not attempt.settled:
+                return
             self.tried += len(attempt.settled)
             settled.update(attempt.settled)
             portion = first if attempt.found else 4 * portion
-            if attempt.found:
-                case = waiting[attempt.found]
-                yield Finding(case, attempt.settled[case.id], start.seconds)
-            if self.out_of_time or not attempt.settled:
-                return
-
-    def _run(self, cases: Sequence[Case], observer: Observer) -> None:
-        options = replace(self._options, fail_fast=True, skip_oversized=True)
-        Supervisor(self._backend, self._library, options, observer).run(cases)
+            if not attempt.found:
+                continue
+            found = waiting[attempt.found]
+            if rate == 1 and len(waiting) > 1 and not tried([found]).found:
+                halving = True  # it fed on what others left, as most small candidates would
+                continue
+            case = found
+            yield Finding(case, attempt.settled[case.id], start.seconds)
 
     def confirm(self, start: Finding, trail: Sequence[Finding], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""

@@ -13,7 +13,7 @@ from shmemtest.plan.steps import Call
 from shmemtest.run.batch import Request
 from shmemtest.run.blame import Blame
 from shmemtest.run.launch import Launch
-from shmemtest.run.options import RunOptions
+from shmemtest.run.options import AFTER_HANG, RunOptions
 from shmemtest.run.prepare import Prepared, first_request
 from shmemtest.run.results import ResultMaker, places, steps_in_progress
 from shmemtest.run.survey import Survey, Trial, take_survey
@@ -24,7 +24,6 @@ from shmemtest.text import counted
 Outcome = tuple[Prepared, Result]
 _BATCH_CASES, _BATCH_STEPS, _BATCH_BYTES = 128, 50_000, 4 << 20
 _SLOWEST_BYTES_PER_SECOND = 20e6  # one large step may take this long without being stuck
-_AFTER_HANG = 0.3  # of the timeout
 _FAILED_LAUNCHES = 3  # in a row, outside any case; then the remaining cases are not run
 
 
@@ -192,7 +191,7 @@ class Driver:
         return [(item, again.get(id(item), result)) for item, result in outcomes]
 
     def _patience(self, batch: list[Prepared]) -> float:
-        share = _AFTER_HANG if self._blame.has_hung(batch[0]) else 1
+        share = AFTER_HANG if self._blame.has_hung(batch[0]) else 1
         largest: int = max(sum(item.footprint) * item.case.pes for item in batch)
         return self._options.timeout * share + round(largest / _SLOWEST_BYTES_PER_SECOND)
 

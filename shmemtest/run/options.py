@@ -5,6 +5,8 @@ from math import inf
 
 from shmemtest.suite.result import Result
 
+AFTER_HANG = 0.3  # of the timeout, for the like of a case that has hung
+
 
 @dataclass(frozen=True)
 class RunOptions:

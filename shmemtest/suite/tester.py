@@ -115,8 +115,8 @@ class Tester:
         count = prod(extent) if isinstance(extent, tuple) else extent
         return bool(count * self._element_size(case.values) * case.groups <= _LISTED_BYTES)
 
-    def _smaller(self, case: "Case") -> "Iterable[Case]":
-        """For a generated case: its parts, the smallest first."""
+    def _smaller(self, case: "Case", halving: bool) -> "Iterable[Case]":
+        """For a generated case: its parts, the smallest first, or from its halves up."""
         return ()
 
     def sized(self, values: dict[str, Any], nbytes: int) -> Any:

@@ -58,6 +58,12 @@ def test_a_point_that_needs_its_own_launch_may_be_drawn_twice(cli):
     assert cli("fuzz", "restart", "--backend", "sim", "--pes", 2, "--duration", "0.1s").code == 0
 
 
+@pytest.mark.parametrize("what", ["put --set pairs=all", "put/host/timing=latency"])
+def test_timing_is_refused_rather_than_dropped(cli, what):
+    run = cli("fuzz", *what.split())
+    assert run.code == 2 and "fuzz times nothing" in run.err
+
+
 def test_shards_share_no_program():
     first, second = ({case.program for case in drawn(200, shard=(n, 2))} for n in (1, 2))
     assert len(first) == 200 and not first & second
@@ -124,6 +130,26 @@ def test_on_a_real_library_a_finding_becomes_a_program(cli, ompi4, tmp_path):
     assert run.code == 1 and found["failure"]["routine"] == "shmem_getmem"
     written = cli("repro", found["id"], *faulty, "--budget", 0, "--tries", 1)
     assert written.code == 1 and "found wrong data" in written.text
+
+
+STALE_GET = """
+void pshmem_putmem_nbi(), pshmem_getmem(), pshmem_quiet(), pshmem_barrier_all();
+static int pending;
+void shmem_putmem_nbi(void *d, void *s, long n, int pe) {
+    pending = 1;
+    pshmem_putmem_nbi(d, s, n, pe);
+}
+void shmem_quiet() { pending = 0; pshmem_quiet(); }
+void shmem_barrier_all() { pending = 0; pshmem_barrier_all(); }
+void shmem_getmem(void *d, void *s, long n, int pe) { if (!pending) pshmem_getmem(d, s, n, pe); }
+"""
+
+
+def test_shrinking_is_not_misled_by_what_other_candidates_leave(cli, ompi5, tmp_path):
+    faulty = [*ompi5, *preload(tmp_path, STALE_GET), "--expect", "openmpi5", "--fail-fast"]
+    one = ["fuzz", "--level", "host", "--pes", 3, "--set", "program=478248010"]
+    (found,) = cli("fuzz", *one, *faulty, report=True).having("fail")
+    assert found["steps"] <= 12 and "It failed in 3 of 3 runs alone." in found["details"]
 
 
 def test_an_interrupt_keeps_the_findings(tmp_path):
