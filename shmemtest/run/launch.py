@@ -130,6 +130,9 @@ class Launch:
         environment = self._backend.with_env(started.environment, job.startup)
         started = replace(started, environment=environment)
         workers.start(started, self._contract, self._options.listen)
+        settings = self._backend.settings
+        if "LD_PRELOAD" in settings.env or "LD_PRELOAD=" in (settings.wrap or ""):
+            workers.require_preloads()
         self.starts.hosts, self.starts.succeeded = max(self.starts.hosts, workers.hosts), True
         return workers
 

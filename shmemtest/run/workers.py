@@ -1,5 +1,6 @@
 """The supervisor's side of the conversation with the workers of one launch."""
 
+import re
 import secrets
 import selectors
 import socket
@@ -26,6 +27,7 @@ from shmemtest.run.processes import MARK, WorkerProcesses, spans_hosts
 from shmemtest.run.worker import BEAT_SECONDS
 
 _START_SECONDS, _START_TIMEOUTS = 60, 12  # the start may take the lesser
+_IGNORED_PRELOAD = re.compile(r"object '(.*?)' from LD_PRELOAD cannot be preloaded \((.*?)\)")
 _LEAST_SECONDS = 10  # for a start or an end, and for a worker's silence
 _OWN_WORK_SECONDS = 600  # beyond the library's patience, to fill or to check a batch
 _OWN_WORK_SILENCE = 60  # a native call there, such as an import, keeps a worker from beating
@@ -96,6 +98,12 @@ class Workers:
             worker.pe = reply["pe"]
         self._workers.sort(key=lambda worker: worker.pe)
         self.threads = all(reply["threads"] for reply in started)
+
+    def require_preloads(self) -> None:
+        """The loader only warns of one that it cannot load, and other code would be tested."""
+        if found := _IGNORED_PRELOAD.search(self._output.text()):
+            text = f"LD_PRELOAD names {found[1]}, which cannot be loaded: {found[2]}"
+            raise self._placed(Incident("error", text, ours=True))
 
     @property
     def host_names(self) -> list[str]:

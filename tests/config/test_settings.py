@@ -49,6 +49,14 @@ def test_variables_reach_pes_whose_launcher_passes_none_on(cli, ompi4, tmp_path)
     assert (tmp_path / "seen").read_text() == f"{value} self,posix\n" * 2
 
 
+@pytest.mark.parametrize("how", ["--env=LD_PRELOAD={}", "--wrap=env LD_PRELOAD={}"])
+def test_a_preload_that_does_not_load_passes_nothing(cli, ompi4, tmp_path, how):
+    run = cli("run", "put/host/pes=2", *ompi4, how.format(tmp_path / "gone.so"), report=True)
+    (error,) = run.having("error")
+    assert run.code == 3 and not run.having("pass")
+    assert "gone.so, which cannot be loaded" in error["message"]
+
+
 def test_no_file_holds_a_secret_and_the_rerun_keeps_the_rest(cli, ompi4, tmp_path):
     code = 'void shmem_putmem(void) { if (!getenv("LICENCE_KEY") || !getenv("SMA_X")) abort(); }'
     given = [*ompi4, *preload(tmp_path, code), "--env", "LICENCE_KEY=hunter2"]
