@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=matrix.schema.json
-# Accepting a cluster: copy it, and set the PE count, the launcher and your own floors.
+# Accepting a cluster: copy it, and set the backend, the launcher, the PE count and your own floors.
 schema: 1
 defaults: {backend: shm, bench: true, level: host, pes: 4}
 matrix:

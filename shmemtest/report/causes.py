@@ -46,6 +46,10 @@ class Cause:
             return f"the launch itself, {counted(len(self.results), 'time')}"
         if first.unbuilt:
             return f"{self.routines} cannot be built, in {count}"
+        if first.failure and first.failure.kind == "limit":
+            return f"{first.tester} is too slow, in {count}"
+        if first.status == "error":  # no routine is at fault
+            return f"error in {first.tester}, in {count}"
         statuses = Counter(result.status for result in self.results)
         what = " and ".join(_WHAT.get(status, status) for status, _ in statuses.most_common())
         return f"{what} in {self.routines or first.tester}, in {count}"

@@ -31,7 +31,8 @@ def enforce(limits: Limits, results: Sequence[Result], *, strict: bool) -> list[
             breaches += _past(timed, ceiling, text)
         if slowdown and (pair := timed.pair) and any(pair.slowdowns):
             times = figure(min(filter(None, pair.slowdowns)))
-            text = f"{link_text(pair)} is {times} times slower than its kind, past {slowdown:g}"
+            text = f"{link_text(pair)} is {times} times slower than pairs like it"
+            text += f"; max_pair_slowdown is {slowdown:g}"
             breaches.append((text, all(pair.slowdowns)))
         for text, always in breaches:
             if always or strict:
