@@ -15,6 +15,7 @@ from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.folder import check_folder
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
+from shmemtest.run.forgotten import doubt
 from shmemtest.run.interrupts import catch_interrupts, uninterrupted
 from shmemtest.run.supervisor import case_arguments, environment
 from shmemtest.suite.registry import case_from
@@ -137,6 +138,8 @@ def reproduce(given: Given) -> Exit:
             terminal.print_heading(console, Report(environment(backend, library, options)))
             with search.interruptible():
                 search.find(Shrinker(backend, library, options, narrator))
+                for warning in doubt(case, backend, options) if search.first.failures else ():
+                    narrator.say(warning, "yellow")
             with search.interruptible(), uninterrupted():
                 bundles = search.bundles(lambda found: Bundle.of(found, backend, library, options))
                 opened.close()  # the program may need its device

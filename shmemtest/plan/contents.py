@@ -63,7 +63,8 @@ class Contents:
         start = (*(0,) * len(shape), *start)[-len(shape) :] if shape else ()
         strides, first, count = lay_out(shape, layout, start)
         buffer = self._allocate(name, space, dtype, offset + count, fill)
-        view = View(buffer, offset + first, shape, strides, start)
+        buffer.declared = offset + first, shape, strides
+        view = View(buffer, *buffer.declared, start)
         if self._proofread:
             self.label(view, f"the buffer of {current_site()}", on=self.world)
         return view

@@ -35,6 +35,7 @@ class Buffer:
     fill: Fill | None = None  # None for results and snapshots: checked only where named
     pointer: "View | None" = None  # for memory that the plan obtains as it runs: its address
     extent: str = ""  # the library's constant that `count` is the value of, if any
+    declared: tuple[int, tuple[int, ...], tuple[int, ...]] | None = None  # offset, shape, strides
     _kept: dict[tuple[str, int], Array] = field(default_factory=dict, repr=False)
 
     @property
@@ -121,8 +122,10 @@ class View:
             rows = range(extent)[key]
             offset += rows.start * stride
             shape, strides = (len(rows), *shape), (stride * rows.step, *strides)
-        else:
+        elif -extent <= key < extent:
             offset += range(extent)[key] * stride
+        else:
+            raise IndexError(f"index {key} is outside the {extent} of {self.buffer.name}")
         origin = None if self.origin is None else self.origin[key]
         return View(self.buffer, offset, shape, strides, (), index, origin)
 

@@ -66,6 +66,13 @@ def check_call(call: Call, world: range) -> None:
             _check_run(call, name, given[name], given["nelems"])
 
 
+def check_tiles(family: str, dest: View, source: View) -> None:
+    """A slice that ran past its view's end was cut short, and shows here."""
+    stacks = family.endswith(("gather", "scatter"))  # one side has a tile for each member
+    if len(dest.shape) != len(source.shape) or not (stacks or dest.shape == source.shape):
+        raise ValueError(f"{family} has a source of shape {source.shape}, a dest of {dest.shape}")
+
+
 def _check_run(call: Call, name: str, view: Any, count: int) -> None:
     """The call takes `count` adjacent elements from the start of the view."""
     if view is None or not count:

@@ -68,6 +68,8 @@ class StepWriter(RoutineMethods):
                 raise Unsupported(f"a staging tile is at most {rows}x{columns} here")
             place = kinds.index("tile")
             dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
+            if self.plan._proofread:
+                proofreading.check_tiles(family, dest, source)
             geometry = tile_geometry(dest, source, staging, ping_pong)
             operands.insert(place, self.plan.constant("int64", geometry, name="tile"))
         if len(operands) != len(kinds):

@@ -61,9 +61,9 @@ class Outline:
                 [(0, c) for c in code],
             )
             return
-        phases = [phase for phase in self._plan.phases if any(phase.lanes.values())]
-        for number, phase in enumerate(phases, 1):
-            yield f"Phase {number}: {_place(phase)}", list(self._lanes(phase))
+        for number, phase in enumerate(self._plan.phases, 1):
+            if any(phase.lanes.values()):
+                yield f"Phase {number}: {_place(phase)}", list(self._lanes(phase))
         yield (
             "At the end",
             [(0, text) for text in self._checks()] or [(0, "All calls have returned.")],

@@ -367,7 +367,9 @@ def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) 
         raise Unprintable(f"it does not fit OpenSHMEM 1.5: {reason}") from None
     for routine in plan.composed:
         if case.tester.tests(routine.family):
-            raise Unprintable(f"OpenSHMEM 1.5 has no {routine.family}")
+            raise Unprintable(
+                f"OpenSHMEM 1.5 has no {routine.family}; --backend openshmem composes it"
+            )
     return plan
 
 

@@ -1,4 +1,4 @@
-"""Tells a tester that forgot an expectation from a library that writes where it must not."""
+"""Tells a mistake in a user's tester from a fault of the library, by asking the reference."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.run.options import RunOptions
-from shmemtest.suite.result import Failure, Result
+from shmemtest.suite.result import FAILURES, Failure, Result
 from shmemtest.suite.tester import Case
 
 _REFERENCES = ("sim", "shm")  # the first is quicker; the second also runs timed and long cases
@@ -22,8 +22,11 @@ def blame_tester(result: Result, case: Case, backend: Backend, options: RunOptio
     failure = result.failure
     if case.tester.built_in or not failure or failure.kind not in _ADVICE:
         return
-    is_reference = backend.name in _REFERENCES and "fault" not in backend.settings.options
-    theirs = failure if is_reference else _on_reference(case, options)
+    if _is_reference(backend):
+        theirs: Failure | None = failure
+    else:
+        other = _on_reference(case, options)
+        theirs = other.failure if other.status == "error" else None
     if theirs and _where(theirs) == _where(failure):
         result.details = [result.message, "The reference library does just the same."]
         result.message = _ADVICE[failure.kind].format(f"{failure.buffer} on PE {failure.pe}")
@@ -32,12 +35,24 @@ def blame_tester(result: Result, case: Case, backend: Backend, options: RunOptio
         result.failure = replace(failure, kind="error", during="check")
 
 
+def doubt(case: Case, backend: Backend, options: RunOptions) -> list[str]:
+    """For a case that has failed: a warning, if a library that is right does not pass it either."""
+    if case.tester.built_in:
+        return []
+    if _is_reference(backend) or _on_reference(case, options).status in (*FAILURES, "error"):
+        return ["Suspect the tester: the reference library, with no fault, does not pass it."]
+    return []
+
+
+def _is_reference(backend: Backend) -> bool:
+    return backend.name in _REFERENCES and "fault" not in backend.settings.options
+
+
 def _where(failure: Failure) -> tuple[str, int | None]:
     return failure.buffer, failure.pe
 
 
-def _on_reference(case: Case, options: RunOptions) -> Failure | None:
-    """The write that this module blames on the tester there, if any."""
+def _on_reference(case: Case, options: RunOptions) -> Result:
     from shmemtest.run.supervisor import Supervisor  # it imports this module
 
     alone = RunOptions(options.seed, iterations=1, skip_oversized=True, isolate=False)
@@ -45,5 +60,5 @@ def _on_reference(case: Case, options: RunOptions) -> Failure | None:
         with closing(open_backend(name, Settings())) as backend:
             result = Supervisor(backend, backend.probe(), alone).run([case]).results[-1]
         if result.status != "unsupported":
-            return result.failure if result.status == "error" else None
-    return None
+            break
+    return result

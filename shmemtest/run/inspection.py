@@ -108,12 +108,25 @@ def _writers(image: Image, buffer: Buffer) -> list[Routine]:
 
 
 def _index(view: View, flat: int) -> str:
-    if not view.shape:
-        return ""
-    coordinates = [int(coordinate) for coordinate in np.unravel_index(flat, view.shape)]
+    coordinates = _as_declared(view.origin or view, flat)
+    if coordinates is None:
+        coordinates = list(map(int, np.unravel_index(flat, view.shape))) if view.shape else []
     if len(coordinates) == 2:
         return f"[row {coordinates[0]}, column {coordinates[1]}]"
-    return str(coordinates)
+    return str(coordinates) if coordinates else ""
+
+
+def _as_declared(view: View, flat: int) -> list[int] | None:
+    """An element of a slice by its place in the whole, since the message names the whole."""
+    if not view.buffer.declared:
+        return None
+    offset, shape, strides = view.buffer.declared
+    rest, coordinates = _position(view, flat) - offset, [0] * len(shape)
+    for dimension in sorted(range(len(shape)), key=lambda d: -strides[d]):
+        if shape[dimension] > 1:
+            coordinates[dimension], rest = divmod(rest, strides[dimension])
+    inside = all(0 <= at < extent for at, extent in zip(coordinates, shape, strict=True))
+    return coordinates if inside and not rest else None
 
 
 def _position(view: View, flat: int) -> int:

@@ -20,7 +20,7 @@ from shmemtest.run.batch import forget_plans
 from shmemtest.run.blame import Blame
 from shmemtest.run.coverage import Coverage
 from shmemtest.run.driver import Driver, Outcome, footprint_for
-from shmemtest.run.forgotten import blame_tester
+from shmemtest.run.forgotten import blame_tester, doubt
 from shmemtest.run.launch import Launch, Starts
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.run.prepare import Prepared, prepare
@@ -265,6 +265,8 @@ class Supervisor:
                     )
                 self._keep(result, options)
                 if result.status in FAILURES and result.cause not in self._unisolated:
+                    if options.isolate:
+                        result.details += doubt(item.case, self._backend, options)
                     before = list(takewhile(result.id.__ne__, launch.history))
                     company = (
                         (item, result, options, before)

@@ -1,13 +1,15 @@
 """Testers in a user's own file, which belongs to no package."""
 
 import ast
+import fnmatch
 import re
 import sys
 import tokenize
+from difflib import get_close_matches
 from types import ModuleType
 
-from shmemtest.errors import BadInput
-from shmemtest.plan.routines import LEVELS
+from shmemtest.errors import BadInput, unknown
+from shmemtest.plan.routines import FAMILIES, LEVELS
 from shmemtest.plan.sites import SOURCES, mistake, testers_code
 from shmemtest.suite.axes import Axes, format_value
 from shmemtest.suite.tester import Tester
@@ -55,6 +57,20 @@ def _line_of(cls: type, source: str) -> int:
     return next((node.lineno for node in classes if node.name == cls.__name__), 1)
 
 
+def _misspelling(cls: type[Tester]) -> str:
+    """An attribute of its own that is nearly one of ours, which it leaves at the default."""
+    unset = [
+        name
+        for name, default in vars(Tester).items()
+        if isinstance(default, int | str | tuple | Axes) and getattr(cls, name) is default
+    ]
+    for name, value in vars(cls).items():
+        own = not (hasattr(Tester, name) or callable(value) or name.startswith("_"))
+        for meant in get_close_matches(name, unset, n=1, cutoff=0.9) if own else ():
+            return f"`{name}` means nothing to shmemtest; did you mean `{meant}`?"
+    return ""
+
+
 def _flaw(cls: type[Tester]) -> str:
     """What is wrong with its attributes, which no line of the file would raise an error for."""
     if not isinstance(cls.name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", cls.name):
@@ -69,6 +85,11 @@ def _flaw(cls: type[Tester]) -> str:
     if not cls.levels:
         return "`levels` is empty"
     cls.subjects = tuple(cls.subjects)
+    for glob in cls.subjects:
+        if not fnmatch.filter(FAMILIES, glob):
+            return str(unknown("subject", glob, FAMILIES))
+    if slip := _misspelling(cls):
+        return slip
     for method in ("build", *["measure"] * bool(cls.timings)):
         if getattr(cls, method) is getattr(Tester, method):
             return f"it has no method `{method}`"

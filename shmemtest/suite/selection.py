@@ -122,7 +122,11 @@ def validate(selection: Selection) -> None:
         if case.level not in selection.levels:
             raise BadInput(f"{case.id} is not at the {selection.levels[0]} level; change the id")
     if selection.sizes and not any(p.tester.size_axis in p.tester.axes_at(p.level) for p in parts):
-        raise BadInput("no selected tester takes --size; `shmemtest list --axes` shows their axes")
+        own = "; name its axis in `size_axis`" * any(part.tester.file for part in parts)
+        raise BadInput(
+            "no selected tester takes --size"
+            + (own or "; `shmemtest list --axes` shows their axes")
+        )
 
 
 def selected_testers(selection: Selection) -> list[Tester]:

@@ -51,7 +51,9 @@ def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
     found = cli("run", "my moe.py", "--pes", 2, "--option", "fault=one_wrong_byte", report=True)
     assert [result["status"] for result in found.results] == ["fail", "fail"]
     failure = found.results[1]
-    assert failure["message"].startswith("PE 1: in the buffer of my moe.py:9: dest[2] is")
+    assert failure["message"].startswith(
+        "PE 1: in the buffer of my moe.py:9: dest[row 1, column 4] is"
+    )
     again = cli(*shlex.split(failure["rerun"])[1:], report=True)
     assert [result["message"] for result in again.results] == [failure["message"]]
     assert cli(*shlex.split(failure["repro"])[1:], "--budget", 0).code == 1
@@ -70,6 +72,11 @@ def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
         ("everyone.quiet()", "exit(0)", 3, "mine.py:12: RuntimeError: it called sys.exit(0)"),
         ("3))", "3)); objection = lambda self, case: exit(0)", 2, "mine.py:5: SystemExit"),
         ('("host",)', "()", 2, "`levels` is empty"),
+        ("subjects, levels", "subjects, level", 2, "mine.py:3: Mine: `level` means nothing"),
+        ('("put",)', '("putt",)', 2, "unknown subject 'putt'; did you mean 'put'?"),
+        ("dest[1, 2:]", "dest[2, 2:]", 3, "mine.py:11: IndexError: index 2 is outside the 2 of"),
+        ("quiet()", "tile_put(dest[:, 6:10], source[:, :4], 0)", 3,
+         "mine.py:12: ValueError: tile_put has a source of shape (2, 4), a dest of (2, 2)"),
         ("case.count, lambda", "case.cont, lambda", 3, "mine.py:11: AttributeError"),
         ("case.count, lambda", "7, lambda", 3, "mine.py:11: ValueError: put of 7 elements runs"),
         ("pe: pe)", "pe: pe + 1)", 3, "mine.py:11: ValueError: there is no PE 2 among 2"),
@@ -103,6 +110,16 @@ def test_whose_fault_an_unexpected_write_is(tmp_path, source, fault, status):
     assert (result.id, result.status) == (CASE, status)
     assert ("no expectation says so" in result.message) == (status == "error")
     assert result.record.get("rule") == ("API-2" if status == "fail" else None)
+
+
+@pytest.mark.parametrize("fault", [(), ("--option", "fault=one_wrong_byte")])
+def test_a_wrong_expectation_casts_doubt_on_the_tester(cli, tmp_path, fault):
+    (tmp_path / "right.py").write_text(TESTER)
+    (tmp_path / "wrong.py").write_text(TESTER.replace("sent = source[0", "sent = source[1"))
+    assert "Suspect the tester" not in cli("run", "right.py", CASE, *fault).text
+    for command in (["run"], ["repro", "--budget", 0, "--tries", 1]):
+        outcome = cli(*command, "wrong.py", CASE, *fault)
+        assert outcome.code == 1 and "Suspect the tester" in outcome.text
 
 
 def test_run_raises_for_what_gives_no_results():

@@ -102,8 +102,8 @@ class Interpreter:
         ].op
         own = op < wire.FIRST_ROUTINE
         name = wire.Op(op).name.lower() if own else routine_name(wire.routine_with_number(op))
-        place = f"phase {spec.number}, " + f"group {group}, " * (spec.lanes > 1)
-        return f"{name} on PE {self.library.pe} ({place}step {position})"
+        place = f"phase {spec.number + 1}, " + f"group {group}, " * (spec.lanes > 1)
+        return f"{name} on PE {self.library.pe} ({place}step {position + 1})"
 
     def _lanes(self, phase: wire.WirePhase, prepared: dict[int, _Prepared]) -> dict[int, Lane]:
         lanes = self.program.lanes[phase.first_lane : phase.first_lane + phase.lanes]
