@@ -12,7 +12,7 @@ from shmemtest.config.expectations import Expectations
 from shmemtest.fuzz import reach
 from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.steering import Steering
-from shmemtest.fuzz.tester import operations
+from shmemtest.fuzz.tester import changed, operations
 from shmemtest.plan.routines import FAMILIES
 from shmemtest.report.causes import causes
 from shmemtest.report.merge import pooled_coverage
@@ -173,7 +173,7 @@ class Campaign(Observer):
     def _investigate(self, first: Result) -> None:
         """Puts the plainest failure in its place among the findings, and steers round it."""
         shrinker = Shrinker(self._backend, self._library, self._options, _Quietly(self))
-        start = best = shrinker.examine(Finding(parse_case(first.id)), None)
+        start = best = _alone(shrinker, first)
         if start.failures:
             trail = []
             for step in shrinker.steps(start, _SHRINKING_SECONDS, self._steering.admits):
@@ -188,7 +188,7 @@ class Campaign(Observer):
         )
         with suppress(Exception):  # a case that does not build has no plan
             result.steps = case.plan(self._library.contract, self._options.seed).length()
-        if best is not start:
+        if case.id != first.id:
             result.details.append(f"Shrunk to {counted(result.steps, 'step')} from {first.id}")
         culprit = None
         if case.tester.generated and result.failure:
@@ -213,6 +213,17 @@ class Campaign(Observer):
         report.seconds = {name: round(value, 2) for name, value in report.seconds.items()}
         for reason, number in self._steering.avoided.most_common():
             report.notes.append(f"Steered round {number:,} times: {reason}")
+
+
+def _alone(shrinker: Shrinker, first: Result) -> Finding:
+    """Often all that the cases before it did was to make a PE late, which a program can do too."""
+    case = parse_case(first.id)
+    found = shrinker.examine(Finding(case), None)
+    for pe in range(case.pes) if case.tester.generated and not found.failures else ():
+        late = shrinker.examine(Finding(changed(case, late=pe)), 2)
+        if late.failures and late.result.cause == first.cause:
+            return shrinker.examine(late, None)
+    return found
 
 
 class _Quietly(Observer):

@@ -68,6 +68,7 @@ class Fuzz(Tester):
             (_UNLIMITED,), low=1, high=_UNLIMITED, meaning="a bound on each operation's rounds"
         ),
         plain=_Names(("none",), meaning="what is taken out of all operations"),
+        late=Axis((-1,), low=-1, meaning="a PE that starts late, busy in the library; -1 for none"),
     )
 
     def objection(self, case: Case) -> str | None:
@@ -90,6 +91,9 @@ class Fuzz(Tester):
         ops, key = operations(case), derive(plan._key, case.program)
         for group in groups:
             own = [op for op in ops if op.group == group.number]
+            if own and case.late >= 0:
+                gets = 1000 if plan.contract.max_steps or case.level == "stream" else 20_000
+                own.insert(0, Operation(0, "late", "poll", case.late, case.late + 1, rounds=gets))
             writer = Writer(group, alone=len(groups) == 1)
             Lowering(writer, Storage(writer, own, key)).write(own)
         if not plan._data.checked_rules() - {"API-1"}:

@@ -216,7 +216,7 @@ class Shrinker:
     def steps(
         self, start: Finding, seconds: float, admits: Callable[[Case], bool] = bool
     ) -> Iterator[Finding]:
-        """Ever plainer cases that fail in the same way; a rare failure perhaps only in company."""
+        """Ever plainer cases that fail in the same way, with no other case in the launch."""
         deadline, case = time.monotonic() + seconds, start.case
         rate = start.failures / len(start.results)
         repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
@@ -248,7 +248,7 @@ class Shrinker:
             if not attempt.found:
                 continue
             found = waiting[attempt.found]
-            if rate == 1 and len(waiting) > 1 and not tried([found]).found:
+            if len(waiting) > 1 and not tried([found]).found:
                 halving = True  # it fed on what others left, as most small candidates would
                 continue
             case = found

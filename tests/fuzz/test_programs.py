@@ -31,6 +31,13 @@ def on_sim(command, results, cases):
     return results("r.json")
 
 
+@pytest.mark.parametrize("level", ["host", "stream", "wg"])
+def test_a_program_stays_legal_with_a_late_pe(cli, level):
+    cases = [f"fuzz/{level}/pes=3,program={pe},most=9,most_rounds=2,late={pe}" for pe in range(3)]
+    assert len(cli("run", *cases, "--backend", "sim", report=True).having("pass")) == 3
+    assert "for i in range(1000)" in cli("show", cases[1], "--backend", "sim").out
+
+
 def test_generation_1_never_changes():
     programs = repr([generate(number, 2) for number in range(300)])
     assert sha256(programs.encode()).hexdigest()[:16] == "b733b061fafb4476"
