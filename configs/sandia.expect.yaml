@@ -75,6 +75,13 @@ expect:
     status: timeout
     witness: flood/host/pes=3,call=get_nbi,ctx=created,rounds=1000
 
+  - reason: With separate endpoints and manual progress, quiet never ends after a short put.
+    env: {SHMEM_OFI_DISABLE_SINGLE_EP: "1"}
+    tester: [put, put_signal]
+    count: "<=17"
+    status: timeout
+    race: true
+
   - reason: The generic puts, gets and g do not compile if their source is a pointer to const.
     tester: prototype
     call: [put, get, put_nbi, get_nbi, iput, iget, g]
