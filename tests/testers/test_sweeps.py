@@ -30,4 +30,4 @@ def test_a_failure_names_its_transfer(cli):
     run = cli("run", case, "--option", "fault=band_drops_last_element", report=True)
     assert run.code == 1
     assert "with count=5633" in run.results[0]["message"]
-    assert "dest[5632]" in run.results[0]["message"]
+    assert "dest_offset=3: dest[5635]" in run.results[0]["message"]  # indexed as `show` does
