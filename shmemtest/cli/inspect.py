@@ -25,8 +25,9 @@ def list_(**given: Any) -> None:
 
     if given["as_json"]:  # `--json -`, as the other commands have it
         given["selectors"] = tuple(each for each in given["selectors"] if each != "-")
-        for name in (each for each in given["selectors"] if each.lower().endswith(".json")):
-            raise BadInput(f"list --json only prints; to keep it, use `--json > {name}`")
+        for name in given["selectors"]:
+            if name.lower().endswith(".json"):
+                raise BadInput(f"list --json only prints; to keep it, use `--json > {name}`")
     selection = selection_from(given)
     validate(selection)
     if (given["selectors"] or given["cases"]) and not given["show_axes"]:

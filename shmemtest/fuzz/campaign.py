@@ -219,7 +219,9 @@ def _alone(shrinker: Shrinker, first: Result) -> Finding:
     """Often all that the cases before it did was to make a PE late, which a program can do too."""
     case = parse_case(first.id)
     found = shrinker.examine(Finding(case), None)
-    for pe in range(case.pes) if case.tester.generated and not found.failures else ():
+    if found.failures or not case.tester.generated:
+        return found
+    for pe in range(case.pes):
         late = shrinker.examine(Finding(changed(case, late=pe)), 2)
         if late.failures and late.result.cause == first.cause:
             return shrinker.examine(late, None)

@@ -11,6 +11,7 @@ from shmemtest.fuzz.dice import Dice
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING, Axis
+from shmemtest.suite.pairs import PAIRS
 from shmemtest.suite.selection import Selection, Space, spaces
 from shmemtest.suite.tester import Case
 
@@ -34,7 +35,7 @@ class Draws:
             found = [each for each in found if asked <= each.tester.axes_at(each.level).keys()]
         found = [each for each in found if not each.tester.compiles]
         for tester, _, chosen in found:
-            paired = tester.paired and set(chosen.get("pairs", ())) - {"one"}
+            paired = tester.paired and set(chosen.get("pairs", ())) - {PAIRS.default}
             if paired or set(chosen.get("timing", ())) - {"off"}:
                 raise BadInput("fuzz times nothing; `bench` takes timing and pairs")
         self._programs = [each for each in found if each.tester.generated and not self._sizes]

@@ -147,7 +147,7 @@ def _below(number: int) -> list[int]:
     return sorted(each for each in {*range(1, 9), *edges} if each < number)
 
 
-def _parts(ops: Sequence[Operation]) -> Iterator[list[int]]:
+def _parts(ops: Sequence[Operation]) -> list[list[int]]:
     numbers, count = [op.number for op in ops], len(ops)
     parts = [[number] for number in numbers]
     by_variable: dict[int, list[int]] = {}
@@ -160,4 +160,4 @@ def _parts(ops: Sequence[Operation]) -> Iterator[list[int]]:
             parts.append(numbers[start : start + length])
             parts.append(numbers[:start] + numbers[start + length // 2 :])
     parts += (numbers[:place] + numbers[place + 1 :] for place in range(count))
-    yield from (list(p) for p in dict.fromkeys(map(tuple, parts)) if 0 < len(p) < count)
+    return [list(p) for p in dict.fromkeys(map(tuple, parts)) if 0 < len(p) < count]

@@ -66,8 +66,8 @@ def _misspelling(cls: type[Tester]) -> str:
     ]
     for name, value in vars(cls).items():
         own = not (hasattr(Tester, name) or callable(value) or name.startswith("_"))
-        for meant in get_close_matches(name, unset, n=1, cutoff=0.9) if own else ():
-            return f"`{name}` means nothing to shmemtest; did you mean `{meant}`?"
+        if own and (meant := get_close_matches(name, unset, n=1, cutoff=0.9)):
+            return f"`{name}` means nothing to shmemtest; did you mean `{meant[0]}`?"
     return ""
 
 
