@@ -100,6 +100,8 @@ class Operation:
     fills_dest: bool = True
     """Whether a PE's destination is final when it returns there."""
     needs_quiet: bool = False
+    read: Callable[[Callers, View, View], Any] | None = None
+    """Reads some of the source, where the call will, into the first view."""
 
 
 class Moving(GroupTester):
@@ -142,6 +144,8 @@ class Moving(GroupTester):
             line_up()
             if operation.reads_source and operation.fills_dest:  # the others have to wait for it
                 group.only(team[-1 if reuse else 0]).delay(LATE_MICROSECONDS)
+            if operation.read:
+                _give_head_start(group, source, operation.read)
             operation.call(group)
             if operation.needs_quiet:
                 every_thread(group, Callers.quiet)
@@ -165,6 +169,22 @@ class Moving(GroupTester):
                 parts += operation.parts(laid_out_as(dest, seen[number]))
         group.overwrite(source, kept)
         self.state(plan, case, parts)
+
+
+def _give_head_start(
+    group: Callers, source: View, read: Callable[[Callers, View, View], Any]
+) -> None:
+    """No wave can be late within a call, but one whose elements are cached is early.
+
+    Its elements are those of the usual cyclic split among the threads.
+    """
+    threads, width = group.phase.threads, group.plan.contract.wave_size
+    rows = source.size // threads
+    if rows and threads > width:
+        own = View(source.buffer, source.offset, (rows, width), (threads, 1))
+        glimpse = group.plan.record(source.dtype.name, own.shape, name="glimpse")
+        with group.at("wave").deal(rows, "thread") as (thread, row):
+            read(thread, glimpse[row], own[row])
 
 
 def _flat(view: View) -> View:
