@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, Unsupported, View
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
 
 from .common import only_pes
+from .moments import insist_on_own
 
 _TRANSFERS = ("put", "put_nbi", "get", "get_nbi", "put_signal")
 _BY_THREADS = ("p", "g", "atomic_add", "atomic_fetch_add")
@@ -42,8 +43,7 @@ class Crowd(Tester):
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
-        if not plan.contract.offers(case.call, "int", case.level):
-            raise Unsupported(f"the library has no {case.call} of its own at {case.level} level")
+        insist_on_own(plan, case, "int")
         callers = case.threads // (plan.contract.wave_size if case.level == "wave" else 1)
         shape = (case.workgroups, callers, case.count)
         source, dest = plan.source("int", shape), plan.dest("int", shape)

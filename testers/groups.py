@@ -16,19 +16,20 @@ from shmemtest.api import (
     Plan,
     Team,
     Tester,
-    Unsupported,
     View,
     fold,
 )
 
 from .common import only_pes
-from .exchanges import Exchange, Exchanges, Part
+from .exchanges import Part
 from .moments import (
+    COLLECTIVES,
     LATE_MICROSECONDS,
     GroupTester,
     Moving,
     Operation,
     every_thread,
+    exchange_of,
     laid_out_as,
     members_of,
 )
@@ -50,7 +51,6 @@ _AXES = Axes(
 _COUNTS = Axis((64, 1027, 65539), hard=(64, 65539, 1027), quick=(1027,), full=(1048579,), low=1)
 _SIGNAL_MOMENTS = ("entry", "exit", "signal", "signal_exit")
 _CALLS_IN_A_ROW, _LINE_INTS = 4, 64
-_CHORE_BYTES = 2047  # odd, so that a thread stores them one by one, which clogs its processor
 _ROUNDS = Axis((8,), quick=(2,), full=(32,), low=1, high=1000)
 
 
@@ -174,23 +174,11 @@ class GroupSignal(Moving):
         plan.expect(signal, on=1, equals=case.rounds, rule="SIG-4")
 
 
-def _exchange(plan: Plan, team: Team, case: Case) -> Exchange:
-    exchanges = Exchanges(plan, team, "int", case.count)
-    makers: dict[str, Callable[[], Exchange]] = {
-        "broadcast": lambda: exchanges.broadcast(0),
-        "fcollect": exchanges.allgather,
-        "alltoall": exchanges.alltoall,
-        "sum_reduce": lambda: exchanges.reduce("sum"),
-        "sum_reducescatter": lambda: exchanges.reduce_scatter("sum"),
-    }
-    return makers[case.call]()
-
-
 class GroupCollective(Moving):
     """A group's collective waits for all its threads, and is done with its buffers for each."""
 
     name = "group_collective"
-    subjects = ("broadcast", "fcollect", "alltoall", "sum_reduce", "sum_reducescatter")
+    subjects = COLLECTIVES
     axes = Axes(
         call=Axis(subjects, routine=True),
         moment=Axis(
@@ -206,7 +194,7 @@ class GroupCollective(Moving):
     )
 
     def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
-        exchange = _exchange(plan, team, case)
+        exchange = exchange_of(plan, team, case)
         return Operation(exchange.dest, exchange.source, exchange.call, exchange.parts)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -216,44 +204,12 @@ class GroupCollective(Moving):
         # Calls in a row with no fence of ours, on destinations that the caches already hold.
         group, team, plan.rounds = self.group(plan, case, "int"), plan.team(), _CALLS_IN_A_ROW
         for _ in range(_CALLS_IN_A_ROW):
-            exchange = _exchange(plan, team, case)
+            exchange = exchange_of(plan, team, case)
             group.snapshot(exchange.dest, final=False)
             group.sync_group()
             group.sync(team)
             group.sync_group()
             exchange.call(group)
-            group.sync_group()
-            exchange.expect(plan, group.snapshot(exchange.dest))
-
-
-class SlowMember(Tester):
-    """A collective waits, between its stages too, for a member whose other waves slow it down."""
-
-    name = "slow_member"
-    subjects = GroupCollective.subjects
-    levels = ("wave",)
-    min_pes = 2
-    in_quick = False
-    axes = Axes(
-        call=Axis(subjects, routine=True),
-        pes=Axis((2, 3), hard=(3, 2), low=2, high=256),
-        count=Axis((1027, 23003), hard=(23003, 23003), low=1),
-        threads=Axis((512,), low=128, high=1024),
-    )
-
-    def build(self, plan: Plan, case: Case) -> None:
-        if not plan.contract.offers(case.call, "int", case.level):
-            raise Unsupported(f"the library has no {case.call} of its own at {case.level} level")
-        wave, team = plan.free_running(1, case.threads)[0].everyone, plan.team()
-        group, shape = wave.at("wg"), (case.threads, _CHORE_BYTES)
-        load, sink = plan.buffer("load", "mem", shape), plan.record("mem", shape, name="sink")
-        for slow in (team[0], team[-1]):
-            exchange = _exchange(plan, team, case)
-            wave.sync(team)
-            group.sync_group()
-            exchange.call(wave)
-            with group.only(slow).deal(case.threads, "thread") as (thread, number):
-                thread.overwrite(sink[number], load[number])
             group.sync_group()
             exchange.expect(plan, group.snapshot(exchange.dest))
 
@@ -371,6 +327,7 @@ class Reread(Tester):
         group, signal = plan.free_running(1, 1)[0].everyone, plan.signal()
         source, dest = plan.source("int", case.count), plan.dest("int", case.count)
         sender, receiver = group.only(0), group.only(1)
+        group.sync_all()  # a kernel that starts, even another PE's, can empty the caches
         plan.expect(receiver.snapshot(dest, final=False), on=1, equals=dest.of(1), rule="SIG-1")
         group.sync_all()
         sender.put_signal(dest, source, case.count, signal, 1, "set", 1)

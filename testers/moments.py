@@ -17,8 +17,9 @@ from shmemtest.api import (
     View,
 )
 
-from .exchanges import Part
+from .exchanges import Exchange, Exchanges, Part
 
+COLLECTIVES = ("broadcast", "fcollect", "alltoall", "sum_reduce", "sum_reducescatter")
 LATE_MICROSECONDS = 200
 _REUSED = 4096  # elements at the end of a source: what a slow wave would still need
 
@@ -32,6 +33,25 @@ def members_of(group: Callers, case: Case) -> tuple[int, str]:
     """How many waves a workgroup has, or threads a wave; and their level."""
     threads, wave_size = group.phase.threads, group.plan.contract.wave_size
     return (threads // wave_size, "wave") if case.level == "wg" else (threads, "thread")
+
+
+def exchange_of(plan: Plan, team: Team, case: Case) -> Exchange:
+    """For a `call` among `COLLECTIVES`."""
+    exchanges = Exchanges(plan, team, "int", case.count)
+    makers: dict[str, Callable[[], Exchange]] = {
+        "broadcast": lambda: exchanges.broadcast(0),
+        "fcollect": exchanges.allgather,
+        "alltoall": exchanges.alltoall,
+        "sum_reduce": lambda: exchanges.reduce("sum"),
+        "sum_reducescatter": lambda: exchanges.reduce_scatter("sum"),
+    }
+    return makers[case.call]()
+
+
+def insist_on_own(plan: Plan, case: Case, dtype: str) -> None:
+    """A composed call would have our syncs, not the library's."""
+    if not plan.contract.offers(case.call, dtype, case.level):
+        raise Unsupported(f"the library has no {case.call} of its own at {case.level} level")
 
 
 class GroupTester(Tester):
@@ -49,8 +69,7 @@ class GroupTester(Tester):
 
     def group(self, plan: Plan, case: Case, dtype: str = "") -> Callers:
         """At wave level the kernel has just that wave."""
-        if not plan.contract.offers(case.call, dtype, case.level):  # composed, it would be ours
-            raise Unsupported(f"the library has no {case.call} of its own at {case.level} level")
+        insist_on_own(plan, case, dtype)
         threads = case.threads if case.level == "wg" else plan.contract.wave_size
         return plan.free_running(1, threads)[0].everyone
 

@@ -75,7 +75,7 @@ class GpuProgram(Program):
         return runtime + render(self.syntax.support, **values) + super().helpers(indexed)
 
     def start(self) -> list[str]:
-        return ["start(argv);", *self.identity()]
+        return ["start(argv);", *self.identity(counts=not self.syntax.by_id)]
 
     def barrier(self) -> str:
         return "barrier();"

@@ -186,9 +186,10 @@ class Program:
     def barrier(self) -> str:
         return f"{self.syntax.name('barrier_all')}();"
 
-    def identity(self) -> list[str]:
-        name, pes = self.syntax.name, self.plan.pes
-        return [f"me = {name('my_pe')}();", f"npes = {name('n_pes')}();", f"assert(npes == {pes});"]
+    def identity(self, *, counts: bool = True) -> list[str]:
+        """A program that states its own number of PEs need not count them."""
+        lines = [f"me = {self.syntax.name('my_pe')}();", f"npes = {self.syntax.name('n_pes')}();"]
+        return lines + [f"assert(npes == {self.plan.pes});"] * counts
 
     def merged(self, lanes: Lanes) -> list[str]:
         return merge({pe: lanes.get(pe, []) for pe in self.plan.world}, self.plan.pes)
@@ -347,8 +348,9 @@ def _tidied(code: str, indexed: bool) -> str:
     """Drops an unread `me` or `npes`, an index that no check needs, a lone `expect_`'s suffix."""
     if len(re.findall(r"\bnpes\b", code)) == 2:
         code = re.sub(r"npes = (.*);\n *assert\(npes", r"assert(\1", code)
-    if len(re.findall(r"\bme\b", code)) == 1:  # nvcc warns of a variable that is only set
-        code = re.sub(r"(?m)^ *me = .*\n", "", code)
+    for name in ("me", "npes"):
+        if len(re.findall(rf"\b{name}\b", code)) == 1:  # nvcc warns of a variable that is only set
+            code = re.sub(rf"(?m)^ *{name} = .*\n", "", code)
     if indexed:
         code = re.sub(r'(\("\w+"), -1, ', r"\1, 0, ", code)
     else:

@@ -29,6 +29,7 @@ def pruned(
     checked += [view for predicate in focus.predicates for view in predicate.views]
     checked += map(whole, focus.unchanged + focus.guarded)
     needed: defaultdict[Buffer, set[_Span]] = defaultdict(set)
+    cached = {step for phase in plan.phases if phase.free for step in phase.steps()}
 
     def need(spans: Iterable[_Span]) -> None:
         for span in spans:
@@ -44,6 +45,8 @@ def pruned(
             return True
         if ended_in and not checked:
             return True
+        if isinstance(step, Copy) and step in cached and needed[step.source.buffer]:
+            return True  # a later read may find what it leaves in the cache
         if isinstance(step, Copy) and step.dest.buffer in idle:
             return bool(step.source.buffer.pointer)
         return any(
