@@ -13,38 +13,46 @@ expect:
 
   - reason: Swap and set of long work on 32 bits.
     routine: [nvshmem_long_atomic_swap, nvshmem_long_atomic_set]
-    tester: atomic
+    tester: [atomic, atomic_contention]
     level: thread
     status: fail
 
   - reason: Swap of double returns the old value's bits, converted as an integer.
     routine: nvshmem_double_atomic_swap
-    tester: atomic
+    tester: [atomic, atomic_contention]
     level: thread
     status: fail
     versions: ">=3.4, <3.8"
 
   - reason: Add and inc of these types are declared, but never defined.
-    tester: atomic
+    tester: [atomic, atomic_contention]
     level: thread
     op: [add, fetch_add, inc, fetch_inc]
     dtype: [longlong, int64, ptrdiff]
     status: fail
 
-  - reason: Device p and g of these types call a function that the library lacks.
+  - reason: &lacking Device p and g of these types call a function that the library lacks.
     tester: [p, g]
     level: thread
-    dtype: [schar, int8, half, bfloat16]
+    dtype: &narrow [schar, int8, half, bfloat16]
     status: fail
     witness: ["p/thread/pes=2,dtype=schar", "g/thread/pes=2,dtype=schar"]
+  - {reason: *lacking, tester: [fence, quiet], level: thread, call: p, dtype: *narrow, status: fail}
 
   - reason: The warp and block forms of broadcastmem are declared without the root.
     routine: [nvshmemx_broadcastmem_warp, nvshmemx_broadcastmem_block]
     status: fail
     versions: ">=3.4, <3.9"
 
-  - reason: The warp and block forms of put16_signal are misspelt in the header.
+  - reason: &misspelt The warp and block forms of put16_signal are misspelt in the header.
     routine: [nvshmemx_put16_signal*_warp, nvshmemx_put16_signal*_block]
+    status: fail
+    versions: ">=3.4, <3.8"
+  - reason: *misspelt
+    tester: [fence, quiet]
+    level: [wave, wg]
+    call: [put_signal, put_signal_nbi]
+    dtype: bits16
     status: fail
     versions: ">=3.4, <3.8"
 
@@ -107,7 +115,7 @@ expect:
   - reason: On a queue pair too, p and g of these types call a function that the library lacks.
     tester: queue_pair
     call: [p, g]
-    dtype: [schar, int8, half, bfloat16]
+    dtype: *narrow
     status: fail
     versions: ">=3.5, <3.10"
 
