@@ -135,3 +135,13 @@ expect:
     tester: allgather
     status: [fail, crash]
     race: true
+
+  - &in_pairs
+    reason: A small fcollect takes 16-bit elements in pairs, and faults if a buffer starts mid-pair.
+    tester: allgather
+    level: [host, stream, wave, wg]
+    dtype: [short, ushort, int16, uint16, half, bfloat16]
+    status: crash
+    witness: ["allgather/wg/pes=2,count=4,dtype=short,source_offset=1",
+              "exchange_sweep/wg/pes=2,call=allgather,dtype=short"]
+  - {<<: *in_pairs, tester: exchange_sweep, call: allgather}

@@ -57,7 +57,7 @@ class BusyMemory(Tester):
         pes=Axis((2, 3), low=2, high=256),
         count=Axis((8191,), low=1),
         threads=Axis((256,), low=64, high=1024),
-        rounds=Axis((32,), full=(128,), low=1, high=1000),
+        rounds=Axis((64,), full=(256,), low=1, high=1000),
     )
 
     def listed(self, case: Case) -> bool:

@@ -59,8 +59,10 @@ class GpuSyntax(Syntax):
     expression: Callable[[Routine, dict[str, str]], str]
     """As the backend writes a call for its runner. The stream is `stream`."""
     support: Path
-    """A template that defines `start(argv)` and, where `helpers` has them, `barrier()`,
+    """A template that defines `start(argv)` and, where `helpers` has them,
     `launch(kernel, blocks, threads, arguments...)` and what `tile_call` needs."""
+    barrier: tuple[str, ...] = ()
+    """Statements that also complete kernels' calls, where the host's `barrier_all` does not."""
     runtime: str = "cuda"
     wave_sync: str = "__syncwarp();"
     by_id: bool = False

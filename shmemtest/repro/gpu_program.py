@@ -69,7 +69,7 @@ class GpuProgram(Program):
 
     def helpers(self, indexed: bool) -> str:
         values = {"syntax": self.syntax, "helpers": self.scope.helpers, "pes": self.plan.pes}
-        if self.scope.helpers & {"guards", "fill", "store", "fetch"}:
+        if self.scope.helpers & {"guards", "fill", "store"}:
             self.scope.helper("copy")
         runtime = render(TEMPLATES / "gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
         return runtime + render(self.syntax.support, **values) + super().helpers(indexed)
@@ -77,8 +77,8 @@ class GpuProgram(Program):
     def start(self) -> list[str]:
         return ["start(argv);", *self.identity(counts=not self.syntax.by_id)]
 
-    def barrier(self) -> str:
-        return "barrier();"
+    def barrier(self) -> list[str]:
+        return list(self.syntax.barrier) or super().barrier()
 
     def statements(self, phase: Phase, pe: int) -> Statements:
         kind = {"host": HostStatements, "stream": StreamStatements, "kernel": KernelStatements}
@@ -134,11 +134,13 @@ class GpuProgram(Program):
         lines = super().looks()
         self.variables.mirroring = False
         mirrored = (buffer for buffer in self.plan.buffers if buffer in self.variables.mirrors)
-        return [*map(self._fetched, mirrored), *lines]
+        return [*chain(*map(self._fetched, mirrored)), *lines]
 
-    def _fetched(self, buffer: Buffer) -> str:
+    def _fetched(self, buffer: Buffer) -> list[str]:
         variable, mirror = self.variables.of(buffer), self.variables.mirrors[buffer]
-        return f"auto {mirror} = {self.scope.helper('fetch')}({variable.name}, {variable.count});"
+        name, count = variable.name, variable.count
+        copy = f"{self.scope.helper('copy')}({mirror}.data(), {name}, {count} * sizeof *{name});"
+        return [f"std::vector<{variable.type}> {mirror}({count});", copy]
 
     def fill(self, buffer: Buffer, pe: int) -> list[Node]:
         if buffer.space == "cells":

@@ -90,7 +90,10 @@ def block(head: str, body: Sequence[str]) -> list[str]:
 
 
 def _skeleton(node: Node) -> str:
-    return _HOLE.sub(lambda found: "\x01+" if found[1][0] == "+" else "\x01", node.text)
+    text = node.text
+    if text.startswith("if (threadIdx") and node.body:  # it only says who makes the call
+        text += node.body[0].text
+    return _HOLE.sub(lambda found: "\x01+" if found[1][0] == "+" else "\x01", text)
 
 
 def _deep_skeleton(node: Node) -> str:

@@ -150,11 +150,10 @@ class Program:
         fills = self.fills()
         locks = self._filling([buffer for buffer in self.named() if self._filled_once(buffer)])
         declarations = self.declarations() + locks
-        barrier = [self.barrier()]
+        barrier = self.barrier()
         steps = paragraphs(*phases)
-        opening = barrier * (bool(fills or locks) and steps[:1] != barrier)
+        opening = barrier * (bool(fills or locks) and self.plan.pes > 1 and steps[:1] != barrier)
         closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
-        self.scope.helpers.update(["barrier"] * bool(opening or closing))
         ending = self.finish()
         if any(call.routine.family == "finalize" for call in self.plan.calls()):
             closing, ending = [], []
@@ -183,8 +182,8 @@ class Program:
         implicit = self.plan.startup.start_pes
         return [*self.releases(), *[f"{self.syntax.name('finalize')}();"] * (not implicit)]
 
-    def barrier(self) -> str:
-        return f"{self.syntax.name('barrier_all')}();"
+    def barrier(self) -> list[str]:
+        return [f"{self.syntax.name('barrier_all')}();"]
 
     def identity(self, *, counts: bool = True) -> list[str]:
         """A program that states its own number of PEs need not count them."""

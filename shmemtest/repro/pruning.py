@@ -14,6 +14,7 @@ from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.steps import Block, Call, Copy, Repeat, Step, When, accesses
 from shmemtest.repro.checks import whole
 from shmemtest.repro.focus import Focus
+from shmemtest.repro.usage import cached_reads
 from shmemtest.suite.result import Failure
 
 _Span = tuple[Buffer, float, float]
@@ -29,7 +30,7 @@ def pruned(
     checked += [view for predicate in focus.predicates for view in predicate.views]
     checked += map(whole, focus.unchanged + focus.guarded)
     needed: defaultdict[Buffer, set[_Span]] = defaultdict(set)
-    cached = {step for phase in plan.phases if phase.free for step in phase.steps()}
+    cached = cached_reads(plan)
 
     def need(spans: Iterable[_Span]) -> None:
         for span in spans:
@@ -46,7 +47,7 @@ def pruned(
         if ended_in and not checked:
             return True
         if isinstance(step, Copy) and step in cached and needed[step.source.buffer]:
-            return True  # a later read may find what it leaves in the cache
+            return True
         if isinstance(step, Copy) and step.dest.buffer in idle:
             return bool(step.source.buffer.pointer)
         return any(

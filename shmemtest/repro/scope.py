@@ -13,7 +13,7 @@ _TAKEN = """
     switch template this union unsigned void volatile while
     all calloc check config derive expect fill free group i j k l main me mix noise npes odd
     provided returns show skip start stream thread wrong
-    argv attempt barrier copy corner demand fetch launch matches n pair pattern spin store
+    argv attempt copy corner demand launch matches n pair pattern spin store
     tensor tile
 """
 # Only a variable outside `main` clashes with these.

@@ -72,8 +72,8 @@ class SimulatorProgram(Program):
     def start(self) -> list[str]:
         return [f"start_pes({self.plan.pes});"]
 
-    def barrier(self) -> str:
-        return "pthread_barrier_wait(world);"
+    def barrier(self) -> list[str]:
+        return ["pthread_barrier_wait(world);"]
 
     def finish(self) -> list[str]:
         return []

@@ -26,6 +26,12 @@ def is_assignment(step: Copy) -> bool:
     return dtype.numpy == step.source.dtype.numpy and step.nbytes == dtype.size
 
 
+def cached_reads(plan: PlanData) -> set[Step]:
+    """Copies that matter though nothing looks at them: a later read may find what they cached."""
+    free = (step for phase in plan.phases if phase.free for step in phase.steps())
+    return {step for step in free if isinstance(step, Copy)}
+
+
 def _addressing(view: View) -> list[Buffer]:
     """The registers that say where a view lies."""
     registers = (view.index[0] if view.index else None, view.buffer.pointer)
@@ -42,6 +48,7 @@ class Usage:
     def __init__(self, plan: PlanData, checked: Iterable[Buffer]) -> None:
         self._checked = set(checked)
         self._live = set(self._checked)
+        self._cached = cached_reads(plan)
         steps, known = list(plan.steps()), -1
         while known < len(self._live):
             known = len(self._live)
@@ -71,7 +78,8 @@ class Usage:
             not self._checked and isinstance(step, Copy) and bool(step.source.buffer.pointer)
         )
         shared = dest.space != "cells" and (dest.fill is not None or dest.pointer is not None)
-        return shared or dest in self._live or may_crash
+        warms = isinstance(step, Copy) and step in self._cached and step.source.buffer in self._live
+        return shared or dest in self._live or may_crash or warms
 
     def is_read(self, buffer: Buffer) -> bool:
         return buffer in self._live or buffer.space != "cells"

@@ -33,6 +33,10 @@ class NvshmemSyntax(GpuSyntax):
     suffix: str = "cu"
     spellings: Mapping[str, str] = field(default_factory=_SPELLINGS.copy)
     support: Path = _SUPPORT
+    barrier: tuple[str, ...] = (
+        "nvshmemx_barrier_all_on_stream(stream);",
+        "CUDA(cudaStreamSynchronize(stream));",
+    )
 
     def tile_call(
         self, routine: Routine, name: str, arguments: Mapping[str, str], tile: Tile
