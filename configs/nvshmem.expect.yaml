@@ -1,5 +1,5 @@
 # Known failures of NVSHMEM on one GPU, with MPS and without NCCL, as seen on 3.5.21 or 3.4.5.
-# Most have a program, which ran on those and on 3.9.1; other bounds come from the headers.
+# Each has a program. Bounds that reports/README.md does not confirm come from the headers.
 schema: 1
 library: NVSHMEM
 versions: ">=3.4, <3.10"

@@ -3,6 +3,7 @@
 import re
 from statistics import median
 
+import pytest
 from support import REPOSITORY
 
 from shmemtest.suite.registry import parse_case
@@ -23,8 +24,7 @@ def causes():
 
 
 def programs():
-    named = (cause for cause in causes() if cause["Program"] != "None")
-    return [(cause, REPORTS / re.search(r"\((.*)\)", cause["Program"])[1]) for cause in named]
+    return [(cause, REPORTS / re.search(r"\((.*)\)", cause["Program"])[1]) for cause in causes()]
 
 
 def test_each_program_belongs_to_one_cause():
@@ -40,8 +40,9 @@ def test_each_program_comes_from_its_listed_case_and_tester():
         assert f"`{case.split('/')[0]}`" in cause["Found by"]
 
 
-def test_the_host_programs_are_short():
-    assert median(path.read_text().count("\n") for path in REPORTS.glob("defects/*.c*")) <= 50
+@pytest.mark.parametrize(("pattern", "most"), [("defects/*.c*", 50), ("nvshmem/*.cu", 70)])
+def test_the_programs_are_short(pattern, most):
+    assert median(path.read_text().count("\n") for path in REPORTS.glob(pattern)) <= most
 
 
 def test_the_counts_by_library_cover_the_causes():
