@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from shmemtest.plan.memory import View
 
 TEAM_SHAPES = ("world", "copy", "tail", "head", "even", "odd", "last")
 
 
+@cache
 def team_members(shape: str, pes: int) -> range:
     """The world PEs in a team of this shape, in team order. Empty where it does not fit."""
     return {

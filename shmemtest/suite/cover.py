@@ -20,13 +20,13 @@ class Cover:
     def completions(self, fixed: Row, preferred: Row | None = None) -> Iterator[Row]:
         """Admitted rows that hold `fixed`. The other axes stray from `preferred` bit by bit."""
         free = any(values[1:] for name, values in self._columns.items() if name not in fixed)
+        random, columns = self._random, self._columns.items()
         for attempt in range(_ATTEMPTS if free else 1):
-            row = {
-                name: values[int(self._random() * len(values))]
-                if preferred is None or self._random() * _ATTEMPTS < 2 * attempt
-                else preferred[name]
-                for name, values in self._columns.items()
-            } | fixed
+            row = dict(preferred or ())
+            for name, values in columns:
+                if preferred is None or random() * _ATTEMPTS < 2 * attempt:
+                    row[name] = values[int(random() * len(values))]
+            row |= fixed
             if self._admits(row):
                 yield row
 

@@ -214,8 +214,8 @@ class Listing:
     def _legal(self, case: Case) -> bool:
         objection = self.tester.objection(case)
         if objection:
-            named = (*self.given, *(name for name in ("timing",) if case.timed))
-            self.objections |= {(name, case.values[name]): objection for name in named}
+            for name in (*self.given, "timing") if case.timed else self.given:
+                self.objections[name, case.values[name]] = objection
         return objection is None
 
     def _admits(self, row: Row) -> bool:

@@ -196,9 +196,10 @@ class Case:
         if not self._id:
             usual = defaults(self.tester, self.level, self.preset)
             shown = {name for name, axis in self.tester.axes.items() if axis.shown}
-            shown.update(n for n, v in self.values.items() if v != usual[n] and n != "pes")
-            changed = sorted(shown)
-            axes = ",".join(f"{n}={format_value(self.values[n])}" for n in ("pes", *changed))
+            changed = sorted(
+                shown | {n for n, v in self.values.items() if v != usual[n] and n != "pes"}
+            )
+            axes = ",".join([f"{n}={format_value(self.values[n])}" for n in ("pes", *changed)])
             preset = f"@{self.preset}" if self.preset else ""
             self._id = f"{self.tester.name}{preset}/{self.level}/{axes}"
         return self._id
