@@ -148,10 +148,11 @@ class Fence(Ordering):
             flags.wait(readers, 0, turn)
             readers.snapshot(dest[turn], into=messages.seen[turn])
             flags.acknowledge(readers, writer, turn)
-        rows = source.of(0).array().copy()
-        rows[:, -1] = latest.along(1)[-1].of(0).array()
+        sent: Any = source.of(0)
+        if case.overwrite:
+            sent = sent.array()
+            sent[:, -1] = latest.along(1)[-1].of(0).array()
         for view in (messages.seen, dest):
-            sent = rows if case.overwrite else source.of(0)
             plan.expect(view, on=readers.pes, equals=sent, rule="ORD-1")
 
 

@@ -80,10 +80,13 @@ class Transfer(NamedTuple):
     dest_stride: int = 1
 
     def source(self, memory: View) -> View:
-        return memory[self.source_offset :: self.source_stride][: self.nelems]
+        return self._part(memory, self.source_offset, self.source_stride)
 
     def dest(self, memory: View) -> View:
-        return memory[self.dest_offset :: self.dest_stride][: self.nelems]
+        return self._part(memory, self.dest_offset, self.dest_stride)
+
+    def _part(self, memory: View, offset: int, stride: int) -> View:
+        return memory[offset : offset + self.nelems * stride : stride]
 
     @property
     def room(self) -> int:
@@ -95,8 +98,10 @@ class Transfer(NamedTuple):
         return (self.dest_stride, self.source_stride) * (call in _STRIDED) + (self.nelems,)
 
     def __str__(self) -> str:
-        usual = Transfer(self.nelems, with_self=self.with_self)._asdict()
-        odd = [f"{name}={value}" for name, value in self._asdict().items() if value != usual[name]]
+        fields = zip(
+            self._fields, self, Transfer(self.nelems, with_self=self.with_self), strict=True
+        )
+        odd = [f"{name}={value}" for name, value, usual in fields if value != usual]
         return ", ".join((f"count={self.nelems}", *odd))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shmemtest.errors import Unsupported
@@ -18,9 +19,10 @@ _THREAD_BYTES = 16  # what one thread moves in one access
 
 def compose(plan: Plan) -> None:
     """Rewrite the plan in place, and note what stood in for each routine."""
+    needs_composing = partial(_needs_composing, plan.contract)
     for phase in written(plan).phases:
         for (pe, group), lane in phase.lanes.items():
-            if any(_needs_composing(plan.contract, step) for step in walk(lane)):
+            if any(map(needs_composing, walk(lane))):
                 phase.lanes[pe, group] = list(_rewritten(plan, phase, pe, group, lane))
 
 

@@ -60,7 +60,7 @@ class Contents:
         if not hasattr(fill, "values"):
             fill = Given(fill)
         shape = (shape,) if isinstance(shape, int) else shape
-        start = (*(0,) * len(shape), *start)[-len(shape) :] if shape else ()
+        start = ((0,) * len(shape) + tuple(start))[-len(shape) :] if shape else ()
         strides, first, count = lay_out(shape, layout, start)
         buffer = self._allocate(name, space, dtype, offset + count, fill)
         buffer.declared = offset + first, shape, strides
@@ -143,10 +143,10 @@ class Contents:
         if dtype not in DTYPES:
             raise ValueError(str(unknown("type", dtype, DTYPES)))
         guard, unit = (0, _CELL) if space == "cells" else (GUARD, GUARD)
-        offset, key = self._data.sizes[space] + guard, derive(self._key, len(self._data.buffers))
-        buffer = Buffer(name, space, DTYPES[dtype], count, offset, key, fill)
-        self._data.sizes[space] = -(-(offset + buffer.nbytes + guard) // unit) * unit
-        self._data.buffers.append(buffer)
+        sizes, buffers, element = self._data.sizes, self._data.buffers, DTYPES[dtype]
+        offset, key = sizes[space] + guard, derive(self._key, len(buffers))
+        buffers.append(buffer := Buffer(name, space, element, count, offset, key, fill))
+        sizes[space] = -(-(offset + count * element.size + guard) // unit) * unit
         if self._proofread:
             proofreading.check_fill(buffer, self.world)
         return buffer
@@ -209,18 +209,21 @@ class Contents:
 
     def label(self, view: View, text: str, *, on: Pes) -> None:
         """Say what the view's buffer is for on these PEs. A failure in or beside it says so."""
-        self._data.labels |= {(view.buffer, pe): text for pe in as_pes(on)}
+        for pe in as_pes(on):
+            self._data.labels[view.buffer, pe] = text
 
     def ignore(self, view: View, *, on: Pes | None = None) -> None:
         """The rules let this view end up holding anything."""
         pes = self._among_world(self.world if on is None else on)
         for named in (view, view.origin):
-            if named:
+            if named is not None:
                 self._data.expectations.append(Expectation(named, pes, None, ""))
 
     def checks(self, *rules: str) -> None:
         """Name further rules that this plan's expectations bear on. By itself it checks nothing."""
         for rule in rules:
+            if rule in self._data.cited:
+                continue
             if rule not in RULES:
                 raise ValueError(f"no rule {rule!r}")
             waived = self.contract.waived_rules

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from shmemtest.plan.contract import Contract
@@ -97,7 +98,7 @@ class PlanData:
         return range(self.pes)
 
     def steps(self) -> Iterator[Step]:
-        return (step for phase in self.phases for step in phase.steps())
+        return chain.from_iterable(map(Phase.steps, self.phases))
 
     def calls(self) -> Iterator[Call]:
         return (step for step in self.steps() if isinstance(step, Call))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Buffer:
     pointer: "View | None" = None  # for memory that the plan obtains as it runs: its address
     extent: str = ""  # the library's constant that `count` is the value of, if any
     declared: tuple[int, tuple[int, ...], tuple[int, ...]] | None = None  # offset, shape, strides
-    _kept: dict[tuple[str, int], Array] = field(default_factory=dict, repr=False)
+    _kept: dict[int, Array] = field(default_factory=dict, repr=False)  # by PE
 
     @property
     def nbytes(self) -> int:
@@ -51,11 +52,12 @@ class Buffer:
             raise ValueError(f"{self.name} has no initial contents")
         if self.count > _SMALL:
             return stored_values(self.fill, self.dtype, self.key, pe, start, stop)
-        if ("values", pe) not in self._kept:
-            values = stored_values(self.fill, self.dtype, self.key, pe, 0, self.count)
-            values.flags.writeable = False
-            self._kept["values", pe] = values
-        return self._kept["values", pe][start:stop]
+        if (values := self._kept.get(pe)) is None:
+            values = self._kept[pe] = stored_values(
+                self.fill, self.dtype, self.key, pe, 0, self.count
+            )
+            values.setflags(write=False)
+        return values[start:stop]
 
     def refill(self, fill: Fill) -> None:
         self.fill, self._kept = fill, {}
@@ -88,18 +90,20 @@ class View:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.size
+        return prod(self.shape) * self.buffer.dtype.size
 
     @property
     def span(self) -> int:
         """Elements from its first to its last, gaps included."""
         if 0 in self.shape:
             return 0
-        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+        return 1 + sum(map(mul, self.shape, self.strides)) - sum(self.strides)
 
     @property
     def contiguous(self) -> bool:
         """Whether its elements, in row-major order, are adjacent in memory."""
+        if self.strides in ((1,), ()):
+            return True
         run = 1
         for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
             if extent > 1 and stride != run:
@@ -152,8 +156,13 @@ class View:
 
     def along(self, dimension: int) -> "View":
         """The same elements with `dimension` first, so that indexing picks from it."""
+        if dimension == 0 and self.shape:
+            return self
         order = [dimension, *(d for d in range(len(self.shape)) if d != dimension)]
-        shape, strides = (tuple([each[d] for d in order]) for each in (self.shape, self.strides))
+        shape, strides = (
+            tuple([self.shape[d] for d in order]),
+            tuple([self.strides[d] for d in order]),
+        )
         origin = None if self.origin is None else self.origin.along(dimension)
         return View(self.buffer, self.offset, shape, strides, self.start, self.index, origin)
 

@@ -6,6 +6,7 @@ A family is one signature; a routine is a family at one type and level, with or 
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,6 +81,15 @@ class Family:
     on_set: bool  # it takes an active set
     spelled: str  # its name, unless it is one of several uses of a routine
 
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(param.kind for param in self.params)
+
+    @cached_property
+    def by_value(self) -> tuple[int, ...]:
+        """The places of the parameters that are a T."""
+        return tuple(place for place, kind in enumerate(self.kinds) if kind == "value")
+
     @property
     def openshmem_only(self) -> bool:
         """A namesake in another library does not stand for it."""
@@ -108,8 +118,9 @@ class Routine(NamedTuple):
 
     @property
     def result(self) -> str | None:
-        queued_wait = (self.traits.result, self.level) == ("signal_value", "stream")
-        return None if queued_wait else self.traits.result
+        result = FAMILIES[self.family].result
+        queued_wait = result == "signal_value" and self.level == "stream"
+        return None if queued_wait else result
 
 
 def _family(name: str, kind: str, entry: dict[str, Any]) -> Family:

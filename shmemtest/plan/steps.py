@@ -2,10 +2,12 @@
 
 This module says what each step means, and tests/plan/corpus.py holds every reader to it. A reader
 matches on `Step` and ends in `assert_never`, so that mypy finds those that lack a new kind.
+A step is never changed, but a frozen one takes four times as long to make.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple, assert_never
 
 from shmemtest.plan.memory import View
@@ -28,7 +30,7 @@ class Condition(NamedTuple):
         return self._replace(cmp=OPPOSITE[self.cmp])
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Call:
     """A routine of the library, made by the threads of the routine's level."""
 
@@ -45,7 +47,7 @@ class Call:
             yield name, kind, arg.handle if isinstance(arg, Team) else arg
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Copy:
     """Plain loads and stores, between bytes that do not overlap: a snapshot or an overwrite."""
 
@@ -54,7 +56,7 @@ class Copy:
     nbytes: int
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Combine:
     """dest = dest op source, for each element. A signed int or wider must not overflow."""
 
@@ -63,13 +65,13 @@ class Combine:
     op: str
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Delay:
     microseconds: Integer  # none, if it is not positive
     busy: bool = False  # a host computes, and does not sleep
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Calc:
     """dest = a op b, wrapped round to its width. `mod` has the sign of `a`; a mod 0 is `a`."""
 
@@ -79,7 +81,7 @@ class Calc:
     b: Integer
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Require:
     """Unless the condition holds, the library has legally refused: the case is unsupported."""
 
@@ -87,14 +89,14 @@ class Require:
     reason: str
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Leave:
     """Leaves the innermost loop if the condition holds."""
 
     condition: Condition
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Repeat:
     """Runs while the counter, from 0, is below `times`. It ends as the rounds completed."""
 
@@ -103,20 +105,20 @@ class Repeat:
     body: "tuple[Step, ...]"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Until:
     """A polling loop, which only a `Leave` ends. Its steps do not count as progress."""
 
     body: "tuple[Step, ...]"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class When:
     condition: Condition
     body: "tuple[Step, ...]"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Deal:
     """Deals rounds out to the threads, or whole waves, of the first wave or of the workgroup.
 
@@ -131,7 +133,7 @@ class Deal:
     body: "tuple[Step, ...]"  # only of the kinds in `Plain`
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class SyncGroup:
     """Holds each thread of the group until all have come. It is no call of the library."""
 
@@ -145,7 +147,7 @@ def walk(steps: Iterable[Step]) -> Iterator[Step]:
     """Each step, and after a block those of its body."""
     for step in steps:
         yield step
-        if isinstance(step, Block):
+        if type(step) is not Call and isinstance(step, Block):  # most are calls, and that is quick
             yield from walk(step.body)
 
 
@@ -218,7 +220,7 @@ class Phase:
         return self.kind == "kernel" and (self.free or self.times is not None)
 
     def steps(self) -> Iterator[Step]:
-        return (step for lane in self.lanes.values() for step in walk(lane))
+        return walk(chain.from_iterable(self.lanes.values()))
 
     def routines(self) -> set[Routine]:
         return {step.routine for step in self.steps() if isinstance(step, Call)}

@@ -1,6 +1,6 @@
 """Turns a tester's calls into the steps of each PE."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -58,38 +58,35 @@ class StepWriter(RoutineMethods):
         A tile call takes no geometry: it comes from the views.
         """
         spec, operands = FAMILIES[family], list(args)
-        kinds = [param.kind for param in spec.params]
         if dtype is None:
-            typed = (arg for arg, kind in zip(args, kinds, strict=False) if kind in ("out", "in"))
-            dtype = "" if spec.types == ("",) else _first_type(typed, self.pes)
+            dtype = "" if spec.types == ("",) else _first_type(args, spec.kinds, self.pes)
         if spec.tiled:
             rows, columns = self.plan.contract.max_staging
             if staging and (staging[0] > rows or staging[1] > columns):
                 raise Unsupported(f"a staging tile is at most {rows}x{columns} here")
-            place = kinds.index("tile")
+            place = spec.kinds.index("tile")
             dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
             if self.plan._proofread:
                 proofreading.check_tiles(family, dest, source)
             geometry = tile_geometry(dest, source, staging, ping_pong)
             operands.insert(place, self.plan.constant("int64", geometry, name="tile"))
-        if len(operands) != len(kinds):
+        if len(operands) != len(spec.kinds):
             raise TypeError(f"{family} takes {', '.join(param.name for param in spec.params)}")
         routine = Routine(family, dtype, ctx is not None, self._level_for(spec))
         if args and isinstance(args[0], Team) and args[0].is_active_set:
             routine, operands = self._on_active_set(routine, operands, psync)
             spec = FAMILIES[routine.family]
-        result, statuses = into or self._result(routine), None
-        if result and self.dealing and not into:  # a register for each round
+        result, statuses = into or (self._result(routine) if spec.result else None), None
+        if self.dealing and result and not into:  # a register for each round
             result, statuses = result[self.dealing[0]], result
         for pe in self.pes:
-            resolved = tuple(
-                self._operand(_on(arg, pe), param.kind, routine.type)
-                for arg, param in zip(operands, spec.params, strict=True)
-            )
-            self._lane(pe).append(call := steps.Call(routine, resolved, ctx, result))
+            resolved = [arg(pe) if callable(arg) else arg for arg in operands]
+            for place in spec.by_value:
+                resolved[place] = self._in_register(resolved[place], routine.type)
+            self._lane(pe).append(call := steps.Call(routine, tuple(resolved), ctx, result))
             if self.plan._proofread:
                 proofreading.check_call(call, self.plan.world)
-        if result and spec.result == "status" and not may_fail:
+        if spec.result == "status" and result and not may_fail:
             self.plan.expect_success(statuses or result, on=self.pes)
         return result or self.plan.nothing
 
@@ -237,7 +234,7 @@ class StepWriter(RoutineMethods):
     def _level_for(self, family: Family) -> str:
         if self.scope in family.levels:
             return self.scope
-        return next((level for level in family.levels if self._can_call_at(level)), self.scope)
+        return next(filter(self._can_call_at, family.levels), self.scope)
 
     def _result(self, routine: Routine) -> View | None:
         if routine.result is None:
@@ -248,13 +245,11 @@ class StepWriter(RoutineMethods):
         shape = self.dealing[1] if self.dealing else ()
         return self.plan.register(dtypes.get(routine.result, "int64"), shape, name=name)
 
-    def _operand(self, arg: Any, kind: str, dtype: str) -> Any:
+    def _in_register(self, arg: Any, dtype: str) -> View:
         """A typed value travels in a register, so that one path serves every type."""
-        if kind != "value":
-            return arg
         if not isinstance(arg, View):
             return self.plan.constant(dtype, arg)
-        if arg.dtype.numpy != self.plan.dtype(dtype).numpy:
+        if arg.dtype.name != dtype and arg.dtype.numpy != self.plan.dtype(dtype).numpy:
             raise TypeError(f"{arg} holds {arg.dtype.name}, but the call takes {dtype}")
         return arg
 
@@ -315,9 +310,8 @@ def _condition(a: Integer, cmp: str, b: Integer, pe: int) -> steps.Condition:
     return steps.Condition(_on(a, pe), _among(_on(cmp, pe), CONSTANTS["cmp"]), _on(b, pe))
 
 
-def _first_type(buffers: Iterable[Any], pes: tuple[int, ...]) -> str:
-    for buffer in buffers:
-        view = _on(buffer, pes[0] if pes else 0)
-        if isinstance(view, View):
+def _first_type(args: tuple[Any, ...], kinds: tuple[str, ...], pes: tuple[int, ...]) -> str:
+    for arg, kind in zip(args, kinds, strict=False):
+        if kind in ("out", "in") and isinstance(view := _on(arg, pes[0] if pes else 0), View):
             return view.dtype.name
     raise TypeError("the call has no buffer to take its type from; pass dtype=")
