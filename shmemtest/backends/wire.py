@@ -6,7 +6,8 @@ A program is four counts, then four tables: phases, lanes, steps and operands.
 from array import array
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
+from functools import cache, reduce
+from operator import iconcat
 from typing import Any, NamedTuple, assert_never
 
 from shmemtest.backends import shapes
@@ -145,7 +146,7 @@ def encode(plans: Sequence[PlanData], pe: int) -> bytes:
     tables: list[Any] = [encoder.phases, encoder.lanes, encoder.steps, encoder.operands]
     words = array("q", map(len, tables))
     for table in tables:
-        words.extend([word for row in table for word in row])
+        words.fromlist(reduce(iconcat, table, []))
     return words.tobytes()
 
 
@@ -275,7 +276,8 @@ class _Encoder:
             match step:
                 case s.Call(routine):
                     operands = [self._argument(arg, kind) for _, kind, arg in step.arguments()]
-                    operands += [address(step.result)] if step.result else []
+                    if step.result is not None:
+                        operands.append(address(step.result))
                     emit(routine_number(routine), *operands, level=routine.level)
                 case s.Copy(dest, source, nbytes):
                     emit(Op.COPY, address(dest), address(source), integer(nbytes))

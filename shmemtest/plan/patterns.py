@@ -22,7 +22,8 @@ def derive(key: int, salt: int) -> int:
     return mixed ^ mixed >> 29
 
 
-_GOLDEN_64, _SCRAMBLE_64, _HALF_WORD = np.uint64(_GOLDEN), np.uint64(_SCRAMBLE), np.uint64(32)
+# Arrays, since numpy would make one of a scalar each time.
+_GOLDEN_64, _SCRAMBLE_64, _HALF_WORD = (np.array(n, np.uint64) for n in (_GOLDEN, _SCRAMBLE, 32))
 _RAMP = np.arange((1 << 15) + 1, dtype=np.uint64) * _GOLDEN_64  # spares a pass over each chunk
 
 
@@ -30,7 +31,7 @@ def words(key: int, start: int, stop: int) -> Array:
     """Words `start` to `stop` of the endless 64-bit noise that `key` names."""
     first, count = (key >> 1) + start, stop - start
     ramp = _RAMP[:count] if count <= len(_RAMP) else np.arange(count, dtype=np.uint64) * _GOLDEN_64
-    noise = ramp + np.uint64(first * _GOLDEN & _MASK)
+    noise: Array = ramp + np.array(first * _GOLDEN & _MASK, np.uint64)
     noise ^= noise >> _HALF_WORD
     noise *= _SCRAMBLE_64
     noise ^= noise >> _HALF_WORD
@@ -45,7 +46,10 @@ def noise_bytes(key: int, start: int, stop: int) -> Array:
 
 def _integers(key: int, start: int, stop: int, bits: int) -> Array:
     """Signed, odd (so never zero) and below 2**bits in magnitude."""
-    return words(key, start, stop).view(np.int64) >> (63 - bits) | 1
+    values = words(key, start, stop).view(np.int64)
+    values >>= 63 - bits
+    values |= 1
+    return values
 
 
 def _floats(dtype: DType, key: int, start: int, stop: int, bits: int) -> Array:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shmemtest.plan.data import PlanData
-from shmemtest.plan.dtypes import Array
+from shmemtest.plan.dtypes import Array, DType
 from shmemtest.plan.memory import GUARD, Buffer, Initial, View
 from shmemtest.plan.values import Values
 
 POISON = 0xA5
 """What registers and snapshots hold until a step writes them."""
-_CHUNK = 1 << 15  # elements: small enough to stay in the cache
+_CHUNK = 1 << 15  # 64-bit words: few enough to stay in the cache
 # glibc keeps twice its largest freed block. Without this, each chunk's arrays are paged in anew.
 np.empty(8 << 20, np.uint8)
 
@@ -28,8 +28,12 @@ class Mismatch(NamedTuple):
     check: int = 0  # the expectation's place in the plan; or for a stray write, the buffer's
 
 
-def _chunks(count: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+def _chunks(count: int, dtype: DType, *, contiguous: bool = True) -> list[tuple[int, int]]:
+    """A float takes a word while it is derived, and a strided element one for its position."""
+    step = _CHUNK * 8 // dtype.size if contiguous and not dtype.digits else _CHUNK
+    if count <= step:
+        return [(0, count)] if count else []
+    return [(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def _gaps(runs: list[tuple[int, int]], count: int) -> Iterator[tuple[int, int]]:
@@ -43,7 +47,7 @@ def _gaps(runs: list[tuple[int, int]], count: int) -> Iterator[tuple[int, int]]:
 
 def differing(got: Array, wanted: Array) -> Array | None:
     """Which elements differ in their bits, or None if none does."""
-    if got.dtype == np.longdouble:  # by value, since its padding holds anything
+    if got.dtype.type is np.longdouble:  # by value, since its padding holds anything
         return mask if (mask := got != wanted).any() else None
     got_bytes, wanted_bytes = got.tobytes(), wanted.tobytes()
     if got_bytes == wanted_bytes:
@@ -61,14 +65,17 @@ class Image:
             space: memory[bases[space] : bases[space] + plan.sizes[space]]
             for space, memory in spaces.items()
         }
+        self._elements: dict[Buffer, Array] = {}
         self._guarded = [b for b in plan.buffers if b.fill is not None and b.space != "cells"]
 
     def elements(self, buffer: Buffer) -> Array:
         return buffer.dtype.from_stored(self._stored(buffer))
 
     def _stored(self, buffer: Buffer) -> Array:
-        memory = self._spaces[buffer.space][buffer.offset : buffer.offset + buffer.nbytes]
-        return memory.view(buffer.dtype.stored)
+        if (elements := self._elements.get(buffer)) is None:
+            memory = self._spaces[buffer.space][buffer.offset : buffer.offset + buffer.nbytes]
+            elements = self._elements[buffer] = memory.view(buffer.dtype.stored)
+        return elements
 
     def read(self, view: View, start: int, stop: int) -> Array:
         return self.elements(view.buffer)[view.positions(start, stop)]
@@ -82,7 +89,7 @@ class Image:
         for buffer in self.plan.buffers:
             if buffer.fill is not None:
                 elements = self._stored(buffer)
-                for start, stop in _chunks(buffer.count):
+                for start, stop in _chunks(buffer.count, buffer.dtype):
                     elements[start:stop] = buffer.stored(self.pe, start, stop)
             elif buffer.space != "cells":
                 self._stored(buffer).view(np.uint8)[:] = POISON
@@ -122,7 +129,7 @@ class Image:
                 named[buffer].append((view.offset, view.offset + view.size))
                 continue
             elements, initial = self._stored(buffer), view.of(self.pe)
-            for start, stop in _chunks(view.size):
+            for start, stop in _chunks(view.size, buffer.dtype, contiguous=False):
                 elements[view.positions(start, stop)] = initial.stored(start, stop)
         for buffer in self._guarded:
             changes = []
@@ -139,15 +146,15 @@ class Image:
     def broken_guard(self) -> tuple[Buffer, Array] | None:
         """A buffer, and which of its guard bytes changed."""
         for buffer in self._guarded:
-            changed = differing(np.concatenate(self.guards(buffer)), buffer.guards(self.pe))
-            if changed is not None:
-                return buffer, np.flatnonzero(changed)
+            (before, after), noise = self.guards(buffer), buffer.guards(self.pe)
+            if before.tobytes() + after.tobytes() != noise.tobytes():
+                return buffer, np.flatnonzero(np.concatenate((before, after)) != noise)
         return None
 
     def _compare(self, view: View, expected: Values, rule: str) -> Mismatch | None:
         first = wrong = 0
         chunk = expected.stored if isinstance(expected, Initial) else expected.chunk
-        for start, stop in _chunks(view.size):
+        for start, stop in _chunks(view.size, view.dtype, contiguous=view.contiguous):
             got, wanted = self._stored(view.buffer)[view.positions(start, stop)], chunk(start, stop)
             if wanted.shape != got.shape or wanted.itemsize != got.itemsize:
                 raise ValueError(f"the values expected of {view} do not fit it")
