@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +26,8 @@ def run(*arguments: str | int | os.PathLike[str]) -> list[CaseResult]:
     Raises ValueError if they, or a file that they name, are wrong; and RuntimeError if the run
     cannot be made or does not come to its end.
     """
+    import tempfile  # every worker imports this module, and none needs that
+
     words = [os.fspath(each) if isinstance(each, os.PathLike) else str(each) for each in arguments]
     if any(word.partition("=")[0] == "--json" for word in words):
         raise ValueError("run() takes no --json: it returns what that would write")

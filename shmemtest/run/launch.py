@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from shmemtest.run.inspection import Inspection
 from shmemtest.run.interrupts import uninterrupted
 from shmemtest.run.options import RunOptions
 from shmemtest.run.workers import Workers
+from shmemtest.suite.registry import modules_of
+from shmemtest.suite.tester import Tester
 
 if TYPE_CHECKING:
     from shmemtest.run.diagnosis import Diagnosis
@@ -92,13 +94,14 @@ class Launch:
         backend: Backend,
         library: Library,
         shape: tuple[int, Footprint, Startup],
+        testers: Collection[Tester],
         options: RunOptions,
         tick: Callable[..., None],
         starts: Starts,
     ) -> None:
         self._backend, self._library, self._shape = backend, library, shape
         self._contract, self.starts = library.contract, starts
-        self._options, self._tick = options, tick
+        self._options, self._tick, self._modules = options, tick, modules_of(testers)
         self._stack = ExitStack()
         self._workers: Workers | _SimulatedWorkers | None = None
         self.history: list[str] = []
@@ -129,7 +132,7 @@ class Launch:
         self._stack.callback(workers.close)
         environment = self._backend.with_env(started.environment, job.startup)
         started = replace(started, environment=environment)
-        workers.start(started, self._contract, self._options.listen)
+        workers.start(started, self._contract, self._options.listen, self._modules)
         settings = self._backend.settings
         if "LD_PRELOAD" in settings.env or "LD_PRELOAD=" in (settings.wrap or ""):
             workers.require_preloads()

@@ -230,8 +230,9 @@ class Supervisor:
 
         footprint, library = footprint_for(items), self._library
         shape = (items[0].case.pes, footprint, items[0].startup)
+        chosen = {item.case.tester for item in items}
         with closing(
-            Launch(self._backend, library, shape, options, self._tick, self._starts)
+            Launch(self._backend, library, shape, chosen, options, self._tick, self._starts)
         ) as launch:
             driver = Driver(launch, library.contract, self._maker, blame, options, keep)
             for outcome in driver.run(items, footprint):

@@ -18,6 +18,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+if __name__ == "__main__":
+    gc.disable()  # until `serve`: the imports below make many objects, and no garbage
+
 from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.backends.ranks import launched_local_rank, launched_rank
@@ -26,7 +29,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.sites import mistake
 from shmemtest.run.batch import LoadedBatch, Request
 from shmemtest.run.channel import Channel, Record
-from shmemtest.suite.registry import load_sources, testers
+from shmemtest.suite.registry import load_only, load_sources
 
 RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
@@ -65,7 +68,7 @@ class Worker:
         signal.signal(signal.SIGTERM, self._terminated)
         threading.Thread(target=self._beat, daemon=True).start()
         contract = contract or Contract.from_record(job["contract"])
-        testers()  # load them while the library starts
+        load_only(job["modules"])  # while the library starts
         load_sources(job["files"])
         try:
             self._await_runner()
@@ -238,6 +241,7 @@ def serve(
     """Work for the supervisor until it hangs up. A forked worker inherits the last two."""
     gc.freeze()  # a collection would copy every page that a forked worker inherited
     gc.set_threshold(100_000)
+    gc.enable()
     try:
         connection = socket.create_connection(address, timeout=20)
     except OSError as error:

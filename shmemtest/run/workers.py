@@ -63,7 +63,9 @@ class Workers:
         self.hosts = 1
         self.threads = False
 
-    def start(self, processes: Processes, contract: Contract, listen: str | None) -> None:
+    def start(
+        self, processes: Processes, contract: Contract, listen: str | None, modules: Sequence[str]
+    ) -> None:
         job, token = self._job, secrets.token_hex(16)
         host = listen or "127.0.0.1"
         if not listen and spans_hosts(processes.launcher):
@@ -84,6 +86,7 @@ class Workers:
             "environment": {**processes.environment, MARK: self._processes.mark},
             "runner": None if callable(processes.runner) else list(processes.runner),
             "contract": contract.to_record() if processes.launcher else None,
+            "modules": modules,
             "files": SOURCES if processes.launcher else {},  # another host may lack them
         }
         for worker in self._workers:

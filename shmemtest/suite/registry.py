@@ -1,11 +1,10 @@
 """The factory: finds testers by name, and cases by id."""
 
 import pkgutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
 from typing import Any
 
@@ -15,22 +14,44 @@ from shmemtest.plan.sites import SOURCES
 from shmemtest.suite import files
 from shmemtest.suite.tester import Case, Tester
 
-_FUZZ = EntryPoint("fuzz", "shmemtest.fuzz.tester:Fuzz", "shmemtest.testers")
+_only_modules: list[str] = []
 
 
 @cache
 def testers() -> dict[str, Tester]:
     """All that entry points name: a tester, or a module or package that defines some."""
     found: dict[str, Tester] = {}
-    for entry in (_FUZZ, *entry_points(group=_FUZZ.group)):
+    for name, load in _sources():
         try:
-            classes = list(_defined_in(entry.load()))
+            classes = list(_defined_in(load()))
         except Exception as error:
-            raise Unavailable(f"the testers in {entry.value} do not load: {error!r}") from error
+            raise Unavailable(f"the testers in {name} do not load: {error!r}") from error
         for cls in classes:
             if type(found.setdefault(cls.name, cls())) is not cls:
                 raise Unavailable(f"two installed testers are named {cls.name}")
     return dict(sorted(found.items()))
+
+
+def _sources() -> list[tuple[str, Callable[[], Any]]]:
+    if _only_modules:
+        return [(name, partial(import_module, name)) for name in _only_modules]
+    from importlib.metadata import EntryPoint, entry_points  # slow to import
+
+    fuzz = EntryPoint("fuzz", "shmemtest.fuzz.tester:Fuzz", "shmemtest.testers")
+    return [(entry.value, entry.load) for entry in (fuzz, *entry_points(group=fuzz.group))]
+
+
+def modules_of(chosen: Collection[Tester]) -> list[str]:
+    """Those that suffice for these testers; or none, as other people's may lean on anything."""
+    if not all(tester.built_in for tester in chosen):
+        return []
+    return sorted({type(tester).__module__ for tester in chosen})
+
+
+def load_only(modules: Sequence[str]) -> None:
+    """Loads what `modules_of` gave. To find and load all testers would slow every launch."""
+    _only_modules[:] = modules
+    testers()
 
 
 def _defined_in(source: Any) -> Iterator[type[Tester]]:
