@@ -8,6 +8,7 @@ from shmemtest.backends import wire
 from shmemtest.backends.mailbox import Mailbox
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
+from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.patterns import NOISE
 from shmemtest.run.image import Image
 from shmemtest.run.inspection import Inspection, inspect
@@ -30,6 +31,7 @@ class Request(NamedTuple):
 
 planned: dict[tuple[Request, Contract], PlanData] = {}
 """Small plans that the supervisor has made, which forked workers inherit."""
+_computed_types: set[str] = set()  # of their buffers
 
 
 @lru_cache(256)
@@ -38,15 +40,22 @@ def _recent(request: Request, contract: Contract) -> PlanData:
     return kept or parse_case(request.id).plan(contract, *request[1:])
 
 
-def load_types() -> set[object]:
+def keep_plan(request: Request, plan: PlanData) -> None:
+    planned[request, plan.contract] = plan
+    for buffer in plan.buffers:
+        if buffer.fill is not None and buffer.fill is not NOISE:
+            _computed_types.add(buffer.dtype.name)
+
+
+def load_types() -> list[object]:
     """Before a fork. Computing in bfloat16 needs a slow import, which each worker would pay."""
-    buffers = (buffer for plan in planned.values() for buffer in plan.buffers)
-    return {buffer.dtype.numpy for buffer in buffers if buffer.fill not in (None, NOISE)}
+    return [DTYPES[name].numpy for name in _computed_types]
 
 
 def forget_plans() -> None:
     _recent.cache_clear()
     planned.clear()
+    _computed_types.clear()
 
 
 class LoadedBatch:

@@ -12,7 +12,7 @@ from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.sites import mistake
 from shmemtest.plan.steps import Call, Until
-from shmemtest.run.batch import Request, planned
+from shmemtest.run.batch import Request, keep_plan, planned
 from shmemtest.run.free_memory import shortage
 from shmemtest.run.options import RunOptions
 from shmemtest.run.timing import sample_count
@@ -92,7 +92,7 @@ def prepare(
             why = f"the library has no {min(supplied).family}; the backend's own is not tested"
             return blank_result(case, backend, "unsupported", why)
     if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < _KEPT_PLANS:
-        planned[request, library.contract] = plan
+        keep_plan(request, plan)
     return Prepared(
         case,
         Footprint(**plan.sizes),
