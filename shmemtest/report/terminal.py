@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -189,10 +190,19 @@ def _rows_table(found: Sequence[Row], *, verdicts: bool, shapes: bool) -> Table:
     return table
 
 
+def _width(console: Console, table: Table) -> int:
+    """Of its widest cells alone, since rich takes long over each."""
+    widest = new_table(*(str(column.header) for column in table.columns))
+    widest.add_row(
+        *(max(column.cells, key=lambda cell: cell_len(str(cell))) for column in table.columns)
+    )
+    return console.measure(widest).maximum
+
+
 def _print_rows(console: Console, found: Sequence[Row], *, verdicts: bool = True) -> None:
     shaped = any(row.shape for row in found)
     table = _rows_table(found, verdicts=verdicts, shapes=shaped)
-    if crowded := shaped and console.measure(table).maximum >= console.width:
+    if crowded := shaped and _width(console, table) >= console.width:
         table = _rows_table(found, verdicts=verdicts, shapes=False)
     console.print(table)
     console.print()
