@@ -6,7 +6,7 @@ A program is four counts, then four tables: phases, lanes, steps and operands.
 from array import array
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import iconcat
 from typing import Any, NamedTuple, assert_never
 
@@ -164,7 +164,8 @@ def decode(program: memoryview) -> Tables:
     for count, record in zip(words[:start], RECORDS.values(), strict=True):
         width = len(record._fields)
         flat = iter(words[start : start + count * width].tolist())
-        tables.append(list(map(record._make, zip(*[flat] * width, strict=True))))
+        make = partial(tuple.__new__, record)  # twice as quick as `_make`
+        tables.append(list(map(make, zip(*[flat] * width, strict=True))))
         start += count * width
     return Tables(*tables)
 

@@ -27,7 +27,8 @@ _Prepared = tuple[Callable[..., Any], list[Any], list[tuple[int, Callable[[], An
 _TYPES = tuple(DTYPES.values())
 _CELLS = SPACES.index("cells")
 _THREAD = LEVELS.index("thread")
-_STEERING = (wire.Op.REPEAT, wire.Op.NEXT, wire.Op.BRANCH, wire.Op.REQUIRE)
+_CONDITIONS = (wire.Op.BRANCH, wire.Op.REQUIRE)
+_STEERING = (wire.Op.REPEAT, wire.Op.NEXT, *_CONDITIONS)
 _JUMP = object()
 
 
@@ -55,7 +56,7 @@ class Interpreter:
         self._mailbox, self._always_yield = mailbox, always_yield
         self._bases = [self.memory.base(space, library.pe) for space in SPACES]
         self._cells = self._bases[_CELLS]
-        self._routines: dict[int, tuple[Any, ...]] = {}
+        self._bound: dict[int, tuple[Any, ...]] = {}
 
     def load(self) -> None:
         self.memory.load_mailbox(self._mailbox, self.library.pe)
@@ -233,22 +234,16 @@ class Interpreter:
         return self.program.operands[step.first_operand : step.first_operand + step.operands]
 
     def _prepare(self, step: wire.WireStep) -> _Prepared:
-        arguments: list[Any] = []
+        if step.op not in self._bound:
+            self._bound[step.op] = self._bind(step.op)
+        act, call, readers, result_size = self._bound[step.op]
+        arguments: list[Any] = [call] if call and not call.routine.ctx else []
         varying: list[tuple[int, Callable[[], Any]]] = []
-        if step.op < wire.FIRST_ROUTINE:
-            act, readers, result_size = self._own(wire.Op(step.op)), {}, 0
-        else:
-            if step.op not in self._routines:
-                self._routines[step.op] = self._bind(step.op)
-            act, call, readers, result_size = self._routines[step.op]
-            if not call.routine.ctx:
-                arguments.append(call)
-        load = self._steer_by if step.op in (wire.Op.BRANCH, wire.Op.REQUIRE) else self.fabric.load
+        load = self._steer_by if step.op in _CONDITIONS else self.fabric.load
         for place, operand in enumerate(self._operands(step), len(arguments)):
-            arguments.append(
-                operand.value + (self._bases[operand.space] if operand.space >= 0 else 0)
-            )
-            if operand.load or operand.pointer >= 0 or operand.indexer >= 0:
+            space, value, pointer, indexer, _, width = operand
+            arguments.append(value + self._bases[space] if space >= 0 else value)
+            if width or pointer >= 0 or indexer >= 0:
                 evaluate = partial(self._evaluate, operand, arguments[-1], load, readers.get(place))
                 varying.append((place, evaluate))
             elif place in readers:
@@ -271,6 +266,8 @@ class Interpreter:
         return value
 
     def _bind(self, op: int) -> tuple[Any, ...]:
+        if op < wire.FIRST_ROUTINE:
+            return self._own(wire.Op(op)), None, {}, 0
         routine, library = wire.routine_with_number(op), self.library
         family = routine.traits
         act, call = library.bind(routine)
