@@ -21,7 +21,7 @@ from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
 
 T = TypeVar("T")
-_KEPT_PLANS, _KEPT_PARTS = 2000, 500  # more steps and buffers take too much memory to keep
+KEPT_PLANS, _KEPT_PARTS = 2000, 500  # more steps and buffers take too much memory to keep
 
 
 @dataclass(slots=True)
@@ -91,7 +91,7 @@ def prepare(
         if not subjects:
             why = f"the library has no {min(supplied).family}; the backend's own is not tested"
             return blank_result(case, backend, "unsupported", why)
-    if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < _KEPT_PLANS:
+    if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < KEPT_PLANS:
         keep_plan(request, plan)
     return Prepared(
         case,

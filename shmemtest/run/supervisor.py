@@ -23,6 +23,7 @@ from shmemtest.run.driver import Driver, Outcome, footprint_for
 from shmemtest.run.forgotten import blame_tester, doubt
 from shmemtest.run.launch import Launch, Starts
 from shmemtest.run.options import Observer, RunOptions
+from shmemtest.run.outlines import shared_out
 from shmemtest.run.prepare import Prepared, prepare
 from shmemtest.run.processes import spans_hosts
 from shmemtest.run.results import ResultMaker
@@ -173,18 +174,23 @@ class Supervisor:
         forget_plans()
         launcher = (self._backend.settings.launcher or "").split()
         elsewhere = bool(launcher and self._options.listen) or spans_hosts(launcher)
-        items: list[Prepared] = []
-        for number, case in enumerate(cases):
-            self._observer.progress("planning", number, len(cases))
-            if items and (survey := survey_of(case)) and survey == survey_of(items[-1].case):
-                items.append(replace(items[-1], case=case))  # each pair has the same outline
-                continue
+
+        def here(case: Case) -> Prepared | Result:
             pes_here = 1 if elsewhere else case.pes
-            item = prepare(case, self._backend.name, self._library, self._options, pes_here)
-            if isinstance(item, Prepared):
-                items.append(item)
-            else:
-                self._keep(item, self._options)
+            return prepare(case, self._backend.name, self._library, self._options, pes_here)
+
+        # A user's tester may define a rule as it builds, which only this process can keep.
+        ours = [case for case in cases if case.tester.built_in and not survey_of(case)]
+        items: list[Prepared] = []
+        with shared_out(here, ours) as outline:
+            for number, case in enumerate(cases):
+                self._observer.progress("planning", number, len(cases))
+                if items and (survey := survey_of(case)) and survey == survey_of(items[-1].case):
+                    items.append(replace(items[-1], case=case))  # each pair has the same outline
+                elif isinstance(item := outline(case), Prepared):
+                    items.append(item)
+                else:
+                    self._keep(item, self._options)
         return items
 
     def _compiled(self, items: list[Prepared]) -> list[Prepared]:
