@@ -83,6 +83,8 @@ class Contract:
     @cached_property
     def own_names(self) -> Mapping[Routine, str]:
         """`names`, less what the backend supplies."""
+        if not self.supplied:
+            return self.names
         return {key: name for key, name in self.names.items() if key.family not in self.supplied}
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any, assert_never
 
 from shmemtest.backends import wire
 from shmemtest.backends.embedded.fabric import Ready
-from shmemtest.backends.embedded.library import Reference, contract, routine_name
+from shmemtest.backends.embedded.library import WAVE_SIZE, Reference, routine_name
 from shmemtest.backends.embedded.memory import Region
 from shmemtest.backends.embedded.waiting import COMPARISONS
 from shmemtest.backends.embedded.waves import Wave, Workgroup
@@ -113,7 +113,7 @@ class Interpreter:
             return {
                 group + wave.number * MAX_GROUPS: self._free_lane(group, lane, prepared, wave)
                 for group, lane in busy.items()
-                for wave in Workgroup(self.fabric, phase.threads, contract().wave_size).waves
+                for wave in Workgroup(self.fabric, phase.threads, WAVE_SIZE).waves
             }
         yields = self._always_yield or len(busy) > 1
         return {group: self._lane(group, lane, prepared, yields) for group, lane in busy.items()}

@@ -19,6 +19,7 @@ from shmemtest.plan.routines import FAMILIES, LEVELS, Routine, every_routine, st
 
 VERSION = "1.6"
 NAME = "shmemtest reference library"
+WAVE_SIZE = 64
 _SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "_thread", "wave": "_wave", "wg": "_wg"}
 
 
@@ -44,6 +45,7 @@ def contract(max_steps: int = 0) -> Contract:
         threads=True,
         max_teams=MAX_TEAMS,
         max_contexts=MAX_CONTEXTS,
+        wave_size=WAVE_SIZE,
         max_steps=max_steps,
         syncs_on_entry=tuple(FAMILIES),
         syncs_on_exit=tuple(FAMILIES),
