@@ -183,6 +183,10 @@ class OneSided:
             found = callers.test(word, "ne", 0) if polls else callers.g(word, peer)
         self.plan.expect(found, on=pe, equals=0, rule="WAIT-1" if polls else "RMA-4")
 
+    def allocate(self, op: Operation) -> None:
+        for place in op.places:
+            self.storage[place.variable]  # its first use allocates it
+
     def heap(self, op: Operation) -> None:
         assert op.dest
         self.storage.release(op, op.dest.variable, op.call)

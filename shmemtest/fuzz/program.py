@@ -7,8 +7,11 @@ require for that, so any part of a program, on any number of PEs, is a legal pro
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-PLAINER = ("static", "ctx", "offset", "handover")
+FEATURES = ("static", "ctx", "offset", "handover", "poll")
 """What can be taken out of every operation at once."""
+OF_BLOCKS = ("use", "check")
+"""What can be taken from blocks that must stay, as in a fault of the heap."""
+PLAINER = FEATURES + OF_BLOCKS
 
 
 class Variable(NamedTuple):
@@ -99,11 +102,25 @@ def reduced(op: Operation, most: int, rounds: int, plain: Collection[str]) -> Op
             variable = variable._replace(offset=0)
         return Place(variable, min(given.start, most))
 
-    return op._replace(
+    op = op._replace(
+        call="set_lock" if "poll" in plain and op.kind in ("lock", "critical") else op.call,
         dest=place(op.dest),
         source=place(op.source),
         elements=min(op.elements, most),
         rounds=min(op.rounds, rounds),
         ctx=0 if "ctx" in plain else op.ctx,
         handover=Handover(fence=op.handover.fence) if "handover" in plain else op.handover,
+    )
+    return _allocation(op) if "use" in plain else op
+
+
+def _allocation(op: Operation) -> Operation:
+    """In place of a call on blocks, only those blocks, in the order in which it allocates them."""
+    if op.kind not in ("move", "atomic", "collective"):
+        return op
+    places = (op.source, op.dest) if op.kind == "move" else (op.dest, op.source)
+    places = {"p": (None, op.dest), "g": (op.source, None)}.get(op.call, places)  # with a value
+    blocks = [place for place in places if place and place.variable.space == "block"]
+    return (
+        op._replace(kind="allocate", call="", dest=blocks[0], source=blocks[-1]) if blocks else op
     )

@@ -33,8 +33,11 @@ class Memory:
 
 
 class Storage:
-    def __init__(self, writer: Writer, ops: Iterable[Operation], key: int) -> None:
+    def __init__(
+        self, writer: Writer, ops: Iterable[Operation], key: int, *, checks_blocks: bool
+    ) -> None:
         self._writer, self._plan, self._key = writer, writer.plan, key
+        self._checks_blocks = checks_blocks
         self._lengths: dict[Variable, int] = {}
         self._fills: dict[Variable, Any] = {}
         self._names: dict[Variable, str] = {}
@@ -127,7 +130,11 @@ class Storage:
             writer.ledger.order(op, pe, accesses, "barrier")
         if call == "free":
             for pe in self._plan.world:
-                self.look(op, pe, Place(variable), whole)
+                if self._checks_blocks:
+                    self.look(op, pe, Place(variable), whole)
+                else:  # a plan must expect something, and this takes no step
+                    first = memory.contents.view
+                    self._plan.expect(first, on=pe, equals=first.of(pe), rule="API-2")
             writer.everyone.free(memory.block)
             del self._live[variable]
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
 from shmemtest.errors import BadInput, Unsupported, unknown
-from shmemtest.fuzz.program import GROUP_NUMBERS, PLAINER, Operation, reduced
+from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, Operation, reduced
 from shmemtest.plan.patterns import derive
 
 MAX_GROUPS, _UNLIMITED = 8, 1 << 30
@@ -29,6 +29,10 @@ def _numbers(text: str) -> set[int]:
     return numbers
 
 
+def _named(words: set[str]) -> str:
+    return "+".join(word for word in PLAINER if word in words)
+
+
 class _Numbers(Axis):
     def parse(self, name: str, text: str) -> Any:
         text = text.strip().lower()
@@ -40,7 +44,7 @@ class _Names(Axis):
         words = set(text.strip().lower().split("+")) - {self.default}
         for word in words.difference(PLAINER):
             raise unknown(name, word, PLAINER)
-        return "+".join(word for word in PLAINER if word in words) or self.default
+        return _named(words) or self.default
 
 
 class Fuzz(Tester):
@@ -95,7 +99,8 @@ class Fuzz(Tester):
                 gets = 1000 if plan.contract.max_steps or case.level == "stream" else 20_000
                 own.insert(0, Operation(0, "late", "poll", case.late, case.late + 1, rounds=gets))
             writer = Writer(group, alone=len(groups) == 1)
-            Lowering(writer, Storage(writer, own, key)).write(own)
+            storage = Storage(writer, own, key, checks_blocks="check" not in case.plain.split("+"))
+            Lowering(writer, storage).write(own)
         if not plan._data.checked_rules() - {"API-1"}:
             raise Unsupported("the library has none of this program's calls")
 
@@ -128,18 +133,26 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
         [{"most": n} for n in _below(max((op.elements for op in ops), default=0))],
         [{"most_rounds": n} for n in _below(max((op.rounds for op in ops), default=0))],
     ]
-    matters = [
-        w for w in PLAINER if [reduced(op, _UNLIMITED, _UNLIMITED, [w]) for op in ops] != ops
-    ]
-    words = [matters] * bool(matters[1:]) + [[word] for word in matters]
-    options.append(
-        [{"plain": "+".join(w for w in PLAINER if w in plain or w in new)} for new in words]
-    )
+    options.append([{"plain": _named(plain | new)} for new in _spare(case, ops, plain)])
     plainest = {name: value for each in options if each for name, value in each[0].items()}
     for pes in dict.fromkeys((1, 2, 3, case.pes)):
         if pes <= case.pes and (leap := changed(case, **plainest | {"pes": pes})).id != case.id:
             yield leap
     yield from (changed(case, **change) for each in reversed(options) for change in each)
+
+
+def _spare(case: Case, ops: list[Operation], plain: set[str]) -> list[set[str]]:
+    """What else `plain` could take out: much at once, and then each word."""
+
+    def matters(word: str) -> bool:
+        return [reduced(op, _UNLIMITED, _UNLIMITED, [word]) for op in ops] != ops
+
+    spaces = {place.variable.space for op in ops for place in op.places}
+    allocates = "block" in spaces and case.level == "host" and case.programs == 1
+    features = list(filter(matters, FEATURES))
+    of_blocks = [word for word in OF_BLOCKS if allocates and word not in plain]
+    groups = [each for each in (features, of_blocks) if each[1:]]
+    return [*map(set, groups), *({word} for word in features + of_blocks)]
 
 
 def _below(number: int) -> list[int]:

@@ -84,6 +84,40 @@ def test_an_id_keeps_some_operations():
     assert operations(case) == whole[1:5]
 
 
+def calls(text):
+    plan = parse_case(text).plan(Sim(Settings({})).probe().contract, 1)
+    return plan.length(), {call.routine.family for call in plan.calls()}
+
+
+@pytest.mark.parametrize(
+    ("program", "words", "lengths", "gone"),
+    [
+        ("pes=2,program=478247997,only=28-29+35", ["poll"], [13, 8], {"test_lock"}),
+        (
+            "pes=1,program=478248147,only=2+7-8",
+            ["use", "check", "use+check"],
+            [18, 15, 15, 12],
+            {"get", "sum_reduce", "quiet"},
+        ),
+    ],
+)
+def test_locks_and_blocks_can_be_made_plainer(program, words, lengths, gone):
+    whole = f"fuzz/host/{program}"
+    assert set(words) <= {case.plain for case in smaller(parse_case(whole))}
+    found = [calls(f"{whole},plain={word}") for word in ("none", *words)]
+    assert [length for length, _ in found] == lengths
+    assert found[0][1] - found[-1][1] == gone
+
+
+@pytest.mark.parametrize("plain", ["poll+use", "check", "use+check"])
+def test_plainer_locks_and_blocks_are_legal(plain, command, results):
+    kinds = {n: {op.kind for op in generate(n, 1)} for n in range(80)}
+    chosen = [n for n in kinds if kinds[n] & {"heap", "lock"}]
+    cases = [f"fuzz/host/pes={1 + n % 3},program={n},plain={plain},{SMALL}" for n in chosen]
+    statuses = [each["status"] for each in on_sim(command, results, cases)]
+    assert set(statuses) == {"pass"} and len(statuses) > 10
+
+
 @pytest.mark.parametrize(
     ("words", "named"),
     [
