@@ -219,11 +219,12 @@ def _alone(shrinker: Shrinker, first: Result) -> Finding:
     """Often all that the cases before it did was to make a PE late, which a program can do too."""
     case = parse_case(first.id)
     found = shrinker.examine(Finding(case), None)
-    if found.failures or not case.tester.generated:
+    if 2 * found.failures >= len(found.results) or not case.tester.generated:
         return found
     for pe in range(case.pes):
         late = shrinker.examine(Finding(changed(case, late=pe)), 2)
-        if late.failures and late.result.cause == first.cause:
+        steadier = late.failures * len(found.results) > found.failures * len(late.results)
+        if steadier and late.result.cause == first.cause:
             return shrinker.examine(late, None)
     return found
 

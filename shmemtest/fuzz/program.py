@@ -4,12 +4,12 @@ It means what it would do if one operation ran after the other. The ledger adds 
 require for that, so any part of a program, on any number of PEs, is a legal program too.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 FEATURES = ("static", "ctx", "offset", "handover", "poll")
 """What can be taken out of every operation at once."""
-OF_BLOCKS = ("use", "check")
+OF_BLOCKS = ("use", "check", "source", "dest")
 """What can be taken from blocks that must stay, as in a fault of the heap."""
 PLAINER = FEATURES + OF_BLOCKS
 
@@ -89,29 +89,42 @@ GROUP_NUMBERS = 100
 """Each thread or workgroup has a program of its own, numbered from the next multiple of this."""
 
 
-def reduced(op: Operation, most: int, rounds: int, plain: Collection[str]) -> Operation:
+def reduced(
+    ops: Sequence[Operation], most: int, rounds: int, plain: Collection[str]
+) -> list[Operation]:
     """With at most so many elements and rounds, and without what `plain` names."""
+    # A call between two blocks brings both, where a failure may need one.
+    pairs = [op for op in ops if len({place.variable for place in _in_blocks(op.places)}) == 2]
+    spare = {op.source.variable for op in pairs if op.source and "source" in plain}
+    spare |= {op.dest.variable for op in pairs if op.dest and "dest" in plain}
 
     def place(given: Place | None) -> Place | None:
         if given is None:
             return None
         variable = given.variable
-        if "static" in plain and variable.space != "private":
+        if variable in spare or ("static" in plain and variable.space != "private"):
             variable = variable._replace(space="heap")
         if "offset" in plain:
             variable = variable._replace(offset=0)
         return Place(variable, min(given.start, most))
 
-    op = op._replace(
-        call="set_lock" if "poll" in plain and op.kind in ("lock", "critical") else op.call,
-        dest=place(op.dest),
-        source=place(op.source),
-        elements=min(op.elements, most),
-        rounds=min(op.rounds, rounds),
-        ctx=0 if "ctx" in plain else op.ctx,
-        handover=Handover(fence=op.handover.fence) if "handover" in plain else op.handover,
-    )
-    return _allocation(op) if "use" in plain else op
+    ops = [
+        op._replace(
+            call="set_lock" if "poll" in plain and op.kind in ("lock", "critical") else op.call,
+            dest=place(op.dest),
+            source=place(op.source),
+            elements=min(op.elements, most),
+            rounds=min(op.rounds, rounds),
+            ctx=0 if "ctx" in plain else op.ctx,
+            handover=Handover(fence=op.handover.fence) if "handover" in plain else op.handover,
+        )
+        for op in ops
+    ]
+    return list(map(_allocation, ops)) if "use" in plain else ops
+
+
+def _in_blocks(places: Iterable[Place | None]) -> list[Place]:
+    return [place for place in places if place and place.variable.space == "block"]
 
 
 def _allocation(op: Operation) -> Operation:
@@ -120,7 +133,7 @@ def _allocation(op: Operation) -> Operation:
         return op
     places = (op.source, op.dest) if op.kind == "move" else (op.dest, op.source)
     places = {"p": (None, op.dest), "g": (op.source, None)}.get(op.call, places)  # with a value
-    blocks = [place for place in places if place and place.variable.space == "block"]
+    blocks = _in_blocks(places)
     return (
         op._replace(kind="allocate", call="", dest=blocks[0], source=blocks[-1]) if blocks else op
     )

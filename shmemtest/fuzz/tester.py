@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import combinations_with_replacement, groupby
 from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
 from shmemtest.errors import BadInput, Unsupported, unknown
+from shmemtest.fuzz.dice import Dice
 from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, Operation, reduced
 from shmemtest.plan.patterns import derive
 
 MAX_GROUPS, _UNLIMITED = 8, 1 << 30
+_SHARES, _SCATTERED = (0.35, 0.5, 0.65), 24  # of a program, and the random parts with each
 _RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
 
 
@@ -114,7 +116,7 @@ def operations(case: Case) -> list[Operation]:
         ops = [op for op in ops if op.number in kept]
     if (case.most, case.most_rounds, case.plain) == (_UNLIMITED, _UNLIMITED, "none"):
         return list(ops)
-    return [reduced(op, case.most, case.most_rounds, case.plain.split("+")) for op in ops]
+    return reduced(ops, case.most, case.most_rounds, case.plain.split("+"))
 
 
 def changed(case: Case, **values: Any) -> Case:
@@ -145,14 +147,14 @@ def _spare(case: Case, ops: list[Operation], plain: set[str]) -> list[set[str]]:
     """What else `plain` could take out: much at once, and then each word."""
 
     def matters(word: str) -> bool:
-        return [reduced(op, _UNLIMITED, _UNLIMITED, [word]) for op in ops] != ops
+        return operations(changed(case, plain=_named(plain | {word}))) != ops
 
+    features, of_blocks = list(filter(matters, FEATURES)), []
     spaces = {place.variable.space for op in ops for place in op.places}
-    allocates = "block" in spaces and case.level == "host" and case.programs == 1
-    features = list(filter(matters, FEATURES))
-    of_blocks = [word for word in OF_BLOCKS if allocates and word not in plain]
-    groups = [each for each in (features, of_blocks) if each[1:]]
-    return [*map(set, groups), *({word} for word in features + of_blocks)]
+    if "block" in spaces and case.level == "host" and case.programs == 1:  # else, no malloc
+        of_blocks = [w for w in OF_BLOCKS if matters(w) or (w == "check" and w not in plain)]
+    at_once = [set(features), set(of_blocks) - {"dest"}, set(of_blocks) - {"source", "dest"}]
+    return [each for each in at_once if len(each) > 1] + [{w} for w in features + of_blocks]
 
 
 def _below(number: int) -> list[int]:
@@ -168,6 +170,15 @@ def _parts(ops: Sequence[Operation]) -> list[list[int]]:
         for variable in {place.variable.number for place in op.places}:
             by_variable.setdefault(variable, []).append(op.number)
     parts += by_variable.values()
+    # What a failure needs may lie far apart. Runs of neighbours then go a few at a time, and each
+    # success costs launches, while a part that passes costs next to nothing.
+    kinds = dict.fromkeys(op.kind for op in ops)
+    for pair in combinations_with_replacement(kinds, 2):
+        parts.append([op.number for op in ops if op.kind in pair])
+        parts.append([op.number for op in ops if op.kind not in pair])
+    dice = Dice(spelt(numbers))
+    for share in _SHARES * _SCATTERED:
+        parts.append([number for number in numbers if dice.chance(share)])
     for length in sorted({2, 4, 8, 16, 32, 64, 128, max(2, (count + 1) // 2)}):
         for start in range(0, count, length // 2):
             parts.append(numbers[start : start + length])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import ceil, log2
@@ -20,8 +21,10 @@ _STEADY = 3  # launches that must all fail before a failure is taken to be stead
 _TRIES, _TRYING_SECONDS = 5, 15
 _FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
 _MOST_COPIES = 256
+_NEAREST = 12  # of the shorter programs: those that get a launch of their own
 _QUICK_SECONDS = 10
 _PE_WEIGHT = 4  # a PE less is worth more than a halved count
+_Change = frozenset[tuple[str, Any]]  # the axes in which a candidate differs, with their values
 
 
 def _numbers_below(axis: Axis, number: int, default: int) -> set[int]:
@@ -233,26 +236,45 @@ class Shrinker:
                 self.out_of_time = True
             return attempt
 
+        def change(other: Case) -> _Change:
+            return frozenset(other.values.items() - case.values.items())
+
         settled: set[str] = set()
+        misleading: set[_Change] = set()  # with these, a case failed only after others
         portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
-        halving = False
+        nearest = filter(admits, self._nearest(case))
         while not self.out_of_time:
-            untried = (each for each in candidates(case, halving=halving) if each.id not in settled)
+            every = candidates(case, halving=bool(misleading))
+            untried = (c for c in every if c.id not in settled and change(c) not in misleading)
             waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
             attempt = tried(waiting.values())
             if not attempt.settled:
-                return
-            self.tried += len(attempt.settled)
+                # Others can also hide a failure: they move blocks, and bring the PEs into step.
+                waiting = {each.id: each for each in islice(nearest, 1)}
+                if not waiting:
+                    return
+                attempt = tried(waiting.values())
+            self.tried += len(attempt.settled.keys() - settled)
             settled.update(attempt.settled)
             portion = first if attempt.found else 4 * portion
             if not attempt.found:
                 continue
             found = waiting[attempt.found]
             if len(waiting) > 1 and not tried([found]).found:
-                halving = True  # it fed on what others left, as most small candidates would
+                # It fed on what others left, as most small candidates would.
+                misleading.add(change(found))
                 continue
-            case = found
+            case, nearest = found, filter(admits, self._nearest(found))
             yield Finding(case, attempt.settled[case.id], start.seconds)
+
+    def _nearest(self, case: Case) -> Iterator[Case]:
+        """The candidates of a program that save the fewest steps, and so most likely still fail."""
+        lengths = {}
+        for each in (case, *candidates(case)) if case.tester.generated else ():
+            with suppress(Unsupported):
+                lengths[each] = each.plan(self._library.contract, self._options.seed).length()
+        shorter = [each for each in lengths if lengths[each] < lengths[case]]
+        yield from sorted(shorter, key=lambda each: -lengths[each])[:_NEAREST]
 
     def confirm(self, start: Finding, trail: Sequence[Finding], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""

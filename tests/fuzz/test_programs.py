@@ -95,8 +95,8 @@ def calls(text):
         ("pes=2,program=478247997,only=28-29+35", ["poll"], [13, 8], {"test_lock"}),
         (
             "pes=1,program=478248147,only=2+7-8",
-            ["use", "check", "use+check"],
-            [18, 15, 15, 12],
+            ["use", "check", "source", "dest", "use+check"],
+            [18, 15, 15, 13, 13, 12],
             {"get", "sum_reduce", "quiet"},
         ),
     ],
@@ -109,7 +109,7 @@ def test_locks_and_blocks_can_be_made_plainer(program, words, lengths, gone):
     assert found[0][1] - found[-1][1] == gone
 
 
-@pytest.mark.parametrize("plain", ["poll+use", "check", "use+check"])
+@pytest.mark.parametrize("plain", ["poll+use", "check+source", "dest", "use+check+source+dest"])
 def test_plainer_locks_and_blocks_are_legal(plain, command, results):
     kinds = {n: {op.kind for op in generate(n, 1)} for n in range(80)}
     chosen = [n for n in kinds if kinds[n] & {"heap", "lock"}]

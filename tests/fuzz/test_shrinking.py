@@ -1,0 +1,110 @@
+"""The search for a shorter program, against made-up defects that need no library."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.sim import Sim
+from shmemtest.fuzz.campaign import _alone
+from shmemtest.fuzz.tester import operations, smaller
+from shmemtest.repro import shrink
+from shmemtest.repro.shrink import Finding, Shrinker
+from shmemtest.run.options import AFTER_HANG, Observer, RunOptions
+from shmemtest.suite.registry import parse_case
+from shmemtest.suite.result import FAILURES, Result
+
+CASE = parse_case("fuzz/host/pes=3,program=478247997,most=2,most_rounds=2")  # locks and transfers
+
+
+def result(case, status):
+    made = Result(case.id, "fuzz", "sim", "host", case.pes, status)
+    made.cause = status
+    return made
+
+
+def kept(case):
+    return {op.number for op in operations(case)}
+
+
+class Defect:
+    """`shows` is given a case, and those before it in its launch."""
+
+    def __init__(self, monkeypatch, shows, status="fail"):
+        self.launches = []
+
+        def supervisor(backend, library, options, observer):
+            def run(cases):
+                ran = []
+                for case in cases:
+                    observer.result(last := result(case, status if shows(case, ran) else "pass"))
+                    ran.append(case)
+                    if options.fail_fast and last.status in FAILURES:
+                        break
+                self.launches += [SimpleNamespace(cases=ran, timeout=options.timeout)] * bool(ran)
+                return SimpleNamespace(seconds={"total": 0, "build": 0, "hangs": 0})
+
+            return SimpleNamespace(run=run)
+
+        monkeypatch.setattr(shrink, "Supervisor", supervisor)
+        backend = Sim(Settings({}))
+        self.shrinker = Shrinker(backend, backend.probe(), RunOptions(timeout=10), Observer())
+
+    def trail(self, case=CASE):
+        self.start = self.shrinker.examine(Finding(case), None)
+        self.launches.clear()
+        return list(self.shrinker.steps(self.start, 60))
+
+
+def test_operations_that_lie_far_apart_are_found_in_few_steps(monkeypatch):
+    needed = {1, 17, 28, 41}
+    trail = Defect(monkeypatch, lambda case, _: needed <= kept(case)).trail()
+    assert kept(trail[-1].case) == needed
+    assert sum(kept(step.case) != needed for step in trail) <= 4  # runs of neighbours take 8
+
+
+def test_a_part_may_be_the_operations_of_two_kinds():
+    wanted = {op.number for op in operations(CASE) if op.kind in ("lock", "late")}
+    assert wanted in map(kept, smaller(CASE))
+
+
+def test_a_failure_that_other_cases_hide_is_shrunk_alone(monkeypatch):
+    defect = Defect(monkeypatch, lambda case, before: {4, 7} <= kept(case) and not before)
+    assert kept(defect.trail(parse_case(f"{CASE.id},only=4-7"))[-1].case) == {4, 7}
+
+
+def test_a_part_that_failed_only_after_others_is_not_tried_with_them_again(monkeypatch):
+    def shows(case, before):
+        return {4, 7} <= kept(case) or (kept(case) == {7} and before)
+
+    defect = Defect(monkeypatch, shows)
+    trail = defect.trail(parse_case(f"{CASE.id},only=4-7"))
+    assert kept(trail[-1].case) == {4, 7} and len(trail) > 1
+    assert sum(kept(case) == {7} for each in defect.launches for case in each.cases[1:]) == 1
+
+
+@pytest.mark.parametrize(("status", "wait"), [("timeout", 10 * AFTER_HANG), ("crash", 10)])
+def test_a_hang_is_shrunk_with_a_shorter_wait_and_confirmed_in_full(monkeypatch, status, wait):
+    defect = Defect(monkeypatch, lambda case, _: 7 in kept(case), status)
+    trail = defect.trail()
+    assert {each.timeout for each in defect.launches} == {wait}
+    defect.launches.clear()
+    assert defect.shrinker.confirm(defect.start, trail, None).case is trail[-1].case
+    assert {each.timeout for each in defect.launches} == {10}
+
+
+@pytest.mark.parametrize(
+    ("shows", "status", "late"),
+    [
+        (lambda case, _: case.late == 1, "fail", 1),
+        (lambda case, before: case.late == 2 or len(before) == 9, "fail", 2),
+        (lambda case, _: case.late == 1, "crash", -1),
+        (lambda case, _: True, "fail", -1),
+        (lambda case, _: False, "fail", -1),
+    ],
+    ids=["never alone", "rarely alone", "another cause", "always alone", "no PE helps"],
+)
+def test_a_finding_that_seldom_recurs_is_tried_with_a_late_pe(monkeypatch, shows, status, late):
+    found = _alone(Defect(monkeypatch, shows, status).shrinker, result(CASE, "fail"))
+    assert found.case.late == late
+    assert late < 0 or found.rate == "3 of 3 runs"
