@@ -4,6 +4,7 @@ import re
 import subprocess
 from fnmatch import fnmatchcase
 
+import pytest
 from support import REPOSITORY
 
 from shmemtest.backends.base import Settings
@@ -53,6 +54,7 @@ def called_by(cases, contract):
     return called
 
 
+@pytest.mark.slow
 def test_the_standard_suite_calls_99_percent_of_open_mpis_headers(ompi4):
     contract = open_backend("openshmem", Settings()).probe().contract
     cases = select(Selection(levels=["host"]), contract=contract)

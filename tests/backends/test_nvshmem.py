@@ -34,6 +34,7 @@ def contract_of(backend, **options):
     return backend(Settings({"arch": arch, **options})).probe(to_run=False).contract
 
 
+@pytest.mark.slow
 def test_nvshmem_builds_without_a_device_and_the_cache_serves_another_path(
     cli, nvshmem_root, tmp_path
 ):

@@ -48,6 +48,7 @@ def test_collectives_use_active_sets_and_tiles_are_composed(cli, ompi4):
     assert (composed["status"], composed["labels"]) == ("pass", ["composed"])
 
 
+@pytest.mark.slow
 def test_sixteen_pes(cli, ompi4):
     run = cli("run", "broadcast/host/pes=16,count=65,dtype=int,root=15", *ompi4, report=True)
     assert run.results[0]["status"] == "pass"
@@ -75,6 +76,7 @@ def test_a_launcher_that_starts_nothing_is_not_the_librarys_failure(cli, ompi4, 
     assert "\x1b" not in run.out
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cold_cache(ompi4, tmp_path, monkeypatch):
     monkeypatch.setenv("SHMEMTEST_CACHE", str(tmp_path))
     command = [*SHMEMTEST, "run", "get", "--suite", "quick", "--pes", "2", *ompi4]

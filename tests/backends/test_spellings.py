@@ -23,6 +23,7 @@ def faulty(ompi4):
     return lambda *flags: [*ompi4, "--option", " ".join((compiler, *flags))]
 
 
+@pytest.mark.slow
 def test_an_old_name_that_returns_32_bits(cli, ompi4, tmp_path):
     library = [*ompi4, *preload(tmp_path, NARROW_FADD)]
     of_standard_suite = ["atomic/host/op=fetch_add,dtype=long", "--set", "timing=off"]
@@ -35,6 +36,7 @@ def test_an_old_name_that_returns_32_bits(cli, ompi4, tmp_path):
     assert subprocess.run(["sh", "repro/run.sh"], cwd=tmp_path).returncode == 1
 
 
+@pytest.mark.slow
 def test_a_wrong_macro_or_overload_fails_that_spelling_alone(cli, faulty):
     wanted = {
         "atomic/host/pes=2,op=inc,spelling=generic": "wrong",

@@ -110,6 +110,7 @@ def test_a_wrong_entry_is_named(command, write, entry, message):
     assert code == 2 and "e.yaml:2: " in text and message in text
 
 
+@pytest.mark.slow
 def test_a_written_file_holds_in_every_shard_and_repeat_until_the_fix(cli, tmp_path):
     first = cli("run", *SOME, *BROKEN, "--write-expect", "e.yaml", report=True)
     assert first.code == 1 and first.having("crash") and first.having("not_run")

@@ -26,6 +26,7 @@ SUM(int, int) SUM(long, long) SUM(double, double)
 TREE = ["--env", "SHMEM_REDUCE_ALGORITHM=tree"]
 
 
+@pytest.mark.slow
 def test_a_sum_that_is_wrong_under_one_setting(cli, ompi4, tmp_path):
     library = [*ompi4, *preload(tmp_path, LONE_SUM)]
     in_standard_suite = ["reduce/host/*pes=1*", "--dtype", "int,long,double", "--set", "op=sum"]
@@ -50,6 +51,7 @@ def test_variables_reach_pes_whose_launcher_passes_none_on(cli, ompi4, tmp_path)
 
 
 @pytest.mark.parametrize("how", ["--env=LD_PRELOAD={}", "--wrap=env LD_PRELOAD={}"])
+@pytest.mark.slow
 def test_a_preload_that_does_not_load_passes_nothing(cli, ompi4, tmp_path, how):
     run = cli("run", "put/host/pes=2", *ompi4, how.format(tmp_path / "gone.so"), report=True)
     (error,) = run.having("error")
@@ -57,6 +59,7 @@ def test_a_preload_that_does_not_load_passes_nothing(cli, ompi4, tmp_path, how):
     assert "gone.so, which cannot be loaded" in error["message"]
 
 
+@pytest.mark.slow
 def test_no_file_holds_a_secret_and_the_rerun_keeps_the_rest(cli, ompi4, tmp_path):
     code = 'void shmem_putmem(void) { if (!getenv("LICENCE_KEY") || !getenv("SMA_X")) abort(); }'
     given = [*ompi4, *preload(tmp_path, code), "--env", "LICENCE_KEY=hunter2"]

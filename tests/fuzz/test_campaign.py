@@ -42,6 +42,7 @@ def test_passes_are_counted_and_shards_merge(cli):
     assert "put with offset" in merged.report["coverage"]["pairs_reached"]
 
 
+@pytest.mark.slow
 def test_a_finding_is_shrunk_reruns_and_can_be_listed(cli):
     run = cli(*BROKEN, "--fail-fast", "--write-expect", "known.yaml", report=True)
     (found,) = run.having("fail")
@@ -122,6 +123,7 @@ def test_a_defect_that_recurs_in_another_type_is_avoided_in_all():
     assert 2 <= len(types) <= 10 and ("iput", "int") in calls_left(steering)
 
 
+@pytest.mark.slow
 def test_on_a_real_library_a_finding_becomes_a_program(cli, ompi4, tmp_path):
     faulty = [*ompi4, *preload(tmp_path, "void shmem_getmem() {}")]
     drawing = ["--pes", 2, "--seed", 1, "--set", "most=9", "--set", "most_rounds=2"]
@@ -145,6 +147,7 @@ void shmem_getmem(void *d, void *s, long n, int pe) { if (!pending) pshmem_getme
 """
 
 
+@pytest.mark.slow
 def test_shrinking_is_not_misled_by_what_other_candidates_leave(cli, ompi5, tmp_path):
     faulty = [*ompi5, *preload(tmp_path, STALE_GET), "--expect", "openmpi5", "--fail-fast"]
     one = ["fuzz", "--level", "host", "--pes", 3, "--set", "program=478248010"]

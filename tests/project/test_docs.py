@@ -62,6 +62,7 @@ def with_inputs(words, page, folder, cli):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if shown(page)], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_commands(page, cli, tmp_path, request):
     for line in shown(page):
         words = shlex.split(line, comments=True)

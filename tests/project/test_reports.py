@@ -24,7 +24,8 @@ def causes():
 
 
 def programs():
-    return [(cause, REPORTS / re.search(r"\((.*)\)", cause["Program"])[1]) for cause in causes()]
+    named = (cause for cause in causes() if cause["Program"] != "None yet")
+    return [(cause, REPORTS / re.search(r"\((.*)\)", cause["Program"])[1]) for cause in named]
 
 
 def test_each_program_belongs_to_one_cause():

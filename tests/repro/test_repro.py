@@ -40,6 +40,7 @@ def is_running(pid):
     return False
 
 
+@pytest.mark.slow
 def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, ompi4, ompi5):
     case = "atomic/host/pes=3,ctx=created,op=fetch_xor,peer=previous"
     outcome, old = cli("repro", case, *ompi4, "-o", "old"), tmp_path / "old"
@@ -86,6 +87,7 @@ def test_a_budget_of_zero_keeps_the_case(cli, tmp_path):
     assert written_case(tmp_path / "repro").id == case
 
 
+@pytest.mark.slow
 def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, ompi4):
     shim = """void shmem_finalize(void) { /* it crashes in every third launch */
         FILE *launches = fopen("launches", "a");
@@ -108,6 +110,7 @@ def test_a_try_that_could_not_test_is_no_pass(cli, tmp_path, ompi4):
     assert outcome.code == 3 and "the runner never began" in outcome.err
 
 
+@pytest.mark.slow
 def test_a_rare_failure_gets_a_program_with_enough_rounds(cli, tmp_path, ompi4):
     """The put is always dropped in the suite's runner, but only every 500th time in a program."""
     (tmp_path / "rare.c").write_text("""
@@ -128,6 +131,7 @@ def test_a_rare_failure_gets_a_program_with_enough_rounds(cli, tmp_path, ompi4):
 
 
 @pytest.mark.parametrize("stage", ["shrinking", "trying"])
+@pytest.mark.slow
 def test_an_interrupt_writes_what_is_known_and_exits_130(tmp_path, ompi4, stage):
     case = "atomic/host/pes=2,ctx=created,op=fetch_xor"
     # It stalls the program, and the launches after the case's own and one of shrinking.
@@ -242,11 +246,13 @@ def sample(real):
 
 
 @pytest.mark.parametrize("case", SLICE)
+@pytest.mark.slow
 def test_an_example_builds_without_warnings_and_passes(real, case):
     trial = try_out(example(real, parse_case(case)).program_files())
     assert trial.outcome == "pass", trial.output
 
 
+@pytest.mark.slow
 def test_every_tester_gives_a_program_that_compiles_without_warnings(real, tmp_path):
     for name, (case, *_) in sample(real).items():
         (tmp_path / f"{name}.c").write_text(example(real, case).source)
@@ -360,6 +366,7 @@ def test_run_sh_ends_a_hang(real):
 
 
 @pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+@pytest.mark.slow
 def test_a_cuda_program_compiles_without_warnings(case, tmp_path):
     backend = open_backend("nvshmem", Settings({"arch": "sm_90", "mps": "on"}))
     try:
@@ -372,6 +379,7 @@ def test_a_cuda_program_compiles_without_warnings(case, tmp_path):
 
 
 @pytest.mark.parametrize("case", ["tile_broadcast@founding/wg/pes=2", "on_stream/stream/pes=2"])
+@pytest.mark.slow
 def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
     backend = open_backend("rocshmem", Settings({"root": str(rocshmem_root), "arch": "gfx90a"}))
     bundle = example((backend, backend.probe(to_run=False)), parse_case(case))

@@ -108,6 +108,7 @@ def test_what_looks_secret():
     assert not any(looks_secret("UCX_TLS", v) for v in ("1", "rc_x,sm", "/opt/ucx-1.22/lib"))
 
 
+@pytest.mark.slow
 def test_a_failure_that_depends_on_a_variable_takes_it_along(cli, tmp_path, ompi4, monkeypatch):
     for name in os.environ.keys() - {"PATH", "HOME", "LD_LIBRARY_PATH", "SHMEMTEST_CACHE"}:
         monkeypatch.delenv(name)  # a short search

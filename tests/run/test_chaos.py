@@ -42,6 +42,7 @@ def handles_signals(pid):
 
 
 @pytest.mark.parametrize("seed", range(RUNS))
+@pytest.mark.slow
 def test_a_valid_report_and_no_trace(seed, undisturbed, tmp_path):
     chance = random.Random(seed)
     arguments, failing, seconds = undisturbed[seed % 2]

@@ -49,6 +49,7 @@ void shmem_long_put(long *dest, long *source, size_t n, int pe)
     ],
     ids=["psync", "exit", "data"],
 )
+@pytest.mark.slow
 def test_it_is_caught_and_reproduced(cli, tmp_path, ompi5, source, case, status, told):
     assert case in [each.id for each in select(Selection([case.partition("/")[0]], ["host"]))]
     options = [*ompi5, *preload(tmp_path, source), "--timeout", 2]
