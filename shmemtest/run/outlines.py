@@ -14,6 +14,7 @@ from shmemtest.suite.tester import Case
 
 Outliner = Callable[[Case], Prepared | Result]
 _MOST_SHARES = 8  # more would wait for the supervisor to read
+_PARCEL = 200  # outlines in one pickle, which both sides must hold on to
 
 
 @contextmanager
@@ -22,24 +23,27 @@ def shared_out(outline: Outliner, cases: Sequence[Case]) -> Iterator[Outliner]:
     cases = list(dict.fromkeys(cases))
     # A helper's plans are lost, so our own share must have as many as are kept.
     shares = min(len(os.sched_getaffinity(0)), len(cases) // KEPT_PLANS, _MOST_SHARES)
-    helpers: dict[Case, pickle.Unpickler] = {}
+    helpers: dict[Case, Iterator[Prepared | Result]] = {}
 
     def ahead(case: Case) -> Prepared | Result:
-        if helper := helpers.pop(case, None):
-            # A helper ends at its first error. We then meet that ourselves, or take over.
-            with suppress(EOFError, pickle.UnpicklingError):
-                item: Prepared | Result = helper.load()
-                if isinstance(item, Prepared):
-                    item.case = case
-                return item
-        return outline(case)
+        item = next(helpers.pop(case, iter(())), None) or outline(case)
+        if isinstance(item, Prepared):
+            item.case = case
+        return item
 
     with ExitStack() as stack:
         for share in (cases[first::shares] for first in range(1, shares)):
             with uninterrupted(), suppress(OSError):
                 pipe = stack.enter_context(_helper(outline, share))
-                helpers |= dict.fromkeys(share, pickle.Unpickler(pipe))
+                helpers |= dict.fromkeys(share, _received(pipe))
         yield ahead
+
+
+def _received(pipe: BinaryIO) -> Iterator[Prepared | Result]:
+    """A helper ends at its first error. Its reader then meets that too, or takes over."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield from pickle.load(pipe)
 
 
 @contextmanager
@@ -50,11 +54,11 @@ def _helper(outline: Outliner, cases: Sequence[Case]) -> Iterator[BinaryIO]:
         if not (pid := os.fork()):
             try:
                 source.close()
-                pickler = pickle.Pickler(sink)  # one for all, so that what they share stays shared
-                pickler.dispatch_table = {Case: lambda _: (str, ())}  # the reader has the case
-                for case in cases:
-                    pickler.dump(outline(case))
-                sink.flush()
+                for first in range(0, len(cases), _PARCEL):
+                    pickler = pickle.Pickler(sink)
+                    pickler.dispatch_table = {Case: lambda _: (str, ())}  # the reader has the case
+                    pickler.dump(list(map(outline, cases[first : first + _PARCEL])))
+                    sink.flush()
             finally:
                 os._exit(0)
         try:

@@ -17,6 +17,7 @@ from shmemtest.suite.selection import Selection, select
 @pytest.fixture
 def cases(monkeypatch):
     monkeypatch.setattr(outlines, "KEPT_PLANS", 2)
+    monkeypatch.setattr(outlines, "_PARCEL", 3)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3))
     before = psutil.Process().children()
     yield select(Selection(["put", "barrier_all"], suite="quick"))
