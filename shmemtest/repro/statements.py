@@ -93,10 +93,11 @@ class Statements:
                 assert_never(step)
 
     def deal(self, step: s.Deal) -> list[Node]:
-        raise Unprintable("only a kernel deals rounds out")
+        """One thread stands for the whole group here."""
+        return self._repeat(step.counter, step.times, step.body)
 
     def sync_group(self) -> list[Node]:
-        raise Unprintable("only a kernel has groups of threads")
+        return []
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         return [Node(head, body)]

@@ -191,6 +191,7 @@ def test_the_broadcast_program_fails_until_the_header_is_mended(cli, pto, tmp_pa
         "tile_put_add/wg/pes=2,dest_layout=strided,dtype=half,tile=2x3x2x5",
         "tile_get/wg/pes=3,source_layout=column,tile=3x5,workgroups=4",
         "tile_gather/wg/pes=3,root=1,team=tail,tile=17",
+        "tile_allgather/wg/pes=2,dtype=int8,source_layout=padded,tile=3x5",  # it deals rows out
         "tile_scatter/wg/pes=2,source_layout=padded,tile=2x3x5",
         "tile_reduce@founding/wg/pes=2,ping_pong=yes,staging=24x40",
         "put/thread/pes=2,call=put_nbi,count=33",

@@ -111,6 +111,7 @@ WIRE_FUNCTION int64_t steer(const struct step *step, int64_t at, const int64_t *
     switch (step->op) {
     case OP_CALC: store_integer((void *)a[0], a[1], calculate(a[2], a[3], a[4])); return at + 1;
     case OP_REQUIRE: return holds(a[0], a[1], a[2]) ? at + 1 : REFUSED;
+    case OP_DEAL: /* where one thread stands for its whole group, it takes every round */
     case OP_REPEAT: *(int64_t *)a[0] = 0; return a[1] <= 0 ? step->jump : at + 1;
     case OP_NEXT: return ++*(int64_t *)a[0] < a[1] ? step->jump : at + 1;
     case OP_BRANCH: return holds(a[0], a[1], a[2]) ? step->jump : at + 1;
