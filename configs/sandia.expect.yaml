@@ -43,6 +43,7 @@ expect:
     race: true
   - {<<: *psync, tester: split_then_gather, pes: ">=3"}
   - {<<: *psync, tester: threaded_collectives, status: [fail, timeout]}
+  - {<<: *psync, tester: back_to_back, teams: overlapping, status: [fail, timeout]}
 
   - reason: >-
       libfabric counts an injected put as complete before it arrives, so quiet, ctx_destroy and
@@ -59,21 +60,22 @@ expect:
     count: ">=1M"
     status: fail
     race: true
-  - {<<: *endpoint, tester: [alltoall, reduce], count: ">=64K"}
+  - {<<: *endpoint, tester: [allgather, alltoall, collect, reduce], count: ">=64K"}
   - reason: *late
     stack: {provider: "tcp*"}
-    tester: [barrier_all, team_barrier, team_sync]
+    tester: [barrier_all, sync_all, team_barrier, team_sync]
     payload: ">=1M"
     status: fail
     race: true
 
-  - reason: With manual progress, a call on a created context never returns once its queue is full.
+  - reason: &full With manual progress, a call on a created context never returns once its queue is full.
     tester: flood
     ctx: created
     call: [p, put, put_nbi, get_nbi]
     rounds: ">=100"
     status: timeout
     witness: flood/host/pes=3,call=get_nbi,ctx=created,rounds=1000
+  - {reason: *full, tester: put_sweep, ctx: created, call: iput, status: timeout}
 
   - reason: With separate endpoints and manual progress, quiet never ends after a short put.
     env: {SHMEM_OFI_DISABLE_SINGLE_EP: "1"}
