@@ -4,10 +4,12 @@ import pytest
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.embedded.sim import Sim
+from shmemtest.plan.steps import Copy
 from shmemtest.repro.cutting import cut
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.plain_data import Pattern, simplify
 from shmemtest.repro.pruning import pruned
+from shmemtest.repro.usage import Usage
 from shmemtest.run.batch import Request
 from shmemtest.run.options import RunOptions
 from shmemtest.run.supervisor import Supervisor
@@ -38,3 +40,13 @@ def test_a_shortened_plan_is_legal_and_gives_the_same_values(monkeypatch, which)
     monkeypatch.setattr(Request, "plan", lambda request, _: plans[request.id])
     report = Supervisor(backend, library, RunOptions()).run(list(map(parse_case, plans)))
     assert not [(r.id, r.message) for r in report.results if r.status != "pass"]
+
+
+def test_a_free_running_kernel_keeps_the_read_that_fills_its_cache():
+    plan = parse_case("reread/thread/pes=2").plan(Sim(Settings({})).probe().contract, 1)
+    after_the_wait = plan.expectations[1]
+    focus = Focus([after_the_wait], [], [], [])
+    short = pruned(plan, focus, Failure("wrong"))
+    usage = Usage(short, focus.buffers)
+    reads = [step for step in short.steps() if isinstance(step, Copy) and usage.matters(step)]
+    assert [step.source.buffer.name for step in reads] == ["dest", "dest"]
