@@ -201,7 +201,7 @@ def _give_head_start(
     rows = source.size // threads
     if rows and threads > width:
         own = View(source.buffer, source.offset, (rows, width), (threads, 1))
-        glimpse = group.plan.record(source.dtype.name, own.shape, name="glimpse")
+        glimpse = group.plan.scratch(source.dtype.name, own.shape, name="glimpse")
         with group.at("wave").deal(rows, "thread") as (thread, row):
             read(thread, glimpse[row], own[row])
 

@@ -1,8 +1,13 @@
 """Defects that libraries have had, and that generous arguments would hide, over Open MPI."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import pytest
 from support import preload
 
+from shmemtest.api import Unsupported, View
+from shmemtest.backends.embedded.library import contract
 from shmemtest.suite.selection import Selection, select
 
 PSYNC_OVERRUN = """
@@ -56,3 +61,14 @@ def test_it_is_caught_and_reproduced(cli, tmp_path, ompi5, source, case, status,
     made = cli("repro", case, *options, "--budget", 0, "--tries", 1)
     assert made.code == 1 and f"{status.upper()} {case}" in made.out and told in made.text
     assert "The program reproduces the failure" in made.text, made.out
+
+
+def test_a_library_that_takes_only_the_heap_gets_no_private_buffer():
+    heap_only, given = replace(contract(), spaces=("heap",)), set()
+    for case in select(Selection(suite="quick")) + select(Selection(["group_transfer"])):
+        with suppress(Unsupported):
+            for call in case.plan(heap_only, 1).calls():
+                views = (arg for _, _, arg in call.arguments() if isinstance(arg, View))
+                given.update((case.tester.name, view.buffer.space) for view in views)
+    assert ("put", "heap") in given
+    assert not [tester for tester, space in given if space in ("private", "static")]
