@@ -77,6 +77,10 @@ class Processes:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
+class LocalProcesses(Processes):
+    """Its launcher stays on this host, so it can start the proxies of forked workers."""
+
+
 class Simulation(ABC):
     """A launch with every PE inside this process."""
 

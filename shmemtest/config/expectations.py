@@ -96,7 +96,9 @@ class Expectations:
             own = self.applying(part.environment)
             matched = _mark(own, part)
             if "pairs_reached" not in part.coverage:  # a fuzzing run steers round them
-                part.unmatched[:] = [e.describe() for e in own.entries if e not in matched]
+                unmatched = [entry for entry in own.entries if entry not in matched]
+                unmatched.sort(key=lambda entry: not entry.slip)  # a terminal shows only a few
+                part.unmatched[:] = map(Entry.describe, unmatched)
             report.notes += filter(None, (_caveat(*each, part) for each in matched.items()))
             if self.entries and not own.entries and part.results:
                 library = " ".join(part.environment.get(key, "") for key in ("library", "version"))

@@ -31,7 +31,7 @@ from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
 
 _SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
-_SHOWN_TESTERS = 20
+_SHOWN_TESTERS, _SHOWN_UNMATCHED = 20, 3
 
 
 def print_heading(console: Console, report: Report, name: str = "") -> None:
@@ -159,9 +159,12 @@ def _print_known(console: Console, report: Report, told: set[str]) -> None:
         say(console, f"{len(cause.results):,} xfail: {cause.first.reason}", "yellow")
     if report.unmatched:
         say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
-        for text in [text for text in report.unmatched if text not in told][:_SHOWN_CAUSES]:
-            told.add(text)
+        untold = [text for text in report.unmatched if text not in told]
+        told.update(untold)
+        for text in untold[:_SHOWN_UNMATCHED]:
             say(console, text, "dim", indent=2)
+        if more := untold[_SHOWN_UNMATCHED:]:
+            say(console, f"and {len(more):,} more; --html lists them", "dim", indent=2)
 
 
 def _rows_table(found: Sequence[Row], *, verdicts: bool, shapes: bool) -> Table:

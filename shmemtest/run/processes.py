@@ -7,12 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from shmemtest.backends.base import Processes
 from shmemtest.plan.contract import Contract
-from shmemtest.run import worker
+from shmemtest.run import proxy, worker
 from shmemtest.run.batch import load_types
 from shmemtest.run.interrupts import SIGNALS, uninterrupted
 from shmemtest.run.output import Output
@@ -47,20 +47,23 @@ class WorkerProcesses:
         """Any user can read a command line, so while the context lasts the token lies in a file."""
         from shmemtest.backends.native.cache import workshop  # only a launcher needs it
 
-        temporary = {} if spans_hosts(processes.launcher) else {"TMPDIR": str(self._scratch)}
         with workshop() as private:  # in the cache, which every host sees
             (private / "token").write_text(token)
             module = [sys.executable, "-P", "-m", worker.__name__, *map(str, address)]
-            with uninterrupted():
-                self._launcher = subprocess.Popen(
-                    [*processes.launcher, *module, str(private / "token")],
-                    env={**os.environ, **temporary, **processes.environment, MARK: self.mark},
-                    stdin=subprocess.DEVNULL,
-                    stdout=self.output.writer,
-                    stderr=self.output.writer,
-                    start_new_session=True,
-                )
+            self._start_launcher(processes, [*module, str(private / "token")])
             yield
+
+    def _start_launcher(self, processes: Processes, command: list[str]) -> None:
+        temporary = {} if spans_hosts(processes.launcher) else {"TMPDIR": str(self._scratch)}
+        with uninterrupted():
+            self._launcher = subprocess.Popen(
+                [*processes.launcher, *command],
+                env={**os.environ, **temporary, **processes.environment, MARK: self.mark},
+                stdin=subprocess.DEVNULL,
+                stdout=self.output.writer,
+                stderr=self.output.writer,
+                start_new_session=True,
+            )
 
     def fork(
         self,
@@ -70,25 +73,35 @@ class WorkerProcesses:
         token: str,
         pes: int,
     ) -> None:
-        """Forking spares each worker the import of numpy."""
+        """Forking spares each worker the import of numpy. A launcher starts their proxies."""
         function = processes.runner if callable(processes.runner) else None
-        address = listener.getsockname()[:2]
+        address, supervisor = listener.getsockname()[:2], os.getpid()
         load_types()
-        for rank in range(pes):
-            if pid := os.fork():
-                self._forked.append(pid)
-                continue
-            try:
-                os.setsid()
-                listener.close()
-                for number in SIGNALS:
-                    signal.signal(number, signal.SIG_DFL)
-                log = self.output.writer
-                for stream, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
-                    os.dup2(source, stream)
-                worker.serve(address, token, rank, contract, function)
-            finally:
-                os._exit(1)
+        with proxy.listener(str(self._scratch)) if processes.launcher else nullcontext() as proxies:
+            if proxies:
+                self._start_launcher(processes, proxy.command(str(self._scratch)))
+            for rank in range(pes):
+                if pid := os.fork():
+                    self._forked.append(pid)
+                    continue
+                try:
+                    listener.close()
+                    self._leave_terminal()
+                    own = proxy.take_over(proxies, supervisor) if proxies else None
+                    number = worker.adopt_ranks() if own else rank
+                    worker.serve(address, token, number, contract, function, own)
+                except OSError as error:
+                    print(f"shmemtest worker: {error}", file=sys.stderr, flush=True)
+                finally:
+                    os._exit(1)
+
+    def _leave_terminal(self) -> None:
+        os.setsid()
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        log = self.output.writer
+        for stream, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
+            os.dup2(source, stream)
 
     @property
     def has_launcher(self) -> bool:
@@ -131,7 +144,7 @@ class WorkerProcesses:
                 launcher.wait(_GRACE_SECONDS if spans_hosts(launcher.args) else 0.02)  # type: ignore[arg-type]
             launcher.kill()
             launcher.wait()
-        leaders = {launcher.pid} if launcher else set(self._forked)
+        leaders = {*self._forked, launcher.pid} if launcher else set(self._forked)
         deadline = time.monotonic() + _SWEEP_SECONDS
         while time.monotonic() < deadline:  # the scratch folder can go once nobody writes to it
             alive = False

@@ -43,8 +43,8 @@ class _RunnerGone(Exception):
 
 
 class Worker:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, proxy: socket.socket | None) -> None:
+        self._channel, self._proxy = channel, proxy
         self._inbox: deque[Record] = deque()
         self._link, self._runner_end = socket.socketpair()
         self._runner = 0
@@ -165,9 +165,12 @@ class Worker:
 
     def _beat(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        proxies = [self._proxy] if self._proxy else []
         try:
             while True:
-                time.sleep(BEAT_SECONDS)
+                if select.select(proxies, [], [], BEAT_SECONDS)[0]:  # the launcher has ended it
+                    proxies.clear()
+                    os.kill(os.getpid(), signal.SIGTERM)
                 self._report("beat", progress=self._mailbox.control.progress, busy=self._busy)
         except OSError:
             self.leave()
@@ -189,6 +192,9 @@ class Worker:
                     if turn > _TURNS_TO_DIE:
                         _kill_descendants()
                     time.sleep(0.001)
+        with suppress(OSError):
+            if self._proxy:
+                self._proxy.send(bytes([code]))
         os._exit(code)
 
     def _spawn(self, command: list[str]) -> int:
@@ -237,8 +243,9 @@ def serve(
     rank: int | None,
     contract: Contract | None = None,
     function: RunnerFunction | None = None,
+    proxy: socket.socket | None = None,
 ) -> NoReturn:
-    """Work for the supervisor until it hangs up. A forked worker inherits the last two."""
+    """Work for the supervisor until it hangs up. Only a forked worker has the last three."""
     gc.freeze()  # a collection would copy every page that a forked worker inherited
     gc.set_threshold(100_000)
     gc.enable()
@@ -249,7 +256,7 @@ def serve(
     connection.settimeout(None)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNANSWERED_MS)
     channel = Channel(connection)
-    worker = Worker(channel)
+    worker = Worker(channel, proxy)
     try:
         channel.send("hello", token=token, rank=rank, host=socket.gethostname())
         worker.serve(contract, function)
@@ -263,12 +270,17 @@ def serve(
     worker.leave()
 
 
+def adopt_ranks() -> int | None:
+    """Gives the runner the launcher's local rank, and returns its global one."""
+    if (local_rank := launched_local_rank()) is not None:
+        os.environ["SHMEMTEST_LOCAL_RANK"] = str(local_rank)
+    return launched_rank()
+
+
 if __name__ == "__main__":
     _host, _port, _token_file = sys.argv[1:]
     try:
         _token = Path(_token_file).read_text()
     except OSError as _error:
         sys.exit(f"shmemtest worker: {_error}; every host must see the build cache")
-    if (_local_rank := launched_local_rank()) is not None:
-        os.environ["SHMEMTEST_LOCAL_RANK"] = str(_local_rank)
-    serve((_host, int(_port)), _token, launched_rank())
+    serve((_host, int(_port)), _token, adopt_ranks())

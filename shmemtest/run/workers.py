@@ -12,7 +12,7 @@ from functools import partial
 from mmap import mmap
 from typing import Any
 
-from shmemtest.backends.base import Job, Processes
+from shmemtest.backends.base import Job, LocalProcesses, Processes
 from shmemtest.backends.incident import Ending, Incident, Position
 from shmemtest.backends.mailbox import look_into, positions_in
 from shmemtest.errors import BadInput
@@ -70,8 +70,10 @@ class Workers:
         host = listen or "127.0.0.1"
         if not listen and spans_hosts(processes.launcher):
             listen, host = "0.0.0.0", socket.gethostname()
+        by_proxy = isinstance(processes, LocalProcesses) and not listen
+        launched = bool(processes.launcher) and not by_proxy
         with _listener(listen or host, job.pes) as listener, ExitStack() as admitting:
-            if processes.launcher:
+            if launched:
                 address = (host, listener.getsockname()[1])
                 admitting.enter_context(self._processes.launch(processes, address, token))
             else:
@@ -85,9 +87,9 @@ class Workers:
             "mark": self._processes.mark,
             "environment": {**processes.environment, MARK: self._processes.mark},
             "runner": None if callable(processes.runner) else list(processes.runner),
-            "contract": contract.to_record() if processes.launcher else None,
+            "contract": contract.to_record() if launched else None,
             "modules": modules,
-            "files": SOURCES if processes.launcher else {},  # another host may lack them
+            "files": SOURCES if launched else {},  # another host may lack them
         }
         for worker in self._workers:
             self._send(worker, "job", rank=worker.pe, **common)

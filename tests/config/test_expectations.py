@@ -54,6 +54,13 @@ def test_an_entry_that_matches_nothing_is_reported(made_up, judged):
     assert "e.yaml:3: known (unknown tester 'putt'; did you mean 'put'?)" in text
 
 
+def test_of_many_entries_that_match_nothing_a_misspelt_one_is_shown(made_up, judged):
+    entries = [f"pes: {pes}" for pes in range(7, 27)]
+    _, _, text = judged(made_up("r.json", {SMALL: "pass"}), *entries, "tester: putt")
+    assert "here: 21 e.yaml:22: known (unknown tester 'putt'" in text
+    assert text.count("e.yaml:") == 3 and "and 18 more" in text
+
+
 @pytest.mark.parametrize(
     "ids", [f"[{SMALL},count=4]", f"[get/*, {SMALL}, count=4]", "[put/*,count=4]"]
 )

@@ -7,6 +7,11 @@ static int is(const char *variable, const char *value)
     return getenv(variable) && !strcmp(getenv(variable), value);
 }
 
+static int launcher(void) /* Open MPI 4 names this folder pid.N */
+{
+    return atoi(strrchr(getenv("OMPI_MCA_orte_jobfam_session_dir"), '.') + 1);
+}
+
 static void during(const char *phase)
 {
     static char flood[1 << 20];
@@ -20,7 +25,7 @@ static void during(const char *phase)
     if (is("MISHAP", "lost worker"))
         kill(getppid(), SIGKILL);
     if (is("MISHAP", "failed launcher"))
-        kill(getsid(0), SIGKILL), exit(1); /* as a PE does that has lost its launcher */
+        kill(launcher(), SIGKILL), exit(1); /* as a PE does that has lost its launcher */
     memset(flood, '!', sizeof flood);
     for (int i = 0; is("MISHAP", "flood") && i < 16; i++)
         write(1, flood, sizeof flood);

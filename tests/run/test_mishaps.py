@@ -58,3 +58,10 @@ def test_on_open_mpi(tmp_path, phase, ompi4):
     mishaps = STATUSES if os.environ.get("CI") else [list(STATUSES)[PHASES.index(phase)]]
     wrap = preload(tmp_path, (DATA / "mishap.c").read_text())
     check_row(tmp_path, phase, mishaps, [*ompi4, *wrap], {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phase", ["start", "case", "stop"])
+def test_on_open_mpi_where_it_starts_the_workers_themselves(tmp_path, phase, ompi4):
+    wrap = preload(tmp_path, (DATA / "mishap.c").read_text())
+    check_row(tmp_path, phase, STATUSES, [*ompi4, *wrap, "--listen", "127.0.0.1"], {})

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
-from shmemtest.backends.base import Job, Library, Processes, Progress
+from shmemtest.backends.base import Job, Library, LocalProcesses, Processes, Progress
 from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.cache import digest
@@ -125,7 +125,8 @@ class OpenShmem(Dialect):
         environment = self.launch_environment(scratch) | self._heap_settings(job)
         environment |= {"SHMEMTEST_START_PES": "1"} if job.startup.start_pes else {}
         environment |= {"SHMEMTEST_STATICS": job.startup.statics} if job.startup.statics else {}
-        yield Processes(self.runner(), self.launcher(job.pes), environment)
+        kind = LocalProcesses if self._local else Processes
+        yield kind(self.runner(), self.launcher(job.pes), environment)
 
     def recipe(self, job: Job) -> Recipe:
         has_invalid = self._facts["claims"] >= "1.5"
