@@ -28,7 +28,7 @@ from shmemtest.suite.tester import Case
 from shmemtest.text import counted
 
 _MOST_FINDINGS, _MOST_REASONS = 50, 8
-_SHRINKING_SECONDS = 60
+_SHRINKING_SECONDS, _SECONDS_A_STEP = 180, 60
 _LAUNCH_SECONDS, _LONGEST_LAUNCH = 5.0, 30.0  # they grow, once each PE count has had its turn
 _FIRST_PACE = 120  # cases a second, divided among the PEs, until a launch has shown the real one
 _MOST_CASES = 2000  # of one launch
@@ -175,8 +175,8 @@ class Campaign(Observer):
         shrinker = Shrinker(self._backend, self._library, self._options, _Quietly(self))
         start = best = _alone(shrinker, first)
         if start.failures:
-            trail = []
-            for step in shrinker.steps(start, _SHRINKING_SECONDS, self._steering.admits):
+            trail, admits = [], self._steering.admits
+            for step in shrinker.steps(start, _SHRINKING_SECONDS, admits, _SECONDS_A_STEP):
                 trail.append(step)
                 self._findings[-1] = step.result
             best = shrinker.confirm(start, trail, None)

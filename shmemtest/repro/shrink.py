@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from math import ceil, log2
+from math import ceil, inf, log2
 from typing import Any
 
 from shmemtest.backends.base import Backend, Library
@@ -217,19 +217,28 @@ class Shrinker:
         return [case] * (times if shares else 1)
 
     def steps(
-        self, start: Finding, seconds: float, admits: Callable[[Case], bool] = bool
+        self,
+        start: Finding,
+        seconds: float,
+        admits: Callable[[Case], bool] = bool,
+        patience: float = inf,
     ) -> Iterator[Finding]:
-        """Ever plainer cases that fail in the same way, with no other case in the launch."""
-        deadline, case = time.monotonic() + seconds, start.case
+        """Ever plainer cases that fail in the same way, with no other case in the launch.
+
+        It ends after `seconds`, or after `patience` without a step.
+        """
+        case, stepped = start.case, time.monotonic()
+        end = stepped + seconds
         rate = start.failures / len(start.results)
         repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
         options = replace(self._options, fail_fast=True, skip_oversized=True)
         if start.result.status == "timeout":  # `confirm` waits in full
             options = replace(options, timeout=options.timeout * AFTER_HANG)
 
-        def tried(cases: Iterable[Case]) -> _Round:
+        def tried(cases: Iterable[Case], times: int = repeats) -> _Round:
+            deadline = min(end, stepped + patience)
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
-            copies = [one for each in cases for one in self._repeated(each, repeats)]
+            copies = [one for each in cases for one in self._repeated(each, times)]
             try:
                 Supervisor(self._backend, self._library, options, attempt).run(copies)
             except _OutOfTime:
@@ -242,12 +251,18 @@ class Shrinker:
         settled: set[str] = set()
         misleading: set[_Change] = set()  # with these, a case failed only after others
         portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
+        # Each of a program's many candidates is a new chance for a race, so all run once first.
+        times = fewest = 1 if case.tester.generated else repeats
         nearest = filter(admits, self._nearest(case))
         while not self.out_of_time:
             every = candidates(case, halving=bool(misleading))
             untried = (c for c in every if c.id not in settled and change(c) not in misleading)
             waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
-            attempt = tried(waiting.values())
+            attempt = tried(waiting.values(), times)
+            if not attempt.settled and times < repeats:
+                times, portion = repeats, first
+                settled.clear()
+                continue
             if not attempt.settled:
                 # Others can also hide a failure: they move blocks, and bring the PEs into step.
                 waiting = {each.id: each for each in islice(nearest, 1)}
@@ -264,7 +279,8 @@ class Shrinker:
                 # It fed on what others left, as most small candidates would.
                 misleading.add(change(found))
                 continue
-            case, nearest = found, filter(admits, self._nearest(found))
+            case, nearest, times = found, filter(admits, self._nearest(found)), fewest
+            stepped = time.monotonic()
             yield Finding(case, attempt.settled[case.id], start.seconds)
 
     def _nearest(self, case: Case) -> Iterator[Case]:

@@ -1,5 +1,6 @@
 """The search for a shorter program, against made-up defects that need no library."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -37,6 +38,7 @@ class Defect:
             def run(cases):
                 ran = []
                 for case in cases:
+                    observer.progress("running", len(ran), len(cases))
                     observer.result(last := result(case, status if shows(case, ran) else "pass"))
                     ran.append(case)
                     if options.fail_fast and last.status in FAILURES:
@@ -108,3 +110,30 @@ def test_a_finding_that_seldom_recurs_is_tried_with_a_late_pe(monkeypatch, shows
     found = _alone(Defect(monkeypatch, shows, status).shrinker, result(CASE, "fail"))
     assert found.case.late == late
     assert late < 0 or found.rate == "3 of 3 runs"
+
+
+def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):
+    runs = Counter()
+
+    def shows(case, _):
+        runs[case.id] += 1
+        return {4, 7} <= kept(case) and runs[case.id] % 3 == 0
+
+    defect = Defect(monkeypatch, shows)
+    start = parse_case(f"{CASE.id},only=4-7")
+    assert kept(defect.trail(start)[-1].case) == {4, 7}
+    ran = [case.id for launch in defect.launches for case in launch.cases]
+    parts = [case.id for case in shrink.candidates(start)]
+    assert ran[: len(parts)] == parts
+
+
+@pytest.mark.parametrize(("patience", "finished"), [(8, True), (1, False)])
+def test_shrinking_goes_on_while_it_gains(monkeypatch, patience, finished):
+    needed = {1, 17, 28, 41}
+    defect = Defect(monkeypatch, lambda case, _: needed <= kept(case))
+    monkeypatch.setattr(shrink, "time", SimpleNamespace(monotonic=lambda: len(defect.launches)))
+    start = defect.shrinker.examine(Finding(CASE), None)
+    defect.launches.clear()
+    trail = list(defect.shrinker.steps(start, 1000, patience=patience))
+    assert any(kept(step.case) == needed for step in trail) == finished
+    assert len(defect.launches) > patience
