@@ -249,6 +249,7 @@ class Shrinker:
             return frozenset(other.values.items() - case.values.items())
 
         settled: set[str] = set()
+        passed_once: set[str] = set()  # of those: a race may yet show in them
         misleading: set[_Change] = set()  # with these, a case failed only after others
         portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
         # Each of a program's many candidates is a new chance for a race, so all run once first.
@@ -261,7 +262,9 @@ class Shrinker:
             attempt = tried(waiting.values(), times)
             if not attempt.settled and times < repeats:
                 times, portion = repeats, first
-                settled.clear()
+                self.tried -= len(passed_once)
+                settled -= passed_once
+                passed_once.clear()
                 continue
             if not attempt.settled:
                 # Others can also hide a failure: they move blocks, and bring the PEs into step.
@@ -271,6 +274,8 @@ class Shrinker:
                 attempt = tried(waiting.values())
             self.tried += len(attempt.settled.keys() - settled)
             settled.update(attempt.settled)
+            if times < repeats:
+                passed_once |= {k for k, ran in attempt.settled.items() if ran[0].status == "pass"}
             portion = first if attempt.found else 4 * portion
             if not attempt.found:
                 continue

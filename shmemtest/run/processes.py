@@ -86,17 +86,21 @@ class WorkerProcesses:
                     continue
                 try:
                     listener.close()
-                    self._leave_terminal()
+                    self._leave_terminal(own_session=not proxies)
                     own = proxy.take_over(proxies, supervisor) if proxies else None
                     number = worker.adopt_ranks() if own else rank
                     worker.serve(address, token, number, contract, function, own)
-                except OSError as error:
+                except BaseException as error:
                     print(f"shmemtest worker: {error}", file=sys.stderr, flush=True)
                 finally:
                     os._exit(1)
 
-    def _leave_terminal(self) -> None:
-        os.setsid()
+    def _leave_terminal(self, *, own_session: bool) -> None:
+        """A launcher's PEs share a session. Between sessions, Linux ignores a PE that yields."""
+        if own_session:
+            os.setsid()
+        else:
+            os.setpgid(0, 0)
         for number in SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         log = self.output.writer
@@ -144,7 +148,7 @@ class WorkerProcesses:
                 launcher.wait(_GRACE_SECONDS if spans_hosts(launcher.args) else 0.02)  # type: ignore[arg-type]
             launcher.kill()
             launcher.wait()
-        leaders = {*self._forked, launcher.pid} if launcher else set(self._forked)
+        leaders = {launcher.pid} if launcher else set(self._forked)
         deadline = time.monotonic() + _SWEEP_SECONDS
         while time.monotonic() < deadline:  # the scratch folder can go once nobody writes to it
             alive = False

@@ -27,7 +27,7 @@ def _address(folder: str) -> Iterator[str]:
 
 
 def command(folder: str) -> list[str]:
-    return [sys.executable, "-I", "-S", __file__, folder]
+    return [sys.executable, "-P", "-S", __file__, folder]
 
 
 def listener(folder: str) -> socket.socket:
@@ -47,7 +47,8 @@ def take_over(proxies: socket.socket, supervisor: int) -> socket.socket:
             raise ConnectionResetError
     proxies.close()
     message, descriptors, _, _ = socket.recv_fds(proxy, 4096, _MOST_DESCRIPTORS)
-    pid, *numbers = map(int, message.split())
+    numbers = list(map(int, message.split()))
+    pid = proxy.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)  # its first field
     with open(f"/proc/{pid}/environ", "rb") as file:
         variables = (each.partition(b"=") for each in file.read().split(b"\0"))
     os.environ.clear()
@@ -55,7 +56,10 @@ def take_over(proxies: socket.socket, supervisor: int) -> socket.socket:
     os.chdir(f"/proc/{pid}/cwd")
     os.sched_setaffinity(0, os.sched_getaffinity(pid))
     for limit in _LIMITS:
-        resource.setrlimit(limit, resource.prlimit(pid, limit))
+        with suppress(ValueError):  # a hard limit cannot be raised
+            resource.setrlimit(limit, resource.prlimit(pid, limit))
+    for descriptor in _open_descriptors():  # the user's shell may have passed on more
+        os.set_inheritable(descriptor, False)
     return socket.socket(fileno=_renumber(descriptors, numbers, proxy.detach()))
 
 
@@ -71,14 +75,18 @@ def _renumber(descriptors: list[int], numbers: list[int], other: int) -> int:
     return aside[0]
 
 
+def _open_descriptors() -> list[int]:
+    own = "/proc/self/fd"  # it also lists the descriptor that lists it
+    return [int(name) for name in os.listdir(own) if os.path.lexists(f"{own}/{name}")]
+
+
 def _stand_in(folder: str) -> int:
     """Returns the worker's exit code."""
-    own = "/proc/self/fd"  # it also lists the descriptor that lists it
-    inherited = [int(n) for n in os.listdir(own) if os.path.lexists(f"{own}/{n}")]
+    inherited = _open_descriptors()
     worker = socket.socket(socket.AF_UNIX)
     with _address(folder) as address:
         worker.connect(address)
-    socket.send_fds(worker, [" ".join(map(str, [os.getpid(), *inherited])).encode()], inherited)
+    socket.send_fds(worker, [" ".join(map(str, inherited)).encode()], inherited)
     return ord(worker.recv(1) or b"\1")
 
 

@@ -53,6 +53,17 @@ def test_a_pe_gets_all_that_the_launcher_gave(cli, installation, tmp_path):
         assert (tmp_path / f"third.{pe}").read_text() == f"{pe}\n"
 
 
+def test_pes_share_a_session_and_get_no_descriptor_of_the_shells(ompi4, tmp_path):
+    tell = script(
+        tmp_path / "tell",
+        f'echo $(cut -d" " -f6 /proc/$$/stat) $(ls /proc/$$/fd/99) >>{tmp_path}/seen; exec "$@"',
+    )
+    prefix = ("bash", "-c", 'exec "$@" 99</dev/null', "-")
+    assert Watched(tmp_path, "run", PUT, *ompi4, "--wrap", tell, prefix=prefix).finish() == 0
+    first, second = (tmp_path / "seen").read_text().splitlines()
+    assert first == second and first.isdigit()
+
+
 def test_a_launcher_that_starts_nothing_is_an_error(installation, tmp_path):
     run = Watched(tmp_path, "run", PUT, *installation("echo no slots; exit 9"))
     assert run.finish() == 3
