@@ -30,6 +30,7 @@ KINDS = {
     "known": "Now a known failure",
     "dropped": "Failed before, and no longer checked",
     "retired": "Retired by a newer shmemtest",
+    "race": "A race that did not show this time",
     "fixed": "Fixed",
     "faster": "Faster",
 }
@@ -192,7 +193,8 @@ def _change(
     if any(each.status == "error" for each in (now, *now.others)):
         return "error"
     if now.status in _PASSED:
-        return "fixed" if kinds else None
+        raced = was and (was.race or was.listed_as)
+        return ("race" if raced else "fixed") if kinds else None
     if before in _PASSED:
         return "lost" if now.status == "unsupported" or blocked else "known"
     return "dropped" if kinds and now.status == "unsupported" else None

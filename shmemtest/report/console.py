@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from io import TextIOWrapper
+from textwrap import TextWrapper
 
 from rich import box
 from rich.console import Console
@@ -37,10 +38,13 @@ def new_table(*headers: str, left: int = 1) -> Table:
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
-    """Wrapped at the indent, with no padding on the right."""
-    for line in Text(printable(text), style).wrap(console, console.width - indent):
-        line.rstrip()
-        console.print(Text(" " * indent) + line, soft_wrap=True)
+    """Wrapped at the indent. A long word stays whole, so that an id or a path can be copied."""
+    wrapper = TextWrapper(
+        max(1, console.width - indent), break_long_words=False, break_on_hyphens=False
+    )
+    for paragraph in printable(text).split("\n"):
+        for line in wrapper.wrap(paragraph) or [""]:
+            console.print(Text(" " * indent) + Text(line, style), soft_wrap=True)
 
 
 def mark(labels: Iterable[str]) -> str:

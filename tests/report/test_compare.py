@@ -40,11 +40,18 @@ def compared(command, made_up):
         ("fail", None, 0, "Failed before, and no longer checked"),
         ("fail", {"status": "not_run", "stopped": True}, 3, "Incomplete: the new report"),
         ("fail", "pass", 0, "Fixed"),
+        ({"status": "fail", "race": True}, "pass", 0, "A race that did not show"),
+        ({"status": "xfail", "failed_as": "fail", "listed_as": "rare"}, "pass", 0, "A race that"),
     ],
 )
 def test_changes_of_status(compared, was, now, code, word):
     found, text = compared({CASE: was} if was else {}, {CASE: now} if now else {})
     assert found == code and word in text
+
+
+def test_a_long_id_in_a_message_is_not_broken(compared):
+    other = "fuzz/host/pes=3,only=" + "+".join(f"{n}-{n + 1}" for n in range(0, 200, 3))
+    assert other in compared({}, {CASE: {"status": "fail", "message": f"after {other}"}})[1]
 
 
 def test_a_failing_case_that_is_still_asked_for_may_not_vanish(command, made_up):
