@@ -19,7 +19,7 @@ def command(tmp_path, monkeypatch, capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as ended:
             main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
+        out, err = run.streams = capsys.readouterr()
         assert "Traceback" not in err, err
         return ended.value.code, " ".join((out + err).split())
 

@@ -54,6 +54,7 @@ def test_sixteen_pes(cli, ompi4):
     assert run.results[0]["status"] == "pass"
 
 
+@pytest.mark.slow
 def test_beyond_the_claimed_version_only_when_asked(cli, ompi4):
     cases = ["put_signal/host/pes=2", "put/host/pes=2"]
     claimed = cli("run", *cases, *ompi4, report=True)

@@ -88,6 +88,7 @@ def test_the_backend_runs_built_in_and_added_testers(cli, installed, tiny):
     assert any(result.get("latency_us", 0) > 0 for result in relays)
 
 
+@pytest.mark.slow
 def test_the_backend_shows_a_bug_in_its_library(cli, installed, tiny, tmp_path):
     header = (EXAMPLE / "shmemtest_tiny/library/tiny.h").read_text()
     (tmp_path / "tiny.h").write_text(header.replace("source, bytes);", "source, bytes & ~7);"))

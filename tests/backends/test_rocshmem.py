@@ -62,6 +62,7 @@ def with_mpi(rocshmem_root):
     return opened(rocshmem_root, bootstrap="default")
 
 
+@pytest.mark.slow
 def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
     cases = ["tile_broadcast@founding/thread/pes=2", "on_stream@founding/stream/pes=2"]
     cases.append("put/wave/pes=2,timing=latency")  # a kernel of its own
@@ -80,6 +81,7 @@ def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
     }
 
 
+@pytest.mark.slow
 def test_every_call_on_offer_compiles(with_mpi, tmp_path):
     lines = ['#include "rocshmem_dialect.h"']
     for routine in with_mpi.contract.names:

@@ -49,11 +49,12 @@ import pytest
         ("bench", "name what to time"),
     ],
 )
-def test_one_line_and_exit_2(cli, arguments, says):
-    run = cli(*arguments.split())
-    assert (run.code, len(run.err.splitlines())) == (2, 1)
-    assert says in run.err
-    assert "Verdict" not in run.out
+def test_one_line_and_exit_2(command, arguments, says):
+    code, _ = command(*arguments.split())
+    out, err = command.streams
+    assert (code, len(err.splitlines())) == (2, 1)
+    assert says in err
+    assert "Verdict" not in out
 
 
 def test_an_empty_selector_is_not_every_tester(cli):

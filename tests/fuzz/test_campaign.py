@@ -155,6 +155,7 @@ def test_shrinking_is_not_misled_by_what_other_candidates_leave(cli, ompi5, tmp_
     assert found["steps"] <= 12 and "It failed in 3 of 3 runs alone." in found["details"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_keeps_the_findings(tmp_path):
     run = Watched(tmp_path, *map(str, BROKEN), "--duration", "1h")
     wait_for(

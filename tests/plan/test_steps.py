@@ -60,6 +60,7 @@ def test_the_corpus_passes_on_the_c_runner(cli, tmp_path, ompi4):
     check_corpus(cli, tmp_path, ["host"], *ompi4)
 
 
+@pytest.mark.slow
 def test_the_corpus_passes_as_printed_programs(ompi4):
     check_programs(open_backend("openshmem", Settings()), ["host"], [*WARNINGS, *TOLERATED])
 

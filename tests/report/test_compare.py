@@ -40,8 +40,8 @@ def compared(command, made_up):
         ("fail", None, 0, "Failed before, and no longer checked"),
         ("fail", {"status": "not_run", "stopped": True}, 3, "Incomplete: the new report"),
         ("fail", "pass", 0, "Fixed"),
-        ({"status": "fail", "race": True}, "pass", 0, "A race that did not show"),
-        ({"status": "xfail", "failed_as": "fail", "listed_as": "rare"}, "pass", 0, "A race that"),
+        ({"status": "fail", "details": ["a race"]}, "pass", 0, "A race that did not show"),
+        ({"status": "xfail", "reason": "rare (a race)"}, "pass", 0, "A race that"),
     ],
 )
 def test_changes_of_status(compared, was, now, code, word):

@@ -104,6 +104,7 @@ def test_an_intermittent_failure_is_retried_and_its_rate_stated(cli, tmp_path, o
     assert "in 1 of 3 runs" in (tmp_path / "repro" / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_try_that_could_not_test_is_no_pass(cli, tmp_path, ompi4):
     (tmp_path / "once.sh").write_text('mkdir used && exec "$@"')
     outcome = cli("repro", "init/host/pes=1", *ompi4, "--wrap", "sh once.sh", "--tries", 2)

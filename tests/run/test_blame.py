@@ -217,6 +217,7 @@ def test_a_leak_is_laid_on_the_call_that_should_release(cli, things, family):
     assert {result["failure"]["family"] for result in run.having("fail")} == {family}
 
 
+@pytest.mark.slow
 def test_crashes_on_static_memory_leave_the_heap_tested(shimmed):
     shim = IN_RUNNER + f"{PUTMEM} {{ if (in_runner(dest)) abort(); {FORWARD} }}"
     static, heap = (
@@ -251,6 +252,7 @@ def test_the_token_is_on_no_command_line_and_in_no_file_that_others_can_read(tmp
     assert not os.path.exists(words.split()[-1])
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_run_that_is_stuck_on_its_own_output(tmp_path):
     os.mkfifo(tmp_path / "unread")
     run = Watched(tmp_path, "run", PUT, "--junit", tmp_path / "unread")

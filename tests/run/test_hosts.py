@@ -106,6 +106,7 @@ def test_a_host_that_dies(hosts):
     assert hosts.far in result["message"]
 
 
+@pytest.mark.slow
 def test_a_host_that_is_cut_off(hosts):
     run = hosts.run(*LONG)
     at_work(run)

@@ -1,7 +1,6 @@
 """A library's own launcher starts proxies. What it does to them must reach the PEs."""
 
 import os
-import shutil
 from pathlib import Path
 
 import psutil
@@ -24,9 +23,8 @@ def installation(ompi4, tmp_path):
     def make(text):
         programs = Path(tmp_path, "root", "bin")
         programs.mkdir(parents=True)
-        (programs / "oshcc").symlink_to(shutil.which("oshcc"))
         script(programs / "oshrun", text)
-        return [*ompi4, "--option", f"root={programs.parent}"]
+        return [*ompi4, "--option", f"root={programs.parent}", "--option", "cc=oshcc"]
 
     return make
 

@@ -88,6 +88,7 @@ def test_slow_is_not_stuck(cli):
     assert run.results[0]["status"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_worker_at_its_own_work_is_not_silent(cli, tmp_path):
     run = cli("run", "put/host/pes=1", env=plugin(tmp_path, "run.slow_worker"), report=True)
     assert (run.code, [result["status"] for result in run.results]) == (0, ["pass"])
@@ -134,6 +135,7 @@ def test_pes_end_by_themselves_when_shmemtest_is_killed(tmp_path, backend):
     wait_for(lambda: not run.processes(), 15)
 
 
+@pytest.mark.slow
 def test_a_suspended_run_is_not_a_hang(tmp_path):
     run = Watched(tmp_path, "run", LONG[0], "-n", "300", "--timeout", "0.5")
     wait_for(run.runners)
