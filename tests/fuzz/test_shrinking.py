@@ -127,7 +127,7 @@ def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):
     assert ran[: len(parts)] == parts
 
 
-@pytest.mark.parametrize(("patience", "finished"), [(8, True), (1, False)])
+@pytest.mark.parametrize(("patience", "finished"), [(8, True), (3, True), (1, False)])
 def test_shrinking_goes_on_while_it_gains(monkeypatch, patience, finished):
     needed = {1, 17, 28, 41}
     defect = Defect(monkeypatch, lambda case, _: needed <= kept(case))

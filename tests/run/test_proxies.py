@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support import preload
 from watching import Watched, wait_for
 
 PUT = "put/host/pes=2"
@@ -60,6 +61,17 @@ def test_pes_share_a_session_and_get_no_descriptor_of_the_shells(ompi4, tmp_path
     assert Watched(tmp_path, "run", PUT, *ompi4, "--wrap", tell, prefix=prefix).finish() == 0
     first, second = (tmp_path / "seen").read_text().splitlines()
     assert first == second and first.isdigit()
+
+
+def test_a_pe_ends_with_its_proxy(cli, installation, tmp_path):
+    end = script(
+        tmp_path / "end",
+        '"$@" & until rm stuck 2>/dev/null; do sleep 0.05; done; kill $!; exec sleep 20',
+    )
+    stuck = preload(tmp_path, 'void shmem_quiet(void) { fopen("stuck", "w"), pause(); }')
+    options = installation(f'exec oshrun "$1" "$2" {end} "${{@:3}}"')
+    (result,) = cli("run", "put/host/pes=1", *options, *stuck, report=True).results
+    assert result["status"] == "crash" and "the launcher ended the job" in result["message"]
 
 
 def test_a_launcher_that_starts_nothing_is_an_error(installation, tmp_path):
