@@ -1,18 +1,18 @@
-"""Looks for the plainest case that fails as a given one does. It knows axes, and no tester."""
+"""Looks for the plainest case that fails as a given one does."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from math import ceil, inf, log2
+from math import ceil, inf
 from typing import Any
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.errors import Unsupported
+from shmemtest.repro.candidates import candidates
 from shmemtest.run.options import AFTER_HANG, Observer, RunOptions
 from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.axes import Axis
 from shmemtest.suite.result import FAILURES, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
@@ -23,78 +23,7 @@ _FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole bat
 _MOST_COPIES = 256
 _NEAREST = 12  # of the shorter programs: those that get a launch of their own
 _QUICK_SECONDS = 10
-_PE_WEIGHT = 4  # a PE less is worth more than a halved count
 _Change = frozenset[tuple[str, Any]]  # the axes in which a candidate differs, with their values
-
-
-def _numbers_below(axis: Axis, number: int, default: int) -> set[int]:
-    """Zero is an edge of its own, so it is tried only where it is the default."""
-    size = abs(number)
-    steps = [size >> shift for shift in range(size.bit_length())]
-    sizes = {*range(5), *steps, *(size - step for step in steps)}
-    sizes |= {(1 << bit) + extra for bit in range(size.bit_length()) for extra in (0, 1)}
-    signed = {sign * each for each in sizes for sign in (1, -1 if number < 0 else 1)}
-    return {each for each in signed if axis.low <= each <= axis.high and (each or not default)}
-
-
-def _weight(axis: Axis, value: Any) -> float:
-    if isinstance(value, tuple):
-        return sum(_weight(axis, extent) + 0.25 for extent in value)
-    if isinstance(value, int) and not isinstance(value, bool):
-        return log2(1 + abs(value)) + (value < 0)
-    listed = axis.listed(2)
-    return log2(1 + (listed.index(value) if value in listed else len(listed)))
-
-
-def plainer(axis: Axis, value: Any) -> list[Any]:
-    """The values to try in place of one, the plainest first."""
-    default, values = axis.default, set(axis.listed(2))
-    if isinstance(value, tuple):
-        values = {each for each in values if 0 not in each or each == default}
-        for place, extent in enumerate(value):
-            for number in _numbers_below(axis, extent, min(default)):
-                values.add((*value[:place], number, *value[place + 1 :]))
-        values.add(tuple(min(extent, 1) for extent in value))
-    elif isinstance(value, int) and not isinstance(value, bool):
-        values = {each for each in values if each or not default}
-        values |= _numbers_below(axis, value, default)
-    lighter = (each for each in values if _weight(axis, each) < _weight(axis, value))
-    return sorted(lighter, key=lambda each: (_weight(axis, each), each))
-
-
-def weight(case: Case) -> float:
-    axes = case.tester.axes_at(case.level)
-    weights = {name: _weight(axes[name], value) for name, value in case.values.items()}
-    return sum(weights.values()) + (_PE_WEIGHT - 1) * weights["pes"]
-
-
-def candidates(case: Case, *, halving: bool = False) -> list[Case]:
-    """Legal cases of the same routine that are plainer, the plainest first.
-
-    With `halving`, a program's halves and larger parts come before its smaller ones.
-    """
-    if case.tester.generated:
-        return list({each.id: each for each in case.tester._smaller(case, halving)}.values())
-    axes = case.tester.axes_at(case.level)
-    options = {
-        name: found
-        for name, value in case.values.items()
-        if not axes[name].routine and (found := plainer(axes[name], value))
-    }
-    if "threads" in options:  # fewer make no program shorter, and only meet other defects
-        options["threads"] = [min(case.threads, axes["threads"].default)]
-    plainest = {name: found[0] for name, found in options.items()}
-    changes = [plainest]
-    for name, found in options.items():
-        changes += [{name: value} for value in found]
-        # One axis often holds the fault, or is tied to the PE count, and the rest can all go.
-        for pes in dict.fromkeys((plainest.get("pes", case.pes), min(2, case.pes), case.pes)):
-            for value in (*found, case.values[name]):
-                changes.append(plainest | {"pes": pes} | {name: value})
-    made = (Case(case.tester, case.level, case.values | change) for change in changes)
-    limit = weight(case)
-    legal = {c.id: c for c in made if weight(c) < limit and not c.tester.objection(c)}
-    return sorted(legal.values(), key=weight)
 
 
 def attempts(tries: int | None, failures: Callable[[], int]) -> Iterator[int]:
@@ -178,6 +107,78 @@ class _Round(Observer):
             result.status = "xfail"
 
 
+def _change(case: Case, other: Case) -> _Change:
+    return frozenset(other.values.items() - case.values.items())
+
+
+class _Search:
+    """Which candidates to try next. `run` tries some, each so many times."""
+
+    def __init__(
+        self,
+        start: Finding,
+        run: Callable[[Iterable[Case], int], _Round],
+        admits: Callable[[Case], bool],
+        nearest: Callable[[Case], Iterator[Case]],
+    ) -> None:
+        self._run, self._admits, self._nearest_to = run, admits, nearest
+        rate, generated = start.failures / len(start.results), start.case.tester.generated
+        self._repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
+        # Each of a program's many candidates is a new chance for a race, so all run once first.
+        self._fewest = 1 if generated else self._repeats
+        self._first_portion = self._portion = _FIRST_PORTION * (8 if generated else 1)
+        self.settled: set[str] = set()
+        self._passed_once: set[str] = set()  # of those: a race may yet show in them
+        self._misleading: set[_Change] = set()  # with these, a case failed only after others
+        self.exhausted = False
+        self._move_to(start.case)
+
+    def _move_to(self, case: Case) -> None:
+        self._case, self._times = case, self._fewest
+        self._nearest = filter(self._admits, self._nearest_to(case))
+
+    def advance(self) -> Finding | None:
+        """Tries one portion. Returns the plainer case that failed, if one did."""
+        waiting = self._untried()
+        attempt = self._run(waiting, self._times)
+        if not attempt.settled and self._times < self._repeats:
+            self._times, self._portion = self._repeats, self._first_portion
+            self.settled -= self._passed_once
+            self._passed_once.clear()
+            return None
+        if not attempt.settled:
+            # Others can also hide a failure: they move blocks, and bring the PEs into step.
+            if not (waiting := list(islice(self._nearest, 1))):
+                self.exhausted = True
+                return None
+            attempt = self._run(waiting, self._repeats)
+        self._note(attempt)
+        if not attempt.found:
+            return None
+        found = next(each for each in waiting if each.id == attempt.found)
+        if len(waiting) > 1 and not self._run([found], self._repeats).found:
+            # It fed on what others left, as most small candidates would.
+            self._misleading.add(_change(self._case, found))
+            return None
+        self._move_to(found)
+        return Finding(found, attempt.settled[found.id])
+
+    def _untried(self) -> list[Case]:
+        untried = (
+            each
+            for each in candidates(self._case, halving=bool(self._misleading))
+            if each.id not in self.settled and _change(self._case, each) not in self._misleading
+        )
+        return list(islice(filter(self._admits, untried), self._portion))
+
+    def _note(self, attempt: _Round) -> None:
+        self.settled.update(attempt.settled)
+        if self._times < self._repeats:
+            passed = (id_ for id_, ran in attempt.settled.items() if ran[0].status == "pass")
+            self._passed_once.update(passed)
+        self._portion = self._first_portion if attempt.found else 4 * self._portion
+
+
 class Shrinker:
     def __init__(
         self, backend: Backend, library: Library, options: RunOptions, observer: Observer
@@ -227,15 +228,13 @@ class Shrinker:
 
         It ends after `seconds`, or after `patience` without a step.
         """
-        case, stepped = start.case, time.monotonic()
+        stepped, tried_before = time.monotonic(), self.tried
         end = stepped + seconds
-        rate = start.failures / len(start.results)
-        repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
         options = replace(self._options, fail_fast=True, skip_oversized=True)
         if start.result.status == "timeout":  # `confirm` waits in full
             options = replace(options, timeout=options.timeout * AFTER_HANG)
 
-        def tried(cases: Iterable[Case], times: int = repeats) -> _Round:
+        def run(cases: Iterable[Case], times: int) -> _Round:
             deadline = min(end, stepped + patience)
             attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
             copies = [one for each in cases for one in self._repeated(each, times)]
@@ -245,48 +244,13 @@ class Shrinker:
                 self.out_of_time = True
             return attempt
 
-        def change(other: Case) -> _Change:
-            return frozenset(other.values.items() - case.values.items())
-
-        settled: set[str] = set()
-        passed_once: set[str] = set()  # of those: a race may yet show in them
-        misleading: set[_Change] = set()  # with these, a case failed only after others
-        portion = first = _FIRST_PORTION * (8 if case.tester.generated else 1)
-        # Each of a program's many candidates is a new chance for a race, so all run once first.
-        times = fewest = 1 if case.tester.generated else repeats
-        nearest = filter(admits, self._nearest(case))
-        while not self.out_of_time:
-            every = candidates(case, halving=bool(misleading))
-            untried = (c for c in every if c.id not in settled and change(c) not in misleading)
-            waiting = {each.id: each for each in islice(filter(admits, untried), portion)}
-            attempt = tried(waiting.values(), times)
-            if not attempt.settled and times < repeats:
-                times, portion = repeats, first
-                self.tried -= len(passed_once)
-                settled -= passed_once
-                passed_once.clear()
-                continue
-            if not attempt.settled:
-                # Others can also hide a failure: they move blocks, and bring the PEs into step.
-                waiting = {each.id: each for each in islice(nearest, 1)}
-                if not waiting:
-                    return
-                attempt = tried(waiting.values())
-            self.tried += len(attempt.settled.keys() - settled)
-            settled.update(attempt.settled)
-            if times < repeats:
-                passed_once |= {k for k, ran in attempt.settled.items() if ran[0].status == "pass"}
-            portion = first if attempt.found else 4 * portion
-            if not attempt.found:
-                continue
-            found = waiting[attempt.found]
-            if len(waiting) > 1 and not tried([found]).found:
-                # It fed on what others left, as most small candidates would.
-                misleading.add(change(found))
-                continue
-            case, nearest, times = found, filter(admits, self._nearest(found)), fewest
-            stepped = time.monotonic()
-            yield Finding(case, attempt.settled[case.id], start.seconds)
+        search = _Search(start, run, admits, self._nearest)
+        while not (self.out_of_time or search.exhausted):
+            found = search.advance()
+            self.tried = tried_before + len(search.settled)
+            if found:
+                stepped = time.monotonic()
+                yield replace(found, seconds=start.seconds)
 
     def _nearest(self, case: Case) -> Iterator[Case]:
         """The candidates of a program that save the fewest steps, and so most likely still fail."""

@@ -6,8 +6,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from shmemtest.backends.base import Processes
@@ -32,6 +33,18 @@ def spans_hosts(launcher: Sequence[str]) -> bool:
         or not flags.isdisjoint(_HOST_FLAGS)
         or any(name in os.environ for name in _ALLOCATIONS)
     )
+
+
+def _forked(serve: Callable[[], None]) -> int:
+    """The child never returns into the supervisor's code."""
+    if pid := os.fork():
+        return pid
+    try:
+        serve()
+    except BaseException as error:
+        print(f"shmemtest worker: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
 
 
 class WorkerProcesses:
@@ -80,20 +93,16 @@ class WorkerProcesses:
         with proxy.listener(str(self._scratch)) if processes.launcher else nullcontext() as proxies:
             if proxies:
                 self._start_launcher(processes, proxy.command(str(self._scratch)))
+
+            def serve(rank: int) -> None:
+                listener.close()
+                self._leave_terminal(own_session=not proxies)
+                own = proxy.take_over(proxies, supervisor) if proxies else None
+                number = worker.adopt_ranks() if own else rank
+                worker.serve(address, token, number, contract, function, own)
+
             for rank in range(pes):
-                if pid := os.fork():
-                    self._forked.append(pid)
-                    continue
-                try:
-                    listener.close()
-                    self._leave_terminal(own_session=not proxies)
-                    own = proxy.take_over(proxies, supervisor) if proxies else None
-                    number = worker.adopt_ranks() if own else rank
-                    worker.serve(address, token, number, contract, function, own)
-                except BaseException as error:
-                    print(f"shmemtest worker: {error}", file=sys.stderr, flush=True)
-                finally:
-                    os._exit(1)
+                self._forked.append(_forked(partial(serve, rank)))
 
     def _leave_terminal(self, *, own_session: bool) -> None:
         """A launcher's PEs share a session. Between sessions, Linux ignores a PE that yields."""

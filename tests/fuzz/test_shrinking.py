@@ -10,6 +10,7 @@ from shmemtest.backends.embedded.sim import Sim
 from shmemtest.fuzz.campaign import _alone
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.repro import shrink
+from shmemtest.repro.candidates import candidates
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.run.options import AFTER_HANG, Observer, RunOptions
 from shmemtest.suite.registry import parse_case
@@ -123,7 +124,7 @@ def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):
     start = parse_case(f"{CASE.id},only=4-7")
     assert kept(defect.trail(start)[-1].case) == {4, 7}
     ran = [case.id for launch in defect.launches for case in launch.cases]
-    parts = [case.id for case in shrink.candidates(start)]
+    parts = [case.id for case in candidates(start)]
     assert ran[: len(parts)] == parts
 
 

@@ -20,9 +20,10 @@ from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unavailable, Unsupported
 from shmemtest.repro import focus
 from shmemtest.repro.bundle import Bundle
+from shmemtest.repro.candidates import candidates, weight
 from shmemtest.repro.merge import Node, hole, merge
 from shmemtest.repro.program import Program
-from shmemtest.repro.shrink import Finding, candidates, weight
+from shmemtest.repro.shrink import Finding
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.suite.registry import parse_case
