@@ -7,12 +7,14 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from rich.console import Console
 from rich.text import Text
 
-from shmemtest.cli.arguments import Given, backend_from, run_options_from
+from shmemtest.backends.registry import open_backend
+from shmemtest.cli.arguments import Given, run_options_from, settings_from
 from shmemtest.errors import Exit, Unavailable
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.folder import check_folder
+from shmemtest.repro.installation import anchored
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.forgotten import doubt
@@ -128,20 +130,24 @@ def reproduce(given: Given) -> Exit:
     catch_interrupts()
     case, options, folder = case_from(given["case"]), run_options_from(given), given["output"]
     check_folder(folder)
+    settings = anchored(settings_from(given))
     console = terminal.new_console()
     narrator = _Narrator(console)
-    search = _Search(case, narrator, given)
+    search, doubts = _Search(case, narrator, given), []
     try:
         with ExitStack() as opened:
-            backend = opened.enter_context(closing(backend_from(given)))
+            backend = opened.enter_context(closing(open_backend(given["backend"], settings)))
             library = backend.probe()
             terminal.print_heading(console, Report(environment(backend, library, options)))
             with search.interruptible():
                 search.find(Shrinker(backend, library, options, narrator))
-                for warning in doubt(case, backend, options) if search.first.failures else ():
+                doubts = doubt(case, backend, options) if search.first.failures else []
+                for warning in doubts:
                     narrator.say(warning, "yellow")
             with search.interruptible(), uninterrupted():
-                bundles = search.bundles(lambda found: Bundle.of(found, backend, library, options))
+                bundles = search.bundles(
+                    lambda found: Bundle.of(found, backend, library, options, " ".join(doubts))
+                )
                 opened.close()  # the program may need its device
         bundle = search.verify(bundles)
     except Unprintable as reason:

@@ -13,10 +13,9 @@ from shmemtest.report.grid import by_setup
 from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of
 from shmemtest.suite.result import Report
-from shmemtest.text import counted, printable
+from shmemtest.text import counted, printable, without_folders
 
 _VERDICTS = {Exit.OK: "As expected", Exit.FAILED: "Failed", Exit.UNTESTED: "Not fully tested"}
-_FOLDERS = re.compile(r"(?<![\w.:/*}~-])/(?:[\w.+@~-]+/)+(?=[\w.])")
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[#+=-]"
 )
@@ -28,8 +27,7 @@ class _Code(str):
 
 
 def _one_line(value: object) -> str:
-    """The summary is for sharing, so a path keeps only its last part."""
-    text = _FOLDERS.sub(".../", " ".join(printable(str(value)).split()))
+    text = without_folders(" ".join(printable(str(value)).split()))
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 
 

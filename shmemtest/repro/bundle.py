@@ -35,7 +35,7 @@ from shmemtest.repro.text import TEMPLATES, comment
 from shmemtest.repro.usage import Unprintable
 from shmemtest.run.options import Observer, RunOptions
 from shmemtest.templates import render
-from shmemtest.text import counted, printable
+from shmemtest.text import counted, printable, without_folders
 
 _TIMED_ITERATIONS = 100
 _MORE_ROUNDS, _MOST_ROUNDS = 40, 100_000  # a factor from one program to the next, and the limit
@@ -75,10 +75,17 @@ class Bundle:
     inheritance: Inheritance = field(default_factory=Inheritance)
     env: Mapping[str, str] = field(default_factory=dict)
     """Of `--env`. run.sh sets these, but asks for any that may be secret."""
+    doubt: str = ""
+    """Why the library may not be at fault."""
 
     @classmethod
     def of(
-        cls, finding: Finding, backend: Backend, library: Library, options: RunOptions
+        cls,
+        finding: Finding,
+        backend: Backend,
+        library: Library,
+        options: RunOptions,
+        doubt: str = "",
     ) -> "Bundle":
         """Raises `Unprintable`."""
         case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
@@ -95,6 +102,7 @@ class Bundle:
         recipe = recipe._replace(environment={n: v for n, v in told.items() if n not in secrets})
         focus = focusing.bearing_on(plan, finding.result)
         bundle = cls(finding, library, plan, recipe, options.timeout, replan, focus, env=env)
+        bundle.doubt = doubt
         bundle._print(focus)
         return bundle
 
@@ -235,7 +243,7 @@ class Bundle:
 
     def _heading(self, opening: list[str]) -> list[str]:
         caveat, origin = self._caveat * bool(self.unjudged), f"from case {self.finding.result.id}"
-        return [*opening, self._rule, caveat, f"{SIGNATURE} {origin}"]
+        return [*opening, self.doubt, self._rule, caveat, f"{SIGNATURE} {origin}"]
 
     @property
     def _variables(self) -> dict[str, str | None]:
@@ -334,6 +342,7 @@ class Bundle:
             TEMPLATES / "README.md.j2",
             title=_escaped(self._title),
             facts={name: _escaped(text) for name, text in facts.items()},
+            doubt=_escaped(self.doubt),
             rule=_escaped(self._rule),
             seen=printable("\n".join((result.message, *result.details))).strip(),
             by_hand=printable(by_hand(self.recipe, self.plan.pes, self._variables, self.env)),
@@ -347,7 +356,7 @@ class Bundle:
             source=self.source,
             signature=SIGNATURE,
             version=__version__,
-            command=printable(command).replace("\n", "\n    "),
+            command=without_folders(printable(command)).replace("\n", "\n    "),
         )
 
 

@@ -1,12 +1,16 @@
 """A recipe as shell text that holds no path of this installation."""
 
+import os
 import re
 import shlex
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from shmemtest.backends.base import Settings
 from shmemtest.backends.recipe import Recipe
+
+_RELATIVE_PATH = re.compile(r"(?<![^\s=:,])(-[IL])?([^\s=:,/]+/[^\s=:,]*)")
 
 
 class Commands:
@@ -66,6 +70,30 @@ class Commands:
             self.local[name] = shlex.quote(value)
         else:
             self.environment[name] = shlex.quote(_by_name(program) + space + rest)
+
+
+def anchored(settings: Settings) -> Settings:
+    """With relative paths made absolute, since run.sh works in a folder of its own."""
+
+    def command(line: str | None) -> str | None:
+        try:
+            words = shlex.split(line or "")
+        except ValueError:  # the backend says what is wrong with it
+            return line
+        moved = list(map(_absolute, words))
+        return line if moved == words else shlex.join(moved)
+
+    options = {k: command(v) or v if k == "cc" else v for k, v in settings.options.items()}
+    env = {name: _absolute(value) for name, value in settings.env.items()}
+    return Settings(options, command(settings.launcher), command(settings.wrap), env)
+
+
+def _absolute(word: str) -> str:
+    def found(match: re.Match[str]) -> str:
+        flag, path = match.groups("")
+        return flag + os.path.abspath(path) if os.path.exists(path) else match[0]
+
+    return _RELATIVE_PATH.sub(found, word)
 
 
 def _by_name(word: str) -> str:

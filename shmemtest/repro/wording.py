@@ -2,6 +2,7 @@
 
 from shmemtest.backends.base import Library
 from shmemtest.plan.data import PlanData
+from shmemtest.plan.memory import Buffer
 from shmemtest.plan.rules import RULES
 from shmemtest.plan.steps import accesses
 from shmemtest.repro.focus import failing_buffer
@@ -40,6 +41,11 @@ def _suspects(result: Result, plan: PlanData) -> list[str]:
     return sorted({names[call.routine] for call in writers or calls}) or list(result.routines)
 
 
+def _returner(plan: PlanData, buffer: Buffer) -> str:
+    calls = (call for call in plan.calls() if call.result and call.result.buffer is buffer)
+    return next((plan.contract.names[call.routine] for call in calls), "a call")
+
+
 def rule(result: Result) -> str:
     return f"Rule {result.rule}: {RULES[result.rule].text}" if result.rule else ""
 
@@ -50,7 +56,9 @@ def opening(heading: str, result: Result, program: Program) -> list[str]:
     if failure and buffer:
         variable = program.variables.named.get(buffer)
         name = f"`{variable.name if variable else buffer.name}`"
-        check = _CHECKS[failure.kind].format("a result" if buffer in program.returns else name)
+        if buffer in program.returns:
+            name = f"what {_returner(program.plan, buffer)} returns"
+        check = _CHECKS[failure.kind].format(name)
         both = f"{heading}. {check}"
         return [both] if len(comment([both])) == 1 else [f"{heading}.", check]
     told_by_title = failure and failure.kind == "timeout" and failure.routine

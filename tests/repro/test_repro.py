@@ -21,6 +21,7 @@ from shmemtest.errors import Unavailable, Unsupported
 from shmemtest.repro import focus
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.candidates import candidates, weight
+from shmemtest.repro.installation import anchored
 from shmemtest.repro.merge import Node, hole, merge
 from shmemtest.repro.program import Program
 from shmemtest.repro.shrink import Finding
@@ -64,7 +65,8 @@ def test_fetch_xor_shrinks_fails_on_open_mpi_4_and_passes_on_5(cli, tmp_path, om
     shutil.copy(old / "repro.c", tmp_path / "new")
     assert subprocess.run([tmp_path / "new" / "run.sh"]).returncode == 0
     root = ompi5[-1].removeprefix("root=")
-    assert [root in (tmp_path / "new" / n).read_text() for n in ("run.sh", "local.sh")] == [0, 1]
+    holders = [path.name for path in (tmp_path / "new").glob("*.[sm]*") if root in path.read_text()]
+    assert holders == ["local.sh"]
     elsewhere = {"OSHCC": f"{root}/bin/oshcc", "OSHRUN": f"{root}/bin/oshrun", "OSHMEM_CC": "cc"}
     assert subprocess.run([old / "run.sh"], env=os.environ | elsewhere).returncode == 0
 
@@ -110,6 +112,37 @@ def test_a_try_that_could_not_test_is_no_pass(cli, tmp_path, ompi4):
     (tmp_path / "once.sh").write_text('mkdir used && exec "$@"')
     outcome = cli("repro", "init/host/pes=1", *ompi4, "--wrap", "sh once.sh", "--tries", 2)
     assert outcome.code == 3 and "the runner never began" in outcome.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["--env=LD_PRELOAD=./lib.so", "--wrap=env LD_PRELOAD=./lib.so"])
+def test_a_relative_preload_reaches_the_program(cli, tmp_path, ompi4, how):
+    preload(tmp_path, "void shmem_putmem() {}")
+    outcome = cli("repro", "put/host/pes=1", *ompi4, how, "--tries", 1, "--budget", 0)
+    assert outcome.code == 1 and "The program reproduces the failure" in outcome.text
+    (tmp_path / "lib.so").unlink()
+    assert subprocess.run([tmp_path / "repro" / "run.sh"], capture_output=True).returncode == 126
+
+
+@pytest.mark.slow
+def test_a_heading_names_the_call_whose_result_is_wrong(cli, tmp_path, ompi4):
+    wrap = preload(tmp_path, "int shmem_test_lock() { return 0; } void shmem_clear_lock() {}")
+    case = "test_lock/host/pes=2,taken_by=test_lock"
+    assert cli("repro", case, *ompi4, *wrap, "--tries", 1, "--budget", 0).code == 1
+    assert "what shmem_test_lock returns fails" in (tmp_path / "repro" / "repro.c").read_text()
+
+
+def test_only_relative_paths_that_exist_are_anchored(tmp_path, monkeypatch):
+    (tmp_path / "env" / "lib").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    lib, env = tmp_path / "env" / "lib", {"A": "env/lib:/usr:no/such:./env/lib", "B": "env"}
+    moved = anchored(Settings({"cc": "cc -Ienv/lib"}, "run  -n {pes}", "env C=env/lib", env))
+    assert moved == Settings(
+        {"cc": f"cc -I{lib}"},
+        "run  -n {pes}",
+        f"env C={lib}",
+        {"A": f"{lib}:/usr:no/such:{lib}", "B": "env"},
+    )
 
 
 @pytest.mark.slow
