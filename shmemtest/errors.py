@@ -32,9 +32,9 @@ class Unsupported(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     """An error for a mistyped name, with the nearest valid one."""
     names = list(known)
-    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
-    if nearest:
-        return BadInput(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    folded = {each.lower(): each for each in names}
+    if nearest := get_close_matches(name.lower(), folded, n=1, cutoff=0.5):
+        return BadInput(f"unknown {kind} {name!r}; did you mean {folded[nearest[0]]!r}?")
     if 0 < len(names) <= 12:
         return BadInput(f"unknown {kind} {name!r}; choose from {', '.join(names)}")
     return BadInput(f"unknown {kind} {name!r}")

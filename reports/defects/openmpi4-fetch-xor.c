@@ -20,7 +20,6 @@ int main(void) {
 
     unsigned long *target = shmem_malloc(sizeof *target);
     *target = 0xfb29885c6db8fac6;
-    shmem_barrier_all();
 
     shmem_ulong_atomic_fetch_xor(target, 0xa3e3cec623ad572a, 0);
     shmem_quiet();

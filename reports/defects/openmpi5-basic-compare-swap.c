@@ -1,6 +1,6 @@
 /* Open MPI 5.0.11: a wrong result from shmem_ulong_atomic_compare_swap.
  * no order of the 16 updates fits: 1 was found 2 times, the final value included, but written 1
- * times; 1 findings are unexplained
+ * time (1 value too many in all)
  * Rule AMO-1: Concurrent atomics of one type on one location exclude each other.
  * Written by shmemtest from case atomic_contention/host/pes=2,op=compare_swap */
 #include <shmem.h>
@@ -55,32 +55,39 @@ int main(void) {
 
     unsigned long *target = shmem_malloc(sizeof *target);
     unsigned long fetched[8] = {0};
-    unsigned long r = 0;
-    unsigned long r_2 = 0;
-    unsigned long r_3 = 0;
-    *target = 0;
+    unsigned long r;
+    unsigned long r_2;
+    unsigned long r_3;
 
-    shmem_barrier_all();
+    /* It depends on timing, so try many times. */
+    for (int attempt = 0; attempt < 9000; attempt++) {
+        *target = 0;
+        r = 0;
+        r_2 = 0;
+        r_3 = 0;
 
-    for (long i = 0; i < 8; i++) {
-        for (;;) {
-            r_2 = (uint64_t)r + 1;
-            r_3 = shmem_ulong_atomic_compare_swap(target, r, r_2, 0);
-            if (r_3 == r) break;
-            r = (uint64_t)r_3 + 0;
+        shmem_barrier_all();
+
+        for (long i = 0; i < 8; i++) {
+            for (;;) {
+                r_2 = (uint64_t)r + 1;
+                r_3 = shmem_ulong_atomic_compare_swap(target, r, r_2, 0);
+                if (r_3 == r) break;
+                r = (uint64_t)r_3 + 0;
+            }
+            fetched[i] = (uint64_t)r_3 + 0;
+            r = (uint64_t)r_2 + 0;
         }
-        fetched[i] = (uint64_t)r_3 + 0;
-        r = (uint64_t)r_2 + 0;
-    }
-    shmem_quiet();
+        shmem_quiet();
 
-    shmem_barrier_all();
-    static long double found[8], left[8];
-    for (long i = 0; i < 8; i++) {
-        found[i] = fetched[i];
-        left[i] = (unsigned long)(fetched[i] + 1);
+        shmem_barrier_all();
+        static long double found[8], left[8];
+        for (long i = 0; i < 8; i++) {
+            found[i] = fetched[i];
+            left[i] = (unsigned long)(fetched[i] + 1);
+        }
+        demand_serial(found, left, 8, 0, 0, *target);
     }
-    demand_serial(found, left, 8, 0, 0, *target);
 
     shmem_finalize();
     fprintf(stderr, "FINISHED: one PE\n");

@@ -1,4 +1,5 @@
-/* Open MPI 5.0.11: a wrong result from shmem_test_lock. The check of a result fails.
+/* Open MPI 5.0.11: a wrong result from shmem_test_lock.
+ * The check of what shmem_test_lock returns fails.
  * Rule LOCK-2: test_lock never waits: it returns 0 if it took the lock and 1 if the lock is
  * held.
  * Written by shmemtest from case test_lock/host/pes=3,remote=static,taken_by=test_lock */

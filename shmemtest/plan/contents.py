@@ -225,7 +225,7 @@ class Contents:
             if rule in self._data.cited:
                 continue
             if rule not in RULES:
-                raise ValueError(f"no rule {rule!r}")
+                raise ValueError(str(unknown("rule", rule, RULES)))
             waived = self.contract.waived_rules
             if reason := waived.get(rule) or waived.get(f"{self.level}:{rule}"):
                 raise Unsupported(reason)

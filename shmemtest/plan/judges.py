@@ -15,6 +15,7 @@ import numpy as np
 from shmemtest.plan.data import Seen
 from shmemtest.plan.memory import View
 from shmemtest.plan.values import COMBINE
+from shmemtest.text import counted
 
 _WORDS = {
     "eq": "",
@@ -165,9 +166,9 @@ def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str |
     if surplus := found - left:
         value = min(surplus)
         return (
-            f"no order of the {calls} updates fits: {value} was found {found[value]} times, the "
-            f"final value included, but written {left[value]} times; "
-            f"{surplus.total()} findings are unexplained"
+            f"no order of the {calls} updates fits: {value} was found "
+            f"{counted(found[value], 'time')}, the final value included, but written "
+            f"{counted(left[value], 'time')} ({counted(surplus.total(), 'value')} too many in all)"
         )
     pending = [first]
     while pending:

@@ -20,9 +20,14 @@ def current_site() -> str:
     return _innermost(traceback.walk_stack(sys._getframe()))
 
 
+def site_of(error: BaseException) -> str:
+    """The line of such a file that has led to the error; or nothing, if none has."""
+    return _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
 def mistake(error: BaseException) -> str:
-    """The error after the line of such a file that has led to it; or nothing, if none has."""
-    site = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
+    """The error after its site, if it has one; or nothing."""
+    site = site_of(error)
     return site and f"{site}: {type(error).__name__}: {error}".removesuffix(": ")
 
 

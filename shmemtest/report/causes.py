@@ -118,7 +118,7 @@ def _narrowed(
             return f"from {least} PEs" if name == "pes" else f"{name} from {least:,}", above
     if len(values) > _VALUES:
         return None
-    words = " or ".join(sorted(map(format_value, values)))
+    words = " or ".join(map(format_value, sorted(values)))
     return f"{name}={words}", [facts for facts in passing if facts.get(name) in values]
 
 

@@ -133,6 +133,7 @@ class Matrix:
             again = sum(pair.timed > 1 for pair, _ in self._links)
             alone = f"; {counted(again, 'pair')} timed again alone" * bool(again)
             lines.append(f"{counted(rounds, 'round')}{alone}.")
+            lines.append("Figures are medians; a pair is judged by its best samples.")
         return lines
 
     def findings(self) -> list[str]:

@@ -10,7 +10,7 @@ from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.sites import mistake
+from shmemtest.plan.sites import mistake, site_of
 from shmemtest.plan.steps import Call, Until
 from shmemtest.run.batch import Request, keep_plan, planned
 from shmemtest.run.free_memory import shortage
@@ -75,7 +75,7 @@ def prepare(
         result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
         if case.tester.file:
             result.message = mistake(error) or f"{case.tester.file}: {error}"
-            result.output, result.cause = "", result.message
+            result.output, result.cause = "", site_of(error) or result.message
         result.failure = Failure("error", "load")
         return result
     if problem := shortage(sum(plan.sizes.values()), pes_here):

@@ -18,3 +18,9 @@ def test_a_defect_of_many_cases_is_told_once_with_its_condition(command, made_up
     assert "Cause 1 of 2: wrong results in shmem_putmem, in 40 cases" in text
     assert "Only remote=static, from 3 PEs." in text
     assert "FAIL put/host/pes=3,count=2,remote=static" in text
+
+
+def test_a_condition_lists_numbers_by_size(command, made_up):
+    failing = {f"put/host/pes=2,count={n}": wrong("shmem_putmem", "put") for n in (9, 100)}
+    passing = {f"put/host/pes=2,count={n}": "pass" for n in range(10, 40)}
+    assert "Only count=9 or 100." in command("report", made_up("r.json", failing | passing))[1]

@@ -82,6 +82,7 @@ def test_the_printed_commands_run_and_reproduce_one_case(cli, tmp_path):
         ("pe: pe)", "pe: pe + 1)", 3, "mine.py:11: ValueError: there is no PE 2 among 2"),
         ("dest[1, 2:]", "dest[:, 2:4]", 3, "mine.py:11: ValueError: put moves adjacent"),
         ("=sent.of", "=[1, 2]", 3, "mine.py:14: ValueError: 2 values are expected of 4"),
+        ("RMA-1", "rma1", 3, "mine.py:14: ValueError: unknown rule 'rma1'; did you mean 'RMA-1'?"),
         ("=sent.of", "=sent", 3, "mine.py:14: TypeError: `equals` takes values"),
         ("expect(other, on=0, equals=other.of(0)", "expect_that(lambda a: a[9], other, on=0", 3,
          "mine.py:15: KeyError: 9"),
@@ -120,6 +121,20 @@ def test_a_wrong_expectation_casts_doubt_on_the_tester(cli, tmp_path, fault):
     for command in (["run"], ["repro", "--budget", 0, "--tries", 1]):
         outcome = cli(*command, "wrong.py", CASE, *fault)
         assert outcome.code == 1 and "Suspect the tester" in outcome.text
+
+
+def test_a_bug_report_carries_the_doubt(cli, tmp_path, ompi4):
+    (tmp_path / "wrong.py").write_text(TESTER.replace("sent = source[0", "sent = source[1"))
+    assert cli("repro", "wrong.py", CASE, *ompi4, "--budget", 0, "--tries", 1).code == 1
+    for name in ("README.md", "repro.c"):
+        assert "Suspect the tester" in (tmp_path / "repro" / name).read_text()[:400]
+
+
+def test_one_wrong_line_is_one_cause(cli, tmp_path):
+    slip = "raise ValueError(case.pes); sent = source[0"
+    (tmp_path / "wrong.py").write_text(TESTER.replace("sent = source[0", slip))
+    outcome = cli("run", "wrong.py", "--level", "host", "--pes", "2,3", "--backend", "sim")
+    assert outcome.code == 3 and "Cause 1 of 1" in outcome.text
 
 
 def test_run_raises_for_what_gives_no_results():
