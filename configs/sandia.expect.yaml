@@ -61,6 +61,7 @@ expect:
     status: fail
     race: true
   - {<<: *endpoint, tester: [allgather, alltoall, collect, reduce], count: ">=64K"}
+  - {<<: *endpoint, tester: put, ctx: default}
   - reason: *late
     stack: {provider: "tcp*"}
     tester: [barrier_all, sync_all, team_barrier, team_sync]
