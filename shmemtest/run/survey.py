@@ -3,7 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from heapq import nlargest
 from itertools import cycle, islice
+from math import sqrt
 from statistics import median, median_low
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from shmemtest.suite.tester import Case
 # A suspect's trials in which it was slow, less the others. If noise made it lose one trial in four,
 # a sound pair would be named once in 7,000 times.
 _NAMED_AT, _CLEARED_AT, _MOST_TRIALS = 8, -2, 20
+_NEAR_SUSPECTS = 3  # a crowded round slows the usual pairs, and so hides a slow one
 _MOST_INCIDENTS = 6  # each costs a launch, and a hang its timeout too
 
 
@@ -161,10 +164,13 @@ class Survey:
         """
         best = {link: min(link.times(0)) for link in kind}
         usual = median_low(best.values())
-        suspects = [link for link in kind if best[link] > self._limit * usual]
-        controls = [link for link in kind if best[link] <= self._limit * usual]
-        controls.sort(key=lambda link: abs(best[link] - usual))
+        slow, halfway = self._limit * usual, sqrt(self._limit) * usual
+        near = (link for link in kind if halfway < best[link] <= slow)
+        suspects = [link for link in kind if best[link] > slow]
+        suspects += nlargest(_NEAR_SUSPECTS, near, key=best.__getitem__)
         ratios: dict[_Link, list[float]] = {link: [] for link in suspects}
+        controls = [link for link in kind if link not in ratios]
+        controls.sort(key=lambda link: abs(best[link] - usual))
         for control in islice(cycle(controls), _MOST_TRIALS):
             if not (ratios and _sound(control) and self._alone(control)):
                 continue

@@ -65,6 +65,14 @@ def test_a_slow_pair_fails_the_gate_and_a_passing_slowness_does_not(cli, ompi5, 
     assert named == [("2", "1")]
 
 
+def test_crowded_rounds_do_not_hide_a_slow_pair(cli, ompi5, tmp_path):
+    crowded = "now += me == 2 && pe == 1 ? 100000 : calls <= 30 ? 50000 : 0;"
+    wrap = preload(tmp_path, CLOCK + PUT % crowded)
+    run = cli("bench", "--pairs", "all", *BRIEFLY, *ompi5, *wrap, report=True)
+    named = {r["id"]: r["pair"]["slowdowns"] for r in run.results if any(r["pair"]["slowdowns"])}
+    assert list(named) == ["put/host/pes=4,count=8,pairs=2to1,timing=latency"]
+
+
 def test_wrong_data_is_laid_on_its_own_pair(cli, ompi5, tmp_path):
     wrap = preload(tmp_path, CLOCK + PUT % "if (me == 3 && pe == 0) n--;")
     run = cli("bench", "--pairs", "all", *BRIEFLY, *ompi5, *wrap, report=True)
