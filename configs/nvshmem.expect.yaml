@@ -146,7 +146,6 @@ expect:
               "exchange_sweep/wg/pes=2,call=allgather,dtype=short"]
   - {<<: *in_pairs, tester: exchange_sweep, call: allgather}
 
-  # From the source; no program shows it yet.
   - reason: A team from team_init has no first PE, which a barrier of 3, 5, 6 or 7 members counts from.
     tester: team_init
     members: [copy, tail, even]
