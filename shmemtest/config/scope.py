@@ -84,8 +84,13 @@ def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
 
 def _globs(values: Sequence[Value]) -> Test:
     """With none, only an empty text passes."""
-    globs = {value.text.lower() for value in values} or {""}
-    return lambda text: text.lower() in globs or any(fnmatchcase(text.lower(), g) for g in globs)
+    globs = {_plain(value.text) for value in values} or {""}
+    return lambda text: _plain(text) in globs or any(fnmatchcase(_plain(text), g) for g in globs)
+
+
+def _plain(text: str) -> str:
+    """A name that was copied from a page may have no-break spaces."""
+    return " ".join(text.lower().split())
 
 
 def _layer(value: Value) -> Test:

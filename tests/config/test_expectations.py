@@ -26,6 +26,7 @@ SMALL, LARGE = "put/host/pes=2", "put/host/pes=3,count=4097,dtype=float"
         "routine: 'shmem_float_*'",
         "set: {count: 4097}, status: crash, versions: '>=4.1, <4.10', library: open mpi",
         "pes: 3, versions: 4.9",
+        "pes: 3, library: Open\xa0MPI",
     ],
 )
 def test_ways_to_match_a_case(made_up, judged, pattern):
