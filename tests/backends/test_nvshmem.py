@@ -65,6 +65,13 @@ def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, t
         contract_of(Nvshmem, root=str(tmp_path))
 
 
+@pytest.mark.parametrize("nvls", ["on", "off"])
+def test_what_never_ran_on_a_gpu_is_named_if_the_library_has_it(nvshmem_root, nvls):
+    caveat = Nvshmem(Settings({"arch": "sm_90", "nvls": nvls})).probe(to_run=False).caveat
+    assert ("native tile collectives" in caveat) == (nvls == "on")
+    assert "not yet run on hardware" in caveat or nvls == "off"
+
+
 def test_no_gpu_is_one_line_and_exit_3(cli, nvshmem_root):
     outcome = cli("run", "put", *NVSHMEM, env={"CUDA_VISIBLE_DEVICES": ""})
     assert outcome.code == 3

@@ -49,6 +49,13 @@ _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _TEAMS, _RAISED_TEAMS = 16, 64
 _SLOTS_PER_TEAM = 16  # with multicast, it makes this many copies of each, and exits if it cannot
 _PREDEFINED_TEAMS = 9
+_UNTRIED = {  # by a family that the library then has
+    "tile_allgather": "native tile collectives",
+    "tile_warpgroup_put": "a warpgroup's tiles",
+    "flush": "flush",
+    "group_quiet": "a warp's and block's quiet and fence",
+    "give_smem": "lent shared memory",
+}
 _NEEDS_TMA = "NVSHMEM uses no shared memory unless it is told to: pass --option tma=on"
 _EXPRESSIONS = {  # where its call is not the table's
     "give_smem": "[] {{ __shared__ __align__(128) char lent[32768]; {name}(lent, 32768); }}()",
@@ -106,11 +113,17 @@ class Nvshmem(GpuBackend):
             self.settings.launcher or "",
             str(device),
             labels=dict.fromkeys(LEVELS, ("shared GPU",)) if self._shared else {},
-            caveat="Native tile collectives have not yet run on hardware." * self._nvls,
+            caveat=self._caveat,
             timed="one-sided" if self._taking_turns else "all",
             max_pes=None if self._shared else self.pe_per_gpu("pass --option mps=on or share=on"),
             stack=self._stack if to_run else {},
         )
+
+    @property
+    def _caveat(self) -> str:
+        families = {routine.family for routine in self.contract.names}
+        untried = ", ".join(what for family, what in _UNTRIED.items() if family in families)
+        return untried and f"Our tests of these have not yet run on hardware: {untried}."
 
     @cached_property
     def _stack(self) -> dict[str, str]:
