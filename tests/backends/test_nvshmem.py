@@ -14,11 +14,11 @@ from support import try_out
 from shmemtest.backends.base import Settings
 from shmemtest.backends.gpu.backend import Device
 from shmemtest.backends.native import build
-from shmemtest.backends.nvshmem.backend import Nvshmem
+from shmemtest.backends.nvshmem.backend import _UNTRIED, Nvshmem
 from shmemtest.backends.nvshmem.mps import PrivateDaemon
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import Unavailable, Unsupported
-from shmemtest.plan.routines import Routine
+from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.shrink import Finding
 from shmemtest.run.options import RunOptions
@@ -67,9 +67,12 @@ def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, t
 
 @pytest.mark.parametrize("nvls", ["on", "off"])
 def test_what_never_ran_on_a_gpu_is_named_if_the_library_has_it(nvshmem_root, nvls):
-    caveat = Nvshmem(Settings({"arch": "sm_90", "nvls": nvls})).probe(to_run=False).caveat
+    library = Nvshmem(Settings({"arch": "sm_90", "nvls": nvls})).probe(to_run=False)
+    caveat, recent = library.caveat, not library.version.startswith("3.4.")
     assert ("native tile collectives" in caveat) == (nvls == "on")
-    assert "not yet run on hardware" in caveat or nvls == "off"
+    assert ("a warpgroup's tiles" in caveat) == recent
+    assert ("not yet run on hardware" in caveat) == (nvls == "on" or recent)
+    assert _UNTRIED.keys() <= FAMILIES.keys()  # a misspelt one would never be named
 
 
 def test_no_gpu_is_one_line_and_exit_3(cli, nvshmem_root):
