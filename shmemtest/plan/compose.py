@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from shmemtest.errors import Unsupported
@@ -101,8 +102,13 @@ def _run(view: View, first: int, count: int, stride: int = 1) -> View:
     return View(view.buffer, view.offset + first * stride, (count,), (stride,), index=view.index)
 
 
+def _makes_context(call: Call, ctx: View) -> bool:
+    makes_one = call.routine.traits.kinds[-1:] == ("ctx_out",)
+    return makes_one and call.args[-1].buffer is ctx.buffer
+
+
 class _Composer:
-    """One PE's part in one call. Collectives pull between two syncs."""
+    """One PE's part in one call. Collectives pull between two syncs, on the call's context."""
 
     def __init__(self, callers: Callers, step: Call) -> None:
         self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
@@ -138,7 +144,10 @@ class _Composer:
             return "wave" if rows >= waves or nbytes < _THREAD_BYTES * threads else None
         return None
 
-    def transfer(self, verb: str, dest: View, source: View, pe: int, ctx: Any = None) -> None:
+    def transfer(self, verb: str, dest: View, source: View, pe: int) -> None:
+        """Put or get on the call's context, within whose team `pe` counts."""
+        ctx = self.ctx
+
         def move(callers: Callers, to: View, start: View) -> None:
             callers.call(verb, to, start, start.nbytes, pe, dtype="mem", ctx=ctx)
 
@@ -146,22 +155,48 @@ class _Composer:
         levels = [level for level in DEVICE_LEVELS if offers(verb, "mem", level, ctx is not None)]
         self.rows(dest, source, move, levels)
 
+    def get_from_member(self, dest: View, source: View, world_pe: int) -> None:
+        numbered = self.pes_of_context
+        if world_pe not in numbered:
+            raise Unsupported("a collective is not composed on a context that lacks its members")
+        self.transfer("get", dest, source, numbered.index(world_pe))
+
+    @cached_property
+    def pes_of_context(self) -> range:
+        """The world PEs that the call's context reaches, in the order in which it numbers them."""
+        if not isinstance(self.ctx, View):
+            return self.plan.world
+        teams: set[range | None] = set()
+        for phase in written(self.plan).phases:
+            lanes = (phase.lanes.get((self.pe, group), ()) for group in range(phase.groups))
+            for step in walk(chain.from_iterable(lanes)):
+                if isinstance(step, Call) and _makes_context(step, self.ctx):
+                    team = step.args[0] if step.routine.traits.on_team else "world"
+                    if isinstance(team, Team):
+                        teams.add(team.members)
+                    else:
+                        teams.add(self.plan.world if team == "world" else None)
+        members = teams.pop() if len(teams) == 1 else None
+        if members is None:
+            raise Unsupported("a collective is not composed on a context of an unknown team")
+        return members
+
     def pull(self, team: Team, moves: list[tuple[View, View, int]]) -> None:
-        self.callers.sync(team)
+        self.callers.sync(team, self.ctx)
         for dest, source, pe in moves:
-            self.transfer("get", dest, source, pe)
-        self.callers.sync(team)
+            self.get_from_member(dest, source, pe)
+        self.callers.sync(team, self.ctx)
 
     def fold(self, team: Team, dest: View, source: View, wanted: bool = True) -> None:
         """Reduce into scratch first, since `dest` may be `source`."""
-        self.callers.sync(team)
+        self.callers.sync(team, self.ctx)
         if wanted:
             total, part = (self.plan.scratch(source.dtype.name, source.shape) for _ in range(2))
-            self.transfer("get", total, source, team[0])
+            self.get_from_member(total, source, team[0])
             for pe in team.without(0):
-                self.transfer("get", part, source, pe)
+                self.get_from_member(part, source, pe)
                 self.callers.combine(total, part, self.op)
-        self.callers.sync(team)
+        self.callers.sync(team, self.ctx)
         if wanted:
             self.rows(dest, total, Callers.overwrite, DEVICE_LEVELS)
 
@@ -216,10 +251,10 @@ class _Composer:
         self.fold(team, _run(dest, 0, count), _run(source, team.rank(self.pe) * count, count))
 
     def tile_put(self, dest: View, source: View, _: View, pe: int) -> None:
-        self.transfer("put", dest, source, pe, self.ctx)
+        self.transfer("put", dest, source, pe)
 
     def tile_get(self, dest: View, source: View, _: View, pe: int) -> None:
-        self.transfer("get", dest, source, pe, self.ctx)
+        self.transfer("get", dest, source, pe)
 
     def tile_broadcast(self, team: Team, dest: View, source: View, _: View, root: int) -> None:
         skipped = self.pe == team[root] and not self.plan.contract.tile_writes_root

@@ -671,56 +671,56 @@ class RoutineMethods:
     def tile_allgather(self, team: Handle, dest: Memory, source: Memory, /, **kw: Unpack[Options]) -> View:
         """Stack the members' tiles in each one's `dest`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_allgather", team, dest, source, **kw)
 
     def tile_broadcast(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Copy `source` of the member `root` into the members' `dest`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_broadcast", team, dest, source, root, **kw)
 
     def tile_gather(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Stack the members' tiles in the `dest` of `root`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_gather", team, dest, source, root, **kw)
 
     def tile_scatter(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Give each member its tile from the stack in the `source` of `root`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_scatter", team, dest, source, root, **kw)
 
     def tile_sum_reduce(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Reduce the members' sources with `sum` into `dest`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_sum_reduce", team, dest, source, root, **kw)
 
     def tile_min_reduce(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Reduce the members' sources with `min` into `dest`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_min_reduce", team, dest, source, root, **kw)
 
     def tile_max_reduce(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
         """Reduce the members' sources with `max` into `dest`.
 
-        Gives its status, which must be zero unless `may_fail`. Levels: host, thread, wave, wg.
-        An extension of OpenSHMEM.
+        Gives its status, which must be zero unless `may_fail`. It takes `ctx=`. Levels: host,
+        thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("tile_max_reduce", team, dest, source, root, **kw)
 

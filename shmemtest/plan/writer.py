@@ -90,7 +90,7 @@ class StepWriter(RoutineMethods):
             self.plan.expect_success(statuses or result, on=self.pes)
         return result or self.plan.nothing
 
-    def sync(self, team: Team, ctx: View | None = None) -> None:
+    def sync(self, team: Team, ctx: View | str | None = None) -> None:
         """Hold every member until all have arrived. This completes nothing."""
         contract, level = self.plan.contract, self.scope
         avoided = level in contract.unsound_syncs and contract.offers("team_barrier", level=level)

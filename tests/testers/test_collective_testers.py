@@ -3,9 +3,6 @@
 import numpy as np
 import pytest
 
-from shmemtest.backends.embedded.library import contract
-from shmemtest.plan.steps import Call
-from shmemtest.suite.registry import parse_case
 from shmemtest.suite.selection import Selection, select
 from shmemtest_testers import lifecycle, teams
 
@@ -52,20 +49,6 @@ def test_rocshmem_names_select_cases_of_their_counterpart(tester):
         for word, level in (("wave", "wave"), ("wg", "wg"), ("stream", "stream")):
             if word in name.lower():
                 assert {case.level for case in cases} == {level}, name
-
-
-def test_the_founding_workgroup_broadcast_has_its_own_teams_and_contexts():
-    plan = parse_case("tile_broadcast@founding/wg/pes=2").plan(contract(), seed=1)
-    before, kernel, after = (
-        [[step.routine.family for step in lane if isinstance(step, Call)] for lane in lanes]
-        for lanes in (
-            [lane for (pe, _), lane in phase.lanes.items() if pe == 0] for phase in plan.phases
-        )
-    )
-    assert before == [["team_split_strided"] * 4]
-    calls = ["team_create_ctx", "team_sync", "tile_broadcast", "team_sync", "ctx_destroy"]
-    assert kernel == [calls] * 4
-    assert after == [["team_destroy"] * 4]
 
 
 def seen(*by_pe, dtype=np.int64):

@@ -45,6 +45,8 @@ class Collectives(OneSided):
         """Every call that all members of a team make comes here."""
         if team is None:
             raise Misuse("the team is the invalid one (COL-9)")
+        if call.ctx is None:
+            raise Misuse("the context is the invalid one (GEN-8)")
         if team.busy:
             raise Misuse("another thread or group is in a collective on this team (COL-1)")
         self.fabric.entered((team.slot, team.members[0], team.count), call.routine[:2])

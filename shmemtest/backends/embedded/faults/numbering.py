@@ -1,7 +1,9 @@
 """Faults of roots, teams and PE numbers, and of the pools that teams and contexts come from."""
 
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from shmemtest.backends.embedded.core import Context, Form, Membership
 from shmemtest.backends.embedded.fabric import Blocking
@@ -36,6 +38,26 @@ class TileRootIsWorldPe(Reference):
     ) -> Blocking[None]:
         rank = team.members.index(root) if root in team.members else root
         return super().tile_broadcast(call, team, dest, source, tile, rank)
+
+
+@fault("E", "tile_broadcast tile_*gather tile_scatter tile_*_reduce", near={"own_context": True})
+class ContextTileReversesTeam(Reference):
+    """The context form of a tile collective counts the team's members from the last one."""
+
+    def collective(
+        self,
+        method: Callable[..., Blocking[Any]],
+        call: Form,
+        team: Membership | None,
+        *operands: int,
+    ) -> Blocking[Any]:
+        if not (team and call.routine.ctx and call.routine.traits.tiled):
+            return (yield from super().collective(method, call, team, *operands))
+        last = len(team.members) - 1
+        backwards = replace(team, members=team.members[::-1], rank=last - team.rank)
+        result = yield from super().collective(method, call, backwards, *operands)
+        team.count = backwards.count
+        return result
 
 
 @fault("E", "broadcast")
