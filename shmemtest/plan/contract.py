@@ -58,6 +58,10 @@ class Contract:
     pes_share_device: bool = False
     """Whether that many is for all PEs together."""
     wave_size: int = 64
+    independent_threads: bool = True
+    """Whether the other threads of a wave go on while one of them waits. They do not where a wave
+    runs in lockstep, as on AMD's GPUs. There, a plan in which a thread waits while another of its
+    wave has work of its own is unsupported."""
     compiles_kernels: bool = False
     """Whether a timed or free-running kernel costs a build."""
     syncs_on_entry: tuple[str, ...] = ()

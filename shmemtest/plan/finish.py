@@ -1,5 +1,6 @@
 """Turns what a tester wrote into what a backend can run, or says why the library cannot."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from shmemtest.errors import Unsupported
@@ -7,7 +8,7 @@ from shmemtest.plan.compose import compose
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.plan import Group, Plan, written
-from shmemtest.plan.steps import Call, Leave, Phase, Repeat, Step, walk
+from shmemtest.plan.steps import Call, Deal, Leave, Phase, Repeat, Step, Until, accesses, walk
 
 
 def finish(plan: Plan) -> PlanData:
@@ -26,6 +27,11 @@ def finish(plan: Plan) -> PlanData:
         )
     for phase in data.phases:
         _check_offered(contract, phase, data.pes)
+        if not contract.independent_threads and _waits_within_a_wave(phase, contract.wave_size):
+            raise Unsupported(
+                "a thread that waits would hold up the other callers in its wave, "
+                "since the threads of a wave run in lockstep here"
+            )
         if phase.times:
             _loop(plan, phase)
     if max((buffer.nbytes for buffer in data.buffers), default=0) > contract.max_transfer:
@@ -79,6 +85,44 @@ def _check_offered(contract: Contract, phase: Phase, pes: int) -> None:
     waits = any(routine.traits.waits for routine in routines)
     if waits and phase.workgroups > contract.resident_groups(pes):
         raise Unsupported(f"only {contract.resident_groups(pes)} workgroups can wait at once")
+
+
+def _waits_within_a_wave(phase: Phase, wave_size: int) -> bool:
+    """Whether a thread waits while another thread of its wave has work of its own.
+
+    A wave in lockstep runs such threads one after the other, in an order that may differ between
+    PEs. So it does not matter what the thread waits for: that may depend on its neighbour.
+    """
+    for step in phase.steps():
+        if not (isinstance(step, Deal) and step.to == "thread" and step.times > 1):
+            continue
+        if _waits(step.body) and not _waits_as_one(step):
+            return True
+    if phase.unit != "thread":
+        return False
+    waves: defaultdict[tuple[int, int, int], list[list[Step]]] = defaultdict(list)
+    for (pe, group), lane in phase.lanes.items():
+        workgroup, thread = divmod(group, phase.callers)
+        if lane:
+            waves[pe, workgroup, thread // wave_size].append(lane)
+    return any(len(lanes) > 1 and any(map(_waits, lanes)) for lanes in waves.values())
+
+
+def _waits(steps: Iterable[Step]) -> bool:
+    """Whether any of them polls, or is a call that may block."""
+    return any(
+        isinstance(step, Until) or (isinstance(step, Call) and step.routine.traits.waits)
+        for step in walk(steps)
+    )
+
+
+def _waits_as_one(deal: Deal) -> bool:
+    """Whether the threads do nothing but wait for the very same value, and so never part."""
+    call, *others = deal.body
+    if others or not isinstance(call, Call) or call.routine.traits.kind not in ("wait", "signal"):
+        return False
+    read, _ = accesses(call)
+    return not any(view.index or view.buffer is deal.counter.buffer for view in read)
 
 
 def _loop(plan: Plan, phase: Phase) -> None:
