@@ -1,15 +1,17 @@
 """What one PE finds in its memory after one plan, with any wrong data put into words."""
 
+from collections import defaultdict
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import Array, DType
 from shmemtest.plan.memory import GUARD, Buffer, Initial, View
 from shmemtest.plan.patterns import Given
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Copy, accesses
+from shmemtest.plan.steps import Copy, accesses, walk
 from shmemtest.run.image import POISON, Image, Mismatch, differing
 
 Inspection = dict[str, Any]
@@ -151,20 +153,39 @@ def _origin(image: Image, mismatch: Mismatch) -> tuple[str, int | None, str]:
     if found is None:
         return "", None, "it is in no PE's initial data" * (got.nbytes >= _TELLING_BYTES)
     owner, buffer, index = found
-    if owner == pe and any(source.buffer is buffer for source in pictured):
-        return (
-            "late",
-            pe,
-            f"it had not been written yet: that is the initial {buffer.name}[{index}]",
-        )
-    source = f"PE {owner}'s {buffer.name}[{index}]"
     expected = mismatch.expected
+    element = f"{buffer.name}[{index}]"
+    in_right_buffer = isinstance(expected, Initial) and expected.view.buffer is buffer
+    if not in_right_buffer:
+        element += _which_namesake(image.plan, buffer)
+    if owner == pe and any(source.buffer is buffer for source in pictured):
+        return "late", pe, f"it had not been written yet: that is the initial {element}"
+    source = f"PE {owner}'s {element}"
     if not isinstance(expected, Initial):
         return "misplaced", owner, f"that is {source}"
-    if expected.view.buffer is not buffer and any(dest.buffer is buffer for dest, _ in copies):
+    if not in_right_buffer and any(dest.buffer is buffer for dest, _ in copies):
         return "stale", owner, f"it is stale: {source} from before it was overwritten"
     right = f"{expected.view.buffer.name}[{_position(expected.view, first)}]"
+    if not in_right_buffer:
+        right += _which_namesake(image.plan, expected.view.buffer)
     return "misplaced", owner, f"that is {source}, not PE {expected.pe}'s {right}"
+
+
+def _which_namesake(plan: PlanData, buffer: Buffer) -> str:
+    """Words that tell a buffer from the others of its name. Each group or round may have one."""
+    namesakes = [each for each in plan.buffers if each.name == buffer.name]
+    if len(namesakes) == 1:
+        return ""
+    used_by: defaultdict[int, set[Buffer]] = defaultdict(set)
+    for phase in plan.phases:
+        for (_, group), lane in phase.lanes.items():
+            for step in walk(lane):
+                views = chain(*accesses(step))
+                used_by[group].update(v.buffer for v in views if v.buffer.name == buffer.name)
+    groups = [group for group, used in used_by.items() if buffer in used]
+    if len(groups) == 1 and used_by[groups[0]] == {buffer}:
+        return f" of group {groups[0]}"
+    return f" in buffer {namesakes.index(buffer) + 1} of the {len(namesakes)} of that name"
 
 
 def _holds_expected(image: Image, mismatch: Mismatch) -> bool:
@@ -186,6 +207,8 @@ def _search(image: Image, view: View, first: int) -> tuple[int, Buffer, int] | N
         for owner in image.plan.world:
             values = buffer.initial(owner, start, stop)
             for index in np.flatnonzero(values == run[0]):
-                if np.array_equal(values[index : index + len(run)], run):
+                # By their bits, as the check compared them: a zero of the wrong sign is no match.
+                found = values[index : index + len(run)]
+                if len(found) == len(run) and differing(found, run) is None:
                     return owner, buffer, start + int(index)
     return None
