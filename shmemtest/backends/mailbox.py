@@ -15,6 +15,7 @@ import numpy as np
 
 from shmemtest.backends import wire
 from shmemtest.backends.incident import Position
+from shmemtest.backends.memory_file import memory_file
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import SPACES
 from shmemtest.suite.axes import MAX_GROUPS
@@ -70,7 +71,7 @@ class Mailbox:
         offsets = [_PAGE + _PROGRAM_BYTES]
         for size in footprint:
             offsets.append(offsets[-1] + -(-size // _PAGE) * _PAGE)
-        self.descriptor = os.memfd_create(_NAME + name)  # unlike /dev/shm, never left behind
+        self.descriptor = memory_file(_NAME + name)
         os.ftruncate(self.descriptor, offsets[-1])
         self._memory = mmap.mmap(self.descriptor, offsets[-1])
         self.control = control = Control.from_buffer(self._memory)

@@ -12,6 +12,7 @@ import numpy as np
 
 from shmemtest.backends.base import Job
 from shmemtest.backends.mailbox import Mailbox
+from shmemtest.backends.memory_file import memory_file
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import SPACES
 
@@ -76,7 +77,7 @@ class Memory:
             self.areas[name] = range(end + _PAGE, end + _PAGE + size)
             end += _PAGE + -(-size // _PAGE) * _PAGE
         self.segment = (end // _SEGMENT_ALIGNMENT + 1) * _SEGMENT_ALIGNMENT
-        self.descriptor = os.memfd_create("shmemtest-heap")
+        self.descriptor = memory_file("shmemtest-heap")
         os.ftruncate(self.descriptor, self.segment * job.pes)
         self._map = mmap.mmap(self.descriptor, self.segment * job.pes)
         self.bytes = memoryview(self._map)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.memory_file import memory_file
 from shmemtest.backends.native.dialect import Compiler, Dialect
 from shmemtest.backends.native.tools import Tools, find_command, wrapped
 from shmemtest.backends.pto.syntax import STAGING, PtoSyntax
@@ -129,7 +130,8 @@ class Pto(Dialect):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        heaps = os.memfd_create("shmemtest-heaps", 0)  # inherited, and so never left behind
+        heaps = memory_file("shmemtest-heaps")
+        os.set_inheritable(heaps, True)
         try:
             yield Processes(self.runner(), environment={"SHMEMTEST_HEAPS": str(heaps), **_PATIENCE})
         finally:
