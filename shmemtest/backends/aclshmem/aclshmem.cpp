@@ -18,6 +18,7 @@ aclrtStream stream;
 namespace {
 
 constexpr size_t SPARE_HEAP = 64 << 20; /* for the testers that allocate */
+constexpr size_t COPY_ALIGNMENT = 64;
 int device;
 bool over_roce;
 
@@ -39,7 +40,7 @@ bool within(const void *address, const void *first, size_t bytes)
 /* Of the addresses that the runner copies, only the mailbox and the cells are not the device's. */
 bool on_host(const void *address)
 {
-    return within(address, control, control->offset[SPACE_CELLS] + control->capacity[SPACE_CELLS]) ||
+/* CANN queues no copy within the host, and one within the device only if it is aligned. */
            within(address, program.spaces[SPACE_CELLS], control->capacity[SPACE_CELLS]);
 }
 
@@ -48,6 +49,14 @@ aclrtMemcpyKind direction(bool to_host, bool from_host)
     if (from_host)
         return to_host ? ACL_MEMCPY_HOST_TO_HOST : ACL_MEMCPY_HOST_TO_DEVICE;
     return to_host ? ACL_MEMCPY_DEVICE_TO_HOST : ACL_MEMCPY_DEVICE_TO_DEVICE;
+}
+
+/* CANN queues no copy within the host, and one within the device only between aligned addresses. */
+bool can_queue_copy(const void *dest, const void *source, aclrtMemcpyKind kind)
+{
+    if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE)
+        return (uintptr_t)dest % COPY_ALIGNMENT == 0 && (uintptr_t)source % COPY_ALIGNMENT == 0;
+    return kind != ACL_MEMCPY_HOST_TO_HOST;
 }
 
 size_t type_size(int64_t type)
@@ -157,10 +166,13 @@ void library_copy(void *dest, const void *source, size_t bytes, int64_t level)
     if (!bytes)
         return;
     aclrtMemcpyKind kind = direction(on_host(dest), on_host(source));
-    if (level == LEVEL_STREAM)
+    if (level == LEVEL_STREAM && can_queue_copy(dest, source, kind)) {
         ACL(aclrtMemcpyAsync(dest, bytes, source, bytes, kind, stream));
-    else
-        ACL(aclrtMemcpy(dest, bytes, source, bytes, kind));
+        return;
+    }
+    if (level == LEVEL_STREAM)
+        ACL(aclrtSynchronizeStream(stream));
+    ACL(aclrtMemcpy(dest, bytes, source, bytes, kind));
 }
 
 /* With no kernels of our own, a composed reduction takes its operands through the host. */

@@ -5,6 +5,7 @@ import re
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.native.build import Toolchain, probe_facts
 from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.dialect import Compiler, Dialect
-from shmemtest.backends.native.tools import find_command
+from shmemtest.backends.native.tools import Tools, find_command, first_error
 from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import SIZED_TYPES
@@ -48,6 +49,13 @@ _SYNCS = {  # on the host, and on a stream, where there is only the barrier
 }
 _HANDLE_WAIT = "aclshmemx_handle_wait"
 _QUEUED = ("put", "get", "iput", "iget", "p", "put_signal")  # these return before their kernel ends
+_CALLED_BY_THE_RUNNER = (
+    "aclshmemx_set_conf_store_tls",
+    "aclshmemx_get_uniqueid",
+    "aclshmemx_set_attr_uniqueid_args",
+    "aclshmemx_init_attr",
+    "aclshmem_finalize",
+)
 
 
 def _names(engine: str) -> dict[Routine, str]:
@@ -69,6 +77,9 @@ def _names(engine: str) -> dict[Routine, str]:
             # The ordinary barrier reads its peers' memory directly, which RoCE cannot.
             names[Routine(family, level=level)] = _HANDLE_WAIT if engine == "roce" else name
     names[Routine("team_wait", level="stream")] = _HANDLE_WAIT
+    if engine == "roce":
+        # Its put-with-signal always copies by MTE. Left out, it is composed of calls that use RoCE.
+        return {routine: name for routine, name in names.items() if routine.family != "put_signal"}
     return names
 
 
@@ -135,10 +146,12 @@ class Aclshmem(Dialect):
             raise Unavailable("no Ascend device; install its driver, and check `npu-smi info`")
         if to_run:
             self.launcher(1)
+        contract = self.contract()
+        never_called = self._declared() - {*contract.names.values(), *_CALLED_BY_THE_RUNNER}
         return Library(
             "ACLSHMEM",
             facts["version"],
-            self.contract(),
+            replace(contract, beyond_table=tuple(sorted(never_called))),
             self._compiler.command[0],
             self.settings.launcher or "",
             facts.get("device", ""),
@@ -189,26 +202,34 @@ class Aclshmem(Dialect):
     @cached_property
     def _compiler(self) -> Compiler:
         home = self.environ.get("SHMEM_HOME_PATH")
-        root = self._folder("root", home and f"{home}/shmem", "include/shmem.h", "lib/libshmem.so")
+        root = self._folder("root", home and f"{home}/shmem")
+        _require(root, "include/shmem.h", "lib/libshmem.so")
         toolkit = os.environ.get("ASCEND_HOME_PATH")
-        cann = self._folder("cann", toolkit, "include/acl/acl.h", "lib64/libascendcl.so")
+        cann = self._folder("cann", toolkit)
+        # Newer toolkits define the runtime's calls in libacl_rt.so, and deprecate libascendcl.so.
+        runtime = "acl_rt" if os.path.isfile(cann / "lib64/libacl_rt.so") else "ascendcl"
+        _require(cann, "include/acl/acl.h", f"lib64/lib{runtime}.so")
         command = find_command(self.settings.options.get("cc", "c++"), "compiler", "install g++")
         flags = ["-std=c++17", "-O2", f"-I{root}/include", f"-I{cann}/include"]
         # An RPATH, unlike a RUNPATH, also finds what these libraries load in their turn.
         libraries = ["-Wl,--disable-new-dtags"]
-        for folder, name in ((root / "lib", "shmem"), (cann / "lib64", "ascendcl")):
+        for folder, name in ((root / "lib", "shmem"), (cann / "lib64", runtime)):
             libraries += [f"-L{folder}", "-Xlinker", f"-rpath={folder}", f"-l{name}"]
         return Compiler((command[0], *flags, *command[1:]), libraries)
 
-    def _folder(self, option: str, default: str | None, *files: str) -> Path:
+    def _folder(self, option: str, default: str | None) -> Path:
         given = self.settings.options.get(option, default)
         if not given:
             raise Unavailable(f"needs ACLSHMEM and CANN; {_ADVICE}")
-        folder = Path(given).expanduser().absolute()
-        for file in files:
-            if not os.path.isfile(folder / file):
-                raise Unavailable(f"no {file} in {folder}; {_ADVICE}")
-        return folder
+        return Path(given).expanduser().absolute()
+
+    def _declared(self) -> set[str]:
+        """The host functions in the library's headers, most of which come from macros."""
+        command = [*self._compiler.command, "-E", "-P", "-xc++", "-include", "shmem.h", os.devnull]
+        read, text = Tools({}).run(command, None)
+        if not read:
+            raise Unusable(f"{command[0]} cannot read ACLSHMEM's headers: {first_error(text)}")
+        return set(re.findall(r"\b(aclshmemx?_\w+)\s*\(", text))
 
     def _facts(self, *, with_device: bool) -> dict[str, str]:
         command, libraries = self._compiler
@@ -220,6 +241,12 @@ class Aclshmem(Dialect):
         if not facts:
             raise Unusable(f"a program that links ACLSHMEM fails: {error}")
         return facts
+
+
+def _require(folder: Path, *files: str) -> None:
+    for file in files:
+        if not os.path.isfile(folder / file):
+            raise Unavailable(f"no {file} in {folder}; {_ADVICE}")
 
 
 def _free_address() -> str:
