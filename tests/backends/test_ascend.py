@@ -1,4 +1,5 @@
-"""Backends pto and aclshmem. Their licence keeps them out of CI, so these skip even there."""
+"""Backends pto and aclshmem. Their licence keeps the libraries out of CI, so the tests that need
+one skip even there. test_aclshmem.py runs that backend over our stand-in."""
 
 import os
 import re
@@ -7,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import example, try_out
+from support import DATA, example, try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
@@ -15,6 +16,7 @@ from shmemtest.errors import Unsupported
 from shmemtest.suite.registry import parse_case
 
 NO_INSTALLATION = {"SHMEM_HOME_PATH": "", "ASCEND_HOME_PATH": ""}
+STAND_IN = DATA / "aclshmem"
 
 
 def selecting(backend, variable, what):
@@ -209,6 +211,33 @@ def test_an_example_on_pto_builds_without_warnings_and_passes(pto, case):
 def test_aclshmem_builds_against_its_headers(cli, aclshmem, engine):
     outcome = cli("build", "--suite", "quick", *aclshmem, "--option", f"engine={engine}")
     assert outcome.code == 0, outcome.out
+
+
+def aclshmem_signatures(root, cann, folder):
+    """The mangled type of each ACLSHMEM host function, and of those of CANN that we use."""
+    compiler = [
+        "g++",
+        "-std=c++17",
+        f"-I{root}/include",
+        f"-I{cann}/include",
+        "-include",
+        "shmem.h",
+    ]
+    headers = subprocess.check_output([*compiler, "-E", "-P", "-xc++", os.devnull], text=True)
+    names = set(re.findall(r"\b(aclshmemx?_\w+)\s*\(", headers))
+    names |= set(re.findall(r"(acl\w+)\(", (STAND_IN / "cann/include/acl/acl.h").read_text()))
+    prints = "".join(f'printf("{name} %s\\n", typeid(&{name}).name());' for name in names)
+    source = f"#include <cstdio>\n#include <typeinfo>\nint main() {{ {prints} }}"
+    program = folder / "signatures"
+    subprocess.run([*compiler, "-xc++", "-", "-o", program], input=source, text=True, check=True)
+    return set(subprocess.check_output([program], text=True).splitlines())
+
+
+def test_our_stand_in_declares_what_aclshmem_and_cann_do(aclshmem, tmp_path):
+    installed = os.environ["SHMEMTEST_ACLSHMEM"], os.environ["ASCEND_HOME_PATH"]
+    ours = aclshmem_signatures(STAND_IN / "shmem", STAND_IN / "cann", tmp_path)
+    assert len(ours) > 350
+    assert ours == aclshmem_signatures(*installed, tmp_path)
 
 
 @pytest.mark.gpu
