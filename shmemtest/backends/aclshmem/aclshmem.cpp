@@ -40,7 +40,7 @@ bool within(const void *address, const void *first, size_t bytes)
 /* Of the addresses that the runner copies, only the mailbox and the cells are not the device's. */
 bool on_host(const void *address)
 {
-/* CANN queues no copy within the host, and one within the device only if it is aligned. */
+    return within(address, control, control->offset[SPACE_CELLS] + control->capacity[SPACE_CELLS]) ||
            within(address, program.spaces[SPACE_CELLS], control->capacity[SPACE_CELLS]);
 }
 
