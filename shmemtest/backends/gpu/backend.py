@@ -107,16 +107,21 @@ class GpuBackend(Backend):
     def compiler_environment(self) -> dict[str, str]:
         return {}
 
+    @property
+    def probe_flags(self) -> list[str]:
+        """Flags for the program that asks what the GPU is, where the answer depends on them."""
+        return []
+
     @cached_property
     def device(self) -> Device:
         arch = self.settings.options.get("arch", "")
         if not re.fullmatch(r"[\w:+-]*", arch):
             raise BadInput(f"option arch takes a name such as {self.assumed_device.arch}")
-        if arch and not self._needs_device:
+        if arch and not self._needs_device and not self.probe_flags:
             return replace(self.assumed_device, arch=arch)
         toolchain = Toolchain(
-            self._compiler_identity,
-            self.compiler,
+            digest(self._compiler_identity, *self.probe_flags),
+            [*self.compiler, *self.probe_flags],
             self.compiler,
             {"gpu_runtime.h": (_HERE / "gpu_runtime.h").read_text()},
             ("-ldl",),

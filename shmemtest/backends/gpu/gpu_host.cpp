@@ -1,5 +1,6 @@
 /* The host's side of the GPU runner: memory, stream phases, and launching and watching kernels. */
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -246,12 +247,42 @@ static kernel_phase upload_phase(const struct phase *phase)
     return uploaded;
 }
 
-static void watch_kernel(const struct phase *phase)
+static void copy_positions(const struct phase *phase)
 {
-    static int64_t moved;
     int64_t refused = watch->refused;
     for (int64_t lane = 0; lane < phase->lanes; lane++)
         control->position[lane] = !refused || lane == refused - 1 ? watch->position[lane] : FINISHED;
+}
+
+/* HIP ends the process with a signal when a kernel aborts or faults. That may be long after our
+ * last look at the kernel, so we take one more, lest an earlier step be blamed. */
+static const struct phase *volatile running_kernel;
+static struct sigaction earlier_actions[NSIG];
+
+static void on_fatal_signal(int number, siginfo_t *info, void *)
+{
+    if (const struct phase *phase = running_kernel)
+        copy_positions(phase);
+    sigaction(number, &earlier_actions[number], NULL);
+    if (info->si_code <= 0) /* it was sent; a fault comes again by itself when we return */
+        raise(number);
+}
+
+static bool catch_fatal_signals()
+{
+    struct sigaction action = {};
+    action.sa_sigaction = on_fatal_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    for (int number : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+        sigaction(number, &action, &earlier_actions[number]);
+    return true;
+}
+
+static void watch_kernel(const struct phase *phase)
+{
+    static int64_t moved;
+    bool refused = watch->refused;
+    copy_positions(phase);
     if (refused)
         refuse();
     if (watch->unknown)
@@ -277,10 +308,13 @@ static int64_t run_kernel(const struct phase *phase)
                                             : own_kernel{interpreting_kernel(), true};
     const size_t shared = phase->kernel ? 0 : interpreting_shared_bytes(uploaded);
     void *arguments[] = {&uploaded};
+    [[maybe_unused]] static const bool catching = catch_fatal_signals();
+    running_kernel = phase;
     CHECK(GPU(EventRecord)(started, stream));
     (kernel.waits ? library_launch : plain_launch)(kernel.function, phase->workgroups,
                                                    phase->threads, arguments, shared);
     int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
+    running_kernel = NULL;
     library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);
     return elapsed;
 }

@@ -1,53 +1,41 @@
 """rocSHMEM: host, stream, and kernels at thread, wave and workgroup level.
 
-It has not yet run on hardware. What is on offer is read from the installed headers.
+It has not yet run on hardware. With `device=cpu` it tests a rocSHMEM that was built with
+`shmemtest-hipcc`, whose kernels run on the CPU.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+import sysconfig
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
 from shmemtest.backends.native.tools import SPARE_HEAP, split_command, unless_set
 from shmemtest.backends.recipe import Recipe
 from shmemtest.backends.rocshmem import linking
+from shmemtest.backends.rocshmem.declarations import SUFFIXES, Declared, declared_routines
 from shmemtest.backends.rocshmem.syntax import RocshmemSyntax
 from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.dtypes import DTYPES, HALF_TYPES
+from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.routines import (
-    CONSTANTS,
     DEVICE_LEVELS,
     LEVELS,
     Routine,
-    every_routine,
-    standard_name,
 )
 
 _HERE = Path(__file__).parent
-_SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "", "wave": "_wave", "wg": "_wg"}
-_PROTOTYPE = r"(?<=[;{}])([^;{}]*?\w[\s*]+)(rocshmem_\w+)\s*\(([^()]*)\)\s*(?=[;{])"
-_CONTEXT_CALLS = ("ctx_create", "team_create_ctx", "ctx_destroy")
-_TILES_SINCE = {  # earlier headers declare them as stubs
-    **dict.fromkeys(("tile_put", "tile_get"), (3, 5)),
-    **dict.fromkeys(("tile_broadcast", "tile_allgather"), (3, 6)),
-    **{f"tile_{op}_reduce": (3, 7) for op in ("sum", "min", "max")},
-}
 _TEAMS, _CONTEXTS = 32, 32
 _NO_MPI = "without MPI, rocSHMEM aborts in this host call; pass --option bootstrap=default"
+_NO_TILES = "rocSHMEM supports tiles only on its IPC transport (ROCSHMEM_BACKEND=ipc)"
+_EMULATOR = "shmemtest-hipcc"
 _HOST_ATOMICS = ("fetch", "inc", "fetch_inc", "add", "fetch_add", "compare_swap")
-
-
-class _Declared(NamedTuple):
-    name: str
-    returns_nothing: bool
-    adds_context: bool = False  # it exists only with a context
 
 
 class Rocshmem(GpuBackend):
@@ -56,31 +44,49 @@ class Rocshmem(GpuBackend):
     variables = ("ROCSHMEM_", "OMPI_MCA_", "UCX_")
     options = {
         "root": "the folder that holds include and lib (default: $ROCSHMEM_HOME, or $ROCM_PATH)",
-        "cc": "the compiler, with any flags (default: hipcc)",
+        "device": "gpu (default), or cpu: emulated, for a rocSHMEM built with shmemtest-hipcc",
+        "cc": "the compiler, with any flags (default: hipcc, or shmemtest-hipcc for the CPU)",
         "libs": "more to link, such as the MPI that rocSHMEM was built with",
         "arch": "what to compile for, such as gfx90a (default: the first GPU)",
         "bootstrap": "uid (default), or default: rocshmem_init, under a launcher",
         "tile_start": "both (default), remote or none: the sides that a tile's start offsets",
     }
-    harmless_options = ("bootstrap", "tile_start")
+    harmless_options = ("device", "bootstrap", "tile_start")
     source = _HERE / "rocshmem_dialect.cpp"
     headers = (_HERE / "rocshmem_dialect.h", _HERE / "rocshmem_api.h")
     assumed_device = Device(0, "", "gfx90a", 64, 64)
     elements = {"half": "__half", "bfloat16": "__hip_bfloat16"}
 
     def probe(self, *, to_run: bool = True) -> Library:
-        _ = self._by_id, self._tile_start
+        _ = self._by_id, self._tile_start, self._emulated
+        self._check_build_matches_device()
         device = self.find_device(to_run=to_run)
+        labels, most_pes = {}, self.pe_per_gpu("reach more with --launcher")
+        if self._emulated:
+            labels, most_pes = dict.fromkeys(LEVELS, ("emulated",)), None
         return Library(
             "rocSHMEM",
             ".".join(map(str, self._version)),
             self.contract,
             shlex.join(self.compiler),
             self.settings.launcher or "",
-            str(device),
+            device.name if self._emulated else str(device),
+            labels=labels,
             caveat="Backend rocshmem has not yet run on hardware: a failure may be its own.",
-            max_pes=self.pe_per_gpu("reach more with --launcher"),
+            max_pes=most_pes,
         )
+
+    def _check_build_matches_device(self) -> None:
+        is_for_cpu = b"hipcpu_set_target" in self._archive
+        if is_for_cpu and not self._emulated:
+            raise Unusable(
+                f"the rocSHMEM in {self.root} was built with {_EMULATOR}; pass --option device=cpu"
+            )
+        if self._emulated and not is_for_cpu:
+            raise Unusable(
+                f"the rocSHMEM in {self.root} was built for a GPU; "
+                f"for device=cpu, build it with {_EMULATOR} as its compiler"
+            )
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
@@ -94,8 +100,9 @@ class Rocshmem(GpuBackend):
             preamble=tuple(filter(None, includes.splitlines())),
             by_id=self._by_id,
         )
-        rocm = os.environ.get("ROCM_PATH", "/opt/rocm")
-        homes = {"ROCSHMEM_HOME": str(self.root), "ROCM_PATH": rocm}
+        homes = {"ROCSHMEM_HOME": str(self.root)}
+        if not self._emulated:
+            homes["ROCM_PATH"] = _rocm_path()
         return self._recipe(syntax, job.pes, self._environment(job))._replace(homes=homes)
 
     def _environment(self, job: Job) -> dict[str, str]:
@@ -105,7 +112,32 @@ class Rocshmem(GpuBackend):
         contexts = {"ROCSHMEM_MAX_NUM_HOST_CONTEXTS": str(_CONTEXTS + 2)}
         folders = filter(None, (*map(str, self._folders), os.environ.get("LD_LIBRARY_PATH")))
         fixed = {"ROCSHMEM_HEAP_SIZE": heap, "LD_LIBRARY_PATH": ":".join(folders)}
-        return unless_set(local | contexts) | fixed
+        emulator = {}
+        if self._emulated:
+            emulator["SHMEMTEST_HIP_SEED"] = str(job.seed)
+        if self._sanitized:
+            # An abort lets the runner name the call. The runner frees nothing, so skip leaks.
+            emulator["ASAN_OPTIONS"] = "abort_on_error=1:detect_leaks=0"
+        return unless_set(local | contexts | emulator) | fixed
+
+    @property
+    def _emulated(self) -> bool:
+        return self.choice("device", ("gpu", "cpu")) == "cpu"
+
+    @cached_property
+    def _sanitized(self) -> bool:
+        """Whether it was built for the CPU with AddressSanitizer, as the runner then must be."""
+        return self._emulated and b"__asan_init" in self._archive
+
+    @cached_property
+    def _uses_ipc(self) -> bool:
+        """Whether the PEs are sure to meet over IPC, which rocSHMEM prefers within one host."""
+        built = set(re.findall(r"^#define USE_(IPC|RO|GDA)\b", self._config, re.MULTILINE))
+        if built == {"IPC"} or "IPC" not in built:
+            return "IPC" in built
+        if chosen := self.environ.get("ROCSHMEM_BACKEND"):
+            return "ipc" in chosen.lower()
+        return not self.settings.launcher
 
     @property
     def _by_id(self) -> bool:
@@ -125,7 +157,7 @@ class Rocshmem(GpuBackend):
     @cached_property
     def root(self) -> Path:
         given = self.settings.options.get("root") or self.environ.get("ROCSHMEM_HOME")
-        root = Path(given or os.environ.get("ROCM_PATH", "/opt/rocm")).expanduser().absolute()
+        root = Path(given or _rocm_path()).expanduser().absolute()
         for file in ("include/rocshmem/rocshmem.hpp", "lib/librocshmem.a"):
             if not os.path.isfile(root / file):
                 raise Unavailable(
@@ -133,6 +165,23 @@ class Rocshmem(GpuBackend):
                     "or name its folder with --option root=DIR"
                 )
         return root
+
+    @cached_property
+    def _archive(self) -> bytes:
+        return (self.root / "lib/librocshmem.a").read_bytes()
+
+    @cached_property
+    def _config(self) -> str:
+        """The header in which its build recorded the transports and the GPUs."""
+        path = self.root / "include/rocshmem/rocshmem_config.h"
+        return path.read_text(errors="replace") if path.is_file() else ""
+
+    @property
+    def probe_flags(self) -> list[str]:
+        """An emulated GPU is whichever the program is compiled for: the library's first target."""
+        targets = re.search(r'ROCSHMEM_OFFLOAD_TARGETS +"([\w:+-]+)', self._config)
+        arch = self.settings.options.get("arch") or (targets and targets[1])
+        return [f"--offload-arch={arch}"] if arch and self._emulated else []
 
     @cached_property
     def _version(self) -> tuple[int, ...]:
@@ -148,14 +197,20 @@ class Rocshmem(GpuBackend):
 
     @cached_property
     def compiler(self) -> list[str]:
-        return self.find_compiler("hipcc", os.environ.get("ROCM_PATH", "/opt/rocm"), "ROCm")
+        if self._emulated:
+            prefix = Path(sysconfig.get_path("scripts")).parent
+            return self.find_compiler(_EMULATOR, str(prefix), "shmemtest with pip")
+        return self.find_compiler("hipcc", _rocm_path(), "ROCm")
 
     @property
     def compiler_environment(self) -> dict[str, str]:
         return {"HIP_PLATFORM": "amd"}  # else hipcc prefers an nvcc that it finds
 
     def flags(self, arch: str) -> list[str]:
-        return ["-O2", "-fgpu-rdc", f"--offload-arch={arch}"]
+        flags = ["-O2", "-fgpu-rdc", f"--offload-arch={arch}"]
+        if self._sanitized:
+            flags += ["-fsanitize=address", "-g"]
+        return flags
 
     def source_flags(self, filename: str) -> tuple[str, ...]:
         return () if filename.endswith(".c") else ("-std=c++17", "-x", "hip")
@@ -169,7 +224,8 @@ class Rocshmem(GpuBackend):
 
     @property
     def _folders(self) -> list[Path]:
-        return linking.library_folders((self.root, Path(os.environ.get("ROCM_PATH", "/opt/rocm"))))
+        homes = [self.root] if self._emulated else [self.root, Path(_rocm_path())]
+        return linking.library_folders(homes)
 
     def library_files(self) -> Iterable[Path]:
         headers = (self.root / "include" / "rocshmem").rglob("*")
@@ -179,12 +235,19 @@ class Rocshmem(GpuBackend):
 
     @cached_property
     def contract(self) -> Contract:
-        fatal = set() if self._has_mpi else set(filter(self._needs_mpi, self._declared))
         withheld = dict.fromkeys(("ctx=default", "ctx=invalid"), "the host cannot name it")
+        names = {}
+        for routine, declared in self._declared.items():
+            if routine.traits.tiled and not self._uses_ipc:
+                withheld[routine.family] = _NO_TILES
+            elif self._needs_mpi(routine) and not self._has_mpi:
+                withheld[f"host:{routine.family}"] = _NO_MPI
+            else:
+                names[routine] = declared.name
         return Contract(
-            {r: declared.name for r, declared in self._declared.items() if r not in fatal},
+            names,
             "1.4",
-            withheld=withheld | {f"host:{routine.family}": _NO_MPI for routine in sorted(fatal)},
+            withheld=withheld,
             waived_rules={"host:CTX-3": "rocSHMEM does not tell when host contexts run out"},
             spaces=("heap",),
             tile_writes_root=False,
@@ -194,6 +257,7 @@ class Rocshmem(GpuBackend):
             max_contexts=_CONTEXTS,
             max_resident_groups=self.device.processors,
             wave_size=self.device.wave_size,
+            independent_threads=False,
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
             bench_workgroups=BENCH_WORKGROUPS,
             compiles_kernels=True,
@@ -213,34 +277,11 @@ class Rocshmem(GpuBackend):
         copies = family in ("put", "get") and routine.type == "mem"
         updates = family.removeprefix("atomic_") in _HOST_ATOMICS
         has_own = watches or copies or updates or family in ("fence", "quiet")
-        return not has_own or self._version < (3, 5)
+        return not (has_own and self._uses_ipc and self._version >= (3, 5))
 
     @cached_property
-    def _declared(self) -> dict[Routine, _Declared]:
-        """The routines for which the headers have a prototype with the right side and arity."""
-        results = dict(_prototypes(self._read(_PROTOTYPE)))
-        found: dict[Routine, _Declared] = {}
-        for routine in (routine for level in LEVELS for routine in every_routine(level)):
-            if not self._could_have(routine):
-                continue
-            side = "device" if routine.level in DEVICE_LEVELS else "host"
-            for called in (routine, routine._replace(ctx=True)):
-                for name in _names(called):
-                    if result := results.get((side, name, _arity(called))):
-                        declared = _Declared(name, result == "void", called != routine)
-                        found.setdefault(routine, declared)
-        for level, side, arity in (("thread", "device", 3), ("stream", "host", 4)):
-            # Two routines that together are the table's signal_op.
-            named = f"rocshmem_signal_{{}}{_SUFFIXES[level]}".format
-            if all((side, named(op), arity) in results for op in CONSTANTS["sig_op"]):
-                found[Routine("signal_op", level=level)] = _Declared(named("set/add"), True)
-        return found
-
-    def _could_have(self, routine: Routine) -> bool:
-        if routine.traits.tiled:
-            typed = routine.type not in HALF_TYPES
-            return typed and self._version >= _TILES_SINCE.get(routine.family, (1 << 30,))
-        return not routine.traits.openshmem_only and routine.type != "longdouble"
+    def _declared(self) -> dict[Routine, Declared]:
+        return declared_routines(self._read)
 
     def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
         name, returns_nothing, adds_context = self._declared[routine]
@@ -250,12 +291,14 @@ class Rocshmem(GpuBackend):
         if routine.family == "signal_op":
             return _signal_expression(routine.level, **arguments)
         context = "ROCSHMEM_CTX_DEFAULT" if routine.level in DEVICE_LEVELS else "host_context()"
-        values = [context] * adds_context + list(arguments.values())
+        values = [context, *arguments.values()] if adds_context else list(arguments.values())
         if routine.family in ("atomic_fetch", "alltoallv"):  # their source is not const
             values = [value.replace("const ", "") for value in values]
         if (routine.family, routine.level) == ("ctx_destroy", "wg"):
             values = [f"&{values[0]}"]
-        call = f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
+        if routine.level == "stream":
+            values.append("stream")
+        call = f"{name}({', '.join(values)})"
         if routine.level == "wg" and family.params and family.params[-1].kind == "ctx_out":
             return f"__syncthreads_or({call})"  # a refusal may be told to only one thread
         return f"({call}, 0)" if returns_nothing and family.result == "status" else call
@@ -284,36 +327,15 @@ class Rocshmem(GpuBackend):
         return f"(tile_is_empty({tile}) ? 0 : {call})" if reduces else call  # it refuses those
 
 
-def _prototypes(matches: Iterable[Sequence[str]]) -> Iterator[tuple[tuple[str, str, int], str]]:
-    """The last word of each one's result, by side, name and arity. Unmarked means the host."""
-    for head, name, parameters in matches:
-        result = re.findall(r"\w+|\*", head)[-1]
-        arity = 0 if parameters.strip() in ("", "void") else parameters.count(",") + 1
-        if result not in ("return", "else"):  # else it is a call
-            for side in re.findall(r"\(\((host|device|global)\)\)", head) or ["host"]:
-                yield (side, name, arity), result
+def _rocm_path() -> str:
+    return os.environ.get("ROCM_PATH", "/opt/rocm")
 
 
 def _signal_expression(level: str, sig_addr: str, signal: str, sig_op: str, pe: str) -> str:
-    operands = ", ".join([sig_addr, signal, pe, *["stream"] * (level == "stream")])
-    sets, adds = (f"rocshmem_signal_{op}{_SUFFIXES[level]}({operands})" for op in ("set", "add"))
+    operands = f"{sig_addr}, {signal}, {pe}"
+    if level == "stream":
+        operands += ", stream"
+    sets, adds = (f"rocshmem_signal_{op}{SUFFIXES[level]}({operands})" for op in ("set", "add"))
     if "ROCSHMEM_SIGNAL_" in sig_op:  # a stand-alone program knows which
         return sets if "ROCSHMEM_SIGNAL_SET" in sig_op else adds
     return f"({sig_op} == ROCSHMEM_SIGNAL_SET ? {sets} : {adds})"
-
-
-def _names(routine: Routine) -> list[str]:
-    """Its possible names: some have changed between versions."""
-    if routine.family in _CONTEXT_CALLS and routine.level == "wg":
-        return [f"rocshmem_wg_{routine.family}"]
-    untyped_tile = routine._replace(type="") if routine.traits.tiled else routine
-    name = standard_name(untyped_tile)
-    spellings = (name, name.replace("team_", ""), name.replace("reducescatter", "reduce_scatter"))
-    kept = spellings if routine.traits.waits else spellings[:1]
-    return [f"rocshmem_{spelling}{_SUFFIXES[routine.level]}" for spelling in dict.fromkeys(kept)]
-
-
-def _arity(routine: Routine) -> int:
-    wide = {"config": 2, "config_out": 2, "tile": 3}  # a tile has two corners, and brings flags
-    own = sum(wide.get(param.kind, 1) for param in routine.traits.params)
-    return own + routine.ctx + (routine.level == "stream")

@@ -20,16 +20,18 @@ typedef rocshmem_ctx_t ctx_t;
 #define to_team(team) TO_TEAM(ROCSHMEM, team)
 #define kind_of_team(team) KIND_OF_TEAM(ROCSHMEM, team)
 
-/* Only a kernel can name the default context. */
-static inline __host__ __device__ ctx_t &to_ctx(int64_t ctx)
+/* Only a kernel can name the default context. These must be two functions: if host code names an
+ * `extern "C" __device__` variable, even in a branch for the device, clang defines it in each unit. */
+static inline __device__ ctx_t &to_ctx(int64_t ctx)
 {
-    if (ctx >= FIRST_HANDLE_ADDRESS)
-        return *(ctx_t *)ctx;
-#ifdef __HIP_DEVICE_COMPILE__
-    return ROCSHMEM_CTX_DEFAULT;
-#else
-    broken("rocSHMEM has no predefined contexts on the host");
-#endif
+    return ctx >= FIRST_HANDLE_ADDRESS ? *(ctx_t *)ctx : ROCSHMEM_CTX_DEFAULT;
+}
+
+static inline __host__ ctx_t &to_ctx(int64_t ctx)
+{
+    if (ctx < FIRST_HANDLE_ADDRESS)
+        broken("rocSHMEM has no predefined contexts on the host");
+    return *(ctx_t *)ctx;
 }
 
 /* For the host's and the stream's collectives, which exist only with a context. */
