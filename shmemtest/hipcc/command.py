@@ -187,7 +187,7 @@ def _runtime_object() -> Path:
         sources = sorted((_HERE / "runtime").glob("*.cpp"))
         (work / "runtime.cpp").write_text("".join(f"#include <{each.name}>\n" for each in sources))
         flags = ["-std=c++17", "-O2", "-fPIC", "-fno-semantic-interposition"]
-        folders = ["-I", _HERE / "runtime", "-I", _ROCM / "include"]
+        folders = [f"-I{_HERE / 'runtime'}", f"-I{_ROCM / 'include'}"]
         clang.run("clang++", *flags, *folders, "-c", work / "runtime.cpp", "-o", work / "runtime.o")
         return cache.keep_file(name, work / "runtime.o")
 

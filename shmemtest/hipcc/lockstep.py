@@ -137,14 +137,17 @@ def _stop_for(
         pointers = llvm.arguments(instruction)[: 1 if api.IsAMemSetInst(instruction) else 2]
         if not all(map(_is_private, pointers)):
             return _stop_before(module, instruction), None
-    elif opcode == Opcode.CALL:
-        if not llvm.name_of(api.GetCalledValue(instruction)).startswith(_NEVER_STOP):
-            return instruction, None
+    elif opcode == Opcode.CALL and _may_stop(api.GetCalledValue(instruction)):
+        return instruction, None
     return None, reading_since
 
 
+def _may_stop(callee: Ref) -> bool:
+    return not llvm.name_of(callee).startswith(_NEVER_STOP)
+
+
 def _is_private(pointer: Ref) -> bool:
-    """Whether it is sure to point into a local variable or a constant, which no lane can race on."""
+    """Whether it surely points into a local variable or a constant, on which lanes cannot race."""
     while api.IsAGetElementPtrInst(pointer) or api.IsAAddrSpaceCastInst(pointer):
         pointer = api.GetOperand(pointer, 0)
     if api.IsAGlobalVariable(pointer):

@@ -32,7 +32,7 @@ def export(module: Module, kernels: set[str]) -> None:
 
 def _register_at_start_up(module: Module, kernels: set[str]) -> None:
     """Adds a constructor that gives the runtime each kernel and variable, by the host's name."""
-    entries = []
+    entries: list[tuple[str, tuple[Ref, ...]]] = []  # a function of the runtime, and its arguments
     for function in module.definitions():
         if llvm.name_of(function) in kernels:
             entry = (_name(module, function), *_launcher(module, function))
