@@ -35,8 +35,8 @@ def _register_at_start_up(module: Module, kernels: set[str]) -> None:
     entries: list[tuple[str, tuple[Ref, ...]]] = []  # a function of the runtime, and its arguments
     for function in module.definitions():
         if llvm.name_of(function) in kernels:
-            entry = (_name(module, function), *_launcher(module, function))
-            entries.append(("hipcpu_define_kernel", entry))
+            kernel = (_name(module, function), *_launcher(module, function))
+            entries.append(("hipcpu_define_kernel", kernel))
     for variable in module.variables():
         is_defined = not api.IsDeclaration(variable) and not llvm.is_local(variable)
         if is_defined and api.IsExternallyInitialized(variable):

@@ -14,7 +14,9 @@ from support import REPOSITORY, need
 def source(tmp_path_factory):
     """A clean copy, so that the build leaves nothing in the checkout and picks up nothing stale."""
     copy = tmp_path_factory.mktemp("source") / "shmemtest"
-    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    ignored = shutil.ignore_patterns(
+        ".git", ".venv", ".*cache", "build", "*.egg-info", "__pycache__"
+    )
     return shutil.copytree(REPOSITORY, copy, ignore=ignored)
 
 
@@ -40,6 +42,7 @@ def test_installed_copy(package, source, tmp_path):
     subprocess.run([*pip, "--target", site, package(source, tmp_path)], check=True)
     assert not (site / "testers").exists()
     assert (site / "shmemtest/backends/native/runner/main.c").exists()
+    assert (site / "shmemtest/hipcc/rocm/.info/version").exists()
     # -S leaves out the editable install's import hook; the dependencies come by their folders.
     libraries = [path for path in sys.path if path.endswith("site-packages")]
     path = os.pathsep.join([str(site), sysconfig.get_path("purelib"), *libraries])
