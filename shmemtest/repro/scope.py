@@ -11,6 +11,7 @@ _TAKEN = """
     auto break case char class const continue default delete do double else enum extern float for
     goto half if int long new operator private public register return short signed static struct
     switch template this union unsigned void volatile while
+    and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq
     all calloc check config derive expect fill free group i j k l main me mix noise npes odd
     provided returns show skip start stream thread wrong
     argv attempt copy corner demand launch matches n pair pattern spin store
