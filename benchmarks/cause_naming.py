@@ -14,8 +14,8 @@ from random import Random
 from statistics import mode
 
 from shmemtest.backends.embedded.faults import FAULTS
-from shmemtest.report.causes import causes
 from shmemtest.report.reading import read_report
+from shmemtest.triage.causes import causes
 
 MOST_CAUSES = 3
 

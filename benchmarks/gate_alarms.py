@@ -21,13 +21,13 @@ import click
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.options import RunOptions
 from shmemtest.report.compare import DEFAULT_TOLERANCE, compare
 from shmemtest.report.files import json_text
 from shmemtest.report.merge import library_of, merge
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.result import Report
+from shmemtest.results.records import Report
 from shmemtest.suite.selection import Selection, select
+from shmemtest.triage.supervisor import Supervisor
 
 SLOWED = {"3x": 128 << 10, "1.5x": 64 << 10}
 SIZES = (8, 4 << 10, *sorted(SLOWED.values()))

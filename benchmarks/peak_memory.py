@@ -24,7 +24,7 @@ def role(process: psutil.Process, supervisor: psutil.Process) -> str | None:
     parent, command = process.parent(), process.cmdline()
     if parent and parent != supervisor and role(parent, supervisor) == "worker":
         return "runner"
-    launched = command[2:4] == ["-m", "shmemtest.run.worker"]
+    launched = command[2:4] == ["-m", "shmemtest.execute.worker"]
     return "worker" if launched or command == supervisor.cmdline() else None
 
 

@@ -22,7 +22,7 @@ from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS, REDUCE_OPS, families,
 from shmemtest.plan.rules import define_rule
 from shmemtest.plan.teams import TEAM_SHAPES, Team, team_members
 from shmemtest.plan.values import fold
-from shmemtest.running import CaseResult, run
+from shmemtest.run_from_python import CaseResult, run
 from shmemtest.suite.axes import Axes, Axis
 from shmemtest.suite.tester import Case, Tester
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from shmemtest.cli.main import main
-from shmemtest.run.interrupts import SIGNALS
+from shmemtest.execute.interrupts import SIGNALS
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from unittest.mock import patch
 from shmemtest.api import Tester
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
+from shmemtest.execute.options import RunOptions
 from shmemtest.suite import registry
 from shmemtest.suite.tester import Case
+from shmemtest.triage.supervisor import Supervisor
 
 PES = 3
 

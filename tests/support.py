@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from shmemtest.execute.options import RunOptions
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.script import staged
 from shmemtest.repro.shrink import Finding
-from shmemtest.run.options import RunOptions
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 
 REPOSITORY = Path(__file__).parents[1]
 DATA = REPOSITORY / "tests" / "data"

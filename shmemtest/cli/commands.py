@@ -7,7 +7,7 @@ import click
 
 from shmemtest.cli import options
 from shmemtest.errors import BadInput
-from shmemtest.run.interrupts import hold_interrupts
+from shmemtest.execute.interrupts import hold_interrupts
 
 _everything = options.together(
     options.selecting, options.library, options.launching, options.running, options.reporting

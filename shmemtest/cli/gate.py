@@ -9,12 +9,12 @@ import click
 
 from shmemtest.cli.arguments import Given, parse_tolerance
 from shmemtest.errors import BadInput, Exit
+from shmemtest.execute.interrupts import uninterrupted
 from shmemtest.report import files, terminal
 from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
 from shmemtest.report.progress import ProgressLine
-from shmemtest.run.interrupts import uninterrupted
+from shmemtest.results.records import Report
 from shmemtest.suite.files import is_file
-from shmemtest.suite.result import Report
 from shmemtest.text import printable
 
 if TYPE_CHECKING:

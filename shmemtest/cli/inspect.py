@@ -8,7 +8,7 @@ import click
 
 from shmemtest.cli import options
 from shmemtest.errors import BadInput, Exit, Unavailable
-from shmemtest.run.interrupts import catch_interrupts
+from shmemtest.execute.interrupts import catch_interrupts
 
 
 @click.command("list")
@@ -105,8 +105,8 @@ def _describe(given: dict[str, Any], *, with_options: bool) -> None:
 
 def _check(given: dict[str, Any]) -> Exit:
     from shmemtest.cli.arguments import backend_from
+    from shmemtest.execute.diagnosis import diagnose
     from shmemtest.report.catalogue import print_diagnosis
-    from shmemtest.run.diagnosis import diagnose
 
     with closing(backend_from(given)) as backend:
         library = backend.probe()

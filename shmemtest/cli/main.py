@@ -12,7 +12,7 @@ import click
 from shmemtest import __version__
 from shmemtest.cli import commands, inspect, selftest
 from shmemtest.errors import BadInput, Exit, Unavailable
-from shmemtest.run.interrupts import hold_interrupts
+from shmemtest.execute.interrupts import hold_interrupts
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})

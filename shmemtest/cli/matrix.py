@@ -15,17 +15,17 @@ from shmemtest.cli.gate import Gate
 from shmemtest.config.matrix import Section, fill_cells, matrix_path, read_matrix
 from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit, Unavailable, Unusable
+from shmemtest.execute.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.summary import some
-from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
-from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.result import FAILURES, Report
+from shmemtest.results.records import FAILURES, Report
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
+from shmemtest.triage.supervisor import Supervisor
 
 Opened = tuple[Backend, Library] | Unavailable
 _STYLED_CELLS = 200  # wrapping and styling a line takes a millisecond

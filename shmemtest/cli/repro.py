@@ -10,6 +10,7 @@ from rich.text import Text
 from shmemtest.backends.registry import open_backend
 from shmemtest.cli.arguments import Given, run_options_from, settings_from
 from shmemtest.errors import Exit, Unavailable
+from shmemtest.execute.interrupts import catch_interrupts, uninterrupted
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.repro.bundle import Bundle
@@ -17,13 +18,12 @@ from shmemtest.repro.folder import check_folder
 from shmemtest.repro.installation import anchored
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
-from shmemtest.run.forgotten import doubt
-from shmemtest.run.interrupts import catch_interrupts, uninterrupted
-from shmemtest.run.supervisor import case_arguments, environment
+from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.suite.registry import case_from
-from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
+from shmemtest.triage.reference_check import doubt
+from shmemtest.triage.supervisor import case_arguments, environment
 
 _SHOWN_LINES = 4
 _TESTED = ("pass", *FAILURES)

@@ -19,13 +19,13 @@ from shmemtest.cli.matrix import run_sections
 from shmemtest.config.expectations import Expectations
 from shmemtest.config.matrix import Cell, Section
 from shmemtest.errors import BadInput, Exit, Unavailable
+from shmemtest.execute.options import RunOptions
 from shmemtest.report.limits import Limits
 from shmemtest.report.reading import read_report
 from shmemtest.report.summary import RED, some
-from shmemtest.run.options import RunOptions
+from shmemtest.results.records import Report, Result
 from shmemtest.suite.files import is_file
 from shmemtest.suite.registry import load_files, parse_case, testers
-from shmemtest.suite.result import Report, Result
 from shmemtest.suite.selection import Selection
 
 _CHOOSERS = ("level", "pes", "dtype", "size", "workgroups", "threads", "suite")

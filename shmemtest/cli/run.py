@@ -17,17 +17,17 @@ from shmemtest.cli.arguments import (
 )
 from shmemtest.cli.gate import Gate
 from shmemtest.errors import Exit, Unavailable, Unusable
+from shmemtest.execute.interrupts import catch_interrupts, hold_interrupts
+from shmemtest.execute.options import RunOptions
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
-from shmemtest.run.interrupts import catch_interrupts, hold_interrupts
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
+from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.repeats import absorb, outcome
 from shmemtest.suite.registry import testers
-from shmemtest.suite.repeats import absorb, outcome
-from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
+from shmemtest.triage.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations

@@ -33,10 +33,10 @@ def selftest(
     """
     from rich.text import Text
 
+    from shmemtest.execute.interrupts import catch_interrupts
     from shmemtest.report.terminal import new_console, say
-    from shmemtest.run.interrupts import catch_interrupts
-    from shmemtest.run.selftest import Search
     from shmemtest.text import counted
+    from shmemtest.triage.selftest import Search
 
     catch_interrupts()
     faults, console, search = _chosen(patterns), new_console(), Search(suite, seed)

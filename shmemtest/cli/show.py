@@ -9,14 +9,14 @@ from shmemtest.backends.base import Library
 from shmemtest.backends.openshmem.names import NEWEST, owed_contract
 from shmemtest.cli.arguments import Given, backend_from, typed_parameters
 from shmemtest.errors import BadInput, Unavailable, Unsupported
+from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.plan.rules import RULES
 from shmemtest.plan.sites import mistake
 from shmemtest.report.outline import Outline
 from shmemtest.report.terminal import new_console
-from shmemtest.run.interrupts import catch_interrupts
+from shmemtest.results.records import LAUNCH
 from shmemtest.suite.axes import format_value, meaning_of
 from shmemtest.suite.registry import case_from
-from shmemtest.suite.result import LAUNCH
 from shmemtest.suite.tester import Case
 from shmemtest.text import printable
 

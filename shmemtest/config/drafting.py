@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from shmemtest.backends.variables import in_effect
-from shmemtest.config import patterns
 from shmemtest.config.document import Value
 from shmemtest.config.entry import case_of
 from shmemtest.config.expansion import tester_axes
@@ -17,9 +16,10 @@ from shmemtest.config.expectations import Expectations, Listed
 from shmemtest.config.scope import NUMBER, Scope, read_scope, setup_name
 from shmemtest.errors import BadInput
 from shmemtest.plan.rules import RULES
-from shmemtest.suite.repeats import absorb, failures, outcome
-from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.repeats import absorb, failures, outcome
 from shmemtest.text import printable
+from shmemtest.triage import conditions as patterns
 
 Draft = dict[str, Any]
 Environment = Mapping[str, Any]

@@ -15,9 +15,9 @@ from shmemtest.config.expansion import axis_value, tester_axes
 from shmemtest.config.scope import Scope, read_scope
 from shmemtest.config.settings import switch
 from shmemtest.errors import BadInput, unknown
+from shmemtest.results.records import FAILURES, LAUNCH, Result
 from shmemtest.suite import registry
 from shmemtest.suite.axes import Axis, format_value
-from shmemtest.suite.result import FAILURES, LAUNCH, Result
 from shmemtest.suite.sizes import parse_size
 from shmemtest.suite.tester import Case, Tester
 

@@ -9,8 +9,8 @@ from typing import Any
 from shmemtest.config import document, scope
 from shmemtest.config.entry import Entry, case_of, read_entry
 from shmemtest.errors import BadInput
-from shmemtest.suite.repeats import outcome, put_worst_first
-from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.repeats import outcome, put_worst_first
 
 SCHEMA = 1
 MAX_BYTES = 512 << 10

@@ -25,9 +25,9 @@ from shmemtest.config.expansion import (
 from shmemtest.config.expectations import Expectations, list_path, read_expectations
 from shmemtest.config.settings import SETTINGS, CellSettings
 from shmemtest.errors import BadInput, Unavailable, unknown
+from shmemtest.execute.options import RunOptions
+from shmemtest.execute.survey import survey_of
 from shmemtest.report.limits import Limits
-from shmemtest.run.options import RunOptions
-from shmemtest.run.survey import survey_of
 from shmemtest.suite.selection import MAX_CASES, Selection, selected_testers
 from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case

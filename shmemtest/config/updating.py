@@ -15,8 +15,8 @@ from shmemtest.config.drafting import Draft, draft, in_our_words
 from shmemtest.config.entry import Entry
 from shmemtest.config.expectations import MAX_BYTES, SCHEMA, Expectations, parse_expectations
 from shmemtest.errors import BadInput
-from shmemtest.suite.repeats import outcome
-from shmemtest.suite.result import Report
+from shmemtest.results.records import Report
+from shmemtest.results.repeats import outcome
 
 _FRESH = (
     "# Known failures. Put each reason in your own words, and mark races with `race: true`.\n"

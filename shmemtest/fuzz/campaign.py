@@ -9,23 +9,23 @@ from math import ceil
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.config.expectations import Expectations
+from shmemtest.execute.interrupts import uninterrupted
+from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.fuzz import reach
 from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.steering import Steering
 from shmemtest.fuzz.tester import changed, operations
 from shmemtest.plan.routines import FAMILIES
-from shmemtest.report.causes import causes
 from shmemtest.report.merge import pooled_coverage
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import clock
 from shmemtest.repro.shrink import Finding, Shrinker
-from shmemtest.run.interrupts import uninterrupted
-from shmemtest.run.options import Observer, RunOptions
-from shmemtest.run.supervisor import Supervisor
+from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import FAILURES, Report, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
+from shmemtest.triage.causes import causes
+from shmemtest.triage.supervisor import Supervisor
 
 _MOST_FINDINGS, _MOST_REASONS = 50, 8
 _SHRINKING_SECONDS, _SECONDS_A_STEP = 180, 60

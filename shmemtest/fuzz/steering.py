@@ -13,8 +13,8 @@ from shmemtest.fuzz.program import Operation
 from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.tester import changed, operations, spelt
 from shmemtest.plan.contract import Contract
+from shmemtest.results.records import Failure
 from shmemtest.suite import registry
-from shmemtest.suite.result import Failure
 from shmemtest.suite.tester import Case
 
 _FOUND = "what this run found"

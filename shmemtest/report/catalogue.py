@@ -14,7 +14,7 @@ from shmemtest.suite.tester import Case, Tester
 from shmemtest.text import printable
 
 if TYPE_CHECKING:
-    from shmemtest.run.diagnosis import Diagnosis
+    from shmemtest.execute.diagnosis import Diagnosis
 
 _OUTPUT_LINES = 12
 

@@ -12,9 +12,9 @@ from shmemtest.errors import BadInput, Exit
 from shmemtest.report.merge import HARDWARE, library_of, pairs_text
 from shmemtest.report.ratio import MIN_LAUNCHES, ratio
 from shmemtest.report.text import duration, figure
+from shmemtest.results.records import FAILURES, Measurement, Report, Result
+from shmemtest.results.repeats import failures, outcome
 from shmemtest.suite import registry
-from shmemtest.suite.repeats import failures, outcome
-from shmemtest.suite.result import FAILURES, Measurement, Report, Result
 from shmemtest.suite.selection import in_shard
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shmemtest.report import pairs
 from shmemtest.report.summary import series, shape_text
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import Measurement, Report
+from shmemtest.results.records import Measurement, Report
 from shmemtest.suite.sizes import format_size
 
 LEFT, RIGHT, TOP, BOTTOM = 58, 436, 12, 212

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shmemtest.errors import BadInput
-from shmemtest.suite.result import Report
+from shmemtest.results.records import Report
 
 STDOUT = Path("-")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from shmemtest.report.summary import Row, rows
-from shmemtest.suite.result import MANY_SETUPS, Report
+from shmemtest.results.records import MANY_SETUPS, Report
 from shmemtest.text import counted
 
 

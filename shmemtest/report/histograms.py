@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 
 _BAR = 20
 

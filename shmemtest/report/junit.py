@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from shmemtest.errors import Exit
 from shmemtest.report.compare import Comparison
 from shmemtest.report.summary import commands_of
-from shmemtest.suite.repeats import outcome
-from shmemtest.suite.result import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.repeats import outcome
 from shmemtest.text import printable
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shmemtest.report.pairs import link_text
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import Failure, Measurement, Result
+from shmemtest.results.records import Failure, Measurement, Result
 
 
 class Limits(NamedTuple):

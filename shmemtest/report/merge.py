@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from shmemtest.backends.variables import in_effect
-from shmemtest.report.settings import mark_settings
+from shmemtest.execute.timing import pooled
 from shmemtest.report.shards import held_by, missing_notes
-from shmemtest.run.timing import pooled
-from shmemtest.suite.repeats import absorb
-from shmemtest.suite.result import Report, Result, Setup
+from shmemtest.results.records import Report, Result, Setup
+from shmemtest.results.repeats import absorb
+from shmemtest.triage.settings import mark_settings
 
 _IDENTITY = ("setup", "backend", "options", "library", "version", "stack", "launcher", "wrap")
 HARDWARE = ("device", "cpu", "cores")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, assert_never
 
+from shmemtest.execute.inspection import show
 from shmemtest.plan import steps as s
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import Array, DType
 from shmemtest.plan.memory import GUARD, Buffer, Initial, Tile, View
 from shmemtest.plan.patterns import Given, Operands
 from shmemtest.plan.values import Fold, Literal, Values
-from shmemtest.run.inspection import show
 from shmemtest.text import counted
 
 Line = tuple[int, str]

@@ -7,13 +7,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shmemtest.errors import Exit
 from shmemtest.report import curves, pairs, summary
-from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.grid import by_setup
 from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of
-from shmemtest.suite.result import Report
+from shmemtest.results.records import Report
 from shmemtest.text import counted, printable, without_folders
+from shmemtest.triage.causes import causes
 
 _VERDICTS = {Exit.OK: "As expected", Exit.FAILED: "Failed", Exit.UNTESTED: "Not fully tested"}
 _MARKUP = re.compile(

@@ -9,9 +9,9 @@ from statistics import median, median_low
 from typing import NamedTuple
 
 from shmemtest.report.text import duration, figure
+from shmemtest.results.records import Measurement, Pair, Result
 from shmemtest.suite.axes import MAX_PES
 from shmemtest.suite.pairs import spelled
-from shmemtest.suite.result import Measurement, Pair, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted
 

@@ -12,11 +12,11 @@ from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
+from shmemtest.execute.options import Observer
 from shmemtest.report.summary import RED
 from shmemtest.report.terminal import STYLES, new_console
 from shmemtest.report.text import duration
-from shmemtest.run.options import Observer
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 from shmemtest.text import printable
 
 _LIVE_SECONDS, _LOG_SECONDS, _BAR = 0.1, 10, 24

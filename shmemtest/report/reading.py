@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from shmemtest.errors import BadInput
-from shmemtest.suite.result import (
+from shmemtest.results.records import (
     FAILURES,
     SCHEMA,
     STATUSES,

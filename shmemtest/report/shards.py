@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from shmemtest.suite.result import Report
+from shmemtest.results.records import Report
 
 _NAMED = 8
 

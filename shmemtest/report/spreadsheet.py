@@ -5,7 +5,7 @@ from io import StringIO
 
 from shmemtest.report.merge import library_of
 from shmemtest.report.summary import shape_text, straggler_text
-from shmemtest.suite.result import Measurement, Report, Result
+from shmemtest.results.records import Measurement, Report, Result
 from shmemtest.text import printable
 
 _OF_A_RESULT = ("id", "tester", "level", "pes", "status")

@@ -9,7 +9,7 @@ from shmemtest.plan.routines import LEVELS
 from shmemtest.plan.rules import RULES
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import FAILURES, STATUSES, Measurement, Overlap, Report, Result
+from shmemtest.results.records import FAILURES, STATUSES, Measurement, Overlap, Report, Result
 from shmemtest.text import counted
 
 RED = (*FAILURES, "xpass", "error")

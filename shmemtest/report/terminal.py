@@ -13,7 +13,6 @@ from rich.text import Text
 from shmemtest.backends.base import stack_text
 from shmemtest.backends.variables import in_effect
 from shmemtest.report import summary
-from shmemtest.report.causes import causes
 from shmemtest.report.compare import KINDS, Comparison
 from shmemtest.report.console import STYLES as STYLES
 from shmemtest.report.console import mark, print_labels, wide_tables
@@ -26,9 +25,10 @@ from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.summary import RED, Row, rows
 from shmemtest.report.text import duration, figure
 from shmemtest.report.timings import print_timings
-from shmemtest.suite.result import MANY_SETUPS, Report, Result
+from shmemtest.results.records import MANY_SETUPS, Report, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
+from shmemtest.triage.causes import causes
 
 _SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
 _SHOWN_TESTERS, _SHOWN_UNMATCHED = 20, 3

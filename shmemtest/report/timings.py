@@ -9,7 +9,7 @@ from rich.text import Text
 from shmemtest.report import pairs, summary
 from shmemtest.report.console import STYLES, new_table, print_labels, say, wide_tables
 from shmemtest.report.text import duration, figure
-from shmemtest.suite.result import Measurement, Result
+from shmemtest.results.records import Measurement, Result
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import printable
 

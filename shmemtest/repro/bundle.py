@@ -14,6 +14,7 @@ from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.variables import looks_secret, recorded
 from shmemtest.errors import Unsupported
+from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
@@ -33,7 +34,6 @@ from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
 from shmemtest.repro.text import TEMPLATES, comment
 from shmemtest.repro.usage import Unprintable
-from shmemtest.run.options import Observer, RunOptions
 from shmemtest.templates import render
 from shmemtest.text import counted, printable, without_folders
 

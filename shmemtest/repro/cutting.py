@@ -6,7 +6,7 @@ from dataclasses import replace
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.steps import Call, Step, accesses, walk
 from shmemtest.repro.focus import Focus
-from shmemtest.suite.result import Failure
+from shmemtest.results.records import Failure
 
 
 def cut(plan: PlanData, focus: Focus, failure: Failure) -> PlanData:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shmemtest.plan.data import Expectation, PlanData, Predicate
 from shmemtest.plan.memory import Buffer
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 
 
 class Focus(NamedTuple):

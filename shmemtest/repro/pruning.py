@@ -15,7 +15,7 @@ from shmemtest.plan.steps import Block, Call, Copy, Repeat, Step, When, accesses
 from shmemtest.repro.checks import whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.usage import cached_reads
-from shmemtest.suite.result import Failure
+from shmemtest.results.records import Failure
 
 _Span = tuple[Buffer, float, float]
 

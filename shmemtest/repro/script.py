@@ -15,7 +15,7 @@ from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.plan.data import PlanData
 from shmemtest.repro.installation import Commands
 from shmemtest.repro.text import TEMPLATES
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 from shmemtest.templates import render
 from shmemtest.text import counted
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from shmemtest.backends.base import Backend, Library
 from shmemtest.errors import Unsupported
+from shmemtest.execute.options import AFTER_HANG, Observer, RunOptions
 from shmemtest.repro.candidates import candidates
-from shmemtest.run.options import AFTER_HANG, Observer, RunOptions
-from shmemtest.run.supervisor import Supervisor
-from shmemtest.suite.result import FAILURES, Result
+from shmemtest.results.records import FAILURES, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
+from shmemtest.triage.supervisor import Supervisor
 
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
 _TRIES, _TRYING_SECONDS = 5, 15

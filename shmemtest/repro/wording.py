@@ -8,7 +8,7 @@ from shmemtest.plan.steps import accesses
 from shmemtest.repro.focus import failing_buffer
 from shmemtest.repro.program import Program
 from shmemtest.repro.text import comment
-from shmemtest.suite.result import Result
+from shmemtest.results.records import Result
 
 _WHAT = {"fail": "a wrong result from", "crash": "a crash in", "timeout": "a hang in"}
 _CHECKS = {

@@ -11,8 +11,8 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.nvshmem import names as nvshmem_names
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unsupported
-from shmemtest.run.coverage import Coverage
 from shmemtest.suite.selection import Selection, select
+from shmemtest.triage.coverage import Coverage
 
 NEVER_CALLED = {"shmem_broadcast", "shmemx_alltoall_global_nb", "shmemx_malloc_with_hint"}
 CALLED_BY_THE_RUNNER = {"shmem_init", "shmem_init_thread", "start_pes"}

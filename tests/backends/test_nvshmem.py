@@ -18,12 +18,12 @@ from shmemtest.backends.nvshmem.backend import _UNTRIED, Nvshmem
 from shmemtest.backends.nvshmem.mps import PrivateDaemon
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import Unavailable, Unsupported
+from shmemtest.execute.options import RunOptions
 from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.shrink import Finding
-from shmemtest.run.options import RunOptions
+from shmemtest.results.records import Result
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import Result
 
 NVSHMEM = ["--backend", "nvshmem"]
 WITH_MPS = [*NVSHMEM, "--option", "mps=on"]

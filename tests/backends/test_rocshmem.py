@@ -15,12 +15,12 @@ from shmemtest.backends.native import sources
 from shmemtest.backends.native.calls import c_call
 from shmemtest.backends.rocshmem.backend import Rocshmem
 from shmemtest.errors import Unsupported
+from shmemtest.execute.options import RunOptions
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.shrink import Finding
-from shmemtest.run.options import RunOptions
+from shmemtest.results.records import Result
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import Result
 from shmemtest.suite.selection import Selection, select
 
 GPU_SOURCES = REPOSITORY / "shmemtest/backends/gpu"

@@ -13,7 +13,7 @@ from shmemtest.backends.native.tools import wrap_variables
 from shmemtest.backends.nvshmem.stack import stack
 from shmemtest.backends.openshmem.backend import OpenShmem
 from shmemtest.config.expectations import read_expectations
-from shmemtest.suite.result import FAILURES
+from shmemtest.results.records import FAILURES
 
 FETCH_XOR = "atomic/host/pes=1,op=fetch_xor"
 

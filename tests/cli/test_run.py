@@ -94,7 +94,7 @@ def test_help_imports_only_click():
 
 def test_workers_import_nothing_heavy():
     code = (
-        "import sys, shmemtest.run.worker, shmemtest.suite.registry as r; r.testers();"
+        "import sys, shmemtest.execute.worker, shmemtest.suite.registry as r; r.testers();"
         "assert not {'rich', 'pydantic', 'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,13 +8,13 @@ import pytest
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.embedded.sim import Sim
+from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.ledger import Ledger
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.plan.routines import LEVELS
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.registry import parse_case
+from shmemtest.triage.supervisor import Supervisor
 
 SMALL = "most=70,most_rounds=5"
 

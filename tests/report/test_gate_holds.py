@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from shmemtest.cli import commands
 from shmemtest.report import terminal
 from shmemtest.report.files import json_text
+from shmemtest.results.records import FAILURES, Failure, Report, Result
 from shmemtest.suite import registry
-from shmemtest.suite.result import FAILURES, Failure, Report, Result
 from shmemtest.suite.selection import in_shard
 
 CASES = [

@@ -7,7 +7,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 from support import DATA
 
-from shmemtest.suite.result import STATUSES
+from shmemtest.results.records import STATUSES
 
 FROZEN = DATA / "frozen"
 CASE, TIMED = "put/host/pes=2", "put/host/pes=2,timing=latency"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shmemtest.run.results import ResultMaker
+from shmemtest.execute.verification import ResultMaker
 
 PUT, GET = "put/host/pes=2", "get/host/pes=2"
 

@@ -4,18 +4,18 @@ import pytest
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.embedded.sim import Sim
+from shmemtest.execute.batch import Request
+from shmemtest.execute.options import RunOptions
 from shmemtest.plan.steps import Copy
 from shmemtest.repro.cutting import cut
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.plain_data import Pattern, simplify
 from shmemtest.repro.pruning import pruned
 from shmemtest.repro.usage import Usage
-from shmemtest.run.batch import Request
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
+from shmemtest.results.records import Failure
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import Failure
 from shmemtest.suite.selection import Selection, select
+from shmemtest.triage.supervisor import Supervisor
 
 
 @pytest.mark.parametrize("which", [0, -1], ids=["first check", "last check"])

@@ -18,6 +18,7 @@ from support import SHMEMTEST, WARNINGS, example, need, preload, try_out
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unavailable, Unsupported
+from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.repro import focus
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.candidates import candidates, weight
@@ -26,9 +27,8 @@ from shmemtest.repro.merge import Node, hole, merge
 from shmemtest.repro.program import Program
 from shmemtest.repro.shrink import Finding
 from shmemtest.repro.usage import Unprintable
-from shmemtest.run.options import Observer, RunOptions
+from shmemtest.results.records import Failure, Result
 from shmemtest.suite.registry import parse_case
-from shmemtest.suite.result import Failure, Result
 from shmemtest.suite.selection import Selection, select
 
 

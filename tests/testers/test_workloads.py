@@ -5,10 +5,10 @@ import pytest
 from shmemtest.backends.base import Settings
 from shmemtest.backends.embedded.library import Reference
 from shmemtest.backends.embedded.sim import Sim
+from shmemtest.execute.options import RunOptions
 from shmemtest.plan.writer import StepWriter
-from shmemtest.run.options import RunOptions
-from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite.registry import parse_case
+from shmemtest.triage.supervisor import Supervisor
 
 NEEDS = {
     "ring_allreduce/host/pes=3": ("fence", "wait_until"),

@@ -9,10 +9,10 @@ from shmemtest.api import Plan
 from shmemtest.backends.base import Settings
 from shmemtest.backends.embedded.library import contract
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.plan.finish import finish
-from shmemtest.run.options import Observer, RunOptions
-from shmemtest.run.supervisor import Supervisor
 from shmemtest.suite import registry
+from shmemtest.triage.supervisor import Supervisor
 
 ILLEGAL = {}
 

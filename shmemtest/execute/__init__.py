@@ -1,0 +1,1 @@
+"""Runs cases on a library, and checks what they leave in memory. It guesses at no cause."""

@@ -1,0 +1,63 @@
+"""Who is to blame when PEs end before their time: the library, or something round it."""
+
+from collections.abc import Mapping
+from signal import Signals
+
+from shmemtest.backends.incident import Ending, Incident
+from shmemtest.execute.channel import Record
+
+_FAULTS = (Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE)
+_SENT = (Signals.SIGKILL, Signals.SIGTERM, Signals.SIGINT, Signals.SIGHUP)
+_KILLED = {code for number in _SENT for code in (-number, 128 + number)}  # the latter: by a shell
+_KINDS = ("refused", "error", "ended", "lost", "terminated")
+ENDINGS = frozenset(_KINDS)
+"""The records after which a worker has nothing more to say."""
+
+
+def is_clean(record: Record) -> bool:
+    return record.get("code") == 0 and record.get("reached") == "end"
+
+
+def is_from_outside(record: Record) -> bool:
+    """Its worker is gone, or its runner got a signal that programs are sent, and do not raise."""
+    return record["kind"] in ("lost", "terminated") or record.get("code") in _KILLED
+
+
+def _precedence(record: Record) -> tuple[object, ...]:
+    """Peers of a dead PE soon fail too, but not by a fault of their own, and later."""
+    faulted = -record.get("code", 0) in _FAULTS
+    return is_from_outside(record), _KINDS.index(record["kind"]), not faulted, record.get("when", 0)
+
+
+def blame(
+    endings: Mapping[int, Record],
+    hosts: Mapping[int, str],
+    launcher_status: int | None,
+    *,
+    launched: bool,
+) -> Incident:
+    """`endings` are by PE, and not clean. `hosts` has every PE, and names one of several."""
+    if launcher_status is not None and launcher_status < 0:
+        return Incident("error", f"the launcher {Ending(launcher_status)}")
+    lost = [pe for pe, record in endings.items() if record["kind"] == "lost"]
+    pe, first = min(endings.items(), key=lambda pair: _precedence(pair[1]))
+    ending = Ending(first.get("code"), host=hosts[pe])
+    if first["kind"] in ("refused", "error"):
+        return Incident(first["kind"], first.get("text", ""), culprits={pe: ending}, ours=True)
+    # A launcher ends all PEs in one way; so a worker that went first was killed by another.
+    if (
+        lost
+        and not (launched and len(lost) == len(hosts))
+        and (is_from_outside(first) or endings[lost[0]]["heard"] <= first["heard"])
+    ):
+        gone = Ending(None, "was lost with its worker", hosts[lost[0]])
+        return Incident("error", "killed from outside", culprits={lost[0]: gone})
+    if is_from_outside(first):
+        if launched and any(record["kind"] != "ended" for record in endings.values()):
+            return Incident("aborted", "the launcher ended the job")
+        return Incident(
+            "error", "killed from outside, or for want of memory", culprits={pe: ending}
+        )
+    if first["reached"] == "nothing":
+        return Incident("error", "the runner never began", culprits={pe: ending})
+    return Incident("crash", culprits={pe: ending})

@@ -1,0 +1,125 @@
+"""What the supervisor must know of each case before anything starts."""
+
+import traceback
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from shmemtest.backends.base import Library
+from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
+from shmemtest.errors import BadInput, Unsupported
+from shmemtest.execute.batch import Request, keep_plan, planned
+from shmemtest.execute.free_memory import shortage
+from shmemtest.execute.options import RunOptions
+from shmemtest.execute.timing import sample_count
+from shmemtest.plan.data import PlanData, Snippet, Startup
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.sites import mistake, site_of
+from shmemtest.plan.steps import Call, Until
+from shmemtest.results.records import Failure, Result
+from shmemtest.suite.sizes import format_size
+from shmemtest.suite.tester import Case
+
+T = TypeVar("T")
+KEPT_PLANS, _KEPT_PARTS = 2000, 500  # more steps and buffers take too much memory to keep
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A plan's outline. The plan itself is rebuilt when needed, to keep memory flat."""
+
+    case: Case
+    footprint: Footprint
+    startup: Startup
+    steps: int
+    calls: frozenset[Routine]
+    subjects: frozenset[Routine]  # the calls under test, or those that they are composed from
+    rules: frozenset[str]
+    composed: bool
+    rounds: int
+    has_predicates: bool
+    call_count: int
+    polls: bool
+    snippet: Snippet | None
+    compiled: bool  # a GPU needs a kernel of its own for it
+
+
+def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
+    return Result(case.id, case.tester.name, backend, case.level, case.pes, status, message)
+
+
+def first_request(case: Case, options: RunOptions) -> Request:
+    return Request(case.id, options.seed, options.iterations or 1, sample_count(options))
+
+
+def prepare(
+    case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
+) -> Prepared | Result:
+    """The outline, or the result if the case cannot run."""
+    try:
+        if case.level not in library.contract.levels:
+            raise Unsupported(f"the library has no {case.level} level")
+        if library.max_pes and case.pes > library.max_pes[0]:
+            raise Unsupported(library.max_pes[1])
+        request = first_request(case, options)
+        plan = case.plan(library.contract, *request[1:])
+        _check_timeable(plan, library)
+        if plan.sizes["static"] > STATIC_BYTES:
+            raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
+        if not plan.cited:
+            raise ValueError("the plan expects nothing; call plan.expect")
+    except Unsupported as reason:
+        return blank_result(case, backend, "unsupported", str(reason))
+    except Exception as error:
+        result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
+        result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
+        if case.tester.file:
+            result.message = mistake(error) or f"{case.tester.file}: {error}"
+            result.output, result.cause = "", site_of(error) or result.message
+        result.failure = Failure("error", "load")
+        return result
+    if problem := shortage(sum(plan.sizes.values()), pes_here):
+        if not options.skip_oversized:
+            raise BadInput(f"{case.id} {problem}")
+        return blank_result(case, backend, "unsupported", problem)
+    steps = list(plan.steps())
+    calls = frozenset(step.routine for step in steps if isinstance(step, Call))
+    stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
+    subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)
+    if supplied := {call for call in subjects if call.family in library.contract.supplied}:
+        subjects -= supplied
+        if not subjects:
+            why = f"the library has no {min(supplied).family}; the backend's own is not tested"
+            return blank_result(case, backend, "unsupported", why)
+    if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < KEPT_PLANS:
+        keep_plan(request, plan)
+    return Prepared(
+        case,
+        Footprint(**plan.sizes),
+        plan.startup,
+        len(steps) // plan.pes,
+        _shared(calls),
+        _shared(subjects),
+        _shared(frozenset(plan.checked_rules())),
+        bool(stand_ins),
+        plan.rounds,
+        bool(plan.predicates),
+        plan.call_count(),
+        any(isinstance(step, Until) for step in steps),
+        plan.snippet,
+        any(phase.compiled for phase in plan.phases),
+    )
+
+
+@lru_cache(4096)
+def _shared(items: frozenset[T]) -> frozenset[T]:
+    return items
+
+
+def _check_timeable(plan: PlanData, library: Library) -> None:
+    for phase in plan.phases:
+        if phase.times and library.timed != "all":
+            if library.timed == "none":
+                raise Unsupported("this backend gives no timings")
+            if any(routine.traits.waits for routine in phase.routines()):
+                raise Unsupported("timings of synchronising calls would mean nothing here")

@@ -1,0 +1,199 @@
+"""Times many single pairs of PEs in few rounds, and finds those that are slower than their kind."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from heapq import nlargest
+from itertools import cycle, islice
+from math import sqrt
+from statistics import median, median_low
+from typing import NamedTuple
+
+from shmemtest.execute import timing
+from shmemtest.execute.prepare import Prepared
+from shmemtest.execute.timing import Samples
+from shmemtest.results.records import FAILURES, Pair, Result
+from shmemtest.suite.pairs import text_of
+from shmemtest.suite.tester import Case
+
+# A suspect's trials in which it was slow, less the others. If noise made it lose one trial in four,
+# a sound pair would be named once in 7,000 times.
+_NAMED_AT, _CLEARED_AT, _MOST_TRIALS = 8, -2, 20
+_NEAR_SUSPECTS = 3  # a crowded round slows the usual pairs, and so hides a slow one
+_MOST_INCIDENTS = 6  # each costs a launch, and a hang its timeout too
+
+
+class Trial(NamedTuple):
+    """One run of one case."""
+
+    result: Result
+    samples: Samples | None  # if it passed
+    hosts: Sequence[str]
+
+
+def survey_of(case: Case) -> object:
+    """Equal for cases that differ only in their one pair; None for other cases."""
+    if len(case.named_pairs) != 1:
+        return None
+    return case.tester, case.level, case.preset, case.values | {"pairs": ""}
+
+
+def take_survey(queue: deque[Prepared]) -> list[Prepared]:
+    """The leading cases, if several differ only in their pair. A repeated one ends them."""
+    key, items = survey_of(queue[0].case), dict[str, Prepared]()
+    for item in queue if key else ():
+        if survey_of(item.case) != key or item.case.id in items:
+            break
+        items[item.case.id] = item
+    return [queue.popleft() for _ in items] if len(items) > 1 else []
+
+
+def round_of(origin: int, target: int, pes: int) -> tuple[int, bool]:
+    """As in a round-robin tournament, with each direction by itself: no PE is in a round twice."""
+    low, high = sorted((origin, target))
+    odd = pes - 1 + pes % 2
+    return (2 * low if high == odd else low + high) % odd, origin > target
+
+
+@dataclass(eq=False)
+class _Link:
+    item: Prepared
+    origin: int
+    target: int
+    result: Result | None = None
+    runs: list[Samples] = field(default_factory=list)  # in its round, and then alone
+    round: int = 0
+    slowdown: float = 0
+    judged: bool = False
+
+    def times(self, run: int) -> list[float]:
+        return self.runs[run].of(self.origin)
+
+
+class _Stop(Exception):
+    """Nothing more is to be run."""
+
+
+class Survey:
+    """`attempt` runs a case with so many iterations, or calibrates them."""
+
+    def __init__(
+        self,
+        items: Sequence[Prepared],
+        attempt: Callable[[Prepared, int | None], Trial],
+        limit: float,
+        *,
+        fail_fast: bool,
+    ) -> None:
+        self._links = [_Link(item, *item.case.named_pairs[0]) for item in items]
+        self._attempt, self._limit, self._fail_fast = attempt, limit, fail_fast
+        self._hosts: Sequence[str] = ()
+        self._incidents = 0
+        self.timed = 0
+        """How many pairs were in the rounds before the current one."""
+
+    def run(self) -> list[tuple[Prepared, Result | None]]:
+        """A pair has no result if failures ended the survey before its round."""
+        rounds = defaultdict(list)
+        for link in self._links:
+            rounds[round_of(link.origin, link.target, link.item.case.pes)].append(link)
+        try:
+            for number, key in enumerate(sorted(rounds), 1):
+                for link in rounds[key]:
+                    link.round = number
+                self._together(rounds[key])
+                self.timed += len(rounds[key])
+            for kind in self._kinds():
+                self._judge(kind)
+                for link in kind:
+                    link.judged = len(kind) > 1
+        except _Stop:
+            pass
+        return [(link.item, self._result(link)) for link in self._links]
+
+    def _together(self, links: list[_Link]) -> None:
+        first = links[0].item
+        if len(links) == 1:
+            self._alone(links[0])
+            return
+        values = first.case.values | {"pairs": text_of((k.origin, k.target) for k in links)}
+        case = Case(first.case.tester, first.case.level, values, first.case.preset)
+        result, samples, hosts = self._attempt(replace(first, case=case), None)
+        if samples:
+            self._hosts = hosts
+            for link in links:
+                link.result, link.runs = replace(result, id=link.item.case.id), [samples]
+            return
+        for link in links:
+            self._alone(link)
+        if all(link.runs for link in links):  # with no culprit, the failure must still be told
+            told = f"It passed alone, and this befell its round: {case.id}"
+            links[0].result = replace(
+                result, id=first.case.id, race=True, details=[*result.details, told]
+            )
+            self._note(result)
+
+    def _alone(self, link: _Link) -> bool:
+        """Whether it passed. A failure stands, even if the pair has passed before."""
+        iterations = link.runs[-1].iterations if link.runs[1:] else None
+        result, samples, hosts = self._attempt(link.item, iterations)
+        link.result = result
+        if samples:
+            self._hosts = hosts
+            link.runs.append(samples)
+        else:
+            result.race |= bool(link.runs) and result.status in FAILURES
+            self._note(result)
+        return bool(samples)
+
+    def _note(self, result: Result) -> None:
+        self._incidents += result.status != "fail"
+        if self._incidents >= _MOST_INCIDENTS or (self._fail_fast and result.status in FAILURES):
+            raise _Stop
+
+    def _kinds(self) -> Iterable[list[_Link]]:
+        kinds = defaultdict(list)
+        for link in filter(_sound, self._links):
+            kinds[self._hosts[link.origin] == self._hosts[link.target]].append(link)
+        return kinds.values()
+
+    def _judge(self, kind: list[_Link]) -> None:
+        """Pairs of one round share switches and cores, so a round only raises suspicion.
+
+        A suspect is then timed alone, in turn with usual pairs, best sample against best sample.
+        """
+        best = {link: min(link.times(0)) for link in kind}
+        usual = median_low(best.values())
+        slow, halfway = self._limit * usual, sqrt(self._limit) * usual
+        near = (link for link in kind if halfway < best[link] <= slow)
+        suspects = [link for link in kind if best[link] > slow]
+        suspects += nlargest(_NEAR_SUSPECTS, near, key=best.__getitem__)
+        ratios: dict[_Link, list[float]] = {link: [] for link in suspects}
+        controls = [link for link in kind if link not in ratios]
+        controls.sort(key=lambda link: abs(best[link] - usual))
+        for control in islice(cycle(controls), _MOST_TRIALS):
+            if not (ratios and _sound(control) and self._alone(control)):
+                continue
+            for link, own in list(ratios.items()):
+                if self._alone(link):
+                    own.append(min(link.times(-1)) / min(control.times(-1)))
+                lead = sum(1 if ratio > self._limit else -1 for ratio in own)
+                if lead >= _NAMED_AT:
+                    link.slowdown = round(median(own), 2)
+                if link.slowdown or lead <= _CLEARED_AT or not _sound(link):
+                    del ratios[link]
+
+    def _result(self, link: _Link) -> Result | None:
+        if link.result and _sound(link):
+            origin, target = link.origin, link.target
+            calmest = min(link.runs, key=lambda run: median(run.of(origin)))
+            timed = timing.measurement(link.item.case.timing, calmest, origin)
+            hosts = (self._hosts[origin], self._hosts[target])
+            slowdowns = [link.slowdown] * link.judged
+            timed.pair = Pair(origin, target, hosts, link.round, len(link.runs), slowdowns)
+            link.result.measurement = timed
+        return link.result
+
+
+def _sound(link: _Link) -> bool:
+    return link.result is not None and link.result.status == "pass"

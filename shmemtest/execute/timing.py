@@ -1,0 +1,156 @@
+"""From the PEs' nanoseconds to a measurement."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from statistics import median, median_low
+from typing import NamedTuple
+
+from shmemtest.execute.batch import Request
+from shmemtest.execute.options import RunOptions
+from shmemtest.plan.data import PlanData, Timing
+from shmemtest.results.records import Measurement, Overlap, Straggler
+
+_MAX_ITERATIONS = 10_000_000
+_STRAGGLING, _LEAST_CROWD = 1.5, 3  # times the median PE, among so many
+_LEAST_OVERLAPPED_US = 2  # computing is timed in whole microseconds
+Times = list[list[int]]
+"""Each PE's nanoseconds in each sample, the warm-up included."""
+
+
+def sample_count(options: RunOptions) -> int:
+    """The first is a warm-up, and is dropped."""
+    return 1 + (9 if options.bench else 3)
+
+
+class Samples(NamedTuple):
+    loop: Timing
+    iterations: int
+    times: Times
+
+    def of(self, *pes: int) -> list[float]:
+        """Microseconds an operation in each sample, on the slowest of these PEs or of all."""
+        rows = [self.times[pe][1:] for pe in pes or range(len(self.times))]
+        scale = 1e3 * self.iterations * self.loop.operations
+        return [_rounded(max(1, *sample) / scale) for sample in zip(*rows, strict=True)]
+
+
+@dataclass
+class Stopwatch:
+    """Times one case, as often as it takes. `run` raises unless the data was right."""
+
+    run: Callable[[Request], Times]
+    request: Request
+    plan: PlanData
+    options: RunOptions
+
+    def __post_init__(self) -> None:
+        self._phase = next(phase for phase in self.plan.phases if phase.times)
+        self._taken: dict[Request, Samples] = {}
+
+    def calibrated(self, *, brief: bool) -> Samples:
+        """With more iterations until the samples are long enough.
+
+        A `brief` sample is seldom interrupted, which matters where the best one counts.
+        """
+        wanted_us = 10_000 if self.options.bench and not brief else 1000
+        while True:
+            samples = self._taken[self.request] = self._take(self.request)
+            count = samples.iterations
+            shortest = min(samples.of()) * count * samples.loop.operations
+            if self.options.iterations or shortest >= wanted_us / 3 or count >= _MAX_ITERATIONS:
+                return samples
+            count = min(_MAX_ITERATIONS, round(count * wanted_us / shortest))
+            self.request = self.request._replace(iterations=count)
+
+    def measurement(self, mode: str, samples: Samples, hosts: Sequence[str]) -> Measurement:
+        if mode == "overlap":
+            return self._overlapped(samples)
+        timed = measurement(mode, samples)
+        busy = sorted({pe for (pe, _), lane in self._phase.lanes.items() if lane})
+        if len(busy) > 1:
+            own = self._apart(samples)
+            timed.pe_times_us = [median(own.of(pe)) * (pe in busy) for pe in self.plan.world]
+            if self.options.bench and len(busy) >= _LEAST_CROWD:
+                timed.stragglers = _stragglers({pe: own.of(pe) for pe in busy}, hosts)
+        return timed
+
+    def _take(self, request: Request) -> Samples:
+        assert self.plan.timing, "`measure` builds on `plan.timed`"
+        return Samples(self.plan.timing, request.iterations, self.run(request))
+
+    def _apart(self, samples: Samples) -> Samples:
+        """PEs that wait for each other all take as long over a loop, but not over one turn."""
+        if not any(routine.traits.waits for routine in self._phase.routines()):
+            return samples
+        once = self.request._replace(iterations=1)
+        return self._taken.get(once) or self._take(once)
+
+    def _overlapped(self, alone: Samples) -> Measurement:
+        """Best against best, and the call alone on both sides: noise must not pass for overlap."""
+        computing = ceil(min(alone.of()))
+        fewer = ceil(alone.iterations * min(alone.of()) / (min(alone.of()) + computing))
+        iterations = self.options.iterations or fewer
+        both = self._take(self.request._replace(computing=computing, iterations=iterations))
+        alone_us = min(*alone.of(), *self._take(self.request).of())
+        hidden = alone_us + computing - min(both.of())
+        share = max(0.0, min(1.0, hidden / alone_us)) if alone_us >= _LEAST_OVERLAPPED_US else None
+        overlap = Overlap(alone_us, computing, min(both.of()), share and round(share, 3))
+        return replace(measurement("overlap", both), overlap=overlap)
+
+
+def _rounded(microseconds: float) -> float:
+    return float(f"{microseconds:.5g}")
+
+
+def _stragglers(samples: dict[int, list[float]], hosts: Sequence[str]) -> list[Straggler]:
+    """Those far behind the median PE in every sample."""
+    usual = [median_low(sample) for sample in zip(*samples.values(), strict=True)]
+    ratios = {pe: [a / b for a, b in zip(own, usual, strict=True)] for pe, own in samples.items()}
+    return [
+        Straggler(pe, hosts[pe], round(median(own), 2))
+        for pe, own in ratios.items()
+        if min(own) > _STRAGGLING
+    ]
+
+
+def measurement(mode: str, samples: Samples, *pes: int) -> Measurement:
+    """Of the whole loop, or of the one pair whose caller is named."""
+    loop, latencies = samples.loop, samples.of(*pes)
+    latency, pairs = median(latencies), len(pes) or loop.pairs
+    bandwidth = pairs * loop.nbytes / latency / 1e3
+    return Measurement(
+        timing=mode,
+        bytes=loop.nbytes,
+        latency_us=latency,
+        bandwidth_gb_per_s=bandwidth,
+        bus_bandwidth_gb_per_s=bandwidth * loop.bus_factor,
+        messages_per_s=pairs * loop.messages / latency * 1e6,
+        iterations=samples.iterations,
+        window=loop.operations,
+        samples_us=latencies,
+        launches_us=[latency],
+        shape=loop.shape,
+        pairs=pairs * (pairs > 1),
+    )
+
+
+def pooled(first: Measurement, second: Measurement) -> Measurement:
+    """Two measurements of one case, as the median over all their launches."""
+    launches = first.launches_us + second.launches_us
+    speed_up, weight = first.latency_us / median(launches), len(first.launches_us) / len(launches)
+    rates = ("bandwidth_gb_per_s", "bus_bandwidth_gb_per_s", "messages_per_s")
+    both = replace(first, **{name: getattr(first, name) * speed_up for name in rates})
+    both.latency_us, both.launches_us = median(launches), launches
+    both.samples_us = first.samples_us + second.samples_us
+    both.pe_times_us = [
+        _rounded(weight * a + (1 - weight) * b)
+        for a, b in zip(first.pe_times_us, second.pe_times_us, strict=False)
+    ]
+    again = {straggler.pe for straggler in second.stragglers}
+    both.stragglers = [straggler for straggler in first.stragglers if straggler.pe in again]
+    if first.pair and second.pair:
+        both.pair = replace(first.pair, slowdowns=first.pair.slowdowns + second.pair.slowdowns)
+    if first.overlap and second.overlap:  # that of the launch which was disturbed least
+        both.overlap = min(first.overlap, second.overlap, key=lambda each: each.alone_us)
+    return both

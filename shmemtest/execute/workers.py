@@ -1,0 +1,337 @@
+"""The supervisor's side of the conversation with the workers of one launch."""
+
+import re
+import secrets
+import selectors
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from mmap import mmap
+from typing import Any
+
+from shmemtest.backends.base import Job, LocalProcesses, Processes
+from shmemtest.backends.incident import Ending, Incident, Position
+from shmemtest.backends.mailbox import look_into, positions_in
+from shmemtest.errors import BadInput
+from shmemtest.execute.batch import Request
+from shmemtest.execute.channel import Channel, Record
+from shmemtest.execute.endings import ENDINGS, blame, is_clean, is_from_outside
+from shmemtest.execute.inspection import Inspection
+from shmemtest.execute.interrupts import uninterrupted
+from shmemtest.execute.processes import MARK, WorkerProcesses, spans_hosts
+from shmemtest.execute.worker import BEAT_SECONDS
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.sites import SOURCES
+
+_START_SECONDS, _START_TIMEOUTS = 60, 12  # the start may take the lesser
+_IGNORED_PRELOAD = re.compile(r"object '(.*?)' from LD_PRELOAD cannot be preloaded \((.*?)\)")
+_LEAST_SECONDS = 10  # for a start or an end, and for a worker's silence
+_OWN_WORK_SECONDS = 600  # beyond the library's patience, to fill or to check a batch
+_OWN_WORK_SILENCE = 60  # a native call there, such as an import, keeps a worker from beating
+_GREETING_BYTES = 4096
+
+
+@dataclass(eq=False)
+class _Worker:
+    channel: Channel
+    pe: int
+    host: str
+    heard: float
+    progress: int = -1
+    positions: list[Position] = field(default_factory=list)
+    replies: dict[str, Record] = field(default_factory=dict)
+    ending: Record | None = None
+    mailbox: mmap | None = None  # if it is on this host
+
+
+class Workers:
+    """Every method raises `Incident` if the launch does not survive it."""
+
+    def __init__(self, job: Job, timeout: float, tick: Callable[[], None]) -> None:
+        self._job, self._timeout, self._tick = job, timeout, tick
+        self._processes = WorkerProcesses(job.scratch)
+        self._selector = selectors.DefaultSelector()
+        self._workers: list[_Worker] = []
+        self._output = self._processes.output
+        self._selector.register(self._output, selectors.EVENT_READ, self._output.take)
+        self._during, self._asked, self._moved = "start", 0.0, 0.0
+        self._ample = max(timeout, _LEAST_SECONDS)
+        self._start_seconds = max(self._ample, min(_START_SECONDS, _START_TIMEOUTS * timeout))
+        self.hosts = 1
+        self.threads = False
+
+    def start(
+        self, processes: Processes, contract: Contract, listen: str | None, modules: Sequence[str]
+    ) -> None:
+        job, token = self._job, secrets.token_hex(16)
+        host = listen or "127.0.0.1"
+        if not listen and spans_hosts(processes.launcher):
+            listen, host = "0.0.0.0", socket.gethostname()
+        by_proxy = isinstance(processes, LocalProcesses) and not listen
+        launched = bool(processes.launcher) and not by_proxy
+        with _listener(listen or host, job.pes) as listener, ExitStack() as admitting:
+            if launched:
+                address = (host, listener.getsockname()[1])
+                admitting.enter_context(self._processes.launch(processes, address, token))
+            else:
+                with uninterrupted():
+                    self._processes.fork(processes, contract, listener, token, job.pes)
+            self._admit(listener, token)
+        common = {
+            "ranks": job.pes,
+            "footprint": job.footprint,
+            "threads": job.startup.threads,
+            "mark": self._processes.mark,
+            "environment": {**processes.environment, MARK: self._processes.mark},
+            "runner": None if callable(processes.runner) else list(processes.runner),
+            "contract": contract.to_record() if launched else None,
+            "modules": modules,
+            "files": SOURCES if launched else {},  # another host may lack them
+        }
+        for worker in self._workers:
+            self._send(worker, "job", rank=worker.pe, **common)
+        started = self._gather("started", self._start_seconds)
+        numbers = [(reply["pe"], reply["pes"]) for reply in started]
+        if sorted(numbers) != [(pe, job.pes) for pe in range(job.pes)]:
+            told = ", ".join(f"{pe} of {pes}" for pe, pes in numbers[:8])
+            text = f"the {job.pes} PEs call themselves {told}; check the launcher"
+            raise self._placed(Incident("error", text))
+        for worker, reply in zip(self._workers, started, strict=True):
+            worker.pe = reply["pe"]
+        self._workers.sort(key=lambda worker: worker.pe)
+        self.threads = all(reply["threads"] for reply in started)
+
+    def require_preloads(self) -> None:
+        """The loader only warns of one that it cannot load, and other code would be tested."""
+        if found := _IGNORED_PRELOAD.search(self._output.text()):
+            text = f"LD_PRELOAD names {found[1]}, which cannot be loaded: {found[2]}"
+            raise self._placed(Incident("error", text, ours=True))
+
+    @property
+    def host_names(self) -> list[str]:
+        """By PE."""
+        return [str(worker.host) for worker in self._workers]
+
+    def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
+        """Each PE's inspections. Waiting for all between the parts needs no library barrier."""
+        self._output.take()
+        self._output.forget()
+        between = max(patience, self._timeout)
+        self._ask("load", "load", "loaded", between, requests=requests)
+        self._ask("case", "execute", "executed", patience)
+        return [reply["inspections"] for reply in self._ask("check", "check", "checked", between)]
+
+    def finish(self) -> None:
+        """Have the library finalize, and see every process exit with status 0."""
+        self._during = "stop"
+        self._output.forget()
+        for worker in self._workers:
+            self._send(worker, "quit")
+        self._await(lambda: all(w.ending for w in self._workers) or self._endings(), self._ample)
+        if self._endings():
+            raise self._incident()
+        if stuck := {
+            w.pe: Ending(None, "did not exit", self._host(w)) for w in self._workers if not w.ending
+        }:
+            raise self._placed(Incident("timeout", culprits=stuck, waited=self._ample))
+        if (status := self.release()) != 0:
+            how = "did not exit" if status is None else Ending(status)
+            raise self._placed(Incident("error", f"every PE ended well, but the launcher {how}"))
+
+    def release(self) -> int | None:
+        """Let workers exit as their runners did. Returns the job's status, if it has one."""
+        if not self._await(lambda: all(worker.ending for worker in self._workers), self._ample):
+            return None
+        codes = [max((worker.ending or {}).get("code", 0), 0) for worker in self._workers]
+        for worker, code in zip(self._workers, codes, strict=True):
+            self._send(worker, "exit", code=code)
+        if not self._processes.has_launcher:
+            return next(filter(None, codes), 0)
+        self._await(lambda: self._processes.launcher_status() is not None, self._ample, 0.005)
+        return self._processes.launcher_status()
+
+    def close(self) -> None:
+        self._selector.unregister(self._output)
+        for key in list(self._selector.get_map().values()):
+            self._drop(key.fileobj)
+        self._selector.close()
+        lost = any(w.ending and w.ending["kind"] == "lost" for w in self._workers)
+        self._processes.stop(thoroughly=lost)
+
+    def _admit(self, listener: socket.socket, token: str) -> None:
+        strangers: set[Channel] = set()
+
+        def accept() -> None:
+            strangers.add(channel := Channel(listener.accept()[0]))
+            self._selector.register(
+                channel, selectors.EVENT_READ, partial(self._greet, channel, token)
+            )
+
+        def arrived() -> bool:
+            return len(self._workers) >= self._job.pes
+
+        self._selector.register(listener, selectors.EVENT_READ, accept)
+        try:
+            ended = self._await(
+                lambda: arrived() or self._processes.any_ended(), self._start_seconds
+            )
+        finally:
+            self._selector.unregister(listener)
+        if not arrived():
+            started = f"{len(self._workers)} of {self._job.pes} workers started"
+            text = f"the launch {'ended' if ended else 'timed out'} with {started}"
+            raise self._placed(Incident("error", text, waited=self._start_seconds * (not ended)))
+        for channel in strangers.difference(worker.channel for worker in self._workers):
+            if channel.fileno() >= 0:
+                self._drop(channel)
+        if sorted(worker.pe for worker in self._workers) != list(range(self._job.pes)):
+            for rank, worker in enumerate(self._workers):
+                worker.pe = rank
+        self.hosts = len({worker.host for worker in self._workers})
+
+    def _greet(self, channel: Any, token: str) -> None:
+        """Whoever connects is a stranger until it shows this launch's token."""
+        with suppress(EOFError, ValueError, TypeError, KeyError):
+            greetings = channel.receive()
+            if not greetings and len(channel.unread) < _GREETING_BYTES:
+                return
+            if greetings and secrets.compare_digest(greetings[0]["token"], token):
+                rank, host = greetings[0]["rank"], greetings[0]["host"]
+                worker = _Worker(channel, -1 if rank is None else rank, host, time.monotonic())
+                self._selector.modify(channel, selectors.EVENT_READ, partial(self._hear, worker))
+                self._workers.append(worker)
+                return
+        self._drop(channel)
+
+    def _drop(self, channel: Any) -> None:
+        self._selector.unregister(channel)
+        channel.connection.close()
+
+    def _send(self, worker: _Worker, kind: str, **fields: Any) -> None:
+        with suppress(OSError):  # its end is noticed when we next listen
+            worker.channel.connection.settimeout(self._ample)
+            worker.channel.send(kind, **fields)
+
+    def _ask(
+        self, during: str, order: str, reply: str, patience: float, **fields: Any
+    ) -> list[Record]:
+        self._during = during
+        for worker in self._workers:
+            self._send(worker, order, **fields)
+        return self._gather(reply, patience)
+
+    def _gather(self, reply: str, patience: float) -> list[Record]:
+        """`patience` bounds the time in which no PE takes a step, and no worker works."""
+        self._restart_clocks()
+        own_work = self._during in ("load", "check")
+        silence = max(self._ample, _OWN_WORK_SILENCE * own_work)
+        while not all(reply in worker.replies for worker in self._workers):
+            self._listen()
+            if any(worker.ending for worker in self._workers):
+                raise self._incident()
+            now = time.monotonic()
+            if silent := [worker for worker in self._workers if now - worker.heard > silence]:
+                culprits = {w.pe: Ending(None, "fell silent", w.host) for w in silent}
+                raise self._placed(
+                    Incident("error", f"no word for {silence:g} s", culprits=culprits)
+                )
+            # Only time for which every worker vouches counts: a slow beat is not a stuck PE.
+            if min(worker.heard for worker in self._workers) - self._moved > patience:
+                text = f"no progress for {patience:.3g} s"
+                raise self._placed(Incident("timeout", text, waited=patience))
+            if own_work and now - self._asked > _OWN_WORK_SECONDS + 10 * patience:
+                raise self._placed(
+                    Incident("error", "the tester's values take too long to work out")
+                )
+        return [worker.replies.pop(reply) for worker in self._workers]
+
+    def _restart_clocks(self) -> None:
+        self._asked = self._moved = time.monotonic()
+        for worker in self._workers:
+            worker.heard = self._moved
+
+    def _listen(self, seconds: float = BEAT_SECONDS) -> None:
+        before = time.monotonic()
+        for key, _ in self._selector.select(seconds):
+            key.data()
+        if time.monotonic() - before > 20 * BEAT_SECONDS:  # we were suspended, not they
+            self._restart_clocks()
+        self._tick()
+
+    def _await(
+        self, done: Callable[[], object], seconds: float, pace: float = BEAT_SECONDS
+    ) -> bool:
+        self._asked = time.monotonic()
+        while not done() and time.monotonic() - self._asked < seconds:
+            self._listen(pace)
+        return bool(done())
+
+    def _hear(self, worker: _Worker) -> None:
+        try:
+            records = worker.channel.receive()
+        except EOFError:
+            self._drop(worker.channel)
+            records = [{"kind": "lost"}]
+        worker.heard = time.monotonic()
+        for record in records:
+            kind = record["kind"]
+            if "positions" in record and not worker.ending:
+                worker.positions = [Position(*position) for position in record["positions"]]
+            if kind in ENDINGS:
+                worker.ending = worker.ending or record | {"heard": worker.heard}
+            elif kind == "beat":
+                if record["progress"] != worker.progress or record["busy"]:
+                    worker.progress, self._moved = record["progress"], worker.heard
+            elif kind == "mailbox":
+                worker.mailbox = look_into(
+                    record["pid"], record["descriptor"], self._processes.mark
+                )
+            else:
+                worker.replies[kind], self._moved = record, worker.heard
+                if kind == "executed":
+                    worker.positions = []
+                elif kind == "id":
+                    self._share_id()
+
+    def _share_id(self) -> None:
+        if all("id" in worker.replies for worker in self._workers):
+            offers = {worker.pe: worker.replies.pop("id")["id"] for worker in self._workers}
+            for worker in self._workers:
+                self._send(worker, "id", id=offers[0])
+
+    def _host(self, worker: _Worker) -> str:
+        return worker.host if self.hosts > 1 else ""
+
+    def _endings(self) -> dict[int, Record]:
+        """Those that are amiss. Before the stop, any is."""
+        endings = {worker.pe: worker.ending for worker in self._workers if worker.ending}
+        return {pe: e for pe, e in endings.items() if self._during != "stop" or not is_clean(e)}
+
+    def _incident(self) -> Incident:
+        """First hears from all once more: where they are now, and whether they have ended too."""
+        asked = time.monotonic()
+        self._await(
+            lambda: all(w.ending or w.heard > asked for w in self._workers), 5 * BEAT_SECONDS
+        )
+        if self._processes.has_launcher and all(map(is_from_outside, self._endings().values())):
+            self._await(lambda: all(worker.ending for worker in self._workers), 3 * BEAT_SECONDS)
+        hosts = {worker.pe: self._host(worker) for worker in self._workers}
+        status, launched = self._processes.launcher_status(), self._processes.has_launcher
+        return self._placed(blame(self._endings(), hosts, status, launched=launched))
+
+    def _placed(self, incident: Incident) -> Incident:
+        incident.during, incident.output = self._during, self._output.text()
+        for worker in self._workers:
+            told, mailbox = worker.positions, worker.mailbox
+            incident.positions[worker.pe] = positions_in(mailbox) if mailbox else told
+        return incident
+
+
+def _listener(address: str, backlog: int) -> socket.socket:
+    try:
+        return socket.create_server((address, 0), backlog=backlog + 16)
+    except OSError as error:
+        raise BadInput(f"cannot listen on {address}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""The records of a run, and the one rule for merging them."""

@@ -1,1 +1,0 @@
-"""Launching, supervising and checking."""

@@ -1,0 +1,53 @@
+"""Which of a library's routines a run called, and which of the rules that bind it it checked."""
+
+from functools import lru_cache
+
+from shmemtest.execute.prepare import Prepared
+from shmemtest.plan.contract import Contract
+from shmemtest.plan.routines import Routine
+from shmemtest.plan.rules import RULES
+
+
+class Coverage:
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+        self._called: set[Routine] = set()
+        self._checked: set[str] = set()
+        self._starts: set[str] = set()
+
+    def add(self, item: Prepared) -> None:
+        self._called |= item.calls
+        self._checked |= item.rules
+        if not item.snippet:
+            self._checked.add("API-2")  # guards and sources are checked in every case
+            start = "shmem_init_thread" if item.startup.threads else "shmem_init"
+            self._starts.add("start_pes" if item.startup.start_pes else start)
+
+    def to_record(self) -> dict[str, list[str]]:
+        starts = frozenset(self._starts if self._contract.c_headers else ())
+        calls, checked = frozenset(self._called), frozenset(self._checked)
+        return dict(_record(self._contract, calls, starts, checked))
+
+
+@lru_cache(maxsize=16)  # the setups of a sweep have the same, and a contract has 10,000 names
+def _record(
+    contract: Contract, calls: frozenset[Routine], starts: frozenset[str], checked: frozenset[str]
+) -> dict[str, list[str]]:
+    called = {name for routine, name in contract.own_names.items() if routine in calls} | starts
+    declared = {*contract.own_names.values(), *contract.beyond_table} - {*contract.undeclared}
+    offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
+    offered |= {"headers"} if contract.c_headers else set()
+    binding = {
+        name
+        for name, rule in RULES.items()
+        if rule.since <= contract.version
+        and rule.binding
+        and rule.needs in offered
+        and name not in contract.waived_rules
+    }
+    return ({"routines_missing": [*contract.undeclared]} if contract.undeclared else {}) | {
+        "routines_called": sorted(called),
+        "routines_not_called": sorted(declared - called),
+        "rules_checked": sorted(checked),
+        "rules_not_checked": sorted(binding - checked),
+    }

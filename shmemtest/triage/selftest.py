@@ -1,0 +1,83 @@
+"""Searches the suite for a case that catches each of the simulator's faults."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain, islice, zip_longest
+from random import Random
+from typing import NamedTuple
+
+from shmemtest.backends.base import Settings
+from shmemtest.backends.embedded.faults import Fault
+from shmemtest.backends.embedded.sim import Sim
+from shmemtest.execute.options import RunOptions
+from shmemtest.plan.routines import FAMILIES
+from shmemtest.results.records import FAILURES, Result
+from shmemtest.suite import registry
+from shmemtest.suite.listing import Listing
+from shmemtest.suite.tester import Case, Tester
+from shmemtest.triage.supervisor import Supervisor
+
+_FIRST_BATCH, _LARGEST_BATCH = 4, 256
+
+
+class Hunt(NamedTuple):
+    catch: Result | None  # of a case that fails with the fault, and passes without it
+    tried: int
+
+
+class Search:
+    """A fault only orders the search. It survives once every case of the suite has let it pass."""
+
+    def __init__(self, suite: str, seed: int) -> None:
+        self._suites = tuple(dict.fromkeys(("quick", suite)))
+        self._options = RunOptions(seed=seed, isolate=False, skip_oversized=True)
+        self._listed: dict[tuple[Tester, str], list[Case]] = {}
+
+    def find(self, fault: Fault) -> Hunt:
+        candidates, size, tried = self._candidates(fault), _FIRST_BATCH, 0
+        while batch := list(islice(candidates, size)):
+            tried += len(batch)
+            results = self._run(batch, {"fault": fault.name})
+            for case, result in zip(batch, results, strict=True):
+                if result.status in FAILURES and self._run([case], {})[0].status == "pass":
+                    return Hunt(result, tried)
+            size = min(2 * size, _LARGEST_BATCH)
+        return Hunt(None, tried)
+
+    def _run(self, cases: Sequence[Case], options: dict[str, str]) -> list[Result]:
+        backend = Sim(Settings(options))
+        return Supervisor(backend, backend.probe(), self._options).run(cases).results
+
+    def _candidates(self, fault: Fault) -> Iterator[Case]:
+        """First the testers of the routines that the fault touches, each in turn."""
+        touched = [f for f in FAMILIES if any(fnmatchcase(f, glob) for glob in fault.touches)]
+        likely = [each for each in registry.testers().values() if any(map(each.tests, touched))]
+        likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
+        others = [each for each in registry.testers().values() if each not in likely]
+        others = [each for each in others if not each.compiles]
+        passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
+        cheap = [each for each in likely if each.in_quick]
+        passes += [
+            (group, suite, {}) for group in (cheap, likely, others) for suite in self._suites
+        ]
+        seen: set[str] = set()
+        for testers, suite, near in passes:
+            listed = (self._cases(tester, suite) for tester in testers)
+            close = [[c for c in cases if _is_near(c, near)] for cases in listed]
+            for case in filter(None, chain.from_iterable(zip_longest(*close))):
+                if case.id not in seen:
+                    seen.add(case.id)
+                    yield case
+
+    def _cases(self, tester: Tester, suite: str) -> list[Case]:
+        if (tester, suite) not in self._listed:
+            listings = (Listing(tester, level, {}, ()) for level in tester.levels)
+            cases = [case for listing in listings for case in listing.checks(suite)]
+            cases = cases if tester.in_quick or suite != "quick" else []
+            Random(tester.name).shuffle(cases)  # neighbours in a listing are much alike
+            self._listed[tester, suite] = cases
+        return self._listed[tester, suite]
+
+
+def _is_near(case: Case, near: Mapping[str, object]) -> bool:
+    return near.items() <= (case.values | {"level": case.level}).items()
