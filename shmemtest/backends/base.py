@@ -86,7 +86,7 @@ class Simulation(ABC):
 
     @abstractmethod
     def execute(self, mailboxes: Sequence[Mailbox], ran: Callable[[int], None]) -> None:
-        """Load, run and store one batch, and tell how many plans `ran`. Raises `Incident`."""
+        """Load, run and store one batch, and tell how many plans `ran`. Raises `LaunchFailure`."""
 
 
 class Backend(ABC):

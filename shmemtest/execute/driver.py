@@ -1,11 +1,11 @@
-"""Takes the cases of one launch through it in batches, and starts it again after an incident."""
+"""Takes the cases of one launch through it in batches, and starts it again after a launch failure."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from shmemtest.backends.incident import Incident
+from shmemtest.backends.launch_failure import LaunchFailure
 from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.execute.batch import Request
 from shmemtest.execute.launch import Launch
@@ -82,11 +82,11 @@ class Driver:
         ran = len(self._launch.history)
         try:
             self._launch.finish()
-        except Incident as incident:
+        except LaunchFailure as launch_failure:
             assert self._last
-            self._settle(incident, self._restart)
+            self._settle(launch_failure, self._restart)
             result = self._of_launch(
-                self._last, incident, f"The launch had run {counted(ran, 'case')}."
+                self._last, launch_failure, f"The launch had run {counted(ran, 'case')}."
             )
             return None if result.of_launch else result
         return None
@@ -95,20 +95,20 @@ class Driver:
         self._launch.workers()
         self._launch.finish()
 
-    def _settle(self, incident: Incident, again: Callable[[], object]) -> None:
+    def _settle(self, launch_failure: LaunchFailure, again: Callable[[], object]) -> None:
         """Close the launch. A job that the launcher ended is the library's crash if that recurs."""
-        self._launch.close(incident)
-        if incident.kind == "aborted":
-            incident.kind = "error"
+        self._launch.close(launch_failure)
+        if launch_failure.kind == "aborted":
+            launch_failure.kind = "error"
             try:
                 again()
-            except Incident as second:
-                incident.kind = "crash" if second.kind in ("aborted", "crash") else "error"
+            except LaunchFailure as second:
+                launch_failure.kind = "crash" if second.kind in ("aborted", "crash") else "error"
                 self._launch.close(second)
-            incident.text += ", but not on a second try" * (incident.kind == "error")
+            launch_failure.text += ", but not on a second try" * (launch_failure.kind == "error")
 
-    def _of_launch(self, item: Prepared, incident: Incident, *details: str) -> Result:
-        result = self._maker.of_launch(item, incident)
+    def _of_launch(self, item: Prepared, launch_failure: LaunchFailure, *details: str) -> Result:
+        result = self._maker.of_launch(item, launch_failure)
         result.details += details
         if result.of_launch:
             self._keep(item, result)
@@ -153,8 +153,8 @@ class Driver:
         first = batch[0]
         try:
             workers = self._launch.workers()
-        except Incident as incident:
-            return self._after_start(first, incident)
+        except LaunchFailure as launch_failure:
+            return self._after_start(first, launch_failure)
         self._last, fresh = batch[-1], not self._launch.history
         if first.startup.threads and not workers.threads:
             reason = "the library did not grant the thread level that was asked for"
@@ -167,11 +167,11 @@ class Driver:
                 self._failed.clear()
                 return [(first, measured)]
             inspections = list(zip(*workers.run(requests, self._patience(batch)), strict=True))
-        except Incident as incident:
-            exits = first.startup.exit_codes and incident.during == "case"
-            if exits and incident.kind in ("crash", "aborted"):
-                return [(first, self._exited(first, incident))]
-            return self._after(incident, batch, requests, fresh=fresh)
+        except LaunchFailure as launch_failure:
+            exits = first.startup.exit_codes and launch_failure.during == "case"
+            if exits and launch_failure.kind in ("crash", "aborted"):
+                return [(first, self._exited(first, launch_failure))]
+            return self._after(launch_failure, batch, requests, fresh=fresh)
         self._failed.clear()
         results = list(map(self._maker.checked, batch, requests, inspections))
         if first.startup.alone and results[0].status == "pass":
@@ -196,7 +196,7 @@ class Driver:
         return self._options.timeout * share + round(largest / _SLOWEST_BYTES_PER_SECOND)
 
     def _measure(self, item: Prepared, requests: list[Request]) -> Result:
-        """Leaves the latest request in `requests`, for an incident to be placed in."""
+        """Leaves the latest request in `requests`, for a launch failure to be placed in."""
         workers, passed = self._launch.workers(), []
 
         def run(request: Request) -> Times:
@@ -252,82 +252,92 @@ class Driver:
             return self._maker.failure(item, Failure("exit"), "the job did not end", "GEN-10")
         return self.finish() or passed
 
-    def _exited(self, item: Prepared, incident: Incident) -> Result:
+    def _exited(self, item: Prepared, launch_failure: LaunchFailure) -> Result:
         status, wanted = self._launch.workers().release(), item.startup.exit_codes
         self._launch.close()
         got = "some PEs kept running" if status is None else f"the job ended with status {status}"
-        killed = [f"PE {pe} {how}" for pe, how in incident.culprits.items() if how.signal]
+        killed = [f"PE {pe} {how}" for pe, how in launch_failure.culprits.items() if how.signal]
         if status == 0 and killed:  # a worker passes on no status for a signal
             got = killed[0]
         elif status in wanted:
             return self._maker.result(item, "pass")
         message = f"{got}; expected status {' or '.join(map(str, wanted))}"
         result = self._maker.failure(item, Failure("exit"), message, "GEN-10")
-        result.output = incident.output
+        result.output = launch_failure.output
         return result
 
-    def _after_start(self, item: Prepared, incident: Incident) -> list[Outcome]:
-        self._settle(incident, self._launch.workers)
-        result = self._of_launch(item, incident, *self._launch.explain(incident))
-        self._failed += [result] * (_FAILED_LAUNCHES if incident.waited else 1)
+    def _after_start(self, item: Prepared, launch_failure: LaunchFailure) -> list[Outcome]:
+        self._settle(launch_failure, self._launch.workers)
+        result = self._of_launch(item, launch_failure, *self._launch.explain(launch_failure))
+        self._failed += [result] * (_FAILED_LAUNCHES if launch_failure.waited else 1)
         return [] if result.of_launch else [(item, result)]
 
     def _after(
-        self, incident: Incident, batch: list[Prepared], requests: list[Request], *, fresh: bool
+        self,
+        launch_failure: LaunchFailure,
+        batch: list[Prepared],
+        requests: list[Request],
+        *,
+        fresh: bool,
     ) -> list[Outcome]:
         """`fresh`: no case had run in the launch before."""
-        place, alone = next(iter(places(incident)), 0), len(batch) == 1
+        place, alone = next(iter(places(launch_failure)), 0), len(batch) == 1
         item, request = batch[place], requests[place]
         self._settle(
-            incident, lambda: self._launch.workers().run([request], self._patience([item]))
+            launch_failure, lambda: self._launch.workers().run([request], self._patience([item]))
         )
-        if incident.during != "case":
-            return self._after_gap(incident, batch, requests)
+        if launch_failure.during != "case":
+            return self._after_gap(launch_failure, batch, requests)
         plan = request.plan(self._contract)
-        result = self._maker.interrupted(item, plan, place, incident)
-        if incident.kind == "refused" and not (fresh and place == 0):
+        result = self._maker.interrupted(item, plan, place, launch_failure)
+        if launch_failure.kind == "refused" and not (fresh and place == 0):
             return self._alone(item)  # what the library lacked, another case may have taken
-        everywhere = [{p.plan for p in at} for at in incident.positions.values()]
-        if incident.kind == "crash" and not alone and any(at != {place} for at in everywhere):
-            return self._after_crash(incident, batch, result)
-        steps = steps_in_progress(plan, place, incident)
+        everywhere = [{p.plan for p in at} for at in launch_failure.positions.values()]
+        if launch_failure.kind == "crash" and not alone and any(at != {place} for at in everywhere):
+            return self._after_crash(launch_failure, batch, result)
+        steps = steps_in_progress(plan, place, launch_failure)
         calling = {step.routine for step in steps if isinstance(step, Call)}
-        if incident.kind == "crash" and calling:
+        if launch_failure.kind == "crash" and calling:
             self._blame.strike(item, calling, result)
-        elif incident.kind != "error":
+        elif launch_failure.kind != "error":
             self._blame.strike(item, calling & item.subjects or item.subjects, result)
         return [(item, result)]
 
     def _after_crash(
-        self, incident: Incident, batch: list[Prepared], result: Result
+        self, launch_failure: LaunchFailure, batch: list[Prepared], result: Result
     ) -> list[Outcome]:
         """A PE can die of what another does to it in another case. So try those, each alone."""
-        at_work = {position.plan for at in incident.positions.values() for position in at}
-        order = dict.fromkeys((*places(incident), *sorted(at_work), *range(len(batch))))
+        at_work = {position.plan for at in launch_failure.positions.values() for position in at}
+        order = dict.fromkeys((*places(launch_failure), *sorted(at_work), *range(len(batch))))
         outcomes: list[Outcome] = []
         for place in order:
             outcomes += self._alone(batch[place])
             if outcomes and outcomes[-1][1].status == "crash":
                 return outcomes
-        if not places(incident):  # the dead PE was in no case, and none does it again
-            incident.during = "check"
-            self._of_launch(batch[0], incident)
+        if not places(launch_failure):  # the dead PE was in no case, and none does it again
+            launch_failure.during = "check"
+            self._of_launch(batch[0], launch_failure)
             return outcomes
         result.race = True
         result.details.append("It did not crash when run alone: a race, or harm from another case.")
         return [(item, result if item.case.id == result.id else again) for item, again in outcomes]
 
     def _after_gap(
-        self, incident: Incident, batch: list[Prepared], requests: list[Request]
+        self, launch_failure: LaunchFailure, batch: list[Prepared], requests: list[Request]
     ) -> list[Outcome]:
         """The launch ended while its memory was filled or checked."""
         item = batch[0]
-        if incident.ours and len(batch) == 1:  # a tester's fill or expected values raised
+        if launch_failure.ours and len(batch) == 1:  # a tester's fill or expected values raised
             return [
-                (item, self._maker.interrupted(item, requests[0].plan(self._contract), 0, incident))
+                (
+                    item,
+                    self._maker.interrupted(
+                        item, requests[0].plan(self._contract), 0, launch_failure
+                    ),
+                )
             ]
-        if not incident.ours:
-            self._failed.append(self._of_launch(item, incident))
+        if not launch_failure.ours:
+            self._failed.append(self._of_launch(item, launch_failure))
         if len(batch) > 1:
             return [outcome for each in batch for outcome in self._alone(each)]
         return [(item, self._maker.not_run(item, "the launch ended", self._failed[-1]))]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from signal import Signals
 
-from shmemtest.backends.incident import Ending, Incident
+from shmemtest.backends.launch_failure import Ending, LaunchFailure
 from shmemtest.execute.channel import Record
 
 _FAULTS = (Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE)
@@ -35,15 +35,15 @@ def blame(
     launcher_status: int | None,
     *,
     launched: bool,
-) -> Incident:
+) -> LaunchFailure:
     """`endings` are by PE, and not clean. `hosts` has every PE, and names one of several."""
     if launcher_status is not None and launcher_status < 0:
-        return Incident("error", f"the launcher {Ending(launcher_status)}")
+        return LaunchFailure("error", f"the launcher {Ending(launcher_status)}")
     lost = [pe for pe, record in endings.items() if record["kind"] == "lost"]
     pe, first = min(endings.items(), key=lambda pair: _precedence(pair[1]))
     ending = Ending(first.get("code"), host=hosts[pe])
     if first["kind"] in ("refused", "error"):
-        return Incident(first["kind"], first.get("text", ""), culprits={pe: ending}, ours=True)
+        return LaunchFailure(first["kind"], first.get("text", ""), culprits={pe: ending}, ours=True)
     # A launcher ends all PEs in one way; so a worker that went first was killed by another.
     if (
         lost
@@ -51,13 +51,13 @@ def blame(
         and (is_from_outside(first) or endings[lost[0]]["heard"] <= first["heard"])
     ):
         gone = Ending(None, "was lost with its worker", hosts[lost[0]])
-        return Incident("error", "killed from outside", culprits={lost[0]: gone})
+        return LaunchFailure("error", "killed from outside", culprits={lost[0]: gone})
     if is_from_outside(first):
         if launched and any(record["kind"] != "ended" for record in endings.values()):
-            return Incident("aborted", "the launcher ended the job")
-        return Incident(
+            return LaunchFailure("aborted", "the launcher ended the job")
+        return LaunchFailure(
             "error", "killed from outside, or for want of memory", culprits={pe: ending}
         )
     if first["reached"] == "nothing":
-        return Incident("error", "the runner never began", culprits={pe: ending})
-    return Incident("crash", culprits={pe: ending})
+        return LaunchFailure("error", "the runner never began", culprits={pe: ending})
+    return LaunchFailure("crash", culprits={pe: ending})

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shmemtest.backends.base import Backend, Job, Library, Processes, Simulation
-from shmemtest.backends.incident import Incident
+from shmemtest.backends.launch_failure import LaunchFailure
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.execute.batch import LoadedBatch, Request
 from shmemtest.execute.inspection import Inspection
@@ -33,7 +33,7 @@ def _as_a_worker(during: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Incident(
+        raise LaunchFailure(
             "error", f"{type(error).__name__}: {error}", during=during, ours=True
         ) from error
 
@@ -57,9 +57,9 @@ class _SimulatedWorkers:
             ]
         try:
             self._simulation.execute(self._mailboxes, self._tick)
-        except Incident as incident:
-            incident.positions = dict(enumerate(map(Mailbox.positions, self._mailboxes)))
-            self._status = next((ending.code for ending in incident.culprits.values()), None)
+        except LaunchFailure as launch_failure:
+            launch_failure.positions = dict(enumerate(map(Mailbox.positions, self._mailboxes)))
+            self._status = next((ending.code for ending in launch_failure.culprits.values()), None)
             raise
         with _as_a_worker("check"):
             return [batch.inspections() for batch in batches]
@@ -87,7 +87,7 @@ class Starts:
 
 
 class Launch:
-    """Starts the library when a batch needs it, and so again after an incident."""
+    """Starts the library when a batch needs it, and so again after a launch failure."""
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ class Launch:
         return workers
 
     def finish(self) -> None:
-        """End the library in the usual way, if it is running. Raises `Incident`."""
+        """End the library in the usual way, if it is running. Raises `LaunchFailure`."""
         try:
             if self._workers:
                 self._workers.finish()
@@ -148,25 +148,25 @@ class Launch:
         finally:
             self.close()
 
-    def explain(self, incident: Incident) -> list[str]:
+    def explain(self, launch_failure: LaunchFailure) -> list[str]:
         """For a start that failed: what minimal programs show, which may clear the library."""
-        if self.starts.succeeded or incident.ours:
+        if self.starts.succeeded or launch_failure.ours:
             return []
         if not self.starts.diagnoses:
             from shmemtest.execute.diagnosis import diagnose  # it needs the build machinery
 
-            seconds = incident.waited and min(incident.waited, _DIAGNOSIS_SECONDS)
+            seconds = launch_failure.waited and min(launch_failure.waited, _DIAGNOSIS_SECONDS)
             self.starts.diagnoses.append(
                 diagnose(self._backend, self._library, self._shape[0], seconds=seconds)
             )
         if not (found := self.starts.diagnoses[0]):
             return []
         if found.party in ("compiler", "launcher"):
-            incident.kind = "error"
+            launch_failure.kind = "error"
         return [found.text]
 
-    def close(self, incident: Incident | None = None) -> None:
-        self.starts.waited += incident.waited if incident else 0
+    def close(self, launch_failure: LaunchFailure | None = None) -> None:
+        self.starts.waited += launch_failure.waited if launch_failure else 0
         with uninterrupted():
             self._workers = None
             self._stack.close()

@@ -1,4 +1,4 @@
-"""Turns the PEs' inspections, or an incident, into a case's result."""
+"""Turns the PEs' inspections, or a launch failure, into a case's result."""
 
 import base64
 from collections import defaultdict
@@ -8,7 +8,7 @@ import numpy as np
 
 from shmemtest.backends import wire
 from shmemtest.backends.base import Library
-from shmemtest.backends.incident import Incident, Position
+from shmemtest.backends.launch_failure import LaunchFailure, Position
 from shmemtest.errors import Unsupported
 from shmemtest.execute.batch import Request
 from shmemtest.execute.inspection import Inspection
@@ -31,18 +31,22 @@ _WHEN = {
 }
 
 
-def places(incident: Incident) -> list[int]:
+def places(launch_failure: LaunchFailure) -> list[int]:
     """The places in their batch of the cases that the culprits are in, or with none, all PEs."""
-    pes = incident.culprits or incident.positions
-    return sorted({position.plan for pe in pes for position in incident.positions.get(pe, ())})
+    pes = launch_failure.culprits or launch_failure.positions
+    return sorted(
+        {position.plan for pe in pes for position in launch_failure.positions.get(pe, ())}
+    )
 
 
-def steps_in_progress(plan: PlanData, place: int, incident: Incident) -> list[Step | None]:
+def steps_in_progress(
+    plan: PlanData, place: int, launch_failure: LaunchFailure
+) -> list[Step | None]:
     """Those of the culprits, or with none of all PEs, in the case at `place`."""
     return [
         _step_at(plan, pe, position)
-        for pe in incident.culprits or incident.positions
-        for position in incident.positions.get(pe, ())
+        for pe in launch_failure.culprits or launch_failure.positions
+        for position in launch_failure.positions.get(pe, ())
         if position.plan == place
     ]
 
@@ -134,32 +138,41 @@ class ResultMaker:
         result.observation, result.histograms = "; ".join(dict.fromkeys(observations)), histograms
         return result
 
-    def interrupted(self, item: Prepared, plan: PlanData, place: int, incident: Incident) -> Result:
-        """The result of the case at `place` in the batch that the incident ended."""
-        steps = steps_in_progress(plan, place, incident)
-        if incident.kind == "refused":
+    def interrupted(
+        self, item: Prepared, plan: PlanData, place: int, launch_failure: LaunchFailure
+    ) -> Result:
+        """The result of the case at `place` in the batch that the launch failure ended."""
+        steps = steps_in_progress(plan, place, launch_failure)
+        if launch_failure.kind == "refused":
             reasons = (step.reason for step in steps if isinstance(step, Require))
             return self.result(item, "unsupported", next(reasons, "the library refused"))
-        doing = {pe: self._doing(plan, place, pe, at) for pe, at in incident.positions.items()}
+        doing = {
+            pe: self._doing(plan, place, pe, at) for pe, at in launch_failure.positions.items()
+        }
         told = [
-            f"PE {pe} {how} {doing.get(pe, '')}".strip() for pe, how in incident.culprits.items()
+            f"PE {pe} {how} {doing.get(pe, '')}".strip()
+            for pe, how in launch_failure.culprits.items()
         ]
-        if incident.kind in ("timeout", "crash") and not told:
-            inside = [pe for pe, at in incident.positions.items() if at and at[0].plan == place]
+        if launch_failure.kind in ("timeout", "crash") and not told:
+            inside = [
+                pe for pe, at in launch_failure.positions.items() if at and at[0].plan == place
+            ]
             # A PE with no step of its own only waits for the others to end a timed sample.
-            inside.sort(key=lambda pe: _step_at(plan, pe, incident.positions[pe][0]) is None)
-            verb = "is stuck" if incident.kind == "timeout" else "was"
+            inside.sort(key=lambda pe: _step_at(plan, pe, launch_failure.positions[pe][0]) is None)
+            verb = "is stuck" if launch_failure.kind == "timeout" else "was"
             told = [f"PE {pe} {verb} {doing[pe]}" for pe in inside[:1]]
-        message = "; ".join(filter(None, (incident.text, *told[:2])))
+        message = "; ".join(filter(None, (launch_failure.text, *told[:2])))
         calls = [step.routine for step in steps if isinstance(step, Call)]
         call = min(calls, key=lambda routine: routine not in item.subjects, default=None)
-        failure = _failure_of(incident, self._contract.names[call] if call else "")
+        failure = _failure_of(launch_failure, self._contract.names[call] if call else "")
         result = self.failure(item, failure, message)
-        if call and incident.kind == "crash":
+        if call and launch_failure.kind == "crash":
             self.evidence[result.id] = Evidence(frozenset([call]), certain=True)
         elif unwaiting := [c for c in calls if not (c.traits.waits or c.traits.kind == "ordering")]:
-            self.evidence[result.id] = Evidence(frozenset(unwaiting), incident.kind == "timeout")
-        result.output = incident.output
+            self.evidence[result.id] = Evidence(
+                frozenset(unwaiting), launch_failure.kind == "timeout"
+            )
+        result.output = launch_failure.output
         if len(doing) > 1:
             alike = defaultdict(list)
             for pe, text in doing.items():
@@ -169,26 +182,33 @@ class ResultMaker:
             ][:_PES_NAMED]
         return result
 
-    def of_launch(self, item: Prepared, incident: Incident) -> Result:
-        """For an incident outside the cases of the launch that `item` is in.
+    def of_launch(self, item: Prepared, launch_failure: LaunchFailure) -> Result:
+        """For a launch failure outside the cases of the launch that `item` is in.
 
         It is the result of that case only if the case's very rule is the start and the end.
         """
-        told = [f"PE {pe} {how}" for pe, how in incident.culprits.items()]
-        message = f"{_WHEN[incident.during]}: " + "; ".join(
-            filter(None, (incident.text, *told[:2]))
+        told = [f"PE {pe} {how}" for pe, how in launch_failure.culprits.items()]
+        message = f"{_WHEN[launch_failure.during]}: " + "; ".join(
+            filter(None, (launch_failure.text, *told[:2]))
         )
-        result = self.result(item, incident.kind, message)
+        result = self.result(item, launch_failure.kind, message)
         if not (
-            item.startup.alone and "API-3" in item.rules and incident.during in ("start", "stop")
+            item.startup.alone
+            and "API-3" in item.rules
+            and launch_failure.during in ("start", "stop")
         ):
             threads, heap = item.startup.threads, item.startup.heap_size
             axes = f"pes={result.pes}" + f",heap={heap}" * bool(heap) + ",threads=yes" * threads
-            name = f"{LAUNCH}@{incident.during}/host/{axes}"
-            result = Result(name, LAUNCH, self._backend, "host", result.pes, incident.kind, message)
-        result.failure = _failure_of(incident)
-        result.rule = "" if incident.kind == "error" else "API-3"
-        result.cause, result.output = f"{incident.kind} {_WHEN[incident.during]}", incident.output
+            name = f"{LAUNCH}@{launch_failure.during}/host/{axes}"
+            result = Result(
+                name, LAUNCH, self._backend, "host", result.pes, launch_failure.kind, message
+            )
+        result.failure = _failure_of(launch_failure)
+        result.rule = "" if launch_failure.kind == "error" else "API-3"
+        result.cause, result.output = (
+            f"{launch_failure.kind} {_WHEN[launch_failure.during]}",
+            launch_failure.output,
+        )
         return result
 
     def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
@@ -210,10 +230,14 @@ class ResultMaker:
         return "in " + ", ".join(texts)
 
 
-def _failure_of(incident: Incident, routine: str = "") -> Failure:
-    pe, ending = next(iter(incident.culprits.items()), (None, None))
+def _failure_of(launch_failure: LaunchFailure, routine: str = "") -> Failure:
+    pe, ending = next(iter(launch_failure.culprits.items()), (None, None))
     return Failure(
-        incident.kind, incident.during, routine, pe=pe, signal=ending.signal if ending else ""
+        launch_failure.kind,
+        launch_failure.during,
+        routine,
+        pe=pe,
+        signal=ending.signal if ending else "",
     )
 
 

@@ -13,7 +13,7 @@ from mmap import mmap
 from typing import Any
 
 from shmemtest.backends.base import Job, LocalProcesses, Processes
-from shmemtest.backends.incident import Ending, Incident, Position
+from shmemtest.backends.launch_failure import Ending, LaunchFailure, Position
 from shmemtest.backends.mailbox import look_into, positions_in
 from shmemtest.errors import BadInput
 from shmemtest.execute.batch import Request
@@ -48,7 +48,7 @@ class _Worker:
 
 
 class Workers:
-    """Every method raises `Incident` if the launch does not survive it."""
+    """Every method raises `LaunchFailure` if the launch does not survive it."""
 
     def __init__(self, job: Job, timeout: float, tick: Callable[[], None]) -> None:
         self._job, self._timeout, self._tick = job, timeout, tick
@@ -98,7 +98,7 @@ class Workers:
         if sorted(numbers) != [(pe, job.pes) for pe in range(job.pes)]:
             told = ", ".join(f"{pe} of {pes}" for pe, pes in numbers[:8])
             text = f"the {job.pes} PEs call themselves {told}; check the launcher"
-            raise self._placed(Incident("error", text))
+            raise self._placed(LaunchFailure("error", text))
         for worker, reply in zip(self._workers, started, strict=True):
             worker.pe = reply["pe"]
         self._workers.sort(key=lambda worker: worker.pe)
@@ -108,7 +108,7 @@ class Workers:
         """The loader only warns of one that it cannot load, and other code would be tested."""
         if found := _IGNORED_PRELOAD.search(self._output.text()):
             text = f"LD_PRELOAD names {found[1]}, which cannot be loaded: {found[2]}"
-            raise self._placed(Incident("error", text, ours=True))
+            raise self._placed(LaunchFailure("error", text, ours=True))
 
     @property
     def host_names(self) -> list[str]:
@@ -132,14 +132,16 @@ class Workers:
             self._send(worker, "quit")
         self._await(lambda: all(w.ending for w in self._workers) or self._endings(), self._ample)
         if self._endings():
-            raise self._incident()
+            raise self._launch_failure()
         if stuck := {
             w.pe: Ending(None, "did not exit", self._host(w)) for w in self._workers if not w.ending
         }:
-            raise self._placed(Incident("timeout", culprits=stuck, waited=self._ample))
+            raise self._placed(LaunchFailure("timeout", culprits=stuck, waited=self._ample))
         if (status := self.release()) != 0:
             how = "did not exit" if status is None else Ending(status)
-            raise self._placed(Incident("error", f"every PE ended well, but the launcher {how}"))
+            raise self._placed(
+                LaunchFailure("error", f"every PE ended well, but the launcher {how}")
+            )
 
     def release(self) -> int | None:
         """Let workers exit as their runners did. Returns the job's status, if it has one."""
@@ -183,7 +185,9 @@ class Workers:
         if not arrived():
             started = f"{len(self._workers)} of {self._job.pes} workers started"
             text = f"the launch {'ended' if ended else 'timed out'} with {started}"
-            raise self._placed(Incident("error", text, waited=self._start_seconds * (not ended)))
+            raise self._placed(
+                LaunchFailure("error", text, waited=self._start_seconds * (not ended))
+            )
         for channel in strangers.difference(worker.channel for worker in self._workers):
             if channel.fileno() >= 0:
                 self._drop(channel)
@@ -231,20 +235,20 @@ class Workers:
         while not all(reply in worker.replies for worker in self._workers):
             self._listen()
             if any(worker.ending for worker in self._workers):
-                raise self._incident()
+                raise self._launch_failure()
             now = time.monotonic()
             if silent := [worker for worker in self._workers if now - worker.heard > silence]:
                 culprits = {w.pe: Ending(None, "fell silent", w.host) for w in silent}
                 raise self._placed(
-                    Incident("error", f"no word for {silence:g} s", culprits=culprits)
+                    LaunchFailure("error", f"no word for {silence:g} s", culprits=culprits)
                 )
             # Only time for which every worker vouches counts: a slow beat is not a stuck PE.
             if min(worker.heard for worker in self._workers) - self._moved > patience:
                 text = f"no progress for {patience:.3g} s"
-                raise self._placed(Incident("timeout", text, waited=patience))
+                raise self._placed(LaunchFailure("timeout", text, waited=patience))
             if own_work and now - self._asked > _OWN_WORK_SECONDS + 10 * patience:
                 raise self._placed(
-                    Incident("error", "the tester's values take too long to work out")
+                    LaunchFailure("error", "the tester's values take too long to work out")
                 )
         return [worker.replies.pop(reply) for worker in self._workers]
 
@@ -310,7 +314,7 @@ class Workers:
         endings = {worker.pe: worker.ending for worker in self._workers if worker.ending}
         return {pe: e for pe, e in endings.items() if self._during != "stop" or not is_clean(e)}
 
-    def _incident(self) -> Incident:
+    def _launch_failure(self) -> LaunchFailure:
         """First hears from all once more: where they are now, and whether they have ended too."""
         asked = time.monotonic()
         self._await(
@@ -322,12 +326,12 @@ class Workers:
         status, launched = self._processes.launcher_status(), self._processes.has_launcher
         return self._placed(blame(self._endings(), hosts, status, launched=launched))
 
-    def _placed(self, incident: Incident) -> Incident:
-        incident.during, incident.output = self._during, self._output.text()
+    def _placed(self, launch_failure: LaunchFailure) -> LaunchFailure:
+        launch_failure.during, launch_failure.output = self._during, self._output.text()
         for worker in self._workers:
             told, mailbox = worker.positions, worker.mailbox
-            incident.positions[worker.pe] = positions_in(mailbox) if mailbox else told
-        return incident
+            launch_failure.positions[worker.pe] = positions_in(mailbox) if mailbox else told
+        return launch_failure
 
 
 def _listener(address: str, backlog: int) -> socket.socket:

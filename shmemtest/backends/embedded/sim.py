@@ -16,7 +16,7 @@ from shmemtest.backends.embedded.library import GlobalExit, Reference
 from shmemtest.backends.embedded.memory import Crash, Memory
 from shmemtest.backends.embedded.network import Network
 from shmemtest.backends.embedded.races import Actor, Clock, Place, Races, merge
-from shmemtest.backends.incident import Ending, Incident
+from shmemtest.backends.launch_failure import Ending, LaunchFailure
 from shmemtest.backends.mailbox import Mailbox
 from shmemtest.errors import BadInput
 from shmemtest.suite.axes import MAX_GROUPS
@@ -90,7 +90,7 @@ class _Machine(Simulation):
                 known = _Scheduler(network, self._pes).run([pe.run(own) for pe, own in pairs])
                 while network.deliver_some():
                     pass
-        except Incident:
+        except LaunchFailure:
             raise
         except Refused:
             raise self._ended("refused") from None
@@ -106,10 +106,10 @@ class _Machine(Simulation):
             control = self._pes[pe].control
             control.phase, control.position[group] = phase, position
             text = f"the plan ends, but nothing has completed {self._describe(access.place)}"
-            raise Incident("error", text, culprits={pe: Ending()})
+            raise LaunchFailure("error", text, culprits={pe: Ending()})
 
-    def _ended(self, kind: str, text: str = "", code: int | None = None) -> Incident:
-        return Incident(kind, text, culprits={self._network.actor.pe: Ending(code)})
+    def _ended(self, kind: str, text: str = "", code: int | None = None) -> LaunchFailure:
+        return LaunchFailure(kind, text, culprits={self._network.actor.pe: Ending(code)})
 
     def _place(self, actor: Actor) -> Place:
         control = self._pes[actor.pe].control
@@ -150,14 +150,14 @@ class _Scheduler:
                 polls = 0
             elif not turns:
                 if not self._nudge():
-                    raise Incident(
+                    raise LaunchFailure(
                         "timeout", "deadlock: every lane waits, and nothing is on its way"
                     )
             elif any(turns):
                 polls += sum(turns)
                 self._nudge()
                 if polls > _POLLS + _POLLS_PER_LANE * len(order):
-                    raise Incident(
+                    raise LaunchFailure(
                         "timeout", "livelock: only polling loops still run, and none of them ends"
                     )
         known: Clock = {}

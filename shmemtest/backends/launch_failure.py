@@ -33,7 +33,7 @@ class Ending(NamedTuple):
 
 
 @dataclass
-class Incident(Exception):
+class LaunchFailure(Exception):
     """A launch has ended early, and its processes must go."""
 
     kind: str
