@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shmemtest.backends import wire
-from shmemtest.backends.incident import Position
+from shmemtest.backends.launch_failure import Position
 from shmemtest.backends.memory_file import memory_file
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.memory import SPACES
