@@ -17,7 +17,7 @@ from harness import report_of
 from shmemtest.backends.base import Settings
 from shmemtest.backends.nvshmem import mps
 from shmemtest.backends.nvshmem.backend import Nvshmem
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 FLOATS, MOST_TIME, LEAST_SPEED = 16 << 20, 1.25, 0.8
 BENCH = ("bench", "--backend", "nvshmem", "--option", "mps=on")

@@ -6,7 +6,7 @@ from shmemtest.api import Tester
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.execute.options import RunOptions
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.tester import Case
 from shmemtest.triage.supervisor import Supervisor
 
@@ -44,6 +44,6 @@ def run(build, backend="sim", seed=1, level="host", **options):
     tester = type("Scripted", (Tester,), attributes)()
     opened = open_backend(backend, Settings(options))
     supervisor = Supervisor(opened, opened.probe(), RunOptions(seed=seed, timeout=30))
-    with patch.dict(registry.testers(), scripted=tester):
+    with patch.dict(factory.testers(), scripted=tester):
         (result,) = supervisor.run([Case(tester, level, {"pes": PES})]).results
     return result

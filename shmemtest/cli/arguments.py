@@ -14,7 +14,7 @@ from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import assignment, check_variable
 from shmemtest.errors import BadInput
 from shmemtest.execute.options import RunOptions
-from shmemtest.suite.registry import load_files, parse_level
+from shmemtest.suite.factory import load_files, parse_level
 from shmemtest.suite.selection import Selection
 from shmemtest.suite.sizes import parse_sizes
 

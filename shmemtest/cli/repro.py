@@ -19,7 +19,7 @@ from shmemtest.repro.installation import anchored
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
 from shmemtest.results.records import FAILURES, Report, Result
-from shmemtest.suite.registry import case_from
+from shmemtest.suite.factory import case_from
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
 from shmemtest.triage.reference_check import doubt

@@ -24,8 +24,8 @@ from shmemtest.report.limits import Limits
 from shmemtest.report.reading import read_report
 from shmemtest.report.summary import RED, some
 from shmemtest.results.records import Report, Result
+from shmemtest.suite.factory import load_files, parse_case, testers
 from shmemtest.suite.files import is_file
-from shmemtest.suite.registry import load_files, parse_case, testers
 from shmemtest.suite.selection import Selection
 
 _CHOOSERS = ("level", "pes", "dtype", "size", "workgroups", "threads", "suite")

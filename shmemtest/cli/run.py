@@ -23,7 +23,7 @@ from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
 from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.results.repeats import absorb, outcome
-from shmemtest.suite.registry import testers
+from shmemtest.suite.factory import testers
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted

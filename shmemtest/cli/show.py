@@ -16,7 +16,7 @@ from shmemtest.report.outline import Outline
 from shmemtest.report.terminal import new_console
 from shmemtest.results.records import LAUNCH
 from shmemtest.suite.axes import format_value, meaning_of
-from shmemtest.suite.registry import case_from
+from shmemtest.suite.factory import case_from
 from shmemtest.suite.tester import Case
 from shmemtest.text import printable
 

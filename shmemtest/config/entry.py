@@ -16,7 +16,7 @@ from shmemtest.config.scope import Scope, read_scope
 from shmemtest.config.settings import switch
 from shmemtest.errors import BadInput, unknown
 from shmemtest.results.records import FAILURES, LAUNCH, Result
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.axes import Axis, format_value
 from shmemtest.suite.sizes import parse_size
 from shmemtest.suite.tester import Case, Tester
@@ -35,7 +35,7 @@ _GLOB = re.compile(r"[*?\[]")
 def case_of(case_id: str) -> Case | None:
     """None for a case of a tester that is not installed."""
     with suppress(BadInput):
-        return registry.parse_case(case_id)
+        return factory.parse_case(case_id)
     return None
 
 
@@ -163,14 +163,14 @@ class Entry:
         if self.race and self.witnesses:
             yield "with `race`, no witness has to fail"
         for name in self.testers.texts:
-            if name not in registry.testers() and not Globs([name]).match(*registry.testers()):
-                yield unknown("tester", name, registry.testers())
+            if name not in factory.testers() and not Globs([name]).match(*factory.testers()):
+                yield unknown("tester", name, factory.testers())
         for key, ids in (("witness", sorted(self.witnesses)), ("case", self.cases.names)):
             for case_id in (each for each in ids if not case_of(each)):
                 if case_id.startswith(f"{LAUNCH}@"):
                     yield f"{case_id} is a launch's failure, which needs `during`"
                 try:
-                    registry.parse_case(case_id)
+                    factory.parse_case(case_id)
                 except BadInput as error:
                     yield f"its {key} {case_id} is no case: {error}"
         for values in self.axes.values():
@@ -208,7 +208,7 @@ def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
     levels = []
     for word in words("level"):
         with word.blamed():
-            levels.append(registry.parse_level(word.text))
+            levels.append(factory.parse_level(word.text))
     for key, known in (("status", FAILURES), ("during", MOMENTS)):
         for word in words(key):
             if word.text.lower() not in known:
@@ -239,6 +239,6 @@ def _is_axis(key: str, keys: Mapping[str, Value]) -> bool:
     named = named or [replace(each, data=re.split("[/@]", each.text)[0]) for each in cases]
     return any(
         any(key in tester.axes_at(level) for level in tester.levels)
-        for name, tester in registry.testers().items()
+        for name, tester in factory.testers().items()
         if not named or any(fnmatchcase(name, word.text.lower()) for word in named)
     )

@@ -12,7 +12,7 @@ from shmemtest.backends.variables import check_variable
 from shmemtest.config.document import Value
 from shmemtest.config.settings import SELECTING, SETTINGS, setting
 from shmemtest.errors import BadInput, Unavailable, unknown
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.axes import Axis, format_value
 from shmemtest.suite.selection import Selection, validate
 from shmemtest.suite.sizes import parse_sizes
@@ -44,7 +44,7 @@ def plain_key(key: str) -> str:
 def tester_axes() -> dict[str, list[Axis]]:
     """Every axis of an installed tester, by name."""
     found: dict[str, list[Axis]] = {}
-    for tester in registry.testers().values():
+    for tester in factory.testers().values():
         for level in tester.levels:
             for name, axis in tester.axes_at(level).items():
                 found.setdefault(name, []).append(axis)
@@ -66,7 +66,7 @@ def axis_value(name: str, text: str) -> str:
 @cache
 def _selector(text: str) -> str:
     validate(Selection([text]))
-    return text.lower() if set(text) & set("/@*?[") else registry.expand_alias(text)
+    return text.lower() if set(text) & set("/@*?[") else factory.expand_alias(text)
 
 
 def _is_single(key: str) -> bool:
@@ -97,7 +97,7 @@ def _choices(key: str, value: Value) -> Iterator[Choice]:
             if key == "tester":
                 parsed = _selector(text)
             elif key == "level":
-                parsed = registry.parse_level(text)
+                parsed = factory.parse_level(text)
             elif key.startswith(AXIS):
                 parsed = axis_value(plain_key(key), text)
             elif key == "backend":

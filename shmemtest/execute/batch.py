@@ -12,7 +12,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.patterns import NOISE
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 
 class Request(NamedTuple):

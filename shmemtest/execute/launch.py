@@ -18,7 +18,7 @@ from shmemtest.execute.options import RunOptions
 from shmemtest.execute.workers import Workers
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
-from shmemtest.suite.registry import modules_of
+from shmemtest.suite.factory import modules_of
 from shmemtest.suite.tester import Tester
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ from shmemtest.execute.batch import LoadedBatch, Request
 from shmemtest.execute.channel import Channel, Record
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.sites import mistake
-from shmemtest.suite.registry import load_only, load_sources
+from shmemtest.suite.factory import load_only, load_sources
 
 RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1

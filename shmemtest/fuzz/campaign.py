@@ -21,7 +21,7 @@ from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import clock
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.results.records import FAILURES, Report, Result
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
 from shmemtest.triage.causes import causes

@@ -13,7 +13,7 @@ from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.writer import CONTEXT_OPTIONS
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES
-from shmemtest.suite.registry import find_tester
+from shmemtest.suite.factory import find_tester
 from shmemtest.suite.tester import Case
 
 _PUTS = ("put", "put_nbi", "p", "iput", "put_signal", "put_signal_nbi")

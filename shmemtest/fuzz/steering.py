@@ -14,7 +14,7 @@ from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.tester import changed, operations, spelt
 from shmemtest.plan.contract import Contract
 from shmemtest.results.records import Failure
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.tester import Case
 
 _FOUND = "what this run found"
@@ -62,7 +62,7 @@ def _facts(like: Likeness) -> dict[str, Any]:
 
 
 def _zone(like: Likeness, reason: str) -> _Zone:
-    axes, facts = registry.find_tester(like.tester).axes, _facts(like)
+    axes, facts = factory.find_tester(like.tester).axes, _facts(like)
     exact = {
         name: value
         for name, value in facts.items()
@@ -159,7 +159,7 @@ def _covers(entry: Entry, like: Likeness, routines: Sequence[str], case_id: str)
         return False
     if not (entry.cases.match(case_id) and entry.routines.match(*routines)):
         return False
-    tester = registry.find_tester(like.tester)
+    tester = factory.find_tester(like.tester)
     axes = tester.axes_at(like.level)
     return all(
         name in axes

@@ -14,7 +14,7 @@ from shmemtest.report.ratio import MIN_LAUNCHES, ratio
 from shmemtest.report.text import duration, figure
 from shmemtest.results.records import FAILURES, Measurement, Report, Result
 from shmemtest.results.repeats import failures, outcome
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.selection import in_shard
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted
@@ -207,7 +207,7 @@ def _missing(name: str, was: Result, old: Report, new: Report, levels: set[str])
         upgraded = Version(after.get("shmemtest", "")) > Version(before.get("shmemtest", ""))
     if upgraded and new.complete:
         try:
-            registry.parse_case(was.id)
+            factory.parse_case(was.id)
         except BadInput as error:
             return Change("retired", name, was.id, str(error))
         asked = before.get("selection", after.get("selection"))

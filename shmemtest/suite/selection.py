@@ -9,7 +9,7 @@ from zlib import crc32
 from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import LEVELS
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.cover import Columns
 from shmemtest.suite.files import is_file
@@ -55,7 +55,7 @@ def select(
     cases: dict[str, Case] = {}
     objections: dict[tuple[str, Any], str] = {}
     for case_id in filter(_is_case_id, selection.selectors):
-        case = registry.parse_case(case_id)
+        case = factory.parse_case(case_id)
         if selection.bench and not case.timed:
             narrowed = f"{case.tester.name}/{case.level} --pes {case.pes}"
             raise BadInput(f"{case_id} is the id of an untimed case; try `{narrowed}`")
@@ -116,7 +116,7 @@ def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
 
 def validate(selection: Selection) -> None:
     """The quick part of `select`: names and values only."""
-    named = list(map(registry.parse_case, filter(_is_case_id, selection.selectors)))
+    named = list(map(factory.parse_case, filter(_is_case_id, selection.selectors)))
     parts = [part for found in _parts(selection, LEVELS).values() for part in found]
     for case in named if selection.levels and not parts else ():
         if case.level not in selection.levels:
@@ -131,7 +131,7 @@ def validate(selection: Selection) -> None:
 
 def selected_testers(selection: Selection) -> list[Tester]:
     ids = filter(_is_case_id, selection.selectors)
-    named = [registry.parse_case(case_id).tester for case_id in ids]
+    named = [factory.parse_case(case_id).tester for case_id in ids]
     matched = [part.tester for parts in _parts(selection, LEVELS).values() for part in parts]
     return list(dict.fromkeys(named + matched))
 
@@ -142,7 +142,7 @@ def _is_glob(selector: str) -> bool:
 
 def _is_case_id(selector: str) -> bool:
     axes = [] if is_file(selector) else selector.split("/")[2:]
-    return not _is_glob(selector) and any("pes" in registry.split_axes(text) for text in axes)
+    return not _is_glob(selector) and any("pes" in factory.split_axes(text) for text in axes)
 
 
 def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part]]:
@@ -172,25 +172,25 @@ def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]
     if not selector.strip():  # an unset variable in a script
         raise BadInput("a selector is empty; give none to select every tester")
     if is_file(selector):
-        own = (tester for tester in registry.testers().values() if tester.file == selector)
+        own = (tester for tester in factory.testers().values() if tester.file == selector)
         yield from (_Part(tester, level, axes) for tester in own for level in tester.levels)
         return
     head, slash, rest = selector.partition("/")
     name, at, preset = head.partition("@")
     if _is_glob(selector) or not name:
         whole = f"{name or '*'}{at}{preset}{slash}{rest}" + "/*" * (not _is_glob(rest))
-        for tester in registry.testers().values():
+        for tester in factory.testers().values():
             if fnmatchcase(tester.name, name.lower() or "*"):
                 for level in tester.levels:
                     if not at or _is_glob(preset) or preset in tester.presets(level):
                         yield _Part(tester, level, axes, whole if at or slash else "*")
         return
-    name, _, implied = registry.expand_alias(name).partition("/")
+    name, _, implied = factory.expand_alias(name).partition("/")
     level, _, fixed = (rest or implied).partition("/")
-    tester = registry.find_tester(name)
-    narrowed = {**axes, **{axis: [text] for axis, text in registry.split_axes(fixed).items()}}
+    tester = factory.find_tester(name)
+    narrowed = {**axes, **{axis: [text] for axis, text in factory.split_axes(fixed).items()}}
     for each in tester.levels:
-        if not level or each == registry.parse_level(level):
+        if not level or each == factory.parse_level(level):
             yield _Part(tester, each, narrowed, f"{name}@{preset}/*" if at else "*")
 
 
@@ -200,7 +200,7 @@ def _check_axes(parts: list[_Part]) -> None:
     named = {(name, text) for part in parts for name, texts in part.axes.items() for text in texts}
     for name, text in sorted(named):
         if name == "pairs" and name not in known:
-            paired = ", ".join(each.name for each in registry.testers().values() if each.paired)
+            paired = ", ".join(each.name for each in factory.testers().values() if each.paired)
             raise BadInput(f"no selected tester is timed by pairs; these are: {paired}")
         if name not in known:
             raise unknown("axis", name, known)

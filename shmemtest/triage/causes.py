@@ -12,7 +12,7 @@ from shmemtest.plan.routines import FAMILIES
 from shmemtest.report.summary import RED, some
 from shmemtest.results.records import Result
 from shmemtest.suite.axes import format_value
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.text import counted
 
 Facts = dict[str, Any]

@@ -7,12 +7,12 @@ from random import Random
 from typing import NamedTuple
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.faults import Fault
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.faults import Fault
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.routines import FAMILIES
 from shmemtest.results.records import FAILURES, Result
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.listing import Listing
 from shmemtest.suite.tester import Case, Tester
 from shmemtest.triage.supervisor import Supervisor
@@ -51,9 +51,9 @@ class Search:
     def _candidates(self, fault: Fault) -> Iterator[Case]:
         """First the testers of the routines that the fault touches, each in turn."""
         touched = [f for f in FAMILIES if any(fnmatchcase(f, glob) for glob in fault.touches)]
-        likely = [each for each in registry.testers().values() if any(map(each.tests, touched))]
+        likely = [each for each in factory.testers().values() if any(map(each.tests, touched))]
         likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
-        others = [each for each in registry.testers().values() if each not in likely]
+        others = [each for each in factory.testers().values() if each not in likely]
         others = [each for each in others if not each.compiles]
         passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
         cheap = [each for each in likely if each.in_quick]

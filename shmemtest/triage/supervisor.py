@@ -26,7 +26,7 @@ from shmemtest.execute.processes import spans_hosts
 from shmemtest.execute.survey import survey_of
 from shmemtest.execute.verification import ResultMaker
 from shmemtest.results.records import FAILURES, STATUSES, Failure, Report, Result
-from shmemtest.suite.registry import testers
+from shmemtest.suite.factory import testers
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
 from shmemtest.triage.coverage import Coverage

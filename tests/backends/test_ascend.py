@@ -13,7 +13,7 @@ from support import DATA, example, try_out
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unsupported
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 NO_INSTALLATION = {"SHMEM_HOME_PATH": "", "ASCEND_HOME_PATH": ""}
 STAND_IN = DATA / "aclshmem"

@@ -23,7 +23,7 @@ from shmemtest.plan.routines import FAMILIES, Routine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.shrink import Finding
 from shmemtest.results.records import Result
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 NVSHMEM = ["--backend", "nvshmem"]
 WITH_MPS = [*NVSHMEM, "--option", "mps=on"]

@@ -20,7 +20,7 @@ from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, Routine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.shrink import Finding
 from shmemtest.results.records import Result
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
 
 GPU_SOURCES = REPOSITORY / "shmemtest/backends/gpu"

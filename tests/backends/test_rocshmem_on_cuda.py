@@ -8,7 +8,7 @@ from support import DATA, example, try_out
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.rocshmem.backend import Rocshmem
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 pytestmark = pytest.mark.gpu
 FOUNDING = ("tile_broadcast", "allgather_wait", "tile_reduce", "on_stream", "init")

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import need
 
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 
 FOUNDING = ["tile_broadcast", "allgather_wait", "tile_reduce", "on_stream", "init"]
 
@@ -94,16 +94,16 @@ def test_help_imports_only_click():
 
 def test_workers_import_nothing_heavy():
     code = (
-        "import sys, shmemtest.execute.worker, shmemtest.suite.registry as r; r.testers();"
+        "import sys, shmemtest.execute.worker, shmemtest.suite.factory as r; r.testers();"
         "assert not {'rich', 'pydantic', 'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_launched_worker_loads_only_the_testers_of_its_launch():
-    modules = registry.modules_of([registry.testers()["put"]])
+    modules = factory.modules_of([factory.testers()["put"]])
     code = (
-        f"import sys, shmemtest.suite.registry as r; r.load_only({modules});"
+        f"import sys, shmemtest.suite.factory as r; r.load_only({modules});"
         "r.parse_case('put/host/pes=2');"
         "assert 'moe' not in r.testers() and 'importlib.metadata' not in sys.modules"
     )

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from shmemtest.backends.embedded.library import contract
 from shmemtest.backends.openshmem.names import owed_contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.errors import Unsupported
 from shmemtest.report.outline import Outline
-from shmemtest.suite.registry import testers as every_tester
+from shmemtest.suite.factory import testers as every_tester
 from shmemtest.suite.tester import Case
 
 FAULTY = ("--backend", "sim", "--option", "fault=one_wrong_byte")

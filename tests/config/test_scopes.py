@@ -3,7 +3,7 @@
 import pytest
 
 from shmemtest.config import expansion
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.axes import Axes
 
 CASE, STOP = "put/host/pes=2", "launch@stop/host/pes=2,threads=yes"
@@ -72,12 +72,12 @@ def test_only_during_excuses_a_launch_and_it_excuses_no_case(made_up, judged, pa
 
 @pytest.mark.parametrize("name", ["stack", "setup", "option", "during", "arguable"])
 def test_an_axis_with_the_name_of_a_later_key_stays_an_axis(made_up, judged, monkeypatch, name):
-    class Own(type(registry.find_tester("init"))):
+    class Own(type(factory.find_tester("init"))):
         name = "own"
 
     Own.axes = Axes(**{name: ("low", "high")})
-    testers = registry.testers() | {"own": Own()}
-    monkeypatch.setattr(registry, "testers", lambda: testers)
+    testers = factory.testers() | {"own": Own()}
+    monkeypatch.setattr(factory, "testers", lambda: testers)
     monkeypatch.setitem(expansion.tester_axes(), name, [Own.axes[name]])
     report = made_up("r.json", {"own/host/pes=2": "fail", f"own/host/pes=2,{name}=high": "fail"})
     for pattern in ("", "tester: own,", "case: 'own/*',"):

@@ -5,13 +5,13 @@ import tracemalloc
 import pytest
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.library import contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.backends.registry import open_backend
 from shmemtest.execute import free_memory
 from shmemtest.execute.options import RunOptions
 from shmemtest.execute.prepare import prepare
 from shmemtest.plan.plan import Plan
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.triage import supervisor
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import preload
 
 from shmemtest.execute.survey import round_of, take_survey
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 # The runner's clock advances only as the shims say, so that no test depends on real time.
 CLOCK = """

@@ -9,13 +9,13 @@ from support import preload
 from watching import Watched, wait_for
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.cli.arguments import parse_duration
 from shmemtest.config.expectations import parse_expectations
 from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.steering import Steering
 from shmemtest.fuzz.tester import operations
-from shmemtest.suite.registry import find_tester, parse_case
+from shmemtest.suite.factory import find_tester, parse_case
 from shmemtest.suite.selection import Selection
 
 SIM = ["--backend", "sim", "--seed", 1, "--level", "host", "--pes", 2]

@@ -7,13 +7,13 @@ from random import Random
 import pytest
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.ledger import Ledger
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.plan.routines import LEVELS
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.triage.supervisor import Supervisor
 
 SMALL = "most=70,most_rounds=5"

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import AFTER_HANG, Observer, RunOptions
 from shmemtest.fuzz.campaign import _alone
 from shmemtest.fuzz.tester import operations, smaller
@@ -14,7 +14,7 @@ from shmemtest.repro import shrink
 from shmemtest.repro.candidates import candidates
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.results.records import FAILURES, Result
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 CASE = parse_case("fuzz/host/pes=3,program=478247997,most=2,most_rounds=2")  # locks and transfers
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from shmemtest.backends.embedded.library import contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.errors import Unsupported
 from shmemtest.plan.finish import finish
 from shmemtest.plan.plan import Plan
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 INDEPENDENT = contract()
 IN_LOCKSTEP = replace(INDEPENDENT, independent_threads=False)

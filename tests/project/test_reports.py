@@ -6,7 +6,7 @@ from statistics import median
 import pytest
 from support import REPOSITORY
 
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 REPORTS = REPOSITORY / "reports"
 

@@ -13,11 +13,11 @@ from shmemtest.cli import commands
 from shmemtest.report import terminal
 from shmemtest.report.files import json_text
 from shmemtest.results.records import FAILURES, Failure, Report, Result
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.selection import in_shard
 
 CASES = [
-    registry.parse_case(f"{tester}/host/pes={pes},count={count},dtype={dtype}").id
+    factory.parse_case(f"{tester}/host/pes={pes},count={count},dtype={dtype}").id
     for tester, pes, count, dtype in product(("put", "get"), (2, 3), (4, 9, 64), ("int", "float"))
 ]
 STEADY = [f"init/host/pes={pes}" for pes in (1, 2, 3, 4)]

@@ -3,7 +3,7 @@
 import pytest
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.batch import Request
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.steps import Copy
@@ -13,7 +13,7 @@ from shmemtest.repro.plain_data import Pattern, simplify
 from shmemtest.repro.pruning import pruned
 from shmemtest.repro.usage import Usage
 from shmemtest.results.records import Failure
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
 from shmemtest.triage.supervisor import Supervisor
 

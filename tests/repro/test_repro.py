@@ -28,7 +28,7 @@ from shmemtest.repro.program import Program
 from shmemtest.repro.shrink import Finding
 from shmemtest.repro.usage import Unprintable
 from shmemtest.results.records import Failure, Result
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
 
 

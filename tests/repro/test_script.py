@@ -13,7 +13,7 @@ from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import looks_secret
 from shmemtest.repro.inheritance import Inheritance, inheritance
 from shmemtest.repro.script import Trial, script
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 
 CONTRACT = open_backend("sim", Settings()).probe().contract
 TWO_PES = 'PE=0 "$@" & PE=1 "$@"; b=$?; wait $!; a=$?; exit '

@@ -7,7 +7,7 @@ import re
 import pytest
 from support import DATA
 
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.selection import Selection, select
 from shmemtest.suite.sizes import parse_sizes
@@ -25,7 +25,7 @@ def test_sizes(text, sizes):
 def test_every_id_is_shell_safe_and_names_its_case():
     for case in select(Selection(suite="quick")):
         assert re.fullmatch(r"[\w@/=,-]+", case.id)
-        assert registry.parse_case(case.id).values == case.values
+        assert factory.parse_case(case.id).values == case.values
 
 
 def test_no_released_default_changes():
@@ -34,8 +34,8 @@ def test_no_released_default_changes():
     for key, values in released.items():
         name, level = key.split("/")
         name, _, preset = name.partition("@")
-        now = defaults(registry.testers()[name], level, preset)
-        for axis, value in registry.split_axes(values).items():
+        now = defaults(factory.testers()[name], level, preset)
+        for axis, value in factory.split_axes(values).items():
             assert format_value(now[axis]) == value, f"{key} {axis}"
 
 

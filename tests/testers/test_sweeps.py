@@ -2,8 +2,8 @@
 
 import pytest
 
-from shmemtest.backends.embedded.library import contract
-from shmemtest.suite.registry import parse_case
+from shmemtest.backends.reference.library import contract
+from shmemtest.suite.factory import parse_case
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("char", 1), ("longdouble", 16)])

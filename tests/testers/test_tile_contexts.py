@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from shmemtest.backends.embedded.library import contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.plan.steps import Call
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
 
 TESTERS = ("tile_broadcast", "tile_allgather", "tile_gather", "tile_scatter", "tile_reduce")

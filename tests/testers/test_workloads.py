@@ -3,11 +3,11 @@
 import pytest
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.library import Reference
-from shmemtest.backends.embedded.sim import Sim
+from shmemtest.backends.reference.library import Reference
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.writer import StepWriter
-from shmemtest.suite.registry import parse_case
+from shmemtest.suite.factory import parse_case
 from shmemtest.triage.supervisor import Supervisor
 
 NEEDS = {

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from shmemtest.backends.embedded.faults import FAULTS
-from shmemtest.backends.embedded.library import Reference
+from shmemtest.backends.reference.faults import FAULTS
+from shmemtest.backends.reference.library import Reference
 from shmemtest.cli.main import main
-from shmemtest.suite import registry
+from shmemtest.suite import factory
 
 
 def test_each_fault_is_named_with_its_catcher(cli):
@@ -24,8 +24,8 @@ def test_a_survivor_fails_the_selftest(monkeypatch, capsys):
     harmless = FAULTS["put_overrun"]._replace(library=type("Harmless", (Reference,), {}))
     monkeypatch.setitem(FAULTS, "put_overrun", harmless)
     monkeypatch.setattr("shmemtest.execute.interrupts.catch_interrupts", lambda: None)
-    only = {"on_stream": registry.testers()["on_stream"]}
-    monkeypatch.setattr(registry, "testers", lambda: only)
+    only = {"on_stream": factory.testers()["on_stream"]}
+    monkeypatch.setattr(factory, "testers", lambda: only)
     with pytest.raises(SystemExit) as ended:
         main(["selftest", "put_overrun", "put_crashes", "--suite", "quick"])
     printed = capsys.readouterr().out
