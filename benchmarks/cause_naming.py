@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 from statistics import mode
 
-from shmemtest.backends.embedded.faults import FAULTS
+from shmemtest.backends.reference.faults import FAULTS
 from shmemtest.report.reading import read_report
 from shmemtest.triage.causes import causes
 

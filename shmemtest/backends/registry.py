@@ -7,8 +7,8 @@ from shmemtest.errors import Unavailable, unknown
 
 _GROUP = "shmemtest.backends"
 _BUILT_IN = {
-    "shm": "shmemtest.backends.embedded.shm:Shm",
-    "sim": "shmemtest.backends.embedded.sim:Sim",
+    "shm": "shmemtest.backends.reference.shm:Shm",
+    "sim": "shmemtest.backends.reference.sim:Sim",
     "openshmem": "shmemtest.backends.openshmem.backend:OpenShmem",
     "nvshmem": "shmemtest.backends.nvshmem.backend:Nvshmem",
     "rocshmem": "shmemtest.backends.rocshmem.backend:Rocshmem",

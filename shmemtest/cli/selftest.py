@@ -9,7 +9,7 @@ import click
 from shmemtest.errors import Exit, unknown
 
 if TYPE_CHECKING:
-    from shmemtest.backends.embedded.faults import Fault
+    from shmemtest.backends.reference.faults import Fault
 
 
 @click.command()
@@ -66,7 +66,7 @@ def selftest(
 
 
 def _chosen(patterns: tuple[str, ...]) -> "list[Fault]":
-    from shmemtest.backends.embedded.faults import FAULTS, KINDS
+    from shmemtest.backends.reference.faults import FAULTS, KINDS
 
     names: set[str] = set()
     for pattern in patterns or ("*",):

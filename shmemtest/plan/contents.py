@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from shmemtest.errors import Unsupported, unknown
-from shmemtest.plan import proofreading
+from shmemtest.plan import validation
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Expectation, PlanData, Predicate
 from shmemtest.plan.dtypes import DTYPES, DType
@@ -29,7 +29,7 @@ def as_pes(pes: Pes) -> tuple[int, ...]:
 
 
 class Contents:
-    _proofread = False  # for a user's file: worth the time to find a mistake at its line
+    _validates = False  # for a user's file: worth the time to find a mistake at its line
 
     def __init__(self, contract: Contract, pes: int, level: str, key: int) -> None:
         self.contract, self.pes, self.level, self.world = contract, pes, level, range(pes)
@@ -65,7 +65,7 @@ class Contents:
         buffer = self._allocate(name, space, dtype, offset + count, fill)
         buffer.declared = offset + first, shape, strides
         view = View(buffer, *buffer.declared, start)
-        if self._proofread:
+        if self._validates:
             self.label(view, f"the buffer of {current_site()}", on=self.world)
         return view
 
@@ -147,8 +147,8 @@ class Contents:
         offset, key = sizes[space] + guard, derive(self._key, len(buffers))
         buffers.append(buffer := Buffer(name, space, element, count, offset, key, fill))
         sizes[space] = -(-(offset + count * element.size + guard) // unit) * unit
-        if self._proofread:
-            proofreading.check_fill(buffer, self.world)
+        if self._validates:
+            validation.check_fill(buffer, self.world)
         return buffer
 
     def expect(self, view: View, *, on: Pes, equals: Any, rule: str) -> None:
@@ -167,16 +167,16 @@ class Contents:
 
         self.checks(rule)
         pes = self._among_world(on)
-        for pe in pes if self._proofread else ():
-            proofreading.check_values(view, values(pe), self.world)
+        for pe in pes if self._validates else ():
+            validation.check_values(view, values(pe), self.world)
         self._data.expectations.append(Expectation(view, pes, values, rule))
         if view.origin:
             self._data.expectations.append(Expectation(view.origin, pes, values, rule))
 
     def _among_world(self, on: Pes) -> tuple[int, ...]:
         pes = as_pes(on)
-        if self._proofread:
-            proofreading.check_pes(pes, self.world)
+        if self._validates:
+            validation.check_pes(pes, self.world)
         return pes
 
     def expect_success(self, status: View, *, on: Pes) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan import proofreading, steps
+from shmemtest.plan import steps, validation
 from shmemtest.plan.contents import Contents, Pes
 from shmemtest.plan.memory import View, tile_geometry
 from shmemtest.plan.routine_methods import Integer, RoutineMethods
@@ -66,8 +66,8 @@ class StepWriter(RoutineMethods):
                 raise Unsupported(f"a staging tile is at most {rows}x{columns} here")
             place = spec.kinds.index("tile")
             dest, source = (_on(view, self.pes[0]) for view in args[place - 2 : place])
-            if self.plan._proofread:
-                proofreading.check_tiles(family, dest, source)
+            if self.plan._validates:
+                validation.check_tiles(family, dest, source)
             geometry = tile_geometry(dest, source, staging, ping_pong)
             operands.insert(place, self.plan.constant("int64", geometry, name="tile"))
         if len(operands) != len(spec.kinds):
@@ -84,8 +84,8 @@ class StepWriter(RoutineMethods):
             for place in spec.by_value:
                 resolved[place] = self._in_register(resolved[place], routine.type)
             self._lane(pe).append(call := steps.Call(routine, tuple(resolved), ctx, result))
-            if self.plan._proofread:
-                proofreading.check_call(call, self.plan.world)
+            if self.plan._validates:
+                validation.check_call(call, self.plan.world)
         if spec.result == "status" and result and not may_fail:
             self.plan.expect_success(statuses or result, on=self.pes)
         return result or self.plan.nothing

@@ -249,7 +249,7 @@ class Case:
             computing=computing,
             window_bytes=_PAIR_WINDOW_BYTES if self.named_pairs else WINDOW_BYTES,
         )
-        plan._proofread = bool(self.tester.file)
+        plan._validates = bool(self.tester.file)
         with testers_code():
             (self.tester.measure if self.timed else self.tester.build)(plan, self)
         data = finish(plan)

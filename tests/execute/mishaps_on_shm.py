@@ -6,8 +6,8 @@ from pathlib import Path
 
 import psutil
 
-from shmemtest.backends.embedded.interpreter import Interpreter
-from shmemtest.backends.embedded.library import Reference
+from shmemtest.backends.reference.interpreter import Interpreter
+from shmemtest.backends.reference.library import Reference
 
 
 def meet(mishap):

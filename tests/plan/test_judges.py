@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shmemtest.api import Agreed, Among, Each, Nonzero, Plan, Serial, Subset
-from shmemtest.backends.embedded.library import contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.plan.judges import unserial
 from shmemtest.plan.plan import written
 from shmemtest_testers import pools

@@ -5,7 +5,7 @@ import re
 from scripted import run, said
 
 from shmemtest.backends.base import Settings
-from shmemtest.backends.embedded.faults import FAULTS, newer
+from shmemtest.backends.reference.faults import FAULTS, newer
 from shmemtest.backends.registry import open_backend
 from shmemtest.plan.routines import Routine
 

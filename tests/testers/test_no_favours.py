@@ -7,7 +7,7 @@ import pytest
 from support import preload
 
 from shmemtest.api import Unsupported, View
-from shmemtest.backends.embedded.library import contract
+from shmemtest.backends.reference.library import contract
 from shmemtest.suite.selection import Selection, select
 
 PSYNC_OVERRUN = """

@@ -4,8 +4,8 @@ from itertools import count
 
 import pytest
 
-from shmemtest.backends.embedded.faults import FAULTS
-from shmemtest.backends.embedded.library import Reference
+from shmemtest.backends.reference.faults import FAULTS
+from shmemtest.backends.reference.library import Reference
 
 SOME = "wait_until_many/host/pes=2,form=some"
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from shmemtest.backends import shapes, wire
 from shmemtest.backends.base import Backend, Processes, Progress
-from shmemtest.backends.gpu import straight
+from shmemtest.backends.gpu import kernel_codegen
 from shmemtest.backends.native import cache, sources
 from shmemtest.backends.native.build import Toolchain, build, probe_facts
 from shmemtest.backends.native.cache import digest
@@ -244,19 +244,23 @@ class GpuBackend(Backend):
         groups = defaultdict(list)
         for number, batch in enumerate(self._kernels):
             for kernel in sorted(batch):
-                kinds = {_kind(routine) for routine in straight.inlined(kernel)}
+                kinds = {_kind(routine) for routine in kernel_codegen.inlined(kernel)}
                 slow = kinds & {"collective", "tile"}
                 kind = "collective" if slow else "plain" if kinds else "pointer"
                 groups[kind, number].append(kernel)
         for (kind, _), group in sorted(groups.items()):
             rest = iter(group)
             while kernels := tuple(islice(rest, _KERNELS_PER_UNIT[kind])):
-                routines = tuple(sorted(set().union(*map(straight.inlined, kernels))))
-                text = partial(self._straight, kernels)
+                routines = tuple(sorted(set().union(*map(kernel_codegen.inlined, kernels))))
+                text = partial(self._kernels_source, kernels)
                 yield Unit(f"kernels_{shapes.key(kernels[0])}.cu", text, routines)
 
-    def _straight(self, kernels: Sequence[Kernel], kept: Sequence[Routine]) -> str:
-        whole = [straight.source(each) for each in kernels if straight.inlined(each) <= set(kept)]
+    def _kernels_source(self, kernels: Sequence[Kernel], kept: Sequence[Routine]) -> str:
+        whole = [
+            kernel_codegen.source(each)
+            for each in kernels
+            if kernel_codegen.inlined(each) <= set(kept)
+        ]
         return self._renderer("gpu_straight.cu.j2", kernels=whole)(kept)
 
     def _device_unit(self, routines: Sequence[Routine], flags: tuple[str, ...] = ()) -> Unit:

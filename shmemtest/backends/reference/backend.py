@@ -1,0 +1,48 @@
+"""What the two embedded backends share: one library, and the choice of a fault for it."""
+
+from shmemtest import __version__
+from shmemtest.backends.base import Backend, Job, Library, Settings
+from shmemtest.backends.recipe import Recipe
+from shmemtest.backends.reference.library import NAME, Reference, contract
+from shmemtest.errors import BadInput, unknown
+from shmemtest.plan.routines import LEVELS
+
+FAULT_HELP = "break the library on purpose; `shmemtest selftest --list` names the faults"
+
+
+class Embedded(Backend):
+    defers: bool
+    """Whether operations can be late, as a fault of ordering or completion needs."""
+    max_steps = 0
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        for flag, value in (("--launcher", settings.launcher), ("--wrap", settings.wrap)):
+            if value:
+                raise BadInput(f"backend {self.name} starts no program, so it takes no {flag}")
+        self.fault = settings.options.get("fault")
+        self.implementation = Reference if self.fault is None else self._with_fault(self.fault)
+
+    def _with_fault(self, name: str) -> type[Reference]:
+        from shmemtest.backends.reference.faults import FAULTS  # most runs need none
+
+        if name not in FAULTS:
+            raise unknown("fault", name, FAULTS)
+        if FAULTS[name].needs_delays and not self.defers:
+            raise BadInput(f"fault {name} shows only when delivery is late: use --backend sim")
+        return FAULTS[name].library
+
+    def probe(self, *, to_run: bool = True) -> Library:
+        return Library(
+            NAME,
+            __version__,
+            contract(self.max_steps),
+            labels={level: ("emulated",) for level in LEVELS if level != "host"},
+            caveat=f"The library has the injected fault {self.fault}." if self.fault else "",
+            timed="none" if self.defers else "all",
+        )
+
+    def recipe(self, job: Job) -> Recipe:
+        from shmemtest.backends.openshmem.backend import portable_recipe  # only `repro` needs it
+
+        return portable_recipe(job)

@@ -1,0 +1,27 @@
+"""Faults to inject into the reference library, of the kinds that real libraries have had."""
+
+from shmemtest.backends.reference.faults import (
+    conjunctions,
+    groups,
+    newer,
+    numbering,
+    omissions,
+    operands,
+    ordering,
+    sizes,
+)
+from shmemtest.backends.reference.faults.catalogue import FAULTS, KINDS, Fault
+
+__all__ = [
+    "FAULTS",
+    "KINDS",
+    "Fault",
+    "conjunctions",
+    "groups",
+    "newer",
+    "numbering",
+    "omissions",
+    "operands",
+    "ordering",
+    "sizes",
+]

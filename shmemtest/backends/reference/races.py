@@ -1,0 +1,178 @@
+"""Happens-before for the simulator: which accesses the rules order, and which ones race.
+
+A clock maps facts to ticks. A lane's number stands for its own steps up to that tick; the other
+keys say that its operations were fenced, have arrived or are complete, or that an atomic word has
+had so many updates. An access is over, for whoever knows any one of its `proofs`.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from shmemtest.backends.reference.fabric import Misuse
+from shmemtest.backends.reference.memory import Region
+from shmemtest.plan.dtypes import Array
+
+Clock = dict[Hashable, int]
+Fact = tuple[Hashable, int]
+Place = tuple[int, int, int, int]
+"""A step of the wire program: its PE, phase, group and position."""
+_PAGE = 1 << 17  # in lengths of its sites
+_VERBS = {"read": "reads", "write": "writes", "watch": "watches"}
+
+
+@dataclass(eq=False, slots=True)
+class Actor:
+    """A lane. Its clock is replaced, never changed, so that accesses can share it."""
+
+    number: int
+    pe: int
+    group: int
+    clock: Clock
+
+    def learn(self, facts: Iterable[Fact]) -> None:
+        clock = self.clock
+        if news := {key: tick for key, tick in facts if clock.get(key, 0) < tick}:
+            self.clock = clock | news
+
+
+def merge(clock: Clock, facts: Iterable[Fact]) -> None:
+    for key, tick in facts:
+        if clock.get(key, 0) < tick:
+            clock[key] = tick
+
+
+@dataclass(eq=False, slots=True)
+class Access:
+    kind: str  # read, write, watch, the kind of an update, or one use of a pSync
+    actor: int
+    tick: int
+    clock: Clock
+    place: Place
+    proofs: list[Fact]
+    route: tuple[int, int] | None = None  # the context and target PE, if a fence can order it
+
+    def is_over_for(self, clock: Clock, actor: int = -1) -> bool:
+        for key, tick in self.proofs:  # noqa: SIM110 (a generator takes three times as long)
+            if key == actor or clock.get(key, 0) >= tick:
+                return True
+        return False
+
+    def precedes(self, later: "Access") -> bool:
+        if self.is_over_for(later.clock, later.actor):
+            return True
+        if self.route is None or self.route != later.route:
+            return False
+        return later.clock.get(("fenced", self.route[0], self.actor), 0) >= self.tick
+
+
+@dataclass(eq=False, slots=True)
+class _Site:
+    region: Region
+    end: int
+    overlapping: list["_Site"]
+    latest: dict[str, dict[int, Access]]  # by kind and actor
+    last: Access | None = None  # unless an access to an overlapping site came after it
+
+
+_Page = tuple[list[int], list[_Site]]
+_EMPTY: _Page = ([], [])
+
+
+@cache
+def _conflict(first: str, second: str, same_region: bool) -> bool:
+    kinds = {first, second}
+    if first.startswith("pSync") != second.startswith("pSync"):
+        return False
+    if kinds <= {"read", "watch"} or kinds == {"tile add"}:
+        return False
+    if "read" in kinds or "write" in kinds:
+        return True
+    return not same_region or len(kinds - {"watch"}) > 1
+
+
+def _starts(region: Region) -> Array:
+    starts = np.array([region.address])
+    for count, stride in zip(region.shape, region.strides, strict=True):
+        starts = np.add.outer(starts, np.arange(count) * stride).ravel()
+    return np.sort(starts)
+
+
+def _interleaved_overlap(a: Region, b: Region) -> bool:
+    """For regions whose spans overlap: whether their elements do."""
+    if not a.shape and not b.shape:
+        return True
+    ours, theirs = _starts(a), _starts(b)
+    before_end = np.searchsorted(theirs, ours + a.size)
+    return bool((before_end > np.searchsorted(theirs, ours - b.size, "right")).any())
+
+
+class Races:
+    """Sees the accesses of one plan, each when it is issued. May miss a race, but invents none."""
+
+    def __init__(self, describe: Callable[[Place], str], locate: Callable[[int], str]) -> None:
+        self._describe, self._locate = describe, locate
+        self._sites: dict[tuple[object, ...], _Site] = {}
+        # By a bound on their length, so that a search looks back only so far; then by page, and
+        # sorted by start, so that no list grows long.
+        self._by_length: defaultdict[int, dict[int, _Page]] = defaultdict(dict)
+
+    def check(self, region: Region, access: Access) -> None:
+        if region.nbytes:
+            self._check(self._site(region), access)
+
+    def record(self, region: Region, access: Access) -> None:
+        if region.nbytes:
+            site = self._site(region)
+            self._check(site, access)
+            if access.kind == "write":
+                site.latest.clear()  # whatever follows this write follows those too
+            site.latest.setdefault(access.kind, {})[access.actor] = site.last = access
+
+    def undisturbed_read(self, address: int, size: int, actor: int) -> Access | None:
+        """The actor's own read, if nothing has touched those bytes since. It may be renewed."""
+        site = self._sites.get((address, size, (), ()))
+        last = site.last if site else None
+        plain = last and last.kind == "read" and last.proofs[0][0] == actor
+        return last if plain else None
+
+    def _check(self, site: _Site, access: Access) -> None:
+        for other in (site, *site.overlapping):
+            other.last = None
+            for kind, accesses in other.latest.items():
+                if _conflict(kind, access.kind, other is site):
+                    for earlier in accesses.values():
+                        if not earlier.precedes(access):
+                            address = max(site.region.address, other.region.address)
+                            raise Misuse(self._report(earlier, access, address))
+
+    def _report(self, earlier: Access, later: Access, address: int) -> str:
+        first, second = (
+            f"{self._describe(access.place)} {_VERBS.get(access.kind, 'updates')}"
+            for access in (earlier, later)
+        )
+        return f"data race in {self._locate(address)}: {first} what {second}, in no promised order"
+
+    def _site(self, region: Region) -> _Site:
+        site = self._sites.get(region)
+        if site is None:
+            start, end = region.address, region.end
+            site = self._sites[region] = _Site(region, end, [], {})
+            for scale, pages in self._by_length.items():
+                for page in range((start - scale) // (scale * _PAGE), end // (scale * _PAGE) + 1):
+                    starts, sites = pages.get(page) or _EMPTY
+                    near = slice(bisect_left(starts, start - scale), bisect_left(starts, end))
+                    for other in sites[near]:
+                        if other.end > start and _interleaved_overlap(region, other.region):
+                            site.overlapping.append(other)
+                            other.overlapping.append(site)
+            scale = 8 ** -(-(end - start - 1).bit_length() // 3)
+            starts, sites = self._by_length[scale].setdefault(start // (scale * _PAGE), ([], []))
+            place = bisect_left(starts, start)
+            starts.insert(place, start)
+            sites.insert(place, site)
+        return site
