@@ -7,7 +7,7 @@ from typing import Any
 
 from shmemtest.backends.base import Library
 from shmemtest.errors import BadInput, Unsupported
-from shmemtest.fuzz.dice import Dice
+from shmemtest.fuzz.random_source import Dice
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING, Axis

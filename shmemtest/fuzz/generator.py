@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from shmemtest.fuzz.dice import Dice
+from shmemtest.fuzz.random_source import Dice
 from shmemtest.fuzz.program import GROUP_NUMBERS, Handover, Members, Operation, Place, Variable
 from shmemtest.fuzz.tables import ATOMICS, BYTES, REDUCTIONS, TILE, TYPED, WAITED
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from shmemtest.api import View
 from shmemtest.fuzz.contents import Piece, first_contents
-from shmemtest.fuzz.ledger import Access
+from shmemtest.fuzz.happens_before import Access
 from shmemtest.fuzz.program import Operation, Place
 from shmemtest.fuzz.storage import Storage
 from shmemtest.fuzz.writer import Writer

@@ -6,7 +6,7 @@ from typing import Any
 
 from shmemtest.api import Operands, View
 from shmemtest.fuzz.contents import Contents, Piece, placed
-from shmemtest.fuzz.ledger import Access
+from shmemtest.fuzz.happens_before import Access
 from shmemtest.fuzz.program import Operation, Place, Variable
 from shmemtest.fuzz.writer import Writer
 from shmemtest.plan.patterns import NOISE, derive

@@ -7,7 +7,7 @@ from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
 from shmemtest.errors import BadInput, Unsupported, unknown
-from shmemtest.fuzz.dice import Dice
+from shmemtest.fuzz.random_source import Dice
 from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, Operation, reduced
 from shmemtest.plan.patterns import derive
 
@@ -87,7 +87,7 @@ class Fuzz(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         from shmemtest.fuzz.storage import Storage  # late, since few runs need them
-        from shmemtest.fuzz.together import Lowering
+        from shmemtest.fuzz.collectives import Lowering
         from shmemtest.fuzz.writer import Writer
 
         if case.level in DEVICE_LEVELS:

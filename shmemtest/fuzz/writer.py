@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from shmemtest.api import Callers, Group, Team, Unsupported, View
-from shmemtest.fuzz.ledger import DEFAULT, Ledger
+from shmemtest.fuzz.happens_before import DEFAULT, Ledger
 from shmemtest.fuzz.program import Handover, Members, Operation
 from shmemtest.plan.rules import RULES
 

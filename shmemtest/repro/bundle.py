@@ -23,7 +23,7 @@ from shmemtest.repro.cutting import cut
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.folder import SIGNATURE, write_folder
 from shmemtest.repro.gpu_program import GpuProgram
-from shmemtest.repro.inheritance import Inheritance, inheritance
+from shmemtest.repro.environment import Inheritance, inheritance
 from shmemtest.repro.installation import Commands
 from shmemtest.repro.languages import in_language, snippet_program
 from shmemtest.repro.plain_data import simplify

@@ -10,7 +10,7 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
-from shmemtest.fuzz.ledger import Ledger
+from shmemtest.fuzz.happens_before import Ledger
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite.factory import parse_case

@@ -11,7 +11,7 @@ from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import looks_secret
-from shmemtest.repro.inheritance import Inheritance, inheritance
+from shmemtest.repro.environment import Inheritance, inheritance
 from shmemtest.repro.script import Trial, script
 from shmemtest.suite.factory import parse_case
 

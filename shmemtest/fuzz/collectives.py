@@ -7,7 +7,7 @@ import numpy as np
 
 from shmemtest.api import Among, Callers, Serial, Team, View
 from shmemtest.fuzz.contents import Piece
-from shmemtest.fuzz.ledger import DEFAULT, RAN, Access, Known
+from shmemtest.fuzz.happens_before import DEFAULT, RAN, Access, Known
 from shmemtest.fuzz.one_sided import OneSided, access, atomic_effect
 from shmemtest.fuzz.program import Operation
 from shmemtest.fuzz.storage import Storage
