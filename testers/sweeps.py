@@ -17,11 +17,11 @@ from shmemtest.api import (
     family_types,
 )
 
-from .collectives import DATA_AXES, REDUCE_AXES, Reduce, objection_to_reduction
+from .collectives.base import DATA_AXES, REDUCE_AXES, Reduce, objection_to_reduction
+from .collectives.calls import KINDS, Exchange, Exchanges
+from .collectives.scan import Scan, scanned
 from .common import MANY_PES, TEAMS, MemberTester, only_pes, team_via
-from .exchanges import KINDS, Exchange, Exchanges
 from .one_sided import CONTEXTS, REMOTE_MEMORY, OneSided, context_for, types_of
-from .scans import Scan, scanned
 
 _ONE_BY_ONE = 17  # elements; and for the narrowest types, past two vectors of 16 bytes
 _OF_EACH_WIDTH = ("int", "mem", "schar", "short", "half", "uint64", "double", "bits128")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from shmemtest.suite.selection import Selection, select
-from shmemtest_testers import lifecycle, teams
+from shmemtest_testers.setup import init_finalize as lifecycle
+from shmemtest_testers.teams import teams
 
 TILE_SHAPES = ("Contiguous", "RowMajor", "ColumnMajor", "RowMajorStartCoord", "3D", "4D")
 ROCSHMEM_NAMES = {

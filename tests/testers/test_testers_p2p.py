@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shmemtest.suite.selection import Selection, select
-from shmemtest_testers.waits import COMPARISONS, Comparand
+from shmemtest_testers.waits.one_variable import COMPARISONS, Comparand
 
 # rocSHMEM's tester names, and its driver script's where they differ by more than case.
 ROCSHMEM = {

@@ -1,0 +1,1 @@
+"""Testers that only compile against the library's headers."""

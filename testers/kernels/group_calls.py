@@ -1,0 +1,337 @@
+"""What a wave or workgroup call promises the threads of its group, on entry and on exit.
+
+These kernels run free, so that no sync of ours can stand in for one that the library forgot.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from shmemtest.api import (
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Operands,
+    Plan,
+    Team,
+    Tester,
+    View,
+    fold,
+)
+
+from ..collectives.calls import Part
+from ..common import only_pes
+from .group_sync import (
+    COLLECTIVES,
+    LATE_MICROSECONDS,
+    GroupTester,
+    Moving,
+    Operation,
+    every_thread,
+    exchange_of,
+    laid_out_as,
+    members_of,
+)
+
+_LATE = ("others", "first")  # which waves of a workgroup, or threads of a wave, are late on entry
+_AXES = Axes(
+    moment=Axis(
+        ("entry", "exit"), routine=True, meaning="the promise under test: on entry or on exit"
+    ),
+    late=Axis(
+        _LATE,
+        hard=("others", "others", "first"),
+        meaning="which waves of a workgroup, or threads of a wave, are late on entry",
+    ),
+    threads=Axis((256, 1024), hard=(256, 256, 1024), quick=(256,), low=128, high=1024),
+    pes=only_pes(2, 3),
+)
+# An even few, an odd many, and enough for waves to drift apart: libraries treat each its own way.
+_COUNTS = Axis((64, 1027, 65539), hard=(64, 65539, 1027), quick=(1027,), full=(1048579,), low=1)
+_SIGNAL_MOMENTS = ("entry", "exit", "signal", "signal_exit")
+_CALLS_IN_A_ROW, _LINE_INTS = 4, 64
+_ROUNDS = Axis((8,), quick=(2,), full=(32,), low=1, high=1000)
+
+
+def _next(plan: Plan) -> Callable[[int], int]:
+    return lambda pe: (pe + 1) % plan.pes
+
+
+def _repeated(values: View, index: int, times: int) -> View:
+    return View(values.buffer, values.offset + index, (times,), (0,))
+
+
+def _from(plan: Plan, source: View, distance: int) -> Callable[[View], Iterator[Part]]:
+    def parts(seen: View) -> Iterator[Part]:
+        yield seen, plan.world, lambda pe: source.of((pe + distance) % plan.pes)
+
+    return parts
+
+
+class GroupTransfer(Moving):
+    """A group's put or get waits for all its threads, and is done with its buffers for each."""
+
+    name = "group_transfer"
+    subjects = ("put", "put_nbi", "get", "get_nbi", "iput", "iget")
+    axes = Axes(
+        call=Axis(subjects, routine=True), **_AXES | Axes(pes=only_pes(2)), count=_COUNTS,
+        rounds=_ROUNDS,
+    )  # fmt: skip
+
+    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+        puts, strides = "put" in case.call, (1, 1) * (case.call in ("iput", "iget"))
+        source, dest = plan.source("int", case.count), plan.dest("int", case.count, offset=1)
+
+        def call(group: Callers) -> None:
+            group.call(case.call, dest, source, *strides, case.count, _next(plan))
+
+        def get(thread: Callers, into: View, part: View) -> None:
+            thread.get(into, part, part.size, _next(plan))
+
+        parts, nbi = _from(plan, source, -1 if puts else 1), case.call.endswith("_nbi")
+        read = Callers.overwrite if puts else get
+        return Operation(dest, source, call, parts, puts, not puts, nbi, read)
+
+
+class GroupSignal(Moving):
+    """A group's put-with-signal waits for all its threads, and signals only behind all of them."""
+
+    name = "group_signal"
+    subjects = ("put_signal", "put_signal_nbi")
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        **_AXES
+        | Axes(
+            moment=Axis(
+                _SIGNAL_MOMENTS,
+                routine=True,
+                meaning="the promise under test: of the data or the signal, on entry or exit",
+            ),
+            pes=only_pes(2),
+        ),
+        count=_COUNTS,
+        rounds=Axis((12,), quick=(2,), full=(64,), low=1, high=1000),
+    )
+
+    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+        source, dest = plan.source("int", case.count), plan.dest("int", case.count, offset=1)
+        signal = plan.signal()
+        plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
+
+        def call(group: Callers) -> None:
+            group.call(case.call, dest, source, case.count, signal, 1, "add", _next(plan))
+
+        parts, nbi = _from(plan, source, -1), case.call.endswith("_nbi")
+        return Operation(dest, source, call, parts, True, False, nbi, Callers.overwrite)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        builders = {"signal": self.wait_for_signal, "signal_exit": self.read_signal}
+        builders.get(case.moment, super().build)(plan, case)
+
+    def read_signal(self, plan: Plan, case: Case) -> None:
+        """Whichever thread quiets after the call, it completes the signal too."""
+        group, plan.rounds = self.group(plan, case, "int"), case.rounds
+        (members, to), dtype = members_of(group, case), plan.contract.signal_type
+        source, dest = plan.source("int", case.count), plan.dest("int", case.count)
+        got, seen = plan.register(dtype, members), plan.record(dtype, (case.rounds, members))
+        signal = plan.signal()
+        with group.repeat(case.rounds) as turn:
+            group.call(case.call, dest, source, case.count, signal, 1, "add", _next(plan))
+            with group.deal(members, to) as (member, number):
+                member.at("thread").quiet()
+                member.at("thread").atomic_fetch(signal, _next(plan), into=got[number])
+            group.sync_group()
+            group.snapshot(got, into=seen[turn])
+            group.sync_group()
+        plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
+        plan.ignore(dest)
+        counts = plan.constant(dtype, range(1, case.rounds + 1))
+        rows = ((seen[turn], _repeated(counts, turn, members).of) for turn in range(case.rounds))
+        self.state(plan, case, [(row, plan.world, values) for row, values in rows])
+
+    def wait_for_signal(self, plan: Plan, case: Case) -> None:
+        group, team, plan.rounds = self.group(plan, case, "int"), plan.team(), case.rounds
+        shape, signal = (case.rounds, case.count), plan.signal()
+        # Rows share no cache line: reading one again is the business of `reread`.
+        apart = plan.dest("int", (case.rounds, case.count + _LINE_INTS), offset=1)
+        source, dest = (
+            plan.source("int", shape),
+            View(apart.buffer, apart.offset, shape, apart.strides),
+        )
+        sender, receiver, seen = group.only(0), group.only(1), plan.record("int", shape)
+        with group.repeat(case.rounds) as turn:
+            group.sync_group()
+            group.sync(team)
+            group.sync_group()
+            sender.call(case.call, dest[turn], source[turn], case.count, signal, 1, "add", 1)
+            every_thread(receiver, lambda thread: thread.signal_wait_until(signal, "gt", turn))
+            receiver.snapshot(dest[turn], into=seen[turn])
+        sender.sync_group()
+        sender.at("thread").quiet()
+        for view in (seen, dest):
+            plan.expect(view, on=1, equals=source.of(0), rule="SIG-1")
+        plan.expect(signal, on=1, equals=case.rounds, rule="SIG-4")
+
+
+class GroupCollective(Moving):
+    """A group's collective waits for all its threads, and is done with its buffers for each."""
+
+    name = "group_collective"
+    subjects = COLLECTIVES
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        moment=Axis(
+            ("entry", "exit", "again"),
+            routine=True,
+            meaning="the promise under test: on entry, on exit, or in a row",
+        ),
+        late=replace(_AXES["late"], hard=("others", "others", "first", "others", "first")),
+        threads=_AXES["threads"],
+        pes=Axis((2, 3, 4), hard=(4, 2, 3, 3, 2), quick=(2,), low=1, high=256),
+        count=Axis((64, 510, 1027, 16411), hard=(64, 16411, 1027, 510, 1027), quick=(1027,), low=1),
+        rounds=_ROUNDS,
+    )
+
+    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+        exchange = exchange_of(plan, team, case)
+        return Operation(exchange.dest, exchange.source, exchange.call, exchange.parts)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        if case.moment != "again":
+            super().build(plan, case)
+            return
+        # Calls in a row with no fence of ours, on destinations that the caches already hold.
+        group, team, plan.rounds = self.group(plan, case, "int"), plan.team(), _CALLS_IN_A_ROW
+        for _ in range(_CALLS_IN_A_ROW):
+            exchange = exchange_of(plan, team, case)
+            group.snapshot(exchange.dest, final=False)
+            group.sync_group()
+            group.sync(team)
+            group.sync_group()
+            exchange.call(group)
+            group.sync_group()
+            exchange.expect(plan, group.snapshot(exchange.dest))
+
+
+class GroupTile(Moving):
+    """A group's tile call waits for all its threads, and is done with its tiles for each."""
+
+    name = "group_tile"
+    subjects = ("tile_put", "tile_get", "tile_broadcast", "tile_allgather", "tile_sum_reduce")
+    dtype = "float"
+    size_axis = "tile"
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        **_AXES | Axes(pes=only_pes(2)),
+        tile=Axis(((8, 8), (129, 130)), hard=((8, 8), (129, 130)), quick=((8, 8),), low=1),
+        rounds=_ROUNDS,
+    )
+
+    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+        verb, (rows, *others) = case.call.removeprefix("tile_"), case.tile
+        fill = {"fill": Operands("sum", team.members)} if verb == "sum_reduce" else {}
+        source = plan.source("float", case.tile, **fill)
+        dest = plan.dest("float", (rows * (len(team) if verb == "allgather" else 1), *others))
+        if verb in ("put", "get"):
+            puts, parts = verb == "put", _from(plan, source, -1 if verb == "put" else 1)
+
+            def transfer(group: Callers) -> None:
+                group.call(case.call, dest, source, _next(plan))
+
+            return Operation(dest, source, transfer, parts, puts, not puts, needs_quiet=True)
+
+        def call(group: Callers) -> None:
+            group.call(case.call, team, dest, source, *[0] * (verb != "allgather"))
+
+        def held(seen: View) -> Iterator[Part]:
+            if verb == "broadcast":
+                yield seen, team.without(0), source.of(0)
+            elif verb == "sum_reduce":
+                yield seen, (0,), fold("sum", map(source.of, team))
+            else:
+                yield from ((seen.block(pe, len(team)), team, source.of(pe)) for pe in team)
+
+        return Operation(dest, source, call, held)
+
+
+class GroupMeeting(GroupTester):
+    """A group's barrier or sync waits for every thread's puts, and holds every thread."""
+
+    name = "group_meeting"
+    subjects = ("barrier_all", "sync_all", "team_barrier", "team_sync")
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        **_AXES,
+        # Stores that lie apart queue up, so that a flag with no fence before it can overtake them.
+        stride=Axis(
+            (2, 16),
+            hard=(2, 16, 2),
+            quick=(2,),
+            low=2,
+            high=64,
+            meaning="elements between the threads' stores",
+        ),
+        rounds=Axis((16,), quick=(2,), full=(200,), low=1, high=1000),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        group, plan.rounds = self.group(plan, case), case.rounds
+        team = [plan.team()] if case.call.startswith("team") else []
+        threads, values = group.phase.threads, plan.inputs("long", case.rounds)
+        slots, glimpse = plan.dest("long", threads * case.stride), plan.record("long", threads)
+        dest, neighbours = slots[:: case.stride], slots[1 :: case.stride]
+        seen = plan.record("long", (case.rounds, dest.span))
+        with group.repeat(case.rounds) as turn:
+            if case.moment == "entry":
+                self.hold_back(group, case)
+            else:
+                group.only(0).delay(LATE_MICROSECONDS)
+            with group.at("wg").deal(threads, "thread") as (thread, number):
+                thread.snapshot(neighbours[number], into=glimpse[number])  # caches the old dest
+                thread.p(dest[number], values[turn], _next(plan))
+                if "barrier" not in case.call:
+                    thread.quiet()
+            if case.moment == "exit":
+                group.sync_group()
+            group.call(case.call, *team)
+            if case.moment == "entry":
+                group.sync_group()
+            group.snapshot(dest, into=seen[turn])
+            group.sync_group()
+            group.call(case.call, *team)
+            group.sync_group()
+        plan.ignore(dest)
+
+        def sent(turn: int) -> Callable[[int], Any]:
+            return lambda pe: _repeated(values, turn, threads).of((pe - 1) % plan.pes)
+
+        rows = (laid_out_as(dest, seen[turn]) for turn in range(case.rounds))
+        self.state(plan, case, [(row, plan.world, sent(turn)) for turn, row in enumerate(rows)])
+
+
+class Reread(Tester):
+    """What a thread has read before, it sees anew once its wait has told it of a put."""
+
+    name = "reread"
+    subjects = ("signal_wait_until", "wait_until")
+    levels = ("thread",)
+    min_pes = 2
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        count=Axis((16, 1027), quick=(16,), low=1, high=1 << 16),
+        pes=only_pes(2),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        group, signal = plan.free_running(1, 1)[0].everyone, plan.signal()
+        source, dest = plan.source("int", case.count), plan.dest("int", case.count)
+        sender, receiver = group.only(0), group.only(1)
+        group.sync_all()  # a kernel that starts, even another PE's, can empty the caches
+        plan.expect(receiver.snapshot(dest, final=False), on=1, equals=dest.of(1), rule="SIG-1")
+        group.sync_all()
+        sender.put_signal(dest, source, case.count, signal, 1, "set", 1)
+        sender.quiet()
+        receiver.call(case.call, signal, "eq", 1)
+        plan.expect(receiver.snapshot(dest), on=1, equals=source.of(0), rule="SIG-1")
+        plan.expect(signal, on=1, equals=1, rule="SIG-4")

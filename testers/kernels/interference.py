@@ -1,0 +1,122 @@
+"""Calls that the kernel's other threads get in the way of, as an application's do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester
+
+from .group_sync import COLLECTIVES, every_thread, exchange_of, insist_on_own
+
+_CHORE_BYTES = 8191  # odd, so that a thread stores them one by one, which clogs its processor
+_CALLERS, _MOST_SCATTERERS = 8, 48  # workgroups
+_SCATTERED_LINES, _LINE_INTS = 1 << 19, 32  # 64 MiB: more than a GPU's last cache holds
+_SWEEPS_PER_ROUND = 4  # enough to outlast the calls
+
+
+class SlowMember(Tester):
+    """A collective waits, between its stages too, for a member whose other waves slow it down."""
+
+    name = "slow_member"
+    subjects = COLLECTIVES
+    levels = ("wave",)
+    min_pes = 2
+    in_quick = False
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        pes=Axis((3,), low=2, high=256),
+        count=Axis((14003,), low=1),  # libraries take so many in several stages
+        threads=Axis((512,), low=128, high=1024),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        insist_on_own(plan, case, "int")
+        wave, team = plan.free_running(1, case.threads)[0].everyone, plan.team()
+        group, load = wave.at("wg"), plan.buffer("load", "mem", _CHORE_BYTES)
+        sink = plan.record("mem", (case.threads, _CHORE_BYTES), name="sink")
+        for slow in (team[0], team[-1]):
+            exchange = exchange_of(plan, team, case)
+            wave.sync(team)
+            group.sync_group()
+            exchange.call(wave)  # by the first wave, while the others go on to their chore
+            with group.only(slow).deal(case.threads, "thread") as (thread, number):
+                thread.overwrite(sink[number], load)
+            group.sync_group()
+            exchange.expect(plan, group.snapshot(exchange.dest))
+
+
+class BusyMemory(Tester):
+    """Data arrives before the news of it, also while other workgroups keep the memory busy."""
+
+    name = "busy_memory"
+    subjects = ("put_signal", "put_signal_nbi", "broadcast", "sum_reduce")
+    levels = ("wg",)
+    min_pes = 2
+    in_quick = False
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        pes=Axis((2, 3), low=2, high=256),
+        count=Axis((8191,), low=1),
+        threads=Axis((256,), low=64, high=1024),
+        rounds=Axis((64,), full=(256,), low=1, high=1000),
+    )
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.pes == 2 + (case.call == "sum_reduce")) and super().listed(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        insist_on_own(plan, case, "int")
+        # An emulated device has no queues to fill, so a token amount of everything will do.
+        real = plan.contract.compiles_kernels
+        callers, lines = (_CALLERS, _SCATTERED_LINES) if real else (1, 8)
+        room = plan.contract.resident_groups(plan.pes) - callers
+        scatterers = max(1, min(room, _MOST_SCATTERERS)) if real else 1
+        groups = plan.free_running(callers + scatterers, case.threads)
+        plan.rounds = case.rounds * callers
+        for group in groups[:callers]:
+            (self.exchange if case.call in COLLECTIVES else self.pass_on)(group.everyone, case)
+        self.scatter(groups[callers:], lines, case.rounds * _SWEEPS_PER_ROUND)
+
+    def scatter(self, groups: Sequence[Group], lines: int, sweeps: int) -> None:
+        """Stores that miss the cache back up in some of its parts, so others overtake them."""
+        plan, each = groups[0].plan, lines // len(groups)
+        word = plan.buffer("word", "int", 1)
+        sink = plan.record("int", (len(groups), each, _LINE_INTS), name="sink")
+        for number, group in enumerate(groups):
+            with group.everyone.repeat(sweeps), group.everyone.deal(each, "thread") as (thread, i):
+                thread.overwrite(sink[number, i, :1], word)
+
+    def pass_on(self, group: Callers, case: Case) -> None:
+        """Round the ring, so that each PE is already waiting when its signal comes."""
+        plan, shape = group.plan, (case.rounds, case.count)
+        source, signal = plan.source("int", case.count), plan.signal()
+        # Rows share no cache line: reading one again is the business of `reread`.
+        dest = plan.dest("int", (case.rounds, case.count + 2 * _LINE_INTS))[:, : case.count]
+        seen = plan.record("int", shape)
+        with group.repeat(case.rounds) as turn:
+            for pe in plan.world:
+                peer = (pe + 1) % plan.pes
+                sender, receiver = group.only(pe), group.only(peer)
+                sender.call(case.call, dest[turn], source, case.count, signal, 1, "add", peer)
+                every_thread(receiver, lambda thread: thread.signal_wait_until(signal, "gt", turn))
+                receiver.snapshot(dest[turn], into=seen[turn])
+                receiver.sync_group()
+        group.sync_group()
+        group.at("thread").quiet()
+        for view in (view[number] for view in (seen, dest) for number in range(case.rounds)):
+            plan.expect(
+                view, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="SIG-1"
+            )
+        plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
+
+    def exchange(self, group: Callers, case: Case) -> None:
+        plan = group.plan
+        exchange = exchange_of(plan, team := plan.team(), case)
+        dest, seen = (make("int", (case.rounds, case.count)) for make in (plan.dest, plan.record))
+        plan.ignore(dest)
+        with group.repeat(case.rounds) as turn:
+            group.sync(team)
+            replace(exchange, dest=dest[turn]).call(group)
+            group.snapshot(dest[turn], into=seen[turn])
+            group.sync_group()
+        for number in range(case.rounds):
+            exchange.expect(plan, seen[number])

@@ -1,0 +1,94 @@
+"""All threads, or all waves, of many workgroups call at once, as applications do."""
+
+import numpy as np
+
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
+
+from ..common import only_pes
+from .group_sync import insist_on_own
+
+_TRANSFERS = ("put", "put_nbi", "get", "get_nbi", "put_signal")
+_BY_THREADS = ("p", "g", "atomic_add", "atomic_fetch_add")
+_MOST_CALLERS = 1 << 18
+
+
+class Crowd(Tester):
+    """Every thread, or every wave, of many workgroups makes its own call, and each one counts."""
+
+    name = "crowd"
+    subjects = (*_TRANSFERS, *_BY_THREADS)
+    levels = ("thread", "wave")
+    min_pes = 2
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        workgroups=Axis((4, 7, 64), hard=(4, 7, 64), quick=(4,), low=1, high=4096),
+        threads=Axis((128, 320, 1024), hard=(128, 320, 1024), quick=(128,), low=64, high=1024),
+        count=Axis((1, 3, 67), hard=(1, 3), quick=(3,), low=1, high=1 << 20),
+        pes=only_pes(2, 3),
+    )
+
+    def listed(self, case: Case) -> bool:
+        """Of the widest kernel, which is slow to emulate, just one case a level."""
+        if case.workgroups < 64 and case.threads < 1024:
+            return True
+        call = "put" if case.level == "wave" else "p"
+        given = (case.call, case.workgroups, case.threads, case.count, case.pes)
+        return given == (call, 64, 1024, 1, 2)
+
+    def objection(self, case: Case) -> str | None:
+        if case.call in _BY_THREADS and (case.level != "thread" or case.count != 1):
+            return f"{case.call} is one thread's call on one element"
+        if case.workgroups * case.threads > _MOST_CALLERS:
+            return f"a crowd has at most {_MOST_CALLERS:,} threads"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        insist_on_own(plan, case, "int")
+        callers = case.threads // (plan.contract.wave_size if case.level == "wave" else 1)
+        shape = (case.workgroups, callers, case.count)
+        source, dest = plan.source("int", shape), plan.dest("int", shape)
+        adds = case.call.startswith("atomic")
+        total = plan.buffer("total", "int", (), fill=0) if adds else plan.signal()
+        for group in plan.free_running():
+            workgroup = group.everyone.at("wg")
+            with workgroup.deal(callers, case.level) as (caller, number):
+                self.call(
+                    caller, case, dest[group.number][number], source[group.number][number], total
+                )
+            workgroup.sync_group()
+            workgroup.at("thread").quiet()
+        if adds or case.call == "put_signal":
+            plan.expect(total, on=plan.world, equals=case.workgroups * callers, rule="LEVEL-4")
+        if case.call == "atomic_fetch_add":
+            plan.expect_that(_each_turn_once, dest, on=plan.world, rule="LEVEL-4")
+        elif not adds:
+            distance = 1 if case.call in ("g", "get", "get_nbi") else -1
+            plan.expect(
+                dest,
+                on=plan.world,
+                equals=lambda pe: source.of((pe + distance) % plan.pes),
+                rule="LEVEL-4",
+            )
+
+    def call(self, caller: Callers, case: Case, dest: View, source: View, total: View) -> None:
+        def peer(pe: int) -> int:
+            return (pe + 1) % caller.plan.pes
+
+        if case.call == "p":
+            caller.p(dest, source, peer)
+        elif case.call == "g":
+            caller.g(source, peer, into=dest)
+        elif case.call == "atomic_add":
+            caller.atomic_add(total, 1, peer)
+        elif case.call == "atomic_fetch_add":
+            caller.atomic_fetch_add(total, 1, peer, into=dest)
+        else:
+            signal = (total, 1, "add") * (case.call == "put_signal")
+            caller.call(case.call, dest, source, case.count, *signal, peer)
+
+
+def _each_turn_once(fetched: Seen) -> str | None:
+    for pe, values in fetched.items():
+        if missing := np.setdiff1d(np.arange(values.size), values).tolist():
+            return f"none of the {values.size:,} callers on PE {pe} fetched {missing[0]}"
+    return None

@@ -1,0 +1,1 @@
+"""Testers of distributed locks."""

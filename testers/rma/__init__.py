@@ -1,0 +1,1 @@
+"""Testers of remote memory access (RMA): puts and gets."""

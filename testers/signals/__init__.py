@@ -1,0 +1,1 @@
+"""Testers of signals, and of puts that carry one."""

@@ -1,0 +1,1 @@
+"""Testers of calls that the host queues on a GPU stream."""

@@ -1,0 +1,118 @@
+"""Calls queued on a stream, checked by copies queued behind them."""
+
+from typing import Any
+
+from shmemtest.api import Axes, Axis, Case, Plan, Tester
+
+from ..common import LATE, TEAMS, arrive
+
+_ONLY_BLOCKING = (
+    "not tested: that the wait completes puts, since a stream has only blocking ones here"
+)
+
+
+class AllgatherWait(Tester):
+    """A copy queued behind a team-wide wait sees every member's non-blocking puts."""
+
+    name = "allgather_wait"
+    subjects = ("team_wait",)
+    levels = ("stream",)
+    timings = ("latency",)
+    axes = Axes(
+        dtype=("int32", "mem", "double"),
+        count=Axis((32768, 0, 1, 17, 65, 4097, 262147), quick=(0, 17)),
+        team=TEAMS,
+        late=LATE,
+    )
+
+    def presets(self, level: str) -> dict[str, dict[str, Any]]:
+        return {"founding": {}}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        team = plan.team(case.team)
+        source = plan.source(case.dtype, case.count)
+        slots = plan.dest(case.dtype, (len(team), case.count))
+        if case.timed:
+            (group,) = plan.timed(slots.nbytes, bus_factor=1 - 1 / len(team))
+        else:
+            group = plan.group()
+            arrive(group.on(team), team, case.late)
+        members = group.on(team)
+        put = "put_nbi" if plan.contract.offers("put_nbi", "mem", "stream") else "put"
+        for peer in team:
+            members.call(
+                put, lambda pe: slots[team.rank(pe)], source, source.nbytes, peer, dtype="mem"
+            )
+        members.team_wait(team)
+        seen = slots if case.timed else members.snapshot(slots)
+        for rank, pe in enumerate(team):
+            plan.expect(seen[rank], on=team, equals=source.of(pe), rule="STREAM-2")
+        if put == "put":
+            plan.observe(lambda: _ONLY_BLOCKING, on=team[0], rule="STREAM-2")
+
+    measure = build
+
+
+class OnStream(Tester):
+    """The nine stream calls, in rounds on one stream, each take effect in stream order."""
+
+    name = "on_stream"
+    subjects = ("*",)
+    levels = ("stream",)
+    timings = ("latency",)
+    axes = Axes(
+        count=Axis((64, 1, 17, 4097, 65537), quick=(17,)),
+        rounds=Axis((3, 1), low=1, high=1000),
+        late=LATE,
+    )
+
+    def presets(self, level: str) -> dict[str, dict[str, Any]]:
+        return {"founding": {}}
+
+    def build(self, plan: Plan, case: Case) -> None:
+        world, signal = plan.team(), plan.signal()
+        if case.timed:  # three transfers, a broadcast, and a block for each PE
+            everyone = plan.timed((4 + plan.pes) * case.count)[0].everyone
+        else:
+            everyone = plan.group().everyone
+            arrive(everyone, world, case.late)
+        rounds = plan.rounds = 1 if case.timed else case.rounds
+
+        def expect(dest: Any, source: Any, owner: Any, rule: str) -> None:
+            seen = dest if case.timed else everyone.snapshot(dest)
+            plan.expect(seen, on=world, equals=lambda pe: source(pe).of(owner(pe)), rule=rule)
+
+        def after(pe: int) -> int:
+            return (pe + 1) % plan.pes
+
+        def before(pe: int) -> int:
+            return (pe - 1) % plan.pes
+
+        def one_round(number: int) -> None:
+            count, root = case.count, number % plan.pes
+            source, blocks = plan.source("mem", count), plan.source("mem", (plan.pes, count))
+            put, got, signalled, spread = (
+                plan.buffer(name, "mem", count) for name in ("put", "got", "signalled", "broadcast")
+            )
+            exchanged = plan.buffer("exchanged", "mem", (plan.pes, count))
+            everyone.put(put, source, count, after)
+            everyone.quiet()
+            everyone.get(got, put, count, after)
+            expect(got, lambda _: source, lambda pe: pe, "STREAM-1")
+            everyone.put_signal(signalled, source, count, signal, number + 1, "set", after)
+            everyone.signal_wait_until(signal, "ge", number + 1)
+            expect(signalled, lambda _: source, before, "SIG-1")
+            everyone.broadcast(world, spread, source, count, root)
+            expect(spread, lambda _: source, lambda _: root, "COL-10")
+            everyone.alltoall(world, exchanged, blocks, count)
+            for peer in world:
+                expect(exchanged[peer], blocks.__getitem__, lambda _, peer=peer: peer, "COL-13")
+            everyone.barrier_all()
+            expect(put, lambda _: source, before, "ORD-6")
+            everyone.sync_all()
+
+        for number in range(rounds):
+            one_round(number)
+        plan.expect(signal, on=world, equals=rounds, rule="SIG-4")
+
+    measure = build

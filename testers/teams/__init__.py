@@ -1,0 +1,1 @@
+"""Testers of making, querying and destroying teams."""
