@@ -122,7 +122,7 @@ class _Search:
         )
         with self.interruptible():
             if not self.interrupted:
-                chosen.find_inheritance(self._narrator)
+                chosen.find_needed_variables(self._narrator)
         return chosen
 
 
@@ -164,7 +164,7 @@ def reproduce(given: Given) -> Exit:
     narrator.say(bundle.verdict, "" if as_case else "yellow")
     for line in bundle.output.splitlines()[:_SHOWN_LINES]:
         console.print(Text(f"  | {line}", "dim"), no_wrap=True, overflow="ellipsis")
-    for warning in filter(None, (bundle.inheritance.warning, library.caveat)):
+    for warning in filter(None, (bundle.needed_variables.warning, library.caveat)):
         narrator.say(warning, "yellow")
     if search.interrupted:
         raise KeyboardInterrupt

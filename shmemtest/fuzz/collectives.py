@@ -7,8 +7,8 @@ import numpy as np
 
 from shmemtest.api import Among, Callers, Serial, Team, View
 from shmemtest.fuzz.contents import Piece
-from shmemtest.fuzz.happens_before import DEFAULT, RAN, Access, Known
-from shmemtest.fuzz.one_sided import OneSided, access, atomic_effect
+from shmemtest.fuzz.happens_before import DEFAULT, RAN, Known, VariableAccess
+from shmemtest.fuzz.one_sided import OneSidedLowering, access, atomic_effect
 from shmemtest.fuzz.program import Operation
 from shmemtest.fuzz.storage import Storage
 from shmemtest.fuzz.writer import Writer
@@ -18,11 +18,11 @@ _RULES = {
     "broadcast": "COL-10", "fcollect": "COL-12", "collect": "COL-12", "alltoall": "COL-13",
     "alltoalls": "COL-14", "tile_broadcast": "TILE-3", "tile_allgather": "TILE-4",
 }  # fmt: skip
-_PSYNC = -1  # in the ledger: the pSync that collectives may share, on all PEs as one
+_PSYNC = -1  # in the model: the pSync that collectives may share, on all PEs as one
 _LOCKS, _CONTENDERS, _HELD_US = 4, 30, 300
 
 
-class Lowering(OneSided):
+class Lowering(OneSidedLowering):
     def __init__(self, writer: Writer, storage: Storage) -> None:
         super().__init__(writer, storage)
         self._psync: View | None = None
@@ -41,7 +41,7 @@ class Lowering(OneSided):
 
     def meet(self, op: Operation) -> None:
         complete = op.call == "barrier"
-        self.ledger.met(self.writer.meet(op, (), complete=complete), complete=complete)
+        self.model.met(self.writer.meet(op, (), complete=complete), complete=complete)
 
     def retire(self, op: Operation) -> None:
         if op.call == "ctx_destroy":
@@ -75,20 +75,20 @@ class Lowering(OneSided):
         if op.call.endswith("broadcast") and not self._writes_root(op, team):
             received, results[team[root]] = count, []
 
-        def accesses(pe: int, ends: str) -> list[Access]:
+        def accesses(pe: int, ends: str) -> list[VariableAccess]:
             assert op.dest and op.source
             own = [
                 access(op.source, sent, pe, "read", ends),
                 access(op.dest, received, pe, "write", ends),
             ]
-            return own + [Access(_PSYNC, 0, 0, 1, "write", ends)] * shares_psync
+            return own + [VariableAccess(_PSYNC, 0, 0, 1, "write", ends)] * shares_psync
 
         # Before any member enters, the buffers of all must be ready.
         shares_psync = bool(team.is_active_set and op.noise & 4)
         everywhere = [each for pe in team for each in accesses(pe, "blocking")]
         way = "sync" if op.handover.way == "sync" else "barrier"
         for pe in team:
-            self.ledger.order(op, pe, everywhere, way)
+            self.model.order(op, pe, everywhere, way)
         if shares_psync:
             self._psync = self._psync or self.plan.psync()
         dest, source = target.at(op.dest.start, received), origin.at(op.source.start, sent)
@@ -102,7 +102,7 @@ class Lowering(OneSided):
         rest, psync = arguments.get(op.call, (count,)), self._psync if shares_psync else None
         writer.everyone.only(team).call(op.call, team, dest, source, *rest, psync=psync)
         for pe, pieces in results.items():
-            self.ledger.note(pe, accesses(pe, "local"))
+            self.model.note(pe, accesses(pe, "local"))
             target.contents.write(pe, op.dest.start, pieces, rule)
 
     def _writes_root(self, op: Operation, team: Team) -> bool:
@@ -127,7 +127,7 @@ class Lowering(OneSided):
     def _contenders(self, op: Operation) -> tuple[Callers, int]:
         """They start together. Also returns the one that holds the word."""
         members = op.members.among(self.plan.pes)[:_CONTENDERS]
-        self.ledger.met(self.writer.meet(op, members, complete=False), complete=False)
+        self.model.met(self.writer.meet(op, members, complete=False), complete=False)
         return self.writer.everyone.only(members), members[op.peer % len(members)]
 
     def contend(self, op: Operation) -> None:
@@ -153,7 +153,7 @@ class Lowering(OneSided):
                 else:
                     operands = {"inc": [], "add": [step]}.get(effect, [values[turn]])
                     race.call(op.call, *operands, into=found[turn])
-            self.ledger.issued(pe, ctx)
+            self.model.issued(pe, ctx)
         members = callers.pes
         if effect in ("and", "or"):
             mine = 0 if effect == "and" else 1
@@ -176,7 +176,7 @@ class Lowering(OneSided):
             total = xor if effect == "xor" else step * rounds * len(members)
             plan.expect(word, on=home, equals=total, rule="AMO-1")
 
-    # Locks. In the ledger, taking one writes it, and finding it held reads it.
+    # Locks. In the model, taking one writes it, and finding it held reads it.
 
     def _lock(self, op: Operation) -> View:
         assert op.dest
@@ -186,10 +186,10 @@ class Lowering(OneSided):
             self.plan.ignore(self._locks)
         return self._locks
 
-    def _touch(self, op: Operation, number: int, pe: int, effect: str) -> list[Access]:
+    def _touch(self, op: Operation, number: int, pe: int, effect: str) -> list[VariableAccess]:
         """Waits for what came before at this lock, by a flag that completes nothing."""
-        accesses = [Access(_PSYNC - 1, 0, number, number + 1, effect, "local", RAN)]
-        self.ledger.order(op, pe, accesses, "wait_until")
+        accesses = [VariableAccess(_PSYNC - 1, 0, number, number + 1, effect, "local", RAN)]
+        self.model.order(op, pe, accesses, "wait_until")
         return accesses
 
     def _release(self, op: Operation, number: int) -> None:
@@ -197,9 +197,9 @@ class Lowering(OneSided):
             assert self._locks
             self._touch(op, number, pe, "write")
             self.writer.on[pe].clear_lock(self._locks[number])
-            self.ledger.completed(pe, DEFAULT)
-            self._released[number] = self.ledger.knowledge(pe)
-            self.ledger.issued(pe, DEFAULT)
+            self.model.completed(pe, DEFAULT)
+            self._released[number] = self.model.knowledge(pe)
+            self.model.issued(pe, DEFAULT)
 
     def _has_locks(self) -> bool:
         return self.writer.on_host and self.writer.offers("set_lock")
@@ -214,8 +214,8 @@ class Lowering(OneSided):
             self.writer.on[self._holders[number]].delay(_HELD_US)
             self._release(op, number)
         _take(self.writer.on[pe], op.call, lock)
-        self.ledger.note(pe, accesses)
-        self.ledger.learn(pe, self._released.get(number, {}))
+        self.model.note(pe, accesses)
+        self.model.learn(pe, self._released.get(number, {}))
         self._holders[number] = pe
 
     def unlock(self, op: Operation) -> None:
@@ -229,7 +229,7 @@ class Lowering(OneSided):
             accesses = self._touch(op, number, pe, "read")
             held = self.writer.on[pe].test_lock(self._lock(op)[number])
             self.plan.expect(held, on=pe, equals=1, rule="LOCK-2")
-            self.ledger.note(pe, accesses)
+            self.model.note(pe, accesses)
 
     def critical(self, op: Operation) -> None:
         """All add to one counter under the lock, with a get and a put."""
@@ -247,8 +247,8 @@ class Lowering(OneSided):
             callers.p(counter, callers.calc(count, "add", 1, into=count), home)
             callers.clear_lock(lock)
         for pe in members:
-            self.ledger.note(pe, accesses)
-            self.ledger.issued(pe, DEFAULT)
+            self.model.note(pe, accesses)
+            self.model.issued(pe, DEFAULT)
         self._released.pop(number, None)
         self.plan.expect(counter, on=home, equals=op.rounds * len(members), rule="LOCK-1")
 

@@ -34,7 +34,7 @@ def first_contents(view: View, pe: int) -> Piece:
     return Piece(len(view), parts=((view, pe),))
 
 
-class Contents:
+class ExpectedContents:
     def __init__(self, view: View) -> None:
         self.view = view
         self._written: dict[int, list[Piece]] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from shmemtest.backends.base import Library
 from shmemtest.errors import BadInput, Unsupported
-from shmemtest.fuzz.random_source import Dice
+from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING, Axis
@@ -27,8 +27,8 @@ class Draws:
 
     def __init__(self, selection: Selection, library: Library, seed: int, *, most_pes: int) -> None:
         self._library, (shard, shards) = library, selection.shard
-        self._dice, self._sizes = Dice(f"{seed} {shard}"), selection.sizes
-        self._numbers = count(Dice(str(seed)).between(0, _NUMBERS) + shard, shards)
+        self._rng, self._sizes = RandomSource(f"{seed} {shard}"), selection.sizes
+        self._numbers = count(RandomSource(str(seed)).between(0, _NUMBERS) + shard, shards)
         asked = {*selection.axes} - {"pes", "threads"}
         found = spaces(selection, library.contract.levels)
         if not selection.selectors:  # an option then also says which testers are meant
@@ -67,24 +67,24 @@ class Draws:
         misses = 0
         while misses < _TRIES:
             for _ in range(_PROGRAMS_PER_POINT if self._programs else 0):
-                yield self._program(self._dice.pick(self._programs), pes)
-            if self._points and (point := self._point(self._dice.pick(self._points), pes)):
+                yield self._program(self._rng.pick(self._programs), pes)
+            if self._points and (point := self._point(self._rng.pick(self._points), pes)):
                 misses = 0
                 yield point
             elif not self._programs:
                 misses += 1
 
     def _program(self, space: Space, pes: int, *, threaded: bool = False) -> Case:
-        dice, values = self._dice, dict[str, Any](program=next(self._numbers))
-        if threaded or (space.level in DEVICE_LEVELS and dice.chance(0.25)):
-            values["programs"] = dice.between(2, 3)
+        rng, values = self._rng, dict[str, Any](program=next(self._numbers))
+        if threaded or (space.level in DEVICE_LEVELS and rng.chance(0.25)):
+            values["programs"] = rng.between(2, 3)
         if space.level in DEVICE_LEVELS:
-            values["threads"] = dice.pick(_THREADS)
+            values["threads"] = rng.pick(_THREADS)
         if self._library.contract.max_steps:
             values["most_rounds"] = _SIMULATED_ROUNDS
         elif space.level == "stream":
             values["most_rounds"] = _QUEUED_ROUNDS
-        values |= {name: dice.pick(given) for name, given in space.given.items()}
+        values |= {name: rng.pick(given) for name, given in space.given.items()}
         return Case(space.tester, space.level, values | {"pes": pes})
 
     def _point(self, space: Space, pes: int) -> Case | None:
@@ -98,9 +98,9 @@ class Draws:
             return None
         for _ in range(_TRIES):
             values = {name: self._value(axis, pes) for name, axis in axes.items()}
-            values |= {name: self._dice.pick(given[name]) for name in axes if name in given}
+            values |= {name: self._rng.pick(given[name]) for name in axes if name in given}
             if self._sizes and tester.size_axis in axes:
-                values[tester.size_axis] = tester.sized(values, self._dice.pick(self._sizes))
+                values[tester.size_axis] = tester.sized(values, self._rng.pick(self._sizes))
             case = Case(tester, level, values | {"pes": pes})
             if not tester.objection(case) and (tester.listed(case) or given or self._sizes):
                 return case
@@ -120,20 +120,20 @@ class Draws:
 
     def _value(self, axis: Axis, pes: int) -> Any:
         """Numbers go up to twice the most that suites list, and lie mostly at edges."""
-        dice, listed = self._dice, (*axis.listed(pes), *axis.hard)
-        value = dice.pick(listed)
-        if isinstance(value, bool | str) or dice.chance(0.2):
+        rng, listed = self._rng, (*axis.listed(pes), *axis.hard)
+        value = rng.pick(listed)
+        if isinstance(value, bool | str) or rng.chance(0.2):
             return value
         if isinstance(value, tuple):
             return tuple(self._number(axis, extent) for extent in value)
         return self._number(axis, max(listed))
 
     def _number(self, axis: Axis, most: int) -> int:
-        dice = self._dice
-        small = most < 16 or dice.chance(0.2)
+        rng = self._rng
+        small = most < 16 or rng.chance(0.2)
         number = (
-            dice.between(0, min(2 * most, 17))
+            rng.between(0, min(2 * most, 17))
             if small
-            else dice.near(dice.between(0, most.bit_length()))
+            else rng.near(rng.between(0, most.bit_length()))
         )
         return max(axis.low, min(axis.high, number, 2 * most))

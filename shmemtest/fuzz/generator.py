@@ -8,10 +8,26 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from shmemtest.fuzz.random_source import Dice
-from shmemtest.fuzz.program import GROUP_NUMBERS, Handover, Members, Operation, Place, Variable
-from shmemtest.fuzz.tables import ATOMICS, BYTES, REDUCTIONS, TILE, TYPED, WAITED
+from shmemtest.fuzz.program import (
+    BYTES,
+    GROUP_NUMBERS,
+    Handover,
+    Members,
+    Operation,
+    Place,
+    Variable,
+)
+from shmemtest.fuzz.random_source import RandomSource
+from shmemtest.plan import dtypes
 
+_TYPED = (*dtypes.STANDARD_TYPES, "half")
+_TILE_TYPES = tuple(name for name in dtypes.TILE_TYPES if name != "bfloat16")
+_ATOMICS = {
+    **dict.fromkeys(("fetch", "set", "swap"), dtypes.EXTENDED_ATOMIC_TYPES),
+    **dict.fromkeys(("compare_swap", "inc", "fetch_inc", "add", "fetch_add"), dtypes.ATOMIC_TYPES),
+    **dict.fromkeys(("and", "or", "xor"), dtypes.BITWISE_ATOMIC_TYPES),
+    **dict.fromkeys(("fetch_and", "fetch_or", "fetch_xor"), dtypes.BITWISE_ATOMIC_TYPES),
+}
 _KINDS = {
     "transfer": 30, "strided": 8, "single": 8, "signal": 6, "tile": 4, "burst": 5,
     "atomic": 14, "contend": 5, "lock": 6, "collective": 13, "reduce": 14, "heap": 6,
@@ -37,9 +53,17 @@ def generate(program: int, groups: int) -> tuple[Operation, ...]:
     return tuple(op for group in range(groups) for op in _Generator(program, group).operations())
 
 
+def _reduced_types(op: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Returns the types that this reduction takes on an active set, and those on a team."""
+    if op in ("and", "or", "xor"):
+        return dtypes.SET_INTEGER_TYPES, dtypes.BITWISE_REDUCE_TYPES
+    more = dtypes.COMPLEX_TYPES if op in ("sum", "prod") else ()
+    return (*dtypes.SET_INTEGER_TYPES, "float", "double", "longdouble", *more), (*_TYPED, *more)
+
+
 class _Generator:
     def __init__(self, program: int, group: int) -> None:
-        swarm = Dice(f"swarm {program}")
+        swarm = RandomSource(f"swarm {program}")
 
         def habit(share: float, *strengths: float) -> float:
             return swarm.pick(strengths) if swarm.chance(share) else 0
@@ -60,30 +84,28 @@ class _Generator:
         self.ways = swarm.some(
             ("wait_until",) * 4 + ("test", "signal_wait_until", "barrier", "sync"), 2
         )
-        self.cast, self.first = swarm.pick((1, 2, 3, 8)), swarm.between(0, _ANY_PE)
+        self.active_pes, self.first = swarm.pick((1, 2, 3, 8)), swarm.between(0, _ANY_PE)
 
-        self.dice, self.base = Dice(f"program {program} {group}"), group * GROUP_NUMBERS
-        self.pool = [self.new_members() for _ in range(self.dice.between(1, 4))]
+        self.rng, self.base = RandomSource(f"program {program} {group}"), group * GROUP_NUMBERS
+        self.pool = [self.new_members() for _ in range(self.rng.between(1, 4))]
         self.ops: list[Operation] = []
         self.written: list[_Written] = []
         self.unseen: list[_Written] = []
         self.variables = self.nbytes = 0
 
     def operations(self) -> list[Operation]:
-        dice = self.dice
+        rng = self.rng
         while len(self.ops) < self.length and self.nbytes < _MOST_BYTES:
-            if dice.chance(self.late):
-                self.add(
-                    "late", dice.pick(("sleep", "poll")), rounds=dice.near(dice.between(6, 10))
-                )
-            if dice.chance(self.syncs):
+            if rng.chance(self.late):
+                self.add("late", rng.pick(("sleep", "poll")), rounds=rng.near(rng.between(6, 10)))
+            if rng.chance(self.syncs):
                 self.sync()
-            if dice.chance(self.contexts / 12):
-                self.add("retire", "ctx_destroy", ctx=dice.between(1, 3))
-            draw: Callable[[], None] = getattr(self, dice.pick(self.kinds))
+            if rng.chance(self.contexts / 12):
+                self.add("retire", "ctx_destroy", ctx=rng.between(1, 3))
+            draw: Callable[[], None] = getattr(self, rng.pick(self.kinds))
             draw()
-            while self.unseen and dice.chance(0.6):
-                self.watch(self.unseen.pop(dice.between(0, len(self.unseen) - 1)))
+            while self.unseen and rng.chance(0.6):
+                self.watch(self.unseen.pop(rng.between(0, len(self.unseen) - 1)))
         for written in self.unseen[-8:]:
             self.watch(written)
         return self.ops
@@ -91,65 +113,65 @@ class _Generator:
     # Draws that all kinds share
 
     def any_pe(self) -> int:
-        return self.first + self.dice.between(0, self.cast - 1)
+        return self.first + self.rng.between(0, self.active_pes - 1)
 
     def peer_of(self, pe: int) -> int:
-        if self.dice.chance(self.to_self):
+        if self.rng.chance(self.to_self):
             return pe
-        return pe + self.dice.pick((1, 1, 1, 1, -1, self.dice.between(2, 7)))
+        return pe + self.rng.pick((1, 1, 1, 1, -1, self.rng.between(2, 7)))
 
     def new_members(self) -> Members:
-        dice = self.dice
-        first, stride = dice.pick((0, 1, 1, 2, 3, 4)), dice.pick((1, 1, 1, 1, 2, 2, 4, 3))
-        return Members(first, stride, dice.pick((0, 0, 1, 2)), dice.chance(0.3))
+        rng = self.rng
+        first, stride = rng.pick((0, 1, 1, 2, 3, 4)), rng.pick((1, 1, 1, 1, 2, 2, 4, 3))
+        return Members(first, stride, rng.pick((0, 0, 1, 2)), rng.chance(0.3))
 
     def members(self) -> Members:
-        some = self.dice.chance(self.teams)
-        return self.dice.pick(self.pool) if some else Members(active_set=self.pool[0].active_set)
+        some = self.rng.chance(self.teams)
+        return self.rng.pick(self.pool) if some else Members(active_set=self.pool[0].active_set)
 
     def one_of(self, names: Sequence[str]) -> str:
         """A program with a favourite keeps to it, so that its calls meet their like."""
-        if self.favourite is not None and self.dice.chance(0.85):
+        if self.favourite is not None and self.rng.chance(0.85):
             return names[self.favourite % len(names)]
-        return self.dice.pick(names)
+        return self.rng.pick(names)
 
     def moved_type(self) -> str:
         sized = ("mem",) * 5 + ("bits8", "bits16", "bits32", "bits64", "bits128")
-        return self.one_of(sized if self.dice.chance(self.untyped) else TYPED)
+        return self.one_of(sized if self.rng.chance(self.untyped) else _TYPED)
 
     def elements(self, dtype: str, most: int = 2 << 20) -> int:
-        dice, size = self.dice, BYTES[dtype]
-        if self.band == 0 or dice.chance(0.15):
-            return dice.between(1, 18) if dice.chance(0.96) else 0
-        nbytes = min(most, 1 << self.band + dice.pick((-1, 0, 0, 0)))
-        count = dice.near(max(1, nbytes // size).bit_length() - 1)
+        rng, size = self.rng, BYTES[dtype]
+        if self.band == 0 or rng.chance(0.15):
+            return rng.between(1, 18) if rng.chance(0.96) else 0
+        nbytes = min(most, 1 << self.band + rng.pick((-1, 0, 0, 0)))
+        count = rng.near(max(1, nbytes // size).bit_length() - 1)
         self.nbytes += count * size
         return count
 
     def fresh(
         self, dtype: str, *, local: bool = False, block: bool = True, **shape: int | str
     ) -> Place:
-        dice, space = self.dice, "heap"
-        if local and dice.chance(self.private):
+        rng, space = self.rng, "heap"
+        if local and rng.chance(self.private):
             space = "private"
-        elif block and not shape and BYTES[dtype] <= 8 and dice.chance(self.blocks):
+        elif block and not shape and BYTES[dtype] <= 8 and rng.chance(self.blocks):
             space = "block"
-        elif dice.chance(self.static):
+        elif rng.chance(self.static):
             space = "static"
-        offset = dice.between(1, 17) if dice.chance(self.misaligned) else 0
+        offset = rng.between(1, 17) if rng.chance(self.misaligned) else 0
         self.variables += 1
         number = 10 * self.base + self.variables
         return Place(Variable(number, dtype, space, offset)._replace(**shape))  # type: ignore[arg-type]
 
     def add(self, kind: str, call: str = "", **given: object) -> Operation:
-        dice, pe = self.dice, self.any_pe()
-        handover = Handover(dice.pick(self.ways), self.fence)
+        rng, pe = self.rng, self.any_pe()
+        handover = Handover(rng.pick(self.ways), self.fence)
         if self.odd_flags:
-            space = "static" if dice.chance(self.static) else "heap"
-            handover = handover._replace(dtype=dice.pick(WAITED), space=space)
-        ctx = dice.between(1, 3) if dice.chance(self.contexts) else 0
+            space = "static" if rng.chance(self.static) else "heap"
+            handover = handover._replace(dtype=rng.pick(dtypes.ATOMIC_TYPES), space=space)
+        ctx = rng.between(1, 3) if rng.chance(self.contexts) else 0
         op = Operation(self.base + len(self.ops), kind, call, pe, self.peer_of(pe))
-        op = op._replace(ctx=ctx, members=self.members(), handover=handover, noise=dice.word())
+        op = op._replace(ctx=ctx, members=self.members(), handover=handover, noise=rng.word())
         self.ops.append(op._replace(**given))  # type: ignore[arg-type]
         return self.ops[-1]
 
@@ -157,18 +179,18 @@ class _Generator:
         assert op.dest
         written = _Written(op.dest, op.elements if elements is None else elements, owner, op)
         self.written.append(written)
-        if self.dice.chance(self.watched):
+        if self.rng.chance(self.watched):
             self.unseen.append(written)
 
     def reuse(self, op: Operation, owner: int) -> None:
         """Sometimes overwrite its source at the first moment that the rules allow."""
         assert op.source
-        if op.source.variable.stride == 1 and self.dice.chance(self.watched / 3):
+        if op.source.variable.stride == 1 and self.rng.chance(self.watched / 3):
             self.add("store", pe=owner, dest=op.source, elements=op.elements, members=op.members)
 
     def earlier(self, types: Sequence[str] = ()) -> _Written | None:
         """Mostly the latest contiguous symmetric memory that an operation wrote."""
-        if not self.dice.chance(self.related):
+        if not self.rng.chance(self.related):
             return None
         fit = [
             each
@@ -176,25 +198,25 @@ class _Generator:
             if (v := each.place.variable).stride == 1 and not v.width and v.space != "private"
             if v.dtype in (types or BYTES) and not v.dtype.startswith("complex")
         ]
-        return self.dice.pick((fit[-1], self.dice.pick(fit))) if fit else None
+        return self.rng.pick((fit[-1], self.rng.pick(fit))) if fit else None
 
     def around(self, written: _Written, count: int) -> tuple[Place, int]:
         """The same elements, some of them, or their neighbours."""
-        dice, (variable, start), length = self.dice, written.place, written.elements
-        if dice.chance(0.35):
+        rng, (variable, start), length = self.rng, written.place, written.elements
+        if rng.chance(0.35):
             return written.place, length
-        if dice.chance(0.45) or not length:
+        if rng.chance(0.45) or not length:
             return Place(variable, start + length), count
-        skipped = dice.pick((0, length - 1, dice.between(0, length - 1)))
-        return Place(variable, start + skipped), min(length - skipped, dice.between(1, 16))
+        skipped = rng.pick((0, length - 1, rng.between(0, length - 1)))
+        return Place(variable, start + skipped), min(length - skipped, rng.between(1, 16))
 
     def watch(self, written: _Written) -> None:
         """Its owner looks at it, or another PE fetches it."""
         place, count, owner, by = written
         variable = place.variable
         fetchable = variable.space != "private" and variable.stride == 1 and not variable.width
-        if fetchable and not variable.dtype.startswith("complex") and self.dice.chance(0.3):
-            dest, pe = self.fresh(variable.dtype, local=True), self.dice.pick((by.pe, owner + 1))
+        if fetchable and not variable.dtype.startswith("complex") and self.rng.chance(0.3):
+            dest, pe = self.fresh(variable.dtype, local=True), self.rng.pick((by.pe, owner + 1))
             self.add("move", "get", pe=pe, peer=owner, dest=dest, source=place, elements=count)
         else:
             self.add("look", pe=owner, dest=place, elements=count, members=by.members)
@@ -202,22 +224,22 @@ class _Generator:
     # The kinds of operation
 
     def move(self, call: str, types: Sequence[str] = ()) -> None:
-        dice, single, puts = self.dice, call in ("p", "g"), call.startswith("p")
+        rng, single, puts = self.rng, call in ("p", "g"), call.startswith("p")
         written = self.earlier(types)
         dtype = self.one_of(types) if types else self.moved_type()
         dtype = written.place.variable.dtype if written else dtype
         count, pe = self.elements(dtype), self.any_pe()
         near, far, peer = self.fresh(dtype, local=True), self.fresh(dtype), self.peer_of(pe)
-        if written and dice.chance(0.15):  # passed on by whoever holds it
+        if written and rng.chance(0.15):  # passed on by whoever holds it
             near, count, pe = written.place, written.elements, written.owner
             peer = self.peer_of(pe)
         elif written:
             far, count = self.around(written, count)
-            pe = written.by.pe if dice.chance(0.8) else pe
-            peer = written.owner if dice.chance(0.75) else written.owner + 1
+            pe = written.by.pe if rng.chance(0.8) else pe
+            peer = written.owner if rng.chance(0.75) else written.owner + 1
             before = written.by.source
-            if puts and before and written.by.kind == "move" and dice.chance(0.4):
-                onwards = before.start + written.by.elements * dice.between(0, 1)
+            if puts and before and written.by.kind == "move" and rng.chance(0.4):
+                onwards = before.start + written.by.elements * rng.between(0, 1)
                 if before.variable.stride == 1 and before.variable != far.variable:
                     near = Place(before.variable, onwards)
         dest, source = (far, near) if puts else (near, far)
@@ -232,16 +254,16 @@ class _Generator:
         self.move(self.one_of(("put", "put_nbi", "get", "put", "put_nbi", "get_nbi")))
 
     def single(self) -> None:
-        self.move(self.dice.pick(("p", "p", "g")), TYPED)
+        self.move(self.rng.pick(("p", "p", "g")), _TYPED)
 
     def signal(self) -> None:
         self.move(self.one_of(("put_signal", "put_signal_nbi")))
 
     def stride(self) -> int:
-        return self.dice.pick((1, 1, 2, 2, 3, self.dice.between(4, 17)))
+        return self.rng.pick((1, 1, 2, 2, 3, self.rng.between(4, 17)))
 
     def strided(self) -> None:
-        call, dtype = self.dice.pick(("iput", "iget")), self.moved_type().replace("mem", "bits8")
+        call, dtype = self.rng.pick(("iput", "iget")), self.moved_type().replace("mem", "bits8")
         dest = self.fresh(dtype, local=call == "iget", stride=self.stride())
         source = self.fresh(dtype, local=call == "iput", stride=self.stride())
         count = self.elements(dtype, BYTES[dtype] << 11)
@@ -251,11 +273,11 @@ class _Generator:
             self.reuse(op, op.pe)
 
     def tile(self) -> None:
-        dice, dtype = self.dice, self.one_of(TILE)
-        call = dice.pick(("tile_put", "tile_get", "tile_broadcast", "tile_allgather"))
-        width, rows = dice.near(dice.between(0, 6)), dice.near(dice.between(0, 5))
+        rng, dtype = self.rng, self.one_of(_TILE_TYPES)
+        call = rng.pick(("tile_put", "tile_get", "tile_broadcast", "tile_allgather"))
+        width, rows = rng.near(rng.between(0, 6)), rng.near(rng.between(0, 5))
         dest, source = (
-            self.fresh(dtype, width=width, layout=dice.pick(("dense", "padded", "column")))
+            self.fresh(dtype, width=width, layout=rng.pick(("dense", "padded", "column")))
             for _ in range(2)
         )
         kind = "move" if call in ("tile_put", "tile_get") else "collective"
@@ -264,78 +286,78 @@ class _Generator:
 
     def burst(self) -> None:
         """A great many calls in a row, each with a row of its own."""
-        dice, call = self.dice, self.one_of(("p", "put", "put_nbi", "get_nbi", "put_nbi", "get"))
-        dtype = self.one_of(TYPED) if call == "p" else self.moved_type()
-        rounds = dice.near(dice.pick((5, 7, 9, 11, 13, 15, 16, 17)))
+        rng, call = self.rng, self.one_of(("p", "put", "put_nbi", "get_nbi", "put_nbi", "get"))
+        dtype = self.one_of(_TYPED) if call == "p" else self.moved_type()
+        rounds = rng.near(rng.pick((5, 7, 9, 11, 13, 15, 16, 17)))
         room = max(1, min(1 << 12, (1 << 18) // rounds) // BYTES[dtype])
-        width = 1 if call == "p" else dice.between(1, dice.pick((room, min(4, room))))
+        width = 1 if call == "p" else rng.between(1, rng.pick((room, min(4, room))))
         dest, source = (self.fresh(dtype, width=width) for _ in range(2))
         op = self.add("burst", call, dest=dest, source=source, rounds=rounds)
         self.nbytes += rounds * max(32, width * BYTES[dtype])
         self.wrote(op, op.peer if call.startswith("p") else op.pe, rounds)
 
     def atomic_call(self) -> tuple[str, str]:
-        name = self.dice.pick(tuple(ATOMICS))
-        nbi = any(word in name for word in _FETCHING) and self.dice.chance(0.2)
+        name = self.rng.pick(tuple(_ATOMICS))
+        nbi = any(word in name for word in _FETCHING) and self.rng.chance(0.2)
         return name, f"atomic_{name}" + "_nbi" * nbi
 
     def atomic(self) -> None:
         name, call = self.atomic_call()
-        if (written := self.earlier(ATOMICS[name])) and written.elements:
+        if (written := self.earlier(_ATOMICS[name])) and written.elements:
             word = self.around(written, 1)[0]
-            pe = written.by.pe if self.dice.chance(0.7) else self.any_pe()
+            pe = written.by.pe if self.rng.chance(0.7) else self.any_pe()
             op = self.add("atomic", call, dest=word, pe=pe, peer=written.owner)
         else:
-            word = self.fresh(self.one_of(ATOMICS[name]))
-            word = Place(word.variable._replace(operands="sum"), self.dice.between(0, 3))
+            word = self.fresh(self.one_of(_ATOMICS[name]))
+            word = Place(word.variable._replace(operands="sum"), self.rng.between(0, 3))
             op = self.add("atomic", call, dest=word)
         self.wrote(op, op.peer)
 
     def contend(self) -> None:
         name, call = self.atomic_call()
-        word = self.fresh(self.one_of(ATOMICS[name]), block=False)
-        rounds = self.dice.near(self.dice.pick((3, 6, 8, 9, 10, 11)))
+        word = self.fresh(self.one_of(_ATOMICS[name]), block=False)
+        rounds = self.rng.near(self.rng.pick((3, 6, 8, 9, 10, 11)))
         self.nbytes += rounds * 128
         self.add("contend", call, dest=word, rounds=rounds)
 
     def lock(self) -> None:
         """Locks are taken in a row, guard some transfers, and are let go in any order."""
-        dice, pe = self.dice, self.any_pe()
+        rng, pe = self.rng, self.any_pe()
         space = "static" if self.static else "heap"
         locks = Variable(10 * self.base, "long", space)
-        held = [Place(locks, number) for number in dict.fromkeys(dice.some(range(4), 3))]
-        if dice.chance(0.25):
-            call, rounds = dice.pick(("set_lock", "set_lock", "test_lock")), dice.between(2, 40)
+        held = [Place(locks, number) for number in dict.fromkeys(rng.some(range(4), 3))]
+        if rng.chance(0.25):
+            call, rounds = rng.pick(("set_lock", "set_lock", "test_lock")), rng.between(2, 40)
             self.add("critical", call, dest=held[0], rounds=rounds)
             return
         for each in held:
-            self.add("lock", dice.pick(("set_lock", "set_lock", "test_lock")), pe=pe, dest=each)
+            self.add("lock", rng.pick(("set_lock", "set_lock", "test_lock")), pe=pe, dest=each)
         while held:
-            lock, dtype = held.pop(dice.between(0, len(held) - 1)), self.moved_type()
+            lock, dtype = held.pop(rng.between(0, len(held) - 1)), self.moved_type()
             dest, source, count = self.fresh(dtype), self.fresh(dtype), self.elements(dtype)
-            call, heir = dice.pick(("put", "put_nbi")), self.peer_of(pe)
+            call, heir = rng.pick(("put", "put_nbi")), self.peer_of(pe)
             op = self.add("move", call, pe=pe, dest=dest, source=source, elements=count, ctx=0)
-            if dice.chance(0.3):
+            if rng.chance(0.3):
                 self.add("try_lock", "test_lock", pe=heir, dest=lock)
-            if dice.chance(0.4):
+            if rng.chance(0.4):
                 self.add("unlock", "clear_lock", dest=lock)
-            if dice.chance(0.7):
+            if rng.chance(0.7):
                 self.add("lock", "set_lock", pe=heir, dest=lock)
                 copy = self.fresh(dtype, local=True)
                 self.add(
                     "move", "get", pe=heir, peer=op.peer, dest=copy, source=dest, elements=count
                 )
 
-    def together(self, call: str, dest: Place, source: Place, count: int) -> None:
+    def add_collective(self, call: str, dest: Place, source: Place, count: int) -> None:
         op = self.add("collective", call, dest=dest, source=source, elements=count)
         self.wrote(op, op.pe)
         if dest != source:
             self.reuse(op, op.pe)
 
     def collective(self) -> None:
-        dice = self.dice
-        call = dice.pick(("broadcast", "broadcast", "fcollect", "collect", "alltoall", "alltoalls"))
-        dtype = self.one_of(("int", "long") if dice.chance(0.75) else (*TYPED, "mem"))
+        rng = self.rng
+        call = rng.pick(("broadcast", "broadcast", "fcollect", "collect", "alltoall", "alltoalls"))
+        dtype = self.one_of(("int", "long") if rng.chance(0.75) else (*_TYPED, "mem"))
         count = self.elements(dtype, 1 << 20 if call == "broadcast" else _MOST_EXCHANGED)
         self.nbytes += 4 * count * BYTES[dtype] * (call != "broadcast")
         dest, source = self.fresh(dtype), self.fresh(dtype)
@@ -343,21 +365,23 @@ class _Generator:
             dest, source = (self.fresh(dtype, stride=self.stride()) for _ in range(2))
             count = min(count, 257)
         elif written := self.earlier([dtype]):
-            dest, source = (written.place, source) if dice.chance(0.5) else (dest, written.place)
-        self.together(call, dest, source, count)
+            dest, source = (written.place, source) if rng.chance(0.5) else (dest, written.place)
+        self.add_collective(call, dest, source, count)
 
     def reduce(self) -> None:
-        op = self.dice.pick(tuple(REDUCTIONS))
-        oldest, every = REDUCTIONS[op]
-        dtype = self.one_of(oldest if self.dice.chance(0.7) else every)
+        op = self.rng.pick(("sum", "prod", "min", "max", "and", "or", "xor"))
+        of_sets, of_teams = _reduced_types(op)
+        dtype = self.one_of(of_sets if self.rng.chance(0.7) else of_teams)
         source, written = self.fresh(dtype, operands=op), self.earlier([dtype])
         dest = written.place if written else self.fresh(dtype)
         count = self.elements(dtype, 1 << 19)
         self.nbytes += 2 * count * BYTES[dtype]
-        self.together(f"{op}_reduce", source if self.dice.chance(0.25) else dest, source, count)
+        self.add_collective(
+            f"{op}_reduce", source if self.rng.chance(0.25) else dest, source, count
+        )
 
     def sync(self) -> None:
-        call = self.dice.pick(("fence", "fence", "quiet", "barrier", "sync", "team_destroy"))
+        call = self.rng.pick(("fence", "fence", "quiet", "barrier", "sync", "team_destroy"))
         kind = {"fence": "order", "quiet": "order", "team_destroy": "retire"}.get(call, "meet")
         self.add(kind, call)
 
@@ -365,6 +389,4 @@ class _Generator:
         places = (place for op in self.ops for place in op.places)
         blocks = [Place(v) for v, _ in places if v.space == "block"]
         if blocks:
-            self.add(
-                "heap", self.dice.pick(("free", "free", "realloc")), dest=self.dice.pick(blocks)
-            )
+            self.add("heap", self.rng.pick(("free", "free", "realloc")), dest=self.rng.pick(blocks))

@@ -17,7 +17,7 @@ Known = dict[tuple[int, int], int]
 """By PE and context: the tick up to which its operations are complete."""
 
 
-class Access(NamedTuple):
+class VariableAccess(NamedTuple):
     variable: int
     owner: int
     start: int
@@ -30,7 +30,7 @@ class Access(NamedTuple):
 
 
 class _Past(NamedTuple):
-    access: Access
+    access: VariableAccess
     pe: int
     tick: int
 
@@ -51,7 +51,7 @@ class Syncs(Protocol):
         """A barrier, or only a sync, of these PEs and perhaps others. Returns them all."""
 
 
-class Ledger:
+class HappensBefore:
     def __init__(self, syncs: Syncs) -> None:
         self._syncs, self._tick = syncs, 0
         self._past: defaultdict[tuple[int, int], list[_Past]] = defaultdict(list)
@@ -61,7 +61,9 @@ class Ledger:
         self._fenced: Known = {}
         self._issued: Known = {}
 
-    def order(self, op: Operation, pe: int, accesses: Iterable[Access], way: str = "") -> str:
+    def order(
+        self, op: Operation, pe: int, accesses: Iterable[VariableAccess], way: str = ""
+    ) -> str:
         """Put `pe` after all that these accesses conflict with. Returns the rule relied on."""
         rule = ""
         for later in accesses:
@@ -70,7 +72,7 @@ class Ledger:
                     rule = self._put_first(op, past, pe, later, way or op.handover.way) or rule
         return rule
 
-    def note(self, pe: int, accesses: Iterable[Access]) -> None:
+    def note(self, pe: int, accesses: Iterable[VariableAccess]) -> None:
         self._tick += 1
         for access in accesses:
             self._past[access.variable, access.owner].append(_Past(access, pe, self._tick))
@@ -87,7 +89,7 @@ class Ledger:
         self._tick += 1
         self._issued[pe, ctx] = self._tick
 
-    def signalled(self, access: Access) -> None:
+    def signalled(self, access: VariableAccess) -> None:
         """Its owner has seen the signal of the latest write here."""
         self._signalled.add(self._past[access.variable, access.owner][-1])
 
@@ -121,7 +123,7 @@ class Ledger:
         for pe in pes:
             self.learn(pe, shared)
 
-    def _over(self, past: _Past, pe: int, later: Access) -> bool:
+    def _over(self, past: _Past, pe: int, later: VariableAccess) -> bool:
         earlier, key = past.access, _completer(past)
         if past.pe == pe and earlier.ends in ("local", "blocking"):
             return True
@@ -131,7 +133,9 @@ class Ledger:
             return past in self._signalled or self._arrived[pe].get(key, 0) >= past.tick
         return _fence_orders(past, pe, later) and self._fenced.get(key, 0) >= past.tick
 
-    def _put_first(self, op: Operation, past: _Past, pe: int, later: Access, way: str) -> str:
+    def _put_first(
+        self, op: Operation, past: _Past, pe: int, later: VariableAccess, way: str
+    ) -> str:
         sender, ctx = key = _completer(past)
         complete = ctx == RAN or self._known[sender].get(key, 0) >= past.tick
         fence = not complete and op.handover.fence and self._syncs.can_fence(op, ctx)
@@ -164,17 +168,17 @@ def _completer(past: _Past) -> tuple[int, int]:
     return past.pe, DEFAULT if at_once else past.access.ctx
 
 
-def _conflict(earlier: Access, later: Access) -> bool:
+def _conflict(earlier: VariableAccess, later: VariableAccess) -> bool:
     overlap = max(earlier.start, later.start) < min(earlier.stop, later.stop)
     return overlap and (earlier.effect != later.effect or later.effect == "write")
 
 
-def _seen_on_arrival(earlier: Access, pe: int, later: Access) -> bool:
+def _seen_on_arrival(earlier: VariableAccess, pe: int, later: VariableAccess) -> bool:
     """A flag behind a fence serves its target's own loads and stores, and nobody else."""
     return earlier.ends in ("put", "atomic") and earlier.owner == pe and later.ends == "local"
 
 
-def _fence_orders(past: _Past, pe: int, later: Access) -> bool:
+def _fence_orders(past: _Past, pe: int, later: VariableAccess) -> bool:
     earlier = past.access
     alike = earlier.ends == later.ends in ("put", "atomic")
     return alike and past.pe == pe and earlier.ctx == later.ctx

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.one_sided import GETS, atomic_effect
-from shmemtest.fuzz.program import Handover, Operation, Place
+from shmemtest.fuzz.program import BYTES, Handover, Operation, Place
 from shmemtest.fuzz.storage import allocator
-from shmemtest.fuzz.tables import BYTES
 from shmemtest.fuzz.writer import CONTEXT_OPTIONS
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES

@@ -6,7 +6,7 @@ import numpy as np
 
 from shmemtest.api import View
 from shmemtest.fuzz.contents import Piece, first_contents
-from shmemtest.fuzz.happens_before import Access
+from shmemtest.fuzz.happens_before import VariableAccess
 from shmemtest.fuzz.program import Operation, Place
 from shmemtest.fuzz.storage import Storage
 from shmemtest.fuzz.writer import Writer
@@ -24,8 +24,12 @@ GETS = ("get", "g", "get_nbi", "iget", "tile_get")
 _COMMUTING = ("add", "and", "or", "xor")
 
 
-def access(place: Place, count: int, owner: int, effect: str, ends: str, ctx: int = 0) -> Access:
-    return Access(place.variable.number, owner, place.start, place.start + count, effect, ends, ctx)
+def access(
+    place: Place, count: int, owner: int, effect: str, ends: str, ctx: int = 0
+) -> VariableAccess:
+    return VariableAccess(
+        place.variable.number, owner, place.start, place.start + count, effect, ends, ctx
+    )
 
 
 def atomic_effect(call: str) -> str:
@@ -34,12 +38,12 @@ def atomic_effect(call: str) -> str:
     return name.removeprefix("fetch_")
 
 
-class OneSided:
+class OneSidedLowering:
     """A method for each kind of operation. It writes nothing where the library lacks the call."""
 
     def __init__(self, writer: Writer, storage: Storage) -> None:
         self.writer, self.storage = writer, storage
-        self.plan, self.ledger = writer.plan, writer.ledger
+        self.plan, self.model = writer.plan, writer.model
 
     def ends_of(self, op: Operation) -> tuple[int, int]:
         return op.pe % self.plan.pes, op.peer % self.plan.pes
@@ -56,9 +60,9 @@ class OneSided:
         pe, memory = op.pe % self.plan.pes, self.storage[op.dest.variable]
         new = self.plan.buffer("new", op.dtype, op.elements, space=self.writer.space("private"))
         writes = [access(op.dest, op.elements, pe, "write", "local")]
-        self.ledger.order(op, pe, writes)
+        self.model.order(op, pe, writes)
         self.writer.on[pe].overwrite(memory.at(op.dest.start, op.elements), new)
-        self.ledger.note(pe, writes)
+        self.model.note(pe, writes)
         self.storage.keyed(new, -1, op.number)
         memory.contents.write(pe, op.dest.start, [first_contents(new, pe)], "API-2")
 
@@ -91,12 +95,12 @@ class OneSided:
             source = origin.at(op.source.start, count)
             pieces = origin.contents.read(reader, op.source.start, op.source.start + count)
         target = None if call == "g" else self.storage[op.dest.variable]
-        self.ledger.order(op, pe, accesses)
+        self.model.order(op, pe, accesses)
         callers, handle = writer.on[pe], writer.context(pe, ctx)
         if target is None:
             got = callers.g(source, peer, ctx=handle)
             self.plan.expect(got, on=pe, equals=pieces[0].values, rule=rule)
-            self.ledger.note(pe, accesses)
+            self.model.note(pe, accesses)
             return
         dest = target.at(op.dest.start, count)
         signal = writer.word(self.plan.contract.signal_type) if signals else None
@@ -107,15 +111,15 @@ class OneSided:
                 source = source[0]
             between = self._arguments(op, dest, source, signal)
             callers.call(call, dest, source, *between, peer, ctx=handle)
-        self.ledger.note(pe, accesses)
-        self.ledger.issued(pe, ctx)
+        self.model.note(pe, accesses)
+        self.model.issued(pe, ctx)
         target.contents.write(owner, op.dest.start, pieces, rule)
         if signal:
             if family.nbi:  # until then, it need not even have begun
-                self.ledger.quiet(pe, ctx)
+                self.model.quiet(pe, ctx)
             writer.on[peer].signal_wait_until(signal, "ne", 0)
             self.plan.expect(signal, on=peer, equals=_signal_value(op), rule="SIG-4")
-            self.ledger.signalled(accesses[-1])
+            self.model.signalled(accesses[-1])
 
     def _arguments(
         self, op: Operation, dest: View, source: View, signal: View | None
@@ -153,11 +157,11 @@ class OneSided:
         )
         ends = "pending" if family.nbi else "blocking" if fetches else "atomic"
         accesses = [access(op.dest, 1, peer, does, ends, ctx)]
-        self.ledger.order(op, pe, accesses)
+        self.model.order(op, pe, accesses)
         found = [self.plan.register(op.dtype, name="fetched")] if family.nbi else []
         arguments = (*found, memory.view[op.dest.start], *operands, peer)
         found.append(writer.on[pe].call(call, *arguments, ctx=writer.context(pe, ctx)))
-        self.ledger.note(pe, accesses)
+        self.model.note(pe, accesses)
         if fetches:
             self.plan.expect(found[0], on=pe, equals=old, rule="AMO-4" if family.nbi else "AMO-2")
         if effect != "fetch":
@@ -167,9 +171,7 @@ class OneSided:
         """A fence or quiet that nothing needs, since it may change the library's state."""
         if self.writer.offers(op.call):
             ctx = self.writer.context_number(op, op.call)
-            (self.ledger.fence if op.call == "fence" else self.ledger.quiet)(
-                self.ends_of(op)[0], ctx
-            )
+            (self.model.fence if op.call == "fence" else self.model.quiet)(self.ends_of(op)[0], ctx)
 
     def late(self, op: Operation) -> None:
         pe, peer = self.ends_of(op)

@@ -1,12 +1,15 @@
 """A generated program as plain data: operations in one order, with no synchronisation.
 
-It means what it would do if one operation ran after the other. The ledger adds what the rules
+It means what it would do if one operation ran after the other. The model adds what the rules
 require for that, so any part of a program, on any number of PEs, is a legal program too.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from shmemtest.plan.dtypes import DTYPES
+
+BYTES = {name: dtype.size for name, dtype in DTYPES.items()}
 FEATURES = ("static", "ctx", "offset", "handover", "poll")
 """What can be taken out of every operation at once."""
 OF_BLOCKS = ("use", "check", "source", "dest")

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class RandomSource:
     def __init__(self, seed: str) -> None:
         self._draw = Random(seed).random
 

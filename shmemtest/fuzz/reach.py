@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from shmemtest.fuzz.program import Operation
-from shmemtest.fuzz.tables import BYTES
+from shmemtest.fuzz.program import BYTES, Operation
 from shmemtest.suite.tester import Case
 
 _NAMED_BY_KIND = ("burst", "atomic", "contend", "lock", "critical")

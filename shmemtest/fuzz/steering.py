@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from shmemtest.config.entry import Entry, case_of
+from shmemtest.config.entry import Entry
 from shmemtest.fuzz.likeness import Likeness, Names, likenesses
-from shmemtest.fuzz.program import Operation
-from shmemtest.fuzz.tables import BYTES
+from shmemtest.fuzz.program import BYTES, Operation
 from shmemtest.fuzz.tester import changed, operations, spelt
 from shmemtest.plan.contract import Contract
 from shmemtest.results.records import Failure
 from shmemtest.suite import factory
+from shmemtest.suite.query import case_of
 from shmemtest.suite.tester import Case
 
 _FOUND = "what this run found"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from shmemtest.api import Operands, View
-from shmemtest.fuzz.contents import Contents, Piece, placed
-from shmemtest.fuzz.happens_before import Access
+from shmemtest.fuzz.contents import ExpectedContents, Piece, placed
+from shmemtest.fuzz.happens_before import VariableAccess
 from shmemtest.fuzz.program import Operation, Place, Variable
 from shmemtest.fuzz.writer import Writer
 from shmemtest.plan.patterns import NOISE, derive
@@ -23,9 +23,9 @@ def allocator(variable: Variable) -> str:
 
 
 @dataclass
-class Memory:
+class Allocation:
     view: View
-    contents: Contents
+    contents: ExpectedContents
     block: View | None = None  # the register that holds its address, if malloc gave it
 
     def at(self, start: int, count: int) -> View:
@@ -41,7 +41,7 @@ class Storage:
         self._lengths: dict[Variable, int] = {}
         self._fills: dict[Variable, Any] = {}
         self._names: dict[Variable, str] = {}
-        self._live: dict[Variable, Memory] = {}
+        self._live: dict[Variable, Allocation] = {}
         for op in ops:
             self._measure(op)
 
@@ -68,12 +68,12 @@ class Storage:
         """Whether an operation has used it. The library may have had none of those."""
         return variable in self._live
 
-    def __getitem__(self, variable: Variable) -> Memory:
+    def __getitem__(self, variable: Variable) -> Allocation:
         if variable not in self._live:
             self._live[variable] = self._allocated(variable)
         return self._live[variable]
 
-    def _allocated(self, variable: Variable) -> Memory:
+    def _allocated(self, variable: Variable) -> Allocation:
         writer, length = self._writer, self._lengths[variable]
         in_block = variable.space == "block" and writer.on_host and writer.offers("malloc")
         buffer = self._plan.buffer(
@@ -86,35 +86,39 @@ class Storage:
             layout=variable.layout,
         )
         view = self.keyed(buffer, variable.number)[:: variable.stride]
-        return self._block(variable, view) if in_block else Memory(view, Contents(view))
+        return self._block(variable, view) if in_block else Allocation(view, ExpectedContents(view))
 
-    def _block(self, variable: Variable, first: View) -> Memory:
+    def _block(self, variable: Variable, first: View) -> Allocation:
         writer, everyone, count = self._writer, self._writer.everyone, variable.offset + len(first)
         call = allocator(variable) if writer.offers(allocator(variable)) else "malloc"
         size = first.dtype.size
         arguments = {"calloc": (count, size), "align": (64 << variable.offset % 7, count * size)}
         block = everyone.call(call, *arguments.get(call, (count * size,)))
         everyone.require(block, "ne", 0, "the library refused an allocation, as it may")
-        writer.ledger.met(self._plan.world, complete=False)
-        memory = Memory(_within(block, variable, len(first)), Contents(first), block)
+        writer.model.met(self._plan.world, complete=False)
+        memory = Allocation(_within(block, variable, len(first)), ExpectedContents(first), block)
         for pe in self._plan.world:
             if call == "calloc":
                 memory.contents.write(pe, 0, [Piece(len(first), value=0)], "MEM-4")
             else:
                 writer.on[pe].overwrite(memory.view, first)
-                writer.ledger.note(pe, [Access(variable.number, pe, 0, count, "write", "local")])
+                writer.model.note(
+                    pe, [VariableAccess(variable.number, pe, 0, count, "write", "local")]
+                )
         return memory
 
     def look(self, op: Operation, pe: int, place: Place, count: int) -> None:
         """Check it on its owner, at the first moment that the rules allow."""
-        memory, ledger = self[place.variable], self._writer.ledger
+        memory, model = self[place.variable], self._writer.model
         count = min(count, len(memory.view) - place.start)
         reads = [
-            Access(place.variable.number, pe, place.start, place.start + count, "read", "local")
+            VariableAccess(
+                place.variable.number, pe, place.start, place.start + count, "read", "local"
+            )
         ]
-        rule = ledger.order(op, pe, reads)
+        rule = model.order(op, pe, reads)
         seen = self._writer.on[pe].snapshot(memory.at(place.start, count), final=False)
-        ledger.note(pe, reads)
+        model.note(pe, reads)
         for at, piece in placed(memory.contents.read(pe, place.start, place.start + count)):
             part = seen[at : at + piece.length]
             self._plan.expect(part, on=pe, equals=piece.values, rule=rule or piece.rule or "API-2")
@@ -126,8 +130,8 @@ class Storage:
             return
         whole = len(memory.view)
         for pe in self._plan.world:
-            accesses = [Access(variable.number, pe, 0, whole, "write", "blocking")]
-            writer.ledger.order(op, pe, accesses, "barrier")
+            accesses = [VariableAccess(variable.number, pe, 0, whole, "write", "blocking")]
+            writer.model.order(op, pe, accesses, "barrier")
         if call == "free":
             for pe in self._plan.world:
                 if self._checks_blocks:
@@ -142,7 +146,7 @@ class Storage:
             memory.block = writer.everyone.realloc(memory.block, size + op.noise % (2 * size + 99))
             writer.everyone.require(memory.block, "ne", 0, "the library refused to grow a block")
             memory.view = _within(memory.block, variable, whole)
-        writer.ledger.forget(variable.number)
+        writer.model.forget(variable.number)
 
     def finish(self, op: Operation) -> None:
         for variable, memory in list(self._live.items()):

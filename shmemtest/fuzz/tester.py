@@ -7,8 +7,8 @@ from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
 from shmemtest.errors import BadInput, Unsupported, unknown
-from shmemtest.fuzz.random_source import Dice
 from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, Operation, reduced
+from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.plan.patterns import derive
 
 MAX_GROUPS, _UNLIMITED = 8, 1 << 30
@@ -86,8 +86,8 @@ class Fuzz(Tester):
         return smaller(case, halving=halving)
 
     def build(self, plan: Plan, case: Case) -> None:
-        from shmemtest.fuzz.storage import Storage  # late, since few runs need them
         from shmemtest.fuzz.collectives import Lowering
+        from shmemtest.fuzz.storage import Storage  # late, since few runs need them
         from shmemtest.fuzz.writer import Writer
 
         if case.level in DEVICE_LEVELS:
@@ -176,9 +176,9 @@ def _parts(ops: Sequence[Operation]) -> list[list[int]]:
     for pair in combinations_with_replacement(kinds, 2):
         parts.append([op.number for op in ops if op.kind in pair])
         parts.append([op.number for op in ops if op.kind not in pair])
-    dice = Dice(spelt(numbers))
+    rng = RandomSource(spelt(numbers))
     for share in _SHARES * _SCATTERED:
-        parts.append([number for number in numbers if dice.chance(share)])
+        parts.append([number for number in numbers if rng.chance(share)])
     for length in sorted({2, 4, 8, 16, 32, 64, 128, max(2, (count + 1) // 2)}):
         for start in range(0, count, length // 2):
             parts.append(numbers[start : start + length])

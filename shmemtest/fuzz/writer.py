@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from shmemtest.api import Callers, Group, Team, Unsupported, View
-from shmemtest.fuzz.happens_before import DEFAULT, Ledger
+from shmemtest.fuzz.happens_before import DEFAULT, HappensBefore
 from shmemtest.fuzz.program import Handover, Members, Operation
 from shmemtest.plan.rules import RULES
 
@@ -17,7 +17,7 @@ class Writer:
     def __init__(self, group: Group, *, alone: bool) -> None:
         self.plan, self.everyone, self.alone = group.plan, group.everyone, alone
         self.on: list[Callers] = [group.on(pe) for pe in self.plan.world]
-        self.ledger = Ledger(self)
+        self.model = HappensBefore(self)
         self.on_host = alone and self.plan.level == "host"
         """It may make collective calls of the whole job, such as malloc, as it goes."""
         self.offers = self.everyone.offers
@@ -57,7 +57,7 @@ class Writer:
             if not self.owes("CTX-4"):
                 self.on[pe].quiet(ctx=handle)
             self.on[pe].ctx_destroy(handle)
-            self.ledger.completed(pe, ctx)
+            self.model.completed(pe, ctx)
 
     # Teams
 
@@ -93,12 +93,12 @@ class Writer:
     def finish(self) -> None:
         for pe, ctx in list(self._contexts):
             self.destroy_context(pe, ctx)
-        for pe, ctx in self.ledger.unfinished():
+        for pe, ctx in self.model.unfinished():
             self.quiet(pe, ctx)
         for key in list(self._teams):
             self.destroy_team(key)
 
-    # What the ledger asks for
+    # What the model asks for
 
     def fence(self, pe: int, ctx: int) -> None:
         self.on[pe].fence(ctx=self.context(pe, ctx))

@@ -20,16 +20,16 @@ from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
 from shmemtest.repro import wording
 from shmemtest.repro.cutting import cut
+from shmemtest.repro.environment import NeededVariables, minimise_environment
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.folder import SIGNATURE, write_folder
 from shmemtest.repro.gpu_program import GpuProgram
-from shmemtest.repro.environment import Inheritance, inheritance
 from shmemtest.repro.installation import Commands
 from shmemtest.repro.languages import in_language, snippet_program
 from shmemtest.repro.plain_data import simplify
 from shmemtest.repro.program import Program
 from shmemtest.repro.pruning import pruned
-from shmemtest.repro.script import Trial, by_hand, script, source_name, staged
+from shmemtest.repro.script import ScriptRun, by_hand, script, source_name, staged
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
 from shmemtest.repro.text import TEMPLATES, comment
@@ -71,8 +71,8 @@ class Bundle:
     """At most what one more round adds to its time."""
     unjudged: list[str] = field(default_factory=list)
     """Rules for which the program only prints what it saw."""
-    trials: list[Trial] = field(default_factory=list)
-    inheritance: Inheritance = field(default_factory=Inheritance)
+    trials: list[ScriptRun] = field(default_factory=list)
+    needed_variables: NeededVariables = field(default_factory=NeededVariables)
     env: Mapping[str, str] = field(default_factory=dict)
     """Of `--env`. run.sh sets these, but asks for any that may be secret."""
     doubt: str = ""
@@ -162,18 +162,18 @@ class Bundle:
         finally:
             vars(self).update(vars(best))
 
-    def find_inheritance(self, observer: Observer) -> None:
+    def find_needed_variables(self, observer: Observer) -> None:
         """A program that fails here must fail for its reader too, who has other variables."""
         result = self.finding.result
         if not self.matches or not self.finding.failures or result.unbuilt:
             return
         with staged(self.program_files()) as run:
 
-            def shown(environment: Mapping[str, str]) -> Trial:
+            def shown(environment: Mapping[str, str]) -> ScriptRun:
                 observer.progress("trying the program in a cleaned environment", 0, 1)
                 return run({**environment, **self._commands.here, **self.env})
 
-            self.inheritance = inheritance(
+            self.needed_variables = minimise_environment(
                 shown,
                 lambda trial: trial.matches(result),
                 [*self.recipe.environment, *self.env],
@@ -249,7 +249,7 @@ class Bundle:
     def _variables(self) -> dict[str, str | None]:
         """Those beyond the recipe's. None stands for a value that may be secret."""
         asked = dict.fromkeys(name for name in self.env if name not in self.recipe.environment)
-        return {**asked, **self.inheritance.needed}
+        return {**asked, **self.needed_variables.values}
 
     @property
     def _commands(self) -> Commands:
@@ -297,7 +297,7 @@ class Bundle:
         return f"The program does NOT reproduce the failure: in {runs}, {ending}."
 
     @property
-    def _telling_trial(self) -> Trial:
+    def _telling_trial(self) -> ScriptRun:
         """One that failed as the case did, or else in another way; at best, in that way alone."""
         result = self.finding.result
         return max(self.trials, key=lambda t: (t.matches(result), t.status == 1, t.status != 0))
@@ -337,7 +337,11 @@ class Bundle:
             "Labels": ", ".join(result.labels),
             "Fails": f"in {finding.rate}",
         }
-        caveats = (self.inheritance.warning, self._caveat * bool(self.unjudged), library.caveat)
+        caveats = (
+            self.needed_variables.warning,
+            self._caveat * bool(self.unjudged),
+            library.caveat,
+        )
         return render(
             TEMPLATES / "README.md.j2",
             title=_escaped(self._title),

@@ -12,9 +12,9 @@ from shmemtest.plan.memory import Buffer, Initial, View
 from shmemtest.plan.values import Fold, Literal, Values
 from shmemtest.repro.data import Data, Lookup, enclosed
 from shmemtest.repro.merge import Node, hole
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import combined
-from shmemtest.repro.variables import Variables
+from shmemtest.repro.variables import VariableTable
 
 Lanes = dict[int, list[Node]]
 _COORDINATES = "ijkl"
@@ -25,7 +25,7 @@ def whole(buffer: Buffer) -> View:
     return View(buffer, 0, (buffer.count,), (1,))
 
 
-class Walk:
+class LoopNest:
     """Loops over a view's elements in row-major order, and over others in step with it."""
 
     def __init__(self, view: View, others: Sequence[View] = ()) -> None:
@@ -62,23 +62,23 @@ class Walk:
 
 
 class Checks:
-    def __init__(self, scope: Scope, data: Data, variables: Variables) -> None:
+    def __init__(self, scope: ProgramScope, data: Data, variables: VariableTable) -> None:
         self._scope, self._data, self._variables = scope, data, variables
         self._plan = scope.plan
 
-    def first_value(self, view: View, owner: int, walk: Walk) -> str:
+    def first_value(self, view: View, owner: int, loops: LoopNest) -> str:
         buffer = view.buffer
-        if not walk.shape and buffer.name != "psync":
+        if not loops.shape and buffer.name != "psync":
             return hole(self._data.literal(view.of(owner).chunk(0, 1), view.dtype))
         name = self._variables.named[buffer].name if buffer in self._variables.named else None
         lookup = self._data.initial(buffer, name or buffer.name)
-        return lookup(owner, self._variables.index(view, owner, walk.terms(view)))
+        return lookup(owner, self._variables.index(view, owner, loops.terms(view)))
 
     def fill(self, view: View, pe: int) -> list[Node]:
-        walk = Walk(view)
-        element = self._variables.element(view, pe, walk.terms(view))
-        body = [Node(f"{element} = {self.first_value(view, pe, walk)};")]
-        return walk.around(body, self._extent(view))
+        loops = LoopNest(view)
+        element = self._variables.element(view, pe, loops.terms(view))
+        body = [Node(f"{element} = {self.first_value(view, pe, loops)};")]
+        return loops.around(body, self._extent(view))
 
     def _extent(self, view: View) -> str:
         complete = view.buffer.name == "psync" and view.size == view.buffer.count
@@ -103,35 +103,35 @@ class Checks:
         return isinstance(values, Literal) and bool((values.content == value).all())
 
     def _compare(self, view: View, pe: int, values: Values, table: Lookup | None) -> list[Node]:
-        walk = Walk(view, () if table else list(_sources(values)))
-        wanted = table(pe, walk.flat) if table else self._formula(values, walk)
+        loops = LoopNest(view, () if table else list(_sources(values)))
+        wanted = table(pe, loops.flat) if table else self._formula(values, loops)
         retyped = not table and any(
             each.dtype.numpy != view.dtype.numpy for each in _sources(values)
         )
         narrow = isinstance(values, Fold) and not table and view.dtype.size < 4
         if (retyped or narrow or view.dtype.name == "char") and not view.dtype.digits:
             wanted = f"({self._data.type_of(view.dtype)})({wanted})"
-        got = self._variables.value(view, pe, walk.terms(view))
+        got = self._variables.value(view, pe, loops.terms(view))
         if view.dtype.name in HALF_TYPES:
             got = f"(float){got}"
         function = self._scope.helper(f"expect_{_class_of(view)}")
-        place = self.label(view, pe, walk)
-        return walk.around([Node(f"{function}({place}, {got}, {wanted});")], self._extent(view))
+        place = self.label(view, pe, loops)
+        return loops.around([Node(f"{function}({place}, {got}, {wanted});")], self._extent(view))
 
-    def label(self, view: View, pe: int, walk: Walk) -> str:
+    def label(self, view: View, pe: int, loops: LoopNest) -> str:
         """The two arguments that name an element in a message: its variable, and its index."""
-        if self._variables.is_constant(view) and not walk.shape:
+        if self._variables.is_constant(view) and not loops.shape:
             return f"{json.dumps(view.buffer.name)}, -1"
         variable = self._variables.of(view.buffer)
         unit = max(1, view.buffer.count // variable.count)
-        index = self._variables.index(view, pe, walk.terms(view), unit)
+        index = self._variables.index(view, pe, loops.terms(view), unit)
         return f"{json.dumps(variable.name)}, {index if variable.count > 1 else -1}"
 
-    def _formula(self, values: Values, walk: Walk) -> str:
+    def _formula(self, values: Values, loops: LoopNest) -> str:
         if isinstance(values, Initial):
-            return self.first_value(values.view, values.pe, walk)
+            return self.first_value(values.view, values.pe, loops)
         assert isinstance(values, Fold)
-        parts = [self._formula(part, walk) for part in values.parts]
+        parts = [self._formula(part, loops) for part in values.parts]
         for place, part in enumerate(values.parts):
             if isinstance(part, Fold) or not parts[place].endswith((")", "]")):
                 parts[place] = f"({parts[place]})"

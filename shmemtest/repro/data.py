@@ -10,7 +10,7 @@ from shmemtest.plan.memory import Buffer
 from shmemtest.plan.patterns import Given, Noise, Operands, as_array
 from shmemtest.repro.merge import INDENT, hole
 from shmemtest.repro.plain_data import Pattern
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.text import WIDTH
 from shmemtest.repro.usage import Unprintable
 
@@ -22,7 +22,7 @@ _DECIMAL_BELOW = 1 << 12
 
 
 class Data:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: ProgramScope) -> None:
         self._scope = scope
         self._initial: dict[Buffer, Lookup] = {}
 

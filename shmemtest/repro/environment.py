@@ -1,23 +1,26 @@
-"""Which of the variables that a program inherits its failure depends on."""
+"""Finds the variables of the user's environment that a program needs in order to fail."""
 
 import os
-import time
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from shmemtest.backends.variables import NAME, looks_secret
-from shmemtest.repro.script import Trial
+from shmemtest.repro.script import ScriptRun
+from shmemtest.repro.search import OutOfTime, Pass, ShrinkSearch
 
 _BASIC = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LC_ALL", "PWD")
 _SECONDS = 90
+_Names = tuple[str, ...]
 
 
-class Inheritance(NamedTuple):
-    needed: Mapping[str, str | None] = {}
-    """Without each of these the program passes. A value that looks like a secret is None."""
+class NeededVariables(NamedTuple):
+    """The variables of the user's shell on which a program's failure depends."""
+
+    values: Mapping[str, str | None] = {}
+    """The program passes if any one of these is unset. A value that looks secret is None."""
     in_doubt: bool = False
-    """It did not fail in a cleaned environment, but no variable was shown to be the reason."""
+    """True if it did not fail in a cleaned environment, but no variable was shown to be why."""
 
     @property
     def warning(self) -> str:
@@ -26,69 +29,75 @@ class Inheritance(NamedTuple):
                 "The program did not fail in this way in a cleaned environment, "
                 "so it may depend on a variable that run.sh does not set."
             )
-        kept = ", ".join(name for name, value in self.needed.items() if value is not None)
-        withheld = ", ".join(name for name, value in self.needed.items() if value is None)
-        sentences = (
-            kept and f"The failure depends on {kept} in the environment, which run.sh sets.",
-            withheld
-            and f"The failure depends on {withheld} in the environment, "
-            "which may be secret: set it before run.sh.",
-        )
-        return " ".join(filter(None, sentences))
+        sentences = []
+        if kept := ", ".join(name for name, value in self.values.items() if value is not None):
+            sentences.append(
+                f"The failure depends on {kept} in the environment, which run.sh sets."
+            )
+        if withheld := ", ".join(name for name, value in self.values.items() if value is None):
+            sentences.append(
+                f"The failure depends on {withheld} in the environment, "
+                "which may be secret: set it before run.sh."
+            )
+        return " ".join(sentences)
 
 
-class _OutOfTime(Exception):
-    pass
-
-
-def inheritance(
-    run: Callable[[Mapping[str, str]], Trial],
-    is_failure: Callable[[Trial], bool],
+def minimise_environment(
+    run: Callable[[Mapping[str, str]], ScriptRun],
+    is_failure: Callable[[ScriptRun], bool],
     settled: Collection[str],
     runs_per_failure: float,
-) -> Inheritance:
-    """`run` tries the program in an environment. run.sh sets the variables in `settled` itself."""
-    names = [
+) -> NeededVariables:
+    """Finds the fewest of this process's variables with which the program still fails.
+
+    `run` tries the program in an environment. run.sh sets the variables in `settled` itself.
+    """
+    names = tuple(
         name
         for name in sorted(os.environ)
         if NAME.fullmatch(name) and name not in (*_BASIC, *settled)
-    ]
+    )
     cleaned = {name: value for name, value in os.environ.items() if name not in names}
-    deadline = time.monotonic() + _SECONDS
+    search = ShrinkSearch(names, _SECONDS)
+    too_few: list[set[str]] = [set()]  # it does not fail with these, and so with no part of them
 
-    def given(some: Sequence[str]) -> Trial:
-        if time.monotonic() > deadline:
-            raise _OutOfTime
+    def run_with(some: _Names) -> ScriptRun:
+        search.check_time()
         return run(cleaned | {name: os.environ[name] for name in some})
 
-    def fails(some: Sequence[str]) -> bool:
-        return is_failure(given(some))
+    run_once_with = cache(run_with)
+
+    def first_failing(candidates: Iterator[_Names]) -> _Names | None:
+        for some in candidates:
+            if not any(each.issuperset(some) for each in too_few):
+                if is_failure(run_once_with(some)):
+                    return some
+                too_few.append(set(some))
+        return None
 
     try:
-        if any(fails([]) for _ in range(round(3 * runs_per_failure))):
-            return Inheritance()
-        if runs_per_failure > 1 or not fails(names):  # a search needs a steady failure
-            return Inheritance(in_doubt=True)
-        enough = _fewest(list(names), fails)
-        # Others are only what it takes to start here, such as a batch job's number.
-        needed = [n for n in enough if given([e for e in enough if e != n]).outcome == "pass"]
-        if not enough or not fails(enough):
-            return Inheritance(in_doubt=True)
-    except _OutOfTime:
-        return Inheritance(in_doubt=True)
-    values = {name: os.environ[name] for name in needed}
-    return Inheritance({n: None if looks_secret(n, v) else v for n, v in values.items()})
+        if any(is_failure(run_with(())) for _ in range(round(3 * runs_per_failure))):
+            return NeededVariables()
+        if runs_per_failure > 1 or not is_failure(run_with(names)):  # a search needs a steady one
+            return NeededVariables(in_doubt=True)
+        *_, enough = names, *search.steps(Pass(_without_some, first_failing))
+        if not enough or not is_failure(run_with(enough)):
+            return NeededVariables(in_doubt=True)
+        # The others are only what it takes to start here, such as a batch job's number.
+        values = {
+            name: os.environ[name]
+            for name in enough
+            if run_once_with(tuple(each for each in enough if each != name)).outcome == "pass"
+        }
+    except OutOfTime:
+        return NeededVariables(in_doubt=True)
+    return NeededVariables({n: None if looks_secret(n, v) else v for n, v in values.items()})
 
 
-def _fewest(names: list[str], fails: Callable[[Sequence[str]], bool]) -> list[str]:
-    """It fails with all and passes with none. The shortest start that fails ends in one needed."""
-    found: list[str] = []
-    while names:
-        last = bisect_left(
-            range(len(names) - 1), True, key=lambda n: fails([*found, *names[: n + 1]])
-        )
-        found.append(names[last])
-        del names[last:]
-        if fails(found):
-            break
-    return found
+def _without_some(names: _Names) -> Iterator[_Names]:
+    """Proposes the names without each half, then without each quarter, and so on to single ones."""
+    size = len(names)
+    while size > 1:
+        size = (size + 1) // 2
+        for start in range(0, len(names), size):
+            yield names[:start] + names[start + size :]

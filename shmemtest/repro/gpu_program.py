@@ -7,7 +7,7 @@ from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
 from shmemtest.plan.routines import DEVICE_LEVELS, REDUCE_OPS
 from shmemtest.plan.steps import Copy, Deal, Phase, Step, accesses
-from shmemtest.repro.checks import Walk, whole
+from shmemtest.repro.checks import LoopNest, whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_statements import (
     HostStatements,
@@ -129,9 +129,9 @@ class GpuProgram(Program):
         declaration = [f"const int group = {number};"] * any("(group " in line for line in body)
         return lines + declaration + body
 
-    def looks(self) -> list[str]:
+    def final_checks(self) -> list[str]:
         self.variables.mirroring = True
-        lines = super().looks()
+        lines = super().final_checks()
         self.variables.mirroring = False
         mirrored = (buffer for buffer in self.plan.buffers if buffer in self.variables.mirrors)
         return [*chain(*map(self._fetched, mirrored)), *lines]
@@ -146,7 +146,7 @@ class GpuProgram(Program):
         if buffer.space == "cells":
             return super().fill(buffer, pe)
         name, view = self.variables.of(buffer).name, whole(buffer)
-        value = self.checks.first_value(view, pe, Walk(view))
+        value = self.checks.first_value(view, pe, LoopNest(view))
         if buffer.count == 1:
             store = f"{self.scope.helper('store')}<{self.variables.of(buffer).type}>"
             return [Node(f"{store}({name}, {value});")]

@@ -7,19 +7,25 @@ from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial, Subset
 from shmemtest.plan.memory import View
 from shmemtest.plan.patterns import as_array
-from shmemtest.repro.checks import Checks, Lanes, Walk
+from shmemtest.repro.checks import Checks, Lanes, LoopNest
 from shmemtest.repro.data import Data
 from shmemtest.repro.merge import Node, hole
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import OPERATORS, combined
-from shmemtest.repro.variables import Variables
+from shmemtest.repro.variables import VariableTable
 
 _SPELT_OUT = 4  # allowed values; more go into a table
 
 
 class Judges:
     def __init__(
-        self, scope: Scope, data: Data, variables: Variables, checks: Checks, *, gathers: bool
+        self,
+        scope: ProgramScope,
+        data: Data,
+        variables: VariableTable,
+        checks: Checks,
+        *,
+        gathers: bool,
     ) -> None:
         """Unless it `gathers`, the program cannot bring several PEs' values together."""
         self._scope, self._data, self._variables, self._checks = scope, data, variables, checks
@@ -50,10 +56,10 @@ class Judges:
                     return {pe: self._serial(judge, views, names, pe) for pe in pes}
         return {pe: [node for view in views for node in self._shown(view, pe)] for pe in pes}
 
-    def _elements(self, view: View, pe: int) -> tuple[Walk, str]:
-        walk = Walk(view)
-        value = self._variables.value(view, pe, walk.terms(view))
-        return walk, "(float)" * (view.dtype.name in HALF_TYPES) + value
+    def _elements(self, view: View, pe: int) -> tuple[LoopNest, str]:
+        loops = LoopNest(view)
+        value = self._variables.value(view, pe, loops.terms(view))
+        return loops, "(float)" * (view.dtype.name in HALF_TYPES) + value
 
     def _demand(self, condition: str, what: str, value: str, wanted: str) -> Node:
         words = (condition, json.dumps(what), value, json.dumps(wanted))
@@ -62,17 +68,17 @@ class Judges:
     def _shown(self, view: View, pe: int) -> list[Node]:
         if not view.size:
             return []
-        walk, value = self._elements(view, pe)
-        label = self._checks.label(view, pe, walk)
-        return walk.around([Node(f"{self._scope.helper('show')}({label}, {value});")])
+        loops, value = self._elements(view, pe)
+        label = self._checks.label(view, pe, loops)
+        return loops.around([Node(f"{self._scope.helper('show')}({label}, {value});")])
 
     def _literal(self, value: object, view: View) -> str:
         return self._data.literal(as_array(value, view.dtype), view.dtype)
 
     def _each(self, judge: Each, view: View, pe: int) -> list[Node]:
-        walk, value = self._elements(view, pe)
+        loops, value = self._elements(view, pe)
         condition = f"{value} {OPERATORS[judge.cmp]} {self._literal(judge.value, view)}"
-        return walk.around([self._demand(condition, judge.what, value, judge.wanted)])
+        return loops.around([self._demand(condition, judge.what, value, judge.wanted)])
 
     def _among(self, judge: Among, view: View, pes: tuple[int, ...]) -> Lanes:
         values = list(dict.fromkeys(judge.values))
@@ -86,19 +92,19 @@ class Judges:
         each_allowed = f"for (long n = 0; n < {len(values)}; n++)"
         lanes = {}
         for pe in pes:
-            walk, value = self._elements(view, pe)
+            loops, value = self._elements(view, pe)
             allowed = f"({self._data.type_of(view.dtype)})({table(pe, 'n')})" if table else ""
             tally = Node(f"matches += {value} == {allowed};")
             if short:
                 condition = " || ".join(f"{value} == {self._literal(v, view)}" for v in values)
-                nodes = walk.around([self._demand(condition, judge.what, value, judge.wanted)])
+                nodes = loops.around([self._demand(condition, judge.what, value, judge.wanted)])
             else:
                 demand = self._demand("matches > 0", judge.what, value, judge.wanted)
                 body = [Node("long matches = 0;"), Node(each_allowed, [tally]), demand]
-                nodes = walk.around(body) if walk.shape else [Node("", body)]
+                nodes = loops.around(body) if loops.shape else [Node("", body)]
             if judge.all_occur:
                 demand = self._demand("matches > 0", "a value that never occurs", allowed, "none")
-                body = [Node("long matches = 0;"), *walk.around([tally]), demand]
+                body = [Node("long matches = 0;"), *loops.around([tally]), demand]
                 nodes.append(Node(each_allowed, body))
             lanes[pe] = nodes
         return lanes
@@ -111,13 +117,13 @@ class Judges:
         what, wanted = f"the number of {judge.what}", "that of the distinct right ones, and not 0"
         lanes = {}
         for pe in pes:
-            walk, value = self._elements(listed, pe)
+            loops, value = self._elements(listed, pe)
             count = f"(long){self._variables.value(length, pe)}"
             allowed = f"({self._data.type_of(listed.dtype)})({table(pe, 'n')})"
-            tally = Node(f"matches += {walk.flat} < {count} && {value} == {allowed};")
+            tally = Node(f"matches += {loops.flat} < {count} && {value} == {allowed};")
             body = [
                 Node("long matches = 0;"),
-                *walk.around([tally]),
+                *loops.around([tally]),
                 Node(f"{named} += !!matches;"),
             ]
             lanes[pe] = [
@@ -132,26 +138,26 @@ class Judges:
     ) -> list[Node]:
         nodes = []
         for view, name in zip(views, names, strict=True):
-            walk, value = self._elements(view, pe)
-            nodes += [Node(f"long {name} = 0;"), *walk.around([Node(f"{name} += {value} != 0;")])]
+            loops, value = self._elements(view, pe)
+            nodes += [Node(f"long {name} = 0;"), *loops.around([Node(f"{name} += {value} != 0;")])]
         count, *ever = names
         condition = " || !".join((f"{count} >= {judge.at_least}", *ever))
         what, wanted = f"the number of {judge.what}", f"at least {judge.at_least}"
         return [*nodes, self._demand(condition, what, count, wanted)]
 
     def _agreed(self, judge: Agreed, view: View, pe: int) -> list[Node]:
-        walk, value = self._elements(view, pe)
+        loops, value = self._elements(view, pe)
         condition = f"{value} == {self._scope.helper('value_on')}(0, {value})"
-        return walk.around([self._demand(condition, judge.what, value, "the same as on PE 0")])
+        return loops.around([self._demand(condition, judge.what, value, "the same as on PE 0")])
 
     def _serial(
         self, judge: Serial, views: tuple[View, ...], names: list[str], pe: int
     ) -> list[Node]:
         (word, seen), (found, left) = views, names
-        walk, value = self._elements(seen, pe)
+        loops, value = self._elements(seen, pe)
         operand = hole(judge.operands) if isinstance(judge.operands, int) else ""
         if isinstance(judge.operands, View):
-            operand = f"({self._checks.first_value(judge.operands, pe, walk)})"
+            operand = f"({self._checks.first_value(judge.operands, pe, loops)})"
         if judge.op != "swap":
             total = combined(self._scope, judge.op, value, operand)
             operand = f"({self._data.type_of(seen.dtype)})({total})"
@@ -159,10 +165,10 @@ class Judges:
         self._scope.helpers |= {"demand", "demand_serial"}
         return [
             Node(f"static long double {found}[{seen.size}], {left}[{seen.size}];"),
-            *walk.around(
+            *loops.around(
                 [
-                    Node(f"{found}[{walk.flat}] = {value};"),
-                    Node(f"{left}[{walk.flat}] = {operand};"),
+                    Node(f"{found}[{loops.flat}] = {value};"),
+                    Node(f"{left}[{loops.flat}] = {operand};"),
                 ]
             ),
             Node(f"demand_serial({found}, {left}, {seen.size}, {judge.home}, {ends});"),

@@ -8,17 +8,17 @@ from shmemtest.backends.recipe import GpuSyntax, Syntax
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import GUARD, Buffer
 from shmemtest.plan.steps import Phase
-from shmemtest.repro.checks import Checks, Lanes, Walk, whole
+from shmemtest.repro.checks import Checks, Lanes, LoopNest, whole
 from shmemtest.repro.data import Data
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.judges import Judges
 from shmemtest.repro.merge import INDENT, Node, block, merge, merge_each
 from shmemtest.repro.plain_data import Pattern
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import Statements
 from shmemtest.repro.text import TEMPLATES, laid_out
 from shmemtest.repro.usage import Unprintable, Usage
-from shmemtest.repro.variables import ON_STACK, Variables, declared
+from shmemtest.repro.variables import ON_STACK, VariableTable, declared
 from shmemtest.templates import render
 
 _MAX_STEPS = 200_000
@@ -65,11 +65,11 @@ class Program:
         self.plan, self.syntax, self.focus = plan, syntax, focus
         self.shares = self.has_functions()
         self.scope, self.usage = (
-            Scope(plan, syntax, shares=self.shares),
+            ProgramScope(plan, syntax, shares=self.shares),
             Usage(plan, focus.buffers),
         )
         self.data = Data(self.scope)
-        self.variables = Variables(self.scope, self.data, self.usage, focus.guarded)
+        self.variables = VariableTable(self.scope, self.data, self.usage, focus.guarded)
         self.checks = Checks(self.scope, self.data, self.variables)
         self.variables.allocates_locals = self.shares
         self.returns = self._returns()
@@ -146,14 +146,14 @@ class Program:
 
     def main(self) -> list[str]:
         phases = [self.phase(phase) for phase in self.plan.phases]
-        looks = self.looks()
+        checks = self.final_checks()
         fills = self.fills()
         locks = self._filling([buffer for buffer in self.named() if self._filled_once(buffer)])
         declarations = self.declarations() + locks
         barrier = self.barrier()
         steps = paragraphs(*phases)
         opening = barrier * (bool(fills or locks) and self.plan.pes > 1 and steps[:1] != barrier)
-        closing = barrier * ((bool(looks) or self.focus.rounds > 1) and steps[-1:] != barrier)
+        closing = barrier * ((bool(checks) or self.focus.rounds > 1) and steps[-1:] != barrier)
         ending = self.finish()
         if any(call.routine.family == "finalize" for call in self.plan.calls()):
             closing, ending = [], []
@@ -162,9 +162,9 @@ class Program:
         ending.append("return wrong != 0;" if counts else "return 0;")
         if self.focus.rounds == 1:
             first = declarations + fills + opening
-            return paragraphs(self.start(), first, steps, closing + looks, ending)
+            return paragraphs(self.start(), first, steps, closing + checks, ending)
         loop = f"for (int attempt = 0; attempt < {self.focus.rounds}; attempt++)"
-        body = paragraphs(fills + opening, steps, closing + looks)
+        body = paragraphs(fills + opening, steps, closing + checks)
         remark = "/* It depends on timing, so try many times. */"
         return paragraphs(self.start(), declarations, [remark, *block(loop, body)], ending)
 
@@ -222,7 +222,7 @@ class Program:
         self.functions.append(function(f"static void *{name}(void *thread)", body))
         return [f"{self.scope.helper('run_threads')}({phase.groups}, {name});"]
 
-    def looks(self) -> list[str]:
+    def final_checks(self) -> list[str]:
         focus, checks, world = self.focus, self.checks, self.plan.world
         parts: list[Lanes] = []
         for expectation in focus.expectations:
@@ -296,7 +296,7 @@ class Program:
         view, first = whole(buffer), self.checks.first_value
         world = self.plan.world
         return self.merged(
-            {pe: [Node(f"{declarator} = {first(view, pe, Walk(view))};")] for pe in world}
+            {pe: [Node(f"{declarator} = {first(view, pe, LoopNest(view))};")] for pe in world}
         )
 
     def _static(self, declarator: str, *, guarded: bool = False) -> str:

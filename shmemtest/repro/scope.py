@@ -24,7 +24,7 @@ _LIBRARY = """
 """
 
 
-class Scope:
+class ProgramScope:
     def __init__(self, plan: PlanData, syntax: Syntax, *, shares: bool) -> None:
         self.plan, self.syntax = plan, syntax
         self.helpers: set[str] = set()

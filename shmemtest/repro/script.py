@@ -27,7 +27,7 @@ _STOP_SECONDS = 6
 _OUTPUT_READ = 1 << 20
 
 
-class Trial(NamedTuple):
+class ScriptRun(NamedTuple):
     outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, unlaunched, skipped, cut
     status: int
     output: str
@@ -85,7 +85,7 @@ def by_hand(
 
 
 @contextmanager
-def staged(files: Mapping[str, str]) -> Iterator[Callable[[Mapping[str, str]], Trial]]:
+def staged(files: Mapping[str, str]) -> Iterator[Callable[[Mapping[str, str]], ScriptRun]]:
     """Gives a function that runs run.sh in an environment. The program is built only once."""
     with tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as name:
         for filename, text in files.items():
@@ -93,7 +93,7 @@ def staged(files: Mapping[str, str]) -> Iterator[Callable[[Mapping[str, str]], T
         yield partial(_trial, Path(name))
 
 
-def _trial(folder: Path, environment: Mapping[str, str]) -> Trial:
+def _trial(folder: Path, environment: Mapping[str, str]) -> ScriptRun:
     program, started = folder / "repro", time.time()
     with (folder / "output").open("w+", errors="replace") as log, tools.marked() as mark:
         shell = subprocess.Popen(
@@ -116,7 +116,7 @@ def _trial(folder: Path, environment: Mapping[str, str]) -> Trial:
     started = max(started, program.stat().st_mtime if program.exists() else 0)
     named = (name for name, code in _STATUSES.items() if code == shell.returncode)
     outcome = next(named, "crash") if whole else "cut"
-    return Trial(outcome, shell.returncode, output, time.time() - started)
+    return ScriptRun(outcome, shell.returncode, output, time.time() - started)
 
 
 def _awaited(shell: "subprocess.Popen[bytes]", folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """The loop that all shrinking shares: try plainer candidates, and keep one that still fails.
 
-search = Search(start, seconds=40)
+search = ShrinkSearch(start, seconds=40)
 for plainer in search.steps(Pass(propose, first_failing), ...):
     ...  # `search.best` is now `plainer`
 """
@@ -26,7 +26,7 @@ class Pass(NamedTuple, Generic[T]):
     """Runs them, singly or in batches. Returns one that still fails, or None if none does."""
 
 
-class Search(Generic[T]):
+class ShrinkSearch(Generic[T]):
     """Holds the plainest input that is known to fail, and the time that is left to improve it.
 
     The search ends after `seconds`, or once it has gained nothing for `patience` seconds.

@@ -11,9 +11,9 @@ from shmemtest.plan.patterns import as_array
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Call, Copy, Step
 from shmemtest.repro.merge import Node, hole
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.usage import BY_VALUE, Unprintable, Usage, is_assignment
-from shmemtest.repro.variables import Variables
+from shmemtest.repro.variables import VariableTable
 
 _ARITHMETIC = {"add": "+", "sum": "+", "sub": "-", "mul": "*", "prod": "*", "mod": "%"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -22,7 +22,7 @@ _POINTED_TYPES = {"status": "int", "int_out": "int", "indices": "size", "longs":
 _LOOP_VARIABLES = "ijkl"
 
 
-def combined(scope: Scope, op: str, a: str, b: str) -> str:
+def combined(scope: ProgramScope, op: str, a: str, b: str) -> str:
     """One step of a reduction."""
     if op in ("min", "max"):
         return f"{scope.helper(op.upper())}({a}, {b})"
@@ -36,8 +36,8 @@ class Statements:
 
     def __init__(
         self,
-        scope: Scope,
-        variables: Variables,
+        scope: ProgramScope,
+        variables: VariableTable,
         usage: Usage,
         returns: Mapping[Buffer, Mapping[int, str]],
         pe: int,

@@ -7,7 +7,7 @@ from shmemtest.plan.dtypes import DTYPES, signed
 from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
 from shmemtest.repro.data import Data
 from shmemtest.repro.merge import hole, plus
-from shmemtest.repro.scope import Scope
+from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.usage import Unprintable, Usage
 
 Terms = Iterable[tuple[str, int]]
@@ -16,7 +16,7 @@ ON_STACK = 4096  # bytes
 
 
 @dataclass(frozen=True)
-class Variable:
+class CVariable:
     name: str
     type: str
     count: int
@@ -27,13 +27,15 @@ def declared(type: str, name: str) -> str:
     return type + " " * (not type.endswith("*")) + name
 
 
-class Variables:
+class VariableTable:
     """A buffer gets its variable when the text first names it."""
 
-    def __init__(self, scope: Scope, data: Data, usage: Usage, guarded: Iterable[Buffer]) -> None:
+    def __init__(
+        self, scope: ProgramScope, data: Data, usage: Usage, guarded: Iterable[Buffer]
+    ) -> None:
         self._scope, self.data, self._usage = scope, data, usage
         self.guarded = list(guarded)
-        self.named: dict[Buffer, Variable] = {}
+        self.named: dict[Buffer, CVariable] = {}
         self.counters: dict[Buffer, str] = {}
         """The variables of the loops that the text is now in."""
         self.allocates_locals = False
@@ -44,7 +46,7 @@ class Variables:
         self.mirrors: dict[Buffer, str] = {}
         """While `mirroring`, the text names these copies on the host of the GPU's buffers."""
 
-    def of(self, buffer: Buffer) -> Variable:
+    def of(self, buffer: Buffer) -> CVariable:
         if buffer not in self.named:
             count = buffer.count // HANDLE_WORDS if buffer in self._usage.handles else buffer.count
             form = "scalar" if count == 1 else "array"
@@ -57,7 +59,7 @@ class Variables:
             ):
                 form = "pointer"
             name = self._scope.unique("rounds" if buffer.name == "i" else buffer.name)
-            self.named[buffer] = Variable(name, self.type_of(buffer), max(1, count), form)
+            self.named[buffer] = CVariable(name, self.type_of(buffer), max(1, count), form)
         return self.named[buffer]
 
     def type_of(self, buffer: Buffer) -> str:

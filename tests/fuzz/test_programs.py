@@ -10,7 +10,7 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
-from shmemtest.fuzz.happens_before import Ledger
+from shmemtest.fuzz.happens_before import HappensBefore
 from shmemtest.fuzz.tester import operations, smaller
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite.factory import parse_case
@@ -66,13 +66,13 @@ def test_they_have_none_either_where_the_library_has_no_teams():
 def test_the_simulator_notices_a_sync_that_the_ledger_forgets(
     left_out, monkeypatch, command, results
 ):
-    def forget(ledger, pe, ctx):
+    def forget(model, pe, ctx):
         with monkeypatch.context() as patch:
-            patch.setattr(ledger._syncs, left_out, lambda *_: None)
-            real(ledger, pe, ctx)
+            patch.setattr(model._syncs, left_out, lambda *_: None)
+            real(model, pe, ctx)
 
-    real = getattr(Ledger, left_out)
-    monkeypatch.setattr(Ledger, left_out, forget)
+    real = getattr(HappensBefore, left_out)
+    monkeypatch.setattr(HappensBefore, left_out, forget)
     found = on_sim(command, results, ids(25))
     assert any("data race" in each["message"] for each in found)
 

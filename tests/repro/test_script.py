@@ -11,8 +11,8 @@ from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import looks_secret
-from shmemtest.repro.environment import Inheritance, inheritance
-from shmemtest.repro.script import Trial, script
+from shmemtest.repro.environment import NeededVariables, minimise_environment
+from shmemtest.repro.script import ScriptRun, script
 from shmemtest.suite.factory import parse_case
 
 CONTRACT = open_backend("sim", Settings()).probe().contract
@@ -79,15 +79,15 @@ def test_without_a_secret_that_it_needs_it_tests_nothing(monkeypatch):
 @pytest.mark.parametrize(
     ("fails_with", "rate", "wanted"),
     [
-        ((), 1, Inheritance({})),
-        (("LIB_A",), 1, Inheritance({"LIB_A": "on"})),
+        ((), 1, NeededVariables({})),
+        (("LIB_A",), 1, NeededVariables({"LIB_A": "on"})),
         (
             ("LIB_A", "LIB_KEY", "ZZZ"),
             1,
-            Inheritance({"LIB_A": "on", "LIB_KEY": None, "ZZZ": "on"}),
+            NeededVariables({"LIB_A": "on", "LIB_KEY": None, "ZZZ": "on"}),
         ),
-        (("LIB_A",), 3, Inheritance(in_doubt=True)),
-        (("NEVER_SET",), 1, Inheritance(in_doubt=True)),
+        (("LIB_A",), 3, NeededVariables(in_doubt=True)),
+        (("NEVER_SET",), 1, NeededVariables(in_doubt=True)),
     ],
 )
 def test_the_variables_that_matter_are_found(monkeypatch, fails_with, rate, wanted):
@@ -96,9 +96,9 @@ def test_the_variables_that_matter_are_found(monkeypatch, fails_with, rate, want
 
     def run(environment):
         ending = "fail" if environment.keys() >= set(fails_with) else "pass"
-        return Trial(ending if "JOB_NUMBER" in environment else "unlaunched", 0, "", 0)
+        return ScriptRun(ending if "JOB_NUMBER" in environment else "unlaunched", 0, "", 0)
 
-    assert inheritance(run, lambda trial: trial.outcome == "fail", (), rate) == wanted
+    assert minimise_environment(run, lambda trial: trial.outcome == "fail", (), rate) == wanted
 
 
 def test_what_looks_secret():
