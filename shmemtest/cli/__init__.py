@@ -1,1 +1,1 @@
-"""The command line."""
+"""The `shmemtest` command and its subcommands."""

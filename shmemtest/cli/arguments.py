@@ -1,6 +1,5 @@
-"""From option values as typed to the objects that they describe."""
+"""Turns the values of options into the objects that the rest of shmemtest takes."""
 
-import math
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -36,10 +35,12 @@ def _pairs(texts: Iterable[str], flag: str) -> Iterable[tuple[str, str]]:
 
 
 def _variable(text: str) -> tuple[str, str]:
-    """Name and value stay as they were typed."""
+    """Parses one --env. Unlike in other pairs, upper case and spaces are kept."""
     name, equals, value = text.partition("=")
-    if not equals or not name:
-        raise BadInput("--env takes NAME=VALUE" + f", not {text!r}" * (not equals))
+    if not equals:
+        raise BadInput(f"--env takes NAME=VALUE, not {text!r}")
+    if not name:  # the value is not shown, as it may be a secret
+        raise BadInput("--env takes NAME=VALUE")
     check_variable(name, value)
     return name, value
 
@@ -60,7 +61,7 @@ def selection_from(given: Given, *, bench: bool = False) -> Selection:
         levels=[parse_level(level) for level in _items(given["level"])],
         axes=axes,
         sizes=[size for text in given["size"] for size in parse_sizes(text)],
-        suite=given["suite"].lower(),
+        suite=given["suite"],
         bench=bench,
         shard=parse_shard(given["shard"]),
     )
@@ -77,7 +78,7 @@ def backend_from(given: Given) -> Backend:
 
 
 def parse_tolerance(text: str) -> float:
-    """A bare number below 1 could be a percentage or a fraction, so it is refused."""
+    """Parses a percentage. A bare number below 1 is refused, as it may be meant as a fraction."""
     found = re.fullmatch(r"\s*([0-9]{0,6}\.?[0-9]{1,9})\s*(%?)\s*", text)
     if not found or (0 < float(found[1]) < 1 and not found[2]):
         raise BadInput(f"--tolerance takes a percentage, such as 20%, not {text!r}")
@@ -85,6 +86,7 @@ def parse_tolerance(text: str) -> float:
 
 
 def parse_duration(text: str) -> float:
+    """Parses a time such as 90s or 1h30m into seconds."""
     units = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
     part = rf"([0-9]{{1,7}}(?:\.[0-9]{{1,6}})?)\s*({'|'.join(sorted(units, reverse=True))})\s*"
     typed = text.strip().lower()
@@ -98,7 +100,7 @@ def parse_duration(text: str) -> float:
 
 
 def typed_parameters() -> dict[str, Any]:
-    """The parameters that the user gave, rather than left at their defaults."""
+    """Returns the parameters that the user gave, leaving out those at their defaults."""
     context = click.get_current_context()
     return {
         name: value
@@ -108,7 +110,7 @@ def typed_parameters() -> dict[str, Any]:
 
 
 def command_line() -> str:
-    """The running command, without its shard and the files that it writes."""
+    """Returns the running command as text, without its shard and the files that it writes."""
     context, typed = click.get_current_context(), typed_parameters()
     words = ["shmemtest", str(context.info_name)]
     for parameter in context.command.params:
@@ -123,8 +125,6 @@ def command_line() -> str:
 
 
 def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:
-    if math.isnan(given["timeout"]):
-        raise BadInput("--timeout takes a number of seconds")
     names = ("seed", "timeout", "listen", "repeat", "fail_fast", "iterations")
     chosen = {name: given[name] for name in names if name in given}
     if given.get("duration") is not None:

@@ -1,4 +1,7 @@
-"""The commands that run, gate and reproduce. Each imports what it does only when called."""
+"""Declares the commands that run cases, judge reports and write reproducers.
+
+Each imports its implementation only when it is called, which keeps `--help` quick.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""How every command with a report ends: it compares, writes, prints and gives its verdict."""
+"""The end of a command: it compares, writes and prints a report, and picks the exit code."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,9 +25,10 @@ _STANDARD_OUTPUT = (files.STDOUT, Path("/dev/stdout"))
 
 
 class Gate:
-    """It reads and checks its files when made, so that a wrong one costs no run.
+    """Holds a command's baseline, known failures and output paths, and concludes its report.
 
-    What only some commands need is imported late, to keep a plain run's start quick.
+    The constructor reads and checks those files, so that a wrong one is found before the run.
+    Modules that only some options need are imported late, to keep a plain run's start quick.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class Gate:
         return Exit.FAILED if Exit.FAILED in codes else max(codes)
 
     def conclude(self, report: Report, *, headed: bool = False) -> Exit:
+        """Writes and prints the report. `headed` says that its heading is printed already."""
         comparison = self.compare(report)
         with self.saving(report, comparison, self.verdict(report, comparison)):
             terminal.print_report(self.console, report, headed=headed)
@@ -100,9 +102,9 @@ class Gate:
 
     @contextmanager
     def saving(self, report: Report, comparison: Comparison | None, code: Exit) -> Iterator[None]:
-        """Writes the files, and says what became of them after the body has printed.
+        """Writes the output files, runs the body, and then prints any remarks on those files.
 
-        One that fails costs no other. `self.code` is then not 0.
+        If one cannot be written, the others still are, and `self.code` is not 0.
         """
         self.code, remarks = code, []
         with uninterrupted():

@@ -1,4 +1,4 @@
-"""The commands that only tell: what there is to run, and on what."""
+"""The commands that describe testers, cases and backends: `list`, `show` and `backends`."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -70,9 +70,7 @@ def show(**given: Any) -> None:
 @click.argument("name", required=False)
 @click.option("--option", multiple=True, metavar="KEY=VALUE", help="A setting of that backend.")
 @click.option("--check", is_flag=True, help="Build and launch a minimal program with it.")
-@click.option("--launcher", metavar="'CMD {pes}'", help="The command that starts the PEs.")
-@click.option("--wrap", metavar="'CMD'", help="A tool to run around each PE.")
-@options.env
+@options.starting
 def backends(name: str | None, check: bool, **given: Any) -> Exit:
     """Show which libraries are usable here. With a NAME, also its options.
 

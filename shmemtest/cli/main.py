@@ -1,4 +1,4 @@
-"""The `shmemtest` command. Until a command runs, only click is imported."""
+"""The entry point of `shmemtest`. It turns each error into a message and an exit code."""
 
 import gc
 import io
@@ -35,10 +35,13 @@ for _module in (commands, inspect, selftest):
             cli.add_command(_command)
 
 
-class _Outlet(io.FileIO):
-    """A full disk costs no report. A reader that leaves, as `head` does, costs nothing."""
+class _ForgivingStream(io.FileIO):
+    """Standard output or error that records a failed write instead of raising.
 
-    lost = ""  # why some output was
+    The run can then still write its reports. A closed pipe, as after `| head`, is no error.
+    """
+
+    lost = ""  # the error that lost some output, if any did
 
     def write(self, data: Any) -> int:
         try:
@@ -49,21 +52,21 @@ class _Outlet(io.FileIO):
             return len(data)
 
 
-def _guard_outlets() -> dict[str, _Outlet]:
-    outlets = {}
+def _guard_streams() -> dict[str, _ForgivingStream]:
+    streams = {}
     for name, stream in (("stdout", sys.__stdout__), ("stderr", sys.__stderr__)):
         if stream and getattr(sys, name) is stream:
-            outlets[name] = _Outlet(stream.fileno(), "w", closefd=False)
-            buffer = io.BufferedWriter(outlets[name])
+            streams[name] = _ForgivingStream(stream.fileno(), "w", closefd=False)
+            buffer = io.BufferedWriter(streams[name])
             text = io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
             setattr(sys, name, text)
-    return outlets
+    return streams
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, slow to start, unsafe to fork
     gc.set_threshold(100_000)  # plans are many small objects, and few are garbage
-    outlets = _guard_outlets()
+    streams = _guard_streams()
     try:
         try:
             code = cli.main(arguments, "shmemtest", standalone_mode=False)
@@ -79,11 +82,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         code = _complain("interrupted", Exit.INTERRUPTED)
     except OSError as error:
         code = _complain(str(error), Exit.UNTESTED)
-    except (Exception, SystemExit) as error:  # the latter from a tester, whose status is not ours
+    except (Exception, SystemExit) as error:  # a tester's sys.exit must not set our code
         code = _unexpected(error)
-    if "stdout" in outlets:
+    if "stdout" in streams:
         sys.stdout.flush()
-        if lost := outlets["stdout"].lost:
+        if lost := streams["stdout"].lost:
             code = _complain(f"cannot write standard output: {lost}", code or Exit.UNTESTED)
     gc.freeze()  # else Python ends with several collections of all that it is about to drop
     sys.exit(code or Exit.OK)
@@ -92,10 +95,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _unexpected(error: BaseException) -> Exit:
     from shmemtest.plan.sites import mistake
 
-    if told := mistake(error):
-        return _complain(told, Exit.BAD_INPUT)
+    if message := mistake(error):
+        return _complain(message, Exit.BAD_INPUT)
     sys.excepthook(*sys.exc_info())
-    return Exit.UNTESTED  # ours: Python's own status, 1, would blame the library
+    return Exit.UNTESTED  # Python's own exit code, 1, would blame the library
 
 
 def _complain(message: str, code: Exit) -> Exit:

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""Declares the options that several commands share. `arguments.py` turns them into objects."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,17 +6,29 @@ from typing import Any, TypeVar
 
 import click
 
+from shmemtest.config.settings import SETTINGS, SWITCH
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, readable=False)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combines decorators into one. `--help` lists their options in this order."""
+
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
 
     return decorate
+
+
+def _setting(name: str, metavar: str | None = None, *short: str) -> Callable[[Any], Any]:
+    """Makes the option for a setting that a matrix has as a key too."""
+    flag, (default, kind, help) = f"--{name.replace('_', '-')}", SETTINGS[name]
+    if kind is SWITCH:
+        return click.option(flag, is_flag=True, help=help)
+    return click.option(*short, flag, type=kind, default=default, metavar=metavar, help=help)
 
 
 def _many(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
@@ -39,56 +51,30 @@ selecting = together(
     _many("--set", "axes", metavar="AXIS=VALUE,...", help="Any other axis; `list` shows them."),
     _many("-w", "--workgroups", metavar="N,...", help="Workgroups in a kernel."),
     _many("-z", "--threads", metavar="N,...", help="Threads in a workgroup."),
-    click.option(
-        "--suite",
-        type=click.Choice(("quick", "standard", "full"), case_sensitive=False),
-        default="standard",
-        help="How many cases. Default: standard.",
-    ),
+    _setting("suite"),
     sharding,
 )
 
 library = together(
-    click.option("--backend", default="shm", metavar="NAME", help="The library. Default: shm."),
+    _setting("backend", "NAME"),
     _many("--option", metavar="KEY=VALUE", help="A backend setting; `backends NAME` lists them."),
 )
 
-env = _many("--env", metavar="NAME=VALUE", help="A variable for the PEs, on every host.")
+starting = together(
+    _many("--env", metavar="NAME=VALUE", help="A variable for the PEs, on every host."),
+    _setting("launcher", "'CMD {pes}'"),
+    _setting("wrap", "'CMD'"),
+)
 
 launching = together(
-    env,
-    click.option("--launcher", metavar="'CMD {pes}'", help="The command that starts the PEs."),
-    click.option("--wrap", metavar="'CMD'", help="A tool to run around each PE's runner."),
-    click.option(
-        "--listen", metavar="ADDRESS", help="This host's address as PEs on other hosts reach it."
-    ),
-    click.option("--seed", type=int, default=1, metavar="N", help="Seeds all data. Default: 1."),
-    click.option(
-        "--timeout",
-        type=click.FloatRange(0.1, 86400),
-        default=5.0,
-        metavar="SECONDS",
-        help="How long all PEs may go without progress. Default: 5.",
-    ),
+    starting, _setting("listen", "ADDRESS"), _setting("seed", "N"), _setting("timeout", "SECONDS")
 )
 
 running = together(
-    click.option(
-        "-n",
-        "--iterations",
-        type=click.IntRange(1, 10**9),
-        metavar="N",
-        help="Iterations in a timed sample. Default: calibrated.",
-    ),
-    click.option(
-        "--repeat",
-        type=click.IntRange(1, 10**6),
-        default=1,
-        metavar="N",
-        help="Run it all N times, in new launches with successive seeds.",
-    ),
+    _setting("iterations", "N", "-n"),
+    _setting("repeat", "N"),
     click.option("--duration", metavar="TIME", help="Go on for 90s, 10m or 8h, with new seeds."),
-    click.option("--fail-fast", is_flag=True, help="Stop at the first failure."),
+    _setting("fail_fast"),
     click.option("-v", "--verbose", is_flag=True, help="List every case as it ends."),
 )
 
@@ -121,18 +107,12 @@ comparing = together(
     click.option("--strict", is_flag=True, help="Also fail on timings too noisy to judge."),
 )
 
-gating = together(
-    click.option("--expect", metavar="FILE", help="Known failures: a file, or a ready one's name."),
+reporting = together(
+    _setting("allow_unavailable"),
+    _setting("expect", "FILE"),
     _output("--write-expect", "Write an expectation file for these failures."),
     click.option("--baseline", type=FILE, metavar="FILE", help="A JSON report to compare with."),
     comparing,
-)
-
-reporting = together(
-    click.option(
-        "--allow-unavailable", is_flag=True, help="Exit 0 if the backend cannot run any of it."
-    ),
-    gating,
     _output("--json", "Write a JSON report; with -, to standard output."),
     _output("--csv", "Write a row for each result."),
     rendering,

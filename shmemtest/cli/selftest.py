@@ -45,7 +45,8 @@ def selftest(
         say(console, kind, "bold")
         for fault in alike:
             if only_list:
-                say(console, fault.name + " (sim only)" * fault.needs_delays, indent=2)
+                label = f"{fault.name} (sim only)" if fault.needs_delays else fault.name
+                say(console, label, indent=2)
                 say(console, fault.summary, "dim", indent=4)
                 continue
             catch, tried = search.find(fault)
@@ -54,7 +55,7 @@ def selftest(
                 survivors.append(fault.name)
                 console.print(line + Text(f"SURVIVED {counted(tried, 'case')}", "bold red"))
                 continue
-            how = ", ".join(filter(None, (catch.status, catch.rule)))
+            how = f"{catch.status}, {catch.rule}" if catch.rule else catch.status
             console.print(line + Text("caught by ", "green") + f"{catch.tester} ({how})")
             if verbose:
                 say(console, catch.message, "dim", indent=4)

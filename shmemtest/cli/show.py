@@ -1,4 +1,4 @@
-"""What `show` does."""
+"""Implements `show`, which prints a case's axes, rules, buffers, steps and checks."""
 
 from contextlib import closing
 from textwrap import wrap
@@ -38,25 +38,20 @@ def show_case(given: Given) -> None:
     axes = case.tester.axes_at(case.level)
     page.table({f"{n}={format_value(case.values[n])}": meaning_of(n, a) for n, a in axes.items()})
     try:
-        _tell_plan(page, case, library, given["seed"])
+        _print_plan(page, case, library, given["seed"])
     except Unsupported as reason:
         raise Unavailable(f"{library.name} cannot run it: {reason}") from None
     except Exception as error:  # its fills and expected values are worked out late
         raise Unavailable(mistake(error) or f"the tester failed: {error!r}") from None
 
 
-def _tell_plan(page: "_Page", case: Case, library: Library, seed: int) -> None:
+def _print_plan(page: "_Page", case: Case, library: Library, seed: int) -> None:
     if case.level not in library.contract.levels:
         raise Unsupported(f"the library has no {case.level} level")
     outline = Outline(plan := case.plan(library.contract, seed))
     page.heading("Rules")
-    page.table(
-        {
-            n: r.text + " Only observed." * (not r.binding)
-            for n, r in RULES.items()
-            if n in plan.cited
-        }
-    )
+    cited = {name: rule for name, rule in RULES.items() if name in plan.cited}
+    page.table({n: r.text if r.binding else f"{r.text} Only observed." for n, r in cited.items()})
     click.echo()
     name = f"{library.name} {library.version}".strip()
     page.line(" ".join((f"What follows is for {name} and seed {seed}.", *outline.remarks())))
@@ -70,7 +65,7 @@ def _tell_plan(page: "_Page", case: Case, library: Library, seed: int) -> None:
 
 
 class _Page:
-    """Plain lines: a sweep has thousands, and rich takes a millisecond for each."""
+    """Prints wrapped lines without rich, which takes too long for the thousands in a sweep."""
 
     def __init__(self) -> None:
         self._width = max(40, new_console().width)

@@ -1,1 +1,1 @@
-"""The files that users write: matrices and expectations."""
+"""The settings of a run, and the files that users write: matrices and expectation files."""

@@ -1,16 +1,19 @@
-"""YAML files as values that know their line.
+"""Reads a YAML file into values that remember their line, for error messages.
 
-Every scalar stays the text that was typed, so `1.10`, `0x4` and `no` mean what their key says.
+Every scalar stays the text that was typed. YAML would turn the version `1.10` and the tile shape
+`0x4` into numbers; here the key decides what its value means.
 """
 
 import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
+import click
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -27,20 +30,33 @@ _TAG = "tag:yaml.org,2002:"
 
 @dataclass(frozen=True)
 class Value:
+    """A scalar, list or mapping of a YAML file. The keys of a mapping are in lower case."""
+
     data: "str | list[Value] | dict[str, Value] | None"
-    key: str  # that it stands under
-    place: str  # FILE:LINE
+    key: str  # the key that it stands under
+    place: str = field(compare=False)  # FILE:LINE
     typed_key: str = ""  # `key` before it was put in lower case
 
-    def wrong(self, cause: object) -> BadInput:
+    def error(self, cause: object) -> BadInput:
         return BadInput(f"{self.place}: {cause}")
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
+        """Adds this value's file and line to any `BadInput` that the body raises."""
         try:
             yield
         except BadInput as error:
-            raise self.wrong(error) from None
+            raise self.error(error) from None
+
+    def converted(self, kind: click.ParamType) -> Any:
+        """Parses the text as the command line would parse an option of this type."""
+        text = self.text
+        if isinstance(kind, click.types.IntParamType):
+            text = re.sub(r"\.0+$", "", text)  # JSON Schema counts 3.0 as an integer
+        try:
+            return kind.convert(text, None, None)
+        except click.BadParameter as error:
+            raise self.error(f"{self.key}: {error.message}") from None
 
     @property
     def text(self) -> str:
@@ -50,14 +66,14 @@ class Value:
 
     @property
     def items(self) -> "list[Value]":
-        """A value that stands alone is a list of one."""
+        """The items of a list. A value that stands alone counts as a list of one."""
         if self.data is None:
             return []
         return self.data if isinstance(self.data, list) else [self]
 
     @property
     def words(self) -> "list[Value]":
-        """The items, with `2,3` as two of them. There is at least one."""
+        """The items, split at their commas. It is an error if there are none."""
         if not self.items:
             raise self._wanted("a value")
         parts = ((item, part) for item in self.items for part in item.text.split(","))
@@ -65,7 +81,7 @@ class Value:
 
     @property
     def ids(self) -> "list[Value]":
-        """The items. Inside [ ], YAML parts a case id at its commas, so those are joined again."""
+        """The items as case ids. Inside [ ], YAML splits an id at its commas; this rejoins it."""
         ids: list[Value] = []
         for item in self.items or self.words:
             text = re.sub(r",\s+", ",", item.text)
@@ -76,40 +92,38 @@ class Value:
         return ids
 
     def mapping(self, known: Iterable[str] | None = None) -> "dict[str, Value]":
+        """Returns the mapping. If `known` is given, any other key is an error."""
         if not isinstance(self.data, dict | None):
             raise self._wanted("keys with values")
         for key, value in (self.data or {}).items():
             if known is not None and key not in known:
-                raise value.wrong(unknown("key", key, known))
+                raise value.error(unknown("key", key, known))
         return dict(self.data or {})
 
     def pairs(self) -> "dict[str, Value]":
-        """A mapping, or one NAME=VALUE as on the command line."""
+        """Reads a mapping, or one NAME=VALUE as on the command line."""
         if isinstance(self.data, str) and "=" in self.data:
             name, _, text = self.data.partition("=")
-            return {name.strip().lower(): replace(self, data=text)}
+            return {name.strip().lower(): replace(self, data=text, typed_key=name.strip())}
         return self.mapping()
 
     def variables(self) -> "dict[str, Value]":
-        """As `pairs`, for the names of environment variables, whose case matters."""
-        if isinstance(self.data, str) and "=" in self.data:
-            name, _, text = self.data.partition("=")
-            found = {name.strip(): replace(self, data=text)}
-        else:
-            found = {value.typed_key: value for value in self.mapping().values()}
-        for name, value in found.items():
-            with value.blamed():
-                check_variable(name)
-        return {name: replace(value, key=name) for name, value in found.items()}
+        """Like `pairs`, but for environment variables, whose names keep their upper case."""
+        found = {}
+        for value in self.pairs().values():
+            with value.locating_errors():
+                check_variable(value.typed_key)
+            found[value.typed_key] = replace(value, key=value.typed_key)
+        return found
 
     def _wanted(self, what: str) -> BadInput:
         kinds = {list: "a list", dict: "keys with values", str: repr(self.data)[:60]}
         found = kinds.get(type(self.data), "nothing") if self.data else "nothing"
-        return self.wrong(f"{self.key} takes {what}, but has {found}")
+        return self.error(f"{self.key} takes {what}, but has {found}")
 
 
 def find(name: str, suffix: str, kind: str, folder: Path = Path()) -> Path:
-    """A file, or else the one of this name that ships with shmemtest."""
+    """Returns the file `name` in `folder`, or else the one of that name that ships with us."""
     path = folder / Path(name).expanduser()
     ready = Path(str(files("shmemtest_configs"))).glob(f"*{suffix}")
     shipped = {each.name.removesuffix(suffix): each for each in sorted(ready)}
@@ -124,9 +138,9 @@ def find(name: str, suffix: str, kind: str, folder: Path = Path()) -> Path:
 def load(
     path: Path, schema: int, keys: Iterable[str], most_bytes: int, content: bytes | None = None
 ) -> dict[str, Value]:
-    """The top-level keys of a file whose `schema` is at most the one given.
+    """Returns a file's top-level keys. It refuses a file of a newer `schema` than the one given.
 
-    `content` stands in for what the file holds.
+    If `content` is given, that is parsed and the file is not opened.
     """
     content = read(path, most_bytes) if content is None else content
     if len(content) > most_bytes:
@@ -136,16 +150,16 @@ def load(
     document = _Reader(path).value(node, "the file", 0)
     if stated := document.mapping().get("schema"):
         if not stated.text.isdecimal() or len(stated.text) > 9 or int(stated.text) < 1:
-            raise stated.wrong(f"schema takes a number, such as {schema}")
+            raise stated.error(f"schema takes a number, such as {schema}")
         if int(stated.text) > schema:
-            raise stated.wrong(
+            raise stated.error(
                 f"schema {stated.text} is newer than this shmemtest reads ({schema}); upgrade it"
             )
     return document.mapping(("schema", *keys))
 
 
 def read(path: Path, most_bytes: int) -> bytes:
-    """One byte more than `most_bytes` shows that it is too long."""
+    """Reads at most one byte past `most_bytes`, so that the caller can tell a longer file."""
     try:
         with path.open("rb") as stream:
             return stream.read(most_bytes + 1)
@@ -154,8 +168,9 @@ def read(path: Path, most_bytes: int) -> bytes:
 
 
 def compose(path: Path, content: bytes | str) -> Node | None:
+    """Parses YAML into ruamel's nodes. It returns None if there is nothing but comments."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # of an anchor that is defined again
+        with warnings.catch_warnings(action="ignore"):  # ruamel warns of a reused anchor
             yaml = YAML(typ="safe", pure=True)
             yaml.max_depth = MAX_DEPTH + 1
             node: Node | None = yaml.compose(content)
@@ -182,7 +197,7 @@ def _line_of_no_break_space(content: bytes | str) -> int | None:
 
 
 class _Reader:
-    """Expands aliases and merge keys, counting as it goes."""
+    """Turns ruamel's nodes into values. It expands aliases and merge keys, up to the limits."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._count = path, 0
@@ -211,13 +226,13 @@ class _Reader:
             key = (typed := self.value(name, "a key", depth).text).lower()
             value = self.value(content, key, depth, self._place(name))
             if value.data is None and _AXIS.fullmatch(key):
-                raise value.wrong(
+                raise value.error(
                     f"{key!r} stands as a key; inside {{ }}, quote a case id that has commas, "
                     "and write a pair as `name: value`"
                 )
             if key in own:
                 first = own[key].place.rpartition(":")[2]
-                raise value.wrong(f"duplicate key {key!r}; the first is on line {first}")
+                raise value.error(f"duplicate key {key!r}; the first is on line {first}")
             own[key] = replace(value, typed_key=typed)
         merged: dict[str, Value] = {}
         for source in own.pop("<<").items if "<<" in own else ():

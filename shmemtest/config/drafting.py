@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 from shmemtest.backends.variables import in_effect
 from shmemtest.config.document import Value
-from shmemtest.config.entry import case_of
-from shmemtest.config.expansion import tester_axes
 from shmemtest.config.expectations import Expectations, Listed
 from shmemtest.config.scope import NUMBER, Scope, read_scope, setup_name
 from shmemtest.errors import BadInput
 from shmemtest.plan.rules import RULES
 from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.results.repeats import absorb, failures, outcome
+from shmemtest.suite.query import case_of
 from shmemtest.text import printable
 from shmemtest.triage import conditions as patterns
 
@@ -104,8 +103,6 @@ def _scopes(
                 keys.setdefault("setup", []).extend(names)
         found, holding = [], True
         for keys, members in alike.values():
-            if "setup" in keys and "setup" in tester_axes():
-                keys["setup"] = {"name": keys["setup"]}
             scope = read_scope(_as_read(keys).mapping(), outer)
             holding &= all(map(scope.holds, members))
             found.append((keys, not any(map(scope.holds, others))))

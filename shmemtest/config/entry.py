@@ -1,160 +1,52 @@
 """One entry of an expectation file, and the results that it matches."""
 
-import operator
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase, translate
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from shmemtest.config import scope
 from shmemtest.config.document import Value
-from shmemtest.config.expansion import axis_value, tester_axes
 from shmemtest.config.scope import Scope, read_scope
-from shmemtest.config.settings import switch
+from shmemtest.config.settings import SWITCH
 from shmemtest.errors import BadInput, unknown
 from shmemtest.results.records import FAILURES, LAUNCH, Result
 from shmemtest.suite import factory
-from shmemtest.suite.axes import Axis, format_value
-from shmemtest.suite.sizes import parse_size
-from shmemtest.suite.tester import Case, Tester
+from shmemtest.suite.case_id import CaseId
+from shmemtest.suite.query import AxisValues, Globs, Query, case_of, parse_value, tester_axes
 
 MOMENTS = ("start", "load", "check", "stop")
 _PATTERN = ("case", "tester", "level", "routine", "during")
 KEYS = ("reason", "race", "arguable", "witness", "status", "set", *_PATTERN, *scope.KEYS)
-_LATER_KEYS = ("arguable", "during", "stack", "setup", "option", "env")
-"""In a file from before they were keys, these can only be testers' axes."""
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_BOUND = re.compile(r"([<>]=?)\s*(.*)")
-_GLOB = re.compile(r"[*?\[]")
 
 
-@lru_cache(1 << 17)
-def case_of(case_id: str) -> Case | None:
-    """None for a case of a tester that is not installed."""
-    with suppress(BadInput):
-        return factory.parse_case(case_id)
-    return None
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry(Query):
+    """A known failure: a query for the cases that have it, and what is expected of them."""
 
-
-def launch_axes(result: Result) -> dict[str, str]:
-    """What the id of a launch's own failure says of that launch."""
-    pairs = (item.partition("=") for item in result.id.rpartition("/")[2].split(","))
-    return {name: text for name, _, text in pairs}
-
-
-class Globs:
-    """Names and globs, in lower case. With none, everything matches."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = dict.fromkeys(texts)
-        globs = "|".join(translate(text) for text in self.texts if _GLOB.search(text))
-        self._globs = re.compile(globs) if globs else None
-        self.names = [text for text in self.texts if not _GLOB.search(text)]
-
-    def match(self, *texts: str) -> bool:
-        return not self.texts or any(
-            text in self.texts or (self._globs and self._globs.match(text))
-            for text in map(str.lower, texts)
-        )
-
-
-class Values:
-    """Those of one axis. However long the list, a case costs one look-up."""
-
-    def __init__(self, name: str, words: Sequence[Value]) -> None:
-        self._name, self._bounds, texts = name, [], []
-        for word in words:
-            if bound := _BOUND.fullmatch(word.text):
-                with word.blamed():
-                    self._bounds.append((_ORDERS[bound[1]], parse_size(bound[2])))
-            else:
-                texts.append(word.text.lower())
-        self._globs = Globs(texts)
-        self._parsed: dict[tuple[str, str], set[Any]] = {}
-
-    def has(self, value: Any) -> bool:
-        if isinstance(value, int) and any(order(value, limit) for order, limit in self._bounds):
-            return True
-        return bool(self._globs.texts) and self._globs.match(format_value(value))
-
-    def has_case(self, case: Case) -> bool:
-        return self._name in case.values and self.has_on(
-            case.tester, case.level, case.values[self._name]
-        )
-
-    def has_on(self, tester: Tester, level: str, value: Any) -> bool:
-        if (key := (tester.name, level)) not in self._parsed:
-            self._parsed[key] = self._spelt_for(tester.axes_at(level)[self._name])
-        return value in self._parsed[key] or self.has(value)
-
-    def slips(self) -> Iterator[BadInput]:
-        if self._name not in tester_axes():
-            yield unknown("axis", self._name, tester_axes())
-            return
-        for text in self._globs.names:
-            try:
-                axis_value(self._name, text)
-            except BadInput as error:
-                yield error
-
-    def _spelt_for(self, axis: Axis) -> set[Any]:
-        """A value has other spellings, such as 4K or float32."""
-        values = set()
-        for text in self._globs.texts:
-            with suppress(BadInput):
-                values.add(axis.parse(self._name, text))
-        return values
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """A result matches if it has one of the values of every key. An absent key matches all."""
-
-    place: str
+    place: str  # FILE:LINE
     reason: str
-    cases: Globs
-    testers: Globs
-    levels: Globs
-    routines: Globs
-    axes: Mapping[str, Values]
-    moments: Sequence[str]  # with any, it is about launches and not about cases
-    statuses: Sequence[str]
-    race: bool
-    witnesses: frozenset[str]
+    moments: Sequence[str]  # its `during`; if there is any, it matches launches and not cases
+    statuses: Sequence[str]  # the kinds of failure that it excuses
+    race: bool  # any of its cases may pass
+    witnesses: frozenset[str]  # if there are any, only the cases with these ids must fail
     scope: Scope
 
     def matches(self, result: Result) -> bool:
         if result.of_launch != bool(self.moments):
             return False
-        if result.id in self.witnesses:
-            return True
-        if not (
-            self.testers.match(result.tester)
-            and self.levels.match(result.level)
-            and self.cases.match(result.id)
-            and self.routines.match(*result.routines)
-        ):
+        if result.of_launch and not (result.failure and result.failure.during in self.moments):
             return False
-        if result.of_launch:
-            axes = launch_axes(result)
-            return bool(result.failure and result.failure.during in self.moments) and all(
-                name in axes
-                and values.has(int(axes[name]) if axes[name].isdecimal() else axes[name])
-                for name, values in self.axes.items()
-            )
-        return all(
-            (case := case_of(result.id)) and values.has_case(case) for values in self.axes.values()
-        )
+        return result.id in self.witnesses or self.includes(result.id, result.routines)
 
     def must_fail(self, result: Result) -> bool:
         return not self.race and (not self.witnesses or result.id in self.witnesses)
 
     @cached_property
     def slip(self) -> str:
-        """The first thing in it that can have no effect. Its tester may just not be installed."""
+        """Describes the first part of the entry that can have no effect, if there is one.
+
+        That is no error, since the tester that the entry means may just not be installed.
+        """
         return str(next(self._slips(), ""))
 
     def _slips(self) -> Iterator[object]:
@@ -167,30 +59,38 @@ class Entry:
                 yield unknown("tester", name, factory.testers())
         for key, ids in (("witness", sorted(self.witnesses)), ("case", self.cases.names)):
             for case_id in (each for each in ids if not case_of(each)):
-                if case_id.startswith(f"{LAUNCH}@"):
+                if CaseId.split(case_id).tester == LAUNCH:
                     yield f"{case_id} is a launch's failure, which needs `during`"
                 try:
                     factory.parse_case(case_id)
                 except BadInput as error:
                     yield f"its {key} {case_id} is no case: {error}"
-        for values in self.axes.values():
-            yield from values.slips()
+        for name, values in self.axes.items():
+            if name not in tester_axes():
+                yield unknown("axis", name, tester_axes())
+                continue
+            for text in values.globs.names:
+                try:
+                    parse_value(name, text, tester_axes()[name])
+                except BadInput as error:
+                    yield error
 
     def describe(self) -> str:
-        return f"{self.place}: {self.reason}" + f" ({self.slip})" * bool(self.slip)
+        text = f"{self.place}: {self.reason}"
+        return f"{text} ({self.slip})" if self.slip else text
 
 
 def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
+    """Reads one item of `expect`. `outer` is the scope that the top of the file states."""
     keys = item.mapping((*KEYS, *tester_axes()))
-    axes = {key: value for key, value in keys.items() if _is_axis(key, keys)}
-    keys = {key: value for key, value in keys.items() if key not in axes}
+    axes = {key: value for key, value in keys.items() if key not in KEYS}
     axes |= keys["set"].mapping() if "set" in keys else {}
     if "reason" not in keys or not keys["reason"].text:
-        raise item.wrong("this entry needs a `reason`")
+        raise item.error("this entry needs a `reason`")
     if not axes and keys.keys().isdisjoint(_PATTERN):
-        raise item.wrong("this entry needs a pattern: `case`, `tester`, `routine` or an axis")
+        raise item.error("this entry needs a pattern: `case`, `tester`, `routine` or an axis")
     if "during" in keys and "witness" in keys:
-        raise keys["witness"].wrong("an entry with `during` is about no case, so has no witness")
+        raise keys["witness"].error("an entry with `during` is about no case, so has no witness")
 
     def words(key: str) -> list[Value]:
         return keys[key].words if key in keys else []
@@ -203,42 +103,33 @@ def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
         return [case.id if (case := case_of(text)) else text for text in typed_ids]
 
     def flag(key: str) -> bool:
-        return key in keys and switch(keys[key])
+        return key in keys and bool(keys[key].converted(SWITCH))
 
     levels = []
     for word in words("level"):
-        with word.blamed():
+        with word.locating_errors():
             levels.append(factory.parse_level(word.text))
     for key, known in (("status", FAILURES), ("during", MOMENTS)):
         for word in words(key):
             if word.text.lower() not in known:
-                raise word.wrong(unknown(key, word.text, known))
+                raise word.error(unknown(key, word.text, known))
+    allowed = {}
+    for name, value in axes.items():
+        values = [word.text for word in value.words]
+        with value.locating_errors():
+            allowed[name] = AxisValues(name, values)
+    reason = " ".join(keys["reason"].text.split())
     return Entry(
         place=f"{file_name}:{item.place.rpartition(':')[2]}",
-        reason=" ".join(keys["reason"].text.split()) + " (arguable)" * flag("arguable"),
+        reason=f"{reason} (arguable)" if flag("arguable") else reason,
         cases=Globs(ids("case")),
         testers=Globs(texts("tester")),
         levels=Globs(levels),
         routines=Globs(texts("routine")),
-        axes={name: Values(name, value.words) for name, value in axes.items()},
+        axes=allowed,
         moments=texts("during"),
         statuses=texts("status") or FAILURES,
         race=flag("race"),
         witnesses=frozenset(ids("witness")),
         scope=read_scope(keys, outer),
-    )
-
-
-def _is_axis(key: str, keys: Mapping[str, Value]) -> bool:
-    if key not in _LATER_KEYS or key not in tester_axes():
-        return key not in KEYS
-    if isinstance(keys[key].data, dict):
-        return False
-    named = keys["tester"].words if "tester" in keys else []
-    cases = keys["case"].ids if "case" in keys else []
-    named = named or [replace(each, data=re.split("[/@]", each.text)[0]) for each in cases]
-    return any(
-        any(key in tester.axes_at(level) for level in tester.levels)
-        for name, tester in factory.testers().items()
-        if not named or any(fnmatchcase(name, word.text.lower()) for word in named)
     )

@@ -1,6 +1,7 @@
-"""From a matrix's axes, `exclude` and `include` to its combinations, as in GitHub Actions."""
+"""Expands a matrix's axes, `exclude` and `include` into cells, as GitHub Actions does."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
@@ -10,10 +11,11 @@ from typing import Any
 from shmemtest.backends.registry import backend_class
 from shmemtest.backends.variables import check_variable
 from shmemtest.config.document import Value
-from shmemtest.config.settings import SELECTING, SETTINGS, setting
-from shmemtest.errors import BadInput, Unavailable, unknown
+from shmemtest.config.settings import SELECTING, SETTINGS
+from shmemtest.errors import Unavailable, unknown
 from shmemtest.suite import factory
-from shmemtest.suite.axes import Axis, format_value
+from shmemtest.suite.axes import format_value
+from shmemtest.suite.query import is_glob, parse_value, tester_axes
 from shmemtest.suite.selection import Selection, validate
 from shmemtest.suite.sizes import parse_sizes
 
@@ -25,7 +27,7 @@ _PLURALS = {"testers": "tester", "levels": "level", "sizes": "size", "options": 
 
 @dataclass(frozen=True)
 class Choice:
-    """One value of one key. Two spellings of a value are equal."""
+    """One parsed value of one key, so that two spellings of a value compare equal."""
 
     key: str
     value: Any
@@ -33,7 +35,11 @@ class Choice:
 
 
 Combination = dict[str, tuple[Choice, ...]]
-"""A backend option's key starts with OPTION, a variable's with ENV, and an axis's with AXIS."""
+"""The values of one cell, by key.
+
+The key of a backend option starts with OPTION, that of an environment variable with ENV, and that
+of a tester's axis with AXIS.
+"""
 
 
 def plain_key(key: str) -> str:
@@ -41,43 +47,22 @@ def plain_key(key: str) -> str:
 
 
 @cache
-def tester_axes() -> dict[str, list[Axis]]:
-    """Every axis of an installed tester, by name."""
-    found: dict[str, list[Axis]] = {}
-    for tester in factory.testers().values():
-        for level in tester.levels:
-            for name, axis in tester.axes_at(level).items():
-                found.setdefault(name, []).append(axis)
-    return found
-
-
-@cache
-def axis_value(name: str, text: str) -> str:
-    """The usual spelling of a value that some tester takes."""
-    errors = []
-    for axis in tester_axes()[name]:
-        try:
-            return format_value(axis.parse(name, text))
-        except BadInput as error:
-            errors.append(error)
-    raise next((error for error in errors if "did you mean" in str(error)), errors[0])
+def _axis_value(name: str, text: str) -> str:
+    """Returns the value as a case id would write it. Some installed tester must accept it."""
+    return format_value(parse_value(name, text, tester_axes()[name]))
 
 
 @cache
 def _selector(text: str) -> str:
     validate(Selection([text]))
-    return text.lower() if set(text) & set("/@*?[") else factory.expand_alias(text)
+    if is_glob(text) or "/" in text or "@" in text:
+        return text.lower()
+    return factory.expand_alias(text)
 
 
 def _is_single(key: str) -> bool:
-    """Whether a cell has one value of it, whose commas are its own."""
+    """Says whether a cell has just one value of this key, which is then not split at commas."""
     return key in SETTINGS or key.startswith((OPTION, ENV))
-
-
-def _names_variables(name: str, value: Value) -> bool:
-    """In a matrix from before `env` was a key, it can only be a tester's axis."""
-    plain = (isinstance(item.data, str) and "=" not in item.data for item in value.items)
-    return name == "env" and not (name in tester_axes() and any(plain))
 
 
 def _choices(key: str, value: Value) -> Iterator[Choice]:
@@ -89,8 +74,8 @@ def _choices(key: str, value: Value) -> Iterator[Choice]:
         words = value.words
     for word in words:
         text = word.text
-        parsed: Any = setting(key, word) if key in SETTINGS else text
-        with word.blamed():
+        parsed: Any = word.converted(SETTINGS[key].kind) if key in SETTINGS else text
+        with word.locating_errors():
             if key == "size":
                 yield from (Choice(key, size, word) for size in parse_sizes(text))
                 continue
@@ -99,32 +84,27 @@ def _choices(key: str, value: Value) -> Iterator[Choice]:
             elif key == "level":
                 parsed = factory.parse_level(text)
             elif key.startswith(AXIS):
-                parsed = axis_value(plain_key(key), text)
+                parsed = _axis_value(plain_key(key), text)
             elif key == "backend":
-                _check_backend(parsed)
+                parsed = text.lower()
+                with suppress(Unavailable):  # the name is right; the run says what is missing
+                    backend_class(parsed)
             elif key.startswith(ENV):
                 check_variable(plain_key(key), text)
         yield Choice(key, parsed, word)
 
 
-def _check_backend(name: str) -> None:
-    try:
-        backend_class(name)
-    except Unavailable:
-        return  # the name is right; the run says what is missing
-
-
 def _flattened(entries: dict[str, Value]) -> Iterator[tuple[str, Value]]:
-    """With `option` and `set` opened, and every key in its usual spelling."""
+    """Yields each key as a `Combination` spells it, with `option`, `env` and `set` unpacked."""
     for name, value in entries.items():
         key = _PLURALS.get(name, name.replace("-", "_"))
         if key in ("option", "set"):
             for item in value.items:
                 for inner, content in item.pairs().items():
                     if key == "set" and inner not in tester_axes():
-                        raise content.wrong(unknown("axis", inner, tester_axes()))
+                        raise content.error(unknown("axis", inner, tester_axes()))
                     yield f"{key}.{inner}", content
-        elif _names_variables(key, value):
+        elif key == "env":
             for item in value.items:
                 yield from ((ENV + inner, each) for inner, each in item.variables().items())
         elif key in SETTINGS or key in SELECTING:
@@ -135,27 +115,28 @@ def _flattened(entries: dict[str, Value]) -> Iterator[tuple[str, Value]]:
             nested = ("option", "env", "set", "include", "exclude")
             known = (*SELECTING, *SETTINGS, *nested, *tester_axes())
             if key in known:
-                raise value.wrong(f"{key} belongs directly under `matrix`")
-            raise value.wrong(unknown("key", name, known))
+                raise value.error(f"{key} belongs directly under `matrix`")
+            raise value.error(unknown("key", name, known))
 
 
 def combination(entries: dict[str, Value], *, pattern: bool = False) -> Combination:
-    """A mapping of keys to values. In a `pattern`, any key may have several."""
+    """Parses the keys of one cell. In a `pattern`, as under `exclude`, any may list values."""
     found: Combination = {}
     for key, value in _flattened(entries):
         if key in found:
-            raise value.wrong(f"duplicate key {plain_key(key)!r}")
+            raise value.error(f"duplicate key {plain_key(key)!r}")
         found[key] = tuple(dict.fromkeys(_choices(key, value)))
         if _is_single(key) and len(found[key]) > 1 and not pattern:
-            raise value.wrong(
+            raise value.error(
                 f"{plain_key(key)} takes one value here; list several directly under `matrix`"
             )
     return found
 
 
 def _axes(entries: dict[str, Value]) -> Iterator[list[Combination]]:
+    """Yields the alternatives along each axis of a matrix."""
     for name, value in entries.items():
-        nested = _PLURALS.get(name, name) in ("option", "set") or _names_variables(name, value)
+        nested = _PLURALS.get(name, name) in ("option", "env", "set")
         if isinstance(value.data, list) and nested:
             yield [combination({name: item}) for item in value.data] or [{}]
         elif name == "backend" and any(isinstance(item.data, dict) for item in value.items):
@@ -169,17 +150,17 @@ def _axes(entries: dict[str, Value]) -> Iterator[list[Combination]]:
 
 
 def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
-    """The combinations of one matrix. There is `room` for so many."""
+    """Returns the cells of one matrix. It refuses one that has more than `room` of them."""
     entries = block.mapping()
     exclude, include = (
         entries.pop(key).items if key in entries else [] for key in ("exclude", "include")
     )
     if len(exclude) + len(include) > MAX_RULES:
-        raise block.wrong(f"more than {MAX_RULES} include and exclude entries, the limit")
+        raise block.error(f"more than {MAX_RULES} include and exclude entries, the limit")
     axes = list(_axes(entries))
     if (count := prod(map(len, axes)) + len(include)) > room:
         total = count + MAX_CELLS - room
-        raise block.wrong(f"the matrix has {total:,} cells; the limit is {MAX_CELLS:,}")
+        raise block.error(f"the matrix has {total:,} cells; the limit is {MAX_CELLS:,}")
     originals = [
         {key: choices for part in parts for key, choices in part.items()}
         for parts in (product(*axes) if axes else ())
@@ -189,14 +170,14 @@ def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
         pattern = combination(entry.mapping(), pattern=True)
         hits = {n for n, each in enumerate(originals) if _within(defaults | each, pattern)}
         if not hits or not pattern:
-            raise entry.wrong("this exclude entry matches no cell")
+            raise entry.error("this exclude entry matches no cell")
         excluded |= hits
     originals = [each for n, each in enumerate(originals) if n not in excluded]
     cells = [defaults | each for each in originals]
     for entry in include:
         extra = combination(entry.mapping())
         if not extra:
-            raise entry.wrong("this include entry is empty")
+            raise entry.error("this include entry is empty")
         extended = False
         for original, cell in zip(originals, cells, strict=False):
             if all(original.get(key, choices) == choices for key, choices in extra.items()):
@@ -205,7 +186,7 @@ def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
         if not extended:
             cells.append(defaults | extra)
     if not cells:
-        raise block.wrong("the matrix has no cells")
+        raise block.error("the matrix has no cells")
     return cells
 
 

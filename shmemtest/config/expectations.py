@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from shmemtest.config import document, scope
-from shmemtest.config.entry import Entry, case_of, read_entry
+from shmemtest.config.entry import Entry, read_entry
 from shmemtest.errors import BadInput
 from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.results.repeats import outcome, put_worst_first
+from shmemtest.suite.query import case_of
 
 SCHEMA = 1
 MAX_BYTES = 512 << 10

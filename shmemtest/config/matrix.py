@@ -100,19 +100,19 @@ def read_matrix(name: str, overrides: Mapping[str, Any], given: Settings) -> lis
     sections: dict[object, Section] = {}
     for choices in combinations:
         values = {key: each[0].value for key, each in choices.items() if key in SETTINGS}
-        settings = CellSettings.model_construct(**{**values, **overrides})
+        settings = CellSettings(**{**values, **overrides})
         own = _backend_options(settings.backend, choices, given.options)
         env = {plain_key(k): each[0].value for k, each in choices.items() if k.startswith(ENV)}
         env |= given.env
         limits = Limits(*(getattr(settings, name) for name in Limits._fields))
-        shared = settings.model_dump(exclude={"suite", "min_bandwidth_gb_per_s", "max_latency_us"})
-        key = (*shared.values(), frozenset(own.items()), frozenset(env.items()))
+        shared = replace(settings, suite="", min_bandwidth_gb_per_s=None, max_latency_us=None)
+        key = (shared, frozenset(own.items()), frozenset(env.items()))
         if key not in sections:
             expectations = Expectations()
             if "expect" in overrides:
                 expectations = read(overrides["expect"])
             elif settings.expect:
-                with choices["expect"][0].source.blamed():
+                with choices["expect"][0].source.locating_errors():
                     expectations = read(settings.expect, path.parent)
             sections[key] = _section(settings, own, env, given, expectations)
         sections[key].cells.append(Cell(choices, _selection(choices, settings), limits))
@@ -134,7 +134,7 @@ def _backend_options(
         known = backend_class(backend).options
         for key, choice in own.items():
             if key not in known:
-                raise choice.source.wrong(unknown(f"option of backend {backend}", key, known))
+                raise choice.source.error(unknown(f"option of backend {backend}", key, known))
         overrides = {key: value for key, value in overrides.items() if key in known}
     return {key: choice.value for key, choice in own.items()} | dict(overrides)
 
@@ -171,7 +171,11 @@ def _section(
     telling = {"launcher", "wrap", "seed", "iterations"}
     facts = {key: value for key, value in sorted(options.items()) if key not in given.options}
     facts |= {name: value for name, value in recorded(env).items() if name not in given.env}
-    facts |= settings.model_dump(include=telling, exclude_defaults=True)
+    facts |= {
+        k: getattr(settings, k)
+        for k in SETTINGS
+        if k in telling and getattr(settings, k) != SETTINGS[k].default
+    }
     name = " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
     running = {"seed", "repeat", "timeout", "fail_fast", "iterations", "bench", "listen"}
     return Section(
@@ -179,7 +183,7 @@ def _section(
         settings.backend,
         Settings(options, settings.launcher, settings.wrap, env),
         RunOptions(
-            **settings.model_dump(include=running),
+            **{k: getattr(settings, k) for k in running},
             skip_oversized=True,
             pair_slowdown=settings.max_pair_slowdown or RunOptions.pair_slowdown,
         ),
@@ -215,7 +219,7 @@ def _check_axes_are_used(sections: list[Section]) -> None:
     for cell in cells:
         for key, choices in cell.choices.items():
             if key.startswith(AXIS) and plain_key(key) not in used:
-                raise choices[0].source.wrong(f"no tester here has the axis {plain_key(key)!r}")
+                raise choices[0].source.error(f"no tester here has the axis {plain_key(key)!r}")
 
 
 def fill_cells(
@@ -246,13 +250,13 @@ def fill_cells(
         barren = [choice for choice in choices if (choice, choice.source.place) not in fruitful]
         if barren:
             named = [choice for choice in barren if plain_key(choice.key) in cell.skipped]
-            raise (named or barren)[-1].source.wrong(cell.skipped)
+            raise (named or barren)[-1].source.error(cell.skipped)
         if any(cell.limits) and cell.cases and not any(case.timed for case in cell.cases):
             limit = next(choice for choice in choices if choice.key in Limits._fields)
-            raise limit.source.wrong(f"nothing is timed in the cell {cell.describe()}")
+            raise limit.source.error(f"nothing is timed in the cell {cell.describe()}")
         if cell.limits.max_pair_slowdown and cell.cases and not _compares_pairs(cell):
             limit = cell.choices["max_pair_slowdown"][0]
-            raise limit.source.wrong(
+            raise limit.source.error(
                 f"the cell {cell.describe()} compares no pairs; add `pairs: all`"
             )
 

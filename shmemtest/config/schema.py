@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from shmemtest.config.expansion import tester_axes
+import click
+
 from shmemtest.config.matrix import SCHEMA
-from shmemtest.config.settings import SELECTING, CellSettings
+from shmemtest.config.settings import SELECTING, SETTINGS
+from shmemtest.suite.query import tester_axes
 
 
 def _ref(name: str) -> dict[str, Any]:
@@ -15,15 +17,26 @@ def _one_or_more(item: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
+def _schema_of(kind: click.ParamType) -> dict[str, Any]:
+    if isinstance(kind, click.Choice):
+        return {"enum": list(kind.choices), "type": "string"}
+    schema: dict[str, Any] = {}
+    if isinstance(kind, click.IntRange | click.FloatRange):
+        if kind.max is not None:
+            schema["maximum"] = kind.max
+        schema["exclusiveMinimum" if kind.min_open else "minimum"] = kind.min
+    names = {"text": "string", "float": "number", "integer": "integer", "boolean": "boolean"}
+    return schema | {"type": names[kind.name.removesuffix(" range")]}
+
+
 def matrix_schema() -> dict[str, Any]:
-    """It lists the axes of the installed testers."""
+    """Returns the schema. It has a key for each axis of the testers that are installed."""
     keys = {key: _ref("values") | {"description": text} for key, text in SELECTING.items()}
-    for key, rule in CellSettings.model_json_schema()["properties"].items():
-        single = rule["anyOf"][0] if "anyOf" in rule else rule
-        single = {k: v for k, v in single.items() if k not in ("title", "description", "default")}
+    for key, setting in SETTINGS.items():
+        single = _schema_of(setting.kind)
         if key == "backend":
             single = {"anyOf": [single, _ref("cell")]}
-        keys[key] = {"description": rule["description"]} | _one_or_more(single)
+        keys[key] = {"description": setting.help} | _one_or_more(single)
     pairs = _one_or_more({"type": ["object", "string"], "additionalProperties": _ref("values")})
     keys["option"] = {"description": "Settings of the backend."} | pairs
     keys["env"] = {"description": "Environment variables for the PEs."} | pairs

@@ -1,4 +1,4 @@
-"""The setups in which an expectation holds."""
+"""The keys of an expectation file that say which libraries and settings an entry applies to."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ NUMBER = re.compile(r"[0-9]+(\.[0-9]+)*")
 
 
 def setup_name(environment: Mapping[str, Any]) -> str:
-    """What its matrix called it, or else would call it."""
+    """Returns the name that a matrix gave this setup, or else one made of its settings."""
     facts = dict(sorted(environment.get("options", {}).items()))
     facts |= environment.get("env", {})
     facts |= {"wrap": environment["wrap"]} if environment.get("wrap") else {}
@@ -31,6 +31,8 @@ def setup_name(environment: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Scope:
+    """Tests on a report's `environment`. An entry applies where all of them pass."""
+
     facts: Mapping[str, Test]  # by key of the environment
     options: Mapping[str, Test]
     stack: Mapping[str, Test]
@@ -51,7 +53,7 @@ class Scope:
 
 
 def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
-    """What `keys` leave unsaid is as in the `outer` scope."""
+    """Reads the scope among these keys. It inherits from `outer` whatever they do not set."""
     outer = outer or Scope({}, {}, {}, {})
     if keys.keys().isdisjoint(KEYS):
         return outer
@@ -61,15 +63,13 @@ def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
         if key == "backend":
             for word in value.words:
                 if word.text.lower() not in _backends():
-                    raise word.wrong(unknown(key, word.text, _backends()))
+                    raise word.error(unknown(key, word.text, _backends()))
             facts[key] = _globs(value.words)
         elif key == "library":
             facts[key] = _globs(value.words)
         elif key == "versions":
             facts["version"] = _range(value)
         elif key == "setup":
-            if isinstance(value.data, dict):  # this form cannot be taken for a tester's axis
-                value = value.mapping(["name"]).get("name", value)
             facts[key] = _globs(value.items or value.words)
         elif key == "option":
             for item in value.items or value.words:
@@ -83,17 +83,18 @@ def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
 
 
 def _globs(values: Sequence[Value]) -> Test:
-    """With none, only an empty text passes."""
+    """Returns a test for any of these names or globs. Given none, it passes only empty text."""
     globs = {_plain(value.text) for value in values} or {""}
     return lambda text: _plain(text) in globs or any(fnmatchcase(_plain(text), g) for g in globs)
 
 
 def _plain(text: str) -> str:
-    """A name that was copied from a page may have no-break spaces."""
+    """Evens out case and spaces: a name copied from a web page may have no-break spaces."""
     return " ".join(text.lower().split())
 
 
 def _layer(value: Value) -> Test:
+    """Returns a test for one component of the `stack`: a version range, releases or globs."""
     if any(word.text.startswith(tuple("<>=!~")) for word in value.words):
         return _range(value)
     tests = [_range(w) if NUMBER.fullmatch(w.text) else _globs([w]) for w in value.words]
@@ -101,12 +102,12 @@ def _layer(value: Value) -> Test:
 
 
 def _range(value: Value) -> Test:
-    """A bare `4.1` stands for every 4.1 release, and several such for any of them."""
+    """Returns a test for versions. A bare `4.1` means every 4.1 release; several mean any one."""
     texts = [word.text for word in value.words]
     bounds = [text for text in texts if not text[:1].isdigit()]
     releases = [[f"=={text.removesuffix('.*')}.*"] for text in texts if text[:1].isdigit()]
     try:
         ranges = [SpecifierSet(",".join(bounds + release)) for release in releases or [[]]]
     except InvalidSpecifier:
-        raise value.wrong(f'{value.key} takes a range such as ">=4.1, <5"') from None
+        raise value.error(f'{value.key} takes a range such as ">=4.1, <5"') from None
     return lambda text: bool((n := NUMBER.search(text)) and any(n[0] in r for r in ranges))

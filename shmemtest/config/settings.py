@@ -1,66 +1,93 @@
-"""The keys of a matrix cell. Every other key is an axis of a tester."""
+"""The settings of a run. Each is declared here once, with its type, default and help.
 
-from typing import Annotated, Any, Literal
+The command line's options, the keys of a matrix and the matrix's JSON Schema are all made from
+these declarations. `--help` loads this module, so it imports nothing but click.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
-from shmemtest.config.document import Value
-
-_FLAG = TypeAdapter(bool)
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+import click
 
 SELECTING = {
     "tester": "Testers, globs or case ids. Default: every tester.",
     "level": "host, stream, thread, wave or wg. Default: all that the backend has.",
     "size": "Bytes: 8, 4K or a doubling range such as 8:4M.",
 }
-"""In `defaults` and `include` these take lists, as testers' axes do."""
+"""The keys of a matrix that choose cases. Like a tester's axis, each may list several in a cell."""
+SWITCH = click.BOOL
 
 
-class CellSettings(BaseModel):
-    """The keys that have one value in a cell."""
+class _FiniteRange(click.FloatRange):
+    """A range of numbers that also refuses NaN and infinity, which click's own lets through."""
 
-    model_config = ConfigDict(frozen=True)
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value!r} is not a finite number.", param, ctx)
+        return number
 
-    backend: str = Field("shm", description="The library.")
-    name: str | None = Field(None, description="What reports call this backend and its settings.")
-    launcher: str | None = Field(None, description="The command that starts {pes} PEs.")
-    wrap: str | None = Field(None, description="A tool to run around each PE's runner.")
-    listen: str | None = Field(None, description="This host's address, as other hosts reach it.")
-    suite: Literal["quick", "standard", "full"] = Field("standard", description="How many cases.")
-    bench: bool = Field(False, description="Time a sweep of sizes, as `shmemtest bench` does.")
-    seed: int = Field(1, description="Seeds all data.")
-    repeat: int = Field(1, ge=1, le=10**6, description="How many independent launches.")
-    timeout: float = Field(5.0, ge=0.1, le=86400, description="Seconds without progress.")
-    iterations: int | None = Field(None, ge=1, le=10**9, description="In a timed sample.")
-    fail_fast: bool = Field(False, description="Stop at the first failure.")
-    allow_unavailable: bool = Field(False, description="A missing backend is a stated skip.")
-    expect: str | None = Field(None, description="An expectation file, or a ready one's name.")
-    min_bandwidth_gb_per_s: Positive | None = Field(None, description="A floor for timed cases.")
-    max_latency_us: Positive | None = Field(None, description="A ceiling for timed cases.")
-    max_pair_slowdown: Annotated[float, Field(gt=1, allow_inf_nan=False)] | None = Field(
-        None, description="With `pairs: all`: how many times slower than its kind a pair may be."
+
+class Setting(NamedTuple):
+    """How one field of `CellSettings` is parsed and explained."""
+
+    default: Any
+    kind: click.ParamType
+    help: str
+
+
+def _setting(default: Any, kind: click.ParamType, help: str) -> Any:
+    return field(default=default, metadata={"setting": Setting(default, kind, help)})
+
+
+@dataclass(frozen=True)
+class CellSettings:
+    """The settings that have one value in a cell of a matrix, or in a plain run."""
+
+    backend: str = _setting("shm", click.STRING, "The library. Default: shm.")
+    name: str | None = _setting(
+        None, click.STRING, "What reports call this backend and its settings."
+    )
+    launcher: str | None = _setting(None, click.STRING, "The command that starts the PEs.")
+    wrap: str | None = _setting(None, click.STRING, "A tool to run around each PE's runner.")
+    listen: str | None = _setting(
+        None, click.STRING, "This host's address as PEs on other hosts reach it."
+    )
+    suite: str = _setting(
+        "standard",
+        click.Choice(("quick", "standard", "full"), case_sensitive=False),
+        "How many cases. Default: standard.",
+    )
+    bench: bool = _setting(False, SWITCH, "Time a sweep of sizes, as `shmemtest bench` does.")
+    seed: int = _setting(1, click.INT, "Seeds all data. Default: 1.")
+    repeat: int = _setting(
+        1, click.IntRange(1, 10**6), "Run it all N times, in new launches with successive seeds."
+    )
+    timeout: float = _setting(
+        5.0, _FiniteRange(0.1, 86400), "How long all PEs may go without progress. Default: 5."
+    )
+    iterations: int | None = _setting(
+        None, click.IntRange(1, 10**9), "Iterations in a timed sample. Default: calibrated."
+    )
+    fail_fast: bool = _setting(False, SWITCH, "Stop at the first failure.")
+    allow_unavailable: bool = _setting(False, SWITCH, "Exit 0 if the backend cannot run any of it.")
+    expect: str | None = _setting(
+        None, click.STRING, "Known failures: a file, or a ready one's name."
+    )
+    min_bandwidth_gb_per_s: float | None = _setting(
+        None, _FiniteRange(0, min_open=True), "A floor for timed cases."
+    )
+    max_latency_us: float | None = _setting(
+        None, _FiniteRange(0, min_open=True), "A ceiling for timed cases."
+    )
+    max_pair_slowdown: float | None = _setting(
+        None,
+        _FiniteRange(1, min_open=True),
+        "With `pairs: all`: how many times slower than its kind a pair may be.",
     )
 
 
-SETTINGS = CellSettings.model_fields
-
-
-def _refusal(value: Value, error: ValidationError) -> Exception:
-    cause = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
-    return value.wrong(f"{value.key} {cause}, not {value.text!r}")
-
-
-def switch(value: Value) -> bool:
-    try:
-        return _FLAG.validate_python(value.text)
-    except ValidationError as error:
-        raise _refusal(value, error) from None
-
-
-def setting(key: str, value: Value) -> Any:
-    text = value.text.lower() if key in ("backend", "suite") else value.text
-    try:
-        return getattr(CellSettings.model_validate({key: text}), key)
-    except ValidationError as error:
-        raise _refusal(value, error) from None
+SETTINGS: dict[str, Setting] = {
+    each.name: each.metadata["setting"] for each in fields(CellSettings)
+}

@@ -1,17 +1,22 @@
-"""What `--write-expect` makes of a file. It edits the text, so that a person's stays as it is."""
+"""Updates an expectation file for `--write-expect`.
+
+The file goes through ruamel's round trip, which keeps a user's entries, comments and quotes, but
+may change the indentation and the line breaks.
+"""
 
 import codecs
-from collections.abc import Sequence
+import re
+import warnings
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.nodes import Node, ScalarNode, SequenceNode
+from ruamel.yaml.constructor import RoundTripConstructor
 
-from shmemtest.config import document
-from shmemtest.config.drafting import Draft, draft, in_our_words
+from shmemtest.config import document, scope
+from shmemtest.config.drafting import draft, in_our_words
 from shmemtest.config.entry import Entry
 from shmemtest.config.expectations import MAX_BYTES, SCHEMA, Expectations, parse_expectations
 from shmemtest.errors import BadInput
@@ -22,56 +27,73 @@ _FRESH = (
     "# Known failures. Put each reason in your own words, and mark races with `race: true`.\n"
     f"schema: {SCHEMA}\nexpect: []\n"
 )
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_WIDTH = 100
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_COMMENT = re.compile(r"(?:^|(?<=\s))#.*\S", re.MULTILINE)
+
+
+class _AsTyped(RoundTripConstructor):
+    """Loads numbers, dates and the like as their text, so that they are written back unchanged."""
+
+
+for _kind in ("bool", "int", "float", "timestamp", "value"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_kind}", _AsTyped.construct_unknown)
 
 
 def check_updatable(path: Path) -> None:
+    """Refuses, before the run, an existing file that is not an expectation file."""
     try:
-        _opened(path)
+        parse_expectations(path, _content(path))
     except BadInput as error:
         raise BadInput(f"--write-expect adds only to an expectation file: {error}") from None
 
 
 def updated(path: Path | None, report: Report) -> tuple[bytes, list[str]]:
-    """The file with entries for the failures that it lacks, and remarks for the user."""
-    text, encoding, known = _opened(path)
-    path, stale = known.path, _contradicted(known, report)
-    kept = list(known.entries)
-    listing = _listing(path, text)[1]
-    if isinstance(listing, SequenceNode) and not listing.flow_style:
-        for entry, item in reversed(list(zip(known.entries, listing.value, strict=True))):
-            if entry in stale and in_our_words(entry.reason) and (span := _untouched(text, item)):
-                text = text[: span[0]] + text[span[1] :]
-                kept.remove(entry)
-    drafts = draft(report, Expectations(kept, path, known.outer))
-    content = (_extended(path, text, drafts) if drafts else text).encode(encoding)
-    written = parse_expectations(path, content).entries
-    if len(written) != len(kept) + len(drafts):
-        raise BadInput("its list is laid out in a way that cannot be added to")
+    """Returns the file's new content, and remarks for the user. `path` is None for a stream.
+
+    Entries are added for the failures that the file does not excuse. An entry that lists a case
+    which passes now is removed, unless a user has worked on it.
+    """
+    before, path = _content(path), path or Path("the list")
+    known, encoding = parse_expectations(path, before), _UTF16.get(before[:2], "utf-8")
+    original = before.decode(encoding)
+    text = re.sub(r"\r\n?", "\n", original.removeprefix("\ufeff"))
+    top, items = _load(text)
+    stale, kept = _contradicted(known, report), dict(enumerate(known.entries))
+    for number, entry in reversed(list(kept.items())):
+        if entry in stale and in_our_words(entry.reason) and _is_bare(items[number], text):
+            del items[number], kept[number]
+    drafts = draft(report, Expectations(list(kept.values()), path, known.outer))
+    removed, after = len(known.entries) - len(kept), before
+    if drafts or removed:
+        items.extend(CommentedMap(_styled(each)) for each in drafts)
+        text = _with_all_comments(_dump(top), text)
+        if "\r\n" in original:
+            text = text.replace("\n", "\r\n")
+        after = ("\ufeff" + text if original.startswith("\ufeff") else text).encode(encoding)
+        _check_nothing_changed(path, before, after, list(kept))
     remarks = [
         f"{now.place} lists a case that passes now; remove or narrow that entry"
-        for entry, now in zip(kept, written, strict=False)
+        for entry, now in zip(kept.values(), parse_expectations(path, after).entries, strict=False)
         if entry in stale
     ]
-    if removed := len(known.entries) - len(kept):
+    if removed:
         remarks.append(f"{path.name}: drafted entries removed, as cases pass now: {removed:,}")
-    return content, remarks
+    return after, remarks
 
 
-def _opened(path: Path | None) -> tuple[str, str, Expectations]:
-    """Its text, its encoding and its entries. A file of comments alone gets a list."""
-    content = document.read(path, MAX_BYTES) if path and path.exists() else b""
-    path, encoding = path or Path("the list"), _WIDE.get(content[:2], "utf-8")
-    if len(content) <= MAX_BYTES and document.compose(path, content) is None:
-        text = content.decode(encoding)
-        content = (text + "\n" * (text[-1:] not in "\n\ufeff") + _FRESH).encode(encoding)
-    known = parse_expectations(path, content)
-    return content.decode(encoding), encoding, known
+def _content(path: Path | None) -> bytes:
+    """Reads the file. One that is missing, or has only comments, is given an empty list."""
+    if not (path and path.exists()):
+        return _FRESH.encode()
+    content = document.read(path, MAX_BYTES)
+    if len(content) > MAX_BYTES or document.compose(path, content) is not None:
+        return content
+    comments = content.decode(_UTF16.get(content[:2], "utf-8-sig")).removeprefix("\ufeff")
+    return f"{comments.rstrip()}\n{_FRESH}".lstrip().encode()
 
 
 def _contradicted(known: Expectations, report: Report) -> set[Entry]:
-    """The entries that would make a case `xpass`."""
+    """Returns the entries that would make a case of this report `xpass`."""
     stale = set()
     for part in report.parts().values():
         listed = known.applying(part.environment)
@@ -80,88 +102,63 @@ def _contradicted(known: Expectations, report: Report) -> set[Entry]:
     return stale
 
 
-def _listing(path: Path, text: str) -> tuple[Node, Node, bool]:
-    """The key `expect`, its value, and whether they stand inside { }."""
-    top = document.compose(path, text)
-    assert top, "it has been read as a list"
-    for key, value in top.value:
-        if key.value.strip().lower() == "expect":
-            return key, value, bool(getattr(top, "flow_style", False))
-    raise BadInput("its `expect` comes from a merge key, and cannot be added to")
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.Constructor = _AsTyped
+    yaml.preserve_quotes = True
+    yaml.width = MAX_BYTES  # a user's long line is not folded
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
 
 
-def _end(node: Node) -> int:
-    """Of its last value: a block's own end lies past the comments that follow it."""
-    if isinstance(node, ScalarNode) or getattr(node, "flow_style", False):
-        return int(node.end_mark.index)
-    inner = (
-        node.value if isinstance(node, SequenceNode) else (n for pair in node.value for n in pair)
-    )
-    return max(map(_end, inner))
+def _load(text: str) -> tuple[CommentedMap, CommentedSeq]:
+    """Returns the whole document and its entries, which become a list if they were not one."""
+    with warnings.catch_warnings(action="ignore"):  # ruamel warns of a reused anchor
+        top = _yaml().load(text)
+    key = next(key for key in top if str(key).strip().lower() == "expect")
+    if not isinstance(top[key], list):
+        top[key] = CommentedSeq([] if top[key] is None else [top[key]])
+    top.fa.set_block_style()
+    top[key].fa.set_block_style()
+    return top, top[key]
 
 
-def _line_end(text: str, index: int) -> int:
-    return text.find("\n", index - 1) + 1 or len(text)
+def _dump(data: Any) -> str:
+    stream = StringIO()
+    _yaml().dump(data, stream)
+    return stream.getvalue()
 
 
-def _untouched(text: str, item: Node) -> tuple[int, int] | None:
-    """The lines of an entry that bears no comment and no anchor."""
-    start, end = text.rfind("\n", 0, item.start_mark.index) + 1, _line_end(text, _end(item))
-    above = text[:start].rstrip().rpartition("\n")[2]
-    plain = set(text[start:end]).isdisjoint("#&*") and not above.lstrip().startswith("#")
-    return (start, end) if plain and text[start:end].lstrip().startswith("-") else None
+def _is_bare(item: CommentedMap, text: str) -> bool:
+    """Says whether an entry has no anchor, and no comment above it, in it or below it."""
+    above = "\n".join(text.split("\n")[: item.lc.line]).rstrip().rpartition("\n")[2]
+    return not (item.anchor.value or above.lstrip().startswith("#") or "#" in _dump(item))
 
 
-def _extended(path: Path, text: str, drafts: Sequence[Draft]) -> str:
-    key, listing, inline = _listing(path, text)
-    start, end = listing.start_mark.index, listing.end_mark.index
-    newline = "\r\n" if "\r\n" in text else "\n"
-    is_list, flow = isinstance(listing, SequenceNode), getattr(listing, "flow_style", False)
-    vacant = isinstance(listing, ScalarNode) or (not listing.value and "#" not in text[start:end])
-    if vacant and not inline:
-        if isinstance(listing, ScalarNode) and not listing.value:  # it is marked at what follows
-            start = end = text.index(":", key.end_mark.index) + 1
-        text, indent = text[:start].rstrip(" ") + text[end:], key.start_mark.column + 2
-        place = _line_end(text, len(text[:start].rstrip(" ")))
-    elif vacant or flow:
-        added = ",".join(f"{newline}    {_dumped(each, flow=True).strip()}" for each in drafts)
-        if is_list and listing.value:
-            last = listing.value[-1].end_mark.index
-            return f"{text[:last]},{added}{text[last:]}"
-        if is_list:
-            return text[: end - 1] + added + text[end - 1 :]
-        alone = "" if vacant else f"{text[start:end]},"
-        return f"{text[:start]} [{alone}{added}]{text[end:]}"
-    elif is_list:
-        # A list's own mark is that of its anchor, if it has one.
-        first = text.rfind("-", 0, listing.value[0].start_mark.index)
-        indent, place = first - text.rfind("\n", 0, first) - 1, end - listing.end_mark.column
-        place = place if not text[place:end].strip() else end
-    else:  # an entry that stands alone becomes the first of a list
-        indent, place = listing.start_mark.column, _line_end(text, _end(listing))
-        entry = "- " + "  ".join(text[start:place].splitlines(keepends=True))
-        text, place = text[:start] + entry + text[place:], start + len(entry)
-    lines = (" " * indent + line + newline for line in _dumped(list(drafts)).splitlines())
-    head = text[:place] + newline * (not text[:place].endswith("\n"))
-    return head + "".join(lines) + text[place:]
+def _with_all_comments(new: str, old: str) -> str:
+    """Ruamel drops a few comments, such as those before `---`. This puts them at the top."""
+    return "".join(f"{each}\n" for each in _COMMENT.findall(old) if each not in new) + new
 
 
-def _dumped(data: Draft | list[Draft], *, flow: bool = False) -> str:
-    yaml, text = YAML(), StringIO()
-    yaml.width = MAX_BYTES if flow else _WIDTH
-    styled = _styled(data) if flow else [CommentedMap(_styled(entry)) for entry in data]
-    yaml.dump(styled, text)
-    return text.getvalue()
+def _check_nothing_changed(path: Path, before: bytes, after: bytes, kept: list[int]) -> None:
+    """Checks that the top's keys, and the entries with the `kept` indexes, read as they did."""
+    keys = ("expect", *scope.KEYS)
+    old, new = (document.load(path, SCHEMA, keys, MAX_BYTES, each) for each in (before, after))
+    old_items, new_items = old.pop("expect").items, new.pop("expect").items
+    if old != new or [old_items[n].data for n in kept] != [e.data for e in new_items[: len(kept)]]:
+        raise BadInput("rewriting it would change what it says; name another file")
 
 
 def _styled(data: Any) -> Any:
-    """Values stand on their key's line, and a list of one as its item. Case ids get a line each."""
+    """Lays out a drafted value: on its key's line, but with a line for each of several case ids."""
     if isinstance(data, dict):
         styled: Any = CommentedMap((key, _styled(value)) for key, value in data.items())
     elif not isinstance(data, list):
         return data
-    elif len(data) == 1 or "/" in str(data[0]):
-        return data[0] if len(data) == 1 else data
+    elif len(data) == 1:
+        return data[0]
+    elif "/" in str(data[0]):
+        return data
     else:
         styled = CommentedSeq(data)
     styled.fa.set_flow_style()

@@ -1,1 +1,1 @@
-"""Testers, their cases, and the record of a result."""
+"""The base class of testers, their axes and cases, and how a suite or a user selects cases."""

@@ -1,4 +1,4 @@
-"""Axes: the ways in which a tester's cases differ."""
+"""Axes are a tester's parameters, such as the element type. A case has one value of each."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -34,19 +34,20 @@ USUAL_MEANINGS = {
 
 @dataclass(frozen=True)
 class Axis:
-    """Values are all numbers, names, booleans or shapes (tuples). The first is the default.
+    """One parameter of a tester, with the values that the suites give it.
 
-    Case ids leave the default out, so it may never change. Users may give any number or shape
-    from `low` to `high`; a name must be listed here.
+    The values are all numbers, all names, all booleans or all shapes (tuples). The first is the
+    default. Case ids leave the default out, so it may never change. Users may give any number or
+    shape from `low` to `high`, but only the names that are listed here.
     """
 
     values: tuple[Any, ...] | Callable[[int], Iterable[Any]]
-    """Or a function of the largest PE count in the run."""
+    """The values, or a function that makes them from the largest PE count in the run."""
     routine: bool = False
-    """It picks the routine under test. Suites take the product of such axes; put the most
-    widely offered values first, since those also carry the pairwise cases."""
+    """Whether the axis chooses the routine under test. Suites take the product of such axes. Put
+    first the values that most libraries have, since the pairwise cases use only the first few."""
     hard: tuple[Any, ...] = ()
-    """Every routine is given these: its n-th case takes the n-th of each axis."""
+    """Awkward values that every routine gets. A routine's n-th case has the n-th of each axis."""
     full: tuple[Any, ...] = ()
     """Costly values, each run once in the `full` suite."""
     low: int = 0
@@ -54,20 +55,21 @@ class Axis:
     quick: tuple[Any, ...] = ()
     """If given, the `quick` suite takes only these."""
     carriers: int = 0
-    """If given, only this many leading values of a routine axis carry the pairwise cases."""
+    """If given, the pairwise cases use only this many leading values of a routine axis."""
     oldest: tuple[Any, ...] = ()
-    """The values that even an OpenSHMEM 1.4 library has. On the host, the `quick` suite has every
-    value of the other axes, and of routine axes the unabridged list, together with these."""
+    """The values that even an OpenSHMEM 1.4 library has. On the host, the `quick` suite combines
+    them with each value of the other axes, so that such a library can run a case for each."""
     shown: bool = False
-    """Case ids name it even at its default."""
+    """Whether case ids name the axis even when it has its default value."""
     meaning: str = ""
     """A phrase for `show` and `list --axes`. The names in `USUAL_MEANINGS` need none."""
 
     def listed(self, pes: int) -> tuple[Any, ...]:
+        """Returns `values` for a run on at most this many PEs."""
         return tuple(self.values(pes)) if callable(self.values) else self.values
 
     def every(self) -> tuple[Any, ...]:
-        """The values that some suite takes, the default first."""
+        """Returns all values that some suite uses, the default first."""
         return tuple(dict.fromkeys((*self.listed(max(PES.listed(0))), *self.hard, *self.full)))
 
     @property
@@ -75,6 +77,7 @@ class Axis:
         return self.listed(2)[0]
 
     def parse(self, name: str, text: str) -> Any:
+        """Parses a value as a user types it. `name` is the axis's, for error messages."""
         text, default = text.strip().lower(), self.default
         if isinstance(default, bool):
             if text not in _SWITCHES:
@@ -120,6 +123,7 @@ def meaning_of(name: str, axis: Axis) -> str:
 
 
 def format_value(value: Any) -> str:
+    """Writes a value as it appears in a case id."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "x".join(map(str, value)) if isinstance(value, tuple) else str(value)

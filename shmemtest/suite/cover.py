@@ -1,7 +1,7 @@
-"""Picks few rows of axis values that still hold every value, or every pair of values."""
+"""Covering arrays: few rows of axis values that contain every value, or every pair of values."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from random import Random
 from typing import Any
 
@@ -11,14 +11,21 @@ _CANDIDATES, _ATTEMPTS = 3, 60
 
 
 class Cover:
-    """Deterministic: it draws only on `Random.random`, which Python keeps stable."""
+    """Builds a covering array greedily, from the rows that the function `admits` accepts.
+
+    It uses only `Random.random`, which is stable across Python versions, so that a suite lists the
+    same cases everywhere.
+    """
 
     def __init__(self, columns: Columns, admits: Callable[[Row], bool], seed: str) -> None:
         self._columns, self._admits = columns, admits
         self._random = Random(seed).random
 
     def completions(self, fixed: Row, preferred: Row | None = None) -> Iterator[Row]:
-        """Admitted rows that hold `fixed`. The other axes stray from `preferred` bit by bit."""
+        """Yields admitted rows that contain `fixed`.
+
+        The other axes start at `preferred`, and each attempt draws more of them at random.
+        """
         free = any(values[1:] for name, values in self._columns.items() if name not in fixed)
         random, columns = self._random, self._columns.items()
         for attempt in range(_ATTEMPTS if free else 1):
@@ -31,7 +38,7 @@ class Cover:
                 yield row
 
     def _drop_values_never_admitted(self) -> None:
-        """Each would cost a full search for every value that it is paired with."""
+        """Drops values that are in no legal row, as each of their pairs would cost a search."""
         admitted: set[tuple[str, Any]] = set()
         for name, values in self._columns.items():
             for value in values:
@@ -43,7 +50,7 @@ class Cover:
         }
 
     def rows(self, strength: int, held: Iterable[Row] = ()) -> Iterator[Row]:
-        """Rows that, with `held`, hold every admitted combination of any `strength` axes."""
+        """Yields rows until they and `held` contain each legal combination of `strength` axes."""
         self._drop_values_never_admitted()
         if not all(self._columns.values()):
             return
@@ -66,8 +73,7 @@ class Cover:
         for want in wanted:
             if want in missing:
                 found = self.completions(dict(want))
-                candidates = [row for _, row in zip(range(_CANDIDATES), found, strict=False)]
-                if candidates:
+                if candidates := list(islice(found, _CANDIDATES)):
                     row, gained = max(((r, gains(r)) for r in candidates), key=lambda c: len(c[1]))
                     missing -= gained
                     yield row

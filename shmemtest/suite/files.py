@@ -1,4 +1,4 @@
-"""Testers in a user's own file, which belongs to no package."""
+"""Loads and checks the testers in a user's own Python file, as in `shmemtest run mine.py`."""
 
 import ast
 import fnmatch
@@ -30,7 +30,7 @@ def read(path: str) -> str:
 
 
 def defined_in(path: str, source: str) -> list[Tester]:
-    """Runs the text. `path` only names it, and need not exist on this host."""
+    """Runs the source and returns its testers. `path` is only a name; it need not exist here."""
     module = ModuleType(f"shmemtest_file_{len(SOURCES)}")
     module.__file__, SOURCES[path], sys.modules[module.__name__] = path, source, module
     try:
@@ -58,7 +58,7 @@ def _line_of(cls: type, source: str) -> int:
 
 
 def _misspelling(cls: type[Tester]) -> str:
-    """An attribute of its own that is nearly one of ours, which it leaves at the default."""
+    """Describes an attribute that looks like a misspelling of one of `Tester`'s, if any does."""
     unset = [
         name
         for name, default in vars(Tester).items()
@@ -72,7 +72,7 @@ def _misspelling(cls: type[Tester]) -> str:
 
 
 def _flaw(cls: type[Tester]) -> str:
-    """What is wrong with its attributes, which no line of the file would raise an error for."""
+    """Describes the first mistake in a tester's attributes, if there is one."""
     if not isinstance(cls.name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]*", cls.name):
         return "`name` takes small letters, digits and underscores"
     allowed = {"levels": LEVELS, "timings": ("latency", "bandwidth"), "subjects": ()}
@@ -88,9 +88,9 @@ def _flaw(cls: type[Tester]) -> str:
     for glob in cls.subjects:
         if not fnmatch.filter(FAMILIES, glob):
             return str(unknown("subject", glob, FAMILIES))
-    if slip := _misspelling(cls):
-        return slip
-    for method in ("build", *["measure"] * bool(cls.timings)):
+    if misspelling := _misspelling(cls):
+        return misspelling
+    for method in ("build", "measure") if cls.timings else ("build",):
         if getattr(cls, method) is getattr(Tester, method):
             return f"it has no method `{method}`"
     if not isinstance(cls.axes, Axes):

@@ -1,4 +1,4 @@
-"""The cases that a suite lists for one tester at one level."""
+"""Chooses the cases that a suite lists for one tester at one level."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
@@ -14,10 +14,12 @@ from shmemtest.suite.tester import Case, Tester, defaults
 RUN_SIZES = (8, 1 << 12, 1 << 20)
 BENCH_SIZES = tuple(8 << shift for shift in range(20))
 _PAIR_SIZES = (8, 1 << 20)
-_SLOTS, _FULL_PES = 4, 8
-_CARRIERS = 3  # values of a wide routine axis that the pairwise cases use
+_SLOTS = 4  # the most PEs that a user's launcher is asked for, unless the user names more
+_FULL_PES = 8
+_CARRIERS = 3  # how many values of a wide routine axis the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
-_CALLER_BYTES, _CALLERS = 1 << 14, 8  # and each wave or thread; and how many a workgroup has
+_CALLER_BYTES = 1 << 14  # the least that it gives each calling wave or thread
+_CALLERS = 8  # the most waves or threads that call in one workgroup
 
 
 class Bytes(NamedTuple):
@@ -27,23 +29,26 @@ class Bytes(NamedTuple):
 
 
 class Listing:
-    """`given` holds the values that the user chose for some axes, in place of the suite's."""
+    """Generates the cases of one tester at one level.
+
+    `given` holds the values that the user chose for some axes, which replace the suite's.
+    """
 
     def __init__(self, tester: Tester, level: str, given: Columns, sizes: Sequence[int]) -> None:
         self.tester, self.level, self.given = tester, level, dict(given)
         self.axes = dict(tester.axes_at(level))
         self.objections: dict[tuple[str, Any], str] = {}
-        """For each given value that was ever refused, the last reason."""
+        """For each given value that the tester refused in some case, the reason it gave last."""
         self.timings = self.given.pop("timing", None)
         self.axes.pop("timing", None)
         self.pairs: tuple[str, ...] = ()
-        """If the user chose any but the usual one. They leave only timed cases."""
+        """The user's values of `pairs`, unless just the default. With any, all cases are timed."""
         if tester.paired:
             del self.axes["pairs"]
             chosen = self.given.pop("pairs", ())
             self.pairs = () if chosen == (PAIRS.default,) else chosen
         self.spellings = None
-        """If the user chose any. No suite combines them with other axes."""
+        """The user's values of `spelling`, if any. They are applied after the cases are listed."""
         if self.axes.get("spelling") is SPELLING:
             self.spellings = self.given.pop("spelling", None)
             del self.axes["spelling"]
@@ -51,15 +56,13 @@ class Listing:
             self.given[tester.size_axis] = tuple(map(Bytes, sizes))
 
     def checks(self, suite: str, *, launched_by_user: bool = False) -> Iterator[Case]:
-        """The untimed cases."""
-        if self.timings and "off" not in self.timings:
-            return
-        if self.tester.generated or self.pairs:
+        """Yields the untimed cases."""
+        if self.tester.generated or self._only_timed():
             return
         yield from self._presets()
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
         plainest = {name: values[0] for name, values in columns.items()}
-        if self._admits(plainest):  # first, so that it speaks for a failure that all share
+        if self._admits(plainest):  # first, so that a general failure is shown on the simplest case
             yield self._case(plainest)
         if suite == "quick":
             yield from map(self._case, self._quick(columns))
@@ -77,12 +80,8 @@ class Listing:
             yield from self._costly()
 
     def plain(self) -> Iterator[Case]:
-        """One untimed case of each routine, if the tester names their families."""
-        if type(self.tester).plain_family is Tester.plain_family or "off" not in (
-            self.timings or ("off",)
-        ):
-            return
-        if self.pairs:
+        """Yields one untimed case for each routine, if the tester defines `plain_family`."""
+        if type(self.tester).plain_family is Tester.plain_family or self._only_timed():
             return
         columns = self._columns(self.given.get("pes", self.axes["pes"].listed(0)))
         if any(axis.routine for axis in self.axes.values()):
@@ -91,7 +90,7 @@ class Listing:
             yield self._case(plainest)
 
     def timed(self, suite: str, *, bench: bool, contract: Contract | None = None) -> Iterator[Case]:
-        """A few timed sizes, or for `bench` a sweep, in kernels that suit the library's device."""
+        """Yields the timed cases: a few sizes, or for `bench` a sweep of them."""
         tester, columns = self.tester, dict(self.given)
         usual = [mode for mode in tester.timings if mode != "overlap"]
         modes = [mode for mode in self.timings or usual if mode in tester.timings]
@@ -111,14 +110,19 @@ class Listing:
             nbytes = size.nbytes if isinstance(size, Bytes) else 0
             if contract and contract.bench_workgroups > 1 and self.level in DEVICE_LEVELS:
                 row = self._shape(nbytes, row["pes"], contract, bench=bench) | row
-            chosen = modes if sweeps or self.timings else [modes[-(nbytes > RUN_SIZES[0])]]
+            chosen = modes
+            if not (sweeps or self.timings):  # latency for the smallest size, else bandwidth
+                chosen = [modes[-1] if nbytes > RUN_SIZES[0] else modes[0]]
             pairs = [{"pairs": v} for each in self.pairs for v in case_values(each, row["pes"])]
             for mode, pair in product(chosen, pairs or [{}]):
                 if self._legal(case := self._case(row | pair | {"timing": mode})):
                     yield case
 
+    def _only_timed(self) -> bool:
+        return bool(self.pairs or (self.timings and "off" not in self.timings))
+
     def _shape(self, nbytes: int, pes: int, contract: Contract, *, bench: bool) -> Row:
-        """As much of the device as this many bytes can keep busy."""
+        """Chooses a kernel's launch shape: as much of the device as `nbytes` can keep busy."""
         tester, most = self.tester, contract.bench_workgroups
         if not (bench or (tester.spreads and self.level == "wg")):
             return {}
@@ -151,7 +155,7 @@ class Listing:
         return Cover(columns | wide, self._admits, f"{self.tester.name} {self.level}")
 
     def _quick(self, columns: Columns) -> Iterator[Row]:
-        """Each value once; then those that an old library has not met in a case that it runs."""
+        """Yields rows with each value once, and more until a 1.4 library can also run each."""
         own = {name: axis for name, axis in self.axes.items() if name not in self.given}
         few = columns | {name: axis.quick for name, axis in own.items() if axis.quick}
         rows = list(self._cover(few).rows(1))
@@ -164,7 +168,7 @@ class Listing:
             yield from cover.rows(1, held)
 
     def _per_routine(self, columns: Columns, turns: int = 0) -> Iterator[Row]:
-        """The hard values for each routine, since a real bug may sit in one typed variant."""
+        """Yields the `hard` values for each routine, as a bug may sit in one typed variant."""
         picking = [name for name, axis in self.axes.items() if axis.routine]
         hard = {
             name: self.given.get(name) or axis.hard or (axis.default,)
@@ -187,7 +191,10 @@ class Listing:
             yield from self._crossed(columns, name)
 
     def _crossed(self, listed: Mapping[str, Sequence[Any]], preset: str = "") -> Iterator[Case]:
-        """Every legal combination that the user's values leave. Their PE counts replace its own."""
+        """Yields each legal combination of these values that the user's choices allow.
+
+        The user's PE counts do not narrow the listed ones, but replace them.
+        """
         columns = dict(listed)
         for axis, values in self.given.items():
             own = columns.get(axis, [defaults(self.tester, self.level)[axis]])

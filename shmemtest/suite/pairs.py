@@ -1,4 +1,4 @@
-"""The axis `pairs`: which PEs call in a timed loop, and whom they aim at."""
+"""The axis `pairs` says which PEs call in a timed loop, and which PE each of them targets."""
 
 import re
 from collections.abc import Iterable
@@ -8,13 +8,13 @@ from shmemtest.errors import BadInput
 from shmemtest.suite.axes import Axis
 
 Pairs = tuple[tuple[int, int], ...]
-"""Each is a calling PE and its target."""
+"""Each pair is a calling PE and its target."""
 _PAIR = re.compile("([0-9]{1,3})to([0-9]{1,3})")
 _USUAL_PES = {"all": 4}
 
 
 class _PairsAxis(Axis):
-    """Besides its names it takes pairs that call at once: `2to5`, or `2to5+5to2`."""
+    """An axis that takes names, and also lists of pairs such as `2to5` or `2to5+5to2`."""
 
     def parse(self, name: str, text: str) -> str:
         names, typed = self.listed(0), text.strip().lower()
@@ -40,27 +40,27 @@ def text_of(pairs: Iterable[tuple[int, int]]) -> str:
 
 
 def spelled(value: str) -> Pairs:
-    """Those that a value lists; none if it is a name."""
+    """Returns the pairs that a value such as `2to5+5to2` lists, or none for a name like `all`."""
     found = [_PAIR.fullmatch(part) for part in value.split("+")]
     return tuple((int(each[1]), int(each[2])) for each in found if each) if all(found) else ()
 
 
 def pairs_of(value: str, pes: int) -> Pairs:
-    """Those that call at once. For `one` there are none: the tester chooses."""
+    """Returns the pairs that call at once. For `one` there are none, as the tester chooses."""
     across = tuple((pe, pe + pes // 2) for pe in range(pes // 2))
     back = tuple((target, origin) for origin, target in across)
     return {"halves": across, "both_ways": across + back}.get(value) or spelled(value)
 
 
 def case_values(value: str, pes: int) -> list[str]:
-    """`all` stands for a case for each ordered pair."""
+    """Expands `all` into a value for each ordered pair. Any other value stays as it is."""
     if value != "all" or pes < 2:
         return [value]
     return [text_of([pair]) for pair in permutations(range(pes), 2)]
 
 
 def usual_pes(values: Iterable[str]) -> int:
-    """How many PEs these values get where the user names no count."""
+    """Returns the PE count for these values, for when the user names none."""
     return max(_USUAL_PES.get(value) or _least_pes(value) for value in values)
 
 
@@ -69,6 +69,7 @@ def _least_pes(value: str) -> int:
 
 
 def objection_to_pairs(value: str, pes: int, *, timed: bool) -> str | None:
+    """Says why a case cannot have this value of `pairs`, or returns None if it can."""
     if value == PAIRS.default:
         return None
     if not timed:

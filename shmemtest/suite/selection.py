@@ -1,8 +1,7 @@
-"""From selectors and options to a list of cases."""
+"""Turns the selectors and options that a user gave into a list of cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -11,9 +10,11 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite import factory
 from shmemtest.suite.axes import PES, format_value
+from shmemtest.suite.case_id import CaseId
 from shmemtest.suite.cover import Columns
 from shmemtest.suite.files import is_file
 from shmemtest.suite.listing import Listing
+from shmemtest.suite.query import AxisValues, Globs, Query, is_glob, parse_value
 from shmemtest.suite.spelled import other_spellings, respelled
 from shmemtest.suite.tester import Case, Tester
 
@@ -23,6 +24,8 @@ _UNLISTED = "the suite lists none with these values; a case id runs any that is 
 
 @dataclass(frozen=True)
 class Selection:
+    """What a user asked to run. Reports hold a digest of its `repr`, to compare selections."""
+
     selectors: Sequence[str] = ()
     levels: Sequence[str] = ()
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values as typed, `pes` too
@@ -33,12 +36,11 @@ class Selection:
 
 
 class _Part(NamedTuple):
-    """What one selector asks of one tester."""
+    """One tester at one level, with the query of the selector that chose it."""
 
     tester: Tester
     level: str
-    axes: Mapping[str, Sequence[str]]
-    pattern: str = "*"
+    query: Query
 
 
 def select(
@@ -48,9 +50,10 @@ def select(
     *,
     launched_by_user: bool = False,
 ) -> list[Case]:
-    """The cases, at the levels asked for or else those `offered`. Raises `BadInput`.
+    """Lists the selected cases, at the levels that were asked for or else at those `offered`.
 
-    With a library's `contract`, also those for its other spellings and its headers.
+    Given a library's `contract`, it adds the cases for that library's other spellings and for its
+    headers. It raises `BadInput` if a selector matches nothing.
     """
     cases: dict[str, Case] = {}
     objections: dict[tuple[str, Any], str] = {}
@@ -79,7 +82,7 @@ def select(
                 listed += other_spellings(listing.plain(), contract, selection.suite)
             listed_any |= bool(listed)
             for case in listed:
-                if part.pattern == "*" or fnmatchcase(case.id, part.pattern):
+                if part.query.cases.match(case.id):
                     cases.setdefault(case.id, case)
                     matched = True
             own |= listing.objections
@@ -103,7 +106,7 @@ class Space(NamedTuple):
 
 
 def spaces(selection: Selection, offered: Sequence[str]) -> list[Space]:
-    """What cases may be drawn from."""
+    """Returns the testers, levels and axis values from which `fuzz` may draw cases."""
     for case_id in filter(_is_case_id, selection.selectors):
         raise BadInput(f"{case_id} is one case; `shmemtest run` takes it")
     parts = (part for found in _parts(selection, offered).values() for part in found)
@@ -115,18 +118,18 @@ def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
 
 
 def validate(selection: Selection) -> None:
-    """The quick part of `select`: names and values only."""
+    """Checks the names and values in a selection, which is much quicker than listing it."""
     named = list(map(factory.parse_case, filter(_is_case_id, selection.selectors)))
     parts = [part for found in _parts(selection, LEVELS).values() for part in found]
     for case in named if selection.levels and not parts else ():
         if case.level not in selection.levels:
             raise BadInput(f"{case.id} is not at the {selection.levels[0]} level; change the id")
     if selection.sizes and not any(p.tester.size_axis in p.tester.axes_at(p.level) for p in parts):
-        own = "; name its axis in `size_axis`" * any(part.tester.file for part in parts)
-        raise BadInput(
-            "no selected tester takes --size"
-            + (own or "; `shmemtest list --axes` shows their axes")
-        )
+        if any(part.tester.file for part in parts):
+            advice = "name its axis in `size_axis`"
+        else:
+            advice = "`shmemtest list --axes` shows their axes"
+        raise BadInput(f"no selected tester takes --size; {advice}")
 
 
 def selected_testers(selection: Selection) -> list[Tester]:
@@ -136,26 +139,26 @@ def selected_testers(selection: Selection) -> list[Tester]:
     return list(dict.fromkeys(named + matched))
 
 
-def _is_glob(selector: str) -> bool:
-    return any(mark in selector for mark in "*?[")
-
-
 def _is_case_id(selector: str) -> bool:
-    axes = [] if is_file(selector) else selector.split("/")[2:]
-    return not _is_glob(selector) and any("pes" in factory.split_axes(text) for text in axes)
+    if is_file(selector) or is_glob(selector):
+        return False
+    return "pes" in CaseId.split(selector).values()
 
 
 def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part]]:
+    """Returns the parts of each selector that is not a case id."""
     selectors = [text for text in selection.selectors or ("*",) if not _is_case_id(text)]
     if not selectors and (selection.axes or selection.sizes):
         raise BadInput("a case id fixes every axis; change the id rather than adding options")
+    axes = {name: AxisValues(name, texts) for name, texts in selection.axes.items()}
     parts = {}
     for selector in selectors:
-        found = list(_expand(selector, selection.axes))
+        found = _expand(selector, axes)
         if not found:
             raise BadInput(f"no tester matches {selector!r}; `shmemtest list` shows them")
         for part in found if selection.sizes else ():
-            if (axis := part.tester.size_axis) in part.axes.keys() & part.tester.axes.keys():
+            axis = part.tester.size_axis
+            if axis in part.query.axes and axis in part.tester.axes:
                 raise BadInput(f"--size sets {part.tester.name}'s {axis}, which is already given")
         if selection.levels:
             parts[selector] = [part for part in found if part.level in selection.levels]
@@ -168,69 +171,74 @@ def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part
     return parts
 
 
-def _expand(selector: str, axes: Mapping[str, Sequence[str]]) -> Iterator[_Part]:
+def _expand(selector: str, axes: Mapping[str, AxisValues]) -> list[_Part]:
+    """Turns a selector into a query, and returns the testers and levels that it names."""
     if not selector.strip():  # an unset variable in a script
         raise BadInput("a selector is empty; give none to select every tester")
+    written, needed_preset = CaseId.split(selector), ""
     if is_file(selector):
-        own = (tester for tester in factory.testers().values() if tester.file == selector)
-        yield from (_Part(tester, level, axes) for tester in own for level in tester.levels)
-        return
-    head, slash, rest = selector.partition("/")
-    name, at, preset = head.partition("@")
-    if _is_glob(selector) or not name:
-        whole = f"{name or '*'}{at}{preset}{slash}{rest}" + "/*" * (not _is_glob(rest))
-        for tester in factory.testers().values():
-            if fnmatchcase(tester.name, name.lower() or "*"):
-                for level in tester.levels:
-                    if not at or _is_glob(preset) or preset in tester.presets(level):
-                        yield _Part(tester, level, axes, whole if at or slash else "*")
-        return
-    name, _, implied = factory.expand_alias(name).partition("/")
-    level, _, fixed = (rest or implied).partition("/")
-    tester = factory.find_tester(name)
-    narrowed = {**axes, **{axis: [text] for axis, text in factory.split_axes(fixed).items()}}
-    for each in tester.levels:
-        if not level or each == factory.parse_level(level):
-            yield _Part(tester, each, narrowed, f"{name}@{preset}/*" if at else "*")
+        names = [name for name, tester in factory.testers().items() if tester.file == selector]
+        if not names:
+            return []
+        query = Query(testers=Globs(names), axes=axes)
+    elif is_glob(selector) or not written.tester:
+        query = _glob_query(selector, written, axes)
+        needed_preset = "" if is_glob(written.preset) else written.preset
+    else:
+        query = _named_query(selector, written, axes)
+    return [
+        _Part(tester, level, query)
+        for tester, level in query.targets()
+        if not needed_preset or needed_preset in tester.presets(level)
+    ]
+
+
+def _glob_query(selector: str, written: CaseId, axes: Mapping[str, AxisValues]) -> Query:
+    """A glob matches the names of testers, and if it has further parts, whole case ids."""
+    if selector == written.tester:
+        return Query(testers=Globs([selector]), axes=axes)
+    pattern = selector if written.tester else f"*{selector}"
+    if not is_glob(written.level + written.axes):
+        pattern += "/*"
+    return Query(testers=Globs([written.tester or "*"]), cases=Globs([pattern]), axes=axes)
+
+
+def _named_query(selector: str, written: CaseId, axes: Mapping[str, AxisValues]) -> Query:
+    """The name may be an alias that implies a level and axis values, as `wgput` does."""
+    alias = CaseId.split(factory.expand_alias(written.tester))
+    narrowing = written if written.level or written.axes else alias
+    fixed = {name: AxisValues(name, [text]) for name, text in narrowing.values().items()}
+    has_preset = selector.startswith(f"{written.tester}@")
+    return Query(
+        testers=Globs([alias.tester]),
+        levels=Globs([factory.parse_level(narrowing.level)] if narrowing.level else []),
+        cases=Globs([f"{alias.tester}@{written.preset}/*"] if has_preset else []),
+        axes={**axes, **fixed},
+    )
 
 
 def _check_axes(parts: list[_Part]) -> None:
-    """Every axis and value that the user names must suit at least one selected tester."""
+    """Checks that every axis and value that the user names suits at least one selected tester."""
     known = {name: None for part in parts for name in part.tester.axes_at(part.level)}
-    named = {(name, text) for part in parts for name, texts in part.axes.items() for text in texts}
+    named = {(v.name, text) for p in parts for v in p.query.axes.values() for text in v.texts}
     for name, text in sorted(named):
         if name == "pairs" and name not in known:
             paired = ", ".join(each.name for each in factory.testers().values() if each.paired)
             raise BadInput(f"no selected tester is timed by pairs; these are: {paired}")
         if name not in known:
             raise unknown("axis", name, known)
-        axes = [part.tester.axes_at(part.level).get(name) for part in parts]
-        errors = []
-        for axis in filter(None, axes):
-            try:
-                axis.parse(name, text)
-                break
-            except BadInput as error:
-                errors.append(error)
-        else:
-            raise errors[0]
+        axes = (part.tester.axes_at(part.level).get(name) for part in parts)
+        parse_value(name, text, filter(None, axes))
 
 
 def _given(part: _Part) -> Columns | None:
-    """The user's values for this tester's axes; None if one of its axes takes none of them."""
-    given: Columns = {}
-    for name, axis in part.tester.axes_at(part.level).items():
-        values = []
-        for text in part.axes.get(name, ()):
-            try:
-                values.append(axis.parse(name, text))
-            except BadInput:
-                continue  # meant for another tester
-        if values:
-            given[name] = tuple(dict.fromkeys(values))
-        elif name in part.axes:
-            return None
-    return given
+    """Returns the user's values for this tester's axes, or None if an axis accepts none of them."""
+    given = {
+        name: part.query.axes[name].parsed_for(axis)
+        for name, axis in part.tester.axes_at(part.level).items()
+        if name in part.query.axes
+    }
+    return given if all(given.values()) else None
 
 
 def _why_empty(
@@ -245,14 +253,14 @@ def _why_empty(
 
 
 def _refusal(part: _Part) -> str:
-    """Why one of its axes takes none of the user's values, if so."""
+    """If one of the tester's axes accepts none of the user's values, says what it does accept."""
     for name, axis in part.tester.axes_at(part.level).items():
-        if name in part.axes and _given(part._replace(axes={name: part.axes[name]})) is None:
+        if (wanted := part.query.axes.get(name)) and not wanted.parsed_for(axis):
             takes = ", ".join(map(format_value, axis.every()))
             if type(axis.default) in (int, tuple):
                 takes = f"{'shapes' if type(axis.default) is tuple else 'numbers'} "
                 takes += f"from {axis.low} to {axis.high}"
-            return f"{part.tester.name} has no {name} {part.axes[name][0]!r}; it takes {takes}"
+            return f"{part.tester.name} has no {name} {wanted.texts[0]!r}; it takes {takes}"
     return ""
 
 

@@ -1,4 +1,4 @@
-"""Sizes as people type and read them. K, M and G are powers of 1024."""
+"""Parses and formats sizes in bytes. K, M and G are powers of 1024."""
 
 import re
 from fractions import Fraction
@@ -22,7 +22,7 @@ def parse_size(text: str) -> int:
 
 
 def parse_sizes(text: str) -> list[int]:
-    """A list like `8,4K`, whose items may be doubling ranges like `8:4M`."""
+    """Parses a list like `8,4K`, whose items may be doubling ranges like `8:4M`."""
     sizes: list[int] = []
     for item in text.split(","):
         first, colon, last = item.partition(":")

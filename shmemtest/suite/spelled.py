@@ -1,4 +1,4 @@
-"""The cases by which a suite reaches a library's other names for its routines."""
+"""Adds cases that call a routine by another of its names (spellings), such as the C11 generic."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,9 +13,10 @@ def respelled(case: Case, spelling: str) -> Case:
 
 
 def other_spellings(cases: Iterable[Case], contract: Contract, suite: str) -> Iterator[Case]:
-    """Of one tester's cases, the first for each further piece of the headers that it can reach.
+    """Repeats some of one tester's cases with each other spelling that the library has.
 
-    For `quick` that is a family, for `standard` a name at each C type, for `full` a routine.
+    For each spelling, `quick` gets a case for each family of routines, `standard` one for each
+    name and C type, and `full` one for each routine.
     """
     reached: set[object] = set()
     plain_first = sorted(

@@ -1,4 +1,4 @@
-"""The base class of testers, and a case: one tester at one value of each axis."""
+"""`Tester`, the base class of all tests, and `Case`, a tester with one value for each axis."""
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,43 +27,50 @@ _PAIR_WINDOW_BYTES = 4 << 20  # pairs are many, and only a short sample escapes 
 
 
 class Tester:
-    """Subclass it, name it, and state the rule that it checks in the docstring's first line."""
+    """A parameterised test. For each of its cases it builds a plan: buffers, calls and checks.
+
+    A subclass sets `name`, implements `build`, and states the rule that it checks in the first
+    paragraph of its docstring.
+    """
 
     __test__ = False  # not for pytest to collect
 
     name: str
     subjects: tuple[str, ...] = ()
-    """Globs over routine families: the calls under test, as opposed to those it leans on."""
+    """Globs for the families of routines under test, as opposed to those that it only uses."""
     levels: tuple[str, ...] = LEVELS
     axes: Axes = Axes()
     min_pes = 1
     concurrent = False
-    """It builds on `plan.groups()`, so kernels also vary in `workgroups` and `callers`."""
+    """Whether it uses `plan.groups()`. Its kernels then get the axes `workgroups` and `callers`."""
     foundation = False
-    """Other testers lean on its subjects. It runs first, and takes the blame if they are broken."""
+    """Whether other testers rely on its subjects, as on barriers. It then runs first, so that a
+    defect in them is reported here and not in every tester that uses them."""
     in_quick = True
-    """If not, the `quick` suite has it only where a selector matches no other tester."""
+    """If false, the `quick` suite has it only where a selector matches no other tester."""
     timings: tuple[str, ...] = ()
     """What `measure` can time: `latency`; `bandwidth` if it issues a `plan.window`; and, only on
     request, `overlap` if it computes for `plan.computing` before it completes a call."""
     paired = False
-    """Its `measure` lets `plan.pairs` say who calls whom, so it has the axis `pairs`."""
+    """Whether `measure` takes callers and targets from `plan.pairs`. It then gets that axis."""
     timed_bytes = MAX_BYTES
-    """The largest size that is timed unasked, where one call on more would look like a hang."""
+    """The largest size that is timed by default. Lower it if larger calls would look like hangs."""
     spreads = False
-    """Its timed groups never wait, so `bench` may spread a size over many workgroups."""
+    """Whether its timed groups never wait, so `bench` may spread a size over many workgroups."""
     size_axis = "count"
     """The axis that `--size` sets, if the tester has it: an element count or a tile's shape."""
     generated = False
-    """Its cases are drawn at random, so no suite lists any. Their data follows from the seed."""
+    """Whether `fuzz` draws its cases. No suite lists them, and their data depends on the seed
+    alone, not on the case id."""
     compiles = False
-    """Its plans only compile, so a pattern picks it only for a library with C headers."""
+    """Whether its plans are only compiled. A glob then selects it only where there are headers."""
     aliases: dict[str, str] = {}
     """Other suites' names for parts of it, each with a level and axes: `wg/call=put_nbi`."""
     file = ""
     """Set by shmemtest: the path of the user's file that defines it, if one does."""
 
     def build(self, plan: Plan, case: "Case") -> None:
+        """Add this case's buffers, steps and expectations to the plan."""
         raise NotImplementedError
 
     def measure(self, plan: Plan, case: "Case") -> None:
@@ -71,22 +78,25 @@ class Tester:
         raise NotImplementedError
 
     def presets(self, level: str) -> dict[str, dict[str, Any]]:
-        """Named cases for every suite, as axis values. A list of values gives a case for each."""
+        """Return the named cases of every suite, as axis values. A list gives a case for each."""
         return {}
 
     def plain_family(self, case: "Case") -> str:
-        """If the case is the plain test of one family, its name. Suites then respell the case."""
+        """If the case is the basic test of one family of routines, return that family's name.
+
+        Suites then repeat the case with the routine's other names, such as its C11 generic.
+        """
         return ""
 
     def crossings(self, level: str) -> Iterable[Mapping[str, Sequence[Any]]]:
-        """Axis values whose every legal combination the `standard` suite adds to its own.
+        """Return sets of axis values. The `standard` suite adds each legal combination of a set.
 
-        Those on more than 4 PEs are left out under a user's launcher, which may lack the slots.
+        Cases on more than 4 PEs are left out under a user's launcher, which may lack the slots.
         """
         return ()
 
     def objection(self, case: "Case") -> str | None:
-        """Why these axis values do not make a legal case, if they do not. Extend it."""
+        """Say why these axis values make no legal case, or return None. Subclasses extend it."""
         if case.pes < self.min_pes:
             return f"{self.name} needs at least {self.min_pes} PEs"
         values = case.values
@@ -106,21 +116,20 @@ class Tester:
         return None
 
     def listed(self, case: "Case") -> bool:
-        """Whether suites may pick this legal case. By default, those of a modest size."""
-        if case.level == "wave" and case.values.get("callers", 1) * 64 > case.values.get(
-            "threads", 64
-        ):
+        """Say whether suites may pick this legal case. By default they pick the modest sizes."""
+        callers, threads = case.values.get("callers", 1), case.values.get("threads", 64)
+        if case.level == "wave" and callers * 64 > threads:
             return False
         extent = case.values.get(self.size_axis, 0)
         count = prod(extent) if isinstance(extent, tuple) else extent
         return bool(count * self._element_size(case.values) * case.groups <= _LISTED_BYTES)
 
     def _smaller(self, case: "Case", halving: bool) -> "Iterable[Case]":
-        """For a generated case: its parts, the smallest first, or from its halves up."""
+        """Yield parts of a generated case, for shrinking: smallest first, or from halves up."""
         return ()
 
     def sized(self, values: dict[str, Any], nbytes: int) -> Any:
-        """The value of `size_axis` at which all groups together move at least `nbytes`."""
+        """Return the value of `size_axis` at which all groups together move at least `nbytes`."""
         groups = values.get("workgroups", 1) * values.get("callers", 1)
         count = -(-nbytes // (self._element_size(values) * groups))
         if not isinstance(self.axes[self.size_axis].default, tuple):
@@ -140,10 +149,11 @@ class Tester:
         return type(self).__module__.partition(".")[0] in ("shmemtest", "shmemtest_testers")
 
     def tests(self, family: str) -> bool:
+        """Say whether this family of routines is one of its subjects."""
         return _matches(family, self.subjects or (self.name,))
 
     def axes_at(self, level: str) -> dict[str, Axis]:
-        """Its own axes, and those that every tester has at this level."""
+        """Return its own axes, and those that every tester has at this level."""
         return _axes_at(self, level)
 
 
@@ -177,7 +187,7 @@ def defaults(tester: Tester, level: str, preset: str = "") -> dict[str, Any]:
 
 
 class Case:
-    """Its axes are attributes: `case.dtype`, `case.pes`."""
+    """A tester at one level, with a value for each axis. Read those as `case.dtype`, `case.pes`."""
 
     __slots__ = ("__dict__", "_id", "level", "preset", "tester", "values")
 
@@ -220,7 +230,7 @@ class Case:
 
     @property
     def calls_spelled(self) -> str:
-        """A tester's own axis of that name means something else."""
+        """The spelling of its calls. If a tester has its own axis `spelling`, that is not it."""
         return "typed" if "spelling" in self.tester.axes else self.values.get("spelling", "typed")
 
     def plan(
@@ -231,7 +241,7 @@ class Case:
         samples: int = 1,
         computing: int = 0,
     ) -> PlanData:
-        """Build it for a library. Raises `Unsupported` where that library cannot run it."""
+        """Build the case's plan for a library, or raise `Unsupported` if it cannot run there."""
         name = self.tester.name if self.tester.generated else self.id
         key = int.from_bytes(blake2b(f"{seed} {name}".encode(), digest_size=8).digest())
         value = self.values.get

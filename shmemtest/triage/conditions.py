@@ -6,9 +6,10 @@ from math import log
 from operator import itemgetter
 from typing import Any
 
-from shmemtest.config.entry import KEYS, case_of
+from shmemtest.config.entry import KEYS
 from shmemtest.results.records import Result
 from shmemtest.suite.axes import format_value
+from shmemtest.suite.query import case_of
 
 Facts = dict[str, Any]
 """A case's axis values, and its level under the empty name."""

@@ -1,5 +1,6 @@
 """What `--write-expect` writes, and what it leaves of a file that is there."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,11 @@ DRAFT, GATE = ("--write-expect", "k.yaml"), ("--expect", "k.yaml")
 
 def entries():
     return YAML(typ="safe").load(Path("k.yaml"))["expect"]
+
+
+def as_text(path):
+    """Reads a YAML file with every scalar as the text that was typed."""
+    return YAML(typ="base", pure=True).load(path.read_bytes()) or {}
 
 
 def test_a_draft_excuses_only_the_kind_and_the_library_that_it_saw(command, made_up):
@@ -84,6 +90,9 @@ FILES = {
     "only comments": "# mine",
     "an empty file": "",
     "for another setup": "library: Other\nversions: 9\noption: {a: b}\n" + BLOCK,
+    "a comment before the start mark": f"# first\n---\n{BLOCK}",
+    "comments in brackets": "expect:\n- {reason: x, # one\n  tester: [get, # two\n  g]}\n",
+    "what YAML would convert": f"env: {{A: TRUE, B: 010, C: +1_0, D: 2024-13-45, E: =}}\n{BLOCK}",
     "an end mark": f"---\n{BLOCK}...\n",
 }
 
@@ -93,18 +102,20 @@ FILES = {
     [*((text, "utf-8") for text in FILES.values()), (FILES["windows"], "utf-16-be")],
     ids=[*FILES, "utf-16"],
 )
-def test_what_a_person_wrote_stays(command, made_up, write, text, encoding):
+def test_what_a_person_wrote_stays(command, made_up, write, results, text, encoding):
     path = write("k.yaml", text.encode(encoding))
     path.chmod(0o640)
     made_up("r.json", {PUT: "fail", f"{PUT},count=4": "crash"}, library="Lib", version="1.10")
-    code, said = command("report", "r.json", *DRAFT)
-    assert code == 1 and "cannot" not in said
-    after = path.read_bytes()
-    rest = iter(after.decode(encoding))
-    assert all(character in rest for character in text.replace(" []", "")), "only insertions"
-    assert path.stat().st_mode & 0o777 == 0o640
-    code, said = command("report", "r.json", *GATE)
-    assert code == 0 and "2 xfail" in said
+    before = as_text(path)
+    assert command("report", "r.json", *DRAFT)[0] == 1
+    after, now = path.read_bytes(), as_text(path)
+    theirs = before.pop("expect", None) or []
+    theirs = theirs if isinstance(theirs, list) else [theirs]
+    assert now["expect"][: len(theirs)] == theirs and now.items() >= before.items()
+    assert all(comment in after.decode(encoding) for comment in re.findall(r"#.*\S", text))
+    assert (b"\r" in after) == ("\r" in text) and path.stat().st_mode & 0o777 == 0o640
+    assert command("report", "r.json", *GATE, "--json", "out.json")[0] == 0
+    assert [result["status"] for result in results("out.json")] == ["xfail", "xfail"]
     command("report", "r.json", *DRAFT)
     assert path.read_bytes() == after
 
@@ -115,11 +126,27 @@ def test_a_fix_takes_out_a_drafted_entry_but_not_a_persons(command, made_up):
     path.write_text(path.read_text().replace("get gives a wrong result", "Gets are stale."))
     _, said = command("report", made_up("r.json", {PUT: "pass", GET: "pass"}), *DRAFT)
     assert [entry["reason"] for entry in entries()] == ["Gets are stale."]
-    assert "k.yaml:4 lists a case that passes now" in said
+    assert "k.yaml:4 " in said
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "  # still open\n  - reason: put crashes\n    tester: put\n",
+        "  - reason: put crashes  # still open\n    tester: put\n",
+        "  - reason: put crashes\n    tester: put\n  # still open\n",
+        "  - &mine {reason: put crashes, tester: put}\n",
+    ],
+)
+def test_a_drafted_entry_with_a_comment_or_an_anchor_stays(command, made_up, write, entry):
+    path = write("k.yaml", f"expect:\n{entry}  - {{reason: by hand, tester: get}}\n")
+    before = path.read_text()
+    command("report", made_up("r.json", {PUT: "pass"}), *DRAFT)
+    assert path.read_text() == before
 
 
 def test_a_file_that_is_no_list_is_left_alone(command, write):
     path = write("k.yaml", "matrix: {tester: put}")
     code, said = command("run", "init", *DRAFT)
-    assert code == 2 and "only to an expectation file" in said
+    assert code == 2 and "--write-expect" in said and "k.yaml:1" in said
     assert path.read_text() == "matrix: {tester: put}"

@@ -1,4 +1,8 @@
+"""How the entries of an expectation file match results, and how mistakes in one are reported."""
+
+import json
 import random
+import re
 
 import pytest
 from ruamel.yaml import YAML
@@ -49,17 +53,18 @@ def test_a_listed_pass_fails_the_gate_unless_it_is_a_race_or_no_witness(made_up,
     assert judged(report, f"tester: put, witness: '{SMALL}'")[:2] == (1, ["xpass", "xfail"])
 
 
-def test_an_entry_that_matches_nothing_is_reported(made_up, judged):
-    code, _, text = judged(made_up("r.json", {SMALL: "pass"}), "pes: 7", "tester: putt")
-    assert code == 0 and "match no case here: 2" in text
-    assert "e.yaml:3: known (unknown tester 'putt'; did you mean 'put'?)" in text
+def test_an_entry_that_matches_nothing_is_reported(made_up, judged, tmp_path):
+    assert judged(made_up("r.json", {SMALL: "pass"}), "pes: 7", "tester: putt")[0] == 0
+    misspelt, idle = json.loads((tmp_path / "out.json").read_text())["unmatched"]
+    assert misspelt.startswith("e.yaml:3: ") and "'putt'" in misspelt and "'put'" in misspelt
+    assert idle == "e.yaml:2: known"
 
 
 def test_of_many_entries_that_match_nothing_a_misspelt_one_is_shown(made_up, judged):
     entries = [f"pes: {pes}" for pes in range(7, 27)]
     _, _, text = judged(made_up("r.json", {SMALL: "pass"}), *entries, "tester: putt")
-    assert "here: 21 e.yaml:22: known (unknown tester 'putt'" in text
-    assert text.count("e.yaml:") == 3 and "and 18 more" in text
+    assert re.findall(r"e\.yaml:(\d+)", text) == ["22", "2", "3"]
+    assert {"21", "18"} <= set(text.split()), "how many there are, and how many are not shown"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +93,7 @@ def test_a_part_of_an_entry_that_has_no_effect_is_reported(made_up, judged, patt
 
 
 def test_a_long_list_costs_a_case_no_more_than_a_short_one(made_up, judged, monkeypatch):
-    """Counted in the values that are compared, since a clock would count other work too."""
+    """This counts parsed values, since a clock would also count other work."""
     report = made_up("r.json", {f"{SMALL},count=9,dest_offset={n}": "pass" for n in range(200)})
     parsed, parse = [], Axis.parse
     monkeypatch.setattr(Axis, "parse", lambda *given: parsed.append(1) or parse(*given))
@@ -107,7 +112,7 @@ def test_a_long_list_costs_a_case_no_more_than_a_short_one(made_up, judged, monk
         ("{reason: x, tester: put, stack: {ucx: '<new'}}", "ucx takes a range"),
         ("{reason: all}", "needs a pattern"),
         ("{reason: x, tester: put, rase: true}", "did you mean 'race'?"),
-        ("{reason: x, tester: put, race: maybe}", "race should be a valid boolean"),
+        ("{reason: x, tester: put, race: maybe}", "race: 'maybe'"),
         ("{reason: x, tester: put, versions: newish}", "versions takes a range"),
         ("{reason: x, count: '>many'}", "is not a size"),
     ],

@@ -1,3 +1,5 @@
+"""Matrix files: how they expand into cells, how mistakes are reported, and how they run."""
+
 import json
 import re
 
@@ -78,8 +80,9 @@ def test_a_shape_that_looks_like_a_hexadecimal_number_stays_a_shape(write):
         ("backend: shmm", "m.yaml:3: unknown backend 'shmm'; did you mean 'shm'?"),
         ("option: {fualt: x}", "m.yaml:3: unknown option of backend shm 'fualt'; did you mean"),
         ("Tester: get", "m.yaml:3: duplicate key 'tester'; the first is on line 2"),
-        ("repeat: 0", "m.yaml:3: repeat should be greater than or equal to 1, not '0'"),
-        ("timeout: .nan", "m.yaml:3: timeout should be"),
+        ("repeat: 0", "m.yaml:3: repeat: 0 "),
+        ("timeout: nan", "m.yaml:3: timeout: 'nan'"),
+        ("max_latency_us: inf", "m.yaml:3: max_latency_us: 'inf'"),
         ("size: 4Q", "m.yaml:3: '4Q' is not a size"),
         ("pes: []", "m.yaml:3: pes takes a value, but has nothing"),
         ("pes: [2", "m.yaml:4: not valid YAML"),
@@ -149,21 +152,26 @@ def test_shards_of_several_backends_merge_into_the_whole_run(cli, command, write
     assert cases(results("all.json")) == cases(whole.results)
     assert sum(len(results(f"{shard}.json")) for shard in (1, 2, 3)) == len(whole.results)
     code, text = command("report", "1.json", "3.json")
-    assert code == 3 and "Shard 2/3 is missing" in text
+    assert code == 3 and "2/3" in text
 
 
 def test_a_missing_backend_stops_neither_the_others_nor_the_report(cli, write):
     backends = "[{backend: openshmem, option: root=/none}, sim]"
     write("m.yaml", f"matrix: {{tester: init, pes: 2, backend: {backends}}}")
     outcome = cli("matrix", "m.yaml", report=True)
-    assert outcome.code == 3 and outcome.having("pass") and "Not tested: openshmem" in outcome.text
+    assert (outcome.code, outcome.report["complete"]) == (3, False)
+    assert {each["backend"] for each in outcome.having("pass")} == {"sim"}
+    assert any("openshmem" in note for note in outcome.report["notes"])
     assert cli("matrix", "m.yaml", "--allow-unavailable").code == 0
 
 
 def test_a_backend_that_supports_nothing_is_not_tested(cli, write):
     write("m.yaml", "matrix: {tester: 'put/host/pes=2,timing=latency', backend: [shm, sim]}")
     outcome = cli("matrix", "m.yaml", report=True)
-    assert outcome.code == 3 and outcome.having("pass") and "Not tested: sim" in outcome.text
+    assert (outcome.code, outcome.report["complete"]) == (3, False)
+    statuses = {each["backend"]: each["status"] for each in outcome.results}
+    assert statuses == {"shm": "pass", "sim": "unsupported"}
+    assert any("sim" in note for note in outcome.report["notes"])
     assert cli("matrix", "m.yaml", "--allow-unavailable").code == 0
 
 
@@ -177,9 +185,10 @@ def test_floors_and_ceilings(cli, write):
         - {tester: get, min_bandwidth_gb_per_s: 1e-9, max_latency_us: 1e-6}
     """
     outcome = cli("matrix", write("m.yaml", text), report=True)
-    failed = {(each["tester"], each["timing"]): each["message"] for each in outcome.having("fail")}
+    failed = {(each["tester"], each["timing"]): each for each in outcome.having("fail")}
     assert outcome.code == 1 and set(failed) == {("put", "bandwidth"), ("get", "latency")}
-    assert "below the floor" in failed["put", "bandwidth"]
+    assert {each["failure"]["kind"] for each in failed.values()} == {"limit"}
+    assert "1e+06 GB/s" in failed["put", "bandwidth"]["message"]
 
 
 @pytest.mark.parametrize("path", READY, ids=lambda path: path.stem)

@@ -1,10 +1,10 @@
-"""Where an entry holds, and whether it is about cases or about launches."""
+"""Which setups an entry of an expectation file applies to, and whether to cases or launches."""
 
 import pytest
 
-from shmemtest.config import expansion
 from shmemtest.suite import factory
 from shmemtest.suite.axes import Axes
+from shmemtest.suite.query import tester_axes as installed_axes
 
 CASE, STOP = "put/host/pes=2", "launch@stop/host/pes=2,threads=yes"
 STACK = {"ucx": "1.13.1", "provider": "tcp;ofi_rxm", "nccl": "off"}
@@ -28,7 +28,7 @@ FINALIZE = {"status": "crash", "tester": "launch", "failure": {"kind": "crash", 
         ("option: {schedule: }", False),
         ("option: {fault: '?*'}", False),
         ("setup: shm schedule=2", True),
-        ("setup: {name: 'shm *'}", True),
+        ("setup: 'shm *'", True),
         ("setup: shm", False),
     ],
 )
@@ -47,9 +47,9 @@ def test_a_stack_at_the_top_holds_for_each_entry(command, write, made_up, record
     assert command("report", "r.json", "--expect", "e.yaml")[0] == code
 
 
-def test_an_arguable_entry_says_so(made_up, judged):
-    code, _, text = judged(made_up("r.json", {CASE: "fail"}), "tester: put, arguable: true")
-    assert code == 0 and "known (arguable)" in text
+def test_an_arguable_entry_says_so(made_up, judged, results):
+    assert judged(made_up("r.json", {CASE: "fail"}), "tester: put, arguable: true")[0] == 0
+    assert results("out.json")[0]["reason"] == "known (arguable)"
 
 
 @pytest.mark.parametrize(
@@ -70,16 +70,16 @@ def test_only_during_excuses_a_launch_and_it_excuses_no_case(made_up, judged, pa
     assert judged(made_up("r.json", {CASE: "fail", STOP: FINALIZE}), pattern)[1] == statuses
 
 
-@pytest.mark.parametrize("name", ["stack", "setup", "option", "during", "arguable"])
-def test_an_axis_with_the_name_of_a_later_key_stays_an_axis(made_up, judged, monkeypatch, name):
+@pytest.mark.parametrize("name", ["stack", "setup", "option", "env", "during", "arguable"])
+def test_an_axis_with_the_name_of_a_key_stands_under_set(made_up, judged, monkeypatch, name):
     class Own(type(factory.find_tester("init"))):
         name = "own"
 
     Own.axes = Axes(**{name: ("low", "high")})
     testers = factory.testers() | {"own": Own()}
     monkeypatch.setattr(factory, "testers", lambda: testers)
-    monkeypatch.setitem(expansion.tester_axes(), name, [Own.axes[name]])
+    monkeypatch.setitem(installed_axes(), name, [Own.axes[name]])
     report = made_up("r.json", {"own/host/pes=2": "fail", f"own/host/pes=2,{name}=high": "fail"})
     for pattern in ("", "tester: own,", "case: 'own/*',"):
-        assert judged(report, f"{pattern} {name}: high")[1] == ["fail", "xfail"]
+        assert judged(report, f"{pattern} set: {{{name}: high}}")[1] == ["fail", "xfail"]
     assert judged(made_up("r.json", {CASE: "fail"}), "tester: put, setup: shm")[0] == 0

@@ -9,6 +9,7 @@ from support import DATA
 
 from shmemtest.suite import factory
 from shmemtest.suite.axes import format_value
+from shmemtest.suite.case_id import CaseId
 from shmemtest.suite.selection import Selection, select
 from shmemtest.suite.sizes import parse_sizes
 from shmemtest.suite.tester import defaults
@@ -35,7 +36,7 @@ def test_no_released_default_changes():
         name, level = key.split("/")
         name, _, preset = name.partition("@")
         now = defaults(factory.testers()[name], level, preset)
-        for axis, value in factory.split_axes(values).items():
+        for axis, value in CaseId.split(f"{key}/{values}").values().items():
             assert format_value(now[axis]) == value, f"{key} {axis}"
 
 
