@@ -1,4 +1,4 @@
-"""How a launch ends early, and where its PEs then are."""
+"""Describes a launch that ended early: why it did, and where each PE was."""
 
 from dataclasses import dataclass, field
 from signal import Signals
@@ -6,25 +6,27 @@ from typing import NamedTuple
 
 
 class Position(NamedTuple):
+    """The step that one lane is in: the plan's index in its batch, then indices within that."""
+
     plan: int
     phase: int
     group: int
-    step: int  # FINISHED between steps
+    step: int  # `mailbox.FINISHED` if the lane is in no step
 
 
 class Ending(NamedTuple):
-    """How a PE ended."""
+    """How a process ended."""
 
     code: int | None = None  # its exit status, or minus its signal
-    how: str = "stopped"  # where it has no code
+    how: str = "stopped"  # what to say if there is no code, such as "did not exit"
     host: str = ""
 
     @property
     def signal(self) -> str:
-        number = -min(self.code or 0, 0)
-        return next(
-            (each.name for each in Signals if each == number), f"signal {number}" * bool(number)
-        )
+        """The name of the signal that killed it, or "" if none did."""
+        if self.code is None or self.code >= 0:
+            return ""
+        return next((each.name for each in Signals if each == -self.code), f"signal {-self.code}")
 
     def __str__(self) -> str:
         exited = self.how if self.code is None else f"exited with status {self.code}"
@@ -34,16 +36,16 @@ class Ending(NamedTuple):
 
 @dataclass
 class LaunchFailure(Exception):
-    """A launch has ended early, and its processes must go."""
+    """Raised when a launch ends early. Whoever catches it must stop the launch's processes."""
 
     kind: str
-    """`crash` or `timeout`: the library's. `error`: ours, the launcher's or the machine's.
-    `refused`: a `require` step failed. `aborted`: the launcher ended every PE, as it does both
-    when a library aborts and when a job is cancelled."""
+    """`crash` and `timeout` are the library's fault. `error` is ours, the launcher's or the
+    machine's. `refused` means that a `require` step failed. `aborted` means that the launcher ended
+    every PE, as it does both when a library aborts and when a job is cancelled."""
     text: str = ""
     positions: dict[int, list[Position]] = field(default_factory=dict)  # by PE
-    culprits: dict[int, Ending] = field(default_factory=dict)
+    culprits: dict[int, Ending] = field(default_factory=dict)  # the PEs that ended it
     output: str = ""
-    waited: float = 0.0
+    waited: float = 0.0  # seconds lost in waiting for a hang
     during: str = "case"  # start, load, case, check or stop
     ours: bool = False  # an error that a worker or runner has raised itself

@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from shmemtest.backends.base import Backend, Job, Library
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.native.cache import workshop
-from shmemtest.backends.native.tools import QUERY_SECONDS, Ran, Tools, first_error, marked
+from shmemtest.backends.native.tools import QUERY_SECONDS, Tools, first_error
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
+from shmemtest.backends.subprocesses import ProcessResult, cleanup_marker
 from shmemtest.plan.data import Startup
 from shmemtest.templates import render
 from shmemtest.text import counted
@@ -45,12 +46,12 @@ def diagnose(
         return bench.diagnosis(f"{library.name} {library.version}".strip(), backend.settings.wrap)
 
 
-def _verdict(party: Party, text: str, ran: Ran) -> Diagnosis:
+def _verdict(party: Party, text: str, ran: ProcessResult) -> Diagnosis:
     lines = (line for line in ran.output[: 4 * _OUTPUT].splitlines() if _MARK not in line)
     return Diagnosis(party, text, "\n".join(lines).strip()[:_OUTPUT])
 
 
-def _reached(ran: Ran, stage: str) -> int:
+def _reached(ran: ProcessResult, stage: str) -> int:
     return ran.output.count(f"{_MARK} {stage}")
 
 
@@ -91,7 +92,7 @@ class _Bench:
         )
         return _verdict("library", text, ran)
 
-    def _place(self, ran: Ran, sizes: set[int]) -> str:
+    def _place(self, ran: ProcessResult, sizes: set[int]) -> str:
         name = self._recipe.syntax.name
         if not _reached(ran, "main"):
             return "before main"
@@ -119,7 +120,7 @@ class _Bench:
         )
         return _verdict("launcher", text, ran)
 
-    def _build(self) -> Ran:
+    def _build(self) -> ProcessResult:
         recipe, syntax = self._recipe, self._recipe.syntax
         start = ""
         if isinstance(syntax, GpuSyntax):
@@ -129,7 +130,7 @@ class _Bench:
         (self._folder / f"repro.{syntax.suffix}").write_text(source)
         return Tools(recipe.environment).attempt(recipe.build, self._folder, QUERY_SECONDS)
 
-    def _launch(self, command: Sequence[str]) -> Ran:
+    def _launch(self, command: Sequence[str]) -> ProcessResult:
         recipe, program = self._recipe, str(self._folder / "repro")
         line = shlex.join([*recipe.launcher, *(program if w == "./repro" else w for w in command)])
         if recipe.per_pe:
@@ -139,7 +140,7 @@ class _Bench:
             )
         with (
             tempfile.TemporaryDirectory(prefix="shmemtest-", ignore_cleanup_errors=True) as scratch,
-            marked() as mark,
+            cleanup_marker() as mark,
         ):
             opening = ["trap 'wait; exit 130' TERM", f"export TMPDIR={shlex.quote(scratch)}"]
             script = "\n".join([*opening, *recipe.prelude, line])

@@ -1,4 +1,4 @@
-"""run.sh, and what happens when it is run."""
+"""Writes run.sh, which builds and launches a printed program, and runs it for a trial."""
 
 import shlex
 import subprocess
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from shmemtest.backends import subprocesses
 from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.plan.data import PlanData
@@ -20,7 +21,7 @@ from shmemtest.templates import render
 from shmemtest.text import counted
 
 _STATUSES = {"pass": 0, "fail": 1, "skipped": 77, "timeout": 124, "unbuilt": 125, "unlaunched": 126}
-"""Of run.sh. Any other is a crash."""
+"""The exit statuses of run.sh. Any other is a crash."""
 _START_SECONDS = 5
 _LAUNCHER_SECONDS = 10  # beyond its PEs' own deadline
 _STOP_SECONDS = 6
@@ -28,8 +29,10 @@ _OUTPUT_READ = 1 << 20
 
 
 class ScriptRun(NamedTuple):
+    """How one run of run.sh ended."""
+
     outcome: str  # pass, fail, crash or timeout as for a case; or unbuilt, unlaunched, skipped, cut
-    status: int
+    status: int | None  # None if we stopped it
     output: str
     seconds: float  # without the build
 
@@ -48,7 +51,7 @@ def script(
     inherited: Mapping[str, str | None],
     typed: Collection[str] = (),
 ) -> str:
-    """`seconds` is ample for the program's work; past that and its start, it has hung."""
+    """Returns the text of run.sh. The program has hung once its start and `seconds` have passed."""
     start = _START_SECONDS * (6 if isinstance(recipe.syntax, GpuSyntax) else 1)
     return render(
         TEMPLATES / "run.sh.j2",
@@ -71,7 +74,7 @@ def script(
 def by_hand(
     recipe: Recipe, pes: int, variables: Mapping[str, str | None], typed: Collection[str]
 ) -> str:
-    """The environment, the build line and the launch line, for a reader to type."""
+    """Returns the environment, the build line and the launch line, for a reader to type."""
     commands = Commands(recipe, typed)
     given = {name: "..." if v is None else shlex.quote(v) for name, v in variables.items()}
     lines = [f"export {name}={value}" for name, value in (commands.environment | given).items()]
@@ -94,48 +97,30 @@ def staged(files: Mapping[str, str]) -> Iterator[Callable[[Mapping[str, str]], S
 
 
 def _trial(folder: Path, environment: Mapping[str, str]) -> ScriptRun:
-    program, started = folder / "repro", time.time()
-    with (folder / "output").open("w+", errors="replace") as log, tools.marked() as mark:
-        shell = subprocess.Popen(
-            ["sh", "run.sh", *["--no-build"] * program.exists()],
-            cwd=folder,
-            env={**environment, "TMPDIR": str(folder), "LC_ALL": "C", **mark},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        try:
-            whole = _awaited(shell, folder)
-        finally:
-            if shell.poll() is None:
-                _stop(shell)
-        log.seek(0)
-        output = log.read(_OUTPUT_READ).strip()
-    (folder / "repro.log").unlink(missing_ok=True)
+    program, log, started = folder / "repro", folder / "repro.log", time.time()
+
+    def reason_to_stop(elapsed: float) -> str:
+        """run.sh makes its log once it has built the program, and has its own deadline after."""
+        if not log.exists():
+            return "did not finish building" if elapsed > tools.BUILD_SECONDS else ""
+        return "flooded its log" if log.stat().st_size > subprocesses.MAX_OUTPUT_BYTES else ""
+
+    command = ["sh", "run.sh", "--no-build"] if program.exists() else ["sh", "run.sh"]
+    with subprocesses.cleanup_marker() as marker:
+        variables = {**environment, "TMPDIR": str(folder), "LC_ALL": "C", **marker}
+        ran = subprocesses.run_watched(command, folder, variables, reason_to_stop, _terminate)
+    log.unlink(missing_ok=True)
     started = max(started, program.stat().st_mtime if program.exists() else 0)
-    named = (name for name, code in _STATUSES.items() if code == shell.returncode)
-    outcome = next(named, "crash") if whole else "cut"
-    return ScriptRun(outcome, shell.returncode, output, time.time() - started)
+    named = (name for name, code in _STATUSES.items() if code == ran.status)
+    outcome = "cut" if ran.status is None else next(named, "crash")
+    return ScriptRun(outcome, ran.status, ran.output[:_OUTPUT_READ].strip(), time.time() - started)
 
 
-def _awaited(shell: "subprocess.Popen[bytes]", folder: Path) -> bool:
-    """False if it floods its output, or builds without end. run.sh itself ends a launch."""
-    deadline = time.monotonic() + tools.BUILD_SECONDS
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            shell.wait(0.1)
-            return True
-        logs = [path for name in ("output", "repro.log") if (path := folder / name).exists()]
-        building = len(logs) == 1
-        if max((path.stat().st_size for path in logs), default=0) > tools.MOST_OUTPUT:
-            return False
-        if building and time.monotonic() > deadline:
-            return False
+def _terminate(shell: subprocess.Popen[bytes]) -> None:
+    """Send SIGTERM to run.sh and its direct children, but not to its whole process group.
 
-
-def _stop(shell: "subprocess.Popen[bytes]") -> None:
-    """A launcher must get one SIGTERM, from `timeout`: at a second it abandons its PEs."""
+    `timeout` passes the signal on to the launcher, which at a second one would abandon its PEs.
+    """
     import psutil  # only an interrupt needs it, and it is slow to import
 
     with suppress(psutil.Error):
@@ -146,5 +131,3 @@ def _stop(shell: "subprocess.Popen[bytes]") -> None:
                 child.terminate()
     with suppress(subprocess.TimeoutExpired):
         shell.wait(_STOP_SECONDS)
-    shell.kill()
-    shell.wait()

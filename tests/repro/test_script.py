@@ -1,16 +1,18 @@
-"""run.sh's status is the program's, whatever the launcher's or its reader's variables."""
+"""run.sh exits with the program's status, whatever the launcher does or the shell has set."""
 
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from support import shim, try_out
 
+from shmemtest.backends import subprocesses
 from shmemtest.backends.base import Settings
-from shmemtest.backends.native import tools
 from shmemtest.backends.recipe import Recipe, Syntax
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import looks_secret
+from shmemtest.repro import search
 from shmemtest.repro.environment import NeededVariables, minimise_environment
 from shmemtest.repro.script import ScriptRun, script
 from shmemtest.suite.factory import parse_case
@@ -66,7 +68,7 @@ def test_a_launcher_that_starts_nothing_is_neither_a_pass_nor_a_crash(launcher):
 
 
 def test_a_trial_that_floods_is_stopped(monkeypatch):
-    monkeypatch.setattr(tools, "MOST_OUTPUT", 10_000)
+    monkeypatch.setattr(subprocesses, "MAX_OUTPUT_BYTES", 10_000)
     assert outcome("yes | head -c 20000; exec sleep 100", LAUNCHERS["honest"]) == "cut"
 
 
@@ -101,6 +103,32 @@ def test_the_variables_that_matter_are_found(monkeypatch, fails_with, rate, want
     assert minimise_environment(run, lambda trial: trial.outcome == "fail", (), rate) == wanted
 
 
+@pytest.mark.parametrize("needed", ["V00", "V31", "V63"])
+def test_one_variable_among_many_takes_few_launches(monkeypatch, needed):
+    monkeypatch.setattr(os, "environ", {f"V{number:02}": "on" for number in range(64)})
+    launches = []
+
+    def run(environment):
+        launches.append(environment)
+        return ScriptRun("fail" if needed in environment else "pass", 0, "", 0)
+
+    found = minimise_environment(run, lambda trial: trial.outcome == "fail", (), 1)
+    assert found == NeededVariables({needed: "on"}) and len(launches) <= 18
+
+
+def test_a_search_for_variables_that_runs_out_of_time_names_none(monkeypatch):
+    monkeypatch.setattr(os, "environ", {f"V{number:02}": "on" for number in range(64)})
+    launches = []
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 15 * len(launches)))
+
+    def run(environment):
+        launches.append(environment)
+        return ScriptRun("fail" if "V31" in environment else "pass", 0, "", 0)
+
+    found = minimise_environment(run, lambda trial: trial.outcome == "fail", (), 1)
+    assert found == NeededVariables(in_doubt=True) and len(launches) == 7
+
+
 def test_what_looks_secret():
     secrets = ("https://me:pw@host/", "ghp_a1B2c3D4e5F6g7H8i9", "user=me password=x", "a\nb")
     assert all(looks_secret("LIB_MODE", value) for value in secrets)
@@ -115,8 +143,9 @@ def test_a_failure_that_depends_on_a_variable_takes_it_along(cli, tmp_path, ompi
     put = 'void shmem_putmem(void *d, void *s, size_t n) { if (!getenv("FAST")) memcpy(d, s, n); }'
     arguments = ("--wrap", shim(tmp_path, put), "--budget", 0, "--tries", 1)
     found = cli("repro", "put/host/pes=1", *ompi4, *arguments, env={"FAST": "a b"})
-    assert found.code == 1 and "depends on FAST in the environment" in found.text
-    assert "depends on FAST" in (tmp_path / "repro" / "README.md").read_text()
+    assert found.code == 1 and "FAST" in found.text
+    for name in ("README.md", "run.sh"):
+        assert "export FAST='a b'" in (tmp_path / "repro" / name).read_text()
     assert subprocess.run(["sh", "repro/run.sh"], cwd=tmp_path).returncode == 1
 
 

@@ -1,4 +1,4 @@
-"""Huawei's ACLSHMEM through its host calls. It has not yet run on hardware."""
+"""Backend `aclshmem`: Huawei's ACLSHMEM. It has not yet run on hardware."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.native.build import Toolchain, probe_facts
 from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.dialect import Compiler, Dialect
-from shmemtest.backends.native.tools import Tools, find_command, first_error
+from shmemtest.backends.native.tools import Tools, find_command
 from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import SIZED_TYPES
@@ -25,16 +25,16 @@ _ADVICE = (
     "and name the folders with --option root=DIR and --option cann=DIR"
 )
 _ENGINES = ("mte", "sdma", "roce")
-_BOTH = ("host", "stream")
-_SPELLED = {"int": "int32", "long": "int64"}  # the same C types, and many testers lean on them
+_LEVELS = ("host", "stream")
+_TYPE_ALIASES = {"int": "int32", "long": "int64"}  # the same C types, which many testers need
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-_TYPES = ("float", "double", "char", *_INTEGERS, *_SPELLED)
+_TYPES = ("float", "double", "char", *_INTEGERS, *_TYPE_ALIASES)
 _MOVES = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
 _HOST_TYPES = {
     **dict.fromkeys(_MOVES, (*_TYPES, *SIZED_TYPES, "mem")),
     **dict.fromkeys(("iput", "iget"), (*_TYPES, *SIZED_TYPES)),
     **dict.fromkeys(("p", "g"), _TYPES),
-    "wait_until": ("int32", "int64", "uint32", "uint64", *_SPELLED),
+    "wait_until": ("int32", "int64", "uint32", "uint64", *_TYPE_ALIASES),
 }
 _HOST_UNTYPED = (
     *("my_pe", "n_pes", "malloc", "calloc", "align", "free", "signal_wait_until"),
@@ -59,21 +59,22 @@ _CALLED_BY_THE_RUNNER = (
 
 
 def _names(engine: str) -> dict[Routine, str]:
+    """Return ACLSHMEM's name for each routine that it has with this data engine."""
     names = {Routine(family): f"aclshmem_{family}" for family in _HOST_UNTYPED}
     for family, types in _HOST_TYPES.items():
         for dtype in types:
-            theirs = Routine(family, _SPELLED.get(dtype, dtype))
+            theirs = Routine(family, _TYPE_ALIASES.get(dtype, dtype))
             names[Routine(family, dtype)] = f"aclshmem_{standard_name(theirs)}"
     for family in ("put_signal", "put_signal_nbi"):
         names[Routine(family, "mem")] = f"aclshmemx_{standard_name(Routine(family, 'mem'))}"
     for routine in (
         *(Routine(family, "mem", level="stream") for family in ("put", "get")),
-        *(Routine(family, level=at) for family in ("quiet", "signal_op") for at in _BOTH),
+        *(Routine(family, level=at) for family in ("quiet", "signal_op") for at in _LEVELS),
         Routine("signal_wait_until", level="stream"),
     ):
         names[routine] = f"aclshmemx_{standard_name(routine)}_on_stream"
     for family, spellings in _SYNCS.items():
-        for level, name in zip(_BOTH, spellings, strict=True):
+        for level, name in zip(_LEVELS, spellings, strict=True):
             # The ordinary barrier reads its peers' memory directly, which RoCE cannot.
             names[Routine(family, level=level)] = _HANDLE_WAIT if engine == "roce" else name
     names[Routine("team_wait", level="stream")] = _HANDLE_WAIT
@@ -84,6 +85,7 @@ def _names(engine: str) -> dict[Routine, str]:
 
 
 def _withheld(engine: str) -> dict[str, str]:
+    """Return what must not be used with this data engine, and why."""
     withheld = {"team=shared": "ACLSHMEM has no shared team"}
     if engine != "roce":
         withheld["team_wait"] = "handle_wait drains only RoCE: use --option engine=roce"
@@ -117,6 +119,8 @@ def _contract(engine: str) -> Contract:
 
 
 class Aclshmem(Dialect):
+    """Calls ACLSHMEM from the host and on streams. The data engine decides its contract."""
+
     name = "aclshmem"
     summary = "Huawei's ACLSHMEM, by its host and stream calls; not yet run on hardware"
     variables = ("SHMEM_", "ACLSHMEM_")
@@ -224,20 +228,17 @@ class Aclshmem(Dialect):
         return Path(given).expanduser().absolute()
 
     def _declared(self) -> set[str]:
-        """The host functions in the library's headers, most of which come from macros."""
+        """Return the host functions in the preprocessed headers. Macros declare most of them."""
         command = [*self._compiler.command, "-E", "-P", "-xc++", "-include", "shmem.h", os.devnull]
-        read, text = Tools({}).run(command, None)
-        if not read:
-            raise Unusable(f"{command[0]} cannot read ACLSHMEM's headers: {first_error(text)}")
+        text = Tools({}).output(command, "cannot read ACLSHMEM's headers")
         return set(re.findall(r"\b(aclshmemx?_\w+)\s*\(", text))
 
     def _facts(self, *, with_device: bool) -> dict[str, str]:
         command, libraries = self._compiler
         identity = digest(self._toolchain.identity, *libraries)
         toolchain = Toolchain(identity, command, command, {}, libraries)
-        facts, error = probe_facts(
-            toolchain, _HERE / "aclshmem_probe.cpp", *["device"] * with_device
-        )
+        arguments = ["device"] if with_device else []
+        facts, error = probe_facts(toolchain, _HERE / "aclshmem_probe.cpp", *arguments)
         if not facts:
             raise Unusable(f"a program that links ACLSHMEM fails: {error}")
         return facts

@@ -1,4 +1,4 @@
-"""What the CUDA and HIP libraries share: finding the GPU, and the units of their runner."""
+"""The base class of the CUDA and HIP backends. It finds the GPU and builds their runner."""
 
 import re
 import shlex
@@ -20,12 +20,12 @@ from shmemtest.backends.native.build import Toolchain, build, probe_facts
 from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.sources import Unit
-from shmemtest.backends.native.tools import Tools, find_command, first_error, user_launcher, wrapped
+from shmemtest.backends.native.tools import Tools, find_command, user_launcher, wrapped
 from shmemtest.backends.ranks import SHELL_RANK
 from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.backends.shapes import Kernel
 from shmemtest.backends.wire import routine_number
-from shmemtest.errors import BadInput, Unavailable, Unusable
+from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
@@ -44,7 +44,9 @@ _KERNELS_PER_UNIT = {"collective": 3, "plain": 12, "pointer": 24}
 
 @dataclass(frozen=True)
 class Device:
-    count: int  # 0 where it is only assumed
+    """The GPUs of this host, which are taken to be all alike."""
+
+    count: int  # 0 if we found none, and the other fields are assumptions
     name: str
     arch: str
     processors: int
@@ -56,19 +58,19 @@ class Device:
 
 
 class GpuBackend(Backend):
-    """A library whose runner also calls it from kernels."""
+    """A backend whose runner calls the library from the host, on streams and in kernels."""
 
     source: ClassVar[Path]
     headers: ClassVar[tuple[Path, ...]]
-    """As a `Dialect`'s `source` and `header`; the first header may include the others."""
+    """The glue code, as in a `Dialect`. The first header may include the others."""
     assumed_device: ClassVar[Device]
-    """What to build for where there is no GPU."""
+    """The GPU to build for on a host that has none."""
     elements: ClassVar[Mapping[str, str]] = {}
     """The library's C types, where they are not the usual ones."""
     ptx_flags: ClassVar[tuple[str, ...]] = ()
     _runner: Path
     _needs_device = True
-    _kernels: tuple[set[Kernel], ...] = ()  # as they were asked for, so that earlier units stay
+    _kernels: tuple[set[Kernel], ...] = ()  # a set for each request, so earlier units stay cached
 
     @property
     @abstractmethod
@@ -85,22 +87,23 @@ class GpuBackend(Backend):
 
     @abstractmethod
     def flags(self, arch: str) -> list[str]:
-        """For compiling and for linking. They name no path."""
+        """Return the flags for compiling and linking. They are in the cache's key, so name no
+        path."""
 
     @abstractmethod
     def libraries(self) -> list[str]:
-        """The end of a link line."""
+        """Return the end of the link line, after the object files."""
 
     @abstractmethod
     def expression(self, routine: Routine, arguments: dict[str, str]) -> str:
-        """The C++ expression of a call, from its arguments by name. A stream is `stream`."""
+        """Return the C++ that calls a routine. The stream is in a variable named `stream`."""
 
     def source_flags(self, filename: str) -> tuple[str, ...]:
         return ()
 
     @property
     def quick_flags(self) -> tuple[str, ...]:
-        """Flags for device collectives that are not timed, which else take too long to compile."""
+        """Flags that skip optimisation, for the slow-to-compile collectives that are not timed."""
         return ()
 
     @property
@@ -109,7 +112,7 @@ class GpuBackend(Backend):
 
     @property
     def probe_flags(self) -> list[str]:
-        """Flags for the program that asks what the GPU is, where the answer depends on them."""
+        """Extra flags for gpu_probe.cpp, the program that asks what the GPU is."""
         return []
 
     @cached_property
@@ -135,15 +138,17 @@ class GpuBackend(Backend):
             arch = arch or facts["arch"]
             return Device(count, facts["name"], arch, processors, wave_size, bool(multicast))
         if self._needs_device and not (arch and self.settings.launcher):
-            advice = "; for GPUs on other hosts pass --option arch" * bool(self.settings.launcher)
+            advice = (
+                "; for GPUs on other hosts pass --option arch" if self.settings.launcher else ""
+            )
             raise Unavailable(f"no GPU, or no driver for it ({error}){advice}")
         return replace(self.assumed_device, arch=arch or self.assumed_device.arch)
 
     def find_device(self, *, to_run: bool) -> Device:
-        """Call it first in `probe`."""
+        """Find the library and the GPU. A subclass's `probe` calls this first."""
         self._needs_device = to_run
-        _ = self.root, self.device  # what is not here at all is the first thing to tell
-        if self.settings.launcher and to_run:
+        _ = self.root, self.device  # a missing library is reported before a missing GPU
+        if to_run:  # raises if the launcher is missing
             user_launcher(self.settings.launcher, 1)
         return self.device
 
@@ -155,21 +160,20 @@ class GpuBackend(Backend):
         return find_command(name, "compiler", f"install {package}, or pass --option cc")
 
     def pe_per_gpu(self, advice: str) -> tuple[int, str] | None:
-        """For `Library.max_pes`. Where a launcher puts PEs is the user's affair."""
+        """Return `Library.max_pes` for one PE a GPU, or None if a launcher places the PEs."""
         count = self.device.count
         if not count or self.settings.launcher:
             return None
         return count, f"there are GPUs for at most {count} PEs; {advice}"
 
     def read_header(self, path: Path, pattern: str, *flags: str) -> list[Any]:
-        """The pattern's matches in the preprocessed header. They are cached, as nvcc is slow."""
+        """Return a pattern's matches in a preprocessed header. They are cached, as nvcc is slow."""
         name = f"declared-{digest(self._identity, path.read_bytes(), pattern, *flags)}.json"
         if (known := cache.record(name)) is not None:
             return list(known)
         command = [*self.compiler, *self.flags(self.device.arch), *self.include_flags, *flags]
-        read, text = Tools(self.compiler_environment).run([*command, "-E", path])
-        if not read:
-            raise Unusable(f"{self.compiler[0]} cannot read the library: {first_error(text)}")
+        tools = Tools(self.compiler_environment)
+        text = tools.output([*command, "-E", path], "cannot read the library")
         matches = sorted(set(re.findall(pattern, text)))
         with cache.workshop() as work:
             cache.keep_record(name, matches, work)
@@ -181,13 +185,11 @@ class GpuBackend(Backend):
 
     @abstractmethod
     def library_files(self) -> Iterable[Path]:
-        """The library's files whose contents end up in the runner."""
+        """Return the headers and archives that a cached runner depends on."""
 
     @cached_property
     def compiler_version(self) -> str:
-        ran, text = Tools(self.compiler_environment).run([*self.compiler, "--version"])
-        if not ran:
-            raise Unusable(f"{self.compiler[0]} fails: {first_error(text)}")
+        text = Tools(self.compiler_environment).output([*self.compiler, "--version"], "fails")
         return "\n".join(line for line in text.splitlines() if "/" not in line or "Build" in line)
 
     @property
@@ -225,7 +227,7 @@ class GpuBackend(Backend):
         return broken
 
     def _routine_units(self, needed: Collection[Routine]) -> list[Unit]:
-        """Fixed bundles, so that runs share them; only those that hold something needed."""
+        """Return the units that hold a needed routine. Their contents are the same in every run."""
         units = []
         for kind, bundle in _bundles(self.contract.names):
             if not any(routine in needed for routine in bundle):
@@ -240,7 +242,8 @@ class GpuBackend(Backend):
         return [*self._kernel_units(), *units]
 
     def _kernel_units(self) -> Iterator[Unit]:
-        """Those that inline a collective are slow to compile, so they come first, in threes."""
+        """Yield the units of generated kernels. Those with collectives compile slowly: they go
+        first."""
         groups = defaultdict(list)
         for number, batch in enumerate(self._kernels):
             for kernel in sorted(batch):
@@ -292,10 +295,11 @@ class GpuBackend(Backend):
     ) -> Recipe:
         launcher = self.settings.launcher
         build = [*self.compiler, *self.flags(self.device.arch), *self.include_flags]
-        # Past the source, a compiler must again tell a file's language by its name.
         source = f"repro.{syntax.suffix}"
         language = self.source_flags(source)
-        build += [*language, source, *("-x", "none") * ("-x" in language)]
+        build += [*language, source]
+        if "-x" in language:  # or the libraries would be read as source code too
+            build += ["-x", "none"]
         build += ["-o", "repro", *self.libraries()]
         launch = wrapped("./repro", self.settings.wrap)
         if launcher and syntax.by_id:
@@ -306,35 +310,36 @@ class GpuBackend(Backend):
             build,
             launch,
             {**self.compiler_environment, **environment},
-            [*prelude, *["rm -f job_id"] * syntax.by_id],
+            [*prelude, "rm -f job_id"] if syntax.by_id else prelude,
             per_pe=not launcher,
-            launcher=user_launcher(launcher, pes) if launcher else (),
+            launcher=user_launcher(launcher, pes),
         )
 
     def processes(self, pes: int, environment: Mapping[str, str], *, by_id: bool) -> Processes:
-        template = self.settings.launcher
+        """Describe a launch. With `by_id`, the library starts from a unique id that we pass on."""
         return Processes(
             wrapped(self._runner, self.settings.wrap),
-            user_launcher(template, pes) if template else (),
+            user_launcher(self.settings.launcher, pes),
             {**environment, **({"SHMEMTEST_UNIQUE_ID": "1"} if by_id else {})},
         )
 
 
 def _kind(routine: Routine) -> str:
+    """Classify a routine as one of the keys of _ROUTINES_PER_UNIT."""
     family = routine.traits
     if routine.level not in DEVICE_LEVELS:
         return "host"
     if family.tiled:
         return "tile"
     if family.kind == "extension":
-        return "extension"  # apart, since one that does not link costs its bundle a second build
+        return "extension"  # kept apart, since one that does not link makes its unit build twice
     if not routine.type or (routine.type == "mem" and routine.family in _BASIC_FAMILIES):
-        return "basic"  # what composition and most testers lean on
+        return "basic"  # composition and most testers need these
     return "collective" if family.on_team else "plain"
 
 
 def _bundles(routines: Iterable[Routine]) -> Iterator[tuple[str, list[Routine]]]:
-    """Reading the library's headers costs each unit seconds, so a unit holds many routines."""
+    """Group routines into large units, since each unit spends seconds on the library's headers."""
     groups = defaultdict(list)
     for routine in routines:
         groups[_kind(routine), routine.level].append(routine)

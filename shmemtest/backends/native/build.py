@@ -1,10 +1,13 @@
-"""Compiles and links a runner: in parallel, cached by content, and around routines that fail."""
+"""Compiles and links a runner, in parallel and through the build cache.
+
+A routine that does not compile or link is left out and the build is tried again, so that it fails
+only its own cases.
+"""
 
 import json
-import os
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +21,7 @@ from shmemtest.backends.wire import routine_number, routine_with_number
 from shmemtest.errors import Unusable
 from shmemtest.plan.routines import Routine
 
-Broken = dict[Routine, str]
+Broken = dict[Routine, str]  # the routines that do not compile or link, each with the reason
 _UNLINKED = "is declared, but does not link"
 _CALLER = re.compile(r"[Ii]n function [`']call_(\d+)")
 _MARKER = re.compile(r"routine-(\d+)")
@@ -26,20 +29,24 @@ _MARKER = re.compile(r"routine-(\d+)")
 
 @dataclass(frozen=True)
 class Toolchain:
+    """The commands, headers and environment with which to build for one library."""
+
     identity: str
-    """All that decides the output, paths aside: compiler version, flags, the library's headers."""
+    """A digest of the compiler's version, the flags and the library's headers: the cache's key."""
     compile: Sequence[str]  # followed by: -c SOURCE -o OBJECT
     link: Sequence[str]  # followed by: OBJECTS -o RUNNER, then `libraries`
     headers: Mapping[str, str]
     libraries: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     always_link: bool = False
-    """Set where `identity` cannot tell that a static library was rebuilt."""
+    """Link even if a runner is cached, since `identity` misses a rebuilt static library."""
     ptx_flags: Sequence[str] = ()
-    """Flags that make PTX of a unit. The device linker names a missing symbol, not its caller."""
+    """Flags that compile a unit to PTX, in which we look for the callers of a missing symbol."""
 
 
 class Built(NamedTuple):
+    """A runner, and the routines that had to be left out of it."""
+
     executable: Path
     broken: Broken
 
@@ -47,15 +54,20 @@ class Built(NamedTuple):
 def build(
     toolchain: Toolchain, units: Sequence[Unit], names: Mapping[Routine, str], progress: Progress
 ) -> Built:
+    """Build a runner from these units. `names` are the library's names for the routines."""
     with cache.workshop() as work:
         return _Builder(toolchain, names, work).build(units, progress)
 
 
+def build_probe(toolchain: Toolchain, source: Path) -> Path:
+    """Build a program of one source file, and return its path in the cache."""
+    return build(toolchain, [file_unit(source)], {}, lambda *_: None).executable
+
+
 def probe_facts(toolchain: Toolchain, source: Path, *arguments: str) -> tuple[dict[str, str], str]:
-    """Builds and runs a program that prints `key=value` lines. If it fails: none, and why."""
-    program = build(toolchain, [file_unit(source)], {}, lambda *_: None).executable
-    ran = Tools({}).attempt([program, *arguments], None, tools.QUERY_SECONDS)
-    if ran.status is None or ran.status < 0:  # that tells nothing about what is here
+    """Build and run a probe. Return the `key=value` lines that it prints, or {} and its error."""
+    ran = Tools({}).attempt([build_probe(toolchain, source), *arguments], None, tools.QUERY_SECONDS)
+    if ran.status is None or ran.status < 0:  # a hang or crash does not mean "no device"
         raise Unusable(f"the program built from {source.name} {ran.ending}")
     facts = re.findall(r"^(\w+)=(.*)$", ran.output, re.MULTILINE)
     return {} if ran.status else dict(facts), first_error(ran.output)
@@ -84,7 +96,9 @@ class _Builder:
             linked, output = self._run(command)
             if linked:
                 break
-            missing = self._unlinked(units, objects, output) or self._traced(units, objects, output)
+            missing = self._unlinked(units, objects, output) or self._unlinked_on_device(
+                units, objects, output
+            )
             if missing.keys() <= self.broken.keys():
                 raise Unusable(f"the runner does not link: {first_error(output)}")
             self.broken |= missing
@@ -104,22 +118,18 @@ class _Builder:
         return unit.render([routine for routine in unit.routines if routine not in self.broken])
 
     def _compile_all(self, units: Sequence[Unit], progress: Progress) -> list[Path]:
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            try:
-                jobs = [pool.submit(self._compile, unit) for unit in units]
-                progress("compiling", 0, len(units))
-                for done, job in enumerate(as_completed(jobs), 1):
-                    job.result()
-                    progress("compiling", done, len(units))
-            except BaseException:
-                self.tools.stop()
-                raise
+        with self.tools.pool() as pool:
+            jobs = [pool.submit(self._compile, unit) for unit in units]
+            progress("compiling", 0, len(units))
+            for done, job in enumerate(as_completed(jobs), 1):
+                job.result()
+                progress("compiling", done, len(units))
         return [job.result() for job in jobs]
 
     def _compile(self, unit: Unit) -> Path:
         while True:
             kept = [routine for routine in unit.routines if routine not in self.broken]
-            source = unit.render(kept) if kept or not unit.dispensable else ""
+            source = unit.render(kept) if kept or not unit.optional else ""
             key = digest(self.key, unit.filename, source, *unit.flags)
             if refusals := cache.record(f"{key}.refused"):
                 self.broken |= _decoded(refusals)
@@ -133,8 +143,8 @@ class _Builder:
             compiled, output = self._run(command)
             if compiled:
                 return cache.keep_file(f"{key}.o", self._made(output_name))
-            refused = _refused(output)
-            if unit.dispensable and refused.keys().isdisjoint(kept):
+            refused = _uncompiled(output)
+            if unit.optional and refused.keys().isdisjoint(kept):
                 refused = dict.fromkeys(kept, f"does not compile: {first_error(output)}")
             if refused.keys().isdisjoint(kept):
                 raise Unusable(f"{unit.filename} does not compile: {first_error(output)}")
@@ -142,10 +152,11 @@ class _Builder:
             self.broken |= refused
 
     def _unlinked(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
+        """Read from the linker's output which routines the library does not define."""
         # HIP's device linker names no object, but it does name the callers.
         if numbers := re.findall(r"referenced by \S*\(call_(\d+)\(", output):
             return {routine_with_number(int(number)): _UNLINKED for number in numbers}
-        # Behind a generic name lies another symbol, so the caller must tell.
+        # A generic name expands to another symbol, so go by the function that calls it.
         callers = (routine_with_number(int(n)) for n in _CALLER.findall(output))
         known = {routine: _UNLINKED for routine in callers if routine.spelling != "typed"}
         lines = [line for line in output.splitlines() if "undefined" in line.lower()]
@@ -159,8 +170,13 @@ class _Builder:
             if routine not in self.broken and self.names[routine].split("::")[-1] in symbols
         }
 
-    def _traced(self, units: Sequence[Unit], objects: Sequence[Path], output: str) -> Broken:
-        """The inline routines that call something of the library's own which it does not define."""
+    def _unlinked_on_device(
+        self, units: Sequence[Unit], objects: Sequence[Path], output: str
+    ) -> Broken:
+        """Find the inline device routines that call a symbol which the library lacks.
+
+        CUDA's device linker names the symbol but not its callers, so we search the unit's PTX.
+        """
         missing: Broken = {}
         for unit, target in zip(units, objects, strict=True):
             symbols = re.findall(rf"reference to '(\w+)' in '.*{target.name}'", output)
@@ -175,13 +191,16 @@ class _Builder:
         return missing
 
 
-def _refused(output: str) -> Broken:
+def _uncompiled(output: str) -> Broken:
     errors = errors_by_marker(output, _MARKER).items()
     return {routine_with_number(n): f"does not compile: {error}" for n, error in errors}
 
 
 def errors_by_marker(output: str, markers: re.Pattern[str]) -> dict[int, str]:
-    """An error belongs to the part that its line, or one of the notes after it, lies in."""
+    """Return the first error in each part of a file, by the number in its `#line` marker.
+
+    An error belongs to a part if its own line, or one of the notes after it, names that marker.
+    """
     refused: dict[int, str] = {}
     error = ""
     for line in output.splitlines():
@@ -195,7 +214,8 @@ def errors_by_marker(output: str, markers: re.Pattern[str]) -> dict[int, str]:
 
 
 def _callers(ptx: str, symbols: Sequence[str]) -> Broken:
-    """The routines from whose functions one of the symbols is reached."""
+    """Return the routines whose PTX calls one of the symbols, directly or through other
+    functions."""
     definitions = re.findall(r"\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*\{(.*?)\n\}", ptx, re.DOTALL)
     needs = {symbol: symbol for symbol in symbols}
     while more := {

@@ -1,4 +1,4 @@
-"""The base of backends whose calls are all made from the host, by the shared runner."""
+"""The base class of backends that call their library from the host only."""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -12,22 +12,26 @@ from shmemtest.backends.native import sources
 from shmemtest.backends.native.build import Toolchain, build
 from shmemtest.backends.native.cache import digest, workshop
 from shmemtest.backends.native.calls import CallSource, c_call
-from shmemtest.backends.native.tools import Tools, first_error, user_launcher, wrapped
-from shmemtest.errors import Unusable
+from shmemtest.backends.native.tools import Tools, user_launcher, wrapped
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.spellings import call_text
 
 
 class Compiler(NamedTuple):
+    """How to compile and link against a library."""
+
     command: Sequence[str]
-    """The compiler and its flags. It also links."""
+    """The compiler and its flags. The same command links."""
     libraries: Sequence[str] = ()
-    """What follows the objects when it links."""
+    """The end of the link line, after the object files."""
 
 
 class Dialect(Backend):
-    """A library's names, constants, start-up and compile line. It builds and caches the runner."""
+    """A backend that generates a C or C++ call for each routine, and builds a runner of them.
+
+    A subclass gives the library's contract, its compiler, and two files of glue code.
+    """
 
     header: ClassVar[Path]
     """Includes the library and `runner.h`, and defines the names that generated calls use."""
@@ -37,27 +41,28 @@ class Dialect(Backend):
 
     @abstractmethod
     def contract(self) -> Contract:
-        """The same as `probe` gives."""
+        """Return what the library offers and promises. `probe` must report the same."""
 
     @abstractmethod
     def compiler(self) -> Compiler:
-        """Raises `Unavailable` if the library or its compiler is missing."""
+        """Return the compiler, or raise `Unavailable` if it or the library is missing."""
 
     def expression(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
-        """The C or C++ expression that calls a routine. `arguments` are in the table's order."""
+        """Return the C or C++ that calls a routine. `arguments` are in the routine table's
+        order."""
         return call_text(routine, name, arguments)
 
     def unit(self, routine: Routine) -> str:
-        """Routines with one answer are compiled and cached together, once a run needs any."""
+        """Name the routine's translation unit. A unit is compiled only once a run needs it."""
         return "routines"
 
     def runner(self) -> list[str]:
-        """For `launch`: the command line of what `build` made, inside `--wrap`."""
+        """Return the built runner's command line, inside `--wrap`, for `launch` to use."""
         return wrapped(self._runner, self.settings.wrap)
 
     def launcher(self, pes: int) -> list[str]:
-        """For `launch`: the user's `--launcher`, or nothing."""
-        return user_launcher(self.settings.launcher, pes) if self.settings.launcher else []
+        """Return the user's `--launcher` for `launch` to use, or [] if there is none."""
+        return user_launcher(self.settings.launcher, pes)
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
         names = self.contract().names
@@ -71,14 +76,13 @@ class Dialect(Backend):
         units = [*sources.common_units(), sources.file_unit(self.source)]
         for unit in sorted(set(map(self.unit, routines))):
             filename = f"calls_{unit}{self.source.suffix}"
-            units.append(
-                self._fit(sources.host_unit(filename, self.header.name, members[unit], call))
-            )
+            calls = sources.host_unit(filename, self.header.name, members[unit], call)
+            units.append(self._adjust_unit(calls))
         self._runner, broken = build(self._toolchain, units, names, progress)
         return broken
 
-    def _fit(self, unit: sources.Unit) -> sources.Unit:
-        """For a library whose calls are not all compiled alike."""
+    def _adjust_unit(self, unit: sources.Unit) -> sources.Unit:
+        """Let a subclass change a unit's flags or file name before it is compiled."""
         return unit
 
     @cached_property
@@ -93,16 +97,14 @@ class Dialect(Backend):
         return {}
 
     def _preprocessed(self, command: Sequence[str], headers: Mapping[str, str]) -> str:
-        """The library's headers as the compiler sees them, with its own version's macros."""
+        """Return the preprocessed headers, which change with the library and with the compiler."""
         with workshop() as folder:
             probe = f"probe{self.source.suffix}"
-            # The source may see more of the library than the header does: all of a one-file one.
+            # Read the source too: it may include more of the library than the header does.
             both = f'{self.source.read_text()}\n#include "{self.header.name}"\n'
             for name, text in {**headers, probe: both}.items():
                 (folder / name).write_text(text)
-            read, text = Tools(self.compiler_environment).run(
-                [*command, "-E", "-P", "-dD", "-I.", probe], folder
+            preprocess = [*command, "-E", "-P", "-dD", "-I.", probe]
+            return Tools(self.compiler_environment).output(
+                preprocess, "cannot read the library", folder
             )
-        if not read:
-            raise Unusable(f"{command[0]} cannot read the library: {first_error(text)}")
-        return text

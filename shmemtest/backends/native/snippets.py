@@ -1,10 +1,8 @@
-"""Compiles snippets against a library's headers: many at once, and each with its own verdict."""
+"""Compiles snippets of C against a library's headers, many to a file, and finds which fail."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from shmemtest.backends.native import tools
@@ -16,61 +14,66 @@ from shmemtest.plan.data import Snippet
 
 _MARKER = re.compile(r"snippet-(\d+)")
 _STRICT = {"c": "-std=c11", "cpp": "-std=c++11"}
-# For the snippet's own lines alone. A compiler ignores those that it does not know.
+# Warnings that are errors in a snippet's own lines. A compiler ignores those that it does not know.
 _FATAL = {
-    "c": ("conversion", "sign-conversion", "int-conversion", "implicit-function-declaration"),
+    "c": (
+        *("conversion", "sign-conversion", "int-conversion", "implicit-function-declaration"),
+        *("incompatible-pointer-types", "pointer-sign", "discarded-qualifiers"),
+    ),
     "cpp": ("conversion", "sign-conversion"),
 }
-_POINTERS = ("incompatible-pointer-types", "pointer-sign", "discarded-qualifiers")
 
 
 def strict_flags(snippet: Snippet) -> list[str]:
-    return [_STRICT[snippet.suffix], "-pedantic-errors"] * snippet.strict
+    return [_STRICT[snippet.suffix], "-pedantic-errors"] if snippet.strict else []
 
 
 def preamble(snippet: Snippet) -> list[str]:
-    """The library's header comes first, since it must stand alone; and twice, as it may."""
-    headers = (*[snippet.header] * (1 + snippet.strict), "assert.h", "stddef.h", "stdint.h")
-    lines = [f"#include <{name}>" for name in headers]
-    fatal = _FATAL[snippet.suffix] + _POINTERS * (snippet.suffix == "c")
-    return lines + [f'#pragma GCC diagnostic error "-W{name}"' for name in fatal if snippet.code]
+    """Return the lines that go before a snippet's code.
+
+    The library's header comes first, since it must compile by itself. A strict snippet includes it
+    twice, to test its include guard.
+    """
+    own = [snippet.header, snippet.header] if snippet.strict else [snippet.header]
+    lines = [f"#include <{name}>" for name in (*own, "assert.h", "stddef.h", "stdint.h")]
+    if snippet.code:
+        lines += [f'#pragma GCC diagnostic error "-W{name}"' for name in _FATAL[snippet.suffix]]
+    return lines
 
 
-def refusals(
+def compile_errors(
     compiler: Sequence[str], environment: Mapping[str, str], snippets: Collection[Snippet]
 ) -> dict[Snippet, str]:
-    """Those that do not compile, each with the compiler's first complaint."""
+    """Return the snippets that do not compile, each with the compiler's first error."""
     alike: defaultdict[tuple[str, ...], list[Snippet]] = defaultdict(list)
     for snippet in dict.fromkeys(snippets):
         alike[snippet.suffix, *strict_flags(snippet), *preamble(snippet)].append(snippet)
-    running = Tools(environment)
-    with workshop() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        try:
-            jobs = [
-                pool.submit(_refused, running, compiler, folder / f"{n}.{group[0].suffix}", group)
-                for n, group in enumerate(alike.values())
-            ]
-            return {snippet: why for job in jobs for snippet, why in job.result().items()}
-        except BaseException:
-            running.stop()
-            raise
+    compilers = Tools(environment)
+    with workshop() as folder, compilers.pool() as pool:
+        jobs = [
+            pool.submit(
+                _compile_together, compilers, compiler, folder / f"{n}.{group[0].suffix}", group
+            )
+            for n, group in enumerate(alike.values())
+        ]
+        return {snippet: why for job in jobs for snippet, why in job.result().items()}
 
 
-def _refused(
-    running: Tools, compiler: Sequence[str], path: Path, snippets: list[Snippet]
+def _compile_together(
+    compilers: Tools, compiler: Sequence[str], path: Path, snippets: list[Snippet]
 ) -> dict[Snippet, str]:
-    """A snippet passes only in a file that compiles, so the rest are tried again without it."""
-    refused: dict[Snippet, str] = {}
+    """Compile snippets as one file, dropping those with errors until the rest compile."""
+    errors: dict[Snippet, str] = {}
     flags = [*strict_flags(snippets[0]), "-Wno-deprecated-declarations", "-fsyntax-only", "-c"]
-    while left := [snippet for snippet in snippets if snippet not in refused]:
+    while left := [snippet for snippet in snippets if snippet not in errors]:
         parts = (f'#line 1 "snippet-{n}"\n{snippet.code}' for n, snippet in enumerate(left))
         path.write_text("\n".join((*preamble(left[0]), *parts, "")))
-        ran = running.attempt([*compiler, *flags, path.name], path.parent, tools.QUERY_SECONDS)
+        ran = compilers.attempt([*compiler, *flags, path.name], path.parent, tools.QUERY_SECONDS)
         if ran.status == 0:
             break
         if ran.status is None or ran.status < 0:
             raise Unusable(f"{compiler[0]} {ran.ending}")
         own = {left[n]: why for n, why in errors_by_marker(ran.output, _MARKER).items()}
         why = first_error(ran.output).replace(path.name, "").lstrip(":0123456789 ")
-        refused |= own or dict.fromkeys(left, why)
-    return refused
+        errors |= own or dict.fromkeys(left, why)
+    return errors

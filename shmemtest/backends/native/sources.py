@@ -1,4 +1,4 @@
-"""The runner's source files, and the units that are compiled from them."""
+"""Lists the runner's translation units, and generates its headers."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,13 +19,17 @@ _MESSAGES = ("LOAD", "EXECUTE", "STORE", "QUIT", "DONE", "STARTED", "SHARE_ID", 
 
 
 class Unit(NamedTuple):
-    """One compilation. In its source, `#line 1 "routine-<number>"` heads each routine's code."""
+    """One translation unit of a runner.
+
+    In its source, `#line 1 "routine-<number>"` heads each routine's code, so that a compiler's
+    error names the routine.
+    """
 
     filename: str
-    render: Callable[[Sequence[Routine]], str]  # the source, for those routines that do build
+    render: Callable[[Sequence[Routine]], str]  # returns the source with just these routines
     routines: tuple[Routine, ...] = ()
     flags: tuple[str, ...] = ()  # beyond the toolchain's
-    dispensable: bool = False  # if it does not compile at all, only its own routines fail
+    optional: bool = False  # if it does not compile at all, only its own routines fail
 
 
 def file_unit(path: Path) -> Unit:
@@ -35,7 +39,7 @@ def file_unit(path: Path) -> Unit:
 def host_unit(
     filename: str, header: str, routines: Sequence[Routine], call: Callable[[Routine], CallSource]
 ) -> Unit:
-    """Host or stream routines, for the interpreter to call."""
+    """Return a unit of host or stream routines, for the runner's interpreter to call."""
     return Unit(
         filename,
         lambda kept: render(RUNNER / "routines.c.j2", header=header, calls=list(map(call, kept))),
@@ -44,14 +48,14 @@ def host_unit(
 
 
 def common_units() -> list[Unit]:
-    """The part of every runner that knows no library. It is C that also compiles as C++."""
+    """Return the units that every runner has. They are C that also compiles as C++."""
     dtypes = [DTYPES[name] for name in (*STANDARD_TYPES, *COMPLEX_TYPES)]
     combine = Unit("combine.c", lambda _: render(RUNNER / "combine.c.j2", dtypes=dtypes))
     return [*map(file_unit, COMMON), combine]
 
 
 def headers(*paths: Path) -> dict[str, str]:
-    """The common headers and a dialect's own, by the name under which they are included."""
+    """Return the text of the common headers and of those at `paths`, by file name."""
     enums = {
         "OP": [op.name for op in wire.Op],
         "PHASE": wire.PHASE_KINDS,

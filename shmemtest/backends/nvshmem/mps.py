@@ -1,4 +1,4 @@
-"""A private daemon of CUDA's Multi-Process Service, which lets PEs share a GPU at once."""
+"""Runs a private daemon of CUDA's Multi-Process Service (MPS), so that PEs can share a GPU."""
 
 import os
 import select
@@ -8,7 +8,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from shmemtest.backends.native.tools import end_group, first_error, needed_command
+from shmemtest.backends.native.tools import first_error, needed_command
+from shmemtest.backends.subprocesses import end_group
 from shmemtest.errors import Unusable
 
 START_SECONDS, STOP_SECONDS = 60, 30
@@ -20,31 +21,35 @@ def control_program() -> str:
 
 
 class PrivateDaemon:
-    """A killed client spoils its server, so a launch gets a new one unless the last ended well."""
+    """An MPS daemon that is restarted for each launch, unless the last launch ended well.
+
+    A client that is killed can leave the MPS server unusable.
+    """
 
     def __init__(self) -> None:
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._script: subprocess.Popen[bytes] | None = None  # mps.sh, which owns the daemon
         self._environment: dict[str, str] = {}
-        self._sound = False
+        self._reusable = False
 
     def for_launch(self) -> dict[str, str]:
-        """The environment of its clients."""
-        if not self._sound:
+        """Start the daemon if needed, and return the variables that its clients need."""
+        if not self._reusable:
             self.stop()
             self._start()
-        self._sound = False
+        self._reusable = False
         return self._environment
 
     def keep(self) -> None:
-        self._sound = self._keeper is not None
+        """Note that the launch ended well, so that the next one may reuse the daemon."""
+        self._reusable = self._script is not None
 
     def stop(self) -> None:
-        keeper, self._keeper, self._sound = self._keeper, None, False
-        if keeper:
-            with keeper:
+        script, self._script, self._reusable = self._script, None, False
+        if script:
+            with script:
                 with suppress(subprocess.TimeoutExpired):
-                    keeper.communicate(b"\n", STOP_SECONDS)
-                end_group(keeper)
+                    script.communicate(b"\n", STOP_SECONDS)
+                end_group(script)
 
     def _start(self) -> None:
         control = control_program()
@@ -53,7 +58,7 @@ class PrivateDaemon:
             path = Path(folder, part.lower())
             path.mkdir()
             self._environment[f"CUDA_MPS_{part}_DIRECTORY"] = str(path)
-        keeper = subprocess.Popen(
+        script = subprocess.Popen(
             ["sh", Path(__file__).with_name("mps.sh"), control, folder],
             env=os.environ | self._environment,
             bufsize=0,
@@ -63,14 +68,14 @@ class PrivateDaemon:
             start_new_session=True,
         )
         try:
-            assert keeper.stdout
-            if not select.select([keeper.stdout], [], [], START_SECONDS)[0]:
+            assert script.stdout
+            if not select.select([script.stdout], [], [], START_SECONDS)[0]:
                 raise Unusable(f"the MPS daemon does not start within {START_SECONDS} s")
-            if (said := keeper.stdout.read(4000).decode(errors="replace")) != "ready\n":
+            if (said := script.stdout.read(4000).decode(errors="replace")) != "ready\n":
                 raise Unusable(f"the MPS daemon does not start: {first_error(said)}")
         except BaseException:
-            with keeper:
-                end_group(keeper)
+            with script:
+                end_group(script)
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        self._keeper = keeper
+        self._script = script

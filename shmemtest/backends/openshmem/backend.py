@@ -1,4 +1,4 @@
-"""Any OpenSHMEM library that has a compiler wrapper and a launcher."""
+"""Backend `openshmem`: any OpenSHMEM library that has a compiler wrapper and a launcher."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import probe_facts
 from shmemtest.backends.native.cache import digest
 from shmemtest.backends.native.dialect import Compiler, Dialect
-from shmemtest.backends.native.snippets import refusals
+from shmemtest.backends.native.snippets import compile_errors
 from shmemtest.backends.native.sources import Unit
 from shmemtest.backends.native.tools import Tools, find_command, needed_command, wrapped
 from shmemtest.backends.openshmem import names
@@ -43,6 +43,8 @@ _FLAGS = (
 
 
 class OpenShmem(Dialect):
+    """Builds with oshcc and launches with oshrun. The library's headers decide its contract."""
+
     name = "openshmem"
     summary = "Any library with oshcc and oshrun: Open MPI, Sandia, Cray, MVAPICH"
     options = {
@@ -70,8 +72,8 @@ class OpenShmem(Dialect):
         stack = self._stack if to_run else {}
         has_scans = Routine("sum_inscan", "int") in self._early_names
         if vendor.startswith("Sandia") and version == "1.5.3" and has_scans:
-            version += "+main"  # it keeps that number, but the release has no scans
-        caveat = self._stray_launcher if to_run else ""
+            version += "+main"  # its main branch keeps that number; only the scans tell them apart
+        caveat = self._launcher_caveat if to_run else ""
         compiler = shlex.join(self.oshcc)
         return Library(
             name, version, self._contract, compiler, launcher, caveat=caveat, stack=stack
@@ -98,24 +100,24 @@ class OpenShmem(Dialect):
     def will_time(self, routines: Collection[Routine]) -> None:
         self._timed = frozenset(routines)
 
-    def _fit(self, unit: Unit) -> Unit:
+    def _adjust_unit(self, unit: Unit) -> Unit:
         spelling = unit.routines[0].spelling
         if spelling == "typed":
             return unit
-        quickly = ("-O0",) * self._timed.isdisjoint(unit.routines)
-        unit = unit._replace(flags=quickly, dispensable=True)
+        is_timed = not self._timed.isdisjoint(unit.routines)
+        unit = unit._replace(flags=() if is_timed else ("-O0",), optional=True)
         if spelling == "vendor":
             return unit._replace(flags=(*unit.flags, "-DVENDOR_NAMES"))
-        if spelling == "cxx":  # the toolchain's identity has only the header's C half
+        if spelling == "cxx":  # the cache's key covers only what C sees of the headers
             flags = (*unit.flags, "-fno-exceptions", f"-DHEADERS={digest(self._headers['cpp'])}")
             return unit._replace(filename="calls.cpp", flags=flags)
         return unit
 
     def refusals(self, snippets: Collection[Snippet]) -> dict[Snippet, str]:
-        return refusals(self.oshcc, self.compiler_environment, snippets)
+        return compile_errors(self.oshcc, self.compiler_environment, snippets)
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
-        # Every typed one, not only those asked for: they are small, and one runner serves many.
+        # Build every typed routine: they compile quickly, and one runner then serves many runs.
         typed = (routine for routine in self._contract.names if routine.spelling == "typed")
         return super().build({*typed, *routines}, progress)
 
@@ -145,7 +147,8 @@ class OpenShmem(Dialect):
         )
 
     def _heap_settings(self, job: Job) -> dict[str, str]:
-        """Open MPI 4 ignores the standard name. Use its own too, unless that is under test."""
+        """Set the heap size. Open MPI 4 ignores the standard variable, so set its own as well,
+        unless the case tests the standard one."""
         settings = {"SHMEM_SYMMETRIC_SIZE": tools.heap_setting(job)}
         if self._facts.get("open_mpi", "").startswith("4.") and not job.startup.heap_size:
             settings["SHMEM_SYMMETRIC_HEAP_SIZE"] = settings["SHMEM_SYMMETRIC_SIZE"]
@@ -155,7 +158,8 @@ class OpenShmem(Dialect):
         return super().launcher(pes) or [*self._oshrun, "-np", str(pes)]
 
     def launch_environment(self, scratch: Path | None = None) -> dict[str, str]:
-        """What the library needs to start as it is installed. The user's own settings win."""
+        """Return the variables that the library needs to start, less those that the user has
+        set."""
         return tools.unless_set(self._settings(scratch))
 
     @property
@@ -182,7 +186,8 @@ class OpenShmem(Dialect):
 
     @cached_property
     def compiler_environment(self) -> dict[str, str]:
-        """conda's Open MPI names a compiler of conda's own, which it does not bring along."""
+        """Point conda's Open MPI at the system's compiler, since the one it names is not
+        installed."""
         shown, command = Tools({}).run([self.oshcc[0], "--showme:command"])
         if shown and command.strip() and not shutil.which(command.split()[0]):
             return {"OSHMEM_CC": needed_command("cc", "C compiler", "install gcc")[0]}
@@ -204,7 +209,7 @@ class OpenShmem(Dialect):
         return needed_command("oshrun", "launcher", advice, self._launcher_folder)
 
     @property
-    def _stray_launcher(self) -> str:
+    def _launcher_caveat(self) -> str:
         if self.settings.launcher or self._launcher_folder:
             return ""
         return (
@@ -214,6 +219,7 @@ class OpenShmem(Dialect):
 
     @cached_property
     def _facts(self) -> dict[str, str]:
+        """What openshmem_probe.c prints: the vendor, the claimed version and some constants."""
         facts, error = probe_facts(self._toolchain, _HERE / "openshmem_probe.c")
         if not facts:
             raise Unusable(f"a program built by {self.oshcc[0]} fails: {error}")
@@ -225,7 +231,7 @@ class OpenShmem(Dialect):
 
     @cached_property
     def _headers(self) -> dict[str, str]:
-        """As C and as C++ see them, by suffix."""
+        """The preprocessed headers as C and as C++ see them, under the keys `c` and `cpp`."""
         read = partial(names.read_headers, self.oshcc, self.compiler_environment)
         with ThreadPoolExecutor() as pool:
             return dict(zip(("c", "cpp"), pool.map(read, ("c", "cpp")), strict=True))
@@ -267,7 +273,10 @@ class OpenShmem(Dialect):
 
 
 def portable_recipe(job: Job) -> Recipe:
-    """For whichever library is on the PATH: one of 1.5, unless the plan calls newer routines."""
+    """Return a recipe for whichever OpenSHMEM library is on the reader's PATH.
+
+    The program needs version 1.5, unless the plan calls newer routines.
+    """
     contract = Contract(names.standard_names(names.NEWEST), "1.5", threads=True)
     build_line = _build_line(["oshcc"], job)
     return Recipe(
@@ -282,7 +291,8 @@ def portable_recipe(job: Job) -> Recipe:
 
 
 def _build_line(compiler: list[str], job: Job) -> list[str]:
-    return [*compiler, "-O2", *["-pthread"] * job.startup.threads, "repro.c", "-o", "repro"]
+    threads = ["-pthread"] if job.startup.threads else []
+    return [*compiler, "-O2", *threads, "repro.c", "-o", "repro"]
 
 
 def _open_mpi_settings(version: str, local: bool, scratch: Path | None) -> dict[str, str]:
@@ -306,6 +316,6 @@ def _open_mpi_settings(version: str, local: bool, scratch: Path | None) -> dict[
             "PRTE_MCA_hwloc_default_binding_policy": "none",
             "OMPI_MCA_btl": "self,sm",
         }
-    if scratch:  # a killed job cannot remove its segments, so keep them where we do
+    if scratch:  # a killed job cannot remove its segments, so put them in a folder that we remove
         settings[f"OMPI_MCA_btl_{'vader' if old else 'sm'}_backing_directory"] = str(scratch)
     return settings

@@ -1,12 +1,11 @@
-"""What lies beneath an OpenSHMEM library, as this host's loader finds it."""
+"""Finds which UCX or libfabric an OpenSHMEM library loads on this host."""
 
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from shmemtest.backends.native.build import Toolchain, build
-from shmemtest.backends.native.sources import file_unit
+from shmemtest.backends.native.build import Toolchain, build_probe
 from shmemtest.backends.native.tools import PROBE_SECONDS, Tools
 from shmemtest.errors import Unavailable
 
@@ -15,9 +14,9 @@ _PROVIDER_VARIABLES = ("SHMEM_OFI_PROVIDER", "SMA_OFI_PROVIDER", "FI_PROVIDER")
 
 
 def loaded(toolchain: Toolchain, settings: Mapping[str, str], *, open_mpi: bool) -> dict[str, str]:
-    """Empty if the probe fails: the run itself then says why, and better."""
+    """Return the layers' versions, or {} if the probe fails. The run itself will then say why."""
     try:
-        program = build(toolchain, [file_unit(_PROBE)], {}, lambda *_: None).executable
+        program = build_probe(toolchain, _PROBE)
     except Unavailable:
         return {}
     modules = _ucx_modules(toolchain) if open_mpi else []
@@ -32,7 +31,7 @@ def loaded(toolchain: Toolchain, settings: Mapping[str, str], *, open_mpi: bool)
 
 
 def _ucx_modules(toolchain: Toolchain) -> list[Path]:
-    """Unless Open MPI was built with it inside, its UCX layer is a module."""
+    """Return Open MPI's UCX plug-ins, through which it loads UCX unless that is linked in."""
     _, folders = Tools(toolchain.environment).run([toolchain.link[0], "--showme:libdirs"])
     pattern = "openmpi*/mca_spml_ucx.so"
     return [module for folder in folders.split() for module in sorted(Path(folder).glob(pattern))]
