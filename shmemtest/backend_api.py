@@ -1,4 +1,4 @@
-"""The public API for backends. What is named here stays, in every later release.
+"""The public API for writing backends. What is named here stays in later releases.
 
 It stands apart from `api`, so that a tester does not import the build machinery.
 """

@@ -1,4 +1,4 @@
-"""The errors that reach a user as one line, and the exit codes."""
+"""The exit codes, and the errors that a user sees as one line and not as a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,10 +6,12 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit codes of every command."""
+
     OK = 0
     FAILED = 1
     BAD_INPUT = 2
-    UNTESTED = 3
+    UNTESTED = 3  # nothing failed, but not everything that was asked for was checked
     INTERRUPTED = 130
 
 
@@ -30,7 +32,7 @@ class Unsupported(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
-    """An error for a mistyped name, with the nearest valid one."""
+    """Return the error for a mistyped name. It suggests the nearest valid one."""
     names = list(known)
     folded = {each.lower(): each for each in names}
     if nearest := get_close_matches(name.lower(), folded, n=1, cutoff=0.5):

@@ -1,4 +1,4 @@
-"""Runs a selection from Python."""
+"""Runs `shmemtest run` for a Python program, such as a pytest file, and returns the results."""
 
 import json
 import os
@@ -11,20 +11,22 @@ from shmemtest.errors import Exit
 
 
 class CaseResult(NamedTuple):
+    """What became of one case."""
+
     id: str
     status: str
     message: str
     rerun: str
     """For a failure or an error: the command that runs it again."""
     record: dict[str, Any]
-    """All that a JSON report says of it."""
+    """The case's whole entry in the JSON report."""
 
 
 def run(*arguments: str | int | os.PathLike[str]) -> list[CaseResult]:
-    """Does what `shmemtest run` does with these arguments, in a process of its own and silently.
+    """Run `shmemtest run` with these arguments in a subprocess, and return each case's result.
 
-    Raises ValueError if they, or a file that they name, are wrong; and RuntimeError if the run
-    cannot be made or does not come to its end.
+    Raises ValueError if an argument, or a file that one names, is wrong. Raises RuntimeError if the
+    run cannot start or does not finish.
     """
     import tempfile  # every worker imports this module, and none needs that
 

@@ -1,4 +1,4 @@
-"""The templates of source code, for runners and for stand-alone programs."""
+"""Renders the Jinja templates of runners and stand-alone programs."""
 
 from functools import cache
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-_GPU = Path(__file__).parent / "backends" / "gpu"  # its macros serve each GPU library
+_GPU = Path(__file__).parent / "backends" / "gpu"  # any template may import the macros there
 
 
 @cache
-def _folder(path: Path) -> jinja2.Environment:
+def _environment(path: Path) -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader([path, _GPU]),
         undefined=jinja2.StrictUndefined,
@@ -20,4 +20,4 @@ def _folder(path: Path) -> jinja2.Environment:
 
 
 def render(path: Path, /, **values: Any) -> str:
-    return _folder(path.parent).get_template(path.name).render(**values)
+    return _environment(path.parent).get_template(path.name).render(**values)

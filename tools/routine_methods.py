@@ -39,6 +39,8 @@ class Options(TypedDict, total=False):
 
 
 class RoutineMethods:
+    """A typed method for each routine family. Each passes its arguments on to `call`."""
+
     def call(self, family: str, *args: Any, **options: Unpack[Options]) -> View:
         raise NotImplementedError'''
 
@@ -55,16 +57,22 @@ RESULTS = {
 
 
 def documentation(family: Family) -> str:
-    facts = [
-        "It is complete only after a quiet." * family.nbi,
-        "Each variable has its own value to compare with." * family.vector,
-        "The members are an active set." * family.on_set,
-        RESULTS.get(family.result, "Gives its result's register.") if family.result else "",
-        "It takes `ctx=`." * family.has_ctx,
-        f"Levels: {'all' if family.levels == LEVELS else ', '.join(family.levels)}.",
-        f"From OpenSHMEM {family.since}." if family.since else "An extension of OpenSHMEM.",
-    ]
-    paragraphs = (family.summary, " ".join(filter(None, facts)))
+    facts = []
+    if family.nbi:
+        facts.append("It is complete only after a quiet.")
+    if family.vector:
+        facts.append("Each variable has its own value to compare with.")
+    if family.on_set:
+        facts.append("The members are an active set.")
+    if family.result:
+        facts.append(RESULTS.get(family.result, "Gives its result's register."))
+    if family.has_ctx:
+        facts.append("It takes `ctx=`.")
+    facts.append(f"Levels: {'all' if family.levels == LEVELS else ', '.join(family.levels)}.")
+    facts.append(
+        f"From OpenSHMEM {family.since}." if family.since else "An extension of OpenSHMEM."
+    )
+    paragraphs = (family.summary, " ".join(facts))
     indent = " " * 8
     wrapped = (
         textwrap.fill(text, 97, initial_indent=indent, subsequent_indent=indent)

@@ -1,1 +1,1 @@
-"""The libraries under test, behind one interface."""
+"""The backends, each of which builds for one library and starts its PEs. See `base.Backend`."""

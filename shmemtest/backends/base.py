@@ -1,4 +1,4 @@
-"""What a backend is: a library's facts, a way to build for it, and a way to start its PEs."""
+"""The interface of a backend: it finds a library, builds a runner for it, and starts its PEs."""
 
 import os
 import socket
@@ -18,7 +18,7 @@ from shmemtest.plan.data import PlanData, Snippet, Startup
 from shmemtest.plan.routines import Routine
 
 Progress = Callable[[str, int, int], None]
-"""Told what is being done, how many parts are finished, and how many there are."""
+"""A callback that takes the current activity, the parts that are done, and the total."""
 
 _LAYERS = {"ucx": "UCX", "nccl": "NCCL"}
 _HEAP_SIZES = ("_SYMMETRIC_SIZE", "_HEAP_SIZE")  # each launch sets its own
@@ -26,6 +26,8 @@ _HEAP_SIZES = ("_SYMMETRIC_SIZE", "_HEAP_SIZE")  # each launch sets its own
 
 @dataclass(frozen=True)
 class Settings:
+    """The user's `--option`, `--launcher`, `--wrap` and `--env`."""
+
     options: Mapping[str, str] = field(default_factory=dict)
     launcher: str | None = None  # a command line in which {pes} stands for the PE count
     wrap: str | None = None
@@ -34,6 +36,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Library:
+    """What `Backend.probe` found: the library, what it offers, and what it runs on."""
+
     name: str
     version: str
     contract: Contract
@@ -41,15 +45,15 @@ class Library:
     launcher: str = ""
     device: str = ""
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By level: what must be said beside its results, such as `emulated`."""
+    """The words that reports show beside each level's results, such as `emulated`."""
     caveat: str = ""
     """A sentence that every run shows, such as that the backend never ran on hardware."""
     timed: str = "all"
     """What may be timed: `all`, `none`, or `one-sided` (only loops that wait for nobody)."""
     max_pes: tuple[int, str] | None = None
-    """The most PEs that can run here, and how to get more."""
+    """The most PEs that can run here, and advice on how to run more."""
     stack: Mapping[str, str] = field(default_factory=dict)
-    """What lies beneath it, by lower-case name: {"ucx": "1.13.1", "provider": "tcp;ofi_rxm"}."""
+    """The layers beneath it, such as {"ucx": "1.13.1", "provider": "tcp;ofi_rxm"}."""
 
 
 def stack_text(stack: Mapping[str, str]) -> str:
@@ -57,7 +61,7 @@ def stack_text(stack: Mapping[str, str]) -> str:
 
 
 class Job(NamedTuple):
-    """One launch."""
+    """What one launch needs: its PEs, their memory, and how the library is to start."""
 
     pes: int
     footprint: Footprint
@@ -68,37 +72,49 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Processes:
-    """A launch with a worker process per PE, each with a runner as its child."""
+    """Says how to start a launch that has a worker process for each PE.
+
+    The worker starts the runner, which is the program that calls the library.
+    """
 
     runner: Sequence[str] | Callable[[Mailbox, socket.socket], None]
     """A command line, or a function for a forked process to call."""
     launcher: Sequence[str] = ()
-    """What goes before a worker's command line. With none, workers are forked here."""
+    """What goes before a worker's command line. If it is empty, workers are forked here."""
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
 class LocalProcesses(Processes):
-    """Its launcher stays on this host, so it can start the proxies of forked workers."""
+    """Processes whose launcher stays on this host, so that workers can still be forked.
+
+    The launcher then starts only a small proxy for each worker.
+    """
 
 
 class Simulation(ABC):
-    """A launch with every PE inside this process."""
+    """A launch in which every PE is simulated inside this process."""
 
     @abstractmethod
     def execute(self, mailboxes: Sequence[Mailbox], ran: Callable[[int], None]) -> None:
-        """Load, run and store one batch, and tell how many plans `ran`. Raises `LaunchFailure`."""
+        """Run the batch in the PEs' mailboxes, and call `ran` with the count of finished plans.
+
+        Raises `LaunchFailure` if a plan crashes, hangs or breaks the rules.
+        """
 
 
 class Backend(ABC):
+    """The base class of backends. A run calls `probe`, `get_ready`, `launch` and `close`."""
+
     name: ClassVar[str]
     summary: ClassVar[str]
     options: ClassVar[Mapping[str, str]] = {}
     """Each key that `--option` takes, with a line of help."""
     harmless_options: ClassVar[tuple[str, ...]] = ()
-    """Those that can name no program, folder or address, so that any report may set them."""
+    """The options that name no program, folder or address, so that a stored report may set them."""
     variables: ClassVar[tuple[str, ...]] = ()
-    """How the names of the library's own variables begin, and those of the layers beneath it."""
+    """The prefixes of the environment variables of the library and the layers beneath it."""
     _built: tuple[frozenset[Routine], dict[Routine, str]] | None = None
+    _built_for_timing: frozenset[Routine] = frozenset()
 
     def __init__(self, settings: Settings) -> None:
         for key in settings.options:
@@ -122,14 +138,14 @@ class Backend(ABC):
         }
 
     def with_env(self, own: Mapping[str, str], startup: Startup) -> dict[str, str]:
-        """`--env` overrides what the backend sets, except a heap size that is under test."""
+        """Merge `--env` over the backend's `own` variables. A heap size under test is kept."""
         merged = {**own, **self.settings.env}
         if (path := "LD_LIBRARY_PATH") in own and path in self.settings.env:
             merged[path] = f"{own[path]}:{merged[path]}"
         return merged | {n: v for n, v in own.items() if v and v == startup.heap_size}
 
     def choice(self, key: str, choices: Sequence[str]) -> str:
-        """The value of an option with few values; the first is its default."""
+        """Return an option's value, which must be one of `choices`. The first is the default."""
         value = self.settings.options.get(key, choices[0]).lower()
         if value not in choices:
             raise unknown(f"value of option {key}", value, choices)
@@ -140,15 +156,15 @@ class Backend(ABC):
         """Find the library, or raise `Unavailable`. Unless `to_run`, no device is needed."""
 
     def will_time(self, routines: Collection[Routine]) -> None:
-        """Comes before `build`, for a backend that compiles timed calls with more care."""
+        """Note which routines the next `build` must optimise, because they will be timed."""
         return
 
     def will_compile(self, plans: Iterable[PlanData]) -> bool:
-        """Takes the plans that have a timed or a free-running kernel. Whether they need a build."""
+        """Note the plans with timed or free-running kernels. Return whether any kernel is new."""
         return False
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
-        """Get ready to call these routines. Returns those that do not compile or link, and why."""
+        """Build a runner for these routines. Return those that do not compile or link, and why."""
         return {}
 
     def get_ready(
@@ -158,32 +174,33 @@ class Backend(ABC):
         progress: Progress,
         compiled: Iterable[PlanData] = (),
     ) -> dict[Routine, str]:
-        """`build`, unless the last one serves."""
+        """Call `build`, unless the last build already has everything that is needed."""
         more_kernels = self.will_compile(compiled)
-        if self._built and routines <= self._built[0] and not timed:
+        if self._built and routines <= self._built[0] and timed <= self._built_for_timing:
             if not more_kernels:
                 return self._built[1]
             routines = self._built[0]
         self.will_time(timed)
+        self._built_for_timing = timed
         self._built = routines, self.build(routines, progress)
         return self._built[1]
 
     def refusals(self, snippets: Collection[Snippet]) -> dict[Snippet, str]:
-        """Those that do not compile, and why. For a contract with `c_headers`."""
+        """Return the snippets that do not compile, and why. Only `c_headers` contracts need it."""
         raise NotImplementedError
 
     @abstractmethod
     def launch(self, job: Job) -> AbstractContextManager[Processes | Simulation]:
-        """How to start the job. The context ends once all its processes have."""
+        """Yield how to start the job. The context is left once all its processes have ended."""
 
     def recipe(self, job: Job) -> Recipe | None:
-        """How `repro` spells, builds and launches the job as a program of its own, if it can."""
+        """Return how to write, build and launch the job as a stand-alone program, if one can."""
         return None
 
     def ended_well(self) -> None:
-        """The PEs of the latest launch have all finalized and exited; none was killed."""
+        """Note that every PE of the latest launch has finalized and exited by itself."""
         return
 
     def close(self) -> None:
-        """Release whatever outlives a launch. Always called."""
+        """Release whatever outlives a launch. It is called even after an error."""
         return

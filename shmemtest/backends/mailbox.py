@@ -1,4 +1,4 @@
-"""The memory and socket that a worker shares with its runner. See `struct control` in wire.h.
+"""The memory and messages that a worker shares with its runner. See `struct control` in wire.h.
 
 The worker writes a batch's program and first contents here and says LOAD; the runner copies them
 to the library's memory. After EXECUTE it keeps the library progressing until it hears STORE, and
@@ -29,7 +29,7 @@ BROKEN = b"E"  # a fault of the runner's own, told in `text`
 FINISHED = -1
 """The position of a lane that is not in any step."""
 REACHED = ("nothing", "main", "end")
-"""How far the runner has got: it tells an exit that is early, or not its own, from its last."""
+"""How far the runner has got. It tells a normal exit from an early one, or from a wrapper's."""
 STATIC_BYTES = 16 << 20
 _NAME = "shmemtest-mailbox"
 _PROGRAM_BYTES = 1 << 30  # address space only: pages are taken as they are written
@@ -38,7 +38,7 @@ _LANES_NAMED = 4
 
 
 class Footprint(NamedTuple):
-    """Bytes in each of SPACES."""
+    """The bytes that a launch needs in each memory space, in the order of SPACES."""
 
     heap: int
     static: int
@@ -47,10 +47,12 @@ class Footprint(NamedTuple):
 
 
 class Control(ctypes.Structure):
+    """The first page of a mailbox: the runner's progress, and where everything else lies."""
+
     _fields_ = (
         ("progress", ctypes.c_int64),
         ("phase", ctypes.c_int64),  # the wire phase being run; -1 before and after a batch
-        ("reached", ctypes.c_int64),  # a place in REACHED
+        ("reached", ctypes.c_int64),  # an index into REACHED
         ("rank", ctypes.c_int64),
         ("ranks", ctypes.c_int64),
         ("pe", ctypes.c_int64),
@@ -67,6 +69,8 @@ class Control(ctypes.Structure):
 
 
 class Mailbox:
+    """One PE's shared memory: a `Control`, the batch's program, and a copy of each space."""
+
     def __init__(self, footprint: Footprint, rank: int, ranks: int, name: str = "") -> None:
         offsets = [_PAGE + _PROGRAM_BYTES]
         for size in footprint:
@@ -87,12 +91,12 @@ class Mailbox:
         return positions_in(self._memory)
 
     def close(self) -> None:
-        """The mapping itself goes with the last view of it."""
+        """Close the file. The memory stays mapped until the last array that views it is freed."""
         os.close(self.descriptor)
 
 
 def positions_in(memory: mmap.mmap) -> list[Position]:
-    """Where the first few lanes of a mailbox's runner are."""
+    """Return the positions of the first few busy lanes of a mailbox's runner."""
     control = Control.from_buffer_copy(memory)
     if control.phase < 0:
         return []
@@ -103,7 +107,7 @@ def positions_in(memory: mmap.mmap) -> list[Position]:
 
 
 def look_into(pid: int, descriptor: int, name: str) -> mmap.mmap | None:
-    """A worker's mailbox, if that is on this host. It outlasts a worker that is killed."""
+    """Map a local worker's mailbox read-only, so that it can be read even after a kill."""
     path = f"/proc/{pid}/fd/{descriptor}"
     with suppress(OSError):
         if _NAME + name in os.readlink(path):

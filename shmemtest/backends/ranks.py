@@ -1,4 +1,4 @@
-"""What launchers and batch systems tell a process of its place in a job."""
+"""Reads a process's rank from the variables that launchers and batch systems set."""
 
 import os
 from contextlib import suppress
@@ -25,12 +25,12 @@ SHELL_RANK = "".join(f"${{{name}:-" for name in RANK_VARIABLES) + "}" * len(RANK
 
 
 def launched_rank() -> int | None:
-    """For a process that a launcher started."""
+    """Return the rank that a launcher gave this process, or None if there is none."""
     return _first_number(RANK_VARIABLES)
 
 
 def launched_local_rank() -> int | None:
-    """Its rank among the PEs of its host."""
+    """Return this process's rank on its host, ignoring one inherited from a Slurm script."""
     inherited = _first_number(("SLURM_PROCID",)) not in (None, launched_rank())
     return _first_number(LOCAL_RANK_VARIABLES[: -1 if inherited else None])
 

@@ -21,17 +21,17 @@ _CONSTANT_STEMS = {
 
 @dataclass(frozen=True)
 class Syntax:
-    """OpenSHMEM's C. Other libraries change the prefix, and whatever else differs."""
+    """How a stand-alone program writes a library's names and calls. The default is OpenSHMEM."""
 
     prefix: str = "shmem"
     includes: tuple[str, ...] = ("shmem.h",)
     preamble: tuple[str, ...] = ()
-    """Lines for after the includes."""
+    """Lines that follow the includes."""
     suffix: str = "c"
     spellings: Mapping[str, str] = field(default_factory=dict)
     """Names that are not simply prefixed, such as `CTX_INVALID`, and element types by name."""
     reserved: tuple[str, ...] = ()
-    """Names that the syntax's own text takes, so that no buffer may have them."""
+    """Identifiers that the library's support code uses, so that no buffer may be named so."""
 
     def name(self, word: str) -> str:
         """`team_t` becomes `shmem_team_t`, and `CMP_EQ` becomes `SHMEM_CMP_EQ`."""
@@ -39,7 +39,7 @@ class Syntax:
         return self.spellings.get(word, f"{prefix}_{word}")
 
     def constant(self, kind: str, value: str) -> str:
-        """One of the routine table's `CONSTANTS`."""
+        """Return the C name of one of the routine table's `CONSTANTS`."""
         if value == "none":
             return "0"
         return self.name(f"{_CONSTANT_STEMS.get(kind, kind)}_{value}".upper())
@@ -48,25 +48,25 @@ class Syntax:
         return self.spellings.get(dtype.name, dtype.c_type)
 
     def call(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
-        """The call's expression. The arguments are the routine table's, by name and in order."""
+        """Return the call's C expression. The arguments are in the routine table's order."""
         return call_text(routine, name, arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GpuSyntax(Syntax):
-    """CUDA or HIP, around a library whose memory is the GPU's."""
+    """The syntax of a CUDA or HIP program, for a library whose memory is on the GPU."""
 
     expression: Callable[[Routine, dict[str, str]], str]
-    """As the backend writes a call for its runner. The stream is `stream`."""
+    """Writes a call just as the backend does for its runner. The stream is named `stream`."""
     support: Path
-    """A template that defines `start(argv)` and, where `helpers` has them,
+    """A template that defines `start(argv)`. If its `helpers` ask for them, it also defines
     `launch(kernel, blocks, threads, arguments...)` and what `tile_call` needs."""
     barrier: tuple[str, ...] = ()
     """Statements that also complete kernels' calls, where the host's `barrier_all` does not."""
     runtime: str = "cuda"
     wave_sync: str = "__syncwarp();"
     by_id: bool = False
-    """Each PE is started by itself, and given its number."""
+    """Whether the library starts from a unique id, with each PE's rank as an argument."""
 
     def call(self, routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
         return self.expression(routine, dict(arguments))
@@ -79,7 +79,7 @@ class GpuSyntax(Syntax):
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatorSyntax(Syntax):
-    """C++, around instructions that run on the host and come with no PEs, heap or teams.
+    """The syntax of a C++ program for a CPU simulator, which has no PEs, heap or teams.
 
     The program supplies those: see repro/templates/forked_pes.cpp.j2.
     """
@@ -90,7 +90,7 @@ class SimulatorSyntax(Syntax):
     def statements(
         self, routine: Routine, pe: int, texts: Mapping[str, str], values: Mapping[str, Any]
     ) -> list[list[str]] | None:
-        """What one PE does for a call that gives no value, as runs of lines; or None for `call`.
+        """Return one PE's blocks of lines for a call with no value, or None to use `call`.
 
         `texts` are its arguments as written, and `values` as planned; a tile's are its words.
         """
@@ -98,6 +98,8 @@ class SimulatorSyntax(Syntax):
 
 
 class Recipe(NamedTuple):
+    """How to write, build and launch a stand-alone program for one library."""
+
     syntax: Syntax
     contract: Contract
     """What the program may call."""
@@ -109,10 +111,10 @@ class Recipe(NamedTuple):
     prelude: Sequence[str] = ()
     """Shell lines for just before the launch."""
     per_pe: bool = False
-    """`launch` runs one PE, and takes its number as a further argument."""
+    """Whether `launch` runs just one PE, and takes its number as a further argument."""
     foreign: bool = False
-    """The program is for another library than the backend's, so running it would prove nothing."""
+    """Whether the program is for another library, so that running it here would prove nothing."""
     launcher: Sequence[str] = ()
     """What goes before `launch` to start it once for each PE."""
     homes: Mapping[str, str] = {}
-    """Folders of this installation that the commands name, by the variable to write instead."""
+    """The installation's folders that the commands name, by the variable that stands for each."""

@@ -1,16 +1,20 @@
-"""A lane's wire steps without their sizes and addresses. Lanes of one shape share their code."""
+"""The shape of a lane: its encoded steps without their sizes and addresses.
+
+On a GPU, lanes of one shape share one piece of generated code. `key` hashes the `repr` of these
+classes, so renaming one, or a field, makes every cached kernel compile again.
+"""
 
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
 ANY_ROUTINE = -1
-"""For an `op`: the routine is called through a pointer, so that it is no part of the shape."""
+"""The `op` of a routine that is called through a pointer, and so is no part of the shape."""
 NONE, IN_MEMORY = -1, -2
 
 
 class Operand(NamedTuple):
-    """A loop is known by the position of its first step."""
+    """How an operand is computed. A loop is identified by the position of its first step."""
 
     number: tuple[int, ...]  # its value, if that is part of the shape
     counter: int  # the open loop whose counter it is, or NONE
@@ -20,6 +24,8 @@ class Operand(NamedTuple):
 
 
 class Step(NamedTuple):
+    """A `wire.WireStep`, with the shapes of its operands."""
+
     op: int
     scope: int
     jump: int
@@ -30,7 +36,7 @@ Shape = tuple[Step, ...]
 
 
 class Kernel(NamedTuple):
-    """One phase on one PE."""
+    """The shapes of all the lanes that one PE runs in one kernel phase."""
 
     unit: str
     free: bool
@@ -39,5 +45,5 @@ class Kernel(NamedTuple):
 
 @lru_cache(256)
 def key(of: Shape | Kernel) -> int:
-    """A positive number that is the same in every process."""
+    """Return a positive hash that is the same in every process."""
     return int.from_bytes(blake2b(repr(of).encode(), digest_size=7).digest()) + 1

@@ -1,4 +1,4 @@
-"""The environment variables that pick a library's algorithms, and those that must not be told."""
+"""Checks and records a library's environment variables, and keeps secrets out of reports."""
 
 import os
 import re
@@ -10,14 +10,14 @@ from shmemtest.errors import BadInput
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 SECRET = "(secret)"
-"""What a record holds in place of such a value."""
+"""What a report holds in place of a secret value."""
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|(?<!BY)PASS|PWD|KEY|CRED|AUTH|COOKIE|SESSION|(?<!DISABLE_)PRIVATE|JWT", re.I
 )
 _SECRET_VALUE = re.compile(
     r"://[^/\s]*@"  # a login in an address
     r"|(token|secret|passw|pwd|key|bearer)\w*[=: ]"
-    r"|(?=[a-z+]*\d)[a-z\d+]{16}|[a-z\d+]{24}|[\da-f]{8}(-[\da-f]{4}){3}"  # what looks drawn
+    r"|(?=[a-z+]*\d)[a-z\d+]{16}|[a-z\d+]{24}|[\da-f]{8}(-[\da-f]{4}){3}"  # random-looking text
     r"|[\x00-\x1f\x7f\ud800-\udfff]",  # not one line of text
     re.I,
 )
@@ -45,12 +45,12 @@ def recorded(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def in_effect(environment: Mapping[str, Any]) -> dict[str, str]:
-    """All that a report's `environment` records: inherited, and given."""
+    """Return the variables in a report's `environment`: those inherited, and those of `--env`."""
     return dict(sorted({**environment.get("inherited", {}), **environment.get("env", {})}.items()))
 
 
 def assignment(name: str, value: str) -> str:
-    """NAME=VALUE as a word for a shell, which is to supply a secret value itself."""
+    """Return NAME=VALUE quoted for a shell. A secret is left for that shell to fill in."""
     if value == SECRET or looks_secret(name, value):
         return f'{name}="${{{name}?}}"'
     return shlex.quote(f"{name}={value}")

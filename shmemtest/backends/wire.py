@@ -1,4 +1,4 @@
-"""Plans as the 64-bit words that a runner executes. Their C structs are generated from here.
+"""Encodes plans as the 64-bit words that a runner executes. The C structs are generated from here.
 
 A program is four counts, then four tables: phases, lanes, steps and operands.
 """
@@ -28,7 +28,7 @@ from shmemtest.plan.steps import CALC_OPS, Condition, Phase, Step
 
 
 class Op(IntEnum):
-    """The plan's own steps, with their operands. Blocks have become jumps."""
+    """The steps that are not library calls, with their operands. Blocks are encoded as jumps."""
 
     COPY = 0  # dest, source, bytes
     COMBINE = 1  # dest, source, count, op, type
@@ -59,6 +59,8 @@ ROUTINE_LIMIT = FIRST_ROUTINE + len(_FAMILIES) * len(_TYPES) * 2 * len(_FORMS)
 
 
 class WirePhase(NamedTuple):
+    """A row of the phase table: one phase of one plan, on this PE."""
+
     kind: int
     plan: int  # its place in the batch
     number: int  # its place in `plan.phases`
@@ -75,12 +77,16 @@ class WirePhase(NamedTuple):
 
 
 class WireLane(NamedTuple):
+    """A row of the lane table: the range of steps that one group runs."""
+
     first_step: int
     steps: int
     shape: int  # the key of its shape, if its phase has a kernel
 
 
 class WireStep(NamedTuple):
+    """A row of the step table. `op` is an `Op`, or a routine's number."""
+
     op: int
     scope: int
     first_operand: int
@@ -93,6 +99,8 @@ _JUMP = WireStep._fields.index("jump")
 
 
 class WireOperand(NamedTuple):
+    """A row of the operand table: a number, an address, or an integer to load from an address."""
+
     space: int  # -1 for a number, or for an address that counts from `pointer`
     value: int  # the number, or a byte offset
     pointer: int  # a cell holding a base address, or -1
@@ -110,6 +118,8 @@ RECORDS: dict[str, Any] = {
 
 
 class Tables(NamedTuple):
+    """A decoded program."""
+
     phases: list[WirePhase]
     lanes: list[WireLane]
     steps: list[WireStep]
@@ -130,7 +140,7 @@ def routine_with_number(number: int) -> Routine:
 
 
 def place(plans: Sequence[PlanData]) -> list[dict[str, int]]:
-    """Where each plan's part of each space begins; one more entry says where the last ends."""
+    """Return each plan's offset in each space. A last entry gives the end of the last plan."""
     bases = [dict.fromkeys(SPACES, 0)]
     for plan in plans:
         bases.append({s: bases[-1][s] + -(-plan.sizes[s] // GUARD) * GUARD for s in SPACES})
@@ -138,6 +148,7 @@ def place(plans: Sequence[PlanData]) -> list[dict[str, int]]:
 
 
 def encode(plans: Sequence[PlanData], pe: int) -> bytes:
+    """Return the program that one PE runs for a batch of plans."""
     encoder = _Encoder()
     for number, (plan, bases) in enumerate(zip(plans, place(plans), strict=False)):
         encoder.bases = bases
@@ -151,7 +162,7 @@ def encode(plans: Sequence[PlanData], pe: int) -> bytes:
 
 
 def kernels(plan: PlanData) -> set[shapes.Kernel]:
-    """Those that a GPU's runner needs for this plan."""
+    """Return the kernels that a GPU's runner must have compiled in to run this plan."""
     encoder = _Encoder()
     for phase in plan.phases:
         for pe in plan.world if phase.compiled else ():
@@ -176,8 +187,11 @@ def phase_at(program: memoryview, number: int) -> WirePhase:
 
 
 def _is_brief(op: int) -> bool:
-    """Inlined even if not timed, since a call through a pointer takes as long as its races last.
-    The others would take too long to compile."""
+    """Whether a step is inlined in a kernel that is not timed.
+
+    A call through a pointer is slow enough to hide a race, so short calls are inlined. Calls that
+    wait, and tile calls, would take too long to compile.
+    """
     if op < FIRST_ROUTINE:
         return True
     family = routine_with_number(op).traits
@@ -189,7 +203,8 @@ def _number(value: int) -> tuple[int, ...]:
 
 
 def step_at(lane: Sequence[Step], position: int) -> Step | None:
-    """The step that a runner is in. A polling loop is best known by the call that it repeats."""
+    """Return the step at a runner's position. For a polling loop, return the call that it
+    repeats."""
     encoder = _Encoder()
     encoder.lane(lane, "host")
     if not 0 <= position < len(encoder.origins):
@@ -205,7 +220,7 @@ class _Encoder:
         self.lanes: list[tuple[int, ...]] = []
         self.steps: list[list[int]] = []
         self.operands: list[tuple[int, ...]] = []
-        self.origins: list[Step] = []  # of each wire step in the latest lane
+        self.origins: list[Step] = []  # the plan's step behind each wire step of the last lane
         self.bases = dict.fromkeys(SPACES, 0)
         self.kernels: set[shapes.Kernel] = set()
 
@@ -231,7 +246,7 @@ class _Encoder:
         self.phases.append((*row, phase.free, key))
 
     def _shape(self, first: int, *, timed: bool) -> shapes.Shape:
-        """Of the latest lane."""
+        """Return the shape of the lane that was encoded last, which begins at step `first`."""
         form: list[shapes.Step] = []
         loops: list[tuple[int, int]] = []  # where each open one begins, and its counter's cell
         for step in map(WireStep._make, self.steps[first:]):
@@ -241,7 +256,7 @@ class _Encoder:
             for place, (space, value, pointer, indexer, _, load) in enumerate(given):
                 own = begins.get(value, -1) if space == _CELLS and indexer < 0 else -1
                 index = begins.get(indexer, shapes.NONE if indexer < 0 else shapes.IN_MEMORY)
-                number = (value,) * (place in fixed)
+                number = (value,) if place in fixed else ()
                 operands.append(shapes.Operand(number, own, pointer >= 0, index, load))
             if step.op in (Op.REPEAT, Op.DEAL):
                 loops.append((len(form), given[0][1]))
@@ -252,21 +267,19 @@ class _Encoder:
         return tuple(form)
 
     def lane(self, lane: Sequence[Step], unit: str) -> int:
-        """Returns where its steps begin."""
+        """Encode a lane, and return the index of its first step."""
         first, self.origins, self._unit = len(self.steps), [], unit
         if self._block(lane, counts=True):
             raise ValueError("leave_if is outside any loop")
         return first
 
     def _block(self, steps: Sequence[Step], *, counts: bool) -> list[list[int]]:
-        """Returns the branches that leave the enclosing loop, for it to aim."""
+        """Encode steps. Return their `Leave` branches, whose target the enclosing loop sets."""
         address, integer, leaves = self._address, self._integer, []
 
         def emit(op: int, *operands: tuple[int, ...], jump: int = 0, level: str = "") -> list[int]:
-            scope, progress = (
-                LEVELS.index(level or self._unit),
-                counts and type(step) is not s.Until,
-            )
+            scope = LEVELS.index(level or self._unit)
+            progress = counts and type(step) is not s.Until
             self.steps.append([op, scope, len(self.operands), len(operands), jump, progress])
             self.operands += operands
             self.origins.append(step)

@@ -1,4 +1,4 @@
-"""Composition: rewrites calls that a library lacks into its own gets, puts and syncs."""
+"""Composition: replaces a call that a library lacks with that library's gets, puts and syncs."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ _THREAD_BYTES = 16  # what one thread moves in one access
 
 
 def compose(plan: Plan) -> None:
-    """Rewrite the plan in place, and note what stood in for each routine."""
+    """Rewrite the plan in place, and record which calls replaced each missing routine."""
     needs_composing = partial(_needs_composing, plan.contract)
     for phase in written(plan).phases:
         for (pe, group), lane in phase.lanes.items():
@@ -50,6 +50,7 @@ def _rewritten(
 
 
 def _in_lockstep(steps: Iterable[Step]) -> Iterator[Step]:
+    """Add a group sync after every step, which a free-running kernel would not do by itself."""
     for step in steps:
         if isinstance(step, Repeat):
             yield replace(step, body=tuple(_in_lockstep(step.body)))
@@ -98,7 +99,7 @@ def _shared_unit_dimension(dest: View, source: View) -> int | None:
 
 
 def _run(view: View, first: int, count: int, stride: int = 1) -> View:
-    """Elements counted from where a plain pointer argument points."""
+    """Return `count` elements, from index `first` of the array that begins where `view` does."""
     return View(view.buffer, view.offset + first * stride, (count,), (stride,), index=view.index)
 
 
@@ -108,14 +109,18 @@ def _makes_context(call: Call, ctx: View) -> bool:
 
 
 class _Composer:
-    """One PE's part in one call. Collectives pull between two syncs, on the call's context."""
+    """Writes the steps that replace one call on one PE. It has a method for each kind of call.
+
+    In a collective, the members sync, get what they need on the call's context, and sync again.
+    """
 
     def __init__(self, callers: Callers, step: Call) -> None:
         self.callers, self.plan, self.pe = callers, callers.plan, callers.pes[0]
         self.ctx, self.dtype, self.op = step.ctx, step.routine.type, step.routine.traits.op
 
     def rows(self, dest: View, source: View, act: _Act, levels: Collection[str]) -> None:
-        """Act on each pair of runs that are contiguous on both sides, at one of these levels."""
+        """Call `act` on each row that is contiguous in both views, by callers at one of
+        `levels`."""
         if source.size == 0:
             return
         if dest.contiguous and source.contiguous:
@@ -127,15 +132,15 @@ class _Composer:
         if len(outer) > 1 or dest.index or source.index:
             for number in range(len(source)):
                 self.rows(dest[number], source[number], act, levels)
-        elif level := self.takers(len(source), source[0].nbytes, levels):
-            with self.callers.deal(len(source), level) as (taker, row):
-                act(taker, dest[row], source[row])
+        elif level := self.level_for_rows(len(source), source[0].nbytes, levels):
+            with self.callers.deal(len(source), level) as (callers, row):
+                act(callers, dest[row], source[row])
         else:
             with self.callers.repeat(len(source)) as row:
                 act(self.callers, dest[row], source[row])
 
-    def takers(self, rows: int, nbytes: int, levels: Collection[str]) -> str | None:
-        """The level to deal rows out to, unless each by itself keeps the whole group busy."""
+    def level_for_rows(self, rows: int, nbytes: int, levels: Collection[str]) -> str | None:
+        """Return the level to share rows out to, or None if one row keeps the whole group busy."""
         scope, threads = self.callers.scope, self.callers.phase.threads
         if scope in ("wave", "wg") and nbytes <= _THREAD_BYTES and "thread" in levels:
             return "thread"
@@ -145,7 +150,7 @@ class _Composer:
         return None
 
     def transfer(self, verb: str, dest: View, source: View, pe: int) -> None:
-        """Put or get on the call's context, within whose team `pe` counts."""
+        """Put or get a tile on the call's context. `pe` is a rank in that context's team."""
         ctx = self.ctx
 
         def move(callers: Callers, to: View, start: View) -> None:
@@ -182,6 +187,7 @@ class _Composer:
         return members
 
     def pull(self, team: Team, moves: list[tuple[View, View, int]]) -> None:
+        """Get each (dest, source, PE) of `moves`, between two syncs of the team."""
         self.callers.sync(team, self.ctx)
         for dest, source, pe in moves:
             self.get_from_member(dest, source, pe)
@@ -235,7 +241,7 @@ class _Composer:
         self.pull(team, [(_run(dest, i * count, count), mine, pe) for i, pe in enumerate(team)])
 
     def alltoallv(self, team: Team, dest: View, counts: View, places: View, *sent: View) -> None:
-        """The arrays must hold their first contents: they are read now, not when the plan runs."""
+        """The counts and displacements are read from their initial contents, not at run time."""
         source, _, origins = sent
         moves = []
         for rank, pe in enumerate(team):
@@ -280,5 +286,5 @@ _METHODS: dict[str, Callable[..., None]] = {
     family.name: getattr(_Composer, name)
     for family in FAMILIES.values()
     if not (family.on_set or family.nbi or family.op == "add")
-    and hasattr(_Composer, name := "tile_" * family.tiled + family.verb)
+    and hasattr(_Composer, name := f"tile_{family.verb}" if family.tiled else family.verb)
 }

@@ -1,4 +1,4 @@
-"""What a plan says of memory: its buffers, and what they must come to hold."""
+"""The half of `Plan` that declares buffers, and states what they must hold at the end."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -21,15 +21,17 @@ _CELL = 16
 _SYNC_SIZES = {"broadcast": "BCAST", "fcollect": "COLLECT"} | {
     verb: verb.upper() for verb in ("barrier", "collect", "reduce", "alltoall", "alltoalls")
 }
-_LITTER = 0x6B  # far cheaper than noise, and no more what a library could count on
+_POISON = 0x6B  # fills scratch memory: not zero, and far cheaper to make than noise
 
 
 def as_pes(pes: Pes) -> tuple[int, ...]:
     return (pes,) if isinstance(pes, int) else tuple(pes)
 
 
-class Contents:
-    _validates = False  # for a user's file: worth the time to find a mistake at its line
+class BufferWriter:
+    """Allocates a plan's buffers and records its expectations. `Plan` adds phases and teams."""
+
+    _validates = False  # set for a user's own file, whose mistakes are worth the time to check for
 
     def __init__(self, contract: Contract, pes: int, level: str, key: int) -> None:
         self.contract, self.pes, self.level, self.world = contract, pes, level, range(pes)
@@ -50,7 +52,7 @@ class Contents:
         layout: str = "dense",
         start: tuple[int, ...] = (),
     ) -> View:
-        """Guarded memory on every PE. Whatever no expectation names must stay as `fill` made it.
+        """Allocate guarded memory on every PE. What no expectation names must keep its `fill`.
 
         `fill` is a pattern, a scalar, a sequence, or a function of the PE. `offset` elements
         lie before the view. A tile lies at coordinate `start` of a tensor in that `layout`.
@@ -79,7 +81,7 @@ class Contents:
         return self.buffer("signal", self.contract.signal_type, shape, fill=fill)
 
     def psync(self, family: str = "", *, space: str = "heap") -> View:
-        """An active set's pSync, just as long as the header asks for this family, or else for any.
+        """Allocate a pSync of just the length that the header asks for this family, or for any.
 
         Only its guards are checked, unless the tester expects something.
         """
@@ -91,34 +93,35 @@ class Contents:
         return view
 
     def _psync_extent(self, family: str) -> str:
-        """The header's constant for the length of this family's pSync."""
+        """Return the name of the header's constant for the length of this family's pSync."""
         verb = FAMILIES[family].verb if family else ""
         if verb == "sync" and self.contract.version < "1.5":  # since then, it asks for the largest
             verb = "barrier"
         return f"{_SYNC_SIZES[verb]}_SYNC_SIZE" if verb in _SYNC_SIZES else "SYNC_SIZE"
 
     def scratch(self, dtype: str, shape: Shape, *, name: str = "scratch", offset: int = 0) -> View:
-        """Symmetric working memory; only its guards are checked."""
-        view = self.buffer(name, dtype, shape, fill=_LITTER, offset=offset)
+        """Allocate symmetric working memory, of which only the guards are checked."""
+        view = self.buffer(name, dtype, shape, fill=_POISON, offset=offset)
         self.ignore(view)
         return view
 
     def record(self, dtype: str, shape: Shape, *, name: str = "seen") -> View:
-        """Local memory for snapshots, checked only where an expectation names it."""
+        """Allocate local memory for snapshots. It is checked only where an expectation names it."""
         return self._unguarded(name, "private", dtype, shape, None)
 
     def register(
         self, dtype: str = "int64", shape: Shape = (), *, name: str = "r", fill: Any = None
     ) -> View:
-        """A variable, or an array of them, for results and arithmetic. Checked only if named."""
+        """Allocate a variable or array for results. It is checked only if an expectation names
+        it."""
         return self._unguarded(name, "cells", dtype, shape, None if fill is None else Given(fill))
 
     def inputs(self, dtype: str, shape: Shape) -> View:
-        """Registers full of seeded noise: for the arguments that calls take by value."""
+        """Allocate registers full of seeded random data, for arguments that are passed by value."""
         return self._unguarded("inputs", "cells", dtype, shape, NOISE)
 
     def handle(self, name: str = "team", count: Shape = ()) -> View:
-        """Room for a team or context handle, or for `count` of them."""
+        """Allocate room for a team or context handle, or for `count` of them."""
         shape = (count,) if isinstance(count, int) else count
         return self.register("int64", (*shape, HANDLE_WORDS), name=name)
 
@@ -180,19 +183,20 @@ class Contents:
         return pes
 
     def expect_success(self, status: View, *, on: Pes) -> None:
-        """A status is zero. It starts so, since its call may lie in a branch that is not taken."""
+        """Expect a status of zero. It starts as zero, since its call may lie in an untaken
+        branch."""
         status.buffer.fill = Given(0)
         self.expect(status, on=on, equals=0, rule="API-1")
 
     def expect_that(
         self, judge: Callable[..., str | None], *views: View, on: Pes, rule: str
     ) -> None:
-        """`judge` gets each view's contents by PE, and returns what is wrong with them, or None."""
+        """Check the views with `judge`, which gets their contents by PE and says what is wrong."""
         self.checks(rule)
         self._predicate(Predicate(views, as_pes(on), judge, rule, True))
 
     def observe(self, describe: Callable[..., str], *views: View, on: Pes, rule: str) -> None:
-        """Report what `describe` says of the views, for a rule that is open. Fails nothing."""
+        """Report what `describe` says of the views, where the rules allow several outcomes."""
         self.checks(rule)
         self._predicate(Predicate(views, as_pes(on), describe, rule, False))
 
@@ -208,19 +212,19 @@ class Contents:
             self.ignore(view, on=predicate.pes)
 
     def label(self, view: View, text: str, *, on: Pes) -> None:
-        """Say what the view's buffer is for on these PEs. A failure in or beside it says so."""
+        """Name the view's buffer on these PEs, for the message of a failure in or beside it."""
         for pe in as_pes(on):
             self._data.labels[view.buffer, pe] = text
 
     def ignore(self, view: View, *, on: Pes | None = None) -> None:
-        """The rules let this view end up holding anything."""
+        """Do not check this view, since the rules let it end up holding anything."""
         pes = self._among_world(self.world if on is None else on)
         for named in (view, view.origin):
             if named is not None:
                 self._data.expectations.append(Expectation(named, pes, None, ""))
 
     def checks(self, *rules: str) -> None:
-        """Name further rules that this plan's expectations bear on. By itself it checks nothing."""
+        """Cite further rules that this plan's expectations test. By itself it checks nothing."""
         for rule in rules:
             if rule in self._data.cited:
                 continue

@@ -10,6 +10,8 @@ from shmemtest.plan.routines import LEVELS, Routine
 
 @dataclass(frozen=True, eq=False)
 class Contract:
+    """The routines that one library offers, the rules that bind it, and its limits."""
+
     names: Mapping[Routine, str]
     """Every routine on offer, with the library's own name for it."""
     version: str = "1.5"
@@ -20,12 +22,12 @@ class Contract:
     c_headers: bool = False
     """Whether it has OpenSHMEM's own headers, against which snippets can be compiled."""
     undeclared: tuple[str, ...] = ()
-    """Those of `names` that it owes, but that its headers lack."""
+    """The `names` that its version requires, but that its headers lack."""
     supplied: tuple[str, ...] = ()
-    """Families in `names` that the backend adds because the library has none. Plans lean on them,
-    but they are never under test, make no level and count as no coverage."""
+    """Families in `names` that the backend adds because the library lacks them. Plans may use them,
+    but they are never under test, and count towards neither `levels` nor coverage."""
     beyond_table: tuple[str, ...] = ()
-    """What else its headers declare. No plan can call these, and coverage counts them so."""
+    """The other functions in its headers. No plan can call them, so they count as not covered."""
     waived_rules: Mapping[str, str] = field(default_factory=dict)
     """Why a rule is not promised, by `rule` or `level:rule`. Cases that cite it are unsupported."""
     spaces: tuple[str, ...] = ("heap", "static", "private")
@@ -34,7 +36,8 @@ class Contract:
     tile_writes_root: bool = True
     """Whether a tile broadcast also writes the root's destination."""
     tile_dimensions: tuple[int, ...] = (1, 2, 3, 4)
-    """Ranks that native tile routines take. Other tiles are composed, as for the next two."""
+    """The numbers of dimensions that its tile routines take. A tile that breaks this limit, or one
+    of the next two, is moved by composed calls."""
     tile_unit_stride: str = "any"
     """`any`; `same`: both sides are contiguous in one dimension; `last`: in the last one."""
     tile_row_multiple: int = 1
@@ -44,7 +47,8 @@ class Contract:
     tile_needs_multicast: bool = False
     """Native tile collectives work only on a team for which `mc_ptr` gives an address."""
     unsound_syncs: tuple[str, ...] = ()
-    """Levels whose team sync is known to be wrong. It is tested, but plans lean on the barrier."""
+    """Levels whose team sync is known to be wrong. It is tested, but other plans use the
+    barrier."""
     max_staging: tuple[int, int] = (1 << 62, 1 << 62)
     """The most rows and columns of the on-chip tile that a tile routine may be told to use."""
     threads: bool = False
@@ -56,19 +60,19 @@ class Contract:
     max_resident_groups: int = 4096
     """How many workgroups of a kernel that waits can run at once."""
     pes_share_device: bool = False
-    """Whether that many is for all PEs together."""
+    """Whether `max_resident_groups` is the limit for all PEs together."""
     wave_size: int = 64
     independent_threads: bool = True
     """Whether the other threads of a wave go on while one of them waits. They do not where a wave
     runs in lockstep, as on AMD's GPUs. There, a plan in which a thread waits while another of its
     wave has work of its own is unsupported."""
     compiles_kernels: bool = False
-    """Whether a timed or free-running kernel costs a build."""
+    """Whether each timed or free-running kernel has to be compiled."""
     syncs_on_entry: tuple[str, ...] = ()
     """Families whose wave and workgroup calls act only once every thread of the group has come."""
     syncs_on_exit: tuple[str, ...] = ()
-    """Those that have done all that they promise when any one thread returns. What neither of
-    the two names is observed, not judged."""
+    """Families whose wave and workgroup calls are done for all threads once any thread returns. For
+    a family that is not listed in these two, that behaviour is reported but cannot fail."""
     max_transfer: int = 1 << 62
     """The most bytes that one call may move."""
     max_reducescatter: int = 1 << 62
@@ -82,7 +86,7 @@ class Contract:
     work_size: int = 64
     """The three above: the header's constants for the pSync and pWrk of active sets."""
     sync_sizes: Mapping[str, int] = field(default_factory=dict)
-    """Those for one kind of call, such as `BCAST_SYNC_SIZE`. Any other is `sync_size`."""
+    """The pSync lengths for particular calls, such as `BCAST_SYNC_SIZE`. Others use `sync_size`."""
 
     @cached_property
     def own_names(self) -> Mapping[Routine, str]:

@@ -1,4 +1,4 @@
-"""A plan as its readers see it. A tester writes it through `Plan`."""
+"""A finished plan, as backends and checkers read it. A tester writes it through `Plan`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +22,8 @@ STATICS = ("initialised", "last")
 
 
 class Expectation(NamedTuple):
+    """The values that a view must hold on some PEs when the plan ends."""
+
     view: View
     pes: tuple[int, ...]
     values: Callable[[int], Values] | None  # by PE; None leaves the view unchecked
@@ -29,13 +31,13 @@ class Expectation(NamedTuple):
 
 
 class Predicate(NamedTuple):
-    """A judgement on what several PEs saw. It is given one `Seen` per view."""
+    """A function that judges or describes what several PEs hold. It gets a `Seen` for each view."""
 
     views: tuple[View, ...]
     pes: tuple[int, ...]
     judge: Callable[..., Any]
     rule: str
-    binding: bool  # its text is a failure; otherwise an observation
+    binding: bool  # if true, the text that it returns is a failure; if false, an observation
     title: str = ""  # if given, the judge returns a histogram in place of a text
 
 
@@ -52,15 +54,15 @@ class Startup(NamedTuple):
 
 
 class Snippet(NamedTuple):
-    """Definitions that must compile after one of the library's headers. They are never run."""
+    """C or C++ that must compile after one of the library's headers. It is never run."""
 
-    names: tuple[str, ...]  # of the library's, which they use
+    names: tuple[str, ...]  # the library's names that it uses
     code: str
     rule: str
     header: str = "shmem.h"
     suffix: str = "c"  # or cpp
     strict: bool = False  # as ISO C11 or C++11, without extensions
-    family: str = ""  # of the routines that they call
+    family: str = ""  # of the routines that it calls
 
 
 class Timing(NamedTuple):
@@ -77,6 +79,8 @@ class Timing(NamedTuple):
 
 @dataclass(eq=False)
 class PlanData:
+    """The buffers, phases and expectations of one case."""
+
     contract: Contract
     pes: int
     buffers: list[Buffer] = field(default_factory=list)
@@ -86,7 +90,7 @@ class PlanData:
     predicates: list[Predicate] = field(default_factory=list)
     labels: dict[tuple[Buffer, int], str] = field(default_factory=dict)  # by buffer and PE
     cited: set[str] = field(default_factory=set)  # every rule that the tester names
-    composed: dict[Routine, set[Routine]] = field(default_factory=dict)  # and what stood in
+    composed: dict[Routine, set[Routine]] = field(default_factory=dict)  # and the replacements
     startup: Startup = field(default_factory=Startup)
     timing: Timing | None = None
     rounds: int = 0
@@ -104,11 +108,11 @@ class PlanData:
         return (step for step in self.steps() if isinstance(step, Call))
 
     def call_count(self) -> int:
-        """On all PEs. A loop whose rounds are not known beforehand counts as one."""
+        """Count the calls on all PEs. A loop whose rounds are not known counts as one round."""
         return sum(_calls_in(lane) for phase in self.phases for lane in phase.lanes.values())
 
     def length(self) -> int:
-        """Its steps as one program for all PEs has them: those that several take count once."""
+        """Count the steps as in one program for all PEs: a step that several take counts once."""
         merged = Counter[object]()
         for number, phase in enumerate(self.phases):
             for (_, group), lane in phase.lanes.items():
@@ -119,7 +123,7 @@ class PlanData:
         return merged.total()
 
     def checked_rules(self) -> set[str]:
-        """Those with something behind them that can fail. A status vouches for no other rule."""
+        """Return the cited rules that a check could fail. A returned status tests only API-1."""
         if self.snippet:
             return {self.snippet.rule}
         own = {

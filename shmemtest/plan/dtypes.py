@@ -12,6 +12,8 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class DType:
+    """An element type: its name in routines, in C and in numpy."""
+
     name: str
     c_type: str
     numpy_name: str
@@ -27,7 +29,7 @@ class DType:
 
     @cached_property
     def stored(self) -> np.dtype[Any]:
-        """Enough to move and compare elements: `numpy`, but for bfloat16 only its bits."""
+        """A numpy type for moving and comparing elements. For bfloat16 it is just the 16 bits."""
         return np.dtype(self.numpy_name)
 
     def to_stored(self, values: Array) -> Array:
@@ -53,7 +55,7 @@ class DType:
 
 
 def signed(number: int) -> int:
-    """Wrapped round to a signed 64-bit integer."""
+    """Wrap a number round to a signed 64-bit integer."""
     return (int(number) + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
@@ -97,5 +99,5 @@ BITWISE_ATOMIC_TYPES = ("uint", "ulong", "ulonglong", "int32", "int64", "uint32"
 ATOMIC_TYPES = ("int", "long", "longlong", *BITWISE_ATOMIC_TYPES, "size", "ptrdiff")
 EXTENDED_ATOMIC_TYPES = (*ATOMIC_TYPES, "float", "double")
 BITWISE_REDUCE_TYPES = (*STANDARD_TYPES[9:22], "size")
-SET_INTEGER_TYPES = ("short", "int", "long", "longlong")
+SET_INTEGER_TYPES = ("short", "int", "long", "longlong")  # `set_integer` in routines.toml
 TILE_TYPES = ("float", "double", *STANDARD_TYPES[14:22], *HALF_TYPES)

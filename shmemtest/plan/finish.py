@@ -12,6 +12,8 @@ from shmemtest.plan.steps import Call, Deal, Leave, Phase, Repeat, Step, Until, 
 
 
 def finish(plan: Plan) -> PlanData:
+    """Compose missing calls, add the timing loops, and raise `Unsupported` past a library's
+    limit."""
     compose(plan)
     if plan.contract.tile_needs_multicast:
         _ask_for_multicast(plan)
@@ -21,7 +23,7 @@ def finish(plan: Plan) -> PlanData:
     )
     for call in data.calls() if limits_arguments else ():
         _check_arguments(contract, call)
-    if contract.max_steps and (steps := certain_steps(data)) > contract.max_steps:
+    if contract.max_steps and (steps := minimum_steps(data)) > contract.max_steps:
         raise Unsupported(
             f"it takes {steps:,} steps, past this backend's limit of {contract.max_steps:,}"
         )
@@ -39,23 +41,23 @@ def finish(plan: Plan) -> PlanData:
     return data
 
 
-def certain_steps(data: PlanData) -> int:
-    """How many steps it takes at least, whatever its conditions turn out to be."""
-    return sum(_taken(lane) for phase in data.phases for lane in phase.lanes.values())
+def minimum_steps(data: PlanData) -> int:
+    """Return the fewest steps that the plan can take, however its conditions turn out."""
+    return sum(_minimum_steps_in(lane) for phase in data.phases for lane in phase.lanes.values())
 
 
-def _taken(steps: Iterable[Step]) -> int:
+def _minimum_steps_in(steps: Iterable[Step]) -> int:
     total = 0
     for step in steps:
         total += 1
         if isinstance(step, Repeat) and isinstance(step.times, int):
-            whole = not any(isinstance(each, Leave) for each in walk(step.body))
-            total += whole * max(step.times, 0) * _taken(step.body)
+            may_leave = any(isinstance(each, Leave) for each in walk(step.body))
+            total += 0 if may_leave else max(step.times, 0) * _minimum_steps_in(step.body)
     return total
 
 
 def _ask_for_multicast(plan: Plan) -> None:
-    """Only the running library knows which teams have it: not one that spans hosts, as a rule."""
+    """Require multicast of each team in a tile collective. Only the running library knows that."""
     calls = (call for call in written(plan).calls() if call.routine.traits.tiled)
     for team in dict.fromkeys(call.args[0] for call in calls if call.routine.traits.on_team):
         members = Group(plan, plan._setup, 0).on(team)
@@ -117,7 +119,7 @@ def _waits(steps: Iterable[Step]) -> bool:
 
 
 def _waits_as_one(deal: Deal) -> bool:
-    """Whether the threads do nothing but wait for the very same value, and so never part."""
+    """Whether the threads only wait for the very same value, so that they never diverge."""
     call, *others = deal.body
     if others or not isinstance(call, Call) or call.routine.traits.kind not in ("wait", "signal"):
         return False
@@ -126,6 +128,7 @@ def _waits_as_one(deal: Deal) -> bool:
 
 
 def _loop(plan: Plan, phase: Phase) -> None:
+    """Wrap each lane of a timed phase in a loop of `plan.iterations` rounds."""
     for group in range(phase.groups):
         counter = plan.register(name="i")
         for pe in plan.world:

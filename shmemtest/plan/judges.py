@@ -1,4 +1,4 @@
-"""Ready judges for `expect_that`. They are data, so `shmemtest repro` can also write them in C.
+"""Ready-made checks for `expect_that`. They are data, so `shmemtest repro` can write them in C.
 
 `what` names the values in a message. Any function is a judge too, but a stand-alone program can
 only print what such a function would have been given.
@@ -59,11 +59,9 @@ class Among:
     @property
     def wanted(self) -> str:
         named = ", ".join(map(str, self.values[:_VALUES_NAMED]))
-        return (
-            "one of " * (len(self.values) > 1)
-            + named
-            + ", ..." * (len(self.values) > _VALUES_NAMED)
-        )
+        if len(self.values) > _VALUES_NAMED:
+            named += ", ..."
+        return f"one of {named}" if len(self.values) > 1 else named
 
     def __call__(self, seen: Seen) -> str | None:
         for pe, values in seen.items():
@@ -77,7 +75,7 @@ class Among:
 
 @dataclass(frozen=True)
 class Subset:
-    """A list names one or more of `values`, none twice. Its views: the list, and its length."""
+    """A list holds one or more of `values`, none twice. Give it two views: list and length."""
 
     what: str
     values: Sequence[int]
@@ -98,7 +96,7 @@ class Subset:
 
 @dataclass(frozen=True)
 class Nonzero:
-    """At least so many elements are not zero. A PE is excused if a second view is all zeros."""
+    """At least `at_least` elements are not zero, except on a PE whose second view is all zeros."""
 
     what: str
     at_least: int = 1
@@ -128,7 +126,8 @@ class Agreed:
 
 @dataclass(frozen=True)
 class Serial:
-    """Updates of one word took effect one after another. Its views: the word, what each found.
+    """Atomic updates of one word took effect one after another. Give it two views: the word, and
+    the value that each update fetched.
 
     `op` is `swap` or a reduction's, and `operands` has an element for each update, or is a number.
     The word is on PE `home`, and starts as `first`.
@@ -149,11 +148,11 @@ class Serial:
                 operands = np.full_like(found, self.operands)
             left = operands if self.op == "swap" else COMBINE[self.op](found, operands)
             updates += zip(found.tolist(), left.tolist(), strict=True)
-        return unserial(self.first, word[self.home].item(), updates)
+        return why_not_serializable(self.first, word[self.home].item(), updates)
 
 
-def unserial(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
-    """Why no order of these updates, each a value found and one left, leads from first to last.
+def why_not_serializable(first: Any, last: Any, updates: Iterable[tuple[Any, Any]]) -> str | None:
+    """Say why no order of the updates, each (old, new), leads from `first` to `last`; or None.
 
     Such an order is a path that takes every edge of a graph once, so Euler's two conditions decide.
     """

@@ -19,14 +19,16 @@ LAYOUTS = ("dense", "padded", "column", "strided")
 MAX_DIMENSIONS = 4
 HANDLE_WORDS = 4  # room for any library's team or context handle
 HANDLE_KINDS = {"new": 0, "world": 1, "default": 1, "shared": 2, "invalid": 3}
-"""What a handle's last word says of it, once a routine has written the handle."""
+"""The codes in a handle's last word, which say what kind of handle a routine has written."""
 _GUARD_NOISE = noise_bytes(0, 0, 1 << 20)  # each buffer takes a piece, which is quicker
-_SMALL = 4096  # elements: up to here, what is derived is kept rather than derived again
-_WINDOW = 1 << 20  # elements: the most that is derived at once, since gaps are derived too
+_SMALL = 4096  # the initial contents of up to this many elements are cached
+_WINDOW = 1 << 20  # the most elements, gaps included, that are generated at once
 
 
 @dataclass(eq=False, slots=True)
 class Buffer:
+    """An array that every PE has, at the same offset in one of SPACES."""
+
     name: str
     space: str
     dtype: DType
@@ -47,7 +49,7 @@ class Buffer:
         return self.dtype.from_stored(self.stored(pe, start, stop))
 
     def stored(self, pe: int, start: int, stop: int) -> Array:
-        """The same, as `dtype.stored`."""
+        """Return elements `start` to `stop` of the PE's initial contents, as `dtype.stored`."""
         if self.fill is None:
             raise ValueError(f"{self.name} has no initial contents")
         if self.count > _SMALL:
@@ -63,7 +65,8 @@ class Buffer:
         self.fill, self._kept = fill, {}
 
     def guards(self, pe: int) -> Array:
-        """The bytes before it, then those after it."""
+        """Return the bytes of the guard before the buffer, followed by those of the guard after
+        it."""
         start = derive(~self.key, pe) % (len(_GUARD_NOISE) - 2 * GUARD)
         return _GUARD_NOISE[start : start + 2 * GUARD]
 
@@ -94,7 +97,7 @@ class View:
 
     @property
     def span(self) -> int:
-        """Elements from its first to its last, gaps included."""
+        """The number of elements from its first to its last, gaps included."""
         if 0 in self.shape:
             return 0
         return 1 + sum(map(mul, self.shape, self.strides)) - sum(self.strides)
@@ -150,33 +153,31 @@ class View:
         return True
 
     def block(self, number: int, of: int) -> "View":
-        """One of `of` equal parts, cut along the first dimension."""
+        """Return one of `of` equal parts, cut along the first dimension."""
         rows = self.shape[0] // of
         return self[number * rows : (number + 1) * rows]
 
     def along(self, dimension: int) -> "View":
-        """The same elements with `dimension` first, so that indexing picks from it."""
+        """Return the same elements with `dimension` first, so that an index picks from it."""
         if dimension == 0 and self.shape:
             return self
         order = [dimension, *(d for d in range(len(self.shape)) if d != dimension)]
-        shape, strides = (
-            tuple([self.shape[d] for d in order]),
-            tuple([self.strides[d] for d in order]),
-        )
+        shape = tuple([self.shape[d] for d in order])
+        strides = tuple([self.strides[d] for d in order])
         origin = None if self.origin is None else self.origin.along(dimension)
         return View(self.buffer, self.offset, shape, strides, self.start, self.index, origin)
 
     def of(self, pe: int) -> "Initial":
-        """What `pe` holds here before the plan runs."""
+        """Return what `pe` holds here before the plan runs."""
         return Initial(self, pe)
 
     def pointee(self, dtype: str, count: int) -> "View":
-        """The memory that this pointer register addresses. Snapshot it to check it."""
+        """Return the memory that this pointer register addresses. Snapshot it to check it."""
         buffer = Buffer(f"*{self.buffer.name}", "heap", DTYPES[dtype], count, pointer=self)
         return View(buffer, 0, (count,), (1,))
 
     def positions(self, start: int, stop: int) -> slice | Array:
-        """Where its elements `start` to `stop`, in row-major order, lie in the buffer."""
+        """Return where its elements `start` to `stop`, in row-major order, lie in the buffer."""
         if self.index:
             raise ValueError("a view that a register indexes has no fixed place")
         if self.contiguous:
@@ -205,7 +206,7 @@ _small_offsets = lru_cache(512)(_offsets)
 
 @dataclass(frozen=True)
 class Initial:
-    """The first contents of a view on one PE, computed on demand."""
+    """The initial contents of a view on one PE, computed on demand."""
 
     view: View
     pe: int
@@ -236,7 +237,7 @@ class Initial:
         return self.view.buffer.stored(self.pe, low, int(where.max()) + 1).take(where - low)
 
     def array(self) -> Array:
-        """All of it at once, in the view's shape. For small views."""
+        """Return all the values at once, in the view's shape. Use it only for small views."""
         return self.chunk(0, self.size).reshape(self.view.shape).copy()
 
 
@@ -256,7 +257,7 @@ def lay_out(
 
 
 class Tile(NamedTuple):
-    """What the words of a `tile` argument say."""
+    """The geometry in a `tile` argument, decoded from the words that `tile_geometry` makes."""
 
     extent: tuple[int, ...]
     start: tuple[int, ...]

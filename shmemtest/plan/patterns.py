@@ -16,7 +16,7 @@ _FRACTION = 0.125  # floats are whole eighths: exact, yet not integers
 
 
 def derive(key: int, salt: int) -> int:
-    """A new key, unrelated to `key` and to that of any other salt."""
+    """Return a new key that is unrelated to `key`, and to that of any other salt."""
     mixed = (key + salt + 1) * _GOLDEN & _MASK
     mixed = (mixed ^ mixed >> 32) * _SCRAMBLE & _MASK
     return mixed ^ mixed >> 29
@@ -28,7 +28,7 @@ _RAMP = np.arange((1 << 15) + 1, dtype=np.uint64) * _GOLDEN_64  # spares a pass 
 
 
 def words(key: int, start: int, stop: int) -> Array:
-    """Words `start` to `stop` of the endless 64-bit noise that `key` names."""
+    """Return words `start` to `stop` of the endless pseudo-random sequence that `key` selects."""
     first, count = (key >> 1) + start, stop - start
     ramp = _RAMP[:count] if count <= len(_RAMP) else np.arange(count, dtype=np.uint64) * _GOLDEN_64
     noise: Array = ramp + np.array(first * _GOLDEN & _MASK, np.uint64)
@@ -39,13 +39,13 @@ def words(key: int, start: int, stop: int) -> Array:
 
 
 def noise_bytes(key: int, start: int, stop: int) -> Array:
-    """The same noise, addressed in bytes."""
+    """Return bytes `start` to `stop` of the same sequence."""
     skip = start % 8
     return words(key, start // 8, (stop + 7) // 8).view(np.uint8)[skip : skip + stop - start]
 
 
 def _integers(key: int, start: int, stop: int, bits: int) -> Array:
-    """Signed, odd (so never zero) and below 2**bits in magnitude."""
+    """Return signed integers that are odd, so never zero, and below 2**bits in magnitude."""
     values = words(key, start, stop).view(np.int64)
     values >>= 63 - bits
     values |= 1
@@ -61,13 +61,16 @@ def _floats(dtype: DType, key: int, start: int, stop: int, bits: int) -> Array:
 
 
 class Fill(Protocol):
+    """A pattern for the initial contents of a buffer."""
+
     def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
         """Elements `start` to `stop` of the buffer with this key, as `pe` first holds them."""
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Every bit of an integer; finite floats that use the whole significand."""
+    """Pseudo-random data: integers that use every bit, and finite floats with a full
+    significand."""
 
     def values(self, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
         own = derive(key, pe)
@@ -80,7 +83,7 @@ NOISE = Noise()
 
 
 def stored_values(fill: Fill, dtype: DType, key: int, pe: int, start: int, stop: int) -> Array:
-    """A fill's values as `dtype.stored`."""
+    """Return a fill's values as `dtype.stored`. For bfloat16 noise, that avoids a slow import."""
     if fill is NOISE and dtype.name == "bfloat16":  # the upper half of the same float
         wide = _floats(DTYPES["float"], derive(key, pe), start, stop, dtype.digits)
         return (wide.view(np.uint32) >> 16).astype(dtype.stored)
@@ -168,5 +171,5 @@ class Operands:
 def _operand_block(
     op: str, members: tuple[int, ...], dtype: DType, key: int, pe: int, number: int
 ) -> Array:
-    """Operands are dear to derive, and each is needed to fill, to fold, and to compare."""
+    """Cache operands, which are slow to make and are needed to fill, to reduce and to compare."""
     return Operands(op, members).derived(dtype, key, pe, number * _BLOCK, (number + 1) * _BLOCK)

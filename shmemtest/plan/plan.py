@@ -1,9 +1,9 @@
-"""What a tester is given: a plan, its groups, and their callers."""
+"""The objects with which a tester writes a case: `Plan`, its `Group`s and their `Callers`."""
 
 from dataclasses import dataclass
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan.contents import Contents, Pes
+from shmemtest.plan.contents import BufferWriter, Pes
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import STATICS, PlanData, Snippet, Timing
 from shmemtest.plan.prototypes import caller, declared_forms
@@ -17,9 +17,11 @@ _WINDOW, WINDOW_BYTES = 64, 64 << 20
 
 @dataclass(frozen=True)
 class Callers(StepWriter):
-    """A group on some PEs. Each routine family is a method, and any argument may be a function of
-    the calling PE. A family that exists only at a narrower level (quiet in a workgroup) or a wider
-    one (creating a context) is called at that level.
+    """One group on some PEs. Each method appends a step to the program of each of those PEs.
+
+    Every routine family is a method, and any argument may be a function of the calling PE. A family
+    that exists only at a narrower level (quiet in a workgroup) or a wider one (creating a context)
+    is called at that level.
     """
 
     plan: "Plan"
@@ -27,7 +29,7 @@ class Callers(StepWriter):
 
 @dataclass(frozen=True)
 class Group:
-    """One of a phase's concurrent callers, on every PE: a host thread, stream, wave or so."""
+    """One of a phase's concurrent callers on every PE: a host thread, stream, wave or the like."""
 
     plan: "Plan"
     phase: Phase
@@ -42,7 +44,7 @@ class Group:
         return self.on(self.plan.world)
 
 
-class Plan(Contents):
+class Plan(BufferWriter):
     """The buffers, steps and expectations of one case."""
 
     def __init__(
@@ -63,7 +65,7 @@ class Plan(Contents):
     ) -> None:
         super().__init__(contract, pes, level, key)
         self.iterations, self.samples = iterations, samples
-        self._window_bytes = window_bytes * windowed
+        self._window_bytes = window_bytes if windowed else 0
         self._data.spelling, self._pairs = spelling, pairs
         self.computing = computing
         """For the timing `overlap`: the microseconds between a call and its completion."""
@@ -74,13 +76,13 @@ class Plan(Contents):
         self._geometry, self._teams, self._world_taken = geometry, 0, False
 
     def groups(self) -> list[Group]:
-        """A new phase at the case's level: the host, a stream, or a kernel of the case's shape."""
+        """Open a phase at the case's level: the host, a stream, or a kernel of the case's shape."""
         if self.level not in DEVICE_LEVELS:
             return self._open(Phase(self.level, self.level))
         return self.kernel(*self._geometry)
 
     def group(self) -> Group:
-        """A new phase at the case's level, with one group."""
+        """Open a phase at the case's level, with one group."""
         if self.level not in DEVICE_LEVELS:
             return self.groups()[0]
         return self.kernel(1, self._geometry[1])[0]
@@ -92,13 +94,13 @@ class Plan(Contents):
         return self._open(Phase("kernel", self.level, workgroups, threads, callers))
 
     def free_running(self, workgroups: int = 0, threads: int = 0) -> list[Group]:
-        """A new kernel, by default of the case's shape, whose workgroups sync only when told to."""
+        """Open a kernel, by default of the case's shape, whose threads sync only when told to."""
         groups = self.kernel(workgroups or self._geometry[0], threads or self._geometry[1])
         groups[0].phase.free = True
         return groups
 
     def host(self) -> Group:
-        """A new phase on the host, whatever the case's level."""
+        """Open a phase on the host, whatever the case's level."""
         return self._open(Phase("host", "host"))[0]
 
     def host_threads(self, count: int) -> list[Group]:
@@ -122,11 +124,12 @@ class Plan(Contents):
         return groups
 
     def pairs(self, peer: int) -> dict[int, int]:
-        """Each PE that calls in the timed loop, and its target: by default PE 0 and `peer`."""
+        """Map each PE that calls in the timed loop to its target. The default is PE 0 to `peer`."""
         return dict(self._pairs) or {0: peer}
 
     def window(self, nbytes: int) -> int:
-        """How many operations of this size a timed iteration issues before it completes them."""
+        """Return how many operations of this size a timed iteration issues before completing
+        them."""
         return max(1, min(_WINDOW, self._window_bytes // max(1, nbytes)))
 
     def _open(self, phase: Phase) -> list[Group]:
@@ -136,7 +139,7 @@ class Plan(Contents):
     def team(
         self, shape: str | range = "world", *, active_set: bool = False, contexts: int = 0
     ) -> Team:
-        """A team that nobody else in this plan has, made before the first phase.
+        """Return a team that nothing else in this plan uses. It is made before the first phase.
 
         On the host, a library from before teams gives an active set in its place.
         """
@@ -175,7 +178,8 @@ class Plan(Contents):
         )
 
     def place_statics(self, where: str) -> None:
-        """Have static buffers `initialised` or `last` in the program, and aligned to 16 only."""
+        """Put static buffers among the program's `initialised` or `last` variables, aligned to
+        16."""
         if where not in STATICS:
             raise ValueError(f"{where!r} is not one of {', '.join(STATICS)}")
         self._data.startup = self._data.startup._replace(statics=where)
@@ -190,11 +194,11 @@ class Plan(Contents):
         language: str = "c",
         strict: bool = False,
     ) -> None:
-        """The whole plan: these definitions, which check `name`, compile as `c` or `cxx`."""
+        """Make this the whole plan: `code`, which checks `name`, must compile as `c` or `cxx`."""
         self._compile(Snippet((name,), code, rule, header, strict=strict), language)
 
     def declares(self, family: str, dtype: str, *, rule: str) -> None:
-        """The whole plan: the routine, in the case's spelling, has its standard prototype."""
+        """Make this the whole plan: the routine must have its standard prototype."""
         contract, spelling = self.contract, self._data.spelling
         forms = declared_forms(contract, Routine(family, dtype, spelling=spelling))
         names = tuple(dict.fromkeys(contract.names[form] for form in forms))
@@ -211,7 +215,7 @@ class Plan(Contents):
 
 
 def written(plan: Plan) -> PlanData:
-    """All that the tester has written."""
+    """Return all that the tester has written, before `finish` has composed or checked it."""
     phases = (plan._setup, *plan._body, plan._teardown)
     plan._data.phases, plan._data.rounds = [phase for phase in phases if phase.lanes], plan.rounds
     return plan._data

@@ -1,4 +1,4 @@
-"""C that compiles only if a routine is declared as the specification has it.
+"""Generates C that compiles only if a routine is declared as the specification says.
 
 It calls the routine and does not take its address, since a library may make it a macro.
 """
@@ -6,7 +6,7 @@ It calls the routine and does not take its address, since a library may make it 
 from shmemtest.errors import Unsupported
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.dtypes import DTYPES
-from shmemtest.plan.routines import Param, Routine
+from shmemtest.plan.routines import Routine
 from shmemtest.plan.spellings import call_text, unspelled
 
 _PARAMETERS = {
@@ -34,11 +34,11 @@ _PARAMETERS = {
     **dict.fromkeys(("options", "hints", "session"), "long {}"),
 }
 _RESULTS = {"signal_value": "uint64_t", "size": "size_t", "pointer": "void *"}
-_ONLY_READ = ("ptr", "team_ptr", "addr_accessible", "signal_fetch")  # through their one pointer
+_ONLY_READ = ("ptr", "team_ptr", "addr_accessible", "signal_fetch")  # their pointer is const
 
 
 def declared_forms(contract: Contract, routine: Routine) -> list[Routine]:
-    """Without and with a context, as far as the library is held to them."""
+    """Return the routine without and with a context, as far as the library must declare them."""
     forms = [each for each in (routine, routine._replace(ctx=True)) if each in contract.names]
     if routine._replace(spelling="typed") not in contract.names or _is_early(contract, routine):
         raise Unsupported(f"OpenSHMEM {contract.version} has no {routine}")
@@ -52,16 +52,16 @@ def _is_early(contract: Contract, routine: Routine) -> bool:
 
 
 def caller(contract: Contract, routine: Routine) -> str:
-    """A function that passes on arguments of just the stated types, and returns the result."""
+    """Generate a function that passes arguments of exactly the standard types to the routine."""
     name, element = contract.names[routine], "void"
     if routine.type and not DTYPES[routine.type].untyped:
         element = DTYPES[routine.type].c_type
     parameters, arguments = [], {}
-    for param in (*[Param("ctx", "ctx")] * routine.ctx, *routine.traits.params):
+    for param in routine.params:
         text = _PARAMETERS[param.kind].replace("{T}", element).replace("{}", param.name)
         only_read = routine.family in _ONLY_READ and "*" in text
         only_read |= param.name == "values" and contract.version >= "1.6"
-        parameters.append("const " * only_read + text)
+        parameters.append(f"const {text}" if only_read else text)
         arguments[param.name] = ", ".join(p.split()[-1].lstrip("*") for p in text.split(","))
     call, result = call_text(routine, name, arguments), "void"
     body = [f"{call};"]

@@ -29,6 +29,8 @@ class Options(TypedDict, total=False):
 
 
 class RoutineMethods:
+    """A typed method for each routine family. Each passes its arguments on to `call`."""
+
     def call(self, family: str, *args: Any, **options: Unpack[Options]) -> View:
         raise NotImplementedError
 

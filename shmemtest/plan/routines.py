@@ -60,7 +60,7 @@ class Param(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
-    """One signature. Its name is taken apart here and nowhere else."""
+    """One entry of the routine table, such as `put`, with the facts that its name implies."""
 
     name: str
     kind: str  # the table in which it stands: transfer, atomic, wait and so on
@@ -87,22 +87,25 @@ class Family:
 
     @cached_property
     def by_value(self) -> tuple[int, ...]:
-        """The places of the parameters that are a T."""
+        """The indices of the parameters that pass an element by value."""
         return tuple(place for place, kind in enumerate(self.kinds) if kind == "value")
 
     @property
     def openshmem_only(self) -> bool:
-        """A namesake in another library does not stand for it."""
+        """Whether a routine of this name in another library, such as NVSHMEM, is something else."""
         return self.on_set or self.spelled != self.name
 
     @property
     def stem(self) -> str:
-        """What families share that are likely one piece of a library's code."""
+        """A name shared by the families that a library probably implements with the same code."""
         scope, _, rest = self.verb.partition("_")
-        return "tile_" * self.tiled + (rest if scope in ("group", "qp", "pe") else self.verb)
+        verb = rest if scope in ("group", "qp", "pe") else self.verb
+        return f"tile_{verb}" if self.tiled else verb
 
 
 class Routine(NamedTuple):
+    """One function of a library: a family at one type and level, with or without a context."""
+
     family: str
     type: str = ""
     ctx: bool = False
@@ -110,11 +113,17 @@ class Routine(NamedTuple):
     spelling: str = "typed"
 
     def __str__(self) -> str:
-        return "_".join(part for part in ("ctx" * self.ctx, self.type, self.family) if part)
+        name = f"{self.type}_{self.family}" if self.type else self.family
+        return f"ctx_{name}" if self.ctx else name
 
     @property
     def traits(self) -> Family:
         return FAMILIES[self.family]
+
+    @property
+    def params(self) -> tuple[Param, ...]:
+        """The family's parameters, after the context if it takes one."""
+        return (Param("ctx", "ctx"), *self.traits.params) if self.ctx else self.traits.params
 
     @property
     def result(self) -> str | None:
@@ -128,7 +137,9 @@ def _family(name: str, kind: str, entry: dict[str, Any]) -> Family:
     params = tuple(Param(word.split(":")[0], word.split(":")[-1]) for word in arguments.split())
     tables = (getattr(t, f"{w.upper()}_TYPES", (w,)) for w in entry.get("types", "").split())
     kinds, on_set = [param.kind for param in params], Param("psync", "longs") in params
-    words = [w for w in name.split("_")[on_set or "tile" in kinds :] if w not in ("nbi", "vector")]
+    words = [word for word in name.split("_") if word not in ("nbi", "vector")]
+    if on_set or "tile" in kinds:
+        words = words[1:]  # drop the prefix `set` or `tile`
     op = next((word for word in words if word in _OPS and kind != "sync"), "")
     if kind == "atomic":
         words, op = words[:1], "_".join(words[1:]).removeprefix("fetch_")
@@ -163,7 +174,7 @@ FAMILIES = {
 
 
 def every_routine(level: str) -> Iterator[Routine]:
-    """All that any library could offer at a level. A backend's contract picks from these."""
+    """Yield every routine that a library could offer at a level. A contract picks from these."""
     for family in FAMILIES.values():
         if level in family.levels:
             for name in family.types:
@@ -173,7 +184,7 @@ def every_routine(level: str) -> Iterator[Routine]:
 
 
 def standard_name(routine: Routine) -> str:
-    """The name in OpenSHMEM's style, without a prefix or level: `ctx_int_put_nbi`, `putmem`."""
+    """Return the name in OpenSHMEM's style, without prefix or level: `ctx_int_put_nbi`."""
     name = routine.traits.spelled
     if routine.traits.on_set:
         name = name.removeprefix("set_").replace("_reduce", "_to_all")
@@ -182,14 +193,14 @@ def standard_name(routine: Routine) -> str:
         name = verb + routine.type.removeprefix("bits") + underscore + rest
     elif routine.type:
         name = f"{routine.type}_{name}"
-    return "ctx_" * routine.ctx + name
+    return f"ctx_{name}" if routine.ctx else name
 
 
 def families() -> tuple[str, ...]:
-    """The names of those in OpenSHMEM itself."""
+    """Return the names of the routine families that OpenSHMEM itself has."""
     return tuple(name for name, family in FAMILIES.items() if family.since)
 
 
 def family_types(family: str) -> tuple[str, ...]:
-    """The element types that a family of routines comes in."""
+    """Return the element types that a family of routines comes in."""
     return FAMILIES[family].types

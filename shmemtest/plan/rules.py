@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 
 class Rule(NamedTuple):
+    """One promise that a library makes, as rules.toml states it."""
+
     text: str
     since: str = "1.0"
-    binding: bool = True
+    binding: bool = True  # if false, what happens is only reported
     needs: str = ""  # a routine family or level, without which the rule does not apply
 
 

@@ -1,4 +1,4 @@
-"""Places in a user's file of testers, so that a message can give the line and no traceback."""
+"""Finds the line of a user's own tester file that led to an error, to show without a traceback."""
 
 import sys
 import traceback
@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from types import FrameType
 
 SOURCES: dict[str, str] = {}
-"""The text of each such file, by its path as the user gave it."""
+"""The text of each tester file that the user named, by its path as it was given."""
 
 
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
@@ -16,24 +16,24 @@ def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
 
 
 def current_site() -> str:
-    """The line of such a file that has led to this call, as `moe.py:12`; or nothing."""
+    """Return the line of a user's file that led to this call, such as `moe.py:12`; or ""."""
     return _innermost(traceback.walk_stack(sys._getframe()))
 
 
 def site_of(error: BaseException) -> str:
-    """The line of such a file that has led to the error; or nothing, if none has."""
+    """Return the line of a user's file that led to the error, or "" if none did."""
     return _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
 def mistake(error: BaseException) -> str:
-    """The error after its site, if it has one; or nothing."""
+    """Return `moe.py:12: ValueError: ...` if a user's file led to the error, and otherwise ""."""
     site = site_of(error)
     return site and f"{site}: {type(error).__name__}: {error}".removesuffix(": ")
 
 
 @contextmanager
 def testers_code() -> Iterator[None]:
-    """It may neither end the command, nor print into a report on standard output."""
+    """Run a tester's code so that it can neither exit nor print to standard output."""
     try:
         with redirect_stdout(sys.stderr):
             yield

@@ -1,4 +1,4 @@
-"""Calls under a routine's other names. Which names a library has, its contract says."""
+"""Makes a plan call its routines by another spelling: generic, C++, deprecated or a vendor's."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Block, Call, Step
 
 SIGNED = {"ushort": "short", "uint": "int", "ulong": "long", "ulonglong": "longlong"}
-"""A vendor's name for a bitwise routine of one of these is that of the signed type."""
+"""The signed twin of each type. Some vendors name their bitwise routines after the signed one."""
 _TYPEDEFS = {
     "int8": "schar",
     "int16": "short",
@@ -26,17 +26,17 @@ _TYPEDEFS = {
 
 
 def plain_type(dtype: str) -> str:
-    """The C type behind a typedef, which is all that a generic name can tell."""
+    """Return the C type behind a typedef, which is all that a generic name can distinguish."""
     return _TYPEDEFS.get(dtype, dtype)
 
 
 def waits_for_change(routine: Routine, name: str) -> bool:
-    """The old `wait` takes no comparison: it is `wait_until` with `ne`."""
+    """Whether it is the deprecated `wait`, which is `wait_until` with `ne` and takes no `cmp`."""
     return routine.spelling != "typed" and name.endswith("_wait")
 
 
 def call_text(routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
-    """The C expression, from arguments as the typed name takes them."""
+    """Return the call's C expression. `arguments` are those that the typed name would take."""
     texts, cast = dict(arguments), ""
     if waits_for_change(routine, name):
         del texts["cmp"]
@@ -45,12 +45,13 @@ def call_text(routine: Routine, name: str, arguments: Mapping[str, str]) -> str:
         casts = {"out": f"({signed} *)", "in": f"(const {signed} *)", "value": f"({signed})"}
         for param in (param for param in routine.traits.params if param.kind in casts):
             texts[param.name] = f"{casts[param.kind]}({texts[param.name]})"
-        cast = f"({DTYPES[routine.type].c_type})" * (routine.result == "value")
+        if routine.result == "value":
+            cast = f"({DTYPES[routine.type].c_type})"
     return f"{cast}{name}({', '.join(texts.values())})"
 
 
 def respell(plan: PlanData, tests: Callable[[str], bool]) -> None:
-    """Gives the calls under test the plan's spelling, as far as they have one."""
+    """Give the plan's spelling to each call whose family the tester `tests`, if it has one."""
     names, found = plan.contract.names, False
 
     def spelled(step: Step) -> Step:
@@ -72,6 +73,7 @@ def respell(plan: PlanData, tests: Callable[[str], bool]) -> None:
 
 
 def unspelled(spelling: str) -> str:
+    """Return the reason why a case in this spelling is unsupported."""
     return f"the library has no {spelling} spelling of the calls under test"
 
 

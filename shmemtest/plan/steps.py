@@ -1,8 +1,9 @@
 """The plan language: steps, the lanes that run them, and phases.
 
-This module says what each step means, and tests/plan/corpus.py holds every reader to it. A reader
-matches on `Step` and ends in `assert_never`, so that mypy finds those that lack a new kind.
-A step is never changed, but a frozen one takes four times as long to make.
+This module defines what each step means, and tests/plan/corpus.py checks every runner and code
+generator against it. Those match on `Step` and end in `assert_never`, so that mypy finds any that
+lacks a new kind. Never change a step: it is unfrozen only because that is four times as quick to
+make.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,12 +16,14 @@ from shmemtest.plan.routines import OPPOSITE, Routine
 from shmemtest.plan.teams import Team
 
 Integer = int | View
-"""Signed and 64 bits wide. A view's element is loaded anew each time, and extended by its sign."""
+"""A signed 64-bit operand. If it is a view, its element is loaded each time the step runs."""
 CALC_OPS = ("add", "sub", "mul", "mod", "and")
 _WRITTEN_KINDS = ("out", "signal", "indices", "longs", "int_out", "text_out", "team_out", "ctx_out")
 
 
 class Condition(NamedTuple):
+    """The comparison `a cmp b`, where `cmp` is one of eq, ne, gt, ge, lt and le."""
+
     a: Integer
     cmp: str
     b: Integer
@@ -32,7 +35,7 @@ class Condition(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """A routine of the library, made by the threads of the routine's level."""
+    """Calls a routine of the library, with the threads of the routine's level."""
 
     routine: Routine
     args: tuple[Any, ...]
@@ -40,7 +43,7 @@ class Call:
     result: View | None = None
 
     def arguments(self) -> Iterator[tuple[str, str, Any]]:
-        """The name, kind and value of each, the context first."""
+        """Yield the name, kind and value of each argument, the context first."""
         if self.routine.ctx:
             yield "ctx", "ctx", self.ctx
         for (name, kind), arg in zip(self.routine.traits.params, self.args, strict=True):
@@ -49,7 +52,7 @@ class Call:
 
 @dataclass(eq=False, slots=True)
 class Copy:
-    """Plain loads and stores, between bytes that do not overlap: a snapshot or an overwrite."""
+    """Copies bytes with plain loads and stores. The two ranges do not overlap."""
 
     dest: View
     source: View
@@ -67,6 +70,8 @@ class Combine:
 
 @dataclass(eq=False, slots=True)
 class Delay:
+    """Stays out of the library for some time, to make a PE or a wave late."""
+
     microseconds: Integer  # none, if it is not positive
     busy: bool = False  # a host computes, and does not sleep
 
@@ -98,7 +103,7 @@ class Leave:
 
 @dataclass(eq=False, slots=True)
 class Repeat:
-    """Runs while the counter, from 0, is below `times`. It ends as the rounds completed."""
+    """Runs its body `times` times. The counter starts at 0, and ends as the rounds completed."""
 
     counter: View
     times: Integer
@@ -114,13 +119,16 @@ class Until:
 
 @dataclass(eq=False, slots=True)
 class When:
+    """Runs its body if the condition holds."""
+
     condition: Condition
     body: "tuple[Step, ...]"
 
 
 @dataclass(eq=False, slots=True)
 class Deal:
-    """Deals rounds out to the threads, or whole waves, of the first wave or of the workgroup.
+    """Shares a loop's rounds out among the threads or waves (`to`) of a wave or workgroup
+    (`among`).
 
     Of n such members, member m runs rounds m, m + n, and so on, each with no sync or fence. No
     round may wait for another. The counter is each member's own, and means nothing afterwards.
@@ -144,7 +152,7 @@ Step = Plain | Calc | Require | Leave | SyncGroup | Block
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
-    """Each step, and after a block those of its body."""
+    """Yield each step, and after a block the steps of its body."""
     for step in steps:
         yield step
         if type(step) is not Call and isinstance(step, Block):  # most are calls, and that is quick
@@ -152,7 +160,7 @@ def walk(steps: Iterable[Step]) -> Iterator[Step]:
 
 
 def accesses(step: Step) -> tuple[list[View], list[View]]:
-    """The views that it may read, operands included, and those that it may write; not its body."""
+    """Return the views that a step may read, and those that it may write. A body is left out."""
     read: Iterable[Any]
     written: Iterable[Any] = ()
     match step:
@@ -215,8 +223,11 @@ class Phase:
 
     @property
     def compiled(self) -> bool:
-        """Whether a GPU runs it as a kernel of its own. Interpreting would be timed, or would give
-        the library time that an application does not."""
+        """Whether a GPU runs it as generated code, and does not interpret it.
+
+        An interpreter would be timed too, and would give the library time that an application does
+        not.
+        """
         return self.kind == "kernel" and (self.free or self.times is not None)
 
     def steps(self) -> Iterator[Step]:

@@ -1,4 +1,7 @@
-"""Refuses at its line in a user's file what would later look like the library's fault."""
+"""Checks a plan while a user's own tester writes it, so that a mistake is reported at its line.
+
+Otherwise the mistake would show only when the plan runs, and look like the library's fault.
+"""
 
 from typing import Any
 
@@ -67,14 +70,14 @@ def check_call(call: Call, world: range) -> None:
 
 
 def check_tiles(family: str, dest: View, source: View) -> None:
-    """A slice that ran past its view's end was cut short, and shows here."""
+    """Check that the two shapes agree. This catches a slice that ran past the end of its view."""
     stacks = family.endswith(("gather", "scatter"))  # one side has a tile for each member
     if len(dest.shape) != len(source.shape) or not (stacks or dest.shape == source.shape):
         raise ValueError(f"{family} has a source of shape {source.shape}, a dest of {dest.shape}")
 
 
 def _check_run(call: Call, name: str, view: Any, count: int) -> None:
-    """The call takes `count` adjacent elements from the start of the view."""
+    """Check that the view has the `count` adjacent elements that the call takes from its start."""
     if view is None or not count:
         return
     family, nbytes = call.routine.family, count * DTYPES[call.routine.type].size

@@ -22,6 +22,8 @@ COMBINE: dict[str, Any] = {
 
 @runtime_checkable
 class Values(Protocol):
+    """Expected values, which can be asked for a chunk at a time."""
+
     def chunk(self, start: int, stop: int) -> Array:
         """Elements `start` to `stop`, in row-major order."""
 
@@ -40,6 +42,8 @@ class Literal:
 
 @dataclass(frozen=True)
 class Fold:
+    """The element-wise reduction of several PEs' values."""
+
     op: str
     parts: tuple[Values, ...]
 
@@ -48,5 +52,5 @@ class Fold:
 
 
 def fold(op: str, parts: Iterable[Values]) -> Fold:
-    """The element-wise reduction of `parts`."""
+    """Return the element-wise reduction of `parts` with `op`, such as `sum`."""
     return Fold(op, tuple(parts))

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from shmemtest.errors import Unsupported
 from shmemtest.plan import steps, validation
-from shmemtest.plan.contents import Contents, Pes
+from shmemtest.plan.contents import BufferWriter, Pes
 from shmemtest.plan.memory import View, tile_geometry
 from shmemtest.plan.routine_methods import Integer, RoutineMethods
 from shmemtest.plan.routines import CONSTANTS, DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Family, Routine
@@ -17,7 +17,9 @@ from shmemtest.plan.teams import Team
 
 @dataclass(frozen=True)
 class StepWriter(RoutineMethods):
-    plan: Contents
+    """Appends steps to one group's lanes on some PEs. Testers know it as `Callers`."""
+
+    plan: BufferWriter
     phase: Phase
     group: int
     pes: tuple[int, ...]
@@ -25,13 +27,13 @@ class StepWriter(RoutineMethods):
     dealing: tuple[View, int] | None = None  # within a `deal`: its counter and its rounds
 
     def at(self, level: str) -> Self:
-        """The same callers at another level of their kernel."""
+        """Return the same callers at another level of their kernel."""
         if level != self.scope and not self._can_call_at(level):
             raise ValueError(f"a {self.phase.unit} group cannot call at {level} level")
         return replace(self, scope=level)
 
     def only(self, pes: Pes) -> Self:
-        """The same group on other PEs, usually some of these."""
+        """Return the same group on other PEs, usually some of these."""
         return replace(self, pes=self.plan._among_world(pes))
 
     def offers(self, family: str, dtype: str = "", *, ctx: bool = False) -> bool:
@@ -101,7 +103,7 @@ class StepWriter(RoutineMethods):
         self.call("team_barrier", team)
 
     def new_context(self, options: str = "none", team: Team | None = None) -> View:
-        """A library may refuse one; the case is then unsupported."""
+        """Create a context. If the library refuses, as it may, the case is unsupported."""
         ctx = self.plan.handle("ctx")
         if team is None:
             status = self.call("ctx_create", options, ctx, may_fail=True)
@@ -112,7 +114,7 @@ class StepWriter(RoutineMethods):
 
     @contextmanager
     def context(self, options: str = "none", team: Team | None = None) -> Iterator[View]:
-        """A new context, destroyed at the end of the block."""
+        """Create a context, and destroy it at the end of the block."""
         ctx = self.new_context(options, team)
         yield ctx
         self.call("ctx_destroy", ctx)
@@ -132,7 +134,7 @@ class StepWriter(RoutineMethods):
         return into
 
     def overwrite(self, dest: View, source: View | Callable[[int], View]) -> None:
-        """Store `source` over `dest` with plain stores. Both have one layout; gaps go too."""
+        """Copy `source` over `dest` with plain stores, gaps included. Both have one layout."""
         self._each(lambda pe: steps.Copy(dest, _on(source, pe), dest.span * dest.dtype.size))
 
     def combine(self, dest: View, source: View | Callable[[int], View], op: str) -> None:
@@ -145,7 +147,7 @@ class StepWriter(RoutineMethods):
         self._each(lambda pe: steps.Delay(_on(microseconds, pe), busy))
 
     def calc(self, a: Integer, op: str, b: Integer, *, into: View | None = None) -> View:
-        """Signed 64-bit add, sub, mul, mod or and. As in C, `mod` has the sign of `a`."""
+        """Compute add, sub, mul, mod or and in signed 64 bits. `mod` has the sign of `a`."""
         dest = into or self.plan.register()
         for pe in self.pes:
             known = _among(_on(op, pe), steps.CALC_OPS)
@@ -246,7 +248,7 @@ class StepWriter(RoutineMethods):
         return self.plan.register(dtypes.get(routine.result, "int64"), shape, name=name)
 
     def _in_register(self, arg: Any, dtype: str) -> View:
-        """A typed value travels in a register, so that one path serves every type."""
+        """Put an argument that is passed by value in a register, which can hold any type."""
         if not isinstance(arg, View):
             return self.plan.constant(dtype, arg)
         if arg.dtype.name != dtype and arg.dtype.numpy != self.plan.dtype(dtype).numpy:
@@ -256,6 +258,7 @@ class StepWriter(RoutineMethods):
     def _on_active_set(
         self, routine: Routine, args: list[Any], psync: View | None
     ) -> tuple[Routine, list[Any]]:
+        """Return the active-set routine and arguments that stand for a collective on a team."""
         team, plan = args[0], self.plan
         family = FAMILIES.get(f"set_{routine.family.removeprefix('team_')}")
         if family is None or routine.ctx:
@@ -289,7 +292,7 @@ def _width(level: str) -> int:
 
 
 def _check_own_counter(counter: View, body: tuple[Step, ...]) -> None:
-    """A counter that each thread keeps for itself lies in no memory."""
+    """Refuse steps that use a per-thread counter as data, since it has no address."""
     for step in steps.walk(body):
         addressed = steps.accesses(step)[1]
         if isinstance(step, steps.Copy | steps.Combine):

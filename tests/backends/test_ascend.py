@@ -1,5 +1,5 @@
 """Backends pto and aclshmem. Their licence keeps the libraries out of CI, so the tests that need
-one skip even there. test_aclshmem.py runs that backend over our stand-in."""
+one skip there too. test_aclshmem.py runs that backend over our stand-in."""
 
 import os
 import re
@@ -78,7 +78,7 @@ def test_only_roce_has_a_team_wait():
         "aclshmemx_handle_wait",
     }
     for engine in ("mte", "sdma"):
-        with pytest.raises(Unsupported, match="drains only RoCE"):
+        with pytest.raises(Unsupported, match="engine=roce"):
             calls(case, "aclshmem", engine=engine)
 
 
@@ -106,7 +106,8 @@ def test_roce_sets_a_signal_but_cannot_add_to_it():
     assert "aclshmemx_signal_op_on_stream" in calls(
         "signal_op/stream/pes=2", "aclshmem", engine="roce"
     )
-    with pytest.raises(Unsupported, match="cannot add"):
+    withheld = open_backend("aclshmem", Settings({"engine": "roce"})).contract().withheld
+    with pytest.raises(Unsupported, match=re.escape(withheld["sig_op=add"])):
         calls("signal_op/stream/pes=2,sig_op=add", "aclshmem", engine="roce")
 
 
@@ -116,7 +117,7 @@ def test_a_put_with_signal_is_composed_on_a_stream():
 
 def test_a_staging_tile_past_the_limit_is_unsupported():
     assert calls("tile_reduce/wg/pes=2,staging=128x128", "pto") == {"TREDUCE(Sum)"}
-    with pytest.raises(Unsupported, match="at most 128x128"):
+    with pytest.raises(Unsupported, match="128x128"):
         calls("tile_reduce/wg/pes=2,staging=129x8", "pto")
 
 
@@ -157,11 +158,12 @@ def test_notify_wait_and_test_on_pto(cli, pto):
 def test_what_the_pto_runner_supplies_is_not_tested(cli, pto):
     outcome = cli("run", "team_sync/wg/pes=2", *pto, report=True)
     assert outcome.code == 3
-    assert "the backend's own is not tested" in outcome.results[0]["message"]
+    assert outcome.results[0]["status"] == "unsupported"
+    assert "backend's own" in outcome.results[0]["message"]
 
 
 def test_a_fault_in_the_simulators_chunking_is_found(cli, pto, tmp_path):
-    """So the staging axis does reach TREDUCE."""
+    """This shows that the axis `staging` reaches TREDUCE."""
     include = Path(os.environ["SHMEMTEST_PTO"], "include")
     header = shutil.copytree(include, tmp_path / "include") / "pto/cpu/comm/TReduce.hpp"
     sound = header.read_text()

@@ -1,4 +1,4 @@
-"""The build cache heals, and no tool can hold us up."""
+"""The build cache repairs damaged files, and every tool has a deadline and a cap on its output."""
 
 import os
 import shutil
@@ -40,7 +40,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def built(toolchain=CC):
-    """A program that exits with 7, and one routine that does not compile."""
+    """Build a program that exits with 7, around one routine that does not compile."""
     wrong = f'#line 1 "routine-{routine_number(QUIET)}"\nint wrong = ;\n'
     unit = Unit("a.c", lambda kept: "int main(void) { return 7; }\n" + wrong * len(kept), (QUIET,))
     program, broken = build(toolchain, [unit], {QUIET: "quiet"}, lambda *_: None)
@@ -80,38 +80,36 @@ def test_a_library_that_we_cannot_build_for_is_unusable(cache, write, monkeypatc
         with pytest.raises(Unusable):
             built(replace(CC, **change))
     monkeypatch.setenv("SHMEMTEST_CACHE", str(write("file", "") / "below"))
-    with pytest.raises(Unusable, match="cannot write the build cache"):
+    with pytest.raises(Unusable, match="SHMEMTEST_CACHE"):
         built()
 
 
 @pytest.mark.parametrize(
     "settings", [Settings(launcher="no-such-launcher"), Settings({"cc": "true"})]
 )
-def test_so_is_one_without_a_working_launcher_or_compiler(ompi4, settings):
+def test_a_library_without_a_working_launcher_or_compiler_is_unusable(ompi4, settings):
     with pytest.raises(Unusable):
         open_backend("openshmem", settings).probe()
 
 
-@pytest.mark.parametrize(
-    ("compiler", "message"), [("sleep 100", "did not end within 0.3 s"), ("yes", "printed more")]
-)
+@pytest.mark.parametrize(("compiler", "message"), [("sleep 100", "0.3 s"), ("yes", "64 MiB")])
 def test_a_compiler_has_a_deadline_and_a_cap(cache, monkeypatch, compiler, message):
     monkeypatch.setattr(tools, "BUILD_SECONDS", 60 if compiler == "yes" else 0.3)
     with pytest.raises(Unusable, match=message):
         built(replace(CC, compile=["sh", "-c", compiler]))
 
 
-def test_so_has_a_probe_program(cache, write, monkeypatch):
+def test_a_probe_program_has_a_deadline(cache, write, monkeypatch):
     monkeypatch.setattr(tools, "QUERY_SECONDS", 0.3)
-    with pytest.raises(Unusable, match="did not end"):
+    with pytest.raises(Unusable, match=r"0\.3 s"):
         probe_facts(CC, write("hangs.c", "#include <unistd.h>\nint main(void) { pause(); }"))
 
 
-def test_so_has_the_mps_daemon(write, tmp_path, monkeypatch):
+def test_the_start_of_the_mps_daemon_has_a_deadline(write, tmp_path, monkeypatch):
     write("nvidia-cuda-mps-control", "#!/bin/sh\nexec sleep 100\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(mps, "START_SECONDS", 0.3)
-    with pytest.raises(Unusable, match="does not start within"):
+    with pytest.raises(Unusable, match=r"0\.3 s"):
         mps.PrivateDaemon().for_launch()
 
 
@@ -145,5 +143,6 @@ def test_a_launcher_from_the_path_is_noted(cli, ompi4, write):
     assert not open_backend("openshmem", Settings()).probe().caveat
     unbuilt = "put_signal/host/pes=2"  # unsupported, which spares us a runner
     run = cli("run", unbuilt, *ompi4, "--option", f"cc={compiler}", report=True)
-    assert "comes from the PATH" in run.text
-    assert "comes from the PATH" in run.report["notes"][0]
+    note = run.report["notes"][0]
+    assert shutil.which("oshrun") in note and str(compiler) in note
+    assert note in run.text

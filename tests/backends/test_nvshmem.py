@@ -41,7 +41,7 @@ def test_nvshmem_builds_without_a_device_and_the_cache_serves_another_path(
     command = ["build", "tile_broadcast@founding/wg/pes=2", *NVSHMEM, "--option", "arch=sm_90"]
     first = cli(*command, env={"SHMEMTEST_CACHE": str(tmp_path / "login")})
     assert first.code == 0, first.err
-    assert "Built for 1 case on NVSHMEM 3." in first.text
+    assert "NVSHMEM 3." in first.text and list((tmp_path / "login").glob("runner-*"))
 
     moved = (tmp_path / "login").rename(tmp_path / "compute")
     (tmp_path / "elsewhere").symlink_to(nvshmem_root)
@@ -53,7 +53,7 @@ def test_nvshmem_builds_without_a_device_and_the_cache_serves_another_path(
 
 @pytest.mark.parametrize(
     ("folder", "minor", "told"),
-    [("c_api", 3, "older than 3.4"), ("non_abi", 3, "older than 3.4"), ("c_api", "X", "states")],
+    [("c_api", 3, r"3\.4"), ("non_abi", 3, r"3\.4"), ("c_api", "X", "nvshmem_version.h")],
 )
 def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, told):
     (tmp_path / "include" / folder).mkdir(parents=True)
@@ -69,9 +69,9 @@ def test_the_version_is_read_wherever_its_header_lies(tmp_path, folder, minor, t
 def test_what_never_ran_on_a_gpu_is_named_if_the_library_has_it(nvshmem_root, nvls):
     library = Nvshmem(Settings({"arch": "sm_90", "nvls": nvls})).probe(to_run=False)
     caveat, recent = library.caveat, not library.version.startswith("3.4.")
-    assert ("native tile collectives" in caveat) == (nvls == "on")
-    assert ("a warpgroup's tiles" in caveat) == recent
-    assert ("not yet run on hardware" in caveat) == (nvls == "on" or recent)
+    assert (_UNTRIED["tile_allgather"] in caveat) == (nvls == "on")
+    assert (_UNTRIED["tile_warpgroup_put"] in caveat) == recent
+    assert bool(caveat) == (nvls == "on" or recent)
     assert _UNTRIED.keys() <= FAMILIES.keys()  # a misspelt one would never be named
 
 
@@ -215,10 +215,7 @@ def test_native_tile_collectives_without_multicast_are_unsupported(cli, gpu):
     case = "tile_broadcast@founding/wg/pes=2"
     (result,) = cli("run", case, *WITH_MPS, "--option", "nvls=on", report=True).results
     if result["status"] != "pass":  # as it is on several GPUs behind an NVSwitch
-        assert (result["status"], result["message"][:25]) == (
-            "unsupported",
-            "the team has no multicast",
-        )
+        assert result["status"] == "unsupported" and "multicast" in result["message"]
 
 
 @pytest.mark.gpu

@@ -1,4 +1,4 @@
-"""Real OpenSHMEM libraries."""
+"""Backend openshmem, on Open MPI 4 and 5."""
 
 import subprocess
 
@@ -16,24 +16,15 @@ def test_open_mpi_4_shows_its_two_defects_and_the_rest_still_runs(cli, ompi4):
     wrong = {name for result in run.having("fail") for name in result["routines"]}
     assert wrong >= {f"shmem_uint_atomic_fetch_{op}" for op in ("and", "or", "xor")}
     crashes = run.having("crash")
-    assert any("SIGABRT in shmem_int_atomic_compare_swap(" in r["message"] for r in crashes)
+    blamed = {(r["failure"].get("signal"), r["failure"].get("routine")) for r in crashes}
+    assert ("SIGABRT", "shmem_int_atomic_compare_swap") in blamed
     assert any("stack smashing" in result["output"] for result in crashes)
     assert {r["status"] for r in run.results if r["tester"] == "put"} == {"pass"}
 
 
 def test_open_mpi_5_finishes_with_more_pes_than_cores(cli, ompi5):
-    narrowed = [
-        "--suite",
-        "quick",
-        "--pes",
-        "4",
-        "--set",
-        "timing=off",
-        "--set",
-        "spelling=typed",
-        "--shard",
-        "1/3",
-    ]
+    narrowed = ["--suite", "quick", "--pes", "4", "--shard", "1/3"]
+    narrowed += ["--set", "timing=off", "--set", "spelling=typed"]
     run = cli("run", *FOUNDING_ON_HOST, *narrowed, *ompi5, report=True)
     assert run.report["complete"]
     assert run.report["environment"]["version"].startswith("5.")
@@ -61,7 +52,7 @@ def test_beyond_the_claimed_version_only_when_asked(cli, ompi4):
     assert (claimed.code, [r["status"] for r in claimed.results]) == (0, ["unsupported", "pass"])
     asked = cli("run", *cases, *ompi4, "--option", "version=1.5", report=True)
     assert (asked.code, [r["status"] for r in asked.results]) == (1, ["fail", "pass"])
-    assert "does not compile" in asked.results[0]["message"]
+    assert asked.results[0]["failure"]["kind"] == "unbuilt"
 
 
 def test_a_tool_wraps_each_runner(cli, ompi4, tmp_path):
@@ -91,4 +82,5 @@ def test_a_bad_exit_after_finalize_is_a_crash(cli, ompi4):
     wrap = "sh -c '\"$0\"; exit 9'"
     run = cli("run", "put/host/pes=2", "get/host/pes=2", *ompi4, "--wrap", wrap, report=True)
     assert (run.code, [r["status"] for r in run.results]) == (1, ["crash", "pass", "pass"])
-    assert "in finalize: PE" in run.results[0]["message"]
+    failure = run.results[0]["failure"]
+    assert failure["during"] == "stop" and failure["pe"] in (0, 1)

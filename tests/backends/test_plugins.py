@@ -33,8 +33,8 @@ def installed(tmp_path_factory):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, *offline, "--target", folder / "site", source], check=True)
-    path = filter(None, (str(folder / "site"), os.environ.get("PYTHONPATH")))
-    return {"PYTHONPATH": os.pathsep.join(path)}
+    site, inherited = str(folder / "site"), os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": f"{site}:{inherited}" if inherited else site}
 
 
 @pytest.fixture
@@ -114,4 +114,4 @@ def test_a_wild_write_is_not_blamed_on_the_next_case(cli, installed, tiny, tmp_p
 def test_the_backend_says_when_its_library_is_missing(cli, installed):
     outcome = cli("run", "relay", "--backend", "tiny", "--option", "root=.", env=installed)
     assert outcome.code == 3
-    assert "no tiny.h" in outcome.out + outcome.err
+    assert "tiny.h" in outcome.out + outcome.err

@@ -1,4 +1,4 @@
-"""Where a PE is told that it stands, under launchers and inside batch jobs."""
+"""Which rank a PE is given under launchers and inside batch jobs."""
 
 import os
 import subprocess

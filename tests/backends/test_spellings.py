@@ -1,4 +1,4 @@
-"""Other names and the headers, on Open MPI 4 with faults put into them."""
+"""A routine's other spellings and the library's headers, on Open MPI 4 with planted faults."""
 
 import subprocess
 
@@ -67,9 +67,10 @@ def test_each_fault_of_a_header_fails_its_own_check(cli, faulty):
     assert found.code == 1 and "reproduces the failure" in found.text
 
 
-def test_a_library_without_c_headers_lists_and_passes_none_of_it(command):
-    code, said = command("run", "put/host/pes=2,spelling=generic", "header/host/pes=1")
-    assert code == 3 and "2 unsupported" in said
+def test_a_library_without_c_headers_lists_and_passes_none_of_it(command, results):
+    cases = ("put/host/pes=2,spelling=generic", "header/host/pes=1")
+    assert command("run", *cases, "--json", "r.json")[0] == 3
+    assert [result["status"] for result in results("r.json")] == ["unsupported"] * 2
     assert not any("spelling" in case.id for case in select(Selection(["put"], suite="quick")))
 
 

@@ -1,4 +1,4 @@
-"""The edges of what each step means. Every reader of plans must pass them all.
+"""Edge cases of what each step means. Every runner and code generator must pass them all.
 
 The expected values are worked out here from the definitions, with Python's unbounded integers.
 """
@@ -20,7 +20,7 @@ def edge(build):
 
 
 def kernel_edge(build):
-    """It means the same in lockstep and in a free-running kernel."""
+    """Register a case that must mean the same in lockstep and in a free-running kernel."""
     KERNEL_EDGES[build.__name__] = build
 
 
@@ -29,7 +29,7 @@ def must_be(pes, view, value):
 
 
 def held(pes, value, dtype="int64"):
-    """In a register that a step has written, so that no reader can take it for a constant."""
+    """Put a value in a register at run time, so that no code generator can fold it."""
     return pes.calc(value, "add", 0, into=pes.plan.register(dtype))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from shmemtest.api import Agreed, Among, Each, Nonzero, Plan, Serial, Subset
 from shmemtest.backends.reference.library import contract
-from shmemtest.plan.judges import unserial
+from shmemtest.plan.judges import why_not_serializable
 from shmemtest.plan.plan import written
 from shmemtest_testers import pools
 
@@ -26,7 +26,7 @@ def test_a_history_is_accepted_exactly_when_some_order_explains_it():
         updates = [(random.randrange(3), random.randrange(3)) for _ in range(random.randrange(5))]
         last = random.randrange(3)
         possible = any(explains(order, last) for order in permutations(updates))
-        assert (unserial(0, last, updates) is None) == possible, (updates, last)
+        assert (why_not_serializable(0, last, updates) is None) == possible, (updates, last)
         verdicts.add(possible)
     assert verdicts == {True, False}
 

@@ -1,4 +1,4 @@
-"""The corpus, in a process whose encoder sends each delay as a step that no runner has."""
+"""The corpus, with an encoder that sends each delay as a step that no runner knows."""
 
 from plan.corpus import Corpus
 

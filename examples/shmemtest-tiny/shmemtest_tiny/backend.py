@@ -1,4 +1,4 @@
-"""A backend, for the small library in library/tiny.h."""
+"""An example backend, for the small library in library/tiny.h."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +25,8 @@ ROUTINES = (
 
 
 class Tiny(Dialect):
+    """Builds with cc, and starts its PEs on this host over one shared file."""
+
     name = "tiny"
     summary = "An example: puts, gets and a barrier over one shared file"
     options = {"root": "the folder that holds tiny.h (default: the packaged one)"}

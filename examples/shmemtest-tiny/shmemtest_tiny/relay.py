@@ -1,4 +1,4 @@
-"""A tester. It names no library, so it runs on every backend."""
+"""An example tester. It names no library, so it runs on every backend."""
 
 from shmemtest.api import Axes, Axis, Case, Plan, Tester, define_rule
 

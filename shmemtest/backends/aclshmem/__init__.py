@@ -1,1 +1,1 @@
-"""Ascend's ACLSHMEM."""
+"""The backend for Huawei's ACLSHMEM."""

@@ -1,1 +1,1 @@
-"""What the CUDA and HIP libraries share."""
+"""The backend code and the kernels that the CUDA and HIP libraries share."""

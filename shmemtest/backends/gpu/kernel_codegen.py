@@ -1,7 +1,7 @@
-"""Lanes as straight-line device code, for timed and free-running kernels.
+"""Generates device code for timed and free-running kernels, which must not be interpreted.
 
-The code of a lane depends only on its shape. It finds its sizes and addresses in `o`, the lane's
-operands, and uses the names that `lane_context` has in gpu_lanes.h.
+The code of a lane depends only on its shape (see `shapes`). It finds its sizes and addresses in
+`o`, the lane's operands, and calls the methods of `lane_context` in gpu_lanes.h.
 """
 
 from typing import NamedTuple, assert_never
@@ -17,12 +17,16 @@ _SHARED_OPERANDS = 256  # more would take shared memory that bounds how many wor
 
 
 class LaneSource(NamedTuple):
+    """The generated statements of one lane shape."""
+
     key: int
     level: str
     statements: list[str]
 
 
 class KernelSource(NamedTuple):
+    """What the template gpu_straight.cu.j2 needs to write one kernel."""
+
     key: int
     unit: str
     waits: bool
@@ -32,6 +36,7 @@ class KernelSource(NamedTuple):
 
 
 def inlined(kernel: Kernel) -> set[Routine]:
+    """Return the routines that the kernel calls directly, and not through a pointer."""
     ops = {step.op for shape in kernel.shapes for step in shape}
     return {routine_with_number(op) for op in ops if op >= FIRST_ROUTINE}
 
@@ -42,7 +47,7 @@ def source(kernel: Kernel) -> KernelSource:
     shared = kernel.unit == "wg" and operands <= _SHARED_OPERANDS
     polls = any(step.op == Op.BRANCH for shape in kernel.shapes for step in shape)
     waits = kernel.free or polls or any(routine.traits.waits for routine in inlined(kernel))
-    lanes = [_Lane(shape, kernel).source() for shape in kernel.shapes]
+    lanes = [_LaneGenerator(shape, kernel).source() for shape in kernel.shapes]
     sizes = (steps, max(1, operands)) if shared else (0, 0)
     return KernelSource(shapes.key(kernel), kernel.unit, waits, *sizes, lanes)
 
@@ -59,7 +64,9 @@ def _block(head: str, body: list[str]) -> list[str]:
     return [f"{head} {{".lstrip(), *(f"    {line}" for line in body), "}"]
 
 
-class _Lane:
+class _LaneGenerator:
+    """Generates one lane's code. `at` is a step's position; `loops` are those of the open loops."""
+
     def __init__(self, shape: Shape, kernel: Kernel) -> None:
         self._shape, self._free = shape, kernel.free
         self._firsts = [0]
@@ -80,7 +87,8 @@ class _Lane:
     def _steps(self, at: int, end: int, loops: tuple[int, ...]) -> list[str]:
         lines = []
         while True:
-            lines += [f"step_{at}:;"] * (at in self._targets)
+            if at in self._targets:
+                lines.append(f"step_{at}:;")
             if at == end:
                 return lines
             step = self._shape[at]
@@ -90,12 +98,13 @@ class _Lane:
     def _step(self, at: int, loops: tuple[int, ...]) -> list[str]:
         step, a = self._shape[at], self._operands(at)
         if _is_call(step):
-            return [*self._named(at, loops), *self._plain(at, "lane.rank()"), *self._sync]
+            return [*self._report_position(at, loops), *self._plain(at, "lane.rank()"), *self._sync]
         match op := Op(step.op):
             case Op.COPY | Op.COMBINE | Op.DELAY:
                 lines = self._plain(at, "lane.rank()")
-                fences = op == Op.COPY and not self._free
-                return [*lines, *["__threadfence_system();"] * fences, *self._sync]
+                if op == Op.COPY and not self._free:
+                    lines.append("__threadfence_system();")
+                return [*lines, *self._sync]
             case Op.CALC:
                 value = f"calculate({', '.join(a[2:])})"
                 return [f"if (lane.leads()) store_integer((void *){a[0]}, {a[1]}, {value});",
@@ -136,12 +145,12 @@ class _Lane:
         return f"const int64_t a[] = {{{', '.join(self._operands(at)) or 0}}};"
 
     def _plain(self, at: int, rank: str, *, dealt: bool = False) -> list[str]:
-        """A call, copy, combination or delay, by the threads of its level."""
+        """Generate a call, copy, combination or delay, which the threads of its level perform."""
         head, threads = self._guard(at, rank, dealt=dealt), f"threads_at({self._scope(at)})"
         step, arguments = self._shape[at], self._arguments(at)
         if _is_call(step):
             return _block(head, [arguments, *self._call(at)])
-        # Half a group away, so that a wave meets another one's part, of few elements or of many.
+        # Shift each thread's part by half a group, so that a wave handles another wave's data.
         half = f"{threads} / 2"
         across = f"({rank} < {half} ? {rank} + {threads} - {half} : {rank} - {half})"
         place = across if self._free else rank
@@ -165,8 +174,8 @@ class _Lane:
         function = f"((device_call *)s[{at}].op)" if op == shapes.ANY_ROUTINE else f"call_{op}"
         return [f"{function}(a);", "KEEP_CALLS_APART();"]
 
-    def _named(self, at: int, loops: tuple[int, ...]) -> list[str]:
-        """Telling the host takes time, so only the first round of a loop names its steps."""
+    def _report_position(self, at: int, loops: tuple[int, ...]) -> list[str]:
+        """Tell the host which step this is. That is slow, so a loop does it only in round 0."""
         first = "".join(f" && !i{loop}" for loop in loops)
         return [f"if (lane.leads(){first}) lane.name({at});"]
 
@@ -177,8 +186,11 @@ class _Lane:
         jump, taken = self._shape[at].jump, self._decided(f"holds({', '.join(self._operands(at))})")
         if loops and jump == self._shape[loops[-1]].jump:
             return [f"if ({taken}) break;"]
-        giving_up = [f"if ({self._decided('lane.abandoned()')}) return;"] * (jump <= at)
-        return [*giving_up, f"if ({taken}) goto step_{jump};"]
+        goto = f"if ({taken}) goto step_{jump};"
+        if jump > at:
+            return [goto]
+        # A polling loop ends by itself once its process is gone.
+        return [f"if ({self._decided('lane.abandoned()')}) return;", goto]
 
     def _repeat(self, at: int, loops: tuple[int, ...]) -> list[str]:
         step, (cell, times), i = self._shape[at], self._operands(at), f"i{at}"
@@ -188,7 +200,10 @@ class _Lane:
         if loops and self._is_window(at):
             call = [self._arguments(at + 1), "#pragma unroll 1"]
             call += _block(f"for (int64_t left = {times}; left > 0; left--)", self._call(at + 1))
-            lines = [*self._named(at + 1, loops), *_block(self._guard(at + 1, "lane.rank()"), call)]
+            lines = [
+                *self._report_position(at + 1, loops),
+                *_block(self._guard(at + 1, "lane.rank()"), call),
+            ]
             last = f"if (lane.leads()) *(int64_t *){cell} = {times} > 0 ? {times} : 0;"
             return [*lines, last, *self._sync]
         body = self._steps(inside.start, inside.stop, (*loops, at))
@@ -203,13 +218,13 @@ class _Lane:
         return _block("", [f"int64_t {i} = 0;", *loop, keep, *self._sync])
 
     def _is_transfer(self, calls: list[int]) -> bool:
-        """Whether they are one call and its quiet, so that the call can answer for a hang."""
+        """Whether these are one call and its quiet. A hang in their loop is blamed on the call."""
         ops = [self._shape[place].op for place in calls]
         known = len(ops) == 2 and ops[1] >= FIRST_ROUTINE
         return known and routine_with_number(ops[1]).traits.kind == "ordering"
 
     def _is_window(self, at: int) -> bool:
-        """Whether it repeats one call, whose operands can then stay in registers."""
+        """Whether the loop repeats a single call, whose operands can then stay in registers."""
         loop, call = self._shape[at], self._shape[at + 1]
         fixed = all(
             not each.load and not each.has_pointer and each.indexer == each.counter == shapes.NONE
@@ -220,10 +235,8 @@ class _Lane:
     def _deal(self, at: int, loops: tuple[int, ...]) -> list[str]:
         step, i = self._shape[at], f"i{at}"
         width = f"threads_at({_level(*step.operands[2].number)})"
-        members, inside = (
-            f"threads_at({_level(step.scope)}) / {width}",
-            range(at + 1, step.jump - 1),
-        )
+        members = f"threads_at({_level(step.scope)}) / {width}"
+        inside = range(at + 1, step.jump - 1)
         body = [
             line
             for place in inside
@@ -233,4 +246,4 @@ class _Lane:
         head = f"for (int64_t {i} = {member}; {i} < {self._operands(at)[1]}; {i} += {members})"
         named = next((place for place in inside if _is_call(self._shape[place])), at)
         loop = _block(f"if ({member} < {members})", ["#pragma unroll 1", *_block(head, body)])
-        return [*self._named(named, loops), *loop, *self._sync]
+        return [*self._report_position(named, loops), *loop, *self._sync]

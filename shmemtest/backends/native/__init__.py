@@ -1,1 +1,1 @@
-"""Real libraries, each a dialect of one compiled runner."""
+"""Generates, compiles and caches the runner: the native program that calls a real library."""

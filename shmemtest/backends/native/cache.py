@@ -34,7 +34,7 @@ def digest(*parts: str | bytes) -> str:
 
 @contextmanager
 def workshop() -> Iterator[Path]:
-    """A folder in the cache for what is being made. It is removed at the end."""
+    """Yield a temporary folder inside the cache, from which a file can be renamed into it."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(
@@ -48,9 +48,9 @@ def workshop() -> Iterator[Path]:
 
 
 def record(name: str) -> Any:
-    """What `keep_record` stored under this name, or None."""
-    seal, _, text = _contents(name).partition(b"\n")
-    return json.loads(text) if seal == digest(name, text).encode() else None
+    """Return what `keep_record` stored under this name, or None if it is missing or damaged."""
+    checksum, _, text = _contents(name).partition(b"\n")
+    return json.loads(text) if checksum == digest(name, text).encode() else None
 
 
 def keep_record(name: str, value: object, work: Path) -> None:
@@ -60,7 +60,7 @@ def keep_record(name: str, value: object, work: Path) -> None:
 
 
 def file(name: str) -> Path | None:
-    """What `keep_file` stored under this name."""
+    """Return the path of what `keep_file` stored, or None if it is missing or damaged."""
     return cache_folder() / name if record(f"{name}.sum") == digest(_contents(name)) else None
 
 
@@ -70,7 +70,7 @@ def keep_file(name: str, made: Path) -> Path:
 
 
 def program(name: str) -> Path | None:
-    """What `keep_program` stored. Its name is its digest."""
+    """Return the path of what `keep_program` stored, or None. Its name holds its digest."""
     path = cache_folder() / name
     return path if name == _program_name(_contents(name)) and os.access(path, os.X_OK) else None
 

@@ -1,6 +1,6 @@
-"""The C statements that call a routine with the operands `a[0]`, `a[1]`, ...
+"""Generates the C that calls a routine with the operands `a[0]`, `a[1]` and so on.
 
-They use names that each dialect's header defines: `signal_t`, `team_t`, `ctx_t`, `team_config_t`,
+It uses names that each dialect's header defines: `signal_t`, `team_t`, `ctx_t`, `team_config_t`,
 `NUM_CONTEXTS_MASK`, `kind_of_team`, `kind_of_ctx`, and `to_<kind>` for each named constant.
 """
 
@@ -48,6 +48,8 @@ _RESULTS = {"value": "*({T} *){a} = ", "signal_value": "*(signal_t *){a} = "}
 
 
 class CallSource(NamedTuple):
+    """The C statements of one routine's call, and the number by which a program refers to it."""
+
     number: int
     statements: list[str]
 
@@ -55,14 +57,15 @@ class CallSource(NamedTuple):
 def c_call(
     routine: Routine, invoke: Callable[[dict[str, str]], str], element: str | None = None
 ) -> CallSource:
-    """`invoke` makes the call's expression from its arguments, by name and in the table's order.
+    """Generate the statements that call a routine and store its result.
 
+    `invoke` makes the call's expression from its arguments, which are in the routine table's order.
     `element` replaces the C name of the routine's type.
     """
     family = routine.traits
     if element is None and routine.type:
         element = "void" if DTYPES[routine.type].untyped else DTYPES[routine.type].c_type
-    params = [("ctx", "ctx")] * routine.ctx + list(family.params)
+    params = routine.params
     before, after, arguments = [], [], {}
     for place, (name, kind) in enumerate(params):
         fields = {"T": element, "a": f"a[{place}]", "name": name}

@@ -1,1 +1,1 @@
-"""NVIDIA's NVSHMEM."""
+"""The backend for NVIDIA's NVSHMEM."""

@@ -1,4 +1,4 @@
-"""NVSHMEM: host, stream, and kernels at thread, warp and block level."""
+"""Backend `nvshmem`: NVSHMEM from the host, on streams, and in kernels at every level."""
 
 import os
 import re
@@ -26,13 +26,7 @@ from shmemtest.errors import BadInput, Unavailable, Unusable
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, SIZED_TYPES
-from shmemtest.plan.routines import (
-    DEVICE_LEVELS,
-    FAMILIES,
-    LEVELS,
-    Routine,
-    every_routine,
-)
+from shmemtest.plan.routines import DEVICE_LEVELS, FAMILIES, LEVELS, Routine, every_routine
 from shmemtest.suite.sizes import parse_size
 
 _HERE = Path(__file__).parent
@@ -49,7 +43,7 @@ _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _TEAMS, _RAISED_TEAMS = 16, 64
 _SLOTS_PER_TEAM = 16  # with multicast, it makes this many copies of each, and exits if it cannot
 _PREDEFINED_TEAMS = 9
-_UNTRIED = {  # by a family that the library then has
+_UNTRIED = {  # features never run on hardware, by a family that shows that the library has them
     "tile_allgather": "native tile collectives",
     "tile_warpgroup_put": "a warpgroup's tiles",
     "flush": "flush",
@@ -57,7 +51,7 @@ _UNTRIED = {  # by a family that the library then has
     "give_smem": "lent shared memory",
 }
 _NEEDS_TMA = "NVSHMEM uses no shared memory unless it is told to: pass --option tma=on"
-_EXPRESSIONS = {  # where its call is not the table's
+_EXPRESSIONS = {  # calls whose C arguments differ from the routine table's
     "give_smem": "[] {{ __shared__ __align__(128) char lent[32768]; {name}(lent, 32768); }}()",
     "team_get_uniqueid": "{name}((nvshmemx_team_uniqueid_t *){id})",
     "team_init": (
@@ -75,6 +69,8 @@ _NOT_ON_HOST = "NVSHMEM declares this call for the host, but implements it only 
 
 
 class Nvshmem(GpuBackend):
+    """Builds with nvcc. The installed headers and the way PEs share GPUs decide its contract."""
+
     name = "nvshmem"
     summary = "NVIDIA's NVSHMEM: host, stream and kernels, on one GPU or many"
     variables = ("NVSHMEM_", "NCCL_", "UCX_", "FI_")
@@ -114,7 +110,7 @@ class Nvshmem(GpuBackend):
             str(device),
             labels=dict.fromkeys(LEVELS, ("shared GPU",)) if self._shared else {},
             caveat=self._caveat,
-            timed="one-sided" if self._taking_turns else "all",
+            timed="one-sided" if self._time_sliced else "all",
             max_pes=None if self._shared else self.pe_per_gpu("pass --option mps=on or share=on"),
             stack=self._stack if to_run else {},
         )
@@ -139,15 +135,14 @@ class Nvshmem(GpuBackend):
             )
         if self._mps != "off" and self.settings.options.get("share", "").lower() == "off":
             raise BadInput("option mps is for PEs that share a GPU, so it rules out share=off")
-        self.choice("share", ("on", "off"))
-        self.choice("nvls", ("on", "off"))
-        self.choice("tma", ("on", "off"))
+        for switch in ("share", "nvls", "tma"):
+            self.choice(switch, ("on", "off"))
         self.choice("optimise", ("timed", "all"))
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         environment = self._environment(job)
-        if self._taking_turns:
+        if self._time_sliced:
             environment["SHMEMTEST_TAKING_TURNS"] = "1"
         if self._mps == "on":
             environment |= self._daemon.for_launch()
@@ -168,7 +163,7 @@ class Nvshmem(GpuBackend):
 
     def _environment(self, job: Job) -> dict[str, str]:
         environment = self.launch_environment(job.pes)
-        if job.startup.teams:  # with room for its own
+        if job.startup.teams:  # leave room for the library's own teams
             environment |= unless_set({"NVSHMEM_MAX_TEAMS": str(job.startup.teams + 16)})
         return environment | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
 
@@ -189,8 +184,8 @@ class Nvshmem(GpuBackend):
         if self._tma:
             settings["NVSHMEM_TMA_POLICY"] = "ENABLE"
         # Not an rpath, which would tie a cached runner to one path.
-        folders = filter(None, (str(self._lib), os.environ.get("LD_LIBRARY_PATH")))
-        found = {"LD_LIBRARY_PATH": ":".join(folders)}
+        inherited = os.environ.get("LD_LIBRARY_PATH")
+        found = {"LD_LIBRARY_PATH": f"{self._lib}:{inherited}" if inherited else str(self._lib)}
         return unless_set(settings) | _BOOTSTRAPS[self._bootstrap] | found
 
     @property
@@ -210,7 +205,8 @@ class Nvshmem(GpuBackend):
         return self._switch("share", default=alone or self._mps != "off")
 
     @property
-    def _taking_turns(self) -> bool:
+    def _time_sliced(self) -> bool:
+        """Whether PEs share a GPU without MPS, so that only one of them runs at a time."""
         return self._shared and self._mps == "off"
 
     @property
@@ -219,7 +215,7 @@ class Nvshmem(GpuBackend):
 
     @property
     def _may_multicast(self) -> bool:
-        """GPUs that are not in sight may have it too."""
+        """Whether the GPUs may have multicast. If we see no GPU, we assume that they do."""
         disabled = self.environ.get("NVSHMEM_DISABLE_NVLS", "0").lower() not in ("0", "false")
         capable = self.device.multicast or not self.device.count
         return capable and not self._shared and not disabled
@@ -293,7 +289,7 @@ class Nvshmem(GpuBackend):
         names = self._declared_routines() | self._tile_routines()
         device_only = ["signal_op", *(f.name for f in FAMILIES.values() if f.kind == "atomic")]
         withheld = {f"host:{name}": _NOT_ON_HOST for name in device_only}
-        if self._taking_turns:
+        if self._time_sliced:
             withheld |= dict.fromkeys(_fatal_without_mps(), _NEEDS_MPS)
         if not self._tma and Routine("give_smem", level="wg") in names:
             withheld |= dict.fromkeys(("wg:give_smem", "wg:release_smem"), _NEEDS_TMA)
@@ -328,7 +324,7 @@ class Nvshmem(GpuBackend):
 
     @cached_property
     def _declared_names(self) -> tuple[set[str], set[str]]:
-        """For the host, and for the device."""
+        """The functions that the headers declare for the host, and those for the device."""
         header = self.root / "include" / "nvshmem_host.h"
         on_host, on_device = (
             set(self.read_header(header, r"\b(nvshmemx?_\w+)\s*\(", "-x", language))
@@ -350,18 +346,20 @@ class Nvshmem(GpuBackend):
 
     def _tile_routines(self) -> dict[Routine, str]:
         recent = self._version >= (3, 5)
-        verbs = {"tile_put": "tile_put", "tile_get": "tile_get"} if recent else {}
+        transfers = ("put", "get") if recent else ()
+        verbs = {f"tile_{verb}": f"tile_{verb}" for verb in transfers}
         if self._nvls:
             verbs["tile_allgather"] = "tile_allgather"
             if recent:
                 verbs["tile_broadcast"] = "tile_broadcast"
-            for op in ("sum", "min", "max"):  # from 3.5, the plain name is the all-reduce
-                verbs[f"tile_{op}_reduce"] = f"tile_{op}_{'rooted_' * recent}reduce"
+            rooted = "rooted_reduce" if recent else "reduce"  # from 3.5, `reduce` is the all-reduce
+            for op in ("sum", "min", "max"):
+                verbs[f"tile_{op}_reduce"] = f"tile_{op}_{rooted}"
         by_warpgroup = {
             Routine(
                 f"tile_warpgroup_{verb}", dtype, False, "wg"
             ): f"nvshmemx::tile_{verb}_warpgroup"
-            for verb in ("put", "get") * recent
+            for verb in transfers
             for dtype in _TILE_TYPES
         }
         return by_warpgroup | {
@@ -386,10 +384,13 @@ class Nvshmem(GpuBackend):
                 calls.append(name_of(Routine("team_sync", level=routine.level)))
             element = self.elements.get(routine.type, DTYPES[routine.type].c_type)
             return f"TILE_{verb.upper()}({', '.join([*calls, element, *values])})"
-        return f"{name}({', '.join(values + ['stream'] * (routine.level == 'stream'))})"
+        if routine.level == "stream":
+            values.append("stream")
+        return f"{name}({', '.join(values)})"
 
 
 def _fatal_without_mps() -> Iterator[str]:
+    """Yield the calls, as `level:family`, on which NVSHMEM exits when PEs are time-sliced."""
     for family in FAMILIES.values():
         if family.waits and family.on_team and family.name != "team_destroy":
             yield from (f"host:{family.name}", f"stream:{family.name}")

@@ -1,4 +1,4 @@
-"""What lies beneath NVSHMEM on this host: the driver, and NCCL if it is used."""
+"""Finds the versions of the GPU driver and of the NCCL that NVSHMEM would load on this host."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _ASK_DRIVER = ("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheade
 
 
 def stack(settings: Mapping[str, str], *, shared: bool) -> dict[str, str]:
-    """NVSHMEM turns NCCL off where PEs have a `shared` GPU."""
+    """Return the versions by layer. NCCL is `off` if it is disabled or PEs have a `shared` GPU."""
     tools = Tools(settings)
     disabled = {**os.environ, **settings}.get("NVSHMEM_DISABLE_NCCL", "0")
     off = shared or not disabled.lower().startswith(("0", "n", "f"))

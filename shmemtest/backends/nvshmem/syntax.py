@@ -1,9 +1,10 @@
-"""NVSHMEM's calls as a stand-alone program spells them."""
+"""Writes NVSHMEM's calls for a stand-alone program."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from shmemtest.backends.nvshmem.names import SUFFIXES, name_of
 from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import Tile
@@ -28,6 +29,8 @@ MPS = (
 
 @dataclass(frozen=True, kw_only=True)
 class NvshmemSyntax(GpuSyntax):
+    """NVSHMEM's names, and its tile calls, which take tensors."""
+
     prefix: str = "nvshmem"
     includes: tuple[str, ...] = ("nvshmem.h", "nvshmemx.h")
     suffix: str = "cu"
@@ -70,9 +73,9 @@ class NvshmemSyntax(GpuSyntax):
         )
         if verb == "broadcast":  # it has no root: whoever calls it sends
             call = f"(nvshmem_team_my_pe({team}) == {arguments['root']} ? {call} : 0)"
-        scope = {"wave": "_warp", "wg": "_block"}.get(routine.level, "")
+        scope = SUFFIXES[routine.level]
         calls = [call] if rows and columns else []  # they assert on an empty tile
         calls.append(f"nvshmemx::tile_collective_wait{scope}<nvshmemx::{algorithm}>({team}, 0)")
         if verb == "reduce":  # that wait is local
-            calls.append(f"nvshmem{'x' * bool(scope)}_team_sync{scope}({team})")
+            calls.append(f"{name_of(Routine('team_sync', level=routine.level))}({team})")
         return f"({' ?: '.join(calls)})"

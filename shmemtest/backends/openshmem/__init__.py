@@ -1,1 +1,1 @@
-"""Any OpenSHMEM library."""
+"""The backend for any OpenSHMEM library."""

@@ -1,4 +1,4 @@
-"""Which routines a library owes by its version, and which newer ones it offers early."""
+"""Works out which routines a library must have for its version, and which others it offers."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -11,15 +11,17 @@ from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.routines import Routine, every_routine, standard_name
 
 NEWEST = "1.6"
-"""Its routines are looked for by name, since libraries have them long before they claim it."""
+"""The newest version. Libraries have its routines long before they claim it, so we look for
+each."""
 _DECLARED = re.compile(
     r"\b(shmem\w+|sh(?:malloc|realloc|free)|_?my_pe|_?num_pes|start_pes|globalexit) ?\("
 )
-_NO_ROUTINES = ("_t", "_generic_selection_failed")  # a type, and what a macro must not select
+_NO_ROUTINES = ("_t", "_generic_selection_failed")  # a type, and a `_Generic` macro's error case
 _COUNTS_STARTS = Routine("query_initialized")
 
 
 def standard_names(version: str) -> dict[Routine, str]:
+    """Return the routines that this version of the standard requires, with their names."""
     standard = (routine for routine in every_routine("host") if _in_standard(routine, version))
     return {routine: f"shmem_{standard_name(routine)}" for routine in standard}
 
@@ -29,7 +31,7 @@ def newest_names() -> dict[Routine, str]:
 
 
 def early_names(declared: Collection[str]) -> dict[Routine, str]:
-    """The newest routines that the headers have, under `shmem_` or else `shmemx_`."""
+    """Return the newest version's routines that the headers declare, as `shmem_` or `shmemx_`."""
     found = {
         routine: spelling
         for routine, name in newest_names().items()
@@ -43,7 +45,7 @@ def early_names(declared: Collection[str]) -> dict[Routine, str]:
 
 
 def offered_names(declared: Collection[str], version: str) -> dict[Routine, str]:
-    """What no version owes, but the headers have: waits on shorts, cache routines, a clock."""
+    """Return the declared routines that no version requires, such as the cache routines."""
     unowed = (
         routine
         for routine in every_routine("host")
@@ -56,7 +58,7 @@ def offered_names(declared: Collection[str], version: str) -> dict[Routine, str]
 
 
 def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix: str) -> str:
-    """shmem.h, and shmemx.h if that can be read, with their macros. Or else nothing."""
+    """Return shmem.h, and shmemx.h if it can be read, preprocessed with their macros; or ""."""
     with workshop() as folder:
         for headers in (("shmem.h", "shmemx.h"), ("shmem.h",)):
             source = folder / f"names.{suffix}"
@@ -68,7 +70,7 @@ def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix
 
 
 def declared_names(headers: str) -> set[str]:
-    """Functions and function-like macros, but not what a macro only mentions."""
+    """Return the functions and function-like macros, but not names that only a macro's body has."""
     heads = re.sub(r"(?m)^(#define \w+\(?).*", r"\1;", headers)
     return {name for name in _DECLARED.findall(heads) if not name.endswith(_NO_ROUTINES)}
 
@@ -79,7 +81,7 @@ def is_c11(headers: str) -> bool:
 
 
 def owed_contract() -> Contract:
-    """That of a library with all that the newest version asks for, and no more."""
+    """Return the contract of a library that has exactly what the newest version requires."""
     names = standard_names(NEWEST)
     names |= other_names(names, NEWEST, (), c11=True, overloads=())
     return Contract(names, NEWEST, c_headers=True)

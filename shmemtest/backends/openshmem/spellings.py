@@ -1,4 +1,4 @@
-"""A routine's other names: those that a library owes, and those that its headers offer."""
+"""Works out each routine's generic, C++, deprecated and vendor names in a given library."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -8,7 +8,7 @@ from shmemtest.plan.routines import Routine, standard_name
 from shmemtest.plan.spellings import SIGNED, plain_type
 
 Overloads = Collection[tuple[str, str, bool]]
-"""Each one's name, plain type, and whether it takes a context."""
+"""For each C++ overload: its name, its plain element type, and whether it takes a context."""
 
 _OLD_STEMS = {
     "atomic_compare_swap": "cswap",
@@ -34,7 +34,8 @@ _OVERLOAD = re.compile(r"\b(shmemx?_[a-z_]+)\s*\(([^()*]*)\*")
 
 
 def overloads_in(header: str) -> Overloads:
-    """Of a header as C++ sees it. The first pointer tells an overload's type."""
+    """Find the overloads in a header that was preprocessed as C++, each typed by its first
+    pointer."""
     found = set()
     for name, leading in _OVERLOAD.findall(header):
         words = (w for w in leading.split(",")[-1].split() if w not in ("const", "volatile"))
@@ -51,7 +52,10 @@ def other_names(
     c11: bool,
     overloads: Overloads | None,
 ) -> dict[Routine, str]:
-    """`overloads` is None if the compiler takes no C++."""
+    """Return the other spellings of the `typed` routines that are required or declared.
+
+    `overloads` is None if the compiler takes no C++.
+    """
     names: dict[Routine, str] = {}
     taken = set(typed.values())
     for routine, usual in typed.items():
@@ -76,7 +80,7 @@ def other_names(
 
 
 def is_standard_type(routine: Routine) -> bool:
-    """Only the waits on a single variable are owed for short."""
+    """Whether the standard has the routine in this type. It has no waits on several shorts."""
     family = routine.traits
     return not (family.kind == "wait" and family.op and routine.type in ("short", "ushort"))
 
@@ -95,7 +99,7 @@ def _deprecated(routine: Routine) -> str:
 
 
 def _has_old_generic(routine: Routine, c11: bool) -> bool:
-    """`shmem_wait` is a plain function, on long."""
+    """Whether it has a deprecated generic name. `shmem_wait` is a plain function, for long only."""
     return routine.type == "long" if routine.family == "wait_until" else c11
 
 

@@ -1,1 +1,1 @@
-"""PTO's tile instructions."""
+"""The backend for PTO's tile instructions."""

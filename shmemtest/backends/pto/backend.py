@@ -1,4 +1,4 @@
-"""PTO's tile instructions, on the CPU simulator that comes with its headers."""
+"""Backend `pto`: PTO's tile instructions, on the CPU simulator that comes with its headers."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _ADVICE = (
     "and name the folder with --option root=DIR"
 )
 # With its limit on polls, the simulator's TWAIT gives up on a slow peer and returns.
-_PATIENCE = {"PTO_CPU_SIM_TWAIT_MAX_SPINS": "0"}
+_NO_POLL_LIMIT = {"PTO_CPU_SIM_TWAIT_MAX_SPINS": "0"}
 _TEAMS = 32
 _TYPES = tuple(name for name in TILE_TYPES if name != "bfloat16")  # there, an alias of half
 _TILE_INSTRUCTIONS = {
@@ -87,6 +87,8 @@ def _contract() -> Contract:
 
 
 class Pto(Dialect):
+    """Runs PTO's simulator in a process for each PE. Our runner adds the heap, teams and syncs."""
+
     name = "pto"
     summary = "PTO's tile instructions on its CPU simulator; needs the headers, and no device"
     options = {
@@ -119,7 +121,7 @@ class Pto(Dialect):
         return self._compiler
 
     def unit(self, routine: Routine) -> str:
-        """TREDUCE is slow to compile, and the rest is quicker than reading the headers again."""
+        """Give each type's TREDUCE a unit, since it compiles slowly. The rest share two units."""
         if routine.traits.verb == "reduce":
             return f"reduce_{routine.type}"
         return "tiles" if routine.traits.tiled else "basics"
@@ -133,7 +135,9 @@ class Pto(Dialect):
         heaps = memory_file("shmemtest-heaps")
         os.set_inheritable(heaps, True)
         try:
-            yield Processes(self.runner(), environment={"SHMEMTEST_HEAPS": str(heaps), **_PATIENCE})
+            yield Processes(
+                self.runner(), environment={"SHMEMTEST_HEAPS": str(heaps), **_NO_POLL_LIMIT}
+            )
         finally:
             os.close(heaps)
 
@@ -141,7 +145,7 @@ class Pto(Dialect):
         build = [*self._command(), "-pthread", "repro.cpp", "-o", "repro"]
         launch = wrapped("./repro", self.settings.wrap)
         homes = {"PTO_HOME": str(self._root)}
-        return Recipe(PtoSyntax(), self.contract(), build, launch, _PATIENCE, homes=homes)
+        return Recipe(PtoSyntax(), self.contract(), build, launch, _NO_POLL_LIMIT, homes=homes)
 
     @cached_property
     def _root(self) -> Path:

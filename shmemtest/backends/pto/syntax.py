@@ -1,4 +1,4 @@
-"""PTO's instructions as a stand-alone program spells them. They match pto.hpp."""
+"""Writes PTO's instructions for a stand-alone program, just as the runner's pto.hpp issues them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +30,8 @@ _RESERVED = """
 
 @dataclass(frozen=True, kw_only=True)
 class PtoSyntax(SimulatorSyntax):
+    """PTO's names. An instruction takes several statements, which declare its operands first."""
+
     includes: tuple[str, ...] = ("cstdint", "pto/pto-inst.hpp")  # which needs the first
     suffix: str = "cpp"
     spellings: Mapping[str, str] = field(default_factory=_SPELLINGS.copy)
@@ -52,8 +54,9 @@ class PtoSyntax(SimulatorSyntax):
             transfer = _Transfer(routine, self.element(DTYPES[routine.type]), texts, values)
             if "team" not in texts:
                 return [transfer.one_sided()]
-            team = values["team"]  # only the root issues a collective
-            return [sync, *[transfer.collective(team)] * (team[values["root"]] == pe), sync]
+            if values["team"][values["root"]] != pe:  # only the root issues a collective
+                return [sync, sync]
+            return [sync, transfer.collective(values["team"]), sync]
         if family == "team_split_strided":
             return [[f"{texts['team_out'].removeprefix('&')} = new_team({texts['size']});"]]
         if family in ("team_sync", "sync_all"):
@@ -63,7 +66,7 @@ class PtoSyntax(SimulatorSyntax):
 
 
 class _Transfer:
-    """The lines that declare an instruction's operands, and issue it."""
+    """Writes the lines that declare one instruction's operands and issue it."""
 
     def __init__(
         self, routine: Routine, element: str, texts: Mapping[str, str], values: Mapping[str, Any]
@@ -95,7 +98,7 @@ class _Transfer:
         if self._family.nbi:
             event = f"comm::T{verb.upper()}_ASYNC(to, from, session)"
             return [*lines, f"pending.push_back({event});"]
-        atomic = "<pto::AtomicType::AtomicAdd>" * (self._family.op == "add")
+        atomic = "<pto::AtomicType::AtomicAdd>" if self._family.op == "add" else ""
         return lines + self._staged(f"comm::T{verb.upper()}{atomic}(to, from, {{}});")
 
     def collective(self, team: Sequence[int]) -> list[str]:
@@ -127,12 +130,15 @@ class _Transfer:
         return f"{first}, {shape if stacked > 1 else 'shape'}, {side}_stride"
 
     def _staged(self, instruction: str, *first: str) -> list[str]:
-        """A staging tile that holds the whole tensor must have exactly its shape."""
+        """Declare the staging tiles and issue the instruction.
+
+        A staging tile that holds the whole tensor must have exactly the tensor's shape.
+        """
         (rows, columns), (*outer, wide) = self._staging, self._extent
         tall = prod(map(int, outer))
         if isinstance(wide, int) and 0 < tall <= rows and 0 < wide <= columns:
             rows, columns = tall, wide
-        names = (*first, "ping", *["pong"] * self._ping_pong)
+        names = (*first, "ping", "pong") if self._ping_pong else (*first, "ping")
         size = f"{STAGING} * {STAGING} * sizeof({self._type})"
         places = ("0", size, f"2 * {size}")
         return [
@@ -147,7 +153,10 @@ def _listed(numbers: Sequence[int | str]) -> str:
 
 
 def _in_five_dimensions(tile: Tile) -> tuple[list[int], dict[str, Sequence[int | str]]]:
-    """Its first dimension becomes the rows, and its last the columns if they are adjacent."""
+    """Return a tile's extent and strides in PTO's five dimensions.
+
+    Its first dimension becomes the rows, and its last the columns if that is contiguous.
+    """
     first, *others = range(len(tile.extent))
     places = {_ROWS: first}
     if others and tile.dest_strides[-1] == tile.source_strides[-1] == 1:

@@ -1,4 +1,4 @@
-"""What the two embedded backends share: one library, and the choice of a fault for it."""
+"""The base class of the backends `shm` and `sim`, which both run the reference library."""
 
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library, Settings
@@ -10,9 +10,11 @@ from shmemtest.plan.routines import LEVELS
 FAULT_HELP = "break the library on purpose; `shmemtest selftest --list` names the faults"
 
 
-class Embedded(Backend):
+class ReferenceBackend(Backend):
+    """Describes the reference library, with the injected fault of `--option fault` if given."""
+
     defers: bool
-    """Whether operations can be late, as a fault of ordering or completion needs."""
+    """Whether operations can be delivered late, which faults of ordering and completion need."""
     max_steps = 0
 
     def __init__(self, settings: Settings) -> None:

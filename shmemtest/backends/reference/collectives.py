@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.backends.reference.core import Form, Membership
+from shmemtest.backends.reference.core import CallInfo, TeamState
 from shmemtest.backends.reference.fabric import Blocking, Misuse
 from shmemtest.backends.reference.memory import Region
-from shmemtest.backends.reference.one_sided import OneSided, strided
+from shmemtest.backends.reference.one_sided import OneSidedRoutines, strided
 from shmemtest.plan.dtypes import Array
 from shmemtest.plan.values import COMBINE
 
@@ -21,28 +21,30 @@ SYNC_SIZES = {"BARRIER_SYNC_SIZE": 1, "ALLTOALL_SYNC_SIZE": 2}  # less than the 
 
 
 def _block(region: Region, number: int) -> Region:
-    """The region that lies `number` places on, in a stack along the first dimension."""
+    """Return the region `number` places further on, in a stack along the first dimension."""
     extent = region.shape[0] * region.strides[0] if region.shape else region.size
     return region.moved(number * extent)
 
 
-def _runs(call: Form, dest: int, source: int, count: int) -> tuple[Region, Region]:
+def _runs(call: CallInfo, dest: int, source: int, count: int) -> tuple[Region, Region]:
     return Region(dest, count * call.dtype.size), Region(source, count * call.dtype.size)
 
 
-def _ranks(team: Membership) -> range:
+def _ranks(team: TeamState) -> range:
     return range(len(team.members))
 
 
-class Collectives(OneSided):
+class Collectives(OneSidedRoutines):
+    """Barriers, syncs, broadcasts, gathers, all-to-alls, reductions and scans."""
+
     def collective(
         self,
         method: Callable[..., Blocking[Any]],
-        call: Form,
-        team: Membership | None,
+        call: CallInfo,
+        team: TeamState | None,
         *operands: int,
     ) -> Blocking[Any]:
-        """Every call that all members of a team make comes here."""
+        """Check the team, and run `method`. Every collective call passes through here."""
         if team is None:
             raise Misuse("the team is the invalid one (COL-9)")
         if call.ctx is None:
@@ -56,8 +58,9 @@ class Collectives(OneSided):
         return result
 
     def on_active_set(
-        self, method: Callable[..., Blocking[Any]], call: Form, *operands: int
+        self, method: Callable[..., Blocking[Any]], call: CallInfo, *operands: int
     ) -> Blocking[None]:
+        """Run a team's collective on an active set, and check the use of its pSync."""
         *rest, psync = operands
         if call.op:
             rest.pop()  # pWrk
@@ -71,15 +74,16 @@ class Collectives(OneSided):
         yield from self.collective(method, call, team, *rest[:-3])
         self.fabric.has_touched(work, use)
 
-    def on_job(self, method: Callable[..., Blocking[Any]], call: Form) -> Blocking[None]:
+    def on_job(self, method: Callable[..., Blocking[Any]], call: CallInfo) -> Blocking[None]:
+        """Run a collective that takes no team, such as barrier_all, on all PEs."""
         return self.collective(method, call, self.job)
 
     # Synchronisation
 
-    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
+    def team_sync(self, call: CallInfo, team: TeamState) -> Blocking[None]:
         return self.meet(team)
 
-    def team_barrier(self, call: Form, team: Membership) -> Blocking[None]:
+    def team_barrier(self, call: CallInfo, team: TeamState) -> Blocking[None]:
         self.complete(self.channel(call))
         yield from self.meet(team)
 
@@ -88,36 +92,42 @@ class Collectives(OneSided):
 
     # Moving data
 
-    def push(self, call: Form, team: Membership, rank: int, dest: Region, source: Region) -> None:
+    def push(
+        self, call: CallInfo, team: TeamState, rank: int, dest: Region, source: Region
+    ) -> None:
         self.fabric.copy(self.on(team.members[rank], dest), source)
 
-    def _agree(self, team: Membership, *terms: int) -> None:
+    def _agree(self, team: TeamState, *terms: int) -> None:
+        """Have the simulator check that all members passed the same `terms`."""
         self.fabric.entered((team.slot, team.members[0], team.count, "terms"), terms)
 
-    def _rooted(self, team: Membership, root: int) -> bool:
+    def _rooted(self, team: TeamState, root: int) -> bool:
         if root not in _ranks(team):
             raise Misuse(f"root {root} is outside a team of {len(team.members)} (COL-1)")
         self._agree(team, root)
         return team.rank == root
 
-    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
+    def receivers(self, call: CallInfo, team: TeamState, root: int) -> Iterable[int]:
         return [rank for rank in _ranks(team) if rank != root or not call.routine.traits.on_set]
 
     def spread(
-        self, call: Form, team: Membership, dest: Region, source: Region, root: int
+        self, call: CallInfo, team: TeamState, dest: Region, source: Region, root: int
     ) -> Blocking[None]:
+        """Broadcast a region from the root."""
         if self._rooted(team, root):
             for rank in self.receivers(call, team, root):
                 self.push(call, team, rank, dest, source)
         yield from self.meet(team, [root])
 
-    def _join(self, call: Form, team: Membership, place: Region, source: Region) -> Blocking[None]:
+    def _join(
+        self, call: CallInfo, team: TeamState, place: Region, source: Region
+    ) -> Blocking[None]:
         for rank in _ranks(team):
             self.push(call, team, rank, place, source)
         yield from self.meet(team)
 
     def _transpose(
-        self, call: Form, team: Membership, dest: Region, source: Region
+        self, call: CallInfo, team: TeamState, dest: Region, source: Region
     ) -> Blocking[None]:
         self._agree(team, dest.nbytes)
         for rank in _ranks(team):
@@ -125,39 +135,46 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     def broadcast(
-        self, call: Form, team: Membership, dest: int, source: int, count: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *_runs(call, dest, source, count), root)
 
     def fcollect(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self._join(call, team, _block(to, team.rank), start)
 
     def collect(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         to, start = _runs(call, dest, source, count)
         sizes = yield from self.exchange(team, start.size)
         yield from self._join(call, team, to.moved(sum(sizes[: team.rank])), start)
 
     def alltoall(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         return self._transpose(call, team, *_runs(call, dest, source, count))
 
     def alltoalls(
-        self, call: Form, team: Membership, dest: int, source: int, dst: int, sst: int, count: int
+        self,
+        call: CallInfo,
+        team: TeamState,
+        dest: int,
+        source: int,
+        dst: int,
+        sst: int,
+        count: int,
     ) -> Blocking[None]:
         to, start = strided(call, dest, dst, count), strided(call, source, sst, count)
         return self._transpose(call, team, to, start)
 
     def placed(
-        self, call: Form, team: Membership, base: int, counts: int, places: int
+        self, call: CallInfo, team: TeamState, base: int, counts: int, places: int
     ) -> list[Region]:
-        """One side of an alltoallv: a block for each rank."""
+        """Return each rank's block on one side of an alltoallv."""
         load, size = self.fabric.load, call.dtype.size
         return [
             Region(base + load(places + 8 * rank, 8) * size, load(counts + 8 * rank, 8) * size)
@@ -165,7 +182,7 @@ class Collectives(OneSided):
         ]
 
     def alltoallv(
-        self, call: Form, team: Membership, dest: int, counts: int, places: int, *sent: int
+        self, call: CallInfo, team: TeamState, dest: int, counts: int, places: int, *sent: int
     ) -> Blocking[None]:
         """Only a receiver knows where its blocks go, so the members first swap their arrays."""
         notes = yield from self.exchange(team, (dest << 64 | counts) << 64 | places)
@@ -178,18 +195,18 @@ class Collectives(OneSided):
         yield from self.meet(team)
 
     def tile_broadcast(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         return self.spread(call, team, *self.tiles(call, dest, source, tile), root)
 
     def tile_allgather(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         return self._join(call, team, _block(to, team.rank), start)
 
     def tile_gather(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         is_root = self._rooted(team, root)
@@ -197,7 +214,7 @@ class Collectives(OneSided):
         yield from self.meet(team, None if is_root else [])
 
     def tile_scatter(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         to, start = self.tiles(call, dest, source, tile)
         if self._rooted(team, root):
@@ -207,20 +224,26 @@ class Collectives(OneSided):
 
     # Reductions
 
-    def combine(self, call: Form, parts: Sequence[Array]) -> Array:
+    def combine(self, call: CallInfo, parts: Sequence[Array]) -> Array:
         total = parts[0].copy()
         for part in parts[1:]:
             COMBINE[call.op](total, part, out=total)
         return total
 
-    def total(self, call: Form, team: Membership, source: Region) -> Array:
+    def total(self, call: CallInfo, team: TeamState, source: Region) -> Array:
         places = [self.on(pe, source) for pe in self.fabric.in_any_order(team.members)]
         return self.combine(call, [self.fabric.read(place, call.dtype.numpy) for place in places])
 
     def fold(
-        self, call: Form, team: Membership, dest: Region, source: Region, receivers: Sequence[int]
+        self,
+        call: CallInfo,
+        team: TeamState,
+        dest: Region,
+        source: Region,
+        receivers: Sequence[int],
     ) -> Blocking[None]:
-        """The result is held back until all have read, since `dest` may be `source`."""
+        """Reduce `source` on the `receivers`. They write once all have read, as it may be in
+        place."""
         for rank in receivers:
             self.fabric.may_touch(self.on(team.members[rank], dest))
         receives = team.rank in receivers
@@ -231,15 +254,15 @@ class Collectives(OneSided):
             self.fabric.write(dest, total)
 
     def reduce(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         return self.fold(call, team, *_runs(call, dest, source, count), _ranks(team))
 
     def scan(
-        self, call: Form, team: Membership, dest: Region, source: Region, summed: Sequence[int]
+        self, call: CallInfo, team: TeamState, dest: Region, source: Region, summed: Sequence[int]
     ) -> Blocking[None]:
-        """The caller's result is the sum over the PEs in `summed`."""
+        """Give the caller the sum of `source` over the PEs in `summed`."""
         self._agree(team, source.nbytes)
         for pe in team.members:
             self.fabric.may_touch(self.on(pe, dest))
@@ -250,25 +273,25 @@ class Collectives(OneSided):
         self.fabric.write(dest, total)
 
     def inscan(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         summed = team.members[: team.rank + 1]
         return self.scan(call, team, *_runs(call, dest, source, count), summed)
 
     def exscan(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         return self.scan(call, team, *_runs(call, dest, source, count), team.members[: team.rank])
 
     def reducescatter(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         self._agree(team, count)
         to, start = _runs(call, dest, source, count)
         return self.fold(call, team, to, _block(start, team.rank), _ranks(team))
 
     def tile_reduce(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         self._rooted(team, root)
         return self.fold(call, team, *self.tiles(call, dest, source, tile), [root])

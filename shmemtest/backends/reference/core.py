@@ -1,4 +1,4 @@
-"""The reference library's state on one PE: its teams and contexts, and how members meet."""
+"""The reference library's state on one PE: its teams and contexts, and how a team synchronises."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,20 @@ from shmemtest.plan.routines import CONSTANTS, Routine
 MAX_TEAMS = MAX_CONTEXTS = 64
 _WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT, _INIT_SLOT, _FIRST_SET_SLOT = range(MAX_TEAMS, MAX_TEAMS + 5)
 _NOTE = 24
-_SLOT = 64  # a member's counter, and two notes that it shows to the others in turn
+_SLOT = 64  # bytes: a member's arrival counter, and two notes that `exchange` uses in turn
 _FIRST_ADDRESS = 16
-"""A team or context operand below this is a constant."""
+"""A team or context operand below this is a named constant, and not a handle's address."""
 
 
-def board_bytes(pes: int) -> int:
+def sync_area_bytes(pes: int) -> int:
+    """Return the size of a PE's sync area, which has a slot for each team and each active set."""
     return _SLOT * (_FIRST_SET_SLOT + pes * pes * pes.bit_length())
 
 
 @dataclass(eq=False)
-class Membership:
+class TeamState:
+    """One PE's record of a team or active set that it belongs to."""
+
     members: Sequence[int]
     rank: int
     slot: int
@@ -33,52 +36,57 @@ class Membership:
     contexts: int = 0
     exchanges: int = 0
     number: int = 0
-    busy: bool = False
+    busy: bool = False  # a thread of this PE is in a collective on it
 
 
-class Context(NamedTuple):
+class ContextState(NamedTuple):
+    """A communication context. Its number is unique over all PEs."""
+
     number: int
-    team: Membership
+    team: TeamState
 
 
-class Form(NamedTuple):
-    """What a routine's name and context tell the method that implements it."""
+class CallInfo(NamedTuple):
+    """The first argument of each routine's method: its type, operator and context."""
 
     routine: Routine
     dtype: DType
     op: str
     nbi: bool
-    ctx: Context | None  # None for the invalid context
+    ctx: ContextState | None  # None for the invalid context
 
 
 class Core:
-    """Public methods that take a `Form` are routines. Those that are generators may block."""
+    """The base of the library's classes: addresses, handles, teams and contexts.
+
+    A public method that takes a `CallInfo` implements a routine. One that is a generator may block.
+    """
 
     def __init__(self, fabric: Fabric, pe: int) -> None:
         self.fabric, self.memory = fabric, fabric.memory
         self.pe, self.pes = pe, fabric.memory.pes
         self.world, self.shared, self.job = (
-            Membership(range(self.pes), pe, slot) for slot in (_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT)
+            TeamState(range(self.pes), pe, slot) for slot in (_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT)
         )
-        self.default = Context(pe, self.world)
-        self.teams: dict[int, Membership] = {}
-        self.contexts: dict[int, Context] = {}
-        self.queue_pairs: dict[int, Context] = {}
+        self.default = ContextState(pe, self.world)
+        self.teams: dict[int, TeamState] = {}
+        self.contexts: dict[int, ContextState] = {}
+        self.queue_pairs: dict[int, ContextState] = {}
         self.free_slots = (1 << MAX_TEAMS) - 1
         self.free_contexts = MAX_CONTEXTS
-        self._sets: dict[int, Membership] = {}
+        self._sets: dict[int, TeamState] = {}
         self._generation = 0
         self._last_number = pe
-        self._board = self.memory.areas["board"].start
+        self._sync_area = self.memory.areas["sync"].start
 
     # Addresses and handles
 
     def on(self, pe: int, region: Region) -> Region:
-        """The same region of another PE."""
+        """Return the same region on another PE."""
         return region.moved((pe - self.pe) * self.memory.segment)
 
-    def target(self, call: Form, pe: int, region: Region) -> Region:
-        """Where a one-sided call lands. `pe` counts within its context's team."""
+    def target(self, call: CallInfo, pe: int, region: Region) -> Region:
+        """Check and return the remote region of a one-sided call. `pe` is a rank in its team."""
         if call.ctx is None:
             raise Misuse("the context is the invalid one (GEN-8)")
         members = call.ctx.team.members
@@ -89,17 +97,18 @@ class Core:
         return region.moved((members[pe] - self.pe) * self.memory.segment)
 
     @staticmethod
-    def channel(call: Form) -> int:
+    def channel(call: CallInfo) -> int:
+        """Return the number of the call's context, by which the fabric orders operations."""
         return call.ctx.number if call.ctx else -1
 
-    def team(self, operand: int) -> Membership | None:
+    def team(self, operand: int) -> TeamState | None:
         constants = {"world": self.world, "shared": self.shared, "invalid": None}
-        team: Membership | None = self._look_up("team", operand, constants, self.teams)
+        team: TeamState | None = self._look_up("team", operand, constants, self.teams)
         return team
 
-    def context(self, operand: int) -> Context | None:
+    def context(self, operand: int) -> ContextState | None:
         constants = {"default": self.default, "invalid": None}
-        ctx: Context | None = self._look_up("ctx", operand, constants, self.contexts)
+        ctx: ContextState | None = self._look_up("ctx", operand, constants, self.contexts)
         return ctx
 
     def _look_up(
@@ -119,7 +128,7 @@ class Core:
         self.memory.store(address, 8, number)
         self.memory.store(address + 8 * (HANDLE_WORDS - 1), 8, HANDLE_KINDS[kind])
 
-    def set_team_handle(self, address: int, team: Membership | None) -> None:
+    def set_team_handle(self, address: int, team: TeamState | None) -> None:
         kind = {None: "invalid", self.world: "world", self.shared: "shared"}.get(team, "new")
         self._set_handle(address, kind, team.number if team else 0)
 
@@ -127,21 +136,22 @@ class Core:
         self._last_number += self.pes
         return self._last_number
 
-    def active_set(self, start: int, log_stride: int, size: int) -> Membership:
-        log_stride *= size > 1
+    def active_set(self, start: int, log_stride: int, size: int) -> TeamState:
+        if size <= 1:  # the stride means nothing, and must not pick another slot
+            log_stride = 0
         members = range(start, start + (size << log_stride), 1 << log_stride)
         if self.pe not in members or start < 0 or members[-1] >= self.pes:
             raise Misuse("the active set lacks the caller, or does not fit the job (COL-15)")
         slot = _FIRST_SET_SLOT + (log_stride * self.pes + start) * self.pes + size - 1
-        return self._sets.setdefault(slot, Membership(members, members.index(self.pe), slot))
+        return self._sets.setdefault(slot, TeamState(members, members.index(self.pe), slot))
 
-    # How members meet
+    # Synchronisation within a team
 
-    def _counter(self, team: Membership, pe: int) -> int:
-        return pe * self.memory.segment + self._board + team.slot * _SLOT
+    def _counter(self, team: TeamState, pe: int) -> int:
+        return pe * self.memory.segment + self._sync_area + team.slot * _SLOT
 
-    def meet(self, team: Membership, awaited: Iterable[int] | None = None) -> Blocking[None]:
-        """Arrive, and wait for these ranks to have arrived; by default, for all."""
+    def meet(self, team: TeamState, awaited: Iterable[int] | None = None) -> Blocking[None]:
+        """Count this PE's arrival, and wait for the `awaited` ranks to arrive; by default, all."""
         team.count = count = team.count + 1
         words, members = self.memory.words, team.members
         self.fabric.announce(self._counter(team, self.pe), count)
@@ -152,8 +162,8 @@ class Core:
                 yield lambda word=counter >> 3: words[word] >= count  # type: ignore[misc]
         self.fabric.heard(counters, count)
 
-    def exchange(self, team: Membership, note: int) -> Blocking[list[int]]:
-        """Every member's note, by rank."""
+    def exchange(self, team: TeamState, note: int) -> Blocking[list[int]]:
+        """Show a number to the team, and return every member's number by rank."""
         team.exchanges += 1
         place = 8 + team.exchanges % 2 * _NOTE
         self.memory.store(self._counter(team, self.pe) + place, _NOTE, note)
@@ -161,7 +171,7 @@ class Core:
         return [self.memory.load(self._counter(team, pe) + place, _NOTE) for pe in team.members]
 
     def complete(self, ctx: int) -> None:
-        """Every call that implies a quiet comes here."""
+        """Complete a context's operations. Every call that implies a quiet passes through here."""
         self.fabric.quiet(ctx)
 
     def barrier(self) -> Blocking[None]:
@@ -171,9 +181,12 @@ class Core:
     # Teams
 
     def split(
-        self, parent: Membership, members: Sequence[int], config: int, out: int
+        self, parent: TeamState, members: Sequence[int], config: int, out: int
     ) -> Blocking[int]:
-        """Teams made by one call are disjoint, so they share a slot that all have free."""
+        """Make a team, in a slot that every PE of the parent has free.
+
+        The teams that one call makes on different PEs are disjoint, so they can share that slot.
+        """
         self.set_team_handle(out, None)
         while True:
             notes = yield from self.exchange(
@@ -200,21 +213,22 @@ class Core:
 
     def _join_team(
         self, members: Sequence[int], slot: int, generation: int, config: int, out: int
-    ) -> Membership:
-        team = Membership(members, members.index(self.pe), slot, generation << 32, max(config, 0))
+    ) -> TeamState:
+        team = TeamState(members, members.index(self.pe), slot, generation << 32, max(config, 0))
         team.number = self._new_number()
         self.teams[team.number] = team
         self.set_team_handle(out, team)
         return team
 
-    def team_get_uniqueid(self, call: Form, out: int) -> int:
+    def team_get_uniqueid(self, call: CallInfo, out: int) -> int:
         self.fabric.store(out, 8, self._new_number())
         return 0
 
-    def team_init(self, call: Form, key: int, size: int, rank: int, out: int) -> Blocking[int]:
-        """With no parent to meet in, each shows its rank and free slots, and then the id."""
+    def team_init(self, call: CallInfo, key: int, size: int, rank: int, out: int) -> Blocking[int]:
+        """Make a team with no parent: each member publishes its rank and free slots, then the
+        id."""
         load, store = self.memory.load, self.memory.store
-        first = self._board + _INIT_SLOT * _SLOT
+        first = self._sync_area + _INIT_SLOT * _SLOT
         places = [first + pe * self.memory.segment for pe in range(self.pes)]
         for word, value in enumerate((rank, self._generation, self.free_slots), 1):
             store(places[self.pe] + 8 * word, 8, value)
@@ -238,11 +252,17 @@ class Core:
     def out_of_teams(self) -> int:
         return 1
 
-    def strided_members(self, parent: Membership, ranks: Sequence[int]) -> Sequence[int]:
+    def strided_members(self, parent: TeamState, ranks: Sequence[int]) -> Sequence[int]:
         return [parent.members[rank] for rank in ranks]
 
     def team_split_strided(
-        self, call: Form, parent: Membership | None, start: int, stride: int, size: int, *made: int
+        self,
+        call: CallInfo,
+        parent: TeamState | None,
+        start: int,
+        stride: int,
+        size: int,
+        *made: int,
     ) -> Blocking[int]:
         config, out = made
         ends = (start, start + (size - 1) * stride)
@@ -254,7 +274,7 @@ class Core:
         return (yield from self.split(parent, members, config, out))
 
     def team_split_2d(
-        self, call: Form, parent: Membership | None, xrange: int, *made: int
+        self, call: CallInfo, parent: TeamState | None, xrange: int, *made: int
     ) -> Blocking[int]:
         x_config, x_out, y_config, y_out = made
         self.set_team_handle(x_out, None)
@@ -270,7 +290,7 @@ class Core:
             self.set_team_handle(x_out, None)
         return status
 
-    def team_destroy(self, call: Form, team: Membership | None) -> Blocking[None]:
+    def team_destroy(self, call: CallInfo, team: TeamState | None) -> Blocking[None]:
         if team is None:
             return
         if team.number not in self.teams:
@@ -281,50 +301,52 @@ class Core:
         del self.teams[team.number]
         self.free_slots |= 1 << team.slot
 
-    def team_my_pe(self, call: Form, team: Membership | None) -> int:
+    def team_my_pe(self, call: CallInfo, team: TeamState | None) -> int:
         return team.rank if team else -1
 
-    def team_n_pes(self, call: Form, team: Membership | None) -> int:
+    def team_n_pes(self, call: CallInfo, team: TeamState | None) -> int:
         return len(team.members) if team else -1
 
     def team_translate_pe(
-        self, call: Form, source: Membership | None, pe: int, dest: Membership | None
+        self, call: CallInfo, source: TeamState | None, pe: int, dest: TeamState | None
     ) -> int:
         if not source or not dest or not 0 <= pe < len(source.members):
             return -1
         return dest.members.index(source.members[pe]) if source.members[pe] in dest.members else -1
 
-    def team_get_config(self, call: Form, team: Membership | None, out: int) -> int:
+    def team_get_config(self, call: CallInfo, team: TeamState | None, out: int) -> int:
         if team:
             self.memory.store(out, 8, team.contexts)
         return int(team is None)
 
     # Contexts
 
-    def ctx_create(self, call: Form, options: int, out: int) -> int:
+    def ctx_create(self, call: CallInfo, options: int, out: int) -> int:
         return self.team_create_ctx(call, self.world, options, out)
 
-    def team_create_ctx(self, call: Form, team: Membership | None, options: int, out: int) -> int:
+    def team_create_ctx(
+        self, call: CallInfo, team: TeamState | None, options: int, out: int
+    ) -> int:
         if not team or not self.free_contexts:
             self._set_handle(out, "invalid")
             return 1
         self.free_contexts -= 1
-        ctx = Context(self._new_number(), team)
+        ctx = ContextState(self._new_number(), team)
         self.contexts[ctx.number] = ctx
         self._set_handle(out, "new", ctx.number)
         return 0
 
-    def ctx_destroy(self, call: Form, ctx: Context | None) -> None:
+    def ctx_destroy(self, call: CallInfo, ctx: ContextState | None) -> None:
         if ctx is self.default:
             raise Misuse("the default context cannot be destroyed")
         if ctx:
             self.complete(ctx.number)
             self.release_context(ctx)
 
-    def release_context(self, ctx: Context) -> None:
+    def release_context(self, ctx: ContextState) -> None:
         del self.contexts[ctx.number]
         self.free_contexts += 1
 
-    def ctx_get_team(self, call: Form, ctx: Context | None, out: int) -> int:
+    def ctx_get_team(self, call: CallInfo, ctx: ContextState | None, out: int) -> int:
         self.set_team_handle(out, ctx.team if ctx else None)
         return int(ctx is None)

@@ -1,4 +1,4 @@
-"""What the reference library is written over. This fabric does everything at once."""
+"""The transport beneath the reference library, through which it makes every memory access."""
 
 import time
 from collections.abc import Callable, Generator, Hashable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from shmemtest.backends.reference.memory import Memory, Region
+from shmemtest.backends.reference.memory import AddressSpace, Region
 from shmemtest.plan.dtypes import Array
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ Blocking = Generator[Ready, None, T]
 
 
 class Misuse(Exception):
-    """The plan did what the rules forbid."""
+    """The plan did something that the rules forbid."""
 
 
 def explain(error: Exception) -> str:
@@ -25,7 +25,7 @@ def explain(error: Exception) -> str:
 
 
 class Update(NamedTuple):
-    """An indivisible access. `apply` performs it, and returns what was there."""
+    """An atomic access to a region. `apply` performs it, and returns the old value."""
 
     region: Region
     kind: str  # updates of one kind exclude each other; a `watch` only reads
@@ -33,9 +33,13 @@ class Update(NamedTuple):
 
 
 class Fabric:
-    """`ctx` numbers a context, uniquely over all PEs."""
+    """A transport that completes every operation at once. `sim` overrides it with `Network`.
 
-    def __init__(self, memory: Memory, seed: int) -> None:
+    The methods that do nothing here tell `Network` what it needs to find races. `ctx` is a
+    context's number, which is unique over all PEs.
+    """
+
+    def __init__(self, memory: AddressSpace, seed: int) -> None:
         self.memory = memory
         self.random = Random(seed)
 
@@ -45,18 +49,18 @@ class Fabric:
         self.memory.copy(dest, source)
 
     def read(self, region: Region, dtype: np.dtype[Any]) -> Array:
-        """A view, to be used before the caller next blocks."""
+        """Return a view of the region, which must be used before the caller next blocks."""
         return self.memory.view(region, dtype)
 
     def write(self, region: Region, values: Array) -> None:
         self.memory.view(region, values.dtype)[...] = values
 
     def load(self, address: int, size: int, signed: bool = False) -> int:
-        """An operand."""
+        """Load an integer operand."""
         return self.memory.load(address, size, signed)
 
     def store(self, address: int, size: int, value: int) -> None:
-        """A result."""
+        """Store an integer result."""
         self.memory.store(address, size, value)
 
     # One-sided operations
@@ -78,7 +82,7 @@ class Fabric:
         return update.apply()
 
     def post(self, ctx: int, update: Update, fetch: int | None = None) -> None:
-        """An atomic that need not have happened on return. The old value goes to `fetch`."""
+        """Start an atomic that may complete later. The old value is stored at `fetch`."""
         old = self.atomic(ctx, update)
         if fetch is not None:
             self.memory.store(fetch, update.region.size, old)
@@ -90,7 +94,7 @@ class Fabric:
         """Complete the caller's operations."""
 
     def quiet_towards(self, ctx: int, pes: Sequence[int]) -> None:
-        """Complete those on these PEs."""
+        """Complete the caller's operations on these PEs."""
         self.quiet(ctx)
 
     # Synchronisation
@@ -100,22 +104,23 @@ class Fabric:
         self.memory.words[address >> 3] = count
 
     def heard(self, addresses: tuple[int, ...], count: int) -> None:
-        """The caller has seen those counters reach `count`."""
+        """Note that the caller has seen these counters reach `count`."""
 
     def arrive(self, meeting: Hashable) -> None:
-        """The caller has come to a sync of the waves of its group."""
+        """Note that a wave has reached a sync of its workgroup."""
 
     def depart(self, meeting: Hashable) -> None:
-        """It has seen that all of them have."""
+        """Note that a wave has seen all the others reach that sync."""
 
     def watched(self, region: Region) -> None:
-        """The caller steers by this variable: by a plain load, or a wait or test that holds."""
+        """Note that the caller acts on this variable: a branch loads it, or a wait or test
+        holds."""
 
     def delay(self, microseconds: int) -> Ready:
         end = time.perf_counter() + microseconds / 1e6
         return lambda: time.perf_counter() >= end
 
-    # What the rules leave to the library, or demand of its caller
+    # Choices that the rules leave to a library, and preconditions that they put on its caller
 
     def any_of(self, indices: Sequence[int]) -> int:
         return self.random.choice(indices)
@@ -124,10 +129,10 @@ class Fabric:
         return items
 
     def entered(self, call: Hashable, signature: tuple[Any, ...]) -> None:
-        """A member has entered a collective call, to which all must bring one signature."""
+        """Note that a member has entered a collective, to which all must bring one signature."""
 
     def may_touch(self, region: Region, kind: str = "write") -> None:
-        """The library would be within its rights to use this memory now."""
+        """Note that the rules would allow a library to use this memory now."""
 
     def has_touched(self, region: Region, kind: str) -> None:
-        """It would have been within its rights to use this memory until now."""
+        """Note that the rules would have allowed a library to use this memory until now."""

@@ -1,4 +1,4 @@
-"""Runs one PE's wire program on the reference library. Each lane is a generator."""
+"""Runs one PE's encoded program on the reference library, as the C runner does on a real one."""
 
 import operator
 import time
@@ -22,17 +22,19 @@ from shmemtest.plan.values import COMBINE
 from shmemtest.suite.axes import MAX_GROUPS
 
 Lane = Generator[Ready | None, None, None]
-"""Yields None between steps, `polling` when a polling loop goes round, or what it waits for."""
+"""A running lane. It yields None between steps, `polling` each time that a polling loop goes round,
+and otherwise the condition that it waits for."""
 _Prepared = tuple[Callable[..., Any], list[Any], list[tuple[int, Callable[[], Any]]], int]
 _TYPES = tuple(DTYPES.values())
 _CELLS = SPACES.index("cells")
 _THREAD = LEVELS.index("thread")
 _CONDITIONS = (wire.Op.BRANCH, wire.Op.REQUIRE)
-_STEERING = (wire.Op.REPEAT, wire.Op.NEXT, *_CONDITIONS)
+_CONTROL_FLOW = (wire.Op.REPEAT, wire.Op.NEXT, *_CONDITIONS)
 _JUMP = object()
 
 
 def _remainder(a: int, b: int) -> int:
+    """Return C's `a % b`, which has the sign of `a`; or `a` itself if `b` is 0."""
     return abs(a) % abs(b) * (-1 if a < 0 else 1) if b else a
 
 
@@ -44,11 +46,13 @@ class Refused(Exception):
 
 
 def polling() -> bool:
-    """Holds at once, but tells the scheduler that the lane is only looking again."""
+    """A condition that always holds. It tells the scheduler that a lane is only polling."""
     return True
 
 
 class Interpreter:
+    """Turns each lane of one PE's program into a generator, for a scheduler to run."""
+
     def __init__(self, library: Reference, mailbox: Mailbox, *, always_yield: bool = False) -> None:
         self.library, self.fabric, self.memory = library, library.fabric, library.memory
         self.control = mailbox.control
@@ -66,9 +70,9 @@ class Interpreter:
         self.memory.store_mailbox(self._mailbox, self.library.pe)
 
     def run(self, phases: Iterable[int]) -> Iterator[dict[int, Lane]]:
-        """Yields lanes by group, plus MAX_GROUPS for each further wave of a free-running one.
+        """Yield each phase's lanes, which run concurrently and must all end before the next phase.
 
-        They run concurrently, and must all end before the next.
+        A lane's key is its group, plus MAX_GROUPS for each further wave of a free-running group.
         """
         for index in phases:
             phase = self.program.phases[index]
@@ -87,7 +91,7 @@ class Interpreter:
         self.control.phase = -1
 
     def fingerprint(self, phases: Iterable[int]) -> int:
-        """A number for these phases that does not depend on their place in the batch."""
+        """Return a hash of these phases that does not depend on their place in the batch."""
         program, words = self.program, []
         for phase in map(program.phases.__getitem__, phases):
             for lane in program.lanes[phase.first_lane : phase.first_lane + phase.lanes][:1]:
@@ -103,7 +107,9 @@ class Interpreter:
         ].op
         own = op < wire.FIRST_ROUTINE
         name = wire.Op(op).name.lower() if own else routine_name(wire.routine_with_number(op))
-        place = f"phase {spec.number + 1}, " + f"group {group}, " * (spec.lanes > 1)
+        place = f"phase {spec.number + 1}, "
+        if spec.lanes > 1:
+            place += f"group {group}, "
         return f"{name} on PE {self.library.pe} ({place}step {position + 1})"
 
     def _lanes(self, phase: wire.WirePhase, prepared: dict[int, _Prepared]) -> dict[int, Lane]:
@@ -184,9 +190,11 @@ class Interpreter:
                     if wave.takes_part(level, first := turn % members * width):
                         counters[counter >> 3] = turn
                         for at in range(position + 1, step.jump - 1):
-                            yield from self._play(wave, steps[at], partial(resolved, at), first)
+                            yield from self._wave_step(
+                                wave, steps[at], partial(resolved, at), first
+                            )
                 following = step.jump
-            elif step.op in _STEERING:
+            elif step.op in _CONTROL_FLOW:
                 act, arguments, _ = resolved(position)
                 if act(*arguments) is _JUMP:
                     following = step.jump
@@ -198,18 +206,18 @@ class Interpreter:
                 resolved(position)
                 yield from wave.sync()
             else:
-                yield from self._play(wave, step, partial(resolved, position), 0)
+                yield from self._wave_step(wave, step, partial(resolved, position), 0)
             position = following
         wave.group.running -= 1
         if not wave.group.running:
             self.control.position[group] = FINISHED
 
-    def _play(self, wave: Wave, step: wire.WireStep, resolve: Any, first: int) -> Lane:
-        """One wave's part in a step whose threads begin at `first`."""
+    def _wave_step(self, wave: Wave, step: wire.WireStep, resolve: Any, first: int) -> Lane:
+        """Do one wave's part of a step, whose threads begin at thread `first`."""
         scope = _THREAD if step.op == wire.Op.CALC else step.scope
         if not wave.takes_part(scope, first):
             return
-        shared, routine = wave.has_company(scope), None
+        shared, routine = wave.spans_waves(scope), None
         if shared and step.op >= wire.FIRST_ROUTINE:
             routine = wire.routine_with_number(step.op)
             yield from self.library.enter_together(routine, wave)
@@ -239,7 +247,7 @@ class Interpreter:
         act, call, readers, result_size = self._bound[step.op]
         arguments: list[Any] = [call] if call and not call.routine.ctx else []
         varying: list[tuple[int, Callable[[], Any]]] = []
-        load = self._steer_by if step.op in _CONDITIONS else self.fabric.load
+        load = self._load_for_branch if step.op in _CONDITIONS else self.fabric.load
         for place, operand in enumerate(self._operands(step), len(arguments)):
             space, value, pointer, indexer, _, width = operand
             arguments.append(value + self._bases[space] if space >= 0 else value)
@@ -260,7 +268,7 @@ class Interpreter:
             value = load(value, abs(width), width < 0)
         return reader(value) if reader else value
 
-    def _steer_by(self, address: int, size: int, signed: bool) -> int:
+    def _load_for_branch(self, address: int, size: int, signed: bool) -> int:
         value = self.memory.load(address, size, signed)
         self.fabric.watched(Region(address, size))
         return value
@@ -281,7 +289,7 @@ class Interpreter:
         if routine.ctx:
             readers[0] = lambda handle: call._replace(ctx=library.context(handle))
         result_size = call.dtype.size if family.result == "value" else 8
-        return act, call, readers, result_size * bool(routine.result)
+        return act, call, readers, result_size if routine.result else 0
 
     # The plan language's own steps
 

@@ -1,4 +1,4 @@
-"""The reference library as a whole: its contract, and which method serves which routine."""
+"""The reference library as a whole: its contract, and which method implements which routine."""
 
 import struct
 import time
@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from shmemtest.backends.reference.collectives import SYNC_SIZES, SYNC_VALUE, Collectives
-from shmemtest.backends.reference.core import MAX_CONTEXTS, MAX_TEAMS, Form
+from shmemtest.backends.reference.core import MAX_CONTEXTS, MAX_TEAMS, CallInfo
 from shmemtest.backends.reference.extensions import Extensions
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.lifetime import Lifetime
@@ -23,7 +23,9 @@ WAVE_SIZE = 64
 _SUFFIXES = {"host": "", "stream": "_on_stream", "thread": "_thread", "wave": "_wave", "wg": "_wg"}
 
 
-class GlobalExit(Exception):
+class GlobalExitCalled(Exception):
+    """Raised by global_exit, for the backend to end every PE."""
+
     def __init__(self, code: int) -> None:
         self.code = code & 0xFF
 
@@ -58,19 +60,24 @@ def contract(max_steps: int = 0) -> Contract:
 def _method_name(name: str) -> str:
     family = FAMILIES[name]
     if family.kind == "atomic":
-        return "fetching_atomic_nbi" if family.nbi else "fetching_" * bool(family.result) + "atomic"
+        if family.nbi:
+            return "fetching_atomic_nbi"
+        return "fetching_atomic" if family.result else "atomic"
     if family.kind == "inert":
         return "do_nothing"
     if family.kind == "wait" and family.op:
         return "watch_many"
     if family.on_set:
-        return "team_" * (family.kind == "sync") + family.verb
-    return "tile_" * family.tiled + family.verb + "_add" * (family.op == "add")
+        return f"team_{family.verb}" if family.kind == "sync" else family.verb
+    verb = f"{family.verb}_add" if family.op == "add" else family.verb
+    return f"tile_{verb}" if family.tiled else verb
 
 
 class Reference(Extensions, Lifetime, Waiting):
-    def bind(self, routine: Routine) -> tuple[Callable[..., Any], Form]:
-        """What to call for a routine, and its first argument on the default context."""
+    """One PE of the reference library. An injected fault is a subclass of it."""
+
+    def bind(self, routine: Routine) -> tuple[Callable[..., Any], CallInfo]:
+        """Return a routine's method, and its first argument for the default context."""
         family, name = routine.traits, _method_name(routine.family)
         method = getattr(self, name)
         if family.on_set:
@@ -78,36 +85,36 @@ class Reference(Extensions, Lifetime, Waiting):
         elif name in vars(Collectives):
             method = partial(self.collective if family.params else self.on_job, method)
         dtype = DTYPES[routine.type or "mem"]
-        return method, Form(routine, dtype, family.op, family.nbi, self.default)
+        return method, CallInfo(routine, dtype, family.op, family.nbi, self.default)
 
-    def do_nothing(self, call: Form, *arguments: int) -> None:
+    def do_nothing(self, call: CallInfo, *arguments: int) -> None:
         pass
 
     def enter_together(self, routine: Routine, wave: Wave) -> Blocking[None]:
-        """In a free-running kernel, each wave comes here before the first one makes their call."""
+        """Sync a free-running workgroup's waves, before the first of them makes their call."""
         return wave.sync()
 
     def leave_together(self, routine: Routine, wave: Wave) -> Blocking[None]:
         return wave.sync()
 
-    def wtime(self, call: Form) -> int:
+    def wtime(self, call: CallInfo) -> int:
         return int.from_bytes(struct.pack("d", time.monotonic()), "little")
 
-    def my_pe(self, call: Form) -> int:
+    def my_pe(self, call: CallInfo) -> int:
         return self.pe
 
-    def n_pes(self, call: Form) -> int:
+    def n_pes(self, call: CallInfo) -> int:
         return self.pes
 
-    def pe_accessible(self, call: Form, pe: int) -> int:
+    def pe_accessible(self, call: CallInfo, pe: int) -> int:
         return 0 <= pe < self.pes
 
-    def info_get_version(self, call: Form, major: int, minor: int) -> None:
+    def info_get_version(self, call: CallInfo, major: int, minor: int) -> None:
         for address, number in zip((major, minor), VERSION.split("."), strict=True):
             self.fabric.store(address, 4, int(number))
 
-    def info_get_name(self, call: Form, name: int) -> None:
+    def info_get_name(self, call: CallInfo, name: int) -> None:
         self.memory.bytes[name : name + len(NAME) + 1] = NAME.encode() + b"\0"
 
-    def global_exit(self, call: Form, code: int) -> None:
-        raise GlobalExit(code)
+    def global_exit(self, call: CallInfo, code: int) -> None:
+        raise GlobalExitCalled(code)

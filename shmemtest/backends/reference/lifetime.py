@@ -1,7 +1,7 @@
-"""How the reference library counts its starts. The first is made before any plan runs."""
+"""The reference library's init and finalize, which OpenSHMEM 1.6 lets a program nest."""
 
 from shmemtest.backends.reference.collectives import Collectives
-from shmemtest.backends.reference.core import Form
+from shmemtest.backends.reference.core import CallInfo
 from shmemtest.backends.reference.fabric import Blocking, Misuse
 from shmemtest.backends.reference.heap import Heap
 
@@ -9,22 +9,24 @@ _THREAD_MULTIPLE = 3
 
 
 class Lifetime(Collectives, Heap):
+    """Counts the calls of init and finalize. The first init happens before any plan runs."""
+
     starts = 1
 
-    def init_again(self, call: Form) -> None:
+    def init_again(self, call: CallInfo) -> None:
         self.starts += 1
 
-    def init_thread_again(self, call: Form, requested: int, provided: int) -> None:
+    def init_thread_again(self, call: CallInfo, requested: int, provided: int) -> None:
         self.init_again(call)
         self.query_thread(call, provided)
 
-    def inner_finalize(self, call: Form) -> Blocking[None]:
+    def inner_finalize(self, call: CallInfo) -> Blocking[None]:
         if self.starts < 2:
             raise Misuse("an inner finalize has no start of its own to undo (GEN-12)")
         self.starts -= 1
         return self.on_job(self.team_barrier, call)
 
-    def finalize(self, call: Form) -> Blocking[None]:
+    def finalize(self, call: CallInfo) -> Blocking[None]:
         yield from self.on_job(self.team_barrier, call)
         self.starts -= 1
         self.release_all()
@@ -33,8 +35,8 @@ class Lifetime(Collectives, Heap):
         for made in (self.blocks, self.teams, self.contexts):
             made.clear()
 
-    def query_initialized(self, call: Form, out: int) -> None:
+    def query_initialized(self, call: CallInfo, out: int) -> None:
         self.fabric.store(out, 4, self.starts)
 
-    def query_thread(self, call: Form, provided: int) -> None:
+    def query_thread(self, call: CallInfo, provided: int) -> None:
         self.fabric.store(provided, 4, _THREAD_MULTIPLE)

@@ -23,7 +23,7 @@ _SEGMENT_ALIGNMENT = 1 << 30  # so that a block is aligned on every PE if it is 
 
 
 class Crash(Exception):
-    """The PE dies of a signal."""
+    """Raised where a real library would die of a signal."""
 
     def __init__(self, number: signal.Signals = signal.SIGSEGV) -> None:
         self.signal = number
@@ -63,15 +63,15 @@ def _setting_bytes(setting: str) -> int:
     return ceil(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
 
 
-class Memory:
-    """Forked processes share it. Pages are taken as they are written."""
+class AddressSpace:
+    """The memory of all PEs, which forked processes share. A page is allocated once written."""
 
-    def __init__(self, job: Job, board_bytes: int) -> None:
+    def __init__(self, job: Job, sync_area_bytes: int) -> None:
         self.pes = job.pes
         pool = max(POOL_BYTES, _setting_bytes(job.startup.heap_size))
-        sizes = {"board": board_bytes, "pool": pool, **job.footprint._asdict()}
+        sizes = {"sync": sync_area_bytes, "pool": pool, **job.footprint._asdict()}
         self.areas: dict[str, range] = {}
-        """Offsets within a segment. The board is the library's own; the pool is malloc's."""
+        """Offsets within a segment. `sync` is the library's own, and `pool` is malloc's."""
         end = 0
         for name, size in sizes.items():
             self.areas[name] = range(end + _PAGE, end + _PAGE + size)
@@ -82,14 +82,11 @@ class Memory:
         self._map = mmap.mmap(self.descriptor, self.segment * job.pes)
         self.bytes = memoryview(self._map)
         self.words = self.bytes.cast("q")
-        self._sized = {1: self.bytes} | {
-            2: self.bytes.cast("H"),
-            4: self.bytes.cast("I"),
-            8: self.bytes.cast("Q"),
-        }
+        cast = self.bytes.cast
+        self._sized = {1: self.bytes, 2: cast("H"), 4: cast("I"), 8: cast("Q")}
 
     def close(self) -> None:
-        """The mapping itself goes with the last view of it."""
+        """Close the file. The memory stays mapped until the last array that views it is freed."""
         os.close(self.descriptor)
 
     def base(self, area: str, pe: int) -> int:
@@ -105,7 +102,8 @@ class Memory:
         return offset in areas["heap"] or offset in areas["static"] or offset in areas["pool"]
 
     def load(self, address: int, size: int, signed: bool = False) -> int:
-        """An aligned word is read in one access, so that no other process can tear it."""
+        """Load an integer. An aligned one is read in one access, so no other process can tear
+        it."""
         if size > 8 or address % size:
             return int.from_bytes(self.bytes[address : address + size], "little", signed=signed)
         value = self._sized[size][address // size]

@@ -11,8 +11,15 @@ from typing import Any
 import numpy as np
 
 from shmemtest.backends.reference.fabric import Fabric, Misuse, Ready, Update
-from shmemtest.backends.reference.memory import Memory, Region
-from shmemtest.backends.reference.races import Access, Actor, Clock, Place, Races, merge
+from shmemtest.backends.reference.memory import AddressSpace, Region
+from shmemtest.backends.reference.races import (
+    Actor,
+    Clock,
+    MemoryAccess,
+    Place,
+    RaceDetector,
+    merge,
+)
 from shmemtest.plan.dtypes import Array
 
 _BUFFERED_BYTES = 16 << 20  # a larger blocking put is delivered at once, to spare its copy
@@ -20,27 +27,32 @@ _BUFFERED_BYTES = 16 << 20  # a larger blocking put is delivered at once, to spa
 
 @dataclass(eq=False, slots=True)
 class _Operation:
-    access: Access  # its write, or its update
+    access: MemoryAccess  # its write, or its update
     ctx: int
     parts: list[Callable[[], object]]  # still to be done, from the last to the first
 
 
 class Network(Fabric):
-    def __init__(self, memory: Memory, place: Callable[[Actor], Place]) -> None:
+    """Keeps operations in flight until the scheduler or a rule forces them to land.
+
+    It also keeps the vector clocks from which `races` tells whether two accesses are ordered.
+    """
+
+    def __init__(self, memory: AddressSpace, place: Callable[[Actor], Place]) -> None:
         super().__init__(memory, 0)
         self._place = place
         self.actor = Actor(0, 0, 0, {})
         """The lane that is running."""
         self.begin(0, None)
 
-    def begin(self, seed: Hashable, races: Races | None) -> None:
-        """Start a plan. Without `races`, the plan is not judged."""
+    def begin(self, seed: Hashable, races: RaceDetector | None) -> None:
+        """Start a plan. Without `races`, the plan is not checked for races or other misuse."""
         self.random.seed(str(seed))
         self.tick = 0
         self.in_flight: list[_Operation] = []  # may hold some that are done
         self.alarms: list[tuple[int, int]] = []
         self._races, self._time, self._rung = races, 0, set[int]()
-        self._issued: list[Access] = []
+        self._issued: list[MemoryAccess] = []
         self._queues: defaultdict[int, dict[int, dict[_Operation, None]]] = defaultdict(dict)
         self._fenced: defaultdict[int, set[int]] = defaultdict(set)
         self._word_clocks: defaultdict[int, Clock] = defaultdict(dict)
@@ -50,17 +62,23 @@ class Network(Fabric):
         self._signatures: dict[Hashable, tuple[Any, ...]] = {}
         self._favourite = -1
 
-    def unfinished(self, clock: Clock) -> Access | None:
-        """An operation that nobody has completed or seen arrive, given all that lanes know."""
+    def unfinished(self, clock: Clock) -> MemoryAccess | None:
+        """Return an operation that, by this clock, nobody has completed or seen arrive."""
         return next((access for access in self._issued if not access.is_over_for(clock)), None)
 
     # Accesses
 
-    def _access(self, kind: str, ctx: int | None = None, target: Region | None = None) -> Access:
-        """Over at once; with `ctx`, at a quiet; with `target`, also once a later flag is seen."""
+    def _access(
+        self, kind: str, ctx: int | None = None, target: Region | None = None
+    ) -> MemoryAccess:
+        """Describe an access by the running lane, with the facts that would prove it over.
+
+        Without `ctx` it is over at once. With `ctx` it is over after a quiet. With `target` too, it
+        is also over once a flag that was fenced after it has been seen.
+        """
         self.tick = tick = self.tick + 1
         actor = self.actor
-        access = Access(kind, actor.number, tick, actor.clock, self._place(actor), [])
+        access = MemoryAccess(kind, actor.number, tick, actor.clock, self._place(actor), [])
         if ctx is None:
             access.proofs.append((actor.number, tick))
             return access
@@ -78,8 +96,9 @@ class Network(Fabric):
         *,
         fenced: bool = False,
         remote: Region | None = None,
-    ) -> Access:
-        """`remote` is the other side of the operation, if `region` is the caller's side."""
+    ) -> MemoryAccess:
+        """Record an access. If `region` is the caller's side of a transfer, `remote` is the
+        other."""
         access = self._access(kind, ctx, region if fenced else None)
         if ctx is not None:
             pe = (remote or region).address // self.memory.segment
@@ -123,7 +142,9 @@ class Network(Fabric):
 
     # Issuing operations
 
-    def _issue(self, access: Access, ctx: int, parts: list[Callable[[], object]]) -> _Operation:
+    def _issue(
+        self, access: MemoryAccess, ctx: int, parts: list[Callable[[], object]]
+    ) -> _Operation:
         operation = _Operation(access, ctx, parts)
         if parts:
             self._queues[ctx].setdefault(access.actor, {})[operation] = None
@@ -132,7 +153,7 @@ class Network(Fabric):
         return operation
 
     def _pieces(self, dest: Region, source: Array) -> list[Callable[[], object]]:
-        """The second half lands first, so that seeing the last word proves nothing."""
+        """Split a copy in two. The second half lands first, so the last word proves nothing."""
         view, half = self.memory.view(dest), len(source) // 2
         cuts = (slice(half), slice(half, None)) if half else (slice(None),)
         return [partial(np.copyto, view[cut], source[cut]) for cut in cuts if source.size]
@@ -195,8 +216,9 @@ class Network(Fabric):
         request = self._issue(access, ctx, [apply])
         reply = self._issue(write, ctx, [apply_and_reply])
 
-    def _apply(self, update: Update, *accesses: Access) -> int:
-        """Whoever reads the word from now on knows what the issuer knew, and had fenced."""
+    def _apply(self, update: Update, *accesses: MemoryAccess) -> int:
+        """Perform an update. Whoever reads the word later learns what its issuer knew and
+        fenced."""
         if update.kind not in ("watch", "tile add"):
             access, word = accesses[0], ("updated", update.region.address)
             clock = self._word_clocks[update.region.address]
@@ -210,8 +232,8 @@ class Network(Fabric):
 
     # Delivery
 
-    def _fences_before(self, access: Access) -> list[tuple[int, int]]:
-        """Lanes, each with the tick up to which its operations go before this one."""
+    def _fences_before(self, access: MemoryAccess) -> list[tuple[int, int]]:
+        """Return each lane, with the tick up to which a fence orders its operations first."""
         if access.route is None:
             return []
         ctx = access.route[0]
@@ -222,7 +244,7 @@ class Network(Fabric):
         queue = self._queues[ctx].get(actor, ())
         return list(takewhile(lambda operation: operation.access.tick <= tick, queue))
 
-    def _deliver_fenced_before(self, access: Access) -> None:
+    def _deliver_fenced_before(self, access: MemoryAccess) -> None:
         for actor, tick in self._fences_before(access):
             assert access.route
             for operation in self._queued(access.route[0], actor, tick):
@@ -239,7 +261,7 @@ class Network(Fabric):
                 del self._queues[operation.ctx][operation.access.actor][operation]
 
     def deliver_some(self) -> bool:
-        """A part of any one operation, if there is one in flight."""
+        """Deliver one part of a random operation. Return whether any was in flight."""
         flying = self.in_flight
         while flying:
             index = self.random.randrange(len(flying))
@@ -259,7 +281,10 @@ class Network(Fabric):
         return True
 
     def _covered(self, ctx: int) -> list[tuple[int, int]]:
-        """A fence or quiet covers other lanes as far as the caller has synchronised with them."""
+        """Return the lanes that the caller's fence or quiet covers, each with the last tick.
+
+        It covers another lane's operations only as far as the caller has synchronised with it.
+        """
         me = self.actor
         ticks = (
             (a, self.tick if a == me.number else me.clock.get(a, 0)) for a in self._queues[ctx]
@@ -294,7 +319,7 @@ class Network(Fabric):
         self._announcements[address, count] = self.actor.clock | {self.actor.number: self.tick}
 
     def heard(self, addresses: tuple[int, ...], count: int) -> None:
-        """All members of a meeting hear the same, so it is merged once."""
+        """Learn the clocks of those who arrived. All members learn the same, so it is cached."""
         if (addresses, count) not in self._meetings:
             clock = self._meetings[addresses, count] = {}
             for address in addresses:
@@ -321,7 +346,7 @@ class Network(Fabric):
         return lambda: number in self._rung
 
     def wake(self) -> bool:
-        """Simulated time passes only when the scheduler says so."""
+        """Advance simulated time to the next delay's end. Return whether there was one."""
         if not self.alarms:
             return False
         self._time, number = heapq.heappop(self.alarms)
@@ -331,7 +356,7 @@ class Network(Fabric):
     # Freedoms and preconditions
 
     def any_of(self, indices: Sequence[int]) -> int:
-        """Unfair for a while, but not for ever."""
+        """Keep picking the same index for a while, which is unfair but allowed, then change."""
         if self._favourite not in indices or self.random.random() < 0.5:
             self._favourite = self.random.choice(indices)
         return self._favourite

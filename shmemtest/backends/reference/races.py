@@ -1,8 +1,8 @@
-"""Happens-before for the simulator: which accesses the rules order, and which ones race.
+"""The simulator's race detector, which uses vector clocks to tell whether accesses are ordered.
 
-A clock maps facts to ticks. A lane's number stands for its own steps up to that tick; the other
-keys say that its operations were fenced, have arrived or are complete, or that an atomic word has
-had so many updates. An access is over, for whoever knows any one of its `proofs`.
+A clock maps facts to ticks. A lane's number stands for its own steps up to that tick. Other keys
+say that its operations were fenced, have arrived or are complete, or that an atomic word has had so
+many updates. An access is over for any lane whose clock has one of its `proofs`.
 """
 
 from bisect import bisect_left
@@ -21,13 +21,14 @@ Clock = dict[Hashable, int]
 Fact = tuple[Hashable, int]
 Place = tuple[int, int, int, int]
 """A step of the wire program: its PE, phase, group and position."""
-_PAGE = 1 << 17  # in lengths of its sites
+_PAGE = 1 << 17  # a page of the index spans this many times the length of its regions
 _VERBS = {"read": "reads", "write": "writes", "watch": "watches"}
 
 
 @dataclass(eq=False, slots=True)
 class Actor:
-    """A lane. Its clock is replaced, never changed, so that accesses can share it."""
+    """A lane and its vector clock. The clock is replaced, never changed, so accesses can share
+    it."""
 
     number: int
     pe: int
@@ -47,7 +48,9 @@ def merge(clock: Clock, facts: Iterable[Fact]) -> None:
 
 
 @dataclass(eq=False, slots=True)
-class Access:
+class MemoryAccess:
+    """One access to a region, with the clock of the lane that issued it."""
+
     kind: str  # read, write, watch, the kind of an update, or one use of a pSync
     actor: int
     tick: int
@@ -62,7 +65,7 @@ class Access:
                 return True
         return False
 
-    def precedes(self, later: "Access") -> bool:
+    def precedes(self, later: "MemoryAccess") -> bool:
         if self.is_over_for(later.clock, later.actor):
             return True
         if self.route is None or self.route != later.route:
@@ -72,11 +75,13 @@ class Access:
 
 @dataclass(eq=False, slots=True)
 class _Site:
+    """A region that has been accessed, with its latest accesses and the regions that overlap it."""
+
     region: Region
     end: int
     overlapping: list["_Site"]
-    latest: dict[str, dict[int, Access]]  # by kind and actor
-    last: Access | None = None  # unless an access to an overlapping site came after it
+    latest: dict[str, dict[int, MemoryAccess]]  # by kind and actor
+    last: MemoryAccess | None = None  # unless an access to an overlapping site came after it
 
 
 _Page = tuple[list[int], list[_Site]]
@@ -103,7 +108,7 @@ def _starts(region: Region) -> Array:
 
 
 def _interleaved_overlap(a: Region, b: Region) -> bool:
-    """For regions whose spans overlap: whether their elements do."""
+    """Whether two regions, whose spans overlap, also have a byte in common."""
     if not a.shape and not b.shape:
         return True
     ours, theirs = _starts(a), _starts(b)
@@ -111,8 +116,8 @@ def _interleaved_overlap(a: Region, b: Region) -> bool:
     return bool((before_end > np.searchsorted(theirs, ours - b.size, "right")).any())
 
 
-class Races:
-    """Sees the accesses of one plan, each when it is issued. May miss a race, but invents none."""
+class RaceDetector:
+    """Checks each access of one plan as it is issued. It may miss a race, but invents none."""
 
     def __init__(self, describe: Callable[[Place], str], locate: Callable[[int], str]) -> None:
         self._describe, self._locate = describe, locate
@@ -121,11 +126,11 @@ class Races:
         # sorted by start, so that no list grows long.
         self._by_length: defaultdict[int, dict[int, _Page]] = defaultdict(dict)
 
-    def check(self, region: Region, access: Access) -> None:
+    def check(self, region: Region, access: MemoryAccess) -> None:
         if region.nbytes:
             self._check(self._site(region), access)
 
-    def record(self, region: Region, access: Access) -> None:
+    def record(self, region: Region, access: MemoryAccess) -> None:
         if region.nbytes:
             site = self._site(region)
             self._check(site, access)
@@ -133,14 +138,15 @@ class Races:
                 site.latest.clear()  # whatever follows this write follows those too
             site.latest.setdefault(access.kind, {})[access.actor] = site.last = access
 
-    def undisturbed_read(self, address: int, size: int, actor: int) -> Access | None:
-        """The actor's own read, if nothing has touched those bytes since. It may be renewed."""
+    def undisturbed_read(self, address: int, size: int, actor: int) -> MemoryAccess | None:
+        """Return the actor's last read if nothing has touched those bytes since, for it to
+        reuse."""
         site = self._sites.get((address, size, (), ()))
         last = site.last if site else None
         plain = last and last.kind == "read" and last.proofs[0][0] == actor
         return last if plain else None
 
-    def _check(self, site: _Site, access: Access) -> None:
+    def _check(self, site: _Site, access: MemoryAccess) -> None:
         for other in (site, *site.overlapping):
             other.last = None
             for kind, accesses in other.latest.items():
@@ -150,7 +156,7 @@ class Races:
                             address = max(site.region.address, other.region.address)
                             raise Misuse(self._report(earlier, access, address))
 
-    def _report(self, earlier: Access, later: Access, address: int) -> str:
+    def _report(self, earlier: MemoryAccess, later: MemoryAccess, address: int) -> str:
         first, second = (
             f"{self._describe(access.place)} {_VERBS.get(access.kind, 'updates')}"
             for access in (earlier, later)

@@ -18,19 +18,21 @@ import numpy as np
 from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.base import Job, Processes
 from shmemtest.backends.mailbox import Mailbox
-from shmemtest.backends.reference.backend import FAULT_HELP, Embedded
-from shmemtest.backends.reference.core import board_bytes
+from shmemtest.backends.reference.backend import FAULT_HELP, ReferenceBackend
+from shmemtest.backends.reference.core import sync_area_bytes
 from shmemtest.backends.reference.fabric import Fabric, Misuse, Ready, Update, explain
 from shmemtest.backends.reference.interpreter import Interpreter, Lane, Refused, polling
-from shmemtest.backends.reference.library import GlobalExit, Reference
-from shmemtest.backends.reference.memory import Crash, Memory
+from shmemtest.backends.reference.library import GlobalExitCalled, Reference
+from shmemtest.backends.reference.memory import AddressSpace, Crash
 
 _YIELDS = 40  # how often a waiting PE offers its core before it starts to sleep
 _SLEEP_STEP, _LONGEST_SLEEP = 2e-5, 2e-3
-_EXIT_WORD = 0  # in the null page, which no routine touches
+_EXIT_WORD = 0  # holds global_exit's status plus 1; no routine touches this page
 
 
-class Shm(Embedded):
+class Shm(ReferenceBackend):
+    """Forks a process for each PE. Every operation completes at once."""
+
     name = "shm"
     summary = "the built-in reference library: a process per PE over shared memory"
     options = {"fault": FAULT_HELP}
@@ -40,24 +42,27 @@ class Shm(Embedded):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         with ExitStack() as stack:
-            memory = Memory(job, board_bytes(job.pes))
+            memory = AddressSpace(job, sync_area_bytes(job.pes))
             stack.callback(memory.close)
-            exit_bell = os.eventfd(0)
-            stack.callback(os.close, exit_bell)
+            exit_event = os.eventfd(0)
+            stack.callback(os.close, exit_event)
 
             def runner(mailbox: Mailbox, worker: socket.socket) -> None:
                 pe = mailbox.control.rank
                 library = self.implementation(_SharedFabric(memory, job.seed + pe), pe)
-                _Runner(library, mailbox, worker, exit_bell).serve()
+                _Runner(library, mailbox, worker, exit_event).serve()
 
             yield Processes(runner)
 
 
 class _SharedFabric(Fabric):
+    """Adds the memory barriers and locks that concurrent processes need."""
+
     _mutex = threading.Lock()
 
     def _order(self, *_: object, **__: object) -> None:
-        """Python's nearest thing to a memory barrier, for CPUs that reorder: unlock, then lock."""
+        """Unlock and then lock a mutex, which is the nearest that Python has to a memory
+        barrier."""
         with self._mutex:
             pass
         with self._mutex:
@@ -70,7 +75,7 @@ class _SharedFabric(Fabric):
         super().announce(address, count)
 
     def atomic(self, ctx: int, update: Update) -> int:
-        """Under the target PE's lock, which the kernel frees if its holder dies."""
+        """Update under the target PE's file lock, which the kernel frees if its holder dies."""
         descriptor, pe = self.memory.descriptor, update.region.address // self.memory.segment
         fcntl.lockf(descriptor, fcntl.LOCK_EX, 1, pe)
         try:
@@ -80,15 +85,17 @@ class _SharedFabric(Fabric):
 
 
 class _Runner:
+    """One PE's process. It speaks the mailbox's protocol with its worker, as a C runner does."""
+
     def __init__(
-        self, library: Reference, mailbox: Mailbox, worker: socket.socket, exit_bell: int
+        self, library: Reference, mailbox: Mailbox, worker: socket.socket, exit_event: int
     ) -> None:
         self._library, self._control, self._worker = library, mailbox.control, worker
         self._interpreter = Interpreter(library, mailbox)
-        self._words, self._exit_bell = library.memory.words, exit_bell
+        self._words, self._exit_event = library.memory.words, exit_event
         self._events = select.poll()
         self._events.register(worker, select.POLLIN)
-        self._events.register(exit_bell, select.POLLIN)
+        self._events.register(exit_event, select.POLLIN)
 
     def serve(self) -> None:
         gc.freeze()  # a collection would copy every page that this process inherited
@@ -105,11 +112,11 @@ class _Runner:
                     self._drive({0: self._library.barrier()})
                 if command in (protocol.QUIT, b""):
                     return
-                answer = self._obey(command)
+                answer = self._handle(command)
         except ConnectionError:  # the worker is gone
             return
 
-    def _obey(self, command: bytes) -> bytes:
+    def _handle(self, command: bytes) -> bytes:
         interpreter = self._interpreter
         try:
             if command == protocol.LOAD:
@@ -121,9 +128,9 @@ class _Runner:
                     self._drive(lanes)
         except Refused:
             return protocol.REFUSED
-        except GlobalExit as leaving:
+        except GlobalExitCalled as leaving:
             self._words[_EXIT_WORD] = leaving.code + 1
-            os.eventfd_write(self._exit_bell, 1)
+            os.eventfd_write(self._exit_event, 1)
             os._exit(leaving.code)
         except Crash as crash:
             _die(crash.signal)
@@ -154,9 +161,9 @@ class _Runner:
             if progress != self._control.progress:
                 idle = 0
             elif waiting and None not in waiting.values():
-                self._rest(idle)
+                self._back_off(idle)
 
-    def _rest(self, idle: int) -> None:
+    def _back_off(self, idle: int) -> None:
         self._follow_exit()
         if idle < _YIELDS:
             os.sched_yield()

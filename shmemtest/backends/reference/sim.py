@@ -1,4 +1,4 @@
-"""Backend `sim`: the reference library in one process, under a seeded and hostile scheduler."""
+"""Backend `sim`: the reference library in one process, under a seeded, adversarial scheduler."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +10,14 @@ import numpy as np
 from shmemtest.backends.base import Job, Settings, Simulation
 from shmemtest.backends.launch_failure import Ending, LaunchFailure
 from shmemtest.backends.mailbox import Mailbox
-from shmemtest.backends.reference.backend import FAULT_HELP, Embedded
-from shmemtest.backends.reference.core import board_bytes
+from shmemtest.backends.reference.backend import FAULT_HELP, ReferenceBackend
+from shmemtest.backends.reference.core import sync_area_bytes
 from shmemtest.backends.reference.fabric import Misuse, Ready, explain
 from shmemtest.backends.reference.interpreter import Interpreter, Lane, Refused, polling
-from shmemtest.backends.reference.library import GlobalExit, Reference
-from shmemtest.backends.reference.memory import Crash, Memory
+from shmemtest.backends.reference.library import GlobalExitCalled, Reference
+from shmemtest.backends.reference.memory import AddressSpace, Crash
 from shmemtest.backends.reference.network import Network
-from shmemtest.backends.reference.races import Actor, Clock, Place, Races, merge
+from shmemtest.backends.reference.races import Actor, Clock, Place, RaceDetector, merge
 from shmemtest.errors import BadInput
 from shmemtest.suite.axes import MAX_GROUPS
 
@@ -25,11 +25,13 @@ _EAGERNESS = (0, 0, 0, 0.1, 0.9)  # the chance, after each call, that something 
 _PACES = (1, 1, 3, 1000)  # how many calls a PE's lanes make in one turn
 _LATE_START = 0.2  # the chance that a PE begins a phase only when the others are stuck
 _OVERTAKING = (0, 0, 0.3)  # the chance that the latest operation lands first, while its lane rests
-_IMPATIENCE = 0.03
+_IMPATIENCE = 0.03  # the chance that a stall both delivers something and ends a delay
 _POLLS, _POLLS_PER_LANE = 20_000, 200  # polling loops that go round this often alone are stuck
 
 
-class Sim(Embedded):
+class Sim(ReferenceBackend):
+    """Simulates every PE, takes each freedom that the rules allow, and reports races in plans."""
+
     name = "sim"
     summary = "the built-in reference library under a seeded scheduler; it tests the testers"
     options = {"fault": FAULT_HELP, "schedule": "a number: another schedule for the same --seed"}
@@ -45,8 +47,8 @@ class Sim(Embedded):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Simulation]:
-        with closing(Memory(job, board_bytes(job.pes))) as memory:
-            yield _Machine(memory, self.implementation, f"{job.seed} {self._schedule}")
+        with closing(AddressSpace(job, sync_area_bytes(job.pes))) as memory:
+            yield _Simulator(memory, self.implementation, f"{job.seed} {self._schedule}")
 
 
 @dataclass(eq=False, slots=True)
@@ -56,10 +58,10 @@ class _Task:
     ready: Ready | None
 
 
-class _Machine(Simulation):
+class _Simulator(Simulation):
     """Runs a batch plan by plan, so that a case has the same schedule when it is rerun alone."""
 
-    def __init__(self, memory: Memory, implementation: type[Reference], seed: str) -> None:
+    def __init__(self, memory: AddressSpace, implementation: type[Reference], seed: str) -> None:
         self._memory, self._seed = memory, seed
         self._network = Network(memory, self._place)
         self._libraries = [implementation(self._network, pe) for pe in range(memory.pes)]
@@ -83,7 +85,7 @@ class _Machine(Simulation):
     def _attempt(self, phases: list[list[int]]) -> None:
         network, pairs = self._network, list(zip(self._pes, phases, strict=True))
         shape = [interpreter.fingerprint(own) for interpreter, own in pairs]
-        races = Races(self._describe, self._memory.locate) if self._checks_plan else None
+        races = RaceDetector(self._describe, self._memory.locate) if self._checks_plan else None
         network.begin(f"{self._seed} {shape}", races)
         try:
             with np.errstate(all="ignore"):
@@ -94,7 +96,7 @@ class _Machine(Simulation):
             raise
         except Refused:
             raise self._ended("refused") from None
-        except GlobalExit as leaving:
+        except GlobalExitCalled as leaving:
             raise self._ended("crash", code=leaving.code) from None
         except Crash as crash:
             raise self._ended("crash", code=-crash.signal) from None
@@ -120,7 +122,7 @@ class _Machine(Simulation):
 
 
 class _Scheduler:
-    """One plan's run. It draws a temperament, and then takes turns in a random order."""
+    """Runs one plan. It draws how eager and how fast each part is, then runs lanes at random."""
 
     def __init__(self, network: Network, pes: list[Interpreter]) -> None:
         self._network, self._random = network, network.random
@@ -128,16 +130,16 @@ class _Scheduler:
         self._eagerness = self._random.choice(_EAGERNESS)
         self._overtaking = self._random.choice(_OVERTAKING)
         self._paces = [self._random.choice(_PACES) for _ in pes]
-        self._remedies = [network.deliver_some, network.wake]
+        self._unblockers = [network.deliver_some, network.wake]
         if self._random.random() < 0.3:
-            self._remedies.reverse()
+            self._unblockers.reverse()
         self._clocks: list[Clock] = [{} for _ in pes]  # what each PE's finished lanes know
         self._running = [0] * len(pes)
         self._tasks: dict[_Task, None] = {}
         self._programs: list[Iterator[dict[int, Lane]]] = []
 
     def run(self, programs: list[Iterator[dict[int, Lane]]]) -> Clock:
-        """Returns all that is known at the end."""
+        """Run every PE's phases to their end, and return the merged clocks of all lanes."""
         self._programs = programs
         for pe in range(len(programs)):
             self._next_phase(pe)
@@ -169,15 +171,15 @@ class _Scheduler:
         return sum(control.progress for control in self._controls)
 
     def _nudge(self) -> bool:
-        """Nobody can go on: deliver a little, or let a late lane come."""
-        if self._random.random() < _IMPATIENCE:  # a polling loop may keep either remedy busy
+        """Deliver something or end a delay, since no lane can go on. Return whether that worked."""
+        if self._random.random() < _IMPATIENCE:  # a polling loop could starve one of the two
             return self._network.deliver_some() | self._network.wake()
         backlog = range(len(self._network.in_flight) // 16)
         delivered = sum(self._network.deliver_some() for _ in backlog)
-        return delivered > 0 or any(remedy() for remedy in self._remedies)
+        return delivered > 0 or any(unblock() for unblock in self._unblockers)
 
     def _turn(self, task: _Task) -> bool:
-        """Returns whether the lane is polling."""
+        """Let a lane take its steps for one turn, and return whether it is polling."""
         network = self._network
         network.actor = task.actor
         try:
@@ -204,7 +206,7 @@ class _Scheduler:
             self._next_phase(actor.pe)
 
     def _next_phase(self, pe: int) -> None:
-        lanes = next(filter(None, self._programs[pe]), {})
+        lanes = next((lanes for lanes in self._programs[pe] if lanes), {})
         late = lanes and self._random.random() < _LATE_START
         ready, clock = self._network.delay(1) if late else None, dict(self._clocks[pe])
         self._running[pe] = len(lanes)

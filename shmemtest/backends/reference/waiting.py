@@ -3,10 +3,10 @@
 import operator
 from collections.abc import Callable, Sequence
 
-from shmemtest.backends.reference.core import Form
+from shmemtest.backends.reference.core import CallInfo
 from shmemtest.backends.reference.fabric import Blocking, Misuse
 from shmemtest.backends.reference.memory import Region
-from shmemtest.backends.reference.one_sided import SIGNAL_BYTES, OneSided
+from shmemtest.backends.reference.one_sided import SIGNAL_BYTES, OneSidedRoutines
 from shmemtest.plan.routines import CONSTANTS
 
 COMPARISONS: list[Callable[[int, int], bool]] = [getattr(operator, c) for c in CONSTANTS["cmp"]]
@@ -14,27 +14,31 @@ _SIZE_MAX = -1
 _TICKET = 1 << 32  # a lock counts tickets given out in its high half, and served in its low half
 
 
-class Waiting(OneSided):
-    def holds(self, call: Form, address: int, cmp: int, value: int) -> bool:
+class Waiting(OneSidedRoutines):
+    """The routines that wait for, or test, variables in the caller's own memory; and locks."""
+
+    def holds(self, call: CallInfo, address: int, cmp: int, value: int) -> bool:
         size = call.dtype.size
         bias = call.dtype.signed << 8 * size - 1  # flipping the sign bit keeps signed order
         return COMPARISONS[cmp](self.memory.load(address, size) ^ bias, value ^ bias)
 
-    def test(self, call: Form, ivar: int, cmp: int, value: int) -> int:
+    def test(self, call: CallInfo, ivar: int, cmp: int, value: int) -> int:
         if holds := self.holds(call, ivar, cmp, value):
             self.fabric.watched(Region(ivar, call.dtype.size))
         return holds
 
-    def wait_until(self, call: Form, ivar: int, cmp: int, value: int) -> Blocking[None]:
+    def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
         while not self.test(call, ivar, cmp, value):
             yield lambda: self.holds(call, ivar, cmp, value)
 
-    def signal_fetch(self, call: Form, address: int) -> int:
+    def signal_fetch(self, call: CallInfo, address: int) -> int:
         seen = self.memory.load(address, SIGNAL_BYTES)
         self.fabric.watched(Region(address, SIGNAL_BYTES))
         return seen
 
-    def signal_wait_until(self, call: Form, address: int, cmp: int, value: int) -> Blocking[int]:
+    def signal_wait_until(
+        self, call: CallInfo, address: int, cmp: int, value: int
+    ) -> Blocking[int]:
         compare, load, wanted = COMPARISONS[cmp], self.memory.load, value % (1 << 64)
         while not compare(seen := load(address, SIGNAL_BYTES), wanted):
             yield lambda: compare(load(address, SIGNAL_BYTES), wanted)
@@ -44,13 +48,13 @@ class Waiting(OneSided):
     def included(self, count: int, status: int) -> Sequence[int]:
         return [i for i in range(count) if not status or not self.fabric.load(status + 4 * i, 4)]
 
-    def wanted(self, call: Form, value: int, index: int) -> int:
+    def wanted(self, call: CallInfo, value: int, index: int) -> int:
         if not call.routine.traits.vector:
             return value
         return self.fabric.load(value + index * call.dtype.size, call.dtype.size)
 
-    def watch_many(self, call: Form, ivars: int, count: int, *operands: int) -> Blocking[int]:
-        """The all, any and some forms of both wait and test."""
+    def watch_many(self, call: CallInfo, ivars: int, count: int, *operands: int) -> Blocking[int]:
+        """Implement the all, any and some forms of both wait and test."""
         *indices, status, cmp, value = operands
         size, included = call.dtype.size, self.included(count, status)
         wanted = {i: self.wanted(call, value, i) for i in included}
@@ -78,29 +82,29 @@ class Waiting(OneSided):
         return self.fabric.any_of(indices)
 
     def pick_some(self, indices: list[int]) -> list[int]:
-        """A wait, unlike a test, need not name them all."""
+        """Return the indices that a wait reports. Unlike a test, it may leave some out."""
         return indices
 
     # A ticket lock, kept on PE 0
 
-    def change_lock(self, call: Form, lock: int, change: Callable[[int], int]) -> int:
+    def change_lock(self, call: CallInfo, lock: int, change: Callable[[int], int]) -> int:
         word = self.target(call, 0, Region(lock, 8))
         return self.fabric.atomic(self.channel(call), self.update(word, "lock", change))
 
-    def set_lock(self, call: Form, lock: int) -> Blocking[None]:
+    def set_lock(self, call: CallInfo, lock: int) -> Blocking[None]:
         ticket = self.change_lock(call, lock, lambda old: old + _TICKET) // _TICKET
         word = self.on(0, Region(lock, 8))
         yield lambda: self.memory.load(word.address, 8) % _TICKET == ticket
         self.fabric.watched(word)
 
-    def test_lock(self, call: Form, lock: int) -> int:
+    def test_lock(self, call: CallInfo, lock: int) -> int:
         return self.change_lock(call, lock, lambda old: old or _TICKET) != 0
 
-    def clear_lock(self, call: Form, lock: int) -> None:
+    def clear_lock(self, call: CallInfo, lock: int) -> None:
         self.complete(self.channel(call))
         self.release_lock(call, lock)
 
-    def release_lock(self, call: Form, lock: int) -> None:
+    def release_lock(self, call: CallInfo, lock: int) -> None:
         def serve_next(old: int) -> int:
             given, served = divmod(old, _TICKET)
             return old + 1 if served + 1 < given else 0

@@ -1,4 +1,4 @@
-"""The waves of a free-running workgroup: which threads each stands for, and how they meet."""
+"""The waves of a free-running workgroup: which threads each simulates, and how they sync."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from shmemtest.plan.routines import LEVELS
 
 
 class Workgroup:
-    """If it has just one wave, that counts as two: its threads can part company too."""
+    """A workgroup's waves. A lone wave is split in two, since its threads can diverge too."""
 
     def __init__(self, fabric: Fabric, threads: int, wave_size: int) -> None:
         self.fabric, self.arrivals = fabric, 0
@@ -23,6 +23,8 @@ class Workgroup:
 
 @dataclass(eq=False)
 class Wave:
+    """Some threads of a workgroup, which the scheduler runs as one lane."""
+
     group: Workgroup
     number: int
     threads: range
@@ -39,14 +41,16 @@ class Wave:
         group.fabric.depart(meeting)
 
     def takes_part(self, scope: int, first: int) -> bool:
-        """In a step of this level, whose threads begin at `first`."""
+        """Whether it has a thread in a step at level `scope` that begins at thread `first`."""
         return first < self.threads.stop and self.threads.start < first + self.group.widths[scope]
 
-    def has_company(self, scope: int) -> bool:
+    def spans_waves(self, scope: int) -> bool:
+        """Whether a step at this level is performed by more than one wave."""
         return self.group.widths[scope] > len(self.group.waves[0].threads)
 
     def share(self, count: int) -> range:
-        """Its part of so many elements: another one each time, as no plan may depend on which."""
+        """Return its part of `count` elements. That rotates, as no plan may depend on which it
+        is."""
         self.shares += 1
         waves = len(self.group.waves)
         part = (self.number + self.shares) % waves

@@ -207,10 +207,10 @@ def test_a_legal_plan_passes_on_processes_and_under_every_schedule(build):
 def test_every_routine_has_a_method(tmp_path):
     from shmemtest.backends.base import Job
     from shmemtest.backends.mailbox import Footprint
-    from shmemtest.backends.reference.memory import Memory
+    from shmemtest.backends.reference.memory import AddressSpace
     from shmemtest.plan.data import Startup
 
-    memory = Memory(Job(1, Footprint(0, 0, 0, 0), Startup(), tmp_path, 0), 4096)
+    memory = AddressSpace(Job(1, Footprint(0, 0, 0, 0), Startup(), tmp_path, 0), 4096)
     library = Reference(Fabric(memory, 0), 0)
     assert all(callable(library.bind(routine)[0]) for routine in contract().names)
     memory.close()
@@ -221,7 +221,7 @@ def test_every_routine_has_a_method(tmp_path):
     [
         ("shm", Settings(launcher="mpirun -n {pes}"), "--launcher"),
         ("sim", Settings(wrap="valgrind"), "--wrap"),
-        ("sim", Settings({"schedule": "-1"}), "whole number"),
+        ("sim", Settings({"schedule": "-1"}), "'-1'"),
         ("shm", Settings({"fault": "put_overun"}), "put_overrun"),
         ("shm", Settings({"fault": "quiet_does_nothing"}), "--backend sim"),
     ],

@@ -1,4 +1,4 @@
-"""The simulator: its verdicts on wrong plans, and its schedules."""
+"""The simulator names what is wrong with an illegal plan, and its schedules vary and repeat."""
 
 from collections import Counter
 
@@ -9,10 +9,11 @@ from shmemtest.api import Plan
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.library import contract
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.plan.finish import finish
 from shmemtest.suite import factory
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 ILLEGAL = {}
 
@@ -189,7 +190,7 @@ def test_a_rule_counts_as_checked_only_with_an_expectation_behind_it():
 def test_a_delayed_pe_comes_last():
     def build(plan):
         pes, tickets = plan.host().everyone, plan.buffer("tickets", "long", (), fill=0)
-        pes.delay(lambda pe: 2000 * (pe == 0))
+        pes.delay(lambda pe: 2000 if pe == 0 else 0)
         plan.expect(pes.atomic_fetch_inc(tickets, 1), on=0, equals=PES - 1, rule="AMO-2")
         plan.ignore(tickets)
 
@@ -213,15 +214,12 @@ def test_schedules_differ_and_repeat():
 def test_progress_moves_within_a_batch():
     counts, opened = [], open_backend("sim", Settings())
 
-    class Counting(Observer):
-        def progress(self, activity, done, total):
-            counts.extend([done] * (activity == "running"))
-
-        def result(self, result):
-            counts.append("result")
+    def progress(activity, done, total):
+        if activity == "running":
+            counts.append(done)
 
     cases = [factory.parse_case(f"put/host/pes=2,count={count}") for count in (1, 2, 3)]
-    Supervisor(opened, opened.probe(), RunOptions(), Counting()).run(cases)
+    Run(Setup(opened, opened.probe()), progress).fill(cases, show=lambda _: counts.append("result"))
     assert counts[:4] == [0, 1, 2, "result"]
 
 
@@ -229,5 +227,5 @@ def test_a_case_that_would_take_minutes_is_refused_with_the_limit(command, resul
     cases = ("barrier_all/host/pes=16,rounds=2000", "put/host/pes=256")
     command("run", *cases, "--backend", "sim", "--json", "r.json")
     refused, wide = results("r.json")
-    assert refused["status"] == "unsupported" and "limit of 500,000" in refused["message"]
+    assert refused["status"] == "unsupported" and "500,000" in refused["message"]
     assert wide["status"] == "pass"

@@ -1,6 +1,6 @@
 """Faults to inject into the reference library, of the kinds that real libraries have had."""
 
-from shmemtest.backends.reference.faults import (
+from shmemtest.backends.reference.faults import (  # noqa: F401 (importing registers their faults)
     conjunctions,
     groups,
     newer,
@@ -12,16 +12,4 @@ from shmemtest.backends.reference.faults import (
 )
 from shmemtest.backends.reference.faults.catalogue import FAULTS, KINDS, Fault
 
-__all__ = [
-    "FAULTS",
-    "KINDS",
-    "Fault",
-    "conjunctions",
-    "groups",
-    "newer",
-    "numbering",
-    "omissions",
-    "operands",
-    "ordering",
-    "sizes",
-]
+__all__ = ["FAULTS", "KINDS", "Fault"]

@@ -1,4 +1,4 @@
-"""How a fault is declared: a subclass of the reference library that overrides a method."""
+"""The registry of faults. Each is a subclass of the reference library that overrides a method."""
 
 import inspect
 import re
@@ -8,25 +8,27 @@ from typing import NamedTuple
 from shmemtest.backends.reference.library import Reference
 
 KINDS = {
-    "A": "Tails and alignment",
-    "B": "Large sizes and offsets",
-    "C": "Signal or flag before data",
-    "D": "Missed completion",
-    "E": "Roots, teams and PE numbers",
-    "F": "Shared state and in-place calls",
-    "G": "Wrong operator, operand or direction",
-    "H": "Zero length, masks and no-ops",
-    "I": "Exhaustion and leaks",
-    "J": "A group that does not wait for its threads",
-    "K": "One routine in one type, and one more condition",
-    "L": "Bands of sizes, and vector paths",
-    "M": "More than 4 members",
-    "N": "History",
-    "O": "A late PE that is busy in the library",
+    "tails": "Tails and alignment",
+    "large": "Large sizes and offsets",
+    "ordering": "Signal or flag before data",
+    "completion": "Missed completion",
+    "numbering": "Roots, teams and PE numbers",
+    "shared_state": "Shared state and in-place calls",
+    "operands": "Wrong operator, operand or direction",
+    "no_ops": "Zero length, masks and no-ops",
+    "leaks": "Exhaustion and leaks",
+    "group_sync": "A group that does not wait for its threads",
+    "one_type": "One routine in one type, and one more condition",
+    "size_bands": "Bands of sizes, and vector paths",
+    "many_members": "More than 4 members",
+    "history": "History",
+    "late_pe": "A late PE that is busy in the library",
 }
 
 
 class Fault(NamedTuple):
+    """A defect that can be injected, with hints on where `selftest` should look for it."""
+
     name: str
     kind: str
     summary: str

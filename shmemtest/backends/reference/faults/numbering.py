@@ -5,50 +5,54 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from shmemtest.backends.reference.core import Context, Form, Membership
+from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.faults.catalogue import fault
 from shmemtest.backends.reference.library import Reference
 from shmemtest.backends.reference.memory import Crash, Region
 
 
-@fault("E", "broadcast")
+@fault("numbering", "broadcast")
 class BroadcastSkipsRoot(Reference):
     """A team broadcast leaves the root's own destination alone."""
 
-    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
+    def receivers(self, call: CallInfo, team: TeamState, root: int) -> Iterable[int]:
         skipped = root if call.routine.family == "broadcast" else None
         return [rank for rank in super().receivers(call, team, root) if rank != skipped]
 
 
-@fault("E", "set_broadcast")
+@fault("numbering", "set_broadcast")
 class SetBroadcastWritesRoot(Reference):
     """An active-set broadcast writes the root's destination too."""
 
-    def receivers(self, call: Form, team: Membership, root: int) -> Iterable[int]:
+    def receivers(self, call: CallInfo, team: TeamState, root: int) -> Iterable[int]:
         return range(len(team.members))
 
 
-@fault("E", "tile_broadcast")
+@fault("numbering", "tile_broadcast")
 class TileRootIsWorldPe(Reference):
     """A tile broadcast takes its root for a world PE, if the team has that PE."""
 
     def tile_broadcast(
-        self, call: Form, team: Membership, dest: int, source: int, tile: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, tile: int, root: int
     ) -> Blocking[None]:
         rank = team.members.index(root) if root in team.members else root
         return super().tile_broadcast(call, team, dest, source, tile, rank)
 
 
-@fault("E", "tile_broadcast tile_*gather tile_scatter tile_*_reduce", near={"own_context": True})
+@fault(
+    "numbering",
+    "tile_broadcast tile_*gather tile_scatter tile_*_reduce",
+    near={"own_context": True},
+)
 class ContextTileReversesTeam(Reference):
     """The context form of a tile collective counts the team's members from the last one."""
 
     def collective(
         self,
         method: Callable[..., Blocking[Any]],
-        call: Form,
-        team: Membership | None,
+        call: CallInfo,
+        team: TeamState | None,
         *operands: int,
     ) -> Blocking[Any]:
         if not (team and call.routine.ctx and call.routine.traits.tiled):
@@ -60,57 +64,57 @@ class ContextTileReversesTeam(Reference):
         return result
 
 
-@fault("E", "broadcast")
+@fault("numbering", "broadcast")
 class LoneRootHangs(Reference):
     """A broadcast in a team of one waits for a parent that does not exist."""
 
     def broadcast(
-        self, call: Form, team: Membership, dest: int, source: int, count: int, root: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
     ) -> Blocking[None]:
         yield lambda: len(team.members) > 1
         yield from super().broadcast(call, team, dest, source, count, root)
 
 
-@fault("E", "alltoall")
+@fault("numbering", "alltoall")
 class AlltoallUsesWorldRank(Reference):
     """Alltoall places a member's block by its world number."""
 
     def alltoall(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         shift = (self.pe - team.rank) * count * call.dtype.size
         return super().alltoall(call, team, dest + shift, source, count)
 
 
-@fault("E", "alltoallv")
+@fault("numbering", "alltoallv")
 class AlltoallvIndexesByPe(Reference):
     """Alltoallv looks up a displacement by its member's world number, wrapped to the team."""
 
     def placed(
-        self, call: Form, team: Membership, base: int, counts: int, places: int
+        self, call: CallInfo, team: TeamState, base: int, counts: int, places: int
     ) -> list[Region]:
         right = super().placed(call, team, base, counts, places)
         pairs = zip(right, team.members, strict=True)
         return [block._replace(address=right[pe % len(right)].address) for block, pe in pairs]
 
 
-@fault("E", "team_create_ctx")
+@fault("numbering", "team_create_ctx")
 class ContextIgnoresTeam(Reference):
     """PE numbers on a team's context count in the world."""
 
-    def target(self, call: Form, pe: int, region: Region) -> Region:
+    def target(self, call: CallInfo, pe: int, region: Region) -> Region:
         return super().target(call._replace(ctx=self.default), pe, region)
 
 
-@fault("E", "team_split_strided")
+@fault("numbering", "team_split_strided")
 class NestedStrideNotComposed(Reference):
     """A split applies its stride to world numbers, whatever the parent's own stride."""
 
-    def strided_members(self, parent: Membership, ranks: Sequence[int]) -> Sequence[int]:
+    def strided_members(self, parent: TeamState, ranks: Sequence[int]) -> Sequence[int]:
         return [(parent.members[ranks[0]] + rank - ranks[0]) % self.pes for rank in ranks]
 
 
-@fault("I", "team_split_*")
+@fault("leaks", "team_split_*")
 class OutOfTeamsAborts(Reference):
     """Running out of teams ends the program."""
 
@@ -118,34 +122,36 @@ class OutOfTeamsAborts(Reference):
         raise Crash(signal.SIGABRT)
 
 
-@fault("I", "ctx_create team_create_ctx")
+@fault("leaks", "ctx_create team_create_ctx")
 class OutOfContextsSucceeds(Reference):
     """When the contexts run out, creation still returns zero."""
 
-    def team_create_ctx(self, call: Form, team: Membership | None, options: int, out: int) -> int:
+    def team_create_ctx(
+        self, call: CallInfo, team: TeamState | None, options: int, out: int
+    ) -> int:
         super().team_create_ctx(call, team, options, out)
         return int(team is None)
 
 
-@fault("I", "ctx_destroy")
+@fault("leaks", "ctx_destroy")
 class ContextsLeak(Reference):
     """A destroyed context never returns to the pool."""
 
-    def release_context(self, ctx: Context) -> None:
+    def release_context(self, ctx: ContextState) -> None:
         del self.contexts[ctx.number]
 
 
-@fault("I", "team_destroy")
+@fault("leaks", "team_destroy")
 class TeamsLeak(Reference):
     """A destroyed team never returns to the pool."""
 
-    def team_destroy(self, call: Form, team: Membership | None) -> Blocking[None]:
+    def team_destroy(self, call: CallInfo, team: TeamState | None) -> Blocking[None]:
         yield from super().team_destroy(call, team)
         if team:
             self.free_slots &= ~(1 << team.slot)
 
 
-@fault("I", "free")
+@fault("leaks", "free")
 class FreeLeaks(Reference):
     """A freed block never returns to the heap."""
 

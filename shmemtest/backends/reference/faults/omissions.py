@@ -2,89 +2,89 @@
 
 from collections.abc import Sequence
 
-from shmemtest.backends.reference.core import Form, Membership
+from shmemtest.backends.reference.core import CallInfo, TeamState
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.faults.catalogue import fault
 from shmemtest.backends.reference.library import Reference
 
 
-@fault("H", "barrier_all")
+@fault("no_ops", "barrier_all")
 class BarrierDoesNotWait(Reference):
     """barrier_all completes the caller's puts, and waits for nobody."""
 
-    def barrier_all(self, call: Form, team: Membership) -> Blocking[None]:
+    def barrier_all(self, call: CallInfo, team: TeamState) -> Blocking[None]:
         yield from ()
         self.quiet(call)
 
 
-@fault("H", "team_sync")
+@fault("no_ops", "team_sync")
 class TeamSyncDoesNothing(Reference):
     """A team's sync returns at once."""
 
-    def team_sync(self, call: Form, team: Membership) -> Blocking[None]:
+    def team_sync(self, call: CallInfo, team: TeamState) -> Blocking[None]:
         yield from ()
 
 
-@fault("H", "quiet", needs_delays=True)
+@fault("no_ops", "quiet", needs_delays=True)
 class QuietDoesNothing(Reference):
     """A quiet returns at once."""
 
-    def quiet(self, call: Form) -> None:
+    def quiet(self, call: CallInfo) -> None:
         pass
 
 
-@fault("H", "team_wait")
+@fault("no_ops", "team_wait")
 class TeamWaitDoesNothing(Reference):
     """The team-wide wait on a stream returns at once."""
 
-    def team_wait(self, call: Form, team: Membership) -> Blocking[None]:
+    def team_wait(self, call: CallInfo, team: TeamState) -> Blocking[None]:
         yield from ()
 
 
-@fault("H", "put")
+@fault("no_ops", "put")
 class EmptyPutMovesOne(Reference):
     """A put of no elements moves one."""
 
-    def put(self, call: Form, dest: int, source: int, count: int, pe: int) -> None:
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
         super().put(call, dest, source, count or 1, pe)
 
 
-@fault("H", "collect")
+@fault("no_ops", "collect")
 class EmptyCollectReturns(Reference):
     """A member that gives nothing to a collect returns without taking part."""
 
     def collect(
-        self, call: Form, team: Membership, dest: int, source: int, count: int
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
     ) -> Blocking[None]:
         if count:
             yield from super().collect(call, team, dest, source, count)
 
 
-@fault("H", "test_all* wait_until_all*")
+@fault("no_ops", "test_all* wait_until_all*")
 class MaskIsIgnored(Reference):
     """test_all and wait_until_all also look at the elements that their status leaves out."""
 
-    def watch_many(self, call: Form, ivars: int, count: int, *operands: int) -> Blocking[int]:
+    def watch_many(self, call: CallInfo, ivars: int, count: int, *operands: int) -> Blocking[int]:
         unmasked = (0, *operands[1:]) if call.op == "all" else operands
         return super().watch_many(call, ivars, count, *unmasked)
 
 
-@fault("H", "wait_until")
+@fault("no_ops", "wait_until")
 class StreamWaitDoesNothing(Reference):
     """A typed wait on a stream is dropped, unless its type is the signal's."""
 
-    def wait_until(self, call: Form, ivar: int, cmp: int, value: int) -> Blocking[None]:
+    def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
         if call.routine.level != "stream" or call.routine.type == "uint64":
             yield from super().wait_until(call, ivar, cmp, value)
 
 
-@fault("H", "test")
+@fault("no_ops", "test")
 class ShortTestIsCached(Reference):
     """A test of a 16-bit variable that has once failed does not load the variable again."""
 
     _failed: frozenset[tuple[int, int, int]] = frozenset()
 
-    def test(self, call: Form, ivar: int, cmp: int, value: int) -> int:
+    def test(self, call: CallInfo, ivar: int, cmp: int, value: int) -> int:
         if (ivar, cmp, value) not in self._failed and super().test(call, ivar, cmp, value):
             return 1
         if call.dtype.size == 2:
@@ -92,15 +92,15 @@ class ShortTestIsCached(Reference):
         return 0
 
 
-@fault("H", "*_vector")
+@fault("no_ops", "*_vector")
 class VectorUsesFirstValue(Reference):
     """The vector waits and tests compare every element with the first value."""
 
-    def wanted(self, call: Form, value: int, index: int) -> int:
+    def wanted(self, call: CallInfo, value: int, index: int) -> int:
         return super().wanted(call, value, 0)
 
 
-@fault("H", "*_any*")
+@fault("no_ops", "*_any*")
 class AnyPicksLowest(Reference):
     """The `any` calls always report the lowest index that qualifies."""
 
@@ -108,7 +108,7 @@ class AnyPicksLowest(Reference):
         return min(indices)
 
 
-@fault("H", "wait_until_some*")
+@fault("no_ops", "wait_until_some*")
 class SomeNamesLowest(Reference):
     """wait_until_some always names the lowest index that qualifies, and no other."""
 
@@ -116,7 +116,7 @@ class SomeNamesLowest(Reference):
         return indices[:1]
 
 
-@fault("H", "wait_until_some*")
+@fault("no_ops", "wait_until_some*")
 class SomeRepeatsAnIndex(Reference):
     """wait_until_some names its first index again in place of its last."""
 
@@ -124,7 +124,7 @@ class SomeRepeatsAnIndex(Reference):
         return [*indices[:-1], indices[0]]
 
 
-@fault("H", "calloc")
+@fault("no_ops", "calloc")
 class CallocClearsOneWord(Reference):
     """calloc zeroes no more than its first 8 bytes."""
 
@@ -132,7 +132,7 @@ class CallocClearsOneWord(Reference):
         super().clear(block, min(size, 8))
 
 
-@fault("H", "realloc")
+@fault("no_ops", "realloc")
 class ReallocLosesTail(Reference):
     """realloc does not carry over the last byte."""
 
@@ -140,17 +140,17 @@ class ReallocLosesTail(Reference):
         super().carry_over(moved, block, size - 1)
 
 
-@fault("H", "flush", needs_delays=True)
+@fault("no_ops", "flush", needs_delays=True)
 class FlushDoesNothing(Reference):
     """A flush returns at once."""
 
-    def flush(self, call: Form) -> None:
+    def flush(self, call: CallInfo) -> None:
         pass
 
 
-@fault("H", "qp_quiet", needs_delays=True)
+@fault("no_ops", "qp_quiet", needs_delays=True)
 class QueuePairQuietIsPlain(Reference):
     """A quiet on a queue pair completes the default context instead."""
 
-    def qp_quiet(self, call: Form, pe: int, qps: int, count: int) -> None:
+    def qp_quiet(self, call: CallInfo, pe: int, qps: int, count: int) -> None:
         self.quiet(call)
