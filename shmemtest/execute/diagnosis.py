@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from shmemtest.backends.base import Backend, Job, Library
 from shmemtest.backends.mailbox import Footprint
-from shmemtest.backends.native.cache import workshop
+from shmemtest.backends.native.cache import temporary_folder
 from shmemtest.backends.native.tools import QUERY_SECONDS, Tools, first_error
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.subprocesses import ProcessResult, cleanup_marker
@@ -41,7 +41,7 @@ def diagnose(
         return None
     recipe = recipe._replace(environment=backend.with_env(recipe.environment, Startup()))
     slowness = _GPU_FACTOR if isinstance(recipe.syntax, GpuSyntax) else 1
-    with workshop() as folder:  # in the cache, which other hosts see too
+    with temporary_folder() as folder:  # in the cache, which other hosts see too
         bench = _Bench(recipe, pes, folder, seconds or slowness * _SECONDS + _SECONDS_PER_PE * pes)
         return bench.diagnosis(f"{library.name} {library.version}".strip(), backend.settings.wrap)
 

@@ -58,9 +58,9 @@ class WorkerProcesses:
     @contextmanager
     def launch(self, processes: Processes, address: tuple[str, int], token: str) -> Iterator[None]:
         """Any user can read a command line, so while the context lasts the token lies in a file."""
-        from shmemtest.backends.native.cache import workshop  # only a launcher needs it
+        from shmemtest.backends.native.cache import temporary_folder  # only a launcher needs it
 
-        with workshop() as private:  # in the cache, which every host sees
+        with temporary_folder() as private:  # in the cache, which every host sees
             (private / "token").write_text(token)
             module = [sys.executable, "-P", "-m", worker.__name__, *map(str, address)]
             self._start_launcher(processes, [*module, str(private / "token")])

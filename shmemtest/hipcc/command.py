@@ -183,7 +183,7 @@ def _runtime_object() -> Path:
     name = f"hip-runtime-{_identity()}.o"
     if found := cache.file(name):
         return found
-    with cache.workshop() as work:
+    with cache.temporary_folder() as work:
         sources = sorted((_HERE / "runtime").glob("*.cpp"))
         (work / "runtime.cpp").write_text("".join(f"#include <{each.name}>\n" for each in sources))
         flags = ["-std=c++17", "-O2", "-fPIC", "-fno-semantic-interposition"]

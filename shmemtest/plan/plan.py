@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan.contents import BufferWriter, Pes
+from shmemtest.plan.buffer_writer import BufferWriter, Pes
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import STATICS, PlanData, Snippet, Timing
 from shmemtest.plan.prototypes import caller, declared_forms

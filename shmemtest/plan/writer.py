@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from shmemtest.errors import Unsupported
 from shmemtest.plan import steps, validation
-from shmemtest.plan.contents import BufferWriter, Pes
+from shmemtest.plan.buffer_writer import BufferWriter, Pes
 from shmemtest.plan.memory import View, tile_geometry
 from shmemtest.plan.routine_methods import Integer, RoutineMethods
 from shmemtest.plan.routines import CONSTANTS, DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Family, Routine

@@ -175,7 +175,7 @@ class GpuBackend(Backend):
         tools = Tools(self.compiler_environment)
         text = tools.output([*command, "-E", path], "cannot read the library")
         matches = sorted(set(re.findall(pattern, text)))
-        with cache.workshop() as work:
+        with cache.temporary_folder() as work:
             cache.keep_record(name, matches, work)
         return matches
 

@@ -55,7 +55,7 @@ def build(
     toolchain: Toolchain, units: Sequence[Unit], names: Mapping[Routine, str], progress: Progress
 ) -> Built:
     """Build a runner from these units. `names` are the library's names for the routines."""
-    with cache.workshop() as work:
+    with cache.temporary_folder() as work:
         return _Builder(toolchain, names, work).build(units, progress)
 
 

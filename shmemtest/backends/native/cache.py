@@ -33,7 +33,7 @@ def digest(*parts: str | bytes) -> str:
 
 
 @contextmanager
-def workshop() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     """Yield a temporary folder inside the cache, from which a file can be renamed into it."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)

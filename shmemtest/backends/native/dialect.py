@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from shmemtest.backends.base import Backend, Progress
 from shmemtest.backends.native import sources
 from shmemtest.backends.native.build import Toolchain, build
-from shmemtest.backends.native.cache import digest, workshop
+from shmemtest.backends.native.cache import digest, temporary_folder
 from shmemtest.backends.native.calls import CallSource, c_call
 from shmemtest.backends.native.tools import Tools, user_launcher, wrapped
 from shmemtest.plan.contract import Contract
@@ -98,7 +98,7 @@ class Dialect(Backend):
 
     def _preprocessed(self, command: Sequence[str], headers: Mapping[str, str]) -> str:
         """Return the preprocessed headers, which change with the library and with the compiler."""
-        with workshop() as folder:
+        with temporary_folder() as folder:
             probe = f"probe{self.source.suffix}"
             # Read the source too: it may include more of the library than the header does.
             both = f'{self.source.read_text()}\n#include "{self.header.name}"\n'

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shmemtest.backends.native import tools
 from shmemtest.backends.native.build import errors_by_marker
-from shmemtest.backends.native.cache import workshop
+from shmemtest.backends.native.cache import temporary_folder
 from shmemtest.backends.native.tools import Tools, first_error
 from shmemtest.errors import Unusable
 from shmemtest.plan.data import Snippet
@@ -49,7 +49,7 @@ def compile_errors(
     for snippet in dict.fromkeys(snippets):
         alike[snippet.suffix, *strict_flags(snippet), *preamble(snippet)].append(snippet)
     compilers = Tools(environment)
-    with workshop() as folder, compilers.pool() as pool:
+    with temporary_folder() as folder, compilers.pool() as pool:
         jobs = [
             pool.submit(
                 _compile_together, compilers, compiler, folder / f"{n}.{group[0].suffix}", group

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from shmemtest.backends.native.cache import workshop
+from shmemtest.backends.native.cache import temporary_folder
 from shmemtest.backends.native.tools import Tools
 from shmemtest.backends.openshmem.spellings import is_standard_type, other_names
 from shmemtest.plan.contract import Contract
@@ -59,7 +59,7 @@ def offered_names(declared: Collection[str], version: str) -> dict[Routine, str]
 
 def read_headers(compiler: Sequence[str], environment: Mapping[str, str], suffix: str) -> str:
     """Return shmem.h, and shmemx.h if it can be read, preprocessed with their macros; or ""."""
-    with workshop() as folder:
+    with temporary_folder() as folder:
         for headers in (("shmem.h", "shmemx.h"), ("shmem.h",)):
             source = folder / f"names.{suffix}"
             source.write_text("".join(f"#include <{name}>\n" for name in headers))
