@@ -10,7 +10,6 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.library import contract
 from shmemtest.backends.registry import open_backend
 from shmemtest.execute.execution import Setup
-from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.plan.finish import finish
 from shmemtest.suite import factory
 from shmemtest.triage.run import Run
