@@ -1,4 +1,4 @@
-"""Axes and steps that several families of testers share."""
+"""Axes and steps that the testers of several chapters share."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from shmemtest.api import TEAM_SHAPES, Axis, Callers, Case, Plan, Team, Tester, View
 
-# Nothing, one, and either side of the widths that copies are cut into: vector, wave, workgroup,
-# page and message. The largest is odd and past 1 MiB for any type.
+# These counts are 0, 1, and those on either side of the widths that copies are cut into: vector,
+# wave, workgroup, page and message. The largest is odd, and past 1 MiB for any type.
 EDGES = (1, 0, 2, 3, 15, 16, 17, 31, 33, 63, 64, 65, 255, 257, 1023, 1025, 4097, 65537, 1048579)
 COUNTS = Axis(EDGES, hard=(33, 4099, 0))
 SOURCE_OFFSETS = Axis(
@@ -26,11 +26,15 @@ LATE = Axis(
 )
 _VIA = Axis((), routine=True, meaning="whether the call takes a team, an active set or a context")
 _POLLS = 4
+REUSED_ELEMENTS = 4096
+"""How much of a source's end is overwritten after a call. A late reader would still need it."""
 MANY_PES = (5, 6, 7, 8)
-PEERS = Axis(("next", "self", "previous"), meaning="the PE that each PE aims at")
+_PEER_STEPS = {"next": 1, "self": 0, "previous": -1}
+PEERS = Axis(tuple(_PEER_STEPS), meaning="the PE that each PE aims at")
 
 
 def switch(meaning: str) -> Axis:
+    """An axis with the values no and yes."""
     return Axis((False, True), meaning=meaning)
 
 
@@ -39,8 +43,8 @@ def only_pes(*counts: int) -> Axis:
     return Axis(counts, hard=counts[:1], quick=counts[:1], low=1, high=256)
 
 
-def led_by(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
-    """The names, with these at the front, where they carry the pairwise cases."""
+def starting_with(first: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
+    """`names`, with `first` moved to the front. Suites pair an axis's first values with others."""
     return tuple(dict.fromkeys((*first, *names)))
 
 
@@ -51,12 +55,13 @@ def arrive(members: Callers, team: Team, late: str) -> None:
 
 
 def hold_back(members: Callers, team: Team, late: str) -> None:
+    """Delay the team's first or last member, as a value of the `late` axis says."""
     if late != "nobody":
         be_late(members.only(team[0 if late.startswith("first") else -1]), late)
 
 
 def be_late(callers: Callers, how: str, microseconds: int = 2000) -> None:
-    """Asleep, unless `how` ends in `computing` or `polling`."""
+    """Delay the callers. They sleep, unless `how` ends in `computing` or `polling`."""
     if not how.endswith("polling"):
         callers.delay(microseconds, busy=how.endswith("computing"))
         return
@@ -69,19 +74,24 @@ def be_late(callers: Callers, how: str, microseconds: int = 2000) -> None:
 
 
 def peer_of(plan: Plan, case: Case, pe: int) -> int:
-    """The PE that `pe` aims at, by the case's `peer` axis."""
-    return (pe + {"next": 1, "self": 0, "previous": -1}[case.peer]) % plan.pes
+    """The PE that is the target of `pe`'s calls, by the case's `peer` axis."""
+    return (pe + _PEER_STEPS[case.peer]) % plan.pes
 
 
-def aiming_at(plan: Plan, case: Case, pe: int) -> int:
-    """The PE that aims at `pe`."""
+def peer_rank(team: Team, case: Case, pe: int) -> int:
+    """The same within a team: the rank of the member that is the target of `pe`'s calls."""
+    return (team.rank(pe) + _PEER_STEPS[case.peer]) % len(team)
+
+
+def origin_of(plan: Plan, case: Case, pe: int) -> int:
+    """The PE whose calls have `pe` as their target."""
     return (2 * pe - peer_of(plan, case, pe)) % plan.pes
 
 
 def context_if(
     callers: Callers, wanted: bool, team: Team | None = None
 ) -> AbstractContextManager[View | None]:
-    """A new context, or None for the default one."""
+    """A `with` block that gives a new context if one is wanted, and else None for the default."""
     return callers.context(team=team) if wanted else nullcontext()
 
 
@@ -95,7 +105,8 @@ def objection_to_context(case: Case, wanted: bool) -> str | None:
 
 def team_via(plan: Plan, case: Case) -> Team:
     """A team of the case's shape, in the form that its `via` axis asks for."""
-    return plan.team(case.team, active_set=case.via == "set", contexts=int(case.via == "ctx"))
+    contexts = 1 if case.via == "ctx" else 0
+    return plan.team(case.team, active_set=case.via == "set", contexts=contexts)
 
 
 def context_via(members: Callers, team: Team, case: Case) -> AbstractContextManager[View | None]:
@@ -103,10 +114,11 @@ def context_via(members: Callers, team: Team, case: Case) -> AbstractContextMana
 
 
 class MemberTester(Tester):
-    """A tester of calls that all members make. Its `via` axis says how they are named.
+    """The base of testers of calls that all members of a team make.
 
-    That is by team, on the host also by active set, and in a kernel also with a context of the
-    team. Only the host has static memory.
+    It adds the axis `via`, which says how a call names its members: by a team, on the host also by
+    an active set, and in a kernel also with a context of the team. `forms` lists those that the
+    routine has. Static memory is tried only on the host.
     """
 
     forms: tuple[str, ...] = ("team", "set", "ctx")
@@ -119,10 +131,10 @@ class MemberTester(Tester):
             axes = self._axes_by_level[level] = dict(super().axes_at(level))
             other = {"host": "set", "stream": None}.get(level, "ctx")
             if forms := tuple(form for form in self.forms if form in ("team", other)):
-                # Few libraries take a context, so such cases must not be the only ones of a pair.
-                oldest = ("set",) * ("set" in forms)
+                # Few libraries take a context, so suites cover each pair of values without one.
+                oldest = ("set",) if "set" in forms else ()
                 axes["via"] = replace(
-                    _VIA, values=forms, carriers=int(other == "ctx"), oldest=oldest
+                    _VIA, values=forms, carriers=1 if other == "ctx" else 0, oldest=oldest
                 )
             if level != "host" and "memory" in axes:
                 axes["memory"] = replace(axes["memory"], values=("heap",), hard=())

@@ -1,4 +1,4 @@
-"""Axes and steps that the testers of one-sided calls share."""
+"""Axes, base classes and steps that the testers of one-sided calls share."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shmemtest.api import Axis, Callers, Case, Plan, Tester, View, family_types
 
-from .common import context_if, led_by, objection_to_context
+from .common import context_if, objection_to_context, starting_with
 
 CONTEXTS = Axis(("default", "created"), routine=True, meaning="the context of the calls")
 REMOTE_MEMORY = Axis(("heap", "static"), meaning="where the remote object lies")
@@ -14,7 +14,7 @@ LOCAL_MEMORY = Axis(("heap", "private", "static"), meaning="where the caller's b
 BOTH_MEMORIES = Axis(
     ("heap", "static"), hard=("heap", "static"), meaning="where the symmetric object lies"
 )
-"""For routines that libraries serve on a separate path for static variables."""
+"""Tries both kinds with every routine, where libraries have a separate path for static memory."""
 SCALAR_LEVELS = ("host", "thread")
 _RACED_BYTES = 4 << 20
 
@@ -23,16 +23,19 @@ Target = int | Callable[[int], int]
 
 def types_of(family: str, *first: str) -> Axis:
     """A family's element types, with the most widely offered ones first."""
-    return Axis(led_by(first, family_types(family)), routine=True, quick=first[:2])
+    return Axis(starting_with(first, family_types(family)), routine=True, quick=first[:2])
 
 
 def rounds_axis(few: int, many: int) -> Axis:
+    """The `rounds` axis of a race. `quick` runs few, and `full` adds twenty times `many`."""
     return Axis(
         (few, many), hard=(many, few), quick=(few,), full=(20 * many,), low=1, high=1_000_000
     )
 
 
-class OneSided(Tester):
+class OneSidedTester(Tester):
+    """The base of testers of one-sided calls, which many groups of a kernel can make at once."""
+
     concurrent = True
 
     def __init__(self) -> None:
@@ -55,7 +58,10 @@ class OneSided(Tester):
 
 
 def _on_a_device(name: str, axis: Axis) -> Axis:
-    """Few device libraries have contexts or static memory, so no pair may rest on those alone."""
+    """The axis for streams and kernels, where few libraries have contexts or static memory.
+
+    Suites then cover each pair of values without a context, and only `full` has static memory.
+    """
     if name == "ctx":
         return replace(axis, carriers=1)
     if name in ("local", "remote"):
@@ -64,8 +70,8 @@ def _on_a_device(name: str, axis: Axis) -> Axis:
     return axis
 
 
-class Race(OneSided):
-    """A tester with a `rounds` axis."""
+class RaceTester(OneSidedTester):
+    """The base of testers that repeat a race between PEs, as often as their `rounds` axis says."""
 
     min_pes = 2
 
@@ -82,6 +88,7 @@ def context_for(callers: Callers, case: Case) -> AbstractContextManager[View | N
 
 
 def local_space(plan: Plan) -> str:
+    """Where a caller's own buffer goes: in private memory, if the library accepts that."""
     return "private" if "private" in plan.contract.spaces else "heap"
 
 
@@ -92,12 +99,15 @@ def offers_scalar(plan: Plan, family: str, dtype: str = "") -> bool:
 
 
 def start_together(plan: Plan) -> None:
-    """Without this, one PE may be through the next phase before another has begun it."""
+    """Add a barrier, so that no PE finishes the next phase before another has begun it."""
     plan.host().everyone.barrier_all()
 
 
 class Flags:
-    """A counter for each sender on every PE: an atomic if the library has one, else a signal."""
+    """Counters by which PEs notify each other. Every PE has one for each sender.
+
+    They are updated by atomics if the library has them, and otherwise as signals.
+    """
 
     def __init__(self, plan: Plan, *, signals: bool = False) -> None:
         self._atomic = not signals and offers_scalar(plan, "atomic_inc", "long")
@@ -109,6 +119,7 @@ class Flags:
         return self._words[pe]
 
     def post(self, senders: Callers, to: Target, ctx: View | None = None) -> None:
+        """Add one to each sender's counter on PE `to`."""
         if self._atomic or ctx:
             senders.atomic_inc(self.of_sender, to, ctx=ctx)
         elif offers_scalar(senders.plan, "signal_op"):
@@ -119,7 +130,7 @@ class Flags:
             senders.put_signal(rider.__getitem__, byte, 1, self.of_sender, 1, "add", to)
 
     def wait(self, receivers: Callers, sender: Target, beyond: int | View = 0) -> None:
-        """Until `sender` has posted more often than `beyond`."""
+        """Wait until `sender` has posted more than `beyond` times."""
         wait = receivers.wait_until if self._atomic else receivers.signal_wait_until
         wait(lambda pe: self._words[sender(pe) if callable(sender) else sender], "gt", beyond)
 
@@ -132,6 +143,9 @@ class Flags:
 
 
 def setter_type(plan: Plan, dtype: str) -> str:
-    """The type for an atomic_set that a case only leans on. In a kernel the width alone counts,
-    and libraries have taken `long` for 32 bits, which would fail every such case."""
+    """The type to use for an atomic_set that a case needs but does not test.
+
+    In a kernel only the width matters. Some libraries have taken `long` for 32 bits there, which
+    would fail every such case.
+    """
     return "longlong" if dtype == "long" and plan.level not in ("host", "stream") else dtype

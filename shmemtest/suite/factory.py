@@ -1,4 +1,8 @@
-"""The factory: finds testers by name, and cases by id."""
+"""The tester factory: it finds and creates testers by name, and cases by id.
+
+Testers come from the entry points of the group `shmemtest.testers`, ours among them, and from
+Python files named on the command line. There is no list to add a new tester to.
+"""
 
 import pkgutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -14,12 +18,15 @@ from shmemtest.plan.sites import SOURCES
 from shmemtest.suite import files
 from shmemtest.suite.tester import Case, Tester
 
-_only_modules: list[str] = []
+_only_modules: list[str] = []  # set in a worker, by `load_only`
 
 
 @cache
 def testers() -> dict[str, Tester]:
-    """All that entry points name: a tester, or a module or package that defines some."""
+    """One instance of every installed tester, by name and in alphabetical order.
+
+    An entry point may name a tester's class, a module, or a package with folders of any depth.
+    """
     found: dict[str, Tester] = {}
     for name, load in _sources():
         try:
@@ -33,6 +40,7 @@ def testers() -> dict[str, Tester]:
 
 
 def _sources() -> list[tuple[str, Callable[[], Any]]]:
+    """The name of each place to load testers from, and a function that loads it."""
     if _only_modules:
         return [(name, partial(import_module, name)) for name in _only_modules]
     from importlib.metadata import EntryPoint, entry_points  # slow to import
@@ -42,19 +50,24 @@ def _sources() -> list[tuple[str, Callable[[], Any]]]:
 
 
 def modules_of(chosen: Collection[Tester]) -> list[str]:
-    """Those that suffice for these testers; or none, as other people's may lean on anything."""
+    """The modules that a worker must import to run these testers.
+
+    The list is empty, which means all, if any tester is not built in. Such a tester may depend on
+    any other.
+    """
     if not all(tester.built_in for tester in chosen):
         return []
     return sorted({type(tester).__module__ for tester in chosen})
 
 
 def load_only(modules: Sequence[str]) -> None:
-    """Loads what `modules_of` gave. To find and load all testers would slow every launch."""
+    """Load only the modules that `modules_of` gave, since loading all would slow every launch."""
     _only_modules[:] = modules
     testers()
 
 
 def _defined_in(source: Any) -> Iterator[type[Tester]]:
+    """The named subclasses of `Tester` in a module, or in a package and all that it contains."""
     if not isinstance(source, ModuleType):
         yield source
         return
@@ -66,7 +79,10 @@ def _defined_in(source: Any) -> Iterator[type[Tester]]:
 
 
 def load_sources(sources: Mapping[str, str]) -> None:
-    """Adds the testers of files, given as text by path. Each replaces an installed namesake."""
+    """Add the testers of users' files, given as each file's text by its path.
+
+    Such a tester replaces an installed one of the same name.
+    """
     for path, source in sources.items():
         if SOURCES.get(path) == source:
             continue
@@ -79,7 +95,10 @@ def load_sources(sources: Mapping[str, str]) -> None:
 
 
 def load_files(selectors: Sequence[str]) -> list[str]:
-    """Loads the files among them. One stays a selector unless another picks among its testers."""
+    """Load the selectors that are files, and return the selectors that remain.
+
+    A file selects all its testers, unless another selector picks among them.
+    """
     paths = list(filter(files.is_file, selectors))
     if not paths:
         return list(selectors)
@@ -109,6 +128,7 @@ def _plain(name: str) -> str:
 
 @cache
 def _aliases() -> dict[str, str]:
+    """Maps each accepted name, as `_plain` gives it, to a selector: `wgput` to `put/wg/...`."""
     aliases: dict[str, str] = {}
     for name, tester in testers().items():
         for level in tester.levels:

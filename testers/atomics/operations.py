@@ -1,4 +1,4 @@
-"""Each atomic operation on its own."""
+"""Each atomic operation on its own, with no other PE updating the same word."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,12 +8,12 @@ import numpy as np
 
 from shmemtest.api import Array, Axes, Axis, Callers, Case, Plan, View, family_types
 
-from ..common import PEERS, aiming_at, peer_of
-from ..one_sided import BOTH_MEMORIES, CONTEXTS, OneSided, context_for, local_space, types_of
+from ..common import PEERS, origin_of, peer_of
+from ..one_sided import BOTH_MEMORIES, CONTEXTS, OneSidedTester, context_for, local_space, types_of
 
 
 class Inputs(NamedTuple):
-    """For each of several words: what it holds at first, and the arguments of the call on it."""
+    """The initial values of several words, and the arguments of the atomic on each."""
 
     before: Array
     cond: Array
@@ -56,7 +56,7 @@ def arguments_of(op: str) -> tuple[str, ...]:
 def call_atomic(
     callers: Callers, case: Case, fetched: View, *args: Any, ctx: View | None = None
 ) -> None:
-    """The case's atomic. What it fetches, if anything, goes to `fetched`."""
+    """Call the case's atomic. What it fetches, if anything, goes to `fetched`."""
     if case.nbi:
         callers.call(family_of(case), fetched, *args, ctx=ctx)
     else:
@@ -70,7 +70,7 @@ def room_for_results(plan: Plan, case: Case, count: int) -> View:
 
 
 def hard_inputs(op: str, before: Array, value: Array) -> Inputs:
-    """Noise, bent so that each way of getting the operation wrong changes some word."""
+    """Adjust random inputs so that each way of getting the operation wrong changes some word."""
     if before.dtype.kind == "f":
         return Inputs(before, before, value)
     bits = 8 * before.itemsize
@@ -89,8 +89,8 @@ def hard_inputs(op: str, before: Array, value: Array) -> Inputs:
     return Inputs(before, cond.view(before.dtype), value)
 
 
-class AtomicTester(OneSided):
-    """A tester with the axes `op`, `nbi` and `dtype`."""
+class AtomicTester(OneSidedTester):
+    """The base of testers with the axes `op`, `nbi` and `dtype`, which choose an atomic."""
 
     levels: tuple[str, ...] = ("host", "thread")
 
@@ -123,7 +123,7 @@ class Atomic(AtomicTester):
         remote=BOTH_MEMORIES,
         words=Axis(
             (_WORDS + 8,), low=1, high=_WORDS + 8, meaning="at most so many words are tried"
-        ),  # at most; fewer suit a reproducer
+        ),  # shrinking lowers it
     )
     aliases = {
         **{
@@ -153,13 +153,18 @@ class Atomic(AtomicTester):
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
-        plan.checks(*["GEN-5"] * (case.remote == "static"), *["RMA-8"] * (case.peer == "self"))
+        if case.remote == "static":
+            plan.checks("GEN-5")
+        if case.peer == "self":
+            plan.checks("RMA-8")
         for group in plan.groups():
             self.check(group.everyone, case)
 
     def check(self, everyone: Callers, case: Case) -> None:
         plan = everyone.plan
-        prepared = _WORDS + plan.dtype(case.dtype).size * (case.op == "compare_swap")
+        prepared = _WORDS
+        if case.op == "compare_swap":  # one more word for each byte in which it can miss
+            prepared += plan.dtype(case.dtype).size
         inputs, words = plan.inputs(case.dtype, (2, prepared)), min(prepared, case.words)
 
         @cache
@@ -168,7 +173,7 @@ class Atomic(AtomicTester):
             return Inputs(*(column[:words] for column in columns))
 
         def sent_to(pe: int) -> Inputs:
-            return sent_by(aiming_at(plan, case, pe))
+            return sent_by(origin_of(plan, case, pe))
 
         def argument(field: str, word: int) -> Callable[[int], Any]:
             return lambda pe: getattr(sent_by(pe), field)[word]

@@ -1,4 +1,4 @@
-"""Barriers and syncs: round after round, a late member's data must be there when they return."""
+"""Barriers and syncs. In every round, a late member's data must have arrived when they return."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +11,10 @@ _LATE_MICROSECONDS = 500
 _LISTED_BYTES = 20 << 20
 _AXES = Axes(
     rounds=Axis((6, 48), quick=(6,), full=(2000,), low=1, high=100_000),
-    # What the members do before each meeting: put to every member, or store for them to get.
     carry=Axis(
         ("put", "put_nbi", "store"),
         hard=("put", "store"),
-        meaning="what members do before each meeting: put, or store for others to get",
+        meaning="what members do before each call: put, or store for others to get",
     ),
     payload=Axis(
         (8, 4099, 1048579),
@@ -34,24 +33,24 @@ _AXES = Axes(
 _TEAM_AXES = Axes(**_AXES, team=TEAMS)
 
 
-class Meeting(MemberTester):
-    """Its name is the routine's family."""
+class BarrierTester(MemberTester):
+    """The base of testers of barriers and syncs. A subclass's `name` is also its routine's."""
 
     foundation = True
     timings: tuple[str, ...] = ("latency",)
     axes = _AXES
     forms: tuple[str, ...] = ()
     completes: bool
-    """It is a barrier, so the members need no quiet of their own."""
+    """Whether the routine completes puts, as a barrier does. Before a sync, members call quiet."""
 
     def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
-        crowd: dict[str, Sequence[Any]] = {"pes": MANY_PES, "rounds": (8,)}  # each is late once
+        many: dict[str, Sequence[Any]] = {"pes": MANY_PES, "rounds": (8,)}  # each is late once
         if not self.forms:
-            return [crowd]
-        crowd["via"] = ("team", "set") if level == "host" else ("team",)
-        return [crowd, crowd | {"pes": (8,), "team": ("tail", "odd")}]
+            return [many]
+        many["via"] = ("team", "set") if level == "host" else ("team",)
+        return [many, many | {"pes": (8,), "team": ("tail", "odd")}]
 
-    def meet(self, members: Callers, team: Team, ctx: View | None) -> None:
+    def synchronize(self, members: Callers, team: Team, ctx: View | None) -> None:
         members.call(self.name)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -69,6 +68,7 @@ class Meeting(MemberTester):
         return nbytes <= limit and super().listed(case)
 
     def race(self, group: Group, team: Team, case: Case, ctx: View | None) -> None:
+        """In each round, members send data, synchronize, and at once read what the others sent."""
         plan, members, size = group.plan, group.on(team), len(team)
         plan.rounds, rule = case.rounds, "ORD-6" if self.completes else "ORD-8"
         shape, stores = (case.rounds, case.payload), case.carry == "store"
@@ -98,7 +98,7 @@ class Meeting(MemberTester):
                 )
             if not self.completes:
                 members.quiet(ctx=ctx)
-            self.meet(members, team, ctx)
+            self.synchronize(members, team, ctx)
             for rank, peer in enumerate(peers):
                 if stores:
                     members.get(slots[rank][turn], stored[turn], case.payload, peer, ctx=ctx)
@@ -113,12 +113,14 @@ class Meeting(MemberTester):
             plan.expect(stored, on=team, equals=source.of, rule="API-2")
 
 
-class TeamMeeting(Meeting):
+class TeamBarrierTester(BarrierTester):
+    """The base of testers of barriers and syncs that take a team or an active set."""
+
     concurrent = True
     axes = _TEAM_AXES
     forms = MemberTester.forms
 
-    def meet(self, members: Callers, team: Team, ctx: View | None) -> None:
+    def synchronize(self, members: Callers, team: Team, ctx: View | None) -> None:
         members.call(self.name, team, ctx=ctx)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -127,10 +129,12 @@ class TeamMeeting(Meeting):
     def measure(self, plan: Plan, case: Case) -> None:
         teams = self._races(plan, case)
         for group, team in zip(plan.timed(0), teams, strict=True):
-            self.meet(group.on(team), team, None)
+            self.synchronize(group.on(team), team, None)
 
     def _races(self, plan: Plan, case: Case) -> list[Team]:
-        plan.checks("COL-18", *["COL-8"] * (case.groups > 1))
+        plan.checks("COL-18")
+        if case.groups > 1:
+            plan.checks("COL-8")
         teams = [team_via(plan, case) for _ in range(case.groups)]
         for group, team in zip(plan.groups(), teams, strict=True):
             with context_via(group.on(team), team, case) as ctx:
@@ -138,7 +142,7 @@ class TeamMeeting(Meeting):
         return teams
 
 
-class BarrierAll(Meeting):
+class BarrierAll(BarrierTester):
     """Nobody leaves barrier_all before all have entered, and all their puts are then complete."""
 
     name = "barrier_all"
@@ -146,7 +150,7 @@ class BarrierAll(Meeting):
     aliases = {"barrier_all_on_stream": "stream"}
 
 
-class SyncAll(Meeting):
+class SyncAll(BarrierTester):
     """Nobody leaves sync_all before all have entered."""
 
     name = "sync_all"
@@ -154,7 +158,7 @@ class SyncAll(Meeting):
     aliases = {"sync_all_on_stream": "stream"}
 
 
-class TeamBarrier(TeamMeeting):
+class TeamBarrier(TeamBarrierTester):
     """A barrier of a team or active set waits for every member, and completes their puts."""
 
     name = "team_barrier"
@@ -163,7 +167,7 @@ class TeamBarrier(TeamMeeting):
     aliases = {"TeamWAVEBarrier": "wave", "TeamWGBarrier": "wg", "HostTeamSyncBarrier": "host"}
 
 
-class TeamSync(TeamMeeting):
+class TeamSync(TeamBarrierTester):
     """Nobody leaves a sync of a team or active set before every member has entered."""
 
     name = "team_sync"

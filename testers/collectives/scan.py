@@ -1,28 +1,39 @@
-"""Prefix sums over a team."""
+"""Scans: each member of a team receives the sum over the members before it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from shmemtest.api import Axes, Axis, Case, View, family_types, fold
+from shmemtest.api import Axes, Axis, Callers, Case, Operands, Team, View, family_types, fold
 
-from ..common import EDGES, TEAMS, led_by
-from .base import AXES, Collective
-from .calls import Exchange, Exchanges, Part
-
-
-def scanned(exchanges: Exchanges, family: str, in_place: bool = False) -> Exchange:
-    reduction = exchanges.reduce("sum", in_place)
-    team, source = reduction.team, reduction.source
-
-    def parts(seen: View) -> Iterator[Part]:
-        for rank, pe in enumerate(team):
-            summed = team.members[: rank + (family == "sum_inscan")]
-            yield seen, (pe,), fold("sum", map(source.of, summed)) if summed else 0
-
-    return replace(reduction, family=family, rule="RED-5", parts=parts)
+from ..common import EDGES, TEAMS, starting_with
+from .base import AXES, CollectiveTester
+from .calls import Buffers, CollectiveCall, Expected
 
 
-class Scan(Collective):
+class ScanCall(CollectiveCall):
+    """One prefix sum of `count` elements. `family` is `sum_inscan` or `sum_exscan`."""
+
+    rule = "RED-5"
+
+    def __init__(
+        self, buffers: Buffers, team: Team, count: int, family: str, in_place: bool = False
+    ) -> None:
+        self.team, self.count, self.family = team, count, family
+        self.source = buffers.source(count, fill=Operands("sum", team.members))
+        self.dest = self.source if in_place else buffers.dest(count)
+
+    def call(self, members: Callers, **options: Any) -> None:
+        members.call(self.family, self.team, self.dest, self.source, self.count, **options)
+
+    def expected(self, seen: View) -> Iterator[Expected]:
+        for rank, pe in enumerate(self.team):
+            summed = self.team.members[: rank + 1 if self.family == "sum_inscan" else rank]
+            total = fold("sum", map(self.source.of, summed)) if summed else 0
+            yield Expected(seen, on=(pe,), equals=total)
+
+
+class Scan(CollectiveTester):
     """On return each member holds the sum over those before it; for inscan, over itself too."""
 
     name = "scan"
@@ -33,7 +44,7 @@ class Scan(Collective):
         **AXES | Axes(team=replace(TEAMS, hard=("world", "tail"))),
         call=Axis(subjects, routine=True),
         dtype=Axis(
-            led_by(("int", "double", "uint32"), family_types("sum_inscan")),
+            starting_with(("int", "double", "uint32"), family_types("sum_inscan")),
             routine=True,
             quick=("int", "double"),
         ),
@@ -41,14 +52,15 @@ class Scan(Collective):
         in_place=Axis(
             (False, True), hard=(False, True), meaning="whether the source is the destination"
         ),
-        pes=Axis((2, 1, 3, 4), hard=(3,), quick=(2, 3), low=1, high=256),  # exscan adds from 3
+        # An exclusive scan adds two values only from 3 PEs on.
+        pes=Axis((2, 1, 3, 4), hard=(3,), quick=(2, 3), low=1, high=256),
     )
 
     def plain_family(self, case: Case) -> str:
         return str(case.call)
 
-    def exchange(self, exchanges: Exchanges, case: Case) -> Exchange:
-        return scanned(exchanges, case.call, case.in_place)
+    def prepare(self, buffers: Buffers, team: Team, case: Case) -> CollectiveCall:
+        return ScanCall(buffers, team, case.count, case.call, case.in_place)
 
     def objection(self, case: Case) -> str | None:
         if case.in_place and case.timed:

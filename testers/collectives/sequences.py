@@ -1,23 +1,14 @@
-"""Collectives among other things: in a row, on several teams at once, and entered late."""
+"""Collectives in combination: one after another, on several teams at once, and entered late."""
 
 from dataclasses import replace
 from itertools import cycle
 
-from shmemtest.api import (
-    Axes,
-    Axis,
-    Case,
-    Group,
-    Plan,
-    Team,
-    Tester,
-    Unsupported,
-    team_members,
-)
+from shmemtest.api import Axes, Axis, Case, Group, Plan, Team, Tester, Unsupported, team_members
 
 from ..common import LATE, MemberTester, arrive, hold_back, only_pes
 from ..one_sided import BOTH_MEMORIES
-from .calls import KINDS, Exchanges
+from .calls import Buffers
+from .kinds import KINDS, collective_of_kind
 
 _SUBJECTS = ("broadcast", "*collect", "*alltoall*", "???_reduce", "set_broadcast", "set_*_reduce")
 _TEAM_SETS = {
@@ -40,10 +31,12 @@ def in_a_row(group: Group, teams: list[Team], case: Case) -> None:
     kinds = cycle(_MIXED if case.call == "mixed" else (case.call,))
     for turn, kind in zip(range(case.rounds), kinds, strict=False):
         for team in teams:
-            exchange = Exchanges(plan, team, "int", case.count).of_kind(kind, turn + group.number)
+            collective = collective_of_kind(
+                kind, Buffers(plan, "int"), team, case.count, turn + group.number
+            )
             if turn % 4 == 1:  # the others may run several calls ahead
                 hold_back(group.on(team), team, case.late)
-            exchange.check(group.on(team))
+            collective.check(group.on(team))
 
 
 class BackToBack(MemberTester):
@@ -76,7 +69,8 @@ class BackToBack(MemberTester):
 
     def build(self, plan: Plan, case: Case) -> None:
         shapes = _TEAM_SETS[case.teams]
-        plan.checks(*["COL-8"] * (case.groups > 1))
+        if case.groups > 1:
+            plan.checks("COL-8")
         for group in plan.groups():
             in_a_row(group, [plan.team(s, active_set=case.via == "set") for s in shapes], case)
 
@@ -129,7 +123,7 @@ class CrossedTeams(Tester):
             for rank, pe in enumerate(team):
                 if turn := (group.number + rank) % case.workgroups:
                     members.only(pe).delay(turn * _TURN_MICROSECONDS)
-            Exchanges(plan, team, "int", case.count).of_kind(case.call).check(members)
+            collective_of_kind(case.call, Buffers(plan, "int"), team, case.count).check(members)
 
 
 class FreshSource(Tester):
@@ -149,14 +143,16 @@ class FreshSource(Tester):
         plan.checks("COL-3")
         team = plan.team(case.team)
         members, late_rank = plan.group().on(team), 0 if case.late == "first" else len(team) - 1
-        exchange = Exchanges(plan, team, "int", case.count).of_kind(case.call, late_rank)
-        source = exchange.source
+        collective = collective_of_kind(
+            case.call, Buffers(plan, "int"), team, case.count, late_rank
+        )
+        source = collective.source
         fresh = members.snapshot(source, final=False)
         members.overwrite(source, plan.buffer("stale", "int", source.size))
         arrive(members, team, case.late)
         members.overwrite(source, fresh)
-        exchange.call(members)
-        exchange.expect(plan, members.snapshot(exchange.dest))
+        collective.call(members)
+        collective.expect(plan, members.snapshot(collective.dest))
 
 
 class Psync(Tester):
@@ -182,14 +178,16 @@ class Psync(Tester):
         psync = plan.psync(f"set_{family}", space=case.memory)
         members = plan.group().on(team)
         for turn in range(2):
-            arrive(members, team, case.late)  # on another pSync: all are done with this one
-            exchange = None
+            arrive(members, team, case.late)  # this uses another pSync, so ours is then free
+            collective = None
             if case.call in KINDS:
-                exchange = Exchanges(plan, team, "long", case.count).of_kind(case.call, turn)
-                exchange.call(members, psync=psync)
+                collective = collective_of_kind(
+                    case.call, Buffers(plan, "long"), team, case.count, turn
+                )
+                collective.call(members, psync=psync)
             else:
                 members.call(f"team_{case.call}", team, psync=psync)
             restored = members.snapshot(psync)
             plan.expect(restored, on=team, equals=plan.contract.sync_value, rule="COL-17")
-            if exchange:
-                exchange.expect(plan, members.snapshot(exchange.dest))
+            if collective:
+                collective.expect(plan, members.snapshot(collective.dest))

@@ -28,11 +28,13 @@ _MOST_TRIED = 1024
 
 
 class ContextTester(Tester):
+    """The base of testers of contexts, which the host or a whole workgroup creates."""
+
     subjects: tuple[str, ...] = ("ctx_create", "ctx_destroy")
     levels: tuple[str, ...] = ("host", "wg")
 
 
-class Context(ContextTester):
+class ContextOptions(ContextTester):
     """Contexts with any option carry data side by side, and destroying one completes it."""
 
     name = "context"
@@ -203,7 +205,7 @@ class ContextExhaustion(ContextTester):
         made = plan.register("int64", 2, name="contexts")
         # Had the library no limit, this would still be the kind of a refused handle.
         refused = plan.register(name="refused_handle", fill=HANDLE_KINDS["invalid"])
-        team = ("world",) * (case.call == "team_create_ctx")
+        team = ("world",) if case.call == "team_create_ctx" else ()
         source, fetched = plan.source("long", most), plan.dest("long", most)
         for turn, limit in enumerate((most, 2)):
             handles = plan.handle("contexts", limit)

@@ -1,4 +1,4 @@
-"""Several host threads in the library at once."""
+"""Several host threads of each PE that call the library at the same time."""
 
 from functools import partial
 

@@ -12,7 +12,7 @@ from shmemtest.api import (
     family_types,
 )
 
-from ..common import led_by, only_pes
+from ..common import only_pes, starting_with
 
 _FILES = {
     "shmem": ("shmem.h", "1.0"),
@@ -50,12 +50,14 @@ _LANGUAGES = Axis(("c", "cxx"), routine=True, meaning="the language that is comp
 _TYPES = (name or "none" for family in families() for name in family_types(family))
 
 
-def _owed(plan: Plan, what: str, since: str) -> None:
+def _require_version(plan: Plan, what: str, since: str) -> None:
     if since > plan.contract.version:
         raise Unsupported(f"{what} is from OpenSHMEM {since}, beyond the claimed version")
 
 
 class HeaderTester(Tester):
+    """The base of testers that only compile, and so have no axes but their own."""
+
     levels = ("host",)
     compiles = True
 
@@ -75,7 +77,7 @@ class Header(HeaderTester):
 
     def build(self, plan: Plan, case: Case) -> None:
         header, since = _FILES[case.file]
-        _owed(plan, header, since)
+        _require_version(plan, header, since)
         plan.compiles(header, header=header, language=case.language, strict=True, rule="HDR-1")
 
 
@@ -96,8 +98,8 @@ class Constant(HeaderTester):
 
     def build(self, plan: Plan, case: Case) -> None:
         usual = f"SHMEM_{case.constant.upper()}"
-        name = "_" * case.underscore + usual
-        _owed(plan, name, _CONSTANTS[case.constant])
+        name = f"_{usual}" if case.underscore else usual
+        _require_version(plan, name, _CONSTANTS[case.constant])
         if kind := _NOT_INTEGERS.get(case.constant):
             code = f"{kind}use_{name}(void) {{ return {name}; }}"
         else:
@@ -111,8 +113,8 @@ class Prototype(HeaderTester):
 
     name = "prototype"
     axes = Axes(
-        call=Axis(led_by(("put", "g"), families()), routine=True),
-        dtype=Axis(led_by(("long", "none", "bits32", "ulong"), _TYPES), routine=True),
+        call=Axis(starting_with(("put", "g"), families()), routine=True),
+        dtype=Axis(starting_with(("long", "none", "bits32", "ulong"), _TYPES), routine=True),
     )
 
     def axes_at(self, level: str) -> dict[str, Axis]:

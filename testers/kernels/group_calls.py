@@ -1,37 +1,27 @@
-"""What a wave or workgroup call promises the threads of its group, on entry and on exit.
+"""What a wave or workgroup call promises the threads that make it, on entry and on exit.
 
-These kernels run free, so that no sync of ours can stand in for one that the library forgot.
+These kernels have no syncs but those written here, so that none of ours can stand in for one that
+the library forgot.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from shmemtest.api import (
-    Axes,
-    Axis,
-    Callers,
-    Case,
-    Operands,
-    Plan,
-    Team,
-    Tester,
-    View,
-    fold,
-)
+from shmemtest.api import Axes, Axis, Callers, Case, Operands, Plan, Team, Tester, View, fold
 
-from ..collectives.calls import Part
+from ..collectives.calls import Expected
 from ..common import only_pes
 from .group_sync import (
     COLLECTIVES,
     LATE_MICROSECONDS,
+    GroupDataTester,
+    GroupOperation,
     GroupTester,
-    Moving,
-    Operation,
+    collective_of,
     every_thread,
-    exchange_of,
     laid_out_as,
-    members_of,
+    parts_of_group,
 )
 
 _LATE = ("others", "first")  # which waves of a workgroup, or threads of a wave, are late on entry
@@ -47,7 +37,8 @@ _AXES = Axes(
     threads=Axis((256, 1024), hard=(256, 256, 1024), quick=(256,), low=128, high=1024),
     pes=only_pes(2, 3),
 )
-# An even few, an odd many, and enough for waves to drift apart: libraries treat each its own way.
+# Libraries take different paths for a small even count and a larger odd one. The largest is long
+# enough for waves to drift apart.
 _COUNTS = Axis((64, 1027, 65539), hard=(64, 65539, 1027), quick=(1027,), full=(1048579,), low=1)
 _SIGNAL_MOMENTS = ("entry", "exit", "signal", "signal_exit")
 _CALLS_IN_A_ROW, _LINE_INTS = 4, 64
@@ -59,17 +50,20 @@ def _next(plan: Plan) -> Callable[[int], int]:
 
 
 def _repeated(values: View, index: int, times: int) -> View:
+    """A view that repeats one element of `values` so many times."""
     return View(values.buffer, values.offset + index, (times,), (0,))
 
 
-def _from(plan: Plan, source: View, distance: int) -> Callable[[View], Iterator[Part]]:
-    def parts(seen: View) -> Iterator[Part]:
-        yield seen, plan.world, lambda pe: source.of((pe + distance) % plan.pes)
+def _from(plan: Plan, source: View, distance: int) -> Callable[[View], Iterator[Expected]]:
+    """Expects each PE to hold the source of the PE that lies `distance` after it."""
+
+    def parts(seen: View) -> Iterator[Expected]:
+        yield Expected(seen, plan.world, lambda pe: source.of((pe + distance) % plan.pes))
 
     return parts
 
 
-class GroupTransfer(Moving):
+class GroupTransfer(GroupDataTester):
     """A group's put or get waits for all its threads, and is done with its buffers for each."""
 
     name = "group_transfer"
@@ -79,8 +73,9 @@ class GroupTransfer(Moving):
         rounds=_ROUNDS,
     )  # fmt: skip
 
-    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
-        puts, strides = "put" in case.call, (1, 1) * (case.call in ("iput", "iget"))
+    def operation(self, plan: Plan, team: Team, case: Case) -> GroupOperation:
+        puts = "put" in case.call
+        strides = (1, 1) if case.call in ("iput", "iget") else ()
         source, dest = plan.source("int", case.count), plan.dest("int", case.count, offset=1)
 
         def call(group: Callers) -> None:
@@ -91,10 +86,10 @@ class GroupTransfer(Moving):
 
         parts, nbi = _from(plan, source, -1 if puts else 1), case.call.endswith("_nbi")
         read = Callers.overwrite if puts else get
-        return Operation(dest, source, call, parts, puts, not puts, nbi, read)
+        return GroupOperation(dest, source, call, parts, puts, not puts, nbi, read)
 
 
-class GroupSignal(Moving):
+class GroupSignal(GroupDataTester):
     """A group's put-with-signal waits for all its threads, and signals only behind all of them."""
 
     name = "group_signal"
@@ -114,7 +109,7 @@ class GroupSignal(Moving):
         rounds=Axis((12,), quick=(2,), full=(64,), low=1, high=1000),
     )
 
-    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+    def operation(self, plan: Plan, team: Team, case: Case) -> GroupOperation:
         source, dest = plan.source("int", case.count), plan.dest("int", case.count, offset=1)
         signal = plan.signal()
         plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
@@ -123,16 +118,16 @@ class GroupSignal(Moving):
             group.call(case.call, dest, source, case.count, signal, 1, "add", _next(plan))
 
         parts, nbi = _from(plan, source, -1), case.call.endswith("_nbi")
-        return Operation(dest, source, call, parts, True, False, nbi, Callers.overwrite)
+        return GroupOperation(dest, source, call, parts, True, False, nbi, Callers.overwrite)
 
     def build(self, plan: Plan, case: Case) -> None:
         builders = {"signal": self.wait_for_signal, "signal_exit": self.read_signal}
         builders.get(case.moment, super().build)(plan, case)
 
     def read_signal(self, plan: Plan, case: Case) -> None:
-        """Whichever thread quiets after the call, it completes the signal too."""
+        """Check that a quiet by any thread, right after the call, also completes the signal."""
         group, plan.rounds = self.group(plan, case, "int"), case.rounds
-        (members, to), dtype = members_of(group, case), plan.contract.signal_type
+        (members, to), dtype = parts_of_group(group, case), plan.contract.signal_type
         source, dest = plan.source("int", case.count), plan.dest("int", case.count)
         got, seen = plan.register(dtype, members), plan.record(dtype, (case.rounds, members))
         signal = plan.signal()
@@ -148,12 +143,15 @@ class GroupSignal(Moving):
         plan.ignore(dest)
         counts = plan.constant(dtype, range(1, case.rounds + 1))
         rows = ((seen[turn], _repeated(counts, turn, members).of) for turn in range(case.rounds))
-        self.state(plan, case, [(row, plan.world, values) for row, values in rows])
+        self.expect_or_observe(
+            plan, case, [Expected(row, plan.world, values) for row, values in rows]
+        )
 
     def wait_for_signal(self, plan: Plan, case: Case) -> None:
+        """Check that a receiver that sees the signal also sees the data of every sending thread."""
         group, team, plan.rounds = self.group(plan, case, "int"), plan.team(), case.rounds
         shape, signal = (case.rounds, case.count), plan.signal()
-        # Rows share no cache line: reading one again is the business of `reread`.
+        # Rows share no cache line, since stale lines are what the tester `reread` checks.
         apart = plan.dest("int", (case.rounds, case.count + _LINE_INTS), offset=1)
         source, dest = (
             plan.source("int", shape),
@@ -174,7 +172,7 @@ class GroupSignal(Moving):
         plan.expect(signal, on=1, equals=case.rounds, rule="SIG-4")
 
 
-class GroupCollective(Moving):
+class GroupCollective(GroupDataTester):
     """A group's collective waits for all its threads, and is done with its buffers for each."""
 
     name = "group_collective"
@@ -193,9 +191,11 @@ class GroupCollective(Moving):
         rounds=_ROUNDS,
     )
 
-    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
-        exchange = exchange_of(plan, team, case)
-        return Operation(exchange.dest, exchange.source, exchange.call, exchange.parts)
+    def operation(self, plan: Plan, team: Team, case: Case) -> GroupOperation:
+        collective = collective_of(plan, team, case)
+        return GroupOperation(
+            collective.dest, collective.source, collective.call, collective.expected
+        )
 
     def build(self, plan: Plan, case: Case) -> None:
         if case.moment != "again":
@@ -204,17 +204,17 @@ class GroupCollective(Moving):
         # Calls in a row with no fence of ours, on destinations that the caches already hold.
         group, team, plan.rounds = self.group(plan, case, "int"), plan.team(), _CALLS_IN_A_ROW
         for _ in range(_CALLS_IN_A_ROW):
-            exchange = exchange_of(plan, team, case)
-            group.snapshot(exchange.dest, final=False)
+            collective = collective_of(plan, team, case)
+            group.snapshot(collective.dest, final=False)
             group.sync_group()
             group.sync(team)
             group.sync_group()
-            exchange.call(group)
+            collective.call(group)
             group.sync_group()
-            exchange.expect(plan, group.snapshot(exchange.dest))
+            collective.expect(plan, group.snapshot(collective.dest))
 
 
-class GroupTile(Moving):
+class GroupTile(GroupDataTester):
     """A group's tile call waits for all its threads, and is done with its tiles for each."""
 
     name = "group_tile"
@@ -228,7 +228,7 @@ class GroupTile(Moving):
         rounds=_ROUNDS,
     )
 
-    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+    def operation(self, plan: Plan, team: Team, case: Case) -> GroupOperation:
         verb, (rows, *others) = case.call.removeprefix("tile_"), case.tile
         fill = {"fill": Operands("sum", team.members)} if verb == "sum_reduce" else {}
         source = plan.source("float", case.tile, **fill)
@@ -239,24 +239,26 @@ class GroupTile(Moving):
             def transfer(group: Callers) -> None:
                 group.call(case.call, dest, source, _next(plan))
 
-            return Operation(dest, source, transfer, parts, puts, not puts, needs_quiet=True)
+            return GroupOperation(dest, source, transfer, parts, puts, not puts, needs_quiet=True)
 
         def call(group: Callers) -> None:
-            group.call(case.call, team, dest, source, *[0] * (verb != "allgather"))
+            root = () if verb == "allgather" else (0,)
+            group.call(case.call, team, dest, source, *root)
 
-        def held(seen: View) -> Iterator[Part]:
+        def held(seen: View) -> Iterator[Expected]:
             if verb == "broadcast":
-                yield seen, team.without(0), source.of(0)
+                yield Expected(seen, team.without(0), source.of(0))
             elif verb == "sum_reduce":
-                yield seen, (0,), fold("sum", map(source.of, team))
+                yield Expected(seen, (0,), fold("sum", map(source.of, team)))
             else:
-                yield from ((seen.block(pe, len(team)), team, source.of(pe)) for pe in team)
+                for pe in team:
+                    yield Expected(seen.block(pe, len(team)), team, source.of(pe))
 
-        return Operation(dest, source, call, held)
+        return GroupOperation(dest, source, call, held)
 
 
-class GroupMeeting(GroupTester):
-    """A group's barrier or sync waits for every thread's puts, and holds every thread."""
+class GroupBarrier(GroupTester):
+    """A group's barrier or sync waits for every thread's puts, and lets no thread leave early."""
 
     name = "group_meeting"
     subjects = ("barrier_all", "sync_all", "team_barrier", "team_sync")
@@ -307,11 +309,13 @@ class GroupMeeting(GroupTester):
             return lambda pe: _repeated(values, turn, threads).of((pe - 1) % plan.pes)
 
         rows = (laid_out_as(dest, seen[turn]) for turn in range(case.rounds))
-        self.state(plan, case, [(row, plan.world, sent(turn)) for turn, row in enumerate(rows)])
+        self.expect_or_observe(
+            plan, case, [Expected(row, plan.world, sent(turn)) for turn, row in enumerate(rows)]
+        )
 
 
 class Reread(Tester):
-    """What a thread has read before, it sees anew once its wait has told it of a put."""
+    """Once its wait has told it of a put, a thread reads the new data and not a cached copy."""
 
     name = "reread"
     subjects = ("signal_wait_until", "wait_until")

@@ -1,60 +1,55 @@
-"""What the testers of a group's promises share: late waves, and the rounds of a call."""
+"""Helpers for checking that a wave or workgroup call synchronises the threads that make it.
+
+On entry, such a call may have to wait for the group's slowest thread before it reads the source. On
+exit, it may have to be finished for every thread, and not only for the one that leads it.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from shmemtest.api import (
-    Axis,
-    Callers,
-    Case,
-    Plan,
-    Seen,
-    Team,
-    Tester,
-    Unsupported,
-    View,
-)
+from shmemtest.api import Axis, Callers, Case, Plan, Seen, Team, Tester, Unsupported, View
 
-from ..collectives.calls import Exchange, Exchanges, Part
+from ..collectives.calls import Buffers, CollectiveCall, Expected
+from ..collectives.kinds import collective_of_kind
+from ..collectives.reduce_scatter import ReduceScatterCall
+from ..common import REUSED_ELEMENTS
 
 COLLECTIVES = ("broadcast", "fcollect", "alltoall", "sum_reduce", "sum_reducescatter")
 LATE_MICROSECONDS = 200
-_REUSED = 4096  # elements at the end of a source: what a slow wave would still need
 
 
 def every_thread(group: Callers, act: Callable[[Callers], Any]) -> None:
+    """Have each thread of the workgroup take the steps that `act` writes."""
     with group.at("wg").deal(group.phase.threads, "thread") as (thread, _):
         act(thread)
 
 
-def members_of(group: Callers, case: Case) -> tuple[int, str]:
-    """How many waves a workgroup has, or threads a wave; and their level."""
+def parts_of_group(group: Callers, case: Case) -> tuple[int, str]:
+    """How many parts the calling group has, and their level: a workgroup's waves, or threads."""
     threads, wave_size = group.phase.threads, group.plan.contract.wave_size
     return (threads // wave_size, "wave") if case.level == "wg" else (threads, "thread")
 
 
-def exchange_of(plan: Plan, team: Team, case: Case) -> Exchange:
-    """For a `call` among `COLLECTIVES`."""
-    exchanges = Exchanges(plan, team, "int", case.count)
-    makers: dict[str, Callable[[], Exchange]] = {
-        "broadcast": lambda: exchanges.broadcast(0),
-        "fcollect": exchanges.allgather,
-        "alltoall": exchanges.alltoall,
-        "sum_reduce": lambda: exchanges.reduce("sum"),
-        "sum_reducescatter": lambda: exchanges.reduce_scatter("sum"),
-    }
-    return makers[case.call]()
+def collective_of(plan: Plan, team: Team, case: Case) -> CollectiveCall:
+    """The call that the case's `call` axis names, which is one of `COLLECTIVES`."""
+    buffers = Buffers(plan, "int")
+    if case.call == "sum_reducescatter":
+        return ReduceScatterCall(buffers, team, case.count, "sum")
+    kind = {"fcollect": "allgather", "sum_reduce": "reduce"}.get(case.call, case.call)
+    return collective_of_kind(kind, buffers, team, case.count)
 
 
-def insist_on_own(plan: Plan, case: Case, dtype: str) -> None:
-    """A composed call would have our syncs, not the library's."""
+def require_native(plan: Plan, case: Case, dtype: str) -> None:
+    """Skip a routine that the library lacks, since a composed one would test our own syncs."""
     if not plan.contract.offers(case.call, dtype, case.level):
         raise Unsupported(f"the library has no {case.call} of its own at {case.level} level")
 
 
 class GroupTester(Tester):
+    """The base of testers whose `moment` axis picks a group call's entry or its exit."""
+
     levels = ("wave", "wg")
     min_pes = 2
 
@@ -68,20 +63,21 @@ class GroupTester(Tester):
         return super().objection(case)
 
     def group(self, plan: Plan, case: Case, dtype: str = "") -> Callers:
-        """At wave level the kernel has just that wave."""
-        insist_on_own(plan, case, dtype)
+        """Start a kernel with one group, and no syncs but those that the tester writes."""
+        require_native(plan, case, dtype)
         threads = case.threads if case.level == "wg" else plan.contract.wave_size
         return plan.free_running(1, threads)[0].everyone
 
     def hold_back(self, group: Callers, case: Case) -> None:
-        members, to = members_of(group, case)
+        """Delay the group's first wave or thread, or else all the others."""
+        members, to = parts_of_group(group, case)
         late = [(number == 0) == (case.late == "first") for number in range(members)]
         waits = group.plan.constant("int64", [LATE_MICROSECONDS * n for n in late], name="late")
         with group.deal(members, to) as (member, number):
             member.delay(waits[number])
 
-    def state(self, plan: Plan, case: Case, parts: Iterable[Part]) -> None:
-        """Judge what the contract promises, and observe the rest."""
+    def expect_or_observe(self, plan: Plan, case: Case, parts: Iterable[Expected]) -> None:
+        """Expect these values if the library promises this sync, and else only observe them."""
         contract, entry = plan.contract, case.moment == "entry"
         rule = "LEVEL-2" if entry else "LEVEL-3"
         promised = case.call in (contract.syncs_on_entry if entry else contract.syncs_on_exit)
@@ -106,30 +102,34 @@ class GroupTester(Tester):
 
 
 @dataclass(frozen=True)
-class Operation:
-    """A call that moves data."""
+class GroupOperation:
+    """A group's call that moves data, with what `GroupDataTester` must know about it."""
 
     dest: View
     source: View
     call: Callable[[Callers], Any]
-    parts: Callable[[View], Iterable[Part]]
+    expected: Callable[[View], Iterable[Expected]]
     """What a copy of the destination must hold."""
     reads_source: bool = True
-    """Whether each caller's own source is what it reads."""
+    """Whether it reads the source on the calling PE, as a put does and a get does not."""
     fills_dest: bool = True
     """Whether a PE's destination is final when it returns there."""
     needs_quiet: bool = False
+    """Whether the buffers are free only after a quiet."""
     read: Callable[[Callers, View, View], Any] | None = None
-    """Reads some of the source, where the call will, into the first view."""
+    """Copies a part of the source into the first view, from the PE that the call will read."""
 
 
-class Moving(GroupTester):
-    """On entry, late waves have yet to store the source. On exit, each wave at once overwrites the
-    source, or reads the destination."""
+class GroupDataTester(GroupTester):
+    """The base of testers of group calls that move data.
+
+    To test the entry, some waves store their part of the source late. To test the exit, every wave
+    overwrites the source, or reads the destination, as soon as the call returns.
+    """
 
     dtype = "int"
 
-    def operation(self, plan: Plan, team: Team, case: Case) -> Operation:
+    def operation(self, plan: Plan, team: Team, case: Case) -> GroupOperation:
         raise NotImplementedError
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -140,7 +140,7 @@ class Moving(GroupTester):
         junk = plan.buffer("junk", self.dtype, source.span)
         plan.ignore(dest)
 
-        def line_up() -> None:
+        def complete_and_sync() -> None:
             group.sync_group()
             group.at("thread").quiet()
             group.sync_group()
@@ -150,17 +150,17 @@ class Moving(GroupTester):
         def enter(seen: View) -> None:
             group.overwrite(source, junk if operation.reads_source else kept)
             group.overwrite(dest, blank)
-            line_up()
+            complete_and_sync()
             self.hold_back(group, case)
             group.overwrite(*((source, kept) if operation.reads_source else (dest, blank)))
             operation.call(group)
-            line_up()
+            complete_and_sync()
             group.snapshot(dest, into=seen)
 
         def leave(seen: View, *, reuse: bool) -> None:
             group.overwrite(source, kept)
             group.overwrite(dest, blank)
-            line_up()
+            complete_and_sync()
             if operation.reads_source and operation.fills_dest:  # the others have to wait for it
                 group.only(team[-1 if reuse else 0]).delay(LATE_MICROSECONDS)
             if operation.read:
@@ -169,33 +169,37 @@ class Moving(GroupTester):
             if operation.needs_quiet:
                 every_thread(group, Callers.quiet)
             if reuse:
-                group.overwrite(_flat(source)[-_REUSED:], junk[-_REUSED:])
-                line_up()
+                group.overwrite(_flat(source)[-REUSED_ELEMENTS:], junk[-REUSED_ELEMENTS:])
+                complete_and_sync()
             group.snapshot(dest, into=seen)
 
         rounds: list[Callable[[View], None]] = [enter]
         if case.moment == "exit":
-            reuses = [True] * operation.reads_source + [False] * operation.fills_dest
-            rounds = [partial(leave, reuse=reuse) for reuse in reuses]
-        parts: list[Part] = []
+            rounds = []
+            if operation.reads_source:
+                rounds.append(partial(leave, reuse=True))
+            if operation.fills_dest:
+                rounds.append(partial(leave, reuse=False))
+        parts: list[Expected] = []
         group.sync_group()
         for play in rounds:
             seen = plan.record(self.dtype, (case.rounds, dest.span))
             with group.repeat(case.rounds) as turn:
                 play(seen[turn])
-                line_up()
+                complete_and_sync()
             for number in range(case.rounds):
-                parts += operation.parts(laid_out_as(dest, seen[number]))
+                parts += operation.expected(laid_out_as(dest, seen[number]))
         group.overwrite(source, kept)
-        self.state(plan, case, parts)
+        self.expect_or_observe(plan, case, parts)
 
 
 def _give_head_start(
     group: Callers, source: View, read: Callable[[Callers, View, View], Any]
 ) -> None:
-    """No wave can be late within a call, but one whose elements are cached is early.
+    """Have the first wave read its part of the source, so that it is ahead within the call.
 
-    Its elements are those of the usual cyclic split among the threads.
+    A wave cannot be delayed inside a call, but one whose elements are cached runs faster. Its part
+    is taken to be that of the usual cyclic split among the threads.
     """
     threads, width = group.phase.threads, group.plan.contract.wave_size
     rows = source.size // threads
@@ -211,4 +215,5 @@ def _flat(view: View) -> View:
 
 
 def laid_out_as(view: View, copy: View) -> View:
+    """The memory of `copy`, with the shape and strides of `view`."""
     return View(copy.buffer, copy.offset, view.shape, view.strides)

@@ -1,13 +1,12 @@
-"""Calls that the kernel's other threads get in the way of, as an application's do."""
+"""Calls that run while the kernel's other threads load the GPU, as an application's threads do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester
 
-from .group_sync import COLLECTIVES, every_thread, exchange_of, insist_on_own
+from .group_sync import COLLECTIVES, collective_of, every_thread, require_native
 
-_CHORE_BYTES = 8191  # odd, so that a thread stores them one by one, which clogs its processor
+_LOAD_BYTES = 8191  # odd, so that a thread stores them one by one, which clogs its processor
 _CALLERS, _MOST_SCATTERERS = 8, 48  # workgroups
 _SCATTERED_LINES, _LINE_INTS = 1 << 19, 32  # 64 MiB: more than a GPU's last cache holds
 _SWEEPS_PER_ROUND = 4  # enough to outlast the calls
@@ -29,23 +28,23 @@ class SlowMember(Tester):
     )
 
     def build(self, plan: Plan, case: Case) -> None:
-        insist_on_own(plan, case, "int")
+        require_native(plan, case, "int")
         wave, team = plan.free_running(1, case.threads)[0].everyone, plan.team()
-        group, load = wave.at("wg"), plan.buffer("load", "mem", _CHORE_BYTES)
-        sink = plan.record("mem", (case.threads, _CHORE_BYTES), name="sink")
+        group, load = wave.at("wg"), plan.buffer("load", "mem", _LOAD_BYTES)
+        sink = plan.record("mem", (case.threads, _LOAD_BYTES), name="sink")
         for slow in (team[0], team[-1]):
-            exchange = exchange_of(plan, team, case)
+            collective = collective_of(plan, team, case)
             wave.sync(team)
             group.sync_group()
-            exchange.call(wave)  # by the first wave, while the others go on to their chore
+            collective.call(wave)  # by the first wave, while the others go on to the copy below
             with group.only(slow).deal(case.threads, "thread") as (thread, number):
                 thread.overwrite(sink[number], load)
             group.sync_group()
-            exchange.expect(plan, group.snapshot(exchange.dest))
+            collective.expect(plan, group.snapshot(collective.dest))
 
 
 class BusyMemory(Tester):
-    """Data arrives before the news of it, also while other workgroups keep the memory busy."""
+    """Data arrives before its signal or a collective's end, even while memory is kept busy."""
 
     name = "busy_memory"
     subjects = ("put_signal", "put_signal_nbi", "broadcast", "sum_reduce")
@@ -61,10 +60,10 @@ class BusyMemory(Tester):
     )
 
     def listed(self, case: Case) -> bool:
-        return bool(case.pes == 2 + (case.call == "sum_reduce")) and super().listed(case)
+        return bool(case.pes == (3 if case.call == "sum_reduce" else 2)) and super().listed(case)
 
     def build(self, plan: Plan, case: Case) -> None:
-        insist_on_own(plan, case, "int")
+        require_native(plan, case, "int")
         # An emulated device has no queues to fill, so a token amount of everything will do.
         real = plan.contract.compiles_kernels
         callers, lines = (_CALLERS, _SCATTERED_LINES) if real else (1, 8)
@@ -73,11 +72,18 @@ class BusyMemory(Tester):
         groups = plan.free_running(callers + scatterers, case.threads)
         plan.rounds = case.rounds * callers
         for group in groups[:callers]:
-            (self.exchange if case.call in COLLECTIVES else self.pass_on)(group.everyone, case)
+            if case.call in COLLECTIVES:
+                self.repeat_collective(group.everyone, case)
+            else:
+                self.signal_ring(group.everyone, case)
         self.scatter(groups[callers:], lines, case.rounds * _SWEEPS_PER_ROUND)
 
     def scatter(self, groups: Sequence[Group], lines: int, sweeps: int) -> None:
-        """Stores that miss the cache back up in some of its parts, so others overtake them."""
+        """Load the memory with stores that miss the cache.
+
+        They queue up in some parts of the memory system, so that other stores can overtake each
+        other.
+        """
         plan, each = groups[0].plan, lines // len(groups)
         word = plan.buffer("word", "int", 1)
         sink = plan.record("int", (len(groups), each, _LINE_INTS), name="sink")
@@ -85,11 +91,11 @@ class BusyMemory(Tester):
             with group.everyone.repeat(sweeps), group.everyone.deal(each, "thread") as (thread, i):
                 thread.overwrite(sink[number, i, :1], word)
 
-    def pass_on(self, group: Callers, case: Case) -> None:
-        """Round the ring, so that each PE is already waiting when its signal comes."""
+    def signal_ring(self, group: Callers, case: Case) -> None:
+        """Send round the ring of PEs, so that each is already waiting when its signal comes."""
         plan, shape = group.plan, (case.rounds, case.count)
         source, signal = plan.source("int", case.count), plan.signal()
-        # Rows share no cache line: reading one again is the business of `reread`.
+        # Rows share no cache line, since stale lines are what the tester `reread` checks.
         dest = plan.dest("int", (case.rounds, case.count + 2 * _LINE_INTS))[:, : case.count]
         seen = plan.record("int", shape)
         with group.repeat(case.rounds) as turn:
@@ -108,15 +114,16 @@ class BusyMemory(Tester):
             )
         plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
 
-    def exchange(self, group: Callers, case: Case) -> None:
+    def repeat_collective(self, group: Callers, case: Case) -> None:
         plan = group.plan
-        exchange = exchange_of(plan, team := plan.team(), case)
+        collective = collective_of(plan, team := plan.team(), case)
         dest, seen = (make("int", (case.rounds, case.count)) for make in (plan.dest, plan.record))
         plan.ignore(dest)
         with group.repeat(case.rounds) as turn:
             group.sync(team)
-            replace(exchange, dest=dest[turn]).call(group)
+            collective.dest = dest[turn]
+            collective.call(group)
             group.snapshot(dest[turn], into=seen[turn])
             group.sync_group()
         for number in range(case.rounds):
-            exchange.expect(plan, seen[number])
+            collective.expect(plan, seen[number])

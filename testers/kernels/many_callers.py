@@ -1,11 +1,11 @@
-"""All threads, or all waves, of many workgroups call at once, as applications do."""
+"""One-sided calls that all threads, or all waves, of many workgroups make at once."""
 
 import numpy as np
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
 
 from ..common import only_pes
-from .group_sync import insist_on_own
+from .group_sync import require_native
 
 _TRANSFERS = ("put", "put_nbi", "get", "get_nbi", "put_signal")
 _BY_THREADS = ("p", "g", "atomic_add", "atomic_fetch_add")
@@ -28,7 +28,7 @@ class Crowd(Tester):
     )
 
     def listed(self, case: Case) -> bool:
-        """Of the widest kernel, which is slow to emulate, just one case a level."""
+        """Suites list the widest kernel just once for each level, because it is slow to emulate."""
         if case.workgroups < 64 and case.threads < 1024:
             return True
         call = "put" if case.level == "wave" else "p"
@@ -43,7 +43,7 @@ class Crowd(Tester):
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
-        insist_on_own(plan, case, "int")
+        require_native(plan, case, "int")
         callers = case.threads // (plan.contract.wave_size if case.level == "wave" else 1)
         shape = (case.workgroups, callers, case.count)
         source, dest = plan.source("int", shape), plan.dest("int", shape)
@@ -83,7 +83,7 @@ class Crowd(Tester):
         elif case.call == "atomic_fetch_add":
             caller.atomic_fetch_add(total, 1, peer, into=dest)
         else:
-            signal = (total, 1, "add") * (case.call == "put_signal")
+            signal = (total, 1, "add") if case.call == "put_signal" else ()
             caller.call(case.call, dest, source, case.count, *signal, peer)
 
 

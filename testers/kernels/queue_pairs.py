@@ -1,4 +1,4 @@
-"""One-sided calls of a kernel on queue pairs that the host has made."""
+"""One-sided calls that a kernel makes on network queue pairs, which the host has created for it."""
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Plan, Tester, View
 

@@ -1,19 +1,9 @@
-"""The symmetric heap: allocating, resizing and freeing."""
+"""Allocating, resizing and freeing blocks of the symmetric heap."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shmemtest.api import (
-    Axes,
-    Axis,
-    Callers,
-    Case,
-    Nonzero,
-    Plan,
-    Tester,
-    Unsupported,
-    View,
-)
+from shmemtest.api import Axes, Axis, Callers, Case, Nonzero, Plan, Tester, Unsupported, View
 
 from ..common import only_pes, switch
 from ..pools import expect_no_leak
@@ -27,7 +17,7 @@ _MIB = 1 << 20
 def allocate(
     callers: Callers, call: str, size: int, alignment: int = 64, hint: str = "none"
 ) -> View:
-    """Get `size` bytes by any of the calls that can."""
+    """Allocate `size` bytes by the routine that `call` names."""
     factor = next(factor for factor in (8, 3, 1) if size % factor == 0)
     arguments = {
         "malloc": (size,),
@@ -40,6 +30,7 @@ def allocate(
 
 
 def granted(callers: Callers, block: View) -> View:
+    """Return the block. If it is null, which is legal, the case ends as unsupported."""
     callers.require(block, "ne", 0, "the library refused an allocation, as it may")
     return block
 
@@ -48,7 +39,10 @@ def granted(callers: Callers, block: View) -> View:
 def acting_as_barrier(
     everyone: Callers, rule: str = "MEM-2", space: str = "heap", microseconds: int = 2000
 ) -> Iterator[None]:
-    """The last PE is late with a put to each PE, and only the block's call completes it."""
+    """Check that the call within the `with` block acts as a barrier.
+
+    The last PE is late with a put to each PE, and nothing but that call completes those puts.
+    """
     plan, late = everyone.plan, everyone.only(everyone.pes[-1])
     note, noted = (plan.buffer(name, "mem", 8, space=space) for name in ("note", "noted"))
     late.delay(microseconds)
@@ -58,16 +52,18 @@ def acting_as_barrier(
     plan.expect(everyone.snapshot(noted), on=plan.world, equals=note.of(late.pes[0]), rule=rule)
 
 
-def pass_on(everyone: Callers, memory: View, source: View) -> None:
+def put_to_next(everyone: Callers, memory: View, source: View) -> None:
     everyone.put(memory, source, source.size, lambda pe: (pe + 1) % everyone.plan.pes)
 
 
-def expect_passed(everyone: Callers, memory: View, source: View, rule: str) -> None:
+def expect_from_previous(everyone: Callers, memory: View, source: View, rule: str) -> None:
     plan, seen = everyone.plan, everyone.snapshot(memory)
     plan.expect(seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule=rule)
 
 
 class HeapTester(Tester):
+    """The base of testers of the heap, whose routines exist only on the host."""
+
     levels = ("host",)
 
 
@@ -112,9 +108,9 @@ class Malloc(HeapTester):
             plan.expect(everyone.snapshot(memory), on=plan.world, equals=0, rule="MEM-4")
             everyone.barrier_all()
         if case.hint == "none":  # a hinted block is for atomics or signals alone
-            pass_on(everyone, memory[-4096:], source[-4096:])
+            put_to_next(everyone, memory[-4096:], source[-4096:])
             everyone.barrier_all()
-            expect_passed(everyone, memory[-4096:], source[-4096:], "MEM-2")
+            expect_from_previous(everyone, memory[-4096:], source[-4096:], "MEM-2")
         everyone.free(block)
 
 
@@ -167,7 +163,7 @@ class MallocThenPut(HeapTester):
         with everyone.repeat(case.rounds) as turn:
             block = granted(everyone, allocate(everyone, case.call, _MIB))
             last = block.pointee("long", _MIB // 8)[-1]  # where a slow calloc arrives last
-            pass_on(everyone, last, source[turn])
+            put_to_next(everyone, last, source[turn])
             everyone.barrier_all()
             everyone.snapshot(last, into=seen[turn])
             everyone.free(block)
@@ -190,14 +186,14 @@ class Free(HeapTester):
         sources = plan.source("mem", (4, size))
         blocks = [granted(everyone, everyone.malloc(size)) for _ in range(3)]
         for number, block in enumerate(blocks):
-            pass_on(everyone, block.pointee("mem", size), sources[number])
+            put_to_next(everyone, block.pointee("mem", size), sources[number])
         with acting_as_barrier(everyone):
             everyone.free(blocks[1])
         blocks[1] = granted(everyone, everyone.malloc(size))
-        pass_on(everyone, blocks[1].pointee("mem", size), sources[3])
+        put_to_next(everyone, blocks[1].pointee("mem", size), sources[3])
         everyone.barrier_all()
         for block, number in zip(blocks, (0, 3, 2), strict=True):
-            expect_passed(everyone, block.pointee("mem", size), sources[number], "MEM-2")
+            expect_from_previous(everyone, block.pointee("mem", size), sources[number], "MEM-2")
         for block in blocks:
             everyone.free(block)
 
@@ -231,9 +227,9 @@ class Realloc(HeapTester):
             seen = everyone.snapshot(memory[:kept])
             plan.expect(seen, on=plan.world, equals=contents[:kept].of, rule="MEM-5")
             everyone.barrier_all()
-            pass_on(everyone, memory, source)
+            put_to_next(everyone, memory, source)
             everyone.barrier_all()
-            expect_passed(everyone, memory, source, "MEM-5")
+            expect_from_previous(everyone, memory, source, "MEM-5")
             everyone.free(block)
         if wall:
             seen = everyone.snapshot(wall.pointee("mem", old))
@@ -309,9 +305,9 @@ class MallocTooMuch(HeapTester):
             refused = allocate(everyone, case.call, size)
         plan.expect(refused, on=plan.world, equals=0, rule=rule)
         new = granted(everyone, everyone.malloc(64))
-        pass_on(everyone, new.pointee("mem", 64), source)
+        put_to_next(everyone, new.pointee("mem", 64), source)
         everyone.barrier_all()
-        expect_passed(everyone, new.pointee("mem", 64), source, rule)
+        expect_from_previous(everyone, new.pointee("mem", 64), source, rule)
         everyone.free(new)
         with everyone.when(refused, "eq", 0):  # else the old block may be gone
             seen = everyone.snapshot(old.pointee("mem", 64))
@@ -320,7 +316,7 @@ class MallocTooMuch(HeapTester):
 
 
 class HeapReuse(HeapTester):
-    """Freed memory can be allocated again, until several heaps' worth have gone round."""
+    """Freed memory can be allocated again, until several times the heap's size has been used."""
 
     name = "heap_reuse"
     subjects = ("malloc", "align", "realloc", "free")

@@ -1,18 +1,14 @@
-"""Reaching a PE without its help: through a pointer, or while it stays out of the library."""
+"""Pointers through which a PE loads and stores other PEs' memory: ptr, team_ptr and mc_ptr."""
 
-from typing import Any
+from shmemtest.api import Agreed, Axes, Axis, Case, Plan, Seen, Tester
 
-from shmemtest.api import Axes, Axis, Case, Plan, Seen, Tester
-
-from ..common import PEERS, only_pes, peer_of
-from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, OneSided
+from ..common import PEERS, TEAMS, only_pes, peer_of, peer_rank
+from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, OneSidedTester
 
 _WORDS = 5
-_ASLEEP_US = 40_000
-_CALLS = 4
 
 
-class Pointer(OneSided):
+class Pointer(OneSidedTester):
     """ptr gives null, or an address through which loads and stores reach that PE's object."""
 
     name = "ptr"
@@ -63,91 +59,60 @@ class Pointer(OneSided):
         plan.observe(describe, address, on=plan.world, rule="MEM-7")
 
 
-class Progress(Tester):
-    """Observes whether calls complete while their target sleeps outside the library."""
+class TeamPointer(Tester):
+    """team_ptr gives null, or an address through which loads reach that member's object."""
 
-    name = "progress"
-    subjects = ("put", "get", "atomic_fetch_inc")
+    name = "team_ptr"
     levels = ("host",)
-    min_pes = 2
-    axes = Axes(call=subjects, remote=REMOTE_MEMORY, pes=only_pes(2))
+    axes = Axes(team=TEAMS, peer=PEERS, remote=REMOTE_MEMORY)
 
     def build(self, plan: Plan, case: Case) -> None:
-        group, far = plan.group(), plan.pes - 1
-        caller, target = group.on(0), group.on(far)
-        local = plan.buffer("local", "long", _CALLS)
-        remote = plan.buffer("remote", "long", _CALLS, space=case.remote, fill=range(_CALLS))
-        awake = plan.buffer("awake", "long", (), fill=0)
-        group.everyone.barrier_all()
-        target.delay(_ASLEEP_US)
-        target.atomic_set(awake, 1, 0)
-        target.quiet()
-        caller.delay(_ASLEEP_US // 8)  # for the target to leave the barrier
-        for i in range(_CALLS):  # if these wait for the target, its flag overtakes the last
-            if case.call == "atomic_fetch_inc":
-                caller.atomic_fetch_inc(remote[i], far)
-            else:
-                dest, source = (remote, local) if case.call == "put" else (local, remote)
-                caller.call(case.call, dest[i], source[i], 1, far)
-            caller.quiet()
-        waited = caller.atomic_fetch(awake, 0)
-        plan.ignore(awake)
-        if case.call == "put":
-            plan.expect(remote, on=far, equals=local.of(0), rule="RMA-1")
-        elif case.call == "get":
-            plan.expect(local, on=0, equals=remote.of(far), rule="RMA-4")
-        else:
-            plan.expect(remote, on=far, equals=range(1, _CALLS + 1), rule="AMO-2")
+        team = plan.team(case.team)
+        members = plan.group().on(team)
+        remote = plan.buffer("remote", "long", 5, space=case.remote, offset=3)
 
-        def describe(waits: Seen) -> str:
-            outcome = "did not complete" if waits[0] else "completed"
-            return f"{case.call} on {case.remote} memory {outcome} while its target slept"
+        def rank(pe: int) -> int:
+            return peer_rank(team, case, pe)
 
-        plan.observe(describe, waited, on=0, rule="GEN-7")
+        plan.expect(members.team_ptr("invalid", remote, 0), on=team, equals=0, rule="MEM-11")
+        address = members.team_ptr(team, remote, rank)
+        if case.team == "world":
+            distance = members.calc(address, "sub", members.ptr(remote, rank))
+            plan.expect(distance, on=team, equals=0, rule="MEM-11")
+        # Null is a legal answer, so what it then leaves untouched must be right already.
+        loaded = plan.buffer(
+            "loaded",
+            "long",
+            5,
+            fill=lambda pe: remote.of(team[rank(pe)] if pe in team else pe).array(),
+        )
+        with members.when(address, "ne", 0):
+            members.snapshot(address.pointee("long", 5), into=loaded)
+        plan.expect(loaded, on=team, equals=lambda pe: remote.of(team[rank(pe)]), rule="MEM-11")
 
 
-class Inert(Tester):
-    """The old cache routines and pcontrol change no data, and leave the library working."""
+class MulticastPointer(Tester):
+    """mc_ptr gives null for private memory, and for the heap an address on all members or none."""
 
-    name = "inert"
-    subjects = (
-        *("pcontrol", "set_cache_inv", "clear_cache_inv", "udcflush"),
-        *("set_cache_line_inv", "clear_cache_line_inv", "udcflush_line"),
-    )
-    levels = ("host",)
-    axes = Axes(call=Axis(subjects, routine=True), pes=only_pes(2))
+    name = "mc_ptr"
+    levels = SCALAR_LEVELS
+    axes = Axes(team=TEAMS, pes=only_pes(2, 3))
 
     def build(self, plan: Plan, case: Case) -> None:
-        everyone = plan.group().everyone
-        source, dest = plan.source("mem", 64), plan.dest("mem", (2, 64))
-        for turn in range(2):
-            everyone.put(dest[turn], source, 64, lambda pe: (pe + 1) % plan.pes)
-            everyone.barrier_all()
-            arguments: list[Any] = (
-                [turn] if case.call == "pcontrol" else [dest[turn]] * ("line" in case.call)
-            )
-            everyone.call(case.call, *arguments)
-            seen = everyone.snapshot(dest[turn])
-            plan.expect(
-                seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-2"
-            )
+        team = plan.team(case.team)
+        members = plan.group().on(team)
+        shared, own = plan.source("mem", 64), plan.source("mem", 64, space="private")
+        plan.expect(members.mc_ptr(team, own), on=team, equals=0, rule="MEM-10")
+        first, later = members.mc_ptr(team, shared), members.mc_ptr(team, shared[40:])
+        distance, offered = plan.register(fill=40), plan.register(name="offered", fill=0)
+        with members.when(first, "ne", 0):
+            members.calc(1, "add", 0, into=offered)
+        with members.when(later, "ne", 0):
+            members.calc(later, "sub", first, into=distance)
+        plan.expect(distance, on=team, equals=40, rule="MEM-10")
+        plan.expect_that(Agreed("whether there is multicast"), offered, on=team, rule="MEM-10")
 
+        def describe(offers: Seen) -> str:
+            return "" if offers[team[0]] else "mc_ptr gives null: the team has no multicast"
 
-class Clock(Tester):
-    """The library's clock, where it offers one, moves on while a PE waits."""
-
-    name = "wtime"
-    levels = ("host",)
-    axes = Axes(pes=only_pes(2))
-
-    def build(self, plan: Plan, case: Case) -> None:
-        everyone, times = plan.group().everyone, plan.register("double", 2, name="seconds")
-        everyone.wtime(dtype="double", into=times[0])
-        everyone.delay()
-        everyone.wtime(dtype="double", into=times[1])
-        plan.expect_that(_standing_clock, times, on=plan.world, rule="API-4")
-
-
-def _standing_clock(times: Seen) -> str | None:
-    standing = ((pe, *read) for pe, read in times.items() if not read[0] < read[1])
-    return next((f"PE {pe}: the clock went from {a} to {b}" for pe, a, b in standing), None)
+        plan.observe(describe, offered, on=team, rule="MEM-10")

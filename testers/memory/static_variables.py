@@ -1,4 +1,4 @@
-"""Static variables, wherever a linker may put them."""
+"""Static variables as symmetric objects, in each section that a linker may put them in."""
 
 from shmemtest.api import Axes, Axis, Case, Plan, Tester
 

@@ -1,4 +1,4 @@
-"""Fence and quiet, each raced in rounds against a reader. Every round has a row of its own."""
+"""Fence and quiet. A writer races a reader for many rounds, each with a row of data of its own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,15 @@ from shmemtest.api import (
 )
 
 from ..common import only_pes, switch
-from ..one_sided import CONTEXTS, REMOTE_MEMORY, Flags, Race, context_for, rounds_axis, setter_type
+from ..one_sided import (
+    CONTEXTS,
+    REMOTE_MEMORY,
+    Flags,
+    RaceTester,
+    context_for,
+    rounds_axis,
+    setter_type,
+)
 
 _UNQUIETED_US = 300
 _BY_VALUE = ("p", "atomic_set")
@@ -36,7 +44,7 @@ MESSAGES = Axes(
 
 
 class Messages:
-    """Rows of data, each written by `chunks` calls of the case's kind."""
+    """The rows of data of a race. Each is written by `chunks` calls of the case's routine."""
 
     def __init__(self, plan: Plan, case: Case) -> None:
         self.plan, self.case = plan, case
@@ -71,7 +79,9 @@ class Messages:
             reader.get(dest, source, source.nbytes, pe, dtype="mem")
 
 
-class Ordering(Race):
+class OrderingTester(RaceTester):
+    """The base of testers that order or complete each kind of put."""
+
     def objection(self, case: Case) -> str | None:
         if case.call in _BY_VALUE and (case.count != 1 or case.level in ("wave", "wg")):
             return f"{case.call} is one thread's call, on one element"
@@ -82,7 +92,7 @@ class Ordering(Race):
         return super().objection(case)
 
     def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
-        """Every form of put in every type, since each may have a path of its own."""
+        """Try every form of put in every type, since each may have a code path of its own."""
         contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
         every: dict[str, Sequence[Any]] = {
             "dtype": family_types("put"),
@@ -96,7 +106,7 @@ class Ordering(Race):
         return (case.call != "iput" or case.count < 100) and super().listed(case)
 
 
-class Fence(Ordering):
+class Fence(OrderingTester):
     """What is sent to a PE before a fence arrives before what is sent to it afterwards."""
 
     name = "fence"
@@ -156,8 +166,12 @@ class Fence(Ordering):
             plan.expect(view, on=readers.pes, equals=sent, rule="ORD-1")
 
 
-class Completion(Ordering):
-    """PE 0 writes to a target and completes; a reader then looks, with a get if it is elsewhere."""
+class CompletionTester(OrderingTester):
+    """The base of testers of a call that completes puts.
+
+    PE 0 writes to a target and makes that call. A reader then checks the data, with a get unless it
+    is the target itself.
+    """
 
     rule: str
 
@@ -205,7 +219,7 @@ READERS = Axis(
 )
 
 
-class Quiet(Completion):
+class Quiet(CompletionTester):
     """After a quiet, what the caller sent on that context is there for any PE to see."""
 
     name = "quiet"
@@ -226,7 +240,7 @@ class Quiet(Completion):
         writer.quiet(ctx=ctx)
 
 
-class DestroyCompletes(Completion):
+class DestroyCompletes(CompletionTester):
     """Destroying a context completes what was sent on it, with no quiet."""
 
     name = "ctx_completion"

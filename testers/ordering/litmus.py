@@ -1,6 +1,7 @@
 """Litmus tests: a few steps, run for many rounds, with each outcome counted.
 
-Every racing access is an atomic, so that the twin, which lacks the fence or quiet, is legal too.
+Each is run with its fence or quiet, which forbids one outcome, and again as a twin without it.
+Every racing access is an atomic, so that the twin is a legal program too.
 """
 
 from collections import Counter
@@ -9,15 +10,15 @@ from typing import Any, NamedTuple
 
 from shmemtest.api import Among, Axes, Axis, Case, Each, Group, Plan, Seen, View
 
-from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, Flags, OneSided
+from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, Flags, OneSidedTester
 
-_BATCH = 8  # rounds between two meetings of the PEs, which keep them level
-_UNQUIETED_US = 50  # before a meeting's quiet, which would hide whatever is still on its way
+_BATCH = 8  # rounds between two syncs of the PEs, which keep them in step
+_UNQUIETED_US = 50  # before a sync's quiet, which would hide whatever is still on its way
 _TRAFFIC = 4096  # bytes
 
 
 class Round:
-    """The steps of one round. Each word starts as 0, and every round has words of its own."""
+    """Writes the steps of one round. Each word starts as 0, and each round has its own words."""
 
     def __init__(self, group: Group, case: Case, turn: View, order: str) -> None:
         self._group, self._case, self._turn, self._order = group, case, turn, order
@@ -41,7 +42,7 @@ class Round:
             self._plan.expect(self._words[name], on=on, equals=to, rule="AMO-2")
 
     def order(self, pe: int) -> None:
-        """What the shape is about: a fence or quiet, and in the twin something weaker."""
+        """Call the fence or quiet under test. The twin has a weaker call here, or none."""
         if self._order:
             self._group.on(pe).call(self._order)
 
@@ -52,7 +53,7 @@ class Round:
         self._group.on(pe).wait_until(self._word(name), "ne", 0)
 
     def signal(self, pe: int, *, to: int) -> None:
-        """A put-with-signal, which its target waits for."""
+        """Send a put-with-signal, and have its target wait for the signal."""
         plan, rounds, turn = self._plan, self._case.rounds, self._turn
         source, dest, signal = (
             plan.source("mem", rounds),
@@ -147,6 +148,8 @@ def independent_reads(r: Round) -> None:
 
 
 class Shape(NamedTuple):
+    """One litmus test: its steps, its number of PEs, and the outcome that it looks for."""
+
     steps: Callable[[Round], None]
     pes: int
     weak: tuple[int, ...]  # what the fetches find, in the outcome of interest
@@ -175,7 +178,7 @@ SHAPES = {
 }
 
 
-class Litmus(OneSided):
+class Litmus(OneSidedTester):
     """A fence or quiet forbids an outcome; its twin without it shows whether that could be seen."""
 
     name = "litmus"
@@ -186,9 +189,8 @@ class Litmus(OneSided):
         shape=Axis(
             tuple(SHAPES), routine=True, carriers=1, meaning="the pattern of writes and reads"
         ),
-        write=Axis(
-            ("set", "add"), meaning="the atomic that writes a word"
-        ),  # libraries that wait for a set often send an add and go on
+        # Libraries that wait for a set to complete often send an add without waiting.
+        write=Axis(("set", "add"), meaning="the atomic that writes a word"),
         stress=Axis(
             ("none", "traffic"),
             meaning="whether a round's first update queues behind other traffic",
@@ -236,7 +238,7 @@ class Litmus(OneSided):
 
 
 class Outcomes:
-    """Runs a shape in a phase of its own, with `order` as its fence or quiet."""
+    """Runs a shape in a phase of its own, with `order` as its fence or quiet, and tallies it."""
 
     def __init__(self, plan: Plan, case: Case, order: str) -> None:
         self._plan, self._case, self._shape = plan, case, SHAPES[case.shape]
@@ -246,7 +248,7 @@ class Outcomes:
 
     def _race(self, group: Group, order: str) -> list[tuple[int, str, View]]:
         plan, case, pes = self._plan, self._case, range(self._shape.pes)
-        racers, flags, meetings = group.on(pes), Flags(plan), plan.register(name="met", fill=0)
+        racers, flags, syncs = group.on(pes), Flags(plan), plan.register(name="met", fill=0)
         with racers.repeat(case.rounds) as turn:
             place = racers.calc(turn, "mod", _BATCH)
             with racers.when(place, "eq", 0):
@@ -256,8 +258,8 @@ class Outcomes:
                     flags.post(racers, pe)
                 racers.quiet()
                 for pe in pes:
-                    flags.wait(racers, pe, meetings)
-                racers.calc(meetings, "add", 1, into=meetings)
+                    flags.wait(racers, pe, syncs)
+                racers.calc(syncs, "add", 1, into=syncs)
             if case.stress == "traffic":  # for the round's first update to queue behind
                 load, sink = plan.source("mem", _TRAFFIC), plan.scratch("mem", (_BATCH, _TRAFFIC))
                 group.on(0).put_nbi(sink[place], load, _TRAFFIC, min(2, pes[-1]))
@@ -273,7 +275,7 @@ class Outcomes:
         return tally
 
     def count(self, title: str, verdict: str) -> None:
-        """The outcome of interest is always listed, and marked with the verdict."""
+        """Report a histogram. The weak outcome is always in it, marked with the verdict."""
         names, weak = [name for _, name, _ in self._reads[0]], self._shape.weak
 
         def named(outcome: tuple[int, ...]) -> str:
@@ -287,7 +289,11 @@ class Outcomes:
         self._plan.count(title, histogram, *self.views, on=self._plan.world)
 
     def forbid(self) -> None:
-        """In no round are all fetches stale. PE 0 adds them up, so a ready judge can tell."""
+        """Fail the case if all fetches of any round were stale.
+
+        The readers count their stale fetches on PE 0. The check is then a plain comparison, which a
+        stand-alone reproducer can make too.
+        """
         plan, rounds, weak = self._plan, self._case.rounds, self._shape.weak
         for group, reads in zip(self._groups, self._reads, strict=True):
             stale = plan.buffer("stale", "int", rounds, fill=0)
@@ -301,10 +307,12 @@ class Outcomes:
             plan.expect_that(judge, stale, on=0, rule=self._shape.rule)
 
     def power(self, *seen: Seen) -> str:
+        """Say whether the twin showed that the test could have failed."""
         if self._tally(seen)[self._shape.weak]:
             return "a litmus test's twin showed its weak outcome, so the test can tell"
         return "a litmus test's twin never showed its weak outcome, so the pass proves little"
 
     def surprise(self, *seen: Seen) -> str:
+        """Say whether a shape that the rules leave open showed its weak outcome."""
         weak = self._tally(seen)[self._shape.weak]
         return f"{self._case.shape} showed its weak outcome" if weak else ""

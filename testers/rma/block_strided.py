@@ -1,14 +1,14 @@
-"""Block-strided puts and gets."""
+"""Block-strided puts and gets: ibput and ibget."""
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, View
 
-from ..common import aiming_at, peer_of
-from ..one_sided import OneSided, context_for, types_of
+from ..common import origin_of, peer_of
+from ..one_sided import OneSidedTester, context_for, types_of
 from .put_get import PLACEMENT
 
 
-class BlockStrided(OneSided):
-    """`count` blocks of `block` elements move. Each side has its own gap between them."""
+class BlockStrided(OneSidedTester):
+    """The base of testers that move `count` blocks of `block` elements, with gaps between them."""
 
     levels = ("host",)
     remote_side: str
@@ -34,7 +34,7 @@ class BlockStrided(OneSided):
         return self.name
 
     def rows(self, plan: Plan, case: Case, side: str) -> View:
-        """The `source` or `dest`: a row for each block, with its gap."""
+        """Allocate the `source` or `dest`, with a row for each block and the gap after it."""
         shape = (case.count, case.block + case.values[f"{side}_gap"])
         space = case.remote if side == self.remote_side else case.local
         return plan.buffer(
@@ -45,7 +45,8 @@ class BlockStrided(OneSided):
         self, everyone: Callers, case: Case, dest: View, source: View, ctx: View | None
     ) -> None:
         plan, strides = everyone.plan, (dest.shape[1], source.shape[1])
-        plan.checks(*["GEN-6"] * (case.count == 0))
+        if case.count == 0:
+            plan.checks("GEN-6")
         arguments = (*strides, case.block, case.count, lambda pe: peer_of(plan, case, pe))
         everyone.call(self.name, dest, source, *arguments, ctx=ctx)
 
@@ -70,7 +71,7 @@ class BlockPut(BlockStrided):
             everyone.quiet(ctx=ctx)
         sent, arrived = without_gaps(source, case), without_gaps(dest, case)
         for pe in plan.world:
-            plan.expect(arrived, on=pe, equals=sent.of(aiming_at(plan, case, pe)), rule="RMA-10")
+            plan.expect(arrived, on=pe, equals=sent.of(origin_of(plan, case, pe)), rule="RMA-10")
         plan.expect(source, on=plan.world, equals=junk.of, rule="API-2")
 
 

@@ -4,8 +4,17 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
 
-from ..common import DEST_OFFSETS, EDGES, PEERS, SOURCE_OFFSETS, aiming_at, only_pes, peer_of
-from ..one_sided import CONTEXTS, LOCAL_MEMORY, REMOTE_MEMORY, OneSided, context_for, types_of
+from ..common import (
+    DEST_OFFSETS,
+    EDGES,
+    PEERS,
+    REUSED_ELEMENTS,
+    SOURCE_OFFSETS,
+    only_pes,
+    origin_of,
+    peer_of,
+)
+from ..one_sided import CONTEXTS, LOCAL_MEMORY, REMOTE_MEMORY, OneSidedTester, context_for, types_of
 
 PAST_2_AND_4_GIB = ((2 << 30) + 1, (4 << 30) + 1)
 PLACEMENT = Axes(
@@ -16,7 +25,6 @@ PLACEMENT = Axes(
     local=LOCAL_MEMORY,
     remote=REMOTE_MEMORY,
 )
-_REUSED = 4096  # elements at the end of a source: what a late reader would still need
 
 
 def contiguous_axes(verb: str, count: Axis | None = None) -> Axes:
@@ -72,8 +80,12 @@ def level_aliases(verb: str) -> dict[str, str]:
     }
 
 
-class Transfer(OneSided):
-    """Every PE calls, aiming at its peer. When timed, PE 0 alone does, or the case's pairs."""
+class TransferTester(OneSidedTester):
+    """The base of testers of puts and gets.
+
+    In a check, every PE calls with its peer as the target. When timed, only PE 0 calls, or the PEs
+    that the `pairs` axis names.
+    """
 
     spreads = paired = True
     timings: tuple[str, ...] = ("latency", "bandwidth", "overlap")
@@ -95,7 +107,7 @@ class Transfer(OneSided):
         return "RMA-5" if family.endswith("_nbi") else self.rule
 
     def memory(self, plan: Plan, case: Case, side: str) -> View:
-        """The `source` or `dest`, with the gaps of its stride."""
+        """Allocate the `source` or `dest`, including the gaps of its stride."""
         span = max(0, (case.count - 1) * case.values.get(f"{side}_stride", 1) + 1)
         space = case.remote if side == self.remote_side else case.local
         return plan.buffer(
@@ -103,10 +115,11 @@ class Transfer(OneSided):
         )
 
     def moved(self, case: Case, memory: View) -> View:
+        """The elements of that memory that the call moves."""
         return memory[:: case.values.get(f"{memory.buffer.name}_stride", 1)]
 
     def arguments(self, callers: Callers, case: Case) -> tuple[Any, ...]:
-        """Those between the two buffers and the PE."""
+        """The call's arguments between the two buffers and the PE."""
         strides = (case.dest_stride, case.source_stride) if "dest_stride" in case.values else ()
         return (*strides, case.count)
 
@@ -158,13 +171,15 @@ class Transfer(OneSided):
                 plan.expect(dest, on=reader, equals=source.of(writer), rule=self.rule_for(family))
 
 
-class Sending(Transfer):
+class PutTester(TransferTester):
+    """Checks a put, and overwrites its source as soon as the rules allow."""
+
     remote_side, rule = "dest", "RMA-1"
 
     def check(self, everyone: Callers, case: Case, dest: View, source: View) -> None:
         plan, family = everyone.plan, self.family(case)
         sent, arrived = self.moved(case, source), self.moved(case, dest)
-        reused = source[-_REUSED:]
+        reused = source[-REUSED_ELEMENTS:]
         junk = plan.buffer("junk", case.dtype, reused.size)
         with context_for(everyone, case) as ctx:
             self.issue(everyone, case, family, arrived, sent, ctx=ctx)
@@ -177,13 +192,15 @@ class Sending(Transfer):
         plan.expect(
             arrived,
             on=plan.world,
-            equals=lambda pe: sent.of(aiming_at(plan, case, pe)),
+            equals=lambda pe: sent.of(origin_of(plan, case, pe)),
             rule=self.rule_for(family),
         )
         plan.expect(reused, on=plan.world, equals=junk.of, rule="API-2")
 
 
-class Fetching(Transfer):
+class GetTester(TransferTester):
+    """Checks a get, at the first moment at which its data must be there."""
+
     remote_side, rule = "source", "RMA-4"
 
     def check(self, everyone: Callers, case: Case, dest: View, source: View) -> None:
@@ -202,7 +219,7 @@ class Fetching(Transfer):
         )
 
 
-class Put(Sending):
+class Put(PutTester):
     """A put delivers its source, whatever becomes of that source once the put is locally done."""
 
     name = "put"
@@ -212,7 +229,7 @@ class Put(Sending):
     aliases = level_aliases("put") | {"PutNBIMR": "thread/call=put_nbi,timing=bandwidth"}
 
 
-class Get(Fetching):
+class Get(GetTester):
     """A get's result is complete when it returns; a non-blocking one's, when quiet returns."""
 
     name = "get"
@@ -222,7 +239,7 @@ class Get(Fetching):
     aliases = level_aliases("get")
 
 
-class StridedPut(Sending):
+class StridedPut(PutTester):
     """A strided put places each element by the two strides, and leaves the gaps alone."""
 
     name = "iput"
@@ -231,7 +248,7 @@ class StridedPut(Sending):
     axes = strided_axes("iput")
 
 
-class StridedGet(Fetching):
+class StridedGet(GetTester):
     """A strided get has placed each element by the two strides when it returns."""
 
     name = "iget"
@@ -240,8 +257,11 @@ class StridedGet(Fetching):
     axes = strided_axes("iget")
 
 
-class Element(OneSided):
-    """Every PE calls, on every second element of a few. When timed, PE 0 alone does, on one."""
+class ElementTester(OneSidedTester):
+    """The base of testers of p and g.
+
+    In a check, every PE moves every second element of a few. A timed case moves one element.
+    """
 
     levels = ("host", "stream", "thread")
     timings = ("latency", "bandwidth")
@@ -265,7 +285,7 @@ class Element(OneSided):
         return [group.on(peers) for group in plan.timed(nbytes, operations=window)], window, peers
 
 
-class PutElement(Element):
+class PutElement(ElementTester):
     """p stores one value, and touches neither of its neighbours."""
 
     name = "p"
@@ -293,7 +313,7 @@ class PutElement(Element):
                 plan.expect(dest, on=peer, equals=value.of(pe), rule="RMA-1")
 
 
-class GetElement(Element):
+class GetElement(ElementTester):
     """g returns the value that the other PE holds."""
 
     name = "g"
@@ -331,7 +351,8 @@ class NullTransfer(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("GEN-6")
-        everyone, strides = plan.group().everyone, (1, 1) * case.call.startswith("i")
+        everyone = plan.group().everyone
+        strides = (1, 1) if case.call in ("iput", "iget") else ()
         everyone.call(
             case.call, None, None, *strides, 0, lambda pe: (pe + 1) % plan.pes, dtype="int"
         )

@@ -11,8 +11,8 @@ from ..one_sided import (
     LOCAL_MEMORY,
     REMOTE_MEMORY,
     Flags,
-    OneSided,
-    Race,
+    OneSidedTester,
+    RaceTester,
     context_for,
     offers_scalar,
     rounds_axis,
@@ -21,11 +21,12 @@ from ..one_sided import (
 
 
 def order(callers: Callers) -> None:
+    """Order the callers' puts by a fence, or by a quiet where there is no fence."""
     callers.call("fence" if offers_scalar(callers.plan, "fence") else "quiet")
 
 
-class Mail:
-    """Data whose receiver is told: by a flag behind a fence, or by the put's own signal."""
+class Messenger:
+    """Puts data and notifies its receiver, by a flag behind a fence or by the put's own signal."""
 
     def __init__(self, plan: Plan, case: Case) -> None:
         self.by_signal = case.call == "put_signal"
@@ -41,7 +42,9 @@ class Mail:
         self.flags.post(sender, to)
 
 
-class Ping(Race):
+class PingTester(RaceTester):
+    """The base of testers in which PEs send messages and wait for each other, in rounds."""
+
     subjects = ("put", "put_signal")
     timings = ("latency",)
     axes = Axes(
@@ -50,8 +53,10 @@ class Ping(Race):
         rounds=rounds_axis(8, 200),
     )
 
-    def exchange(self, group: Group, mail: Mail, case: Case, rows: int, turn: View) -> None:
-        """One round, with `turn` before it. Each round has its own row if there are `rows`."""
+    def one_round(
+        self, group: Group, messenger: Messenger, case: Case, rows: int, turn: View
+    ) -> None:
+        """Write round number `turn`. Each has its own row of data, unless `rows` is 0."""
         raise NotImplementedError
 
     def traffic(self, case: Case) -> tuple[int, int]:
@@ -62,20 +67,20 @@ class Ping(Race):
         plan.rounds = case.rounds
         for group in plan.groups():
             with group.everyone.repeat(case.rounds) as turn:
-                self.exchange(group, Mail(plan, case), case, case.rounds, turn)
+                self.one_round(group, Messenger(plan, case), case, case.rounds, turn)
             group.everyone.quiet()
 
     def measure(self, plan: Plan, case: Case) -> None:
         nbytes, operations = self.traffic(case)
         for group in plan.timed(nbytes, operations=operations):
             turn = plan.register(name="turn", fill=0)
-            self.exchange(group, Mail(plan, case), case, 0, turn)
+            self.one_round(group, Messenger(plan, case), case, 0, turn)
             group.everyone.calc(turn, "add", 1, into=turn)
         for group in plan.groups():
             group.everyone.quiet()
 
 
-class PingPong(Ping):
+class PingPong(PingTester):
     """A message goes to the last PE and back, round after round, each time whole on arrival."""
 
     name = "ping_pong"
@@ -83,25 +88,27 @@ class PingPong(Ping):
     def traffic(self, case: Case) -> tuple[int, int]:
         return case.count, 2
 
-    def exchange(self, group: Group, mail: Mail, case: Case, rows: int, turn: View) -> None:
+    def one_round(
+        self, group: Group, messenger: Messenger, case: Case, rows: int, turn: View
+    ) -> None:
         plan, far = group.plan, group.plan.pes - 1
         first, last, row = group.on(0), group.on(far), turn if rows else 0
         source, ping, pong = (
             plan.buffer(name, "mem", (rows or 1, case.count)) for name in ("source", "ping", "pong")
         )
-        mail.send(first, ping[row], source[row], far)
-        mail.flags.wait(last, 0, turn)
-        mail.send(last, pong[row], ping[row], 0)
-        mail.flags.wait(first, far, turn)
-        plan.expect(ping, on=far, equals=source.of(0), rule=mail.rule)
-        plan.expect(pong, on=0, equals=source.of(0), rule=mail.rule)
+        messenger.send(first, ping[row], source[row], far)
+        messenger.flags.wait(last, 0, turn)
+        messenger.send(last, pong[row], ping[row], 0)
+        messenger.flags.wait(first, far, turn)
+        plan.expect(ping, on=far, equals=source.of(0), rule=messenger.rule)
+        plan.expect(pong, on=0, equals=source.of(0), rule=messenger.rule)
         if rows:
             seen = plan.record("mem", pong.shape, name="seen_pong")
             first.snapshot(pong[row], into=seen[row])
-            plan.expect(seen, on=0, equals=source.of(0), rule=mail.rule)
+            plan.expect(seen, on=0, equals=source.of(0), rule=messenger.rule)
 
 
-class PingAll(Ping):
+class PingAll(PingTester):
     """In each round every PE sends to all others, then finds each of their messages whole."""
 
     name = "ping_all"
@@ -109,25 +116,27 @@ class PingAll(Ping):
     def traffic(self, case: Case) -> tuple[int, int]:
         return case.count * (case.pes - 1), 1
 
-    def exchange(self, group: Group, mail: Mail, case: Case, rows: int, turn: View) -> None:
+    def one_round(
+        self, group: Group, messenger: Messenger, case: Case, rows: int, turn: View
+    ) -> None:
         plan, row = group.plan, turn if rows else 0
         shape = (plan.pes, rows or 1, case.count)
         source, dest = plan.source("mem", shape), plan.dest("mem", shape)
         seen = plan.record("mem", shape, name="seen_dest") if rows else dest
         pairs = [(pe, (pe + step) % plan.pes) for step in plan.world[1:] for pe in plan.world]
         for sender, to in pairs:
-            mail.send(group.on(sender), dest[sender][row], source[to][row], to)
-        if mail.by_signal:
+            messenger.send(group.on(sender), dest[sender][row], source[to][row], to)
+        if messenger.by_signal:
             order(group.everyone)  # or the next round's signal could overtake this one's
         for sender, to in pairs:
-            mail.flags.wait(group.on(to), sender, turn)
+            messenger.flags.wait(group.on(to), sender, turn)
             if rows:
                 group.on(to).snapshot(dest[sender][row], into=seen[sender][row])
             for view in {seen: None, dest: None}:
-                plan.expect(view[sender], on=to, equals=source[to].of(sender), rule=mail.rule)
+                plan.expect(view[sender], on=to, equals=source[to].of(sender), rule=messenger.rule)
 
 
-class Flood(Race):
+class Flood(RaceTester):
     """Small transfers, from every group of every PE to every PE, all arrive after one quiet."""
 
     name = "flood"
@@ -199,8 +208,8 @@ class Flood(Race):
             )
 
 
-class RandomAccess(OneSided):
-    """Transfers of random lengths to random PEs, packed byte to byte, spare their neighbours."""
+class RandomAccess(OneSidedTester):
+    """Transfers of random lengths to random PEs, packed end to end, do not harm each other."""
 
     name = "random_access"
     subjects = ("put", "put_nbi", "get", "get_nbi")
@@ -231,7 +240,7 @@ class RandomAccess(OneSided):
     measure = build
 
     def play(self, everyone: Callers, case: Case, script: list[tuple[slice, int]], n: int) -> None:
-        """Each line is a part of the table, and how many PEs ahead its target lies."""
+        """Make the transfers. Each is a slice of the `n` bytes, and the distance to its target."""
         plan, puts = everyone.plan, case.call.startswith("put")
         source = plan.source("mem", n, space=case.local if puts else case.remote)
         dest = plan.dest("mem", n, space=case.remote if puts else case.local)

@@ -1,9 +1,9 @@
-"""Starting a library that is running already, or that has been ended."""
+"""Initializing a library that is already running, or that has been finalized."""
 
 from shmemtest.api import Axes, Axis, Callers, Case, Each, Plan, Tester, View
 
 from ..common import only_pes
-from ..memory.heap import acting_as_barrier, expect_passed, granted, pass_on
+from ..memory.heap import acting_as_barrier, expect_from_previous, granted, put_to_next
 
 _BYTES = 4099
 _STARTS = Axis(("init", "init_thread"), routine=True)
@@ -25,13 +25,14 @@ def expect_running(everyone: Callers, running: bool) -> None:
 
 
 def use_and_free(everyone: Callers, block: View) -> None:
+    """Check that a put into this heap block arrives, and then free the block."""
     source, memory = (
         everyone.plan.source("mem", _BYTES, space="static"),
         block.pointee("mem", _BYTES),
     )
-    pass_on(everyone, memory, source)
+    put_to_next(everyone, memory, source)
     everyone.barrier_all()
-    expect_passed(everyone, memory, source, "GEN-12")
+    expect_from_previous(everyone, memory, source, "GEN-12")
     everyone.free(block)
 
 
@@ -79,7 +80,7 @@ class NestedInit(Tester):
             everyone.put(dest, source, len(source), lambda pe: (pe + 1) % plan.pes, ctx=ctx)
             everyone.quiet(ctx=ctx)
         everyone.sync(team)
-        expect_passed(everyone, dest, source, "GEN-12")
+        expect_from_previous(everyone, dest, source, "GEN-12")
         use_and_free(everyone, block)
 
 

@@ -1,21 +1,21 @@
-"""Signals, and puts that carry one."""
+"""Puts that carry a signal, and the routines that update or fetch a signal by itself."""
 
 from typing import Any
 
 from shmemtest.api import LEVELS, Axes, Axis, Callers, Case, Plan, Seen, View
 
-from ..common import EDGES, PEERS, aiming_at, only_pes, peer_of
+from ..common import EDGES, PEERS, only_pes, origin_of, peer_of
 from ..one_sided import (
     CONTEXTS,
     REMOTE_MEMORY,
     Flags,
-    OneSided,
-    Race,
+    OneSidedTester,
+    RaceTester,
     context_for,
     rounds_axis,
     start_together,
 )
-from ..rma.put_get import PAST_2_AND_4_GIB, Sending, contiguous_axes
+from ..rma.put_get import PAST_2_AND_4_GIB, PutTester, contiguous_axes
 
 SIGNAL_OPS = Axis(
     ("set", "add"), hard=("set", "add"), meaning="whether the signal is set or added to"
@@ -24,10 +24,14 @@ PUTS = ("put_signal", "put_signal_nbi")
 
 
 def signal_update(callers: Callers, case: Case, times: int = 1) -> tuple[Any, ...]:
-    """The signal, value and operator of a call that is made `times`; its effect is expected."""
+    """Allocate a signal and expect its value after `times` calls.
+
+    It returns the arguments of such a call: the signal, the value and the operator.
+    """
     plan, dtype = callers.plan, callers.plan.contract.signal_type
     inputs = plan.inputs(dtype, 2)
-    headroom = (times.bit_length() + 1) * plan.dtype(dtype).signed  # signed overflow is undefined
+    # Signed overflow is undefined, so a signed signal keeps its top bits free.
+    headroom = times.bit_length() + 1 if plan.dtype(dtype).signed else 0
     top = 0 if headroom else 1 << 8 * plan.dtype(dtype).size - 1
 
     def before(pe: int) -> int:
@@ -37,7 +41,7 @@ def signal_update(callers: Callers, case: Case, times: int = 1) -> tuple[Any, ..
         return int(inputs.of(pe).array()[1]) >> headroom | top
 
     def after(pe: int) -> int:
-        sent = value(aiming_at(plan, case, pe))
+        sent = value(origin_of(plan, case, pe))
         return sent if case.sig_op == "set" else before(pe) + times * sent
 
     signal = plan.buffer("signal", dtype, (), space=case.remote, fill=before)
@@ -46,7 +50,7 @@ def signal_update(callers: Callers, case: Case, times: int = 1) -> tuple[Any, ..
     return signal, value, case.sig_op
 
 
-class PutSignal(Sending):
+class PutSignal(PutTester):
     """A put-with-signal delivers its source, and sets or adds to the signal."""
 
     name = "put_signal"
@@ -57,7 +61,7 @@ class PutSignal(Sending):
         **contiguous_axes(
             "put_signal",
             Axis(
-                tuple(filter(None, EDGES)),
+                tuple(count for count in EDGES if count > 0),
                 hard=(33, 4099),
                 quick=(17, 4097),
                 full=PAST_2_AND_4_GIB,
@@ -83,7 +87,7 @@ class PutSignal(Sending):
         return (case.count, *signal_update(callers, case, times))
 
 
-class SignalOp(OneSided):
+class SignalOp(OneSidedTester):
     """A signal can be set or added to without any data."""
 
     name = "signal_op"
@@ -103,7 +107,7 @@ class SignalOp(OneSided):
             everyone.quiet()
 
 
-class SignalFetch(OneSided):
+class SignalFetch(OneSidedTester):
     """signal_fetch returns the whole of the caller's own signal."""
 
     name = "signal_fetch"
@@ -118,7 +122,7 @@ class SignalFetch(OneSided):
                 plan.expect(fetched, on=plan.world, equals=signals[i].of, rule="SIG-4")
 
 
-class SignalOrder(Race):
+class SignalOrder(RaceTester):
     """Whoever sees the signal of a put-with-signal also sees all of its data."""
 
     name = "signal_order"
@@ -167,7 +171,7 @@ class SignalOrder(Race):
             plan.expect(signal, on=reader.pes, equals=case.rounds, rule="SIG-4")
 
 
-class SignalContention(Race):
+class SignalContention(RaceTester):
     """Additions to one signal, from every group of every PE at once, are all counted."""
 
     name = "signal_contention"
@@ -190,9 +194,9 @@ class SignalContention(Race):
             )
             with everyone.repeat(case.rounds) as turn:
                 data = (lambda pe, dest=dest, turn=turn: dest[pe][turn], source[turn], 1)
-                everyone.call(
-                    case.call, *data * (case.call in PUTS), signal, lambda pe: pe + 1, "add", 0
-                )
+                update = (signal, lambda pe: pe + 1, "add")
+                arguments = (*data, *update) if case.call in PUTS else update
+                everyone.call(case.call, *arguments, 0)
             everyone.quiet()
             for pe in plan.world if case.call in PUTS else ():
                 plan.expect(dest[pe], on=0, equals=source.of(pe), rule="SIG-3")
@@ -200,7 +204,7 @@ class SignalContention(Race):
         plan.expect(signal, on=0, equals=total, rule="SIG-4")
 
 
-class EmptySignal(OneSided):
+class EmptySignal(OneSidedTester):
     """Observes whether a put-with-signal of no elements still delivers its signal."""
 
     name = "empty_signal"

@@ -1,48 +1,11 @@
-"""One-sided calls that name their target by its rank in a team."""
+"""signal_set and signal_add, with which OpenSHMEM 1.6 updates a signal without sending data."""
 
-from shmemtest.api import Axes, Axis, Case, Plan, Team, Tester
+from shmemtest.api import Axes, Axis, Case, Plan, Tester
 
-from ..common import PEERS, TEAMS, context_if
-from ..one_sided import CONTEXTS, REMOTE_MEMORY, Race, context_for, rounds_axis
+from ..common import PEERS, TEAMS, context_if, peer_rank
+from ..one_sided import CONTEXTS, REMOTE_MEMORY, RaceTester, context_for, rounds_axis
 
-_STEPS = {"next": 1, "self": 0, "previous": -1}
 _TOP_BIT = 1 << 63
-
-
-def peer_rank(team: Team, case: Case, pe: int) -> int:
-    return (team.rank(pe) + _STEPS[case.peer]) % len(team)
-
-
-class TeamPointer(Tester):
-    """team_ptr gives null, or an address through which loads reach that member's object."""
-
-    name = "team_ptr"
-    levels = ("host",)
-    axes = Axes(team=TEAMS, peer=PEERS, remote=REMOTE_MEMORY)
-
-    def build(self, plan: Plan, case: Case) -> None:
-        team = plan.team(case.team)
-        members = plan.group().on(team)
-        remote = plan.buffer("remote", "long", 5, space=case.remote, offset=3)
-
-        def rank(pe: int) -> int:
-            return peer_rank(team, case, pe)
-
-        plan.expect(members.team_ptr("invalid", remote, 0), on=team, equals=0, rule="MEM-11")
-        address = members.team_ptr(team, remote, rank)
-        if case.team == "world":
-            distance = members.calc(address, "sub", members.ptr(remote, rank))
-            plan.expect(distance, on=team, equals=0, rule="MEM-11")
-        # Null is a legal answer, so what it then leaves untouched must be right already.
-        loaded = plan.buffer(
-            "loaded",
-            "long",
-            5,
-            fill=lambda pe: remote.of(team[rank(pe)] if pe in team else pe).array(),
-        )
-        with members.when(address, "ne", 0):
-            members.snapshot(address.pointee("long", 5), into=loaded)
-        plan.expect(loaded, on=team, equals=lambda pe: remote.of(team[rank(pe)]), rule="MEM-11")
 
 
 class SignalUpdate(Tester):
@@ -88,7 +51,7 @@ class SignalUpdate(Tester):
                 plan.expect(view, on=target, equals=before + value(pe), rule="SIG-8")
 
 
-class SignalAddContention(Race):
+class SignalAddContention(RaceTester):
     """Every PE's signal_add counts, among the additions of puts-with-signal to the same signal."""
 
     name = "signal_add_contention"

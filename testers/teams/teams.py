@@ -12,6 +12,7 @@ from shmemtest.api import (
     Callers,
     Case,
     Each,
+    Group,
     Plan,
     Seen,
     Team,
@@ -20,7 +21,8 @@ from shmemtest.api import (
     team_members,
 )
 
-from ..collectives.calls import Exchanges
+from ..collectives.allgather import AllgatherCall
+from ..collectives.calls import Buffers
 from ..common import LATE, hold_back, only_pes
 from ..pools import expect_no_leak, expect_recovery
 
@@ -29,7 +31,7 @@ _REFUSED = "the library refused a team, as it may"
 _FAILS = Each("the status of a call that cannot succeed", "ne", 0)
 _PARENTS = Axis(("world", "tail", "even"), meaning="the team that is split")
 _CHILDREN = Axis(("copy", "tail", "head", "even"), meaning="the parent's members that it takes")
-_SETTLED_LATER = ("reversed", "reversed_even", "unit_stride_0")  # in OpenSHMEM 1.6
+_SHAPES_SINCE_1_6 = ("reversed", "reversed_even", "unit_stride_0")
 
 
 def ranks_in(shape: str, size: int) -> range:
@@ -40,6 +42,7 @@ def ranks_in(shape: str, size: int) -> range:
 
 
 def members_of(parent: range, ranks: range) -> range:
+    """The world's numbers of the PEs that have these ranks in the parent."""
     first, stride = parent[ranks.start], parent.step * ranks.step
     return range(first, first + len(ranks) * stride, stride)
 
@@ -47,7 +50,9 @@ def members_of(parent: range, ranks: range) -> range:
 def split(group: Callers, parent: Team, shape: str, config: int = NO_CONFIG) -> Team:
     """Split a parent, and expect the invalid team on its PEs that stay outside."""
     plan, ranks, callers = group.plan, ranks_in(shape, len(parent)), group.only(parent)
-    plan.checks("TEAM-2", *["TEAM-3"] * (shape in _SETTLED_LATER))
+    plan.checks("TEAM-2")
+    if shape in _SHAPES_SINCE_1_6:
+        plan.checks("TEAM-3")
     team = Team(members_of(parent.members, ranks), handle := plan.handle())
     triplet = (ranks.start, 0 if shape == "unit_stride_0" else ranks.step, len(ranks))
     status = callers.team_split_strided(parent, *triplet, config, handle, may_fail=True)
@@ -65,7 +70,7 @@ def expect_refusal(plan: Plan, status: View, pes: Any, rule: str) -> None:
 
 
 def check_numbering(group: Callers, team: Team, rule: str, handle: View | None = None) -> None:
-    """The members know their ranks, the team's size, and each rank's world number."""
+    """Check that the members know their ranks, the team's size, and each rank's world number."""
     plan, members, named = group.plan, group.only(team), handle or team
     plan.expect(members.team_my_pe(named), on=team, equals=team.rank, rule=rule)
     plan.expect(members.team_n_pes(named), on=team, equals=len(team), rule=rule)
@@ -73,19 +78,21 @@ def check_numbering(group: Callers, team: Team, rule: str, handle: View | None =
         plan.expect(members.team_translate_pe(named, rank, "world"), on=team, equals=pe, rule=rule)
 
 
-def use(group: Callers, team: Team) -> None:
-    """A collective shows who is really in the team, and in what order."""
-    exchange, members = Exchanges(group.plan, team, "int", 3).allgather(), group.only(team)
-    exchange.call(members)
-    exchange.expect(group.plan, members.snapshot(exchange.dest))
+def check_membership(group: Callers, team: Team) -> None:
+    """Run an allgather, which shows who is really in the team, and in what order."""
+    allgather, members = AllgatherCall(Buffers(group.plan, "int"), team, 3), group.only(team)
+    allgather.call(members)
+    allgather.expect(group.plan, members.snapshot(allgather.dest))
 
 
 class TeamTester(Tester):
+    """The base of testers of teams, which only the host makes and destroys."""
+
     levels: tuple[str, ...] = ("host",)
 
 
-class Split(TeamTester):
-    """Its `parent` axis names the team that is split: the world, or one split from that."""
+class SplitTester(TeamTester):
+    """The base of testers that split a `parent` team: the world, or a team split from that."""
 
     def parent(self, everyone: Callers, case: Case) -> Team:
         world = Team(everyone.plan.world, "world")
@@ -102,14 +109,14 @@ class Split(TeamTester):
         return super().objection(case)
 
 
-class TeamSplit(Split):
+class TeamSplit(SplitTester):
     """A strided split counts in its parent's ranks, and both teams can sync at once."""
 
     name = "team_split"
     subjects: tuple[str, ...] = ("team_split_strided", "team_destroy")
     foundation = True
     axes = Axes(
-        child=replace(_CHILDREN, values=(*TEAM_SHAPES[1:], *_SETTLED_LATER)),
+        child=replace(_CHILDREN, values=(*TEAM_SHAPES[1:], *_SHAPES_SINCE_1_6)),
         parent=replace(_PARENTS, values=("world", "tail", "even", "odd", "reversed")),
         late=LATE,
     )
@@ -147,10 +154,10 @@ class SplitThenGather(TeamSplit):
     axes = Axes(child=_CHILDREN, parent=_PARENTS, late=LATE)
 
     def first_use(self, everyone: Callers, team: Team) -> None:
-        use(everyone, team)
+        check_membership(everyone, team)
 
 
-class TeamSplit2d(Split):
+class TeamSplit2d(SplitTester):
     """A 2-D split gives each member its row and its column, the short last row included."""
 
     name = "team_split_2d"
@@ -172,7 +179,7 @@ class TeamSplit2d(Split):
         columns = [Team(grid[x::width], column) for x in range(min(width, len(grid)))]
         for team in (*rows, *columns):
             check_numbering(everyone, team, "TEAM-6")
-            use(everyone, team)
+            check_membership(everyone, team)
         self.destroy(everyone, *rows, *columns, parent)
 
 
@@ -215,7 +222,7 @@ class TeamQuery(TeamTester):
 
 
 class TeamInvalid(TeamTester):
-    """Queries of the invalid team give -1, nothing is made from it, and destroying it is idle."""
+    """Queries of the invalid team give -1, nothing is made from it, and destroy ignores it."""
 
     name = "team_invalid"
     subjects = ("team_*",)
@@ -254,7 +261,7 @@ class TeamInvalid(TeamTester):
             expect_refusal(plan, status, world, "TEAM-4")
             for handle in (first,) if flat else (first, second):
                 expect_invalid(plan, handle, world, "TEAM-4")
-        use(everyone, Team(world, "world"))
+        check_membership(everyone, Team(world, "world"))
 
 
 class TeamEmpty(TeamTester):
@@ -268,7 +275,7 @@ class TeamEmpty(TeamTester):
     def build(self, plan: Plan, case: Case) -> None:
         everyone, handle = plan.group().everyone, plan.handle()
         status = everyone.team_split_strided("world", 0, 1, 0, NO_CONFIG, handle, may_fail=True)
-        use(everyone, Team(plan.world, "world"))
+        check_membership(everyone, Team(plan.world, "world"))
         plan.observe(lambda seen: _FAILS(seen) or "", status, on=plan.world, rule="TEAM-5")
 
 
@@ -296,7 +303,7 @@ class TeamConfig(TeamTester):
 
 
 class TeamShared(TeamTester):
-    """The shared teams part the world, and their collectives mix with the world's."""
+    """The shared teams partition the world, and their collectives mix with the world's."""
 
     name = "team_shared"
     subjects = ("team_my_pe", "team_n_pes", "team_translate_pe", "fcollect")
@@ -314,16 +321,19 @@ class TeamShared(TeamTester):
         for pe in world:
             everyone.team_translate_pe("world", pe, "shared", into=ranks[pe])
         for _ in range(case.world_calls):
-            use(everyone, world)
+            check_membership(everyone, world)
         everyone.fcollect("shared", gathered, own, 1)
         seen = everyone.snapshot(gathered)
-        use(everyone, world)
+        check_membership(everyone, world)
         answers = (everyone.team_my_pe("shared"), everyone.team_n_pes("shared"), ranks, seen)
         plan.expect_that(shared_team_fault, *answers, on=world, rule="API-4")
 
 
 def shared_team_fault(my_ranks: Seen, sizes: Seen, ranks: Seen, gathered: Seen) -> str | None:
-    """`ranks` has every world PE's rank in the caller's shared team, or -1."""
+    """How the PEs' answers about their shared teams disagree, if they do.
+
+    `ranks` has every world PE's rank in the caller's shared team, or -1.
+    """
     teams = {
         pe: sorted((peer for peer in ranks if own[peer] != -1), key=own.__getitem__)
         for pe, own in ranks.items()
@@ -362,7 +372,7 @@ class TeamExhaustion(TeamTester):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)
             everyone.calc(count, "add", 0, into=made[turn])
-            use(everyone, world)
+            check_membership(everyone, world)
             with everyone.repeat(count) as number:
                 everyone.team_sync(handles[number])
                 everyone.team_destroy(handles[number])
@@ -396,3 +406,45 @@ class TeamReuse(TeamTester):
                 members.sync(team)
                 members.team_destroy(team)
         expect_no_leak(plan, "teams", granted, "TEAM-12")
+
+
+class TeamInit(Tester):
+    """PEs that share a unique id make a team by themselves, with the ranks that they ask for."""
+
+    name = "team_init"
+    subjects = ("team_get_uniqueid", "team_init")
+    levels = ("host",)
+    axes = Axes(
+        members=Axis(
+            ("copy", "reversed", "tail", "even", "last"),
+            meaning="which PEs join, and in which order",
+        ),
+        late=LATE,
+        pes=only_pes(2, 3, 4),
+    )
+
+    def objection(self, case: Case) -> str | None:
+        if not ranks_in(case.members, case.pes):
+            return f"team {case.members} has no members among {case.pes} PEs"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        group = plan.group()
+        team = Team(ranks_in(case.members, plan.pes), handle := plan.handle())
+        members = group.on(team)
+        shared_id = self.shared_id(group, team)
+        hold_back(members, team, case.late)
+        members.team_init(shared_id, len(team), team.rank, handle)
+        check_numbering(members, team, "TEAM-13")
+        check_membership(members, team)
+        members.team_destroy(team)
+        group.everyone.barrier_all()
+
+    def shared_id(self, group: Group, team: Team) -> View:
+        plan, maker = group.plan, group.on(team[0])
+        made, shown = plan.register("long", name="id"), plan.buffer("shown", "long", ())
+        plan.ignore(shown)
+        maker.team_get_uniqueid(made)
+        maker.p(shown, made, team[0])
+        group.everyone.barrier_all()
+        return group.on(team).g(shown, team[0])

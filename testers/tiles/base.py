@@ -1,4 +1,7 @@
-"""Tile collectives: parts of strided tensors, moved between the members of a team."""
+"""The axes and base classes of the tile testers.
+
+A tile is a block of a strided tensor, of up to four dimensions, that one call moves or reduces.
+"""
 
 from contextlib import nullcontext
 from math import prod
@@ -13,15 +16,13 @@ from shmemtest.api import (
     Callers,
     Case,
     Group,
-    Operands,
     Plan,
     Team,
     Tester,
     View,
-    fold,
 )
 
-from ..common import LATE, ROOTS, TEAMS, arrive, led_by, switch
+from ..common import arrive, starting_with, switch
 
 TILES = Axis(
     (
@@ -42,7 +43,7 @@ TILES = Axis(
     quick=((0, 4), (7, 31), (17,), (2, 3, 2, 5)),
 )
 TILE_AXES = Axes(
-    dtype=Axis(led_by(("float", "int32", "uint8"), TILE_TYPES), routine=True),
+    dtype=Axis(starting_with(("float", "int32", "uint8"), TILE_TYPES), routine=True),
     tile=TILES,
     source_layout=Axis(
         LAYOUTS, hard=("padded", "dense"), meaning="the strides of the source's tensor"
@@ -70,18 +71,21 @@ OWN_CONTEXT = switch(
 
 
 class TileTester(Tester):
+    """The base of testers of tile routines. `--size` sets the tile's shape."""
+
     levels = ("host", *DEVICE_LEVELS)
     concurrent = True
     size_axis = "tile"
     timings: tuple[str, ...] = ("latency",)
 
     def tile(self, plan: Plan, case: Case, side: str, stacked: int = 1, **fill: Any) -> View:
-        """The `source` or `dest` tile; `stacked` of them along the first dimension."""
+        """Allocate the `source` or `dest` tile, or `stacked` of them along the first dimension."""
         shape = (stacked * case.tile[0], *case.tile[1:])
         layout = case.values[f"{side}_layout"]
         return plan.buffer(side, case.dtype, shape, layout=layout, start=case.start, **fill)
 
     def staging(self, case: Case) -> dict[str, Any]:
+        """The call's options for libraries that move a tile through on-chip memory."""
         return {"staging": case.staging, "ping_pong": case.ping_pong}
 
     def tile_bytes(self, plan: Plan, case: Case) -> int:
@@ -94,15 +98,21 @@ class TileTester(Tester):
 
 
 class TileCollective(TileTester):
-    """A subclass makes its call in `collective`, and states what each member must then hold."""
+    """Checks or times a tile collective on each group's own team.
+
+    A subclass allocates the tiles, makes the call and states the result in `collective`.
+    """
 
     stacks = False
-    """One side holds a tile for each member, and all of them count as the payload."""
+    """Whether one side holds a tile for each member. All of them then count as the payload."""
 
     def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
+        self, members: Callers, team: Team, case: Case, *, snapshot: bool, ctx: View | None = None
     ) -> None:
-        """With `look`, check the destination at the moment that the call returns."""
+        """Write one call. With `snapshot`, check the destination as soon as the call returns.
+
+        A timed loop takes no snapshot, so its destination is checked after the last iteration.
+        """
         raise NotImplementedError
 
     def family(self, case: Case) -> str:
@@ -120,12 +130,14 @@ class TileCollective(TileTester):
             else:
                 team = plan.team(case.team)
                 arrive(group.on(team), team, case.late)
-                self.collective(group.on(team), team, case, look=True)
+                self.collective(group.on(team), team, case, snapshot=True)
 
     def on_own_context(self, plan: Plan, group: Group, case: Case) -> None:
-        """The host splits a team. The workgroup makes a context from it, even if only one of its
-        threads or waves then calls. A library without contexts makes the call without one, and
-        one that cannot split teams makes it on the world itself.
+        """Make the call on a context of a team that the host has split.
+
+        The whole workgroup makes the context, even if only one of its threads or waves then calls.
+        A library without contexts makes the call without one, and a library that cannot split teams
+        makes it on the world itself.
         """
         offers, family = group.everyone.offers, self.family(case)
         has_contexts = offers("team_create_ctx")
@@ -134,12 +146,13 @@ class TileCollective(TileTester):
         copies_world = case.team == "world" and plan.contract.offers("team_split_strided")
         team = plan.team("copy" if copies_world else case.team, contexts=announced)
         members = group.on(team)
-        # The library's own plain form tells more than a context form that is composed.
+        # Testing the library's own call without a context is worth more than testing a
+        # context form that we compose from its gets and syncs.
         only_plain = offers(family, case.dtype) and not offers(family, case.dtype, ctx=True)
         with members.context("private", team) if has_contexts else nullcontext() as ctx:
             if case.late != "nobody":  # else no sync: the buffers are ready before the case starts
                 arrive(members, team, case.late)
-            self.collective(members, team, case, look=True, ctx=None if only_plain else ctx)
+            self.collective(members, team, case, snapshot=True, ctx=None if only_plain else ctx)
             if case.level == "wg":
                 members.sync(team, ctx)
 
@@ -150,122 +163,4 @@ class TileCollective(TileTester):
         groups = plan.timed(tiles * self.tile_bytes(plan, case), bus_factor=bus_factor)
         for group, team in zip(groups, teams, strict=True):
             group.on(team).sync(team)
-            self.collective(group.on(team), team, case, look=False)
-
-
-class TileBroadcast(TileCollective):
-    """Every member holds the root's tile when the call returns, and nothing outside it changes."""
-
-    name = "tile_broadcast"
-    axes = Axes(
-        **TILE_AXES,
-        team=TEAMS,
-        root=ROOTS,
-        late=LATE,
-        own_context=OWN_CONTEXT,
-    )
-
-    def presets(self, level: str) -> dict[str, dict[str, Any]]:
-        if level == "wg":
-            return {"founding": {"workgroups": 4, "team": "copy", "own_context": True}}
-        return {"founding": {"own_context": True}} if level in DEVICE_LEVELS else {}
-
-    def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
-    ) -> None:
-        plan = members.plan
-        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest")
-        members.tile_broadcast(team, dest, source, case.root, ctx=ctx, **self.staging(case))
-        seen = members.snapshot(dest) if look else dest
-        receivers = team if plan.contract.tile_writes_root else team.without(case.root)
-        plan.expect(seen, on=receivers, equals=source.of(team[case.root]), rule="TILE-3")
-
-
-class TileAllgather(TileCollective):
-    """Every member holds all members' tiles, stacked in team order, when the call returns."""
-
-    name = "tile_allgather"
-    axes = Axes(**TILE_AXES, team=TEAMS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
-
-    def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
-    ) -> None:
-        plan = members.plan
-        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest", len(team))
-        members.tile_allgather(team, dest, source, ctx=ctx, **self.staging(case))
-        seen = members.snapshot(dest) if look else dest
-        for rank, pe in enumerate(team):
-            plan.expect(seen.block(rank, len(team)), on=team, equals=source.of(pe), rule="TILE-4")
-
-
-class TileGather(TileCollective):
-    """The root, and only the root, holds all members' tiles, stacked in team order."""
-
-    name = "tile_gather"
-    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
-
-    def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
-    ) -> None:
-        plan, size = members.plan, len(team)
-        source, dest = self.tile(plan, case, "source"), self.tile(plan, case, "dest", size)
-        members.tile_gather(team, dest, source, case.root, ctx=ctx, **self.staging(case))
-        seen, root = members.snapshot(dest) if look else dest, team[case.root]
-        for rank, pe in enumerate(team):
-            plan.expect(seen.block(rank, size), on=root, equals=source.of(pe), rule="TILE-6")
-
-
-class TileScatter(TileCollective):
-    """Member i holds the i-th of the root's stacked tiles when the call returns."""
-
-    name = "tile_scatter"
-    axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
-
-    def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
-    ) -> None:
-        plan, size = members.plan, len(team)
-        source, dest = self.tile(plan, case, "source", size), self.tile(plan, case, "dest")
-        members.tile_scatter(team, dest, source, case.root, ctx=ctx, **self.staging(case))
-        seen, root = members.snapshot(dest) if look else dest, team[case.root]
-        for rank, pe in enumerate(team):
-            plan.expect(seen, on=pe, equals=source.block(rank, size).of(root), rule="TILE-7")
-
-
-class TileReduce(TileCollective):
-    """The root, and only the root, holds the element-wise result of all members' tiles."""
-
-    name = "tile_reduce"
-    subjects = ("tile_*_reduce",)
-    axes = Axes(
-        **TILE_AXES,
-        op=Axis(("sum", "max", "min"), routine=True),
-        team=TEAMS,
-        root=ROOTS,
-        late=LATE,
-        own_context=OWN_CONTEXT,
-    )
-
-    def family(self, case: Case) -> str:
-        return f"tile_{case.op}_reduce"
-
-    def presets(self, level: str) -> dict[str, dict[str, Any]]:
-        staging = [(64, 64), (24, 64)]  # in one pass, and in chunks of which the last is ragged
-        founding = {"dtype": "int32", "tile": (64, 64), "staging": staging}
-        return {"founding": founding | {"op": ["sum", "max", "min"]}}
-
-    def collective(
-        self, members: Callers, team: Team, case: Case, *, look: bool, ctx: View | None = None
-    ) -> None:
-        plan = members.plan
-        source = self.tile(plan, case, "source", fill=Operands(case.op, team.members))
-        dest = self.tile(plan, case, "dest")
-        members.call(
-            self.family(case), team, dest, source, case.root, ctx=ctx, **self.staging(case)
-        )
-        seen = members.snapshot(dest) if look else dest
-        result = fold(case.op, (source.of(pe) for pe in team))
-        plan.expect(seen, on=team[case.root], equals=result, rule="TILE-5")
+            self.collective(group.on(team), team, case, snapshot=False)

@@ -1,10 +1,10 @@
-"""One-sided tile transfers: part of a strided tensor, to or from another PE."""
+"""Tile puts and gets, which move part of a strided tensor to or from another PE."""
 
 from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Operands, Plan, View, fold
 
-from ..common import PEERS, aiming_at, context_if, objection_to_context, peer_of
+from ..common import PEERS, context_if, objection_to_context, origin_of, peer_of
 from .base import TILE_AXES, TileTester
 
 _SHAPES = {
@@ -25,7 +25,7 @@ _CONTEXTS = Axis(
 
 
 def shape_aliases(name: str) -> dict[str, str]:
-    """Names such as `tile_put_wg_rowmajor`. Without a level they mean a thread."""
+    """rocSHMEM's names, such as `tile_put_wg_rowmajor`. One without a level means a thread."""
     return {
         f"{name}_{level.replace('thread', '')}_{shape}".replace("__", "_"): f"{level}/{axes}"
         for level in DEVICE_LEVELS
@@ -34,6 +34,8 @@ def shape_aliases(name: str) -> dict[str, str]:
 
 
 class TileTransfer(TileTester):
+    """The base of testers in which every PE moves a tile to or from its peer."""
+
     axes = Axes(**_AXES, ctx=_CONTEXTS)
     timings: tuple[str, ...] = ("latency", "bandwidth")
     spreads = True
@@ -100,7 +102,7 @@ class TilePut(TileTransfer):
     aliases = shape_aliases(name)
 
     def outcome(self, plan: Plan, case: Case, dest: View, source: View, pe: int) -> Any:
-        return source.of(aiming_at(plan, case, pe))
+        return source.of(origin_of(plan, case, pe))
 
 
 class TileGet(TileTransfer):
@@ -130,4 +132,4 @@ class TilePutAdd(TileTransfer):
         )
 
     def outcome(self, plan: Plan, case: Case, dest: View, source: View, pe: int) -> Any:
-        return fold("sum", (dest.of(pe), source.of(aiming_at(plan, case, pe))))
+        return fold("sum", (dest.of(pe), source.of(origin_of(plan, case, pe))))

@@ -8,23 +8,22 @@ import numpy as np
 from shmemtest.api import Among, Axes, Axis, Callers, Case, Plan, Seen, Subset, Tester, View
 
 from ..common import only_pes
-from ..one_sided import (
-    BOTH_MEMORIES,
-    SCALAR_LEVELS,
-    local_space,
-    types_of,
-)
-from .one_variable import COMPARISONS, Comparand, Watching
+from ..one_sided import BOTH_MEMORIES, SCALAR_LEVELS, local_space, types_of
+from .one_variable import COMPARISONS, Comparand, WaitTester
 
 
-class Variables:
+def _family(verb: str, case: Case) -> str:
+    return f"{verb}_{case.form}_vector" if case.vector else f"{verb}_{case.form}"
+
+
+class WatchedVariables:
     """The arguments of an all, any or some call, for one comparison."""
 
     def __init__(self, watchers: Callers, case: Case, cmp: str) -> None:
         self.watchers, self.case, self.cmp = watchers, case, cmp
         plan = self.plan = watchers.plan
         noise = plan.inputs(case.dtype, max(1, case.count)).of(0).array()
-        self.comparands = [Comparand(noise[i * case.vector], cmp) for i in range(len(noise))]
+        self.comparands = [Comparand(each if case.vector else noise[0], cmp) for each in noise]
         # Any nonzero entry leaves its element out, not only a 1.
         entries = {"null": (0,), "zeros": (0,), "some": (1, 0, -256, 0, 0), "all": (1, -256)}
         status = np.resize(entries[case.status], len(noise))
@@ -37,7 +36,10 @@ class Variables:
         return self.plan.buffer(name, dtype, self.case.count, space=local_space(self.plan), **fill)
 
     def holding(self, met: list[int]) -> View:
-        """Of the included variables these meet the comparison. The others would mislead."""
+        """Allocate variables of which those in `met` meet the comparison.
+
+        Those that the status mask excludes get values that would change the result if they counted.
+        """
         case = self.case
         misleading = case.form != "all"
         values = [
@@ -48,14 +50,15 @@ class Variables:
         return self.plan.buffer(name, case.dtype, case.count, space=case.remote, fill=values)
 
     def call(self, verb: str, ivars: View) -> tuple[View, View]:
-        """The result, and the indices of a `some` call."""
+        """Make the call. Return its result, and the indices if it is a `some` call."""
         case, plan = self.case, self.plan
-        family = f"{verb}_{case.form}_vector" if case.vector else f"{verb}_{case.form}"
+        family = _family(verb, case)
         indices = self._local(f"indices_{self.cmp}", "size") if case.form == "some" else None
         result = None
         if family not in ("wait_until_all", "wait_until_all_vector"):
             result = plan.register(name=f"{case.form}_{self.cmp}")
-        arguments = (*[indices] * bool(indices), self.status, self.cmp, self.wanted)
+        condition = (self.status, self.cmp, self.wanted)
+        arguments = (indices, *condition) if indices else condition
         self.watchers.call(family, ivars, case.count, *arguments, into=result)
         return result or plan.nothing, indices or plan.nothing
 
@@ -88,10 +91,12 @@ class Variables:
 
 def _left_out(qualifying: int, counts: Seen) -> str:
     fewer = any(count.item() < qualifying for count in counts.values())
-    return "wait_until_some named only some of the elements that qualified" * fewer
+    return "wait_until_some named only some of the elements that qualified" if fewer else ""
 
 
-class WatchMany(Watching):
+class ManyVariablesTester(WaitTester):
+    """The base of testers of the all, any and some forms of wait and test."""
+
     axes = Axes(
         form=Axis(
             ("all", "any", "some"), routine=True, meaning="whether all, any or some must qualify"
@@ -111,18 +116,18 @@ class WatchMany(Watching):
     )
 
     def plain_family(self, case: Case) -> str:
-        return f"{self.name.removesuffix('_many')}_{case.form}" + "_vector" * bool(case.vector)
+        return _family(self.name.removesuffix("_many"), case)
 
     def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
-        variables = Variables(watchers, case, cmp)
+        variables = WatchedVariables(watchers, case, cmp)
         included = variables.included
         if not included:
-            self.look(variables, [])
+            self.check_constant(variables, [])
             return
-        self.look(variables, included if case.form == "all" else included[::2])
+        self.check_constant(variables, included if case.form == "all" else included[::2])
         late = included[-1 - COMPARISONS.index(cmp) % len(included)]
         before = [i for i in included if i != late and case.form == "all"]
-        self.look_in_vain(variables, before)
+        self.check_unmet(variables, before)
         ivars, value = variables.holding(before), variables.comparands[late].met[0]
         if not self.set_late(watchers, ivars[late], value):
             if not watchers.plan.contract.offers("put", "mem"):
@@ -133,18 +138,18 @@ class WatchMany(Watching):
         watchers.plan.expect(seen, on=watchers.pes, equals=value, rule="WAIT-1")
         variables.expect(*report, sorted([*before, late]))
 
-    def look(self, variables: Variables, met: list[int]) -> None:
+    def check_constant(self, variables: WatchedVariables, met: list[int]) -> None:
         verb = self.name.removesuffix("_many")
         variables.expect(*variables.call(verb, variables.holding(met)), met)
 
-    def look_in_vain(self, variables: Variables, met: list[int]) -> None:
-        """Too few variables meet the comparison, and always will."""
+    def check_unmet(self, variables: WatchedVariables, met: list[int]) -> None:
+        """Check variables of which too few will ever meet the comparison. A wait cannot."""
 
-    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+    def watch(self, variables: WatchedVariables, ivars: View) -> tuple[View, View]:
         raise NotImplementedError
 
 
-class WaitUntilMany(WatchMany):
+class WaitUntilMany(ManyVariablesTester):
     """A wait on all, any or some variables returns once those included qualify, and names them."""
 
     name = "wait_until_many"
@@ -165,20 +170,20 @@ class WaitUntilMany(WatchMany):
             return "a stream cannot say which variables qualified"
         return super().objection(case)
 
-    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+    def watch(self, variables: WatchedVariables, ivars: View) -> tuple[View, View]:
         return variables.call("wait_until", ivars)
 
 
-class TestMany(WatchMany):
+class TestMany(ManyVariablesTester):
     """A test of all, any or some variables says at once which of those included qualify."""
 
     name = "test_many"
     subjects = ("test_all*", "test_any*", "test_some*")
 
-    def look_in_vain(self, variables: Variables, met: list[int]) -> None:
-        self.look(variables, met)
+    def check_unmet(self, variables: WatchedVariables, met: list[int]) -> None:
+        self.check_constant(variables, met)
 
-    def watch(self, variables: Variables, ivars: View) -> tuple[View, View]:
+    def watch(self, variables: WatchedVariables, ivars: View) -> tuple[View, View]:
         with variables.watchers.until():
             result, indices = variables.call("test", ivars)
             variables.watchers.leave_if(result, "ne", -1 if variables.case.form == "any" else 0)
@@ -228,7 +233,7 @@ class AnyIsFair(Tester):
                     strike_off(indices[place])
 
         def describe(seen: Seen) -> str:
-            return f"{case.rounds} calls left out an element that qualified" * bool(seen[0])
+            return f"{case.rounds} calls left out an element that qualified" if seen[0] else ""
 
         with caller.repeat(case.rounds) as turn:
             ask(results[turn])

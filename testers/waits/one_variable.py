@@ -12,7 +12,7 @@ from ..one_sided import (
     BOTH_MEMORIES,
     REMOTE_MEMORY,
     SCALAR_LEVELS,
-    OneSided,
+    OneSidedTester,
     offers_scalar,
     setter_type,
     start_together,
@@ -34,7 +34,10 @@ _PLAIN_TYPES = {
 
 
 class Comparand:
-    """A value to compare with, and those that a wrong sign, width or operator would misjudge."""
+    """A value to compare with, and nearby values that meet the comparison or fail it.
+
+    They are chosen so that a wrong sign, width or operator misjudges one of them.
+    """
 
     def __init__(self, noise: np.integer[Any], cmp: str) -> None:
         limits = np.iinfo(noise.dtype)
@@ -50,8 +53,11 @@ class Comparand:
         return values[variant % len(values)]
 
 
-class Watching(OneSided):
-    """All PEs but the last watch their own variables, and the last one changes some of them."""
+class WaitTester(OneSidedTester):
+    """The base of testers of waits and tests.
+
+    All PEs but the last watch their own variables, and the last one changes some of them.
+    """
 
     levels: tuple[str, ...] = SCALAR_LEVELS
     min_pes = 2
@@ -73,7 +79,11 @@ class Watching(OneSided):
         return dtype == plan.contract.signal_type and (plan.level == "stream" or only_way)
 
     def set_late(self, watchers: Callers, ivar: View, value: int) -> bool:
-        """Only an atomic of its type or a signal may race with a wait, so there may be no way."""
+        """Have the last PE set the watchers' variable after a delay. Return whether it can.
+
+        Only an atomic of the variable's type, or a signal, may race with a wait. A library may have
+        neither.
+        """
         plan, dtype = watchers.plan, ivar.dtype.name
         setter, plain = watchers.only(plan.pes - 1), _PLAIN_TYPES.get(dtype, dtype)
         if self.by_signal(plan, dtype):
@@ -95,7 +105,10 @@ class Watching(OneSided):
         return True
 
     def set_between(self, watchers: Callers, ivar: View, value: int) -> Callers:
-        """A put may change any type, if barriers keep it from racing. Gives the next watchers."""
+        """Set the variable by a put between two barriers, and return the next phase's watchers.
+
+        That works for any type, since it does not race with the wait.
+        """
         plan = watchers.plan
         everyone, source = plan.host().everyone, plan.source(ivar.dtype.name, (), fill=value)
         everyone.barrier_all()
@@ -109,7 +122,9 @@ def spare_byte(plan: Plan) -> tuple[View, View]:
     return plan.scratch("mem", 1), plan.source("mem", 1)
 
 
-class WatchOne(Watching):
+class OneVariableTester(WaitTester):
+    """The base of testers of routines that watch one variable."""
+
     rule = "WAIT-1"
 
     def plain_family(self, case: Case) -> str:
@@ -122,13 +137,13 @@ class WatchOne(Watching):
         """Return once the comparison holds, as it does at `value`."""
         raise NotImplementedError
 
-    def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
-        """At variables that nobody changes: the values that meet it, then those that do not."""
+    def check_constant(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
+        """Check variables that nobody changes. The first meet the comparison, the rest do not."""
         for i, value in enumerate(comparand.met):
             self.watch(watchers, ivars[i], comparand, value)
 
-    def look_in_vain(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
-        """At a variable that does not meet the comparison until a later phase."""
+    def check_unmet(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
+        """Check a variable that meets the comparison only in a later phase. A wait cannot."""
 
     def compare(self, watchers: Callers, case: Case, cmp: str) -> None:
         plan, dtype = watchers.plan, self.dtype(watchers.plan, case)
@@ -136,18 +151,18 @@ class WatchOne(Watching):
         comparand = Comparand(plan.inputs(dtype, 1).of(0).array()[0], cmp)
         values = comparand.met + comparand.unmet
         ivars = plan.buffer(f"ivar_{cmp}", dtype, len(values), space=case.remote, fill=values)
-        self.look(watchers, ivars, comparand)
+        self.check_constant(watchers, ivars, comparand)
         near_miss, value = ivars[-1], comparand.met[0]
         if not self.set_late(watchers, near_miss, value):
             if not plan.contract.offers("put", "mem"):
                 return
-            self.look_in_vain(watchers, near_miss, comparand)
+            self.check_unmet(watchers, near_miss, comparand)
             watchers = self.set_between(watchers, near_miss, value)
         self.watch(watchers, near_miss, comparand, value)
         plan.expect(watchers.snapshot(near_miss), on=watchers.pes, equals=value, rule=self.rule)
 
 
-class WaitUntil(WatchOne):
+class WaitUntil(OneVariableTester):
     """A wait returns once its comparison holds for the variable's own type, and no sooner."""
 
     name = "wait_until"
@@ -158,14 +173,14 @@ class WaitUntil(WatchOne):
         watchers.wait_until(ivar, comparand.cmp, comparand.wanted)
 
 
-class TestOne(WatchOne):
+class TestOne(OneVariableTester):
     """A test says at once, as 1 or 0, whether its comparison holds for the variable's own type."""
 
     name = "test"
     axes = Axes(dtype=types_of("test", "long", "int", "uint64"), remote=REMOTE_MEMORY)
 
     def listed(self, case: Case) -> bool:
-        # A test that drives no progress hangs on static memory, whatever the type. Once will do.
+        # A test that drives no progress hangs on static memory in any type, so one case will do.
         once = case.dtype == "long" and case.pes == 2
         return (case.remote == "heap" or once) and super().listed(case)
 
@@ -176,11 +191,11 @@ class TestOne(WatchOne):
         with watchers.when(watchers.test(already, *condition), "ne", 0), watchers.until():
             watchers.leave_if(watchers.test(ivar, *condition), "ne", 0)
 
-    def look_in_vain(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
+    def check_unmet(self, watchers: Callers, ivar: View, comparand: Comparand) -> None:
         result = watchers.test(ivar, comparand.cmp, comparand.wanted)
         watchers.plan.expect(result, on=watchers.pes, equals=0, rule="WAIT-1")
 
-    def look(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
+    def check_constant(self, watchers: Callers, ivars: View, comparand: Comparand) -> None:
         plan = watchers.plan
         ivars = plan.buffer("tested", ivars.dtype.name, len(ivars), fill=ivars.buffer.fill)
         results = plan.register(shape=len(ivars), name=f"test_{comparand.cmp}")
@@ -190,7 +205,7 @@ class TestOne(WatchOne):
         plan.expect(results, on=watchers.pes, equals=right, rule="WAIT-1")
 
 
-class SignalWaitUntil(WatchOne):
+class SignalWaitUntil(OneVariableTester):
     """A signal wait returns once its comparison holds, with the value that met it."""
 
     name = "signal_wait_until"

@@ -1,1 +1,1 @@
-"""What applications ask of a library, checked and timed. Each file is an example to learn from."""
+"""Testers that do what applications do. Each file is also an example to learn from."""

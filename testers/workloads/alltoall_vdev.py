@@ -80,10 +80,10 @@ class AlltoallVdev(Workload):
 
 def _draw_splits(plan: Plan, case: Case, members: int) -> Array:
     """For each PE, how many elements it has for each rank."""
-    dice = plan.inputs("uint", (plan.pes, members)).of(0).array().astype(np.int64)
+    draws = plan.inputs("uint", (plan.pes, members)).of(0).array().astype(np.int64)
     if case.splits == "even":
-        return np.full_like(dice, case.count)
-    splits: Array = dice % (case.count + 1)
+        return np.full_like(draws, case.count)
+    splits: Array = draws % (case.count + 1)
     if case.splits == "sparse":
-        splits[dice >> 31 == 1] = 0
+        splits[draws >> 31 == 1] = 0
     return splits

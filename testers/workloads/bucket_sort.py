@@ -75,9 +75,9 @@ class BucketSort(Workload):
 
 def _draw_parts(plan: Plan, case: Case) -> list[list[Array]]:
     """Each PE's keys, by owner. The owners have equal ranges of the keys."""
-    dice, parts = plan.source(ELEMENT, case.count), []
+    draws, parts = plan.source(ELEMENT, case.count), []
     for pe in plan.world:
-        keys = dice.of(pe).array()
+        keys = draws.of(pe).array()
         if case.keys == "skewed":
             keys >>= keys % 4
         owners = keys.astype(np.int64) * plan.pes >> 32

@@ -6,7 +6,7 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Case, Group, View, fold
 
-from .workload import ELEMENT, ELEMENT_BYTES, NOTIFY, ROUNDS, Notices, Workload
+from .workload import ELEMENT, ELEMENT_BYTES, NOTIFY, ROUNDS, Notifications, Workload
 
 _ROWS = 3  # on each PE, between its two ghost rows
 _SWEEPS = 2  # from one grid into the other, and back
@@ -31,31 +31,31 @@ class HaloExchange(Workload):
         plan, everyone = group.plan, group.everyone
         # A neighbour may be one sweep ahead, so each sweep has its own ghost rows and words.
         grids = plan.scratch(ELEMENT, (2, _ROWS + 2, case.count), name="grid")
-        notices = Notices(group, (_SWEEPS, 2), case.notify)
+        notifications = Notifications(group, (_SWEEPS, 2), case.notify)
 
         def sweep(number: int) -> None:
             old, new = grids[number % 2], grids[1 - number % 2]
-            from_above, from_below = notices.words[number][0], notices.words[number][1]
+            from_above, from_below = notifications.words[number][0], notifications.words[number][1]
             for pe in plan.world:
                 me, above, below = group.on(pe), (pe - 1) % plan.pes, (pe + 1) % plan.pes
-                notices.put(me, old[-1], old[1], above, from_below)
-                notices.put(me, old[0], old[-2], below, from_above)
-            notices.wait(everyone, from_above)
-            notices.wait(everyone, from_below)
+                notifications.put(me, old[-1], old[1], above, from_below)
+                notifications.put(me, old[0], old[-2], below, from_above)
+            notifications.wait(everyone, from_above)
+            notifications.wait(everyone, from_below)
             everyone.overwrite(new[1:-1], old[1:-1])
             everyone.combine(new[1:-1], old[:-2], "sum")
             everyone.combine(new[1:-1], old[2:], "sum")
 
         def one_round() -> None:
             start, own_rows = plan.source(ELEMENT, (_ROWS, case.count)), grids[0][1:-1]
-            notices.next_round()
+            notifications.next_round()
             everyone.overwrite(own_rows, start)
             for number in range(_SWEEPS):
                 sweep(number)
             seen = own_rows if case.timed else everyone.snapshot(own_rows, final=False)
             for pe, row in product(plan.world, range(_ROWS)):
                 wanted = _solution(start, plan.pes, pe * _ROWS + row, _SWEEPS)
-                plan.expect(seen[row], on=pe, equals=wanted, rule=notices.rule)
+                plan.expect(seen[row], on=pe, equals=wanted, rule=notifications.rule)
 
         return one_round
 

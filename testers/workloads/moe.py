@@ -8,7 +8,7 @@ import numpy as np
 
 from shmemtest.api import DEVICE_LEVELS, Array, Axes, Axis, Callers, Case, Group, View, fold
 
-from .workload import ELEMENT, ELEMENT_BYTES, ROUNDS, Notices, Workload
+from .workload import ELEMENT, ELEMENT_BYTES, ROUNDS, Notifications, Workload
 
 _CHOICES = 2  # experts for each token
 _DROPPED = -1
@@ -42,7 +42,10 @@ class MixtureOfExperts(Workload):
 
 
 class _Layer:
-    """Expert e is number e mod `case.experts` of PE e div `case.experts`. There is no barrier."""
+    """The buffers and steps of one layer, which needs no barrier.
+
+    Expert e is number e mod `case.experts` on PE e div `case.experts`.
+    """
 
     def __init__(self, group: Group, case: Case) -> None:
         self.group, self.plan, self.case = group, group.plan, case
@@ -55,15 +58,15 @@ class _Layer:
         self.headers = plan.buffer("header", "int64", (case.experts, plan.pes, 1 + pairs), fill=0)
         self.results = plan.scratch(ELEMENT, (pairs, case.count), name="results")
         self.output = plan.scratch(ELEMENT, (case.tokens, case.count), name="output")
-        self.notices = Notices(group, (2, plan.pes))
-        self.dispatched, self.served = self.notices.words[0], self.notices.words[1]
+        self.notifications = Notifications(group, (2, plan.pes))
+        self.dispatched, self.served = self.notifications.words[0], self.notifications.words[1]
         plan.ignore(self.headers)
 
     def one_round(self) -> None:
         plan, case = self.plan, self.case
         tokens, routes = plan.source(ELEMENT, (case.tokens, case.count)), self.draw_routes()
         headers = plan.source("int64", self.headers.shape, fill=lambda pe: self.header(routes[pe]))
-        self.notices.next_round()
+        self.notifications.next_round()
         for pe in plan.world:
             me = self.group.on(pe)
             self.dispatch(me, pe, tokens, routes[pe], headers)
@@ -73,17 +76,17 @@ class _Layer:
         for pe, token in product(plan.world, range(case.tokens)):
             chosen = routes[pe, token * _CHOICES :][:_CHOICES].tolist()
             wanted = self.expected(tokens[token].of(pe), chosen)
-            plan.expect(seen[token], on=pe, equals=wanted, rule=self.notices.rule)
+            plan.expect(seen[token], on=pe, equals=wanted, rule=self.notifications.rule)
 
     def draw_routes(self) -> Array:
         """For each PE, the expert at each place. Place p is a choice of token p div _CHOICES."""
         plan, case = self.plan, self.case
-        dice = plan.inputs("uint", (plan.pes, case.tokens * _CHOICES)).of(0).array()
-        routes: Array = dice.astype(np.int64) % (plan.pes * case.experts)
+        draws = plan.inputs("uint", (plan.pes, case.tokens * _CHOICES)).of(0).array()
+        routes: Array = draws.astype(np.int64) % (plan.pes * case.experts)
         if case.routing == "hot":
             routes[:] = 0
         elif case.routing == "sparse":
-            routes[dice >> 31 == 1] = _DROPPED
+            routes[draws >> 31 == 1] = _DROPPED
             routes[1:2] = _DROPPED  # a PE that sends nothing
         return routes
 
@@ -103,14 +106,14 @@ class _Layer:
                     token = tokens[place // _CHOICES]
                     me.put_nbi(self.inbox[local][pe][slot], token, len(token), owner)
                 me.put_nbi(self.headers[local][pe], headers[local][owner], 1 + len(places), owner)
-            self.notices.post(me, owner, self.dispatched[pe])
+            self.notifications.post(me, owner, self.dispatched[pe])
 
     def serve(self, me: Callers, pe: int) -> None:
-        """It knows nothing of the routes: counts and places are what it has received."""
+        """Apply this PE's experts to the tokens that its received headers announce."""
         header = self.plan.register("int64", self.headers.shape[-1], name="received")
         count, places = header[0], header[1:]
         for sender in self.plan.world:
-            self.notices.wait(me, self.dispatched[sender])
+            self.notifications.wait(me, self.dispatched[sender])
             for local in range(self.case.experts):
                 me.snapshot(self.headers[local][sender], into=header)
                 with me.repeat(count) as slot:
@@ -118,12 +121,12 @@ class _Layer:
                     me.combine(token, self.weights[local], "prod")
                     place = me.calc(places[slot], "add", 0)  # an index is a plain register
                     me.put(self.results[place], token, len(token), sender)
-            self.notices.post(me, sender, self.served[pe])
+            self.notifications.post(me, sender, self.served[pe])
 
     def combine(self, me: Callers, tokens: View, routes: Array) -> None:
         me.overwrite(self.output, tokens)
         for owner in self.plan.world:
-            self.notices.wait(me, self.served[owner])
+            self.notifications.wait(me, self.served[owner])
         for place in np.flatnonzero(routes != _DROPPED).tolist():
             me.combine(self.output[place // _CHOICES], self.results[place], "sum")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from shmemtest.api import Axes, Axis, Case, Group, fold
 
-from .workload import ELEMENT, ELEMENT_BYTES, NOTIFY, ROUNDS, Notices, Workload
+from .workload import ELEMENT, ELEMENT_BYTES, NOTIFY, ROUNDS, Notifications, Workload
 
 
 class RingAllreduce(Workload):
@@ -31,25 +31,25 @@ class RingAllreduce(Workload):
         chunks = [vector[start:stop] for start, stop in pairwise(cuts)]
         staging = plan.scratch(ELEMENT, (n - 1, max(map(len, chunks))), name="staging")
         # A word for each step: a counter would not tell which chunk has come.
-        notices = Notices(group, (2, n - 1), case.notify)
-        summed, spread = notices.words[0], notices.words[1]
+        notifications = Notifications(group, (2, n - 1), case.notify)
+        summed, spread = notifications.words[0], notifications.words[1]
 
         def one_round() -> None:
             gradient = plan.source(ELEMENT, case.count)
-            notices.next_round()
+            notifications.next_round()
             group.everyone.overwrite(vector, gradient)
             for pe in plan.world:
                 me, right = group.on(pe), (pe + 1) % n
                 for step in range(n - 1):
-                    notices.put(me, staging[step], chunks[pe - step], right, summed[step])
-                    notices.wait(me, summed[step])
+                    notifications.put(me, staging[step], chunks[pe - step], right, summed[step])
+                    notifications.wait(me, summed[step])
                     me.combine(chunks[pe - step - 1], staging[step], "sum")
                 for step in range(n - 1):  # it now holds the whole sum of chunk `right`
                     finished = chunks[right - step]
-                    notices.put(me, finished, finished, right, spread[step])
-                    notices.wait(me, spread[step])
+                    notifications.put(me, finished, finished, right, spread[step])
+                    notifications.wait(me, spread[step])
             seen = vector if case.timed else group.everyone.snapshot(vector, final=False)
             total = fold("sum", map(gradient.of, plan.world))
-            plan.expect(seen, on=plan.world, equals=total, rule=notices.rule)
+            plan.expect(seen, on=plan.world, equals=total, rule=notifications.rule)
 
         return one_round

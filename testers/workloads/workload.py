@@ -5,7 +5,7 @@ from collections.abc import Callable
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester, View
 
 ELEMENT = "uint"
-"""Its arithmetic wraps round, so every result is exact, and one stale element spoils it."""
+"""The element type. It wraps round, so every result is exact, and one stale element spoils it."""
 ELEMENT_BYTES = 4
 ROUNDS = Axes(
     rounds=Axis((2,), full=(100,), low=1, high=1000),
@@ -19,9 +19,10 @@ NOTIFY = Axis(
 
 
 class Workload(Tester):
-    """Each group runs its own copy, for some rounds: fresh data through the same buffers.
+    """The base of the workloads, which pass fresh data through the same buffers for some rounds.
 
-    A timed loop repeats one round, so a round must leave everything ready for the next.
+    Each group of a kernel runs a copy of its own. A timed loop repeats one round, so a round must
+    leave everything ready for the next.
     """
 
     concurrent = True
@@ -59,7 +60,7 @@ class Workload(Tester):
         return int(super().sized({**values, "dtype": ELEMENT}, nbytes))
 
 
-class Notices:
+class Notifications:
     """Words that tell a PE what has arrived. Each is set to the round's number, so none is reset.
 
     A `flag` follows its data behind a fence. A `signal` travels with its data, in one call.
@@ -79,7 +80,7 @@ class Notices:
         self._everyone.calc(self._round, "add", 1, into=self._round)
 
     def put(self, me: Callers, dest: View, source: View, pe: int, word: View) -> None:
-        """Send data, and tell of it."""
+        """Send data, and notify its receiver through `word`."""
         if self._with_data:
             me.put_signal(dest, source, source.size, word, self._round, "set", pe)
         else:
@@ -87,7 +88,7 @@ class Notices:
             self.post(me, pe, word)
 
     def post(self, me: Callers, pe: int, word: View) -> None:
-        """Tell of all that has been sent to `pe` so far."""
+        """Notify `pe` through `word` that all that was sent to it so far has arrived."""
         if self._atomic:
             me.fence()
             me.atomic_set(word, self._round, pe)

@@ -1,4 +1,4 @@
-"""The testers whose other threads get in the way. What their load shows needs a GPU."""
+"""The testers that load the GPU catch faults on the simulator. The load itself needs a GPU."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Defects that libraries have had, and that generous arguments would hide, over Open MPI."""
+"""Testers give a library no spare room or easy arguments, which would hide real defects."""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What a sweep covers, and how it tells one of its many calls from the rest."""
+"""A size sweep covers every band of sizes, and a failure names the one call that went wrong."""
 
 import pytest
 

@@ -1,17 +1,20 @@
-"""What the rules leave open about `any` and `some` is observed, and all else is still judged."""
+"""The testers of waits accept all that the rules allow of `any` and `some`, and nothing else."""
 
 from itertools import count
 
+import numpy as np
 import pytest
 
 from shmemtest.backends.reference.faults import FAULTS
 from shmemtest.backends.reference.library import Reference
+from shmemtest_testers.waits.one_variable import COMPARISONS, Comparand
 
 SOME = "wait_until_many/host/pes=2,form=some"
+FAIR_SOME = "any_fairness/host/pes=2,call=wait_until_some"
 
 
 class Frugal(Reference):
-    """Legal: it names one index at a time, and moves on to the next only after 1000 calls."""
+    """A legal library that names one index at a time, and the next only after 1000 calls."""
 
     def pick(self, indices):
         calls = self.__dict__.setdefault("calls", count())
@@ -44,39 +47,53 @@ def outcome(command, results, monkeypatch):
             library = "own"
         command("run", case, "--backend", "sim", "--option", f"fault={library}", "--json", "r.json")
         (result,) = results("r.json")
-        return result["status"], result.get("observation") or result["message"]
+        return result
 
     return outcome
 
 
+def observed(result):
+    """The status, and the rule under which something was observed, if anything was."""
+    return result["status"], result.get("observation", "").partition(":")[0]
+
+
 @pytest.mark.parametrize("case", [SOME, f"{SOME},status=some,vector=yes"])
 def test_a_wait_may_name_only_some(outcome, case):
-    said = "WAIT-5: wait_until_some named only some of the elements that qualified"
-    assert outcome(Frugal, case) == ("pass", said)
-    assert outcome(Reference, case) == ("pass", "")
+    assert observed(outcome(Frugal, case)) == ("pass", "WAIT-5")
+    assert observed(outcome(Reference, case)) == ("pass", "")
 
 
 @pytest.mark.parametrize("call", ["wait_until_any", "test_any_vector", "wait_until_some"])
 def test_fairness_may_take_long(outcome, call):
     case = f"any_fairness/host/pes=2,call={call}"
-    said = "WAIT-6: 300 calls left out an element that qualified"
-    assert outcome(Frugal, case) == ("pass", said)
-    assert outcome(Reference, case) == ("pass", "")
+    assert observed(outcome(Frugal, case)) == ("pass", "WAIT-6")
+    assert observed(outcome(Reference, case)) == ("pass", "")
 
 
 @pytest.mark.parametrize(
-    ("library", "case", "status", "said"),
+    ("library", "case", "status", "failure"),
     [
-        (NamesNone, SOME, "fail", ""),
-        (NamesAStranger, SOME, "fail", ""),
-        ("some_repeats_an_index", SOME, "fail", "0 is 2 times among the indices"),
-        (ShortTest, "test_many/host/pes=2,form=some", "fail", "is 1, expected 3"),
-        (NamesNone, "any_fairness/host/pes=2,call=wait_until_some", "fail", "unreported"),
-        ("some_names_lowest", "any_fairness/host/pes=2,call=wait_until_some", "timeout", ""),
-        ("any_picks_lowest", "any_fairness/host/pes=2", "timeout", ""),
+        (NamesNone, SOME, "fail", {"buffer": "some_eq"}),
+        (NamesAStranger, SOME, "fail", {"kind": "judged"}),
+        ("some_repeats_an_index", SOME, "fail", {"kind": "judged"}),
+        (ShortTest, "test_many/host/pes=2,form=some", "fail", {"buffer": "some_eq"}),
+        (NamesNone, FAIR_SOME, "fail", {"buffer": "unreported_bits"}),
+        ("some_names_lowest", FAIR_SOME, "timeout", {}),
+        ("any_picks_lowest", "any_fairness/host/pes=2", "timeout", {}),
     ],
 )
-def test_what_is_promised_is_judged(outcome, library, case, status, said):
-    found, message = outcome(library, case)
-    assert found == status
-    assert said in message
+def test_what_is_promised_is_judged(outcome, library, case, status, failure):
+    result = outcome(library, case)
+    assert result["status"] == status
+    assert {name: result["failure"][name] for name in failure} == failure
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint32, np.int64, np.uint64])
+@pytest.mark.parametrize("cmp", COMPARISONS)
+def test_comparands_fit_their_type_and_fall_on_both_sides(dtype, cmp):
+    limits = np.iinfo(dtype)
+    for noise in (limits.min, 0, limits.max):
+        comparand = Comparand(dtype(noise), cmp)
+        assert comparand.met
+        assert comparand.unmet
+        assert all(limits.min <= v <= limits.max for v in comparand.met + comparand.unmet)

@@ -5,10 +5,11 @@ import pytest
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.library import Reference
 from shmemtest.backends.reference.sim import Sim
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.writer import StepWriter
 from shmemtest.suite.factory import parse_case
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 NEEDS = {
     "ring_allreduce/host/pes=3": ("fence", "wait_until"),
@@ -23,14 +24,14 @@ NEEDS = {
 
 
 class Unjudged(Reference):
-    """With any library but its own, the simulator does not look for races."""
+    """Turns off the simulator's race detector, which runs only for the reference library itself."""
 
 
 def status(case, seed, library=Reference):
     backend = Sim(Settings())
     backend.implementation = library
-    supervisor = Supervisor(backend, backend.probe(), RunOptions(seed=seed, isolate=False))
-    return supervisor.run([parse_case(case)]).results[0].status
+    whole = Run(Setup(backend, backend.probe(), RunOptions(seed=seed)))
+    return whole.fill([parse_case(case)]).results[0].status
 
 
 @pytest.mark.parametrize("case", NEEDS)

@@ -1,11 +1,10 @@
-"""What selftest does not show of the point-to-point testers: their aliases, and their inputs."""
+"""The names of rocSHMEM's tests select the cases of our matching testers."""
 
-import numpy as np
 import pytest
 
 from shmemtest.suite.selection import Selection, select
-from shmemtest_testers.waits.one_variable import COMPARISONS, Comparand
 
+TILE_SHAPES = ("Contiguous", "RowMajor", "ColumnMajor", "RowMajorStartCoord", "3D", "4D")
 # rocSHMEM's tester names, and its driver script's where they differ by more than case.
 ROCSHMEM = {
     "put": "Put PutNBI PutNBIMR WAVEPut WAVEPutNBI wgput WGPutNBI DefaultCTXPut DefaultCTXPutNBI"
@@ -38,6 +37,36 @@ ROCSHMEM = {
     "random_access": "RandomAccess",
     "ptr": "ShmemPtr",
     "alltoallv": "TeamAllToAllv",
+    "barrier_all": "BarrierAll WAVEBarrierAll WGBarrierAll barrier_all_on_stream",
+    "sync_all": "SyncAll WAVESyncAll WGSyncAll SyncAllOnStream sync_all_on_stream",
+    "team_barrier": "TeamBarrier TeamWAVEBarrier TeamWGBarrier HostTeamSyncBarrier",
+    "team_sync": "TeamSync TeamWAVESync TeamWGSync",
+    "broadcast": "BroadcastWave TeamBroadcast TeamBroadcastmemOnStream broadcastmem_on_stream",
+    "collect": "Collect",
+    "allgather": "FcollectWave fcollect_wave TeamFCollect fcollect",
+    "alltoall": "AllToAllWave TeamAllToAll TeamAlltoallmemOnStream alltoallmem_on_stream",
+    "reduce": "ReduceWave TeamReduction ReduceOnStream reduce_on_stream",
+    "reduce_scatter": "TeamReduceScatter TeamReduceScatterWave reducescatter_wave",
+    "tile_broadcast": "TileBroadcast TileBroadcastWave TileBroadcastWG tile_broadcast_wg",
+    "tile_allgather": "TileAllgather TileAllgatherWave TileAllgatherWG",
+    "tile_reduce": "TileReduce TileReduceWave TileReduceWG",
+    **{
+        f"tile_{verb.lower()}": " ".join(
+            (
+                *(f"Tile{verb}{at}{shape}" for at in ("", "Wave", "WG") for shape in TILE_SHAPES),
+                f"Tile{verb}Arbitrary Tile{verb}1D tile_{verb.lower()}_wg_colmajor",
+            )
+        )
+        for verb in ("Put", "Get")
+    },
+    "team_context": "TeamCtxGet TeamCtxGetNBI TeamCtxPut TeamCtxPutNBI TeamCtxInfraSingle "
+    "TeamCtxInfraBlock TeamCtxInfraOddEven TeamCtxSubsetParentInfra teamctxsingleinfra "
+    "teamctxblockinfra teamctxoddeveninfra TeamCtxInfra",
+    "shared_context": "TeamCtxSharedInfra",
+    "team_split_2d": "TeamSplit2D",
+    "context": "HostCtxCreate host_ctx_create",
+    "query": "LibraryInfo library_info",
+    "init": "Init",
 }
 
 
@@ -46,9 +75,13 @@ def selected(name):
 
 
 @pytest.mark.parametrize("tester", ROCSHMEM)
-def test_rocshmem_names_select_cases(tester):
+def test_rocshmem_names_select_cases_of_their_counterpart(tester):
     for name in ROCSHMEM[tester].split():
-        assert {case.tester.name for case in selected(name)} == {tester}, name
+        cases = selected(name)
+        assert {case.tester.name for case in cases} == {tester}, name
+        for word, level in (("wave", "wave"), ("wg", "wg"), ("stream", "stream")):
+            if word in name.lower():
+                assert {case.level for case in cases} == {level}, name
 
 
 @pytest.mark.parametrize(
@@ -64,14 +97,3 @@ def test_rocshmem_names_select_cases(tester):
 )
 def test_an_alias_narrows_its_tester(name, level, axis, value):
     assert {(case.level, case.values[axis]) for case in selected(name)} == {(level, value)}
-
-
-@pytest.mark.parametrize("dtype", [np.int16, np.uint32, np.int64, np.uint64])
-@pytest.mark.parametrize("cmp", COMPARISONS)
-def test_comparands_fit_their_type_and_fall_on_both_sides(dtype, cmp):
-    limits = np.iinfo(dtype)
-    for noise in (limits.min, 0, limits.max):
-        comparand = Comparand(dtype(noise), cmp)
-        assert comparand.met
-        assert comparand.unmet
-        assert all(limits.min <= v <= limits.max for v in comparand.met + comparand.unmet)
