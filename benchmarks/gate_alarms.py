@@ -21,13 +21,14 @@ import click
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.report.compare import DEFAULT_TOLERANCE, compare
 from shmemtest.report.files import json_text
 from shmemtest.report.merge import library_of, merge
 from shmemtest.results.records import Report
 from shmemtest.suite.selection import Selection, select
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 SLOWED = {"3x": 128 << 10, "1.5x": 64 << 10}
 SIZES = (8, 4 << 10, *sorted(SLOWED.values()))
@@ -79,7 +80,9 @@ def main(
             runs: dict[str, list[Report]] = {name: [] for name in builds}
             for _ in range(launches):
                 for name in order.sample(list(builds), len(builds)):
-                    runs[name].append(Supervisor(builds[name], libraries[name], running).run(cases))
+                    runs[name].append(
+                        Run(Setup(builds[name], libraries[name], running)).fill(cases)
+                    )
                     assert not runs[name][-1].exit_code(), runs[name][-1].results
             reports = {name: merge(each) for name, each in runs.items()}
             for name, report in reports.items() if keep else ():

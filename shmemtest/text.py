@@ -1,7 +1,9 @@
-"""Foreign text and counts, made fit to show."""
+"""Makes users' and libraries' text, counts and lists fit to show."""
 
 import re
+from collections.abc import Iterable
 
+_NAMES_SHOWN = 4
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -19,4 +21,11 @@ def without_folders(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few distinct names, and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    shown, more = ", ".join(distinct[:_NAMES_SHOWN]), len(distinct) - _NAMES_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown

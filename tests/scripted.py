@@ -5,10 +5,11 @@ from unittest.mock import patch
 from shmemtest.api import Tester
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.suite import factory
 from shmemtest.suite.tester import Case
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 PES = 3
 
@@ -43,7 +44,7 @@ def run(build, backend="sim", seed=1, level="host", **options):
     attributes = {"name": "scripted", "build": lambda self, plan, case: build(plan)}
     tester = type("Scripted", (Tester,), attributes)()
     opened = open_backend(backend, Settings(options))
-    supervisor = Supervisor(opened, opened.probe(), RunOptions(seed=seed, timeout=30))
+    whole = Run(Setup(opened, opened.probe(), RunOptions(seed=seed, timeout=30)))
     with patch.dict(factory.testers(), scripted=tester):
-        (result,) = supervisor.run([Case(tester, level, {"pes": PES})]).results
+        (result,) = whole.fill([Case(tester, level, {"pes": PES})]).results
     return result

@@ -8,6 +8,7 @@ from shmemtest.cli.gate import Gate
 from shmemtest.cli.run import Work, gated
 from shmemtest.config.expectations import Expectations
 from shmemtest.errors import Exit
+from shmemtest.execute.execution import Setup
 from shmemtest.fuzz.campaign import Campaign
 from shmemtest.fuzz.draws import Draws
 from shmemtest.report.progress import ProgressLine
@@ -24,7 +25,7 @@ def explore(given: Given) -> Exit:
         most = min(most, library.max_pes[0]) if library.max_pes else most
         draws = Draws(selection, library, seed, most_pes=most)
         campaign = Campaign(
-            backend, library, options, gate.expectations or Expectations(), progress
+            Setup(backend, library, options), gate.expectations or Expectations(), progress
         )
         if backend.settings.launcher and "pes" not in selection.axes:
             campaign.report.notes.append(

@@ -15,17 +15,17 @@ from shmemtest.cli.gate import Gate
 from shmemtest.config.matrix import Section, fill_cells, matrix_path, read_matrix
 from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit, Unavailable, Unusable
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.report import terminal
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
 from shmemtest.report.progress import ProgressLine
-from shmemtest.report.summary import some
 from shmemtest.results.records import FAILURES, Report
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
-from shmemtest.text import counted, printable
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.text import counted, printable, some
+from shmemtest.triage.run import Run
 
 Opened = tuple[Backend, Library] | Unavailable
 _STYLED_CELLS = 200  # wrapping and styling a line takes a millisecond
@@ -155,22 +155,20 @@ def _run(
         reports.append(Report({"backend": section.backend, "setup": section.name}))
         _untested(section, reports[-1], opened)
         return True
-    supervisor = Supervisor(*opened, section.options, progress)
-    report = supervisor.report
+    judging = Run(Setup(*opened, section.options), progress.progress)
+    report = judging.report
     reports.append(report)
     report.environment["setup"] = section.name
     run.describe(report, [cell.selection for cell in section.cells], section.options)
     try:
-        run.run_cases(supervisor, section.cases, section.options, progress, section.expectations)
+        run.run_cases(judging, section.cases, progress, section.expectations)
     except Unavailable as reason:
         report.notes.append(f"Not tested: {section.name}: {reason}")
     whole = arguments.parse_shard(given["shard"])[1] == 1  # a shard may get such cases by chance
     if whole and {result.status for result in report.results} == {"unsupported"}:
         _untested(section, report, "every case is unsupported")
-    results = {result.id: result for result in report.results}
     for cell in (cell for cell in section.cells if any(cell.limits)):
-        own = [results[case.id] for case in cell.cases if case.id in results]
-        report.notes += enforce(cell.limits, own, strict=given["strict"])
+        enforce(cell.limits, report, {case.id for case in cell.cases}, strict=given["strict"])
     section.expectations.mark(report)
     return not (section.options.fail_fast and any(r.status in FAILURES for r in report.results))
 

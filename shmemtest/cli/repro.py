@@ -10,6 +10,7 @@ from rich.text import Text
 from shmemtest.backends.registry import open_backend
 from shmemtest.cli.arguments import Given, run_options_from, settings_from
 from shmemtest.errors import Exit, Unavailable
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.interrupts import catch_interrupts, uninterrupted
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
@@ -18,12 +19,12 @@ from shmemtest.repro.folder import check_folder
 from shmemtest.repro.installation import anchored
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.repro.usage import Unprintable
-from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Report
 from shmemtest.suite.factory import case_from
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
-from shmemtest.triage.reference_check import doubt
-from shmemtest.triage.supervisor import case_arguments, environment
+from shmemtest.triage.judging import case_arguments
+from shmemtest.triage.reference_check import doubts_about_tester
 
 _SHOWN_LINES = 4
 _TESTED = ("pass", *FAILURES)
@@ -35,9 +36,6 @@ class _Narrator(ProgressLine):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._account = console
-
-    def tell(self, result: Result) -> None:
-        """Most failures are only steps of the search."""
 
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
         self.clear()
@@ -114,7 +112,7 @@ class _Search:
             for number, bundle in enumerate(() if self.interrupted else bundles):
                 if number:
                     self._narrator.say("Its program shows nothing; trying a longer one.")
-                bundle.verify(self._tries, self._narrator)
+                bundle.verify(self._tries, self._narrator.progress)
                 if bundle.matches or not bundle.trials:
                     break
         chosen = max(
@@ -122,7 +120,7 @@ class _Search:
         )
         with self.interruptible():
             if not self.interrupted:
-                chosen.find_needed_variables(self._narrator)
+                chosen.find_needed_variables(self._narrator.progress)
         return chosen
 
 
@@ -138,10 +136,12 @@ def reproduce(given: Given) -> Exit:
         with ExitStack() as opened:
             backend = opened.enter_context(closing(open_backend(given["backend"], settings)))
             library = backend.probe()
-            terminal.print_heading(console, Report(environment(backend, library, options)))
+            setup = Setup(backend, library, options)
+            terminal.print_heading(console, Report(setup.environment()))
             with search.interruptible():
-                search.find(Shrinker(backend, library, options, narrator))
-                doubts = doubt(case, backend, options) if search.first.failures else []
+                search.find(Shrinker(setup, narrator.progress))
+                if search.first.failures:
+                    doubts = doubts_about_tester(setup, case, options.seed)
                 for warning in doubts:
                     narrator.say(warning, "yellow")
             with search.interruptible(), uninterrupted():
@@ -155,7 +155,7 @@ def reproduce(given: Given) -> Exit:
     finally:
         narrator.clear()
     with uninterrupted():
-        words = case_arguments(bundle.finding.case.id, backend, options)
+        words = case_arguments(setup, bundle.finding.case, options.seed)
         bundle.write(folder, f"shmemtest repro {words}")
     lines = counted(bundle.source.count("\n"), "line")
     scripts = ", ".join(name for name in bundle.program_files() if name != bundle.filename)

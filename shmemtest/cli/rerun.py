@@ -22,7 +22,8 @@ from shmemtest.errors import BadInput, Exit, Unavailable
 from shmemtest.execute.options import RunOptions
 from shmemtest.report.limits import Limits
 from shmemtest.report.reading import read_report
-from shmemtest.report.summary import RED, some
+from shmemtest.results.records import RED
+from shmemtest.text import some
 from shmemtest.results.records import Report, Result
 from shmemtest.suite.factory import load_files, parse_case, testers
 from shmemtest.suite.files import is_file

@@ -17,17 +17,18 @@ from shmemtest.cli.arguments import (
 )
 from shmemtest.cli.gate import Gate
 from shmemtest.errors import Exit, Unavailable, Unusable
+from shmemtest.execute.execution import Setup, Totals
 from shmemtest.execute.interrupts import catch_interrupts, hold_interrupts
 from shmemtest.execute.options import RunOptions
+from shmemtest.execute.scheduler import build
 from shmemtest.report import terminal
 from shmemtest.report.progress import ProgressLine
-from shmemtest.results.records import FAILURES, Report, Result
-from shmemtest.results.repeats import absorb, outcome
+from shmemtest.results.records import Report
 from shmemtest.suite.factory import testers
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 if TYPE_CHECKING:
     from shmemtest.config.expectations import Expectations
@@ -60,34 +61,13 @@ def shard_names(shard: tuple[int, int]) -> list[str]:
 
 
 def run_cases(
-    supervisor: Supervisor,
-    cases: Sequence[Case],
-    options: RunOptions,
-    progress: ProgressLine,
-    known: "Expectations | None",
+    run: Run, cases: Sequence[Case], progress: ProgressLine, known: "Expectations | None"
 ) -> None:
-    """Runs them into the supervisor's report, with all that a gate needs to judge it later."""
-    report, troubles = supervisor.report, {}
-    listed = known.applying(report.environment) if known else None
-
-    def amend(result: Result) -> None:
-        if result.status in (*FAILURES, "error"):
-            troubles[result.id, result.status] = result
-        if listed:  # as they come, so that known failures do not trip --fail-fast
-            listed.excuse(result)
-
-    progress.amend = amend
-    try:
-        supervisor.run(cases)
-    finally:
-        kept = {result.id: result for result in report.results}
-        for (case_id, kind), result in troubles.items():
-            if case_id in kept and outcome(kept[case_id]) != kind:  # in another repeat
-                absorb(kept[case_id], result)
-    stopped = options.fail_fast and any(result.status in FAILURES for result in report.results)
-    if stopped and options.repeat > 1:  # a case that has a result may still lack repeats
-        report.cut_short = True
-        report.notes.append("A failure stopped the run before all its repeats were done.")
+    """Known failures are excused as they come, so that they do not trip --fail-fast."""
+    if known:
+        run.fill(cases, known.applying(run.report.environment).excused, progress.result)
+    else:
+        run.fill(cases, show=progress.result)
 
 
 Work = tuple[Report, Callable[[], None]]
@@ -100,10 +80,8 @@ def execute(given: Given, *, bench: bool) -> Exit:
 
     def job(backend: Backend, library: Library, gate: Gate, progress: ProgressLine) -> Work:
         cases = cases_for(selection, library, backend.settings.launcher)
-        supervisor = Supervisor(backend, library, options, progress)
-        return supervisor.report, lambda: run_cases(
-            supervisor, cases, options, progress, gate.expectations
-        )
+        run = Run(Setup(backend, library, options), progress.progress)
+        return run.report, lambda: run_cases(run, cases, progress, gate.expectations)
 
     return gated(given, selection, options, job)
 
@@ -150,14 +128,16 @@ def fill_cache(given: Given) -> Exit:
     with closing(backend_from(given)) as backend:
         library = backend.probe(to_run=False)
         cases = cases_for(selection, library)
-        supervisor = Supervisor(backend, library, RunOptions(skip_oversized=True), progress)
+        setup, totals = Setup(backend, library, RunOptions(skip_oversized=True)), Totals()
         try:
-            broken = supervisor.build(cases)
+            with_runner = [case for case in cases if not case.tester.compiles]
+            settled = [each.result for each in build(setup, with_runner, progress.progress, totals)]
         finally:
             progress.clear()
+    broken = [result for result in settled if result.status != "unsupported"]
     for message in dict.fromkeys(result.message for result in broken):
         terminal.say(console, message, "red")
-    seconds = supervisor.report.seconds["build"]
+    seconds = totals.build_seconds
     ready = f"{library.name} {library.version}".strip()
     terminal.say(console, f"Built for {counted(len(cases), 'case')} on {ready} in {seconds:.1f} s.")
     return Report({}, broken).exit_code(allow_unavailable=True)

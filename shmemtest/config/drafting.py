@@ -1,4 +1,7 @@
-"""Entries for a report's failures: each of the kind that was seen, in the setups that showed it."""
+"""Drafts entries of an expectation file for a report's failures, as --write-expect does.
+
+Each entry excuses only the kind of failure that was seen, in the setups that showed it.
+"""
 
 import json
 import re
@@ -10,20 +13,23 @@ from typing import Any, NamedTuple
 
 from shmemtest.backends.variables import in_effect
 from shmemtest.config.document import Value
+from shmemtest.config.entry import KEYS
 from shmemtest.config.expectations import Expectations, Listed
 from shmemtest.config.scope import NUMBER, Scope, read_scope, setup_name
 from shmemtest.errors import BadInput
 from shmemtest.plan.rules import RULES
 from shmemtest.results.records import FAILURES, Report, Result
-from shmemtest.results.repeats import absorb, failures, outcome
+from shmemtest.results.repeats import failures, merged, outcome
+from shmemtest.suite.axes import format_value
 from shmemtest.suite.query import case_of
 from shmemtest.text import printable
-from shmemtest.triage import conditions as patterns
+from shmemtest.triage.conditions import LEVEL, Conditions, Facts, facts_of, learn_conditions
 
 Draft = dict[str, Any]
 Environment = Mapping[str, Any]
 _ENDINGS = {"fail": "gives a wrong result", "crash": "crashes", "timeout": "hangs"}
 _MOMENTS = {"start": "at start-up", "stop": "in finalize"}
+_LISTED_NUMBERS = 3  # more than these are written as a bound, where one fits
 _BETWEEN = "between cases"
 _OUR_WORDS = re.compile(
     rf"\w+ ({'|'.join(_ENDINGS.values())}|fails)(, breaking (?P<rules>.+))?", re.ASCII
@@ -78,10 +84,8 @@ def _setups(report: Report) -> list[tuple[Environment, list[Result]]]:
         )
         for result in part.results:
             results = pools.setdefault(key, (part.environment, {}))[1]
-            if result.id in results:
-                absorb(results[result.id], result)
-            else:
-                results[result.id] = replace(result)
+            earlier = results.get(result.id)
+            results[result.id] = merged(earlier, result) if earlier else result
     return [(environment, list(results.values())) for environment, results in pools.values()]
 
 
@@ -205,25 +209,50 @@ def _case_entries(results: list[Result], listed: Listed) -> Iterator[Draft]:
         barred, unsure = [], []
         for result in testers[trouble.tester]:
             if not kinds[result.id].issuperset(trouble.kinds):
-                barred.append(patterns.facts_of(result))
+                barred.append(facts_of(result))
             elif not _is_steady(result):
-                unsure.append(patterns.facts_of(result))
-        for pattern, covered in patterns.cover(group, barred):
-            rules = ", ".join(sorted({r.rule for r in covered if r.rule and not r.reason}))
-            entry: Draft = {
-                "reason": printable(trouble.reason + f", breaking {rules}" * bool(rules))
-            }
+                unsure.append(facts_of(result))
+        for conditions, covered in _cover(group, barred):
+            reason = trouble.reason
+            if rules := sorted({each.rule for each in covered if each.rule and not each.reason}):
+                reason += f", breaking {', '.join(rules)}"
+            entry: Draft = {"reason": printable(reason)}
             drawn = (case := case_of(covered[0].id)) and case.tester.generated
-            if drawn or any(patterns.matches(pattern, facts) for facts in barred):  # no axis tells
+            if drawn or any(map(conditions.hold_for, barred)):  # no axis tells them from the passes
                 entry["case"] = [result.id for result in covered]
             else:
-                entry |= {"tester": trouble.tester, **patterns.written(pattern, barred)}
+                entry |= {"tester": trouble.tester, **_as_keys(conditions, barred)}
             entry["status"] = list(trouble.kinds)
             if not (sure := [result.id for result in covered if _is_steady(result)]):
                 entry["race"] = True
-            elif len(sure) < len(covered) or any(patterns.matches(pattern, f) for f in unsure):
+            elif len(sure) < len(covered) or any(map(conditions.hold_for, unsure)):
                 entry["witness"] = sure[0]
             yield entry
+
+
+def _cover(
+    failing: list[Result], passing: list[Facts]
+) -> Iterator[tuple[Conditions, list[Result]]]:
+    """In turn, the conditions that hold for most of the failures left, and those failures."""
+    left = [(result, facts_of(result)) for result in failing]
+    while left:
+        conditions = learn_conditions([facts for _, facts in left], passing, exact=True)
+        yield conditions, [result for result, facts in left if conditions.hold_for(facts)]
+        left = [(result, facts) for result, facts in left if not conditions.hold_for(facts)]
+
+
+def _as_keys(conditions: Conditions, passing: list[Facts]) -> Draft:
+    keys: Draft = {}
+    for name, values in conditions.items():
+        items = [value if type(value) is int else format_value(value) for value in sorted(values)]
+        many = len(items) > _LISTED_NUMBERS and isinstance(items[0], int)
+        kept_out = conditions.values_kept_out(name, passing) - {None}
+        has_bound = any(str(each).startswith(">") for each in keys.values())  # two might let one in
+        if many and not has_bound and all(value < items[0] for value in kept_out):
+            items = [f">={items[0]}"]
+        holder = keys.setdefault("set", {}) if name in KEYS else keys
+        holder["level" if name == LEVEL else name] = items if len(items) > 1 else items[0]
+    return keys
 
 
 def _is_steady(result: Result) -> bool:

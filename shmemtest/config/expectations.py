@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from shmemtest.config import document, scope
 from shmemtest.config.entry import Entry, read_entry
 from shmemtest.errors import BadInput
 from shmemtest.results.records import FAILURES, Report, Result
-from shmemtest.results.repeats import outcome, put_worst_first
+from shmemtest.results.repeats import outcome, worst_of
 from shmemtest.suite.query import case_of
 
 SCHEMA = 1
@@ -67,15 +68,19 @@ class Listed:
         entries = self.matching(result) if kind in FAILURES else ()
         return next((entry for entry in entries if kind in entry.statuses), None)
 
-    def excuse(self, result: Result) -> None:
-        """A listed failure becomes `xfail`."""
-        if result.status in FAILURES and (entry := self.excusing(result)):
-            result.status, result.failed_as = "xfail", result.status
-            result.reason = entry.reason + " (a race)" * entry.race
-            result.listed_as = entry.reason * entry.race
+    def excused(self, result: Result) -> Result:
+        """The result, as `xfail` if it is a listed failure."""
+        if result.status not in FAILURES or not (entry := self.excusing(result)):
+            return result
+        excused = replace(result, status="xfail", failed_as=result.status, reason=entry.reason)
+        if entry.race:
+            return replace(excused, reason=f"{entry.reason} (a race)", listed_as=entry.reason)
+        return excused
 
 
 class Expectations:
+    """The entries of one expectation file. With no file, there are none."""
+
     def __init__(
         self,
         entries: Sequence[Entry] = (),
@@ -93,9 +98,14 @@ class Expectations:
         """Mark a finished report afresh. A case is excused only if each of its failures is."""
         if not self.name:
             return
+        marked: dict[int, Result] = {}
         for part in report.parts().values():
             own = self.applying(part.environment)
-            matched = _mark(own, part)
+            matched: defaultdict[Entry, set[str]] = defaultdict(set)  # the statuses that each met
+            for result in part.results:
+                marked[id(result)], entries = _marked(own, result, part)
+                for entry in entries:
+                    matched[entry].add(marked[id(result)].status)
             if "pairs_reached" not in part.coverage:  # a fuzzing run steers round them
                 unmatched = [entry for entry in own.entries if entry not in matched]
                 unmatched.sort(key=lambda entry: not entry.slip)  # a terminal shows only a few
@@ -104,36 +114,34 @@ class Expectations:
             if self.entries and not own.entries and part.results:
                 library = " ".join(part.environment.get(key, "") for key in ("library", "version"))
                 where = library.strip() or "this library"
-                where += f" as {scope.setup_name(part.environment)}" * bool(
-                    part.environment.get("setup")
-                )
+                if part.environment.get("setup"):
+                    where += f" as {scope.setup_name(part.environment)}"
                 report.notes.append(f"No entry of {self.name} is for {where}.")
+        report.results = [marked[id(result)] for result in report.results]
         report.notes[:] = dict.fromkeys(report.notes)
 
 
-def _mark(own: Listed, part: Report) -> dict[Entry, set[str]]:
-    """Returns the statuses that each entry met."""
-    matched: defaultdict[Entry, set[str]] = defaultdict(set)
-    for result in part.results:
-        for each in (result, *result.others):
-            _unmark(each)
-            own.excuse(each)
-        put_worst_first(result)
-        entries = own.matching(result) if result.status not in ("unsupported", "error") else []
-        broken = next((entry for entry in entries if entry.must_fail(result)), None)
-        if result.status == "pass" and broken and (part.complete or part.held):
-            result.status, result.reason = "xpass", broken.reason
-            result.message = _XPASS.format(entry=broken)
-        for entry in entries:
-            matched[entry].add(result.status)
-    return matched
+def _marked(own: Listed, result: Result, part: Report) -> tuple[Result, list[Entry]]:
+    """The result as this list judges it, and the entries that match it."""
+    if result.others:
+        result = worst_of(result, [own.excused(_unmarked(r)) for r in (result, *result.others)])
+    else:
+        result = own.excused(_unmarked(result))
+    entries = own.matching(result) if result.status not in ("unsupported", "error") else []
+    broken = next((entry for entry in entries if entry.must_fail(result)), None)
+    if result.status == "pass" and broken and (part.complete or part.held):
+        message = _XPASS.format(entry=broken)
+        result = replace(result, status="xpass", reason=broken.reason, message=message)
+    return result, entries
 
 
-def _unmark(result: Result) -> None:
-    if result.status == "xpass":
-        result.message = ""
-    result.status = outcome(result)
-    result.reason = result.listed_as = result.failed_as = ""
+def _unmarked(result: Result) -> Result:
+    """The result as it was before any list was applied."""
+    if result.status not in ("xfail", "xpass") and not result.reason:
+        return result
+    message = "" if result.status == "xpass" else result.message
+    status = outcome(result)
+    return replace(result, status=status, message=message, reason="", listed_as="", failed_as="")
 
 
 def _caveat(entry: Entry, statuses: set[str], part: Report) -> str:

@@ -1,351 +1,331 @@
-"""Takes the cases of one launch through it in batches, and starts it again after a launch failure."""
+"""Takes the cases of one launch through it in batches, and starts it again when it fails."""
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from shmemtest.backends.launch_failure import LaunchFailure
-from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
 from shmemtest.execute.batch import Request
+from shmemtest.execute.execution import Advisor, Execution, Skip
 from shmemtest.execute.launch import Launch
-from shmemtest.execute.options import AFTER_HANG, RunOptions
-from shmemtest.execute.prepare import Prepared, first_request
-from shmemtest.execute.survey import Survey, Trial, take_survey
+from shmemtest.execute.options import AFTER_HANG
+from shmemtest.execute.outline import Outline, first_request
+from shmemtest.execute.survey import Survey, TimedRun, take_survey
 from shmemtest.execute.timing import Stopwatch, Times
-from shmemtest.execute.verification import ResultMaker, places, steps_in_progress
-from shmemtest.plan.contract import Contract
+from shmemtest.execute.verification import Verifier, amended, places
 from shmemtest.plan.memory import GUARD
-from shmemtest.plan.steps import Call
 from shmemtest.results.records import FAILURES, Failure, Result
 from shmemtest.text import counted
-from shmemtest.triage.quarantine import Blame
 
-Outcome = tuple[Prepared, Result]
-_BATCH_CASES, _BATCH_STEPS, _BATCH_BYTES = 128, 50_000, 4 << 20
+_BATCH_CASES, _BATCH_STEPS = 128, 50_000
 _SLOWEST_BYTES_PER_SECOND = 20e6  # one large step may take this long without being stuck
 _FAILED_LAUNCHES = 3  # in a row, outside any case; then the remaining cases are not run
 
 
-def footprint_for(items: Sequence[Prepared]) -> Footprint:
-    """Room for the largest case, or for a batch of small ones."""
-    sizes = [
-        max(max(column), min(_BATCH_BYTES, sum(size + GUARD for size in column if size))) + GUARD
-        if any(column)
-        else 0
-        for column in zip(*(item.footprint for item in items), strict=True)
-    ]
-    footprint = Footprint(*sizes)
-    return footprint._replace(static=min(footprint.static, STATIC_BYTES))
-
-
 @dataclass
 class _NotPassed(Exception):
-    result: Result
+    """Ends the timing of a case whose data was wrong."""
+
+    execution: Execution
 
 
 class Driver:
-    """`keep` is given each failure that is the launch's own, with a case that it befell."""
+    """Runs the cases of one `Launch`."""
 
-    def __init__(
-        self,
-        launch: Launch,
-        contract: Contract,
-        maker: ResultMaker,
-        blame: Blame,
-        options: RunOptions,
-        keep: Callable[[Prepared, Result], None],
-    ) -> None:
-        self._launch, self._contract, self._maker = launch, contract, maker
-        self._blame, self._options, self._keep = blame, options, keep
-        self._failed: list[Result] = []
-        self._last: Prepared | None = None
-        self._timed: Trial | None = None  # the latest case that gave a measurement
+    def __init__(self, launch: Launch, advisor: Advisor) -> None:
+        self._launch, self._advisor = launch, advisor
+        self._options, self._contract = launch.setup.options, launch.setup.library.contract
+        self._verifier = Verifier(launch.setup)
+        self._of_launch: list[Execution] = []  # failures outside any case, not yet yielded
+        self._failed_in_a_row: list[Result] = []
+        self._last: Outline | None = None
+        self._timed: TimedRun | None = None  # the latest case that gave a measurement
+        self._surveying = False
 
-    def run(self, items: Sequence[Prepared], footprint: Footprint) -> Iterator[Outcome]:
-        queue = deque(items)
+    def run(self) -> Iterator[Execution]:
+        queue = deque(self._launch.outlines)
         while queue and (not self._last or time.monotonic() < self._options.until):
             if skipped := self._skipped(queue[0]):
-                yield queue.popleft(), skipped
-                continue
-            if pairs := take_survey(queue):
-                yield from self._surveyed(pairs)
-                continue
-            batch = self._next_batch(queue, footprint)
-            outcomes = self._attempt(batch)
-            settled = {id(item) for item, _ in outcomes}
-            queue.extendleft(item for item in reversed(batch) if id(item) not in settled)
-            yield from outcomes
+                queue.popleft()
+                yield skipped
+            elif pairs := take_survey(queue):
+                yield from self._reported(self._survey(pairs))
+            else:
+                batch = self._next_batch(queue)
+                executions = self._attempt(batch)
+                settled = {id(execution.outline) for execution in executions}
+                queue.extendleft(each for each in reversed(batch) if id(each) not in settled)
+                yield from self._reported(executions)
+        self._finish()
+        yield from self._reported([])
 
-    def finish(self) -> Result | None:
-        """End the library. Returns the failure, if its last case is to answer for it."""
-        ran = len(self._launch.history)
-        try:
-            self._launch.finish()
-        except LaunchFailure as launch_failure:
-            assert self._last
-            self._settle(launch_failure, self._restart)
-            result = self._of_launch(
-                self._last, launch_failure, f"The launch had run {counted(ran, 'case')}."
-            )
-            return None if result.of_launch else result
-        return None
+    def give_up(self, reason: str, cause: Result) -> Iterator[Execution]:
+        """Runs nothing."""
+        return (self._verifier.skipped(each, Skip(reason, cause)) for each in self._launch.outlines)
 
-    def _restart(self) -> None:
-        self._launch.workers()
-        self._launch.finish()
+    def _reported(self, executions: list[Execution]) -> Iterator[Execution]:
+        """The launch's own failures come first, since the cases after them may name them."""
+        executions, self._of_launch = [*self._of_launch, *executions], []
+        for execution in executions:
+            if execution.result.status in FAILURES:
+                yield execution._replace(launch=tuple(self._launch.history))
+            else:
+                yield execution
 
-    def _settle(self, launch_failure: LaunchFailure, again: Callable[[], object]) -> None:
-        """Close the launch. A job that the launcher ended is the library's crash if that recurs."""
-        self._launch.close(launch_failure)
-        if launch_failure.kind == "aborted":
-            launch_failure.kind = "error"
-            try:
-                again()
-            except LaunchFailure as second:
-                launch_failure.kind = "crash" if second.kind in ("aborted", "crash") else "error"
-                self._launch.close(second)
-            launch_failure.text += ", but not on a second try" * (launch_failure.kind == "error")
+    def _skipped(self, outline: Outline) -> Execution | None:
+        skip = None
+        if len(self._failed_in_a_row) >= _FAILED_LAUNCHES:
+            skip = Skip("the launch keeps failing", self._failed_in_a_row[-1])
+        elif not self._surveying:  # what befalls one pair of PEs says nothing of the others
+            skip = self._advisor.reason_to_skip(outline)
+        return self._verifier.skipped(outline, skip) if skip else None
 
-    def _of_launch(self, item: Prepared, launch_failure: LaunchFailure, *details: str) -> Result:
-        result = self._maker.of_launch(item, launch_failure)
-        result.details += details
-        if result.of_launch:
-            self._keep(item, result)
-        return result
-
-    def _skipped(self, item: Prepared) -> Result | None:
-        if len(self._failed) >= _FAILED_LAUNCHES:
-            return self._maker.not_run(item, "the launch keeps failing", self._failed[-1])
-        if barred := self._blame.barred(item):
-            routine, cause = barred
-            if cause.status == "unsupported":
-                return self._maker.result(item, "unsupported", cause.message)
-            name = self._contract.names[routine]
-            return self._maker.not_run(item, f"{name} keeps crashing or hanging", cause)
-        if crash := self._blame.barred_as_empty(item):
-            return self._maker.not_run(item, "calls with a count of 0 keep crashing", crash)
-        return None
-
-    def _next_batch(self, queue: deque[Prepared], capacity: Footprint) -> list[Prepared]:
+    def _next_batch(self, queue: deque[Outline]) -> list[Outline]:
+        """Takes from the queue as many cases as can be loaded and run together."""
         batch = [queue.popleft()]
         used, steps = list(batch[0].footprint), batch[0].steps
-        hung = self._blame.has_hung(batch[0])
+        may_hang = self._advisor.is_likely_to_hang(batch[0])
         passed_over = []
         while queue and len(batch) < _BATCH_CASES and not batch[0].case.timed:
-            item = queue[0]
-            if self._skipped(item):  # it waits, so as not to cut the batch short
+            outline = queue[0]
+            if self._skipped(outline):  # it waits, so as not to cut the batch short
                 passed_over.append(queue.popleft())
                 continue
-            used = [-(-a // GUARD) * GUARD + b for a, b in zip(used, item.footprint, strict=True)]
-            steps += item.steps
-            fits = all(-(-a // GUARD) * GUARD <= b for a, b in zip(used, capacity, strict=True))
-            alike = not item.case.timed and self._blame.has_hung(item) == hung
+            used = [_aligned(a) + b for a, b in zip(used, outline.footprint, strict=True)]
+            steps += outline.steps
+            fits = all(_aligned(a) <= b for a, b in zip(used, self._launch.footprint, strict=True))
+            alike = not outline.case.timed and self._advisor.is_likely_to_hang(outline) == may_hang
             # A PE that ran ahead into a polling loop may stall its peers in their earlier case.
-            if not fits or steps > _BATCH_STEPS or not alike or item.polls:
+            if not fits or steps > _BATCH_STEPS or not alike or outline.polls:
                 break
             batch.append(queue.popleft())
         queue.extendleft(reversed(passed_over))
         return batch
 
-    def _attempt(self, batch: list[Prepared]) -> list[Outcome]:
-        """Settles some of the cases; or none, if the next attempt is in a better place to."""
+    def _attempt(self, batch: list[Outline]) -> list[Execution]:
+        """Runs a batch. If the launch fails, some or all of its cases are left for another try."""
         first = batch[0]
         try:
             workers = self._launch.workers()
-        except LaunchFailure as launch_failure:
-            return self._after_start(first, launch_failure)
-        self._last, fresh = batch[-1], not self._launch.history
+        except LaunchFailure as ending:
+            return self._after_failed_start(first, ending)
+        self._last, is_fresh = batch[-1], not self._launch.history
         if first.startup.threads and not workers.threads:
             reason = "the library did not grant the thread level that was asked for"
-            return [(item, self._maker.result(item, "unsupported", reason)) for item in batch]
-        requests = [first_request(item.case, self._options) for item in batch]
+            return [self._verifier.ended(each, "unsupported", reason) for each in batch]
+        requests = [first_request(each.case, self._options) for each in batch]
         self._launch.history += [request.id for request in requests]
         try:
             if first.case.timed:
                 measured = self._measure(first, requests)
-                self._failed.clear()
-                return [(first, measured)]
+                self._failed_in_a_row.clear()
+                return [measured]
             inspections = list(zip(*workers.run(requests, self._patience(batch)), strict=True))
-        except LaunchFailure as launch_failure:
-            exits = first.startup.exit_codes and launch_failure.during == "case"
-            if exits and launch_failure.kind in ("crash", "aborted"):
-                return [(first, self._exited(first, launch_failure))]
-            return self._after(launch_failure, batch, requests, fresh=fresh)
-        self._failed.clear()
-        results = list(map(self._maker.checked, batch, requests, inspections))
-        if first.startup.alone and results[0].status == "pass":
-            results = [self._finished(first, results[0])]
-        outcomes = list(zip(batch, results, strict=True))
-        overrun = any(inspection.get("overrun") for by_pe in inspections for inspection in by_pe)
-        return self._without_victims(outcomes) if overrun else outcomes
+        except LaunchFailure as ending:
+            is_meant_to_exit = first.startup.exit_codes and ending.during == "case"
+            if is_meant_to_exit and ending.kind in ("crash", "aborted"):
+                return [self._check_exit(first, ending)]
+            return self._after_failure(ending, batch, requests, is_fresh=is_fresh)
+        self._failed_in_a_row.clear()
+        executions = list(map(self._verifier.checked, batch, requests, inspections))
+        if first.startup.alone and executions[0].result.status == "pass":
+            if first.startup.exit_codes:
+                return [self._wrong_exit(first, "the job did not end")]
+            return [self._finish() or executions[0]]
+        if any(found.get("overrun") for by_pe in inspections for found in by_pe):
+            return self._clear_victims(batch, executions)
+        return executions
 
-    def _without_victims(self, outcomes: list[Outcome]) -> list[Outcome]:
-        """A write past a guard lands in the next cases' buffers, so judge each failure alone."""
-        failed = [item for item, result in outcomes if result.status == "fail"]
-        if len(failed) < 2:
-            return outcomes
-        again = {id(item): result for each in failed for item, result in self._alone(each)}
-        if all(result.status == "pass" for result in again.values()):
-            return outcomes  # with no culprit, nobody is cleared
-        return [(item, again.get(id(item), result)) for item, result in outcomes]
+    def _alone(self, outline: Outline) -> Execution:
+        """Runs one case in a batch of its own, trying again until it has a result."""
+        executions: list[Execution] = []
+        while not executions:
+            skipped = self._skipped(outline)
+            executions = [skipped] if skipped else self._attempt([outline])
+        return executions[0]
 
-    def _patience(self, batch: list[Prepared]) -> float:
-        share = AFTER_HANG if self._blame.has_hung(batch[0]) else 1
-        largest: int = max(sum(item.footprint) * item.case.pes for item in batch)
+    def _patience(self, batch: list[Outline]) -> float:
+        """The seconds without a step after which this batch counts as hung."""
+        share = AFTER_HANG if self._advisor.is_likely_to_hang(batch[0]) else 1
+        largest: int = max(sum(each.footprint) * each.case.pes for each in batch)
         return self._options.timeout * share + round(largest / _SLOWEST_BYTES_PER_SECOND)
 
-    def _measure(self, item: Prepared, requests: list[Request]) -> Result:
-        """Leaves the latest request in `requests`, for a launch failure to be placed in."""
+    def _clear_victims(self, batch: list[Outline], executions: list[Execution]) -> list[Execution]:
+        """A write past a guard lands in the next cases' buffers, so run each failure alone."""
+        failed = [place for place, each in enumerate(executions) if each.result.status == "fail"]
+        if len(failed) < 2:
+            return executions
+        again = {place: self._alone(batch[place]) for place in failed}
+        if all(each.result.status == "pass" for each in again.values()):
+            return executions  # with no culprit, nobody is cleared
+        return [again.get(place, each) for place, each in enumerate(executions)]
+
+    # Timing
+
+    def _measure(self, outline: Outline, requests: list[Request]) -> Execution:
+        """Times a case. It leaves the latest request in `requests`, to place a failure in."""
         workers, passed = self._launch.workers(), []
 
         def run(request: Request) -> Times:
             requests[0] = request
-            inspections = [own[0] for own in workers.run(requests, self._patience([item]))]
-            result = self._maker.checked(item, request, inspections)
-            if result.status != "pass":
-                raise _NotPassed(result)
-            passed.append(result)
+            inspections = [own[0] for own in workers.run(requests, self._patience([outline]))]
+            execution = self._verifier.checked(outline, request, inspections)
+            if execution.result.status != "pass":
+                raise _NotPassed(execution)
+            passed.append(execution)
             return [inspection["times"] for inspection in inspections]
 
+        case = outline.case
         watch = Stopwatch(run, requests[0], requests[0].plan(self._contract), self._options)
         try:
-            samples = watch.calibrated(
-                brief=item.case.timing == "overlap" or bool(item.case.named_pairs)
-            )
-            timed = watch.measurement(item.case.timing, samples, workers.host_names)
+            samples = watch.calibrated(brief=case.timing == "overlap" or bool(case.named_pairs))
+            timed = watch.measurement(case.timing, samples, workers.host_names)
         except _NotPassed as stop:
-            return stop.result
-        self._timed = Trial(replace(passed[-1], measurement=timed), samples, workers.host_names)
-        return self._timed.result
+            return stop.execution
+        self._timed = TimedRun(amended(passed[-1], measurement=timed), samples, workers.host_names)
+        return self._timed.execution
 
-    def _surveyed(self, items: list[Prepared]) -> list[Outcome]:
-        """Failures come last, so that --fail-fast loses no result."""
-        options, starts = self._options, self._launch.starts
+    def _survey(self, pairs: list[Outline]) -> list[Execution]:
+        """Times many pairs of PEs. Failures come last, so that --fail-fast loses no result."""
+        options = self._options
 
-        def attempt(item: Prepared, iterations: int | None) -> Trial:
-            starts.ahead = survey.timed
-            return self._trial(item, iterations)
+        def attempt(outline: Outline, iterations: int | None) -> TimedRun:
+            self._launch.cases_ahead, self._timed = survey.timed, None
+            self._options = replace(
+                options, bench=True, iterations=options.iterations or iterations
+            )
+            execution = self._alone(outline)
+            evidence = execution.evidence._replace(ended_launch=False)
+            return self._timed or TimedRun(execution._replace(evidence=evidence), None, ())
 
-        survey = Survey(items, attempt, options.pair_slowdown, fail_fast=options.fail_fast)
-        found, starts.ahead = survey.run(), 0
-        settled = [(item, result) for item, result in found if result]
-        settled.sort(key=lambda outcome: outcome[1].status in (*FAILURES, "error"))
-        return settled + [
-            (item, self._maker.not_run(item, "other pairs keep failing", settled[-1][1]))
-            for item, result in found
-            if not result
-        ]
+        survey = Survey(pairs, attempt, options.pair_slowdown, fail_fast=options.fail_fast)
+        self._surveying = True
+        found = survey.run()
+        self._options, self._surveying, self._launch.cases_ahead = options, False, 0
+        settled = [execution for execution in found if execution]
+        settled.sort(key=lambda each: each.result.status in (*FAILURES, "error"))
+        skip = Skip("other pairs keep failing", settled[-1].result)
+        left = (outline for outline, each in zip(pairs, found, strict=True) if not each)
+        return settled + [self._verifier.skipped(outline, skip) for outline in left]
 
-    def _trial(self, item: Prepared, iterations: int | None) -> Trial:
-        """With a blame of its own: what befalls one pair says nothing of the others."""
-        iterations = self._options.iterations or iterations
-        options = replace(self._options, bench=True, iterations=iterations)
-        blame = self._blame.deadlines_only()
-        driver = Driver(self._launch, self._contract, self._maker, blame, options, self._keep)
-        driver._failed, self._last = self._failed, item
-        ((_, result),) = driver._alone(item)
-        return driver._timed or Trial(result, None, ())
+    # The end of a launch, in the usual way or not
 
-    def _finished(self, item: Prepared, passed: Result) -> Result:
-        if item.startup.exit_codes:
-            return self._maker.failure(item, Failure("exit"), "the job did not end", "GEN-10")
-        return self.finish() or passed
+    def _finish(self) -> Execution | None:
+        """Ends the library. Returns the failure, if that is the last case's own result."""
+        ran = len(self._launch.history)
+        try:
+            self._launch.finish()
+        except LaunchFailure as ending:
+            assert self._last
+            self._close(ending, self._start_and_finish)
+            told = f"The launch had run {counted(ran, 'case')}."
+            execution = self._outside_cases(self._last, ending, told)
+            return None if execution.result.of_launch else execution
+        return None
 
-    def _exited(self, item: Prepared, launch_failure: LaunchFailure) -> Result:
-        status, wanted = self._launch.workers().release(), item.startup.exit_codes
+    def _start_and_finish(self) -> None:
+        self._launch.workers()
+        self._launch.finish()
+
+    def _close(self, ending: LaunchFailure, try_again: Callable[[], object]) -> None:
+        """Closes a failed launch. If the launcher ended it, that is a crash only if it recurs."""
+        self._launch.close(ending)
+        if ending.kind == "aborted":
+            ending.kind = "error"
+            try:
+                try_again()
+            except LaunchFailure as second:
+                ending.kind = "crash" if second.kind in ("aborted", "crash") else "error"
+                self._launch.close(second)
+            if ending.kind == "error":
+                ending.text += ", but not on a second try"
+
+    def _outside_cases(self, outline: Outline, ending: LaunchFailure, *details: str) -> Execution:
+        execution = amended(self._verifier.of_launch(outline, ending), *details)
+        if execution.result.of_launch:
+            self._of_launch.append(execution)
+        return execution
+
+    def _check_exit(self, outline: Outline, ending: LaunchFailure) -> Execution:
+        """For a case that is meant to end the job, with one of certain statuses."""
+        status, wanted = self._launch.workers().release(), outline.startup.exit_codes
         self._launch.close()
         got = "some PEs kept running" if status is None else f"the job ended with status {status}"
-        killed = [f"PE {pe} {how}" for pe, how in launch_failure.culprits.items() if how.signal]
+        killed = [f"PE {pe} {how}" for pe, how in ending.culprits.items() if how.signal]
         if status == 0 and killed:  # a worker passes on no status for a signal
             got = killed[0]
         elif status in wanted:
-            return self._maker.result(item, "pass")
+            return self._verifier.ended(outline, "pass")
         message = f"{got}; expected status {' or '.join(map(str, wanted))}"
-        result = self._maker.failure(item, Failure("exit"), message, "GEN-10")
-        result.output = launch_failure.output
-        return result
+        return amended(self._wrong_exit(outline, message), output=ending.output)
 
-    def _after_start(self, item: Prepared, launch_failure: LaunchFailure) -> list[Outcome]:
-        self._settle(launch_failure, self._launch.workers)
-        result = self._of_launch(item, launch_failure, *self._launch.explain(launch_failure))
-        self._failed += [result] * (_FAILED_LAUNCHES if launch_failure.waited else 1)
-        return [] if result.of_launch else [(item, result)]
+    def _wrong_exit(self, outline: Outline, message: str) -> Execution:
+        return self._verifier.failed(outline, Failure("exit"), message, rule="GEN-10")
 
-    def _after(
+    def _after_failed_start(self, outline: Outline, ending: LaunchFailure) -> list[Execution]:
+        self._close(ending, self._launch.workers)
+        execution = self._outside_cases(outline, ending, *self._launch.explain(ending))
+        times = _FAILED_LAUNCHES if ending.waited else 1  # a start that hangs is not tried again
+        self._failed_in_a_row += [execution.result] * times
+        return [] if execution.result.of_launch else [execution]
+
+    def _after_failure(
         self,
-        launch_failure: LaunchFailure,
-        batch: list[Prepared],
+        ending: LaunchFailure,
+        batch: list[Outline],
         requests: list[Request],
         *,
-        fresh: bool,
-    ) -> list[Outcome]:
-        """`fresh`: no case had run in the launch before."""
-        place, alone = next(iter(places(launch_failure)), 0), len(batch) == 1
-        item, request = batch[place], requests[place]
-        self._settle(
-            launch_failure, lambda: self._launch.workers().run([request], self._patience([item]))
+        is_fresh: bool,
+    ) -> list[Execution]:
+        """`is_fresh` says that no case had run in the launch before this batch."""
+        place = next(iter(places(ending)), 0)
+        outline, request = batch[place], requests[place]
+        self._close(
+            ending, lambda: self._launch.workers().run([request], self._patience([outline]))
         )
-        if launch_failure.during != "case":
-            return self._after_gap(launch_failure, batch, requests)
-        plan = request.plan(self._contract)
-        result = self._maker.interrupted(item, plan, place, launch_failure)
-        if launch_failure.kind == "refused" and not (fresh and place == 0):
-            return self._alone(item)  # what the library lacked, another case may have taken
-        everywhere = [{p.plan for p in at} for at in launch_failure.positions.values()]
-        if launch_failure.kind == "crash" and not alone and any(at != {place} for at in everywhere):
-            return self._after_crash(launch_failure, batch, result)
-        steps = steps_in_progress(plan, place, launch_failure)
-        calling = {step.routine for step in steps if isinstance(step, Call)}
-        if launch_failure.kind == "crash" and calling:
-            self._blame.strike(item, calling, result)
-        elif launch_failure.kind != "error":
-            self._blame.strike(item, calling & item.subjects or item.subjects, result)
-        return [(item, result)]
+        if ending.during != "case":
+            return self._after_failure_between_cases(ending, batch, requests)
+        if ending.kind == "refused" and not (is_fresh and place == 0):
+            return [self._alone(outline)]  # what the library lacked, another case may have taken
+        execution = self._verifier.interrupted(outline, request.plan(self._contract), place, ending)
+        cases_by_pe = [{position.plan for position in at} for at in ending.positions.values()]
+        if ending.kind == "crash" and batch[1:] and any(at != {place} for at in cases_by_pe):
+            return self._find_crashing_case(ending, batch, execution)
+        evidence = execution.evidence._replace(ended_launch=ending.kind != "error")
+        return [execution._replace(evidence=evidence)]
 
-    def _after_crash(
-        self, launch_failure: LaunchFailure, batch: list[Prepared], result: Result
-    ) -> list[Outcome]:
-        """A PE can die of what another does to it in another case. So try those, each alone."""
-        at_work = {position.plan for at in launch_failure.positions.values() for position in at}
-        order = dict.fromkeys((*places(launch_failure), *sorted(at_work), *range(len(batch))))
-        outcomes: list[Outcome] = []
-        for place in order:
-            outcomes += self._alone(batch[place])
-            if outcomes and outcomes[-1][1].status == "crash":
-                return outcomes
-        if not places(launch_failure):  # the dead PE was in no case, and none does it again
-            launch_failure.during = "check"
-            self._of_launch(batch[0], launch_failure)
-            return outcomes
-        result.race = True
-        result.details.append("It did not crash when run alone: a race, or harm from another case.")
-        return [(item, result if item.case.id == result.id else again) for item, again in outcomes]
+    def _find_crashing_case(
+        self, ending: LaunchFailure, batch: list[Outline], crashed: Execution
+    ) -> list[Execution]:
+        """A PE can die of what another does to it in another case. So run those, each alone."""
+        at_work = {position.plan for at in ending.positions.values() for position in at}
+        executions = []
+        for place in dict.fromkeys((*places(ending), *sorted(at_work), *range(len(batch)))):
+            executions.append(self._alone(batch[place]))
+            if executions[-1].result.status == "crash":
+                return executions
+        if not places(ending):  # the dead PE was in no case, and none crashes again
+            ending.during = "check"
+            self._outside_cases(batch[0], ending)
+            return executions
+        told = "It did not crash when run alone: a race, or harm from another case."
+        crashed = amended(crashed, told, race=True)
+        return [crashed if each.case.id == crashed.case.id else each for each in executions]
 
-    def _after_gap(
-        self, launch_failure: LaunchFailure, batch: list[Prepared], requests: list[Request]
-    ) -> list[Outcome]:
-        """The launch ended while its memory was filled or checked."""
-        item = batch[0]
-        if launch_failure.ours and len(batch) == 1:  # a tester's fill or expected values raised
-            return [
-                (
-                    item,
-                    self._maker.interrupted(
-                        item, requests[0].plan(self._contract), 0, launch_failure
-                    ),
-                )
-            ]
-        if not launch_failure.ours:
-            self._failed.append(self._of_launch(item, launch_failure))
-        if len(batch) > 1:
-            return [outcome for each in batch for outcome in self._alone(each)]
-        return [(item, self._maker.not_run(item, "the launch ended", self._failed[-1]))]
+    def _after_failure_between_cases(
+        self, ending: LaunchFailure, batch: list[Outline], requests: list[Request]
+    ) -> list[Execution]:
+        """The launch ended while the batch's memory was being filled or checked."""
+        first = batch[0]
+        if not ending.ours:
+            self._failed_in_a_row.append(self._outside_cases(first, ending).result)
+        if batch[1:]:
+            return [self._alone(each) for each in batch]
+        if ending.ours:  # a tester's fill or expected values raised
+            return [self._verifier.interrupted(first, requests[0].plan(self._contract), 0, ending)]
+        return [self._verifier.skipped(first, Skip("the launch ended", self._failed_in_a_row[-1]))]
 
-    def _alone(self, item: Prepared) -> list[Outcome]:
-        """Its one outcome."""
-        outcomes: list[Outcome] = []
-        while not outcomes:
-            skipped = self._skipped(item)
-            outcomes = [(item, skipped)] if skipped else self._attempt([item])
-        return outcomes
+
+def _aligned(size: int) -> int:
+    return -(-size // GUARD) * GUARD

@@ -2,29 +2,36 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from shmemtest.backends.base import Backend, Job, Library, Processes, Simulation
+from shmemtest.backends.base import Job, Processes, Simulation
 from shmemtest.backends.launch_failure import LaunchFailure
-from shmemtest.backends.mailbox import Footprint, Mailbox
+from shmemtest.backends.mailbox import STATIC_BYTES, Footprint, Mailbox
 from shmemtest.execute.batch import LoadedBatch, Request
+from shmemtest.execute.execution import Setup, Totals
 from shmemtest.execute.inspection import Inspection
 from shmemtest.execute.interrupts import uninterrupted
-from shmemtest.execute.options import RunOptions
+from shmemtest.execute.outline import Outline
 from shmemtest.execute.workers import Workers
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import Startup
+from shmemtest.plan.memory import GUARD
 from shmemtest.suite.factory import modules_of
-from shmemtest.suite.tester import Tester
-
-if TYPE_CHECKING:
-    from shmemtest.execute.diagnosis import Diagnosis
 
 _DIAGNOSIS_SECONDS = 5  # for each minimal program, after a start that hung
+_BATCH_BYTES = 4 << 20
+
+
+def _room_for(outlines: Sequence[Outline]) -> Footprint:
+    """In each kind of memory, room for the largest case, or for a batch of small ones."""
+    room = []
+    for sizes in zip(*(outline.footprint for outline in outlines), strict=True):
+        together = sum(size + GUARD for size in sizes if size)
+        room.append(max(*sizes, min(_BATCH_BYTES, together)) + GUARD if together else 0)
+    footprint = Footprint(*room)
+    return footprint._replace(static=min(footprint.static, STATIC_BYTES))
 
 
 @contextmanager
@@ -39,6 +46,8 @@ def _as_a_worker(during: str) -> Iterator[None]:
 
 
 class _SimulatedWorkers:
+    """Does what `Workers` does, for a backend whose PEs all run inside this process."""
+
     threads = True
 
     def __init__(
@@ -57,9 +66,9 @@ class _SimulatedWorkers:
             ]
         try:
             self._simulation.execute(self._mailboxes, self._tick)
-        except LaunchFailure as launch_failure:
-            launch_failure.positions = dict(enumerate(map(Mailbox.positions, self._mailboxes)))
-            self._status = next((ending.code for ending in launch_failure.culprits.values()), None)
+        except LaunchFailure as ending:
+            ending.positions = dict(enumerate(map(Mailbox.positions, self._mailboxes)))
+            self._status = next((ending.code for ending in ending.culprits.values()), None)
             raise
         with _as_a_worker("check"):
             return [batch.inspections() for batch in batches]
@@ -75,37 +84,25 @@ class _SimulatedWorkers:
             mailbox.close()
 
 
-@dataclass
-class Starts:
-    """What is known from all launches of a run."""
-
-    hosts: int = 1
-    waited: float = 0.0  # for hangs
-    succeeded: bool = False
-    ahead: int = 0  # cases that have run, but whose results wait for others
-    diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
-
-
 class Launch:
-    """Starts the library when a batch needs it, and so again after a launch failure."""
+    """The cases that share a start of the library. It starts that when a batch needs it."""
 
     def __init__(
-        self,
-        backend: Backend,
-        library: Library,
-        shape: tuple[int, Footprint, Startup],
-        testers: Collection[Tester],
-        options: RunOptions,
-        tick: Callable[..., None],
-        starts: Starts,
+        self, setup: Setup, outlines: Sequence[Outline], tick: Callable[[int], None], totals: Totals
     ) -> None:
-        self._backend, self._library, self._shape = backend, library, shape
-        self._contract, self.starts = library.contract, starts
-        self._options, self._tick, self._modules = options, tick, modules_of(testers)
+        """`tick` is called often, with the number of cases that have run but have no result yet."""
+        self.setup, self.outlines, self.footprint = setup, outlines, _room_for(outlines)
+        self._backend, self._library, self._options = setup.backend, setup.library, setup.options
+        self._tell_progress, self._totals = tick, totals
         self._stack = ExitStack()
         self._workers: Workers | _SimulatedWorkers | None = None
         self.history: list[str] = []
         """The cases that this start of the library has been given."""
+        self.cases_ahead = 0
+        """Those of earlier batches whose results wait for later ones."""
+
+    def _tick(self, within_batch: int = 0) -> None:
+        self._tell_progress(self.cases_ahead + within_batch)
 
     def workers(self) -> Workers | _SimulatedWorkers:
         if self._workers is None:
@@ -121,22 +118,24 @@ class Launch:
         with uninterrupted():
             scratch = Path(tempfile.mkdtemp(prefix="shmemtest-"))
             self._stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        job = Job(*self._shape, scratch, self._options.seed)
+        first, contract = self.outlines[0], self._library.contract
+        job = Job(first.case.pes, self.footprint, first.startup, scratch, self._options.seed)
         started = self._stack.enter_context(self._backend.launch(job))
         if not isinstance(started, Processes):
-            self.starts.succeeded = True
-            simulated = _SimulatedWorkers(started, job, self._contract, self._tick)
+            self._totals.has_started = True
+            simulated = _SimulatedWorkers(started, job, contract, self._tick)
             self._stack.callback(simulated.close)
             return simulated
         workers = Workers(job, self._options.timeout, self._tick)
         self._stack.callback(workers.close)
         environment = self._backend.with_env(started.environment, job.startup)
         started = replace(started, environment=environment)
-        workers.start(started, self._contract, self._options.listen, self._modules)
+        modules = modules_of({outline.case.tester for outline in self.outlines})
+        workers.start(started, contract, self._options.listen, modules)
         settings = self._backend.settings
         if "LD_PRELOAD" in settings.env or "LD_PRELOAD=" in (settings.wrap or ""):
             workers.require_preloads()
-        self.starts.hosts, self.starts.succeeded = max(self.starts.hosts, workers.hosts), True
+        self._totals.hosts, self._totals.has_started = max(self._totals.hosts, workers.hosts), True
         return workers
 
     def finish(self) -> None:
@@ -148,25 +147,25 @@ class Launch:
         finally:
             self.close()
 
-    def explain(self, launch_failure: LaunchFailure) -> list[str]:
+    def explain(self, ending: LaunchFailure) -> list[str]:
         """For a start that failed: what minimal programs show, which may clear the library."""
-        if self.starts.succeeded or launch_failure.ours:
+        if self._totals.has_started or ending.ours:
             return []
-        if not self.starts.diagnoses:
+        if not self._totals.diagnoses:
             from shmemtest.execute.diagnosis import diagnose  # it needs the build machinery
 
-            seconds = launch_failure.waited and min(launch_failure.waited, _DIAGNOSIS_SECONDS)
-            self.starts.diagnoses.append(
-                diagnose(self._backend, self._library, self._shape[0], seconds=seconds)
+            seconds = ending.waited and min(ending.waited, _DIAGNOSIS_SECONDS)
+            self._totals.diagnoses.append(
+                diagnose(self._backend, self._library, self.outlines[0].case.pes, seconds=seconds)
             )
-        if not (found := self.starts.diagnoses[0]):
+        if not (found := self._totals.diagnoses[0]):
             return []
         if found.party in ("compiler", "launcher"):
-            launch_failure.kind = "error"
+            ending.kind = "error"
         return [found.text]
 
-    def close(self, launch_failure: LaunchFailure | None = None) -> None:
-        self.starts.waited += launch_failure.waited if launch_failure else 0
+    def close(self, ending: LaunchFailure | None = None) -> None:
+        self._totals.hang_seconds += ending.waited if ending else 0
         with uninterrupted():
             self._workers = None
             self._stack.close()

@@ -1,15 +1,15 @@
-"""How cases are run, and who is told about it."""
+"""The options that say how cases are run."""
 
 from dataclasses import dataclass
 from math import inf
-
-from shmemtest.results.records import Result
 
 AFTER_HANG = 0.3  # of the timeout, for the like of a case that has hung
 
 
 @dataclass(frozen=True)
 class RunOptions:
+    """They come from the command line or a matrix."""
+
     seed: int = 1
     repeat: int = 1
     timeout: float = 5.0  # seconds without a step on any PE
@@ -21,12 +21,3 @@ class RunOptions:
     pair_slowdown: float = 1.5  # against its kind, past which a pair of PEs stands out
     listen: str | None = None
     skip_oversized: bool = False  # a case too big for this machine is unsupported, not bad input
-    isolate: bool = True  # rerun the first failure of each cause alone
-
-
-class Observer:
-    def progress(self, activity: str, done: int, total: int) -> None:
-        """Called often, also while nothing changes."""
-
-    def result(self, result: Result) -> None:
-        """May amend the result, as an expectation file does, before it counts as a failure."""

@@ -1,69 +1,102 @@
-"""Prepares many cases on several cores, which would otherwise idle until the first launch."""
+"""Plans the cases of a run. Many cases are planned on all cores, by a pool of processes."""
 
 import os
-import pickle
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import cast
 
-from shmemtest.execute.interrupts import uninterrupted
-from shmemtest.execute.prepare import KEPT_PLANS, Prepared
+from shmemtest.backends.base import Progress
+from shmemtest.execute.batch import forget_plans
+from shmemtest.execute.execution import Setup
+from shmemtest.execute.outline import KEPT_PLANS, Outline, outline_of
+from shmemtest.execute.processes import spans_hosts
+from shmemtest.execute.survey import survey_of
+from shmemtest.execute.worker import die_with_parent
 from shmemtest.results.records import Result
 from shmemtest.suite.tester import Case
 
-Outliner = Callable[[Case], Prepared | Result]
-_MOST_SHARES = 8  # more would wait for the supervisor to read
-_PARCEL = 200  # outlines in one pickle, which both sides must hold on to
+_MOST_PROCESSES = 8  # more would only wait for us to read their results
+_CHUNK = 200  # cases that a process of the pool plans at a time
+_work: tuple[Setup, Sequence[Case]]  # in a process of the pool, which inherits it by fork
+
+
+def plan_all(
+    setup: Setup, cases: Sequence[Case], progress: Progress
+) -> Generator[Outline | Result, None, None]:
+    """For each case in turn, its outline; or its result, if it cannot run."""
+    forget_plans()
+    # The plans that we make here are kept for the workers, so the first cases stay with us. So do
+    # a user's testers, which may define a rule as they build.
+    shared = [
+        number
+        for number, case in enumerate(cases)
+        if number >= KEPT_PLANS and case.tester.built_in and not survey_of(case)
+    ]
+    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+    if processes == 1 or len(shared) < KEPT_PLANS:
+        shared = []
+    in_pool, last = set(shared), None
+    with _planned_by_pool(setup, cases, shared, processes) as from_pool:
+        for number, case in enumerate(cases):
+            progress("planning", number, len(cases))
+            if number in in_pool:
+                found = next(from_pool, None) or _plan(setup, case)
+            elif last and survey_of(case) and survey_of(case) == survey_of(last.case):
+                found = last  # cases that differ only in their pair of PEs have the same outline
+            else:
+                found = _plan(setup, case)
+            if isinstance(found, Outline):
+                found = last = found if found.case is case else replace(found, case=case)
+            yield found
 
 
 @contextmanager
-def shared_out(outline: Outliner, cases: Sequence[Case]) -> Iterator[Outliner]:
-    """Gives `outline`, with these cases worked out ahead. Each must be asked for, in turn."""
-    cases = list(dict.fromkeys(cases))
-    # A helper's plans are lost, so our own share must have as many as are kept.
-    shares = min(len(os.sched_getaffinity(0)), len(cases) // KEPT_PLANS, _MOST_SHARES)
-    helpers: dict[Case, Iterator[Prepared | Result]] = {}
+def _planned_by_pool(
+    setup: Setup, cases: Sequence[Case], numbers: Sequence[int], processes: int
+) -> Iterator[Iterator[Outline | Result]]:
+    """Starts planning these of the cases. The results end early if a process is killed."""
+    if not numbers:
+        yield iter(())
+        return
+    # These are slow to import, and few runs need them.
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    def ahead(case: Case) -> Prepared | Result:
-        item = next(helpers.pop(case, iter(())), None) or outline(case)
-        if isinstance(item, Prepared):
-            item.case = case
-        return item
+    def until_broken(results: Iterator[Outline | Result]) -> Iterator[Outline | Result]:
+        with suppress(BrokenExecutor):
+            yield from results
 
-    with ExitStack() as stack:
-        for share in (cases[first::shares] for first in range(1, shares)):
-            with uninterrupted(), suppress(OSError):
-                pipe = stack.enter_context(_helper(outline, share))
-                helpers |= dict.fromkeys(share, _received(pipe))
-        yield ahead
-
-
-def _received(pipe: BinaryIO) -> Iterator[Prepared | Result]:
-    """A helper ends at its first error. Its reader then meets that too, or takes over."""
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            yield from pickle.load(pipe)
+    pool = ProcessPoolExecutor(processes, get_context("fork"), _join_pool, (setup, cases))
+    try:
+        results: Iterator[Outline | Result] = iter(())
+        with suppress(BrokenExecutor):
+            results = pool.map(_plan_in_pool, numbers, chunksize=_CHUNK)
+        yield until_broken(results)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def _helper(outline: Outliner, cases: Sequence[Case]) -> Iterator[BinaryIO]:
-    """A process that sends their outlines. It cannot outlive its reader by more than a few."""
-    reading, writing = os.pipe()
-    with open(reading, "rb") as source, open(writing, "wb") as sink:
-        if not (pid := os.fork()):
-            try:
-                source.close()
-                for first in range(0, len(cases), _PARCEL):
-                    pickler = pickle.Pickler(sink)
-                    pickler.dispatch_table = {Case: lambda _: (str, ())}  # the reader has the case
-                    pickler.dump(list(map(outline, cases[first : first + _PARCEL])))
-                    sink.flush()
-            finally:
-                os._exit(0)
-        try:
-            sink.close()
-            yield source
-        finally:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+def _plan(setup: Setup, case: Case) -> Outline | Result:
+    launcher = (setup.backend.settings.launcher or "").split()
+    on_other_hosts = bool(launcher and setup.options.listen) or spans_hosts(launcher)
+    pes_here = 1 if on_other_hosts else case.pes
+    return outline_of(case, setup.backend.name, setup.library, setup.options, pes_here)
+
+
+def _join_pool(setup: Setup, cases: Sequence[Case]) -> None:
+    global _work
+    _work = setup, cases
+    die_with_parent()
+    for number in (signal.SIGINT, signal.SIGHUP):  # our parent hears them too, and ends the pool
+        signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _plan_in_pool(number: int) -> Outline | Result:
+    setup, cases = _work
+    found = _plan(setup, cases[number])
+    if isinstance(found, Outline):
+        found.case = cast(Case, None)  # our parent has the case, whose tester cannot be pickled
+    return found

@@ -10,8 +10,10 @@ from statistics import median, median_low
 from typing import NamedTuple
 
 from shmemtest.execute import timing
-from shmemtest.execute.prepare import Prepared
+from shmemtest.execute.execution import Execution
+from shmemtest.execute.outline import Outline
 from shmemtest.execute.timing import Samples
+from shmemtest.execute.verification import amended
 from shmemtest.results.records import FAILURES, Pair, Result
 from shmemtest.suite.pairs import text_of
 from shmemtest.suite.tester import Case
@@ -20,13 +22,13 @@ from shmemtest.suite.tester import Case
 # a sound pair would be named once in 7,000 times.
 _NAMED_AT, _CLEARED_AT, _MOST_TRIALS = 8, -2, 20
 _NEAR_SUSPECTS = 3  # a crowded round slows the usual pairs, and so hides a slow one
-_MOST_INCIDENTS = 6  # each costs a launch, and a hang its timeout too
+_MOST_LOST_LAUNCHES = 6  # each costs a launch, and a hang its timeout too
 
 
-class Trial(NamedTuple):
-    """One run of one case."""
+class TimedRun(NamedTuple):
+    """One run of one timed case."""
 
-    result: Result
+    execution: Execution
     samples: Samples | None  # if it passed
     hosts: Sequence[str]
 
@@ -38,14 +40,14 @@ def survey_of(case: Case) -> object:
     return case.tester, case.level, case.preset, case.values | {"pairs": ""}
 
 
-def take_survey(queue: deque[Prepared]) -> list[Prepared]:
+def take_survey(queue: deque[Outline]) -> list[Outline]:
     """The leading cases, if several differ only in their pair. A repeated one ends them."""
-    key, items = survey_of(queue[0].case), dict[str, Prepared]()
-    for item in queue if key else ():
-        if survey_of(item.case) != key or item.case.id in items:
+    key, outlines = survey_of(queue[0].case), dict[str, Outline]()
+    for outline in queue if key else ():
+        if survey_of(outline.case) != key or outline.case.id in outlines:
             break
-        items[item.case.id] = item
-    return [queue.popleft() for _ in items] if len(items) > 1 else []
+        outlines[outline.case.id] = outline
+    return [queue.popleft() for _ in outlines] if len(outlines) > 1 else []
 
 
 def round_of(origin: int, target: int, pes: int) -> tuple[int, bool]:
@@ -57,10 +59,12 @@ def round_of(origin: int, target: int, pes: int) -> tuple[int, bool]:
 
 @dataclass(eq=False)
 class _Link:
-    item: Prepared
+    """One pair of PEs, and what is known of it so far."""
+
+    outline: Outline
     origin: int
     target: int
-    result: Result | None = None
+    execution: Execution | None = None
     runs: list[Samples] = field(default_factory=list)  # in its round, and then alone
     round: int = 0
     slowdown: float = 0
@@ -75,28 +79,28 @@ class _Stop(Exception):
 
 
 class Survey:
-    """`attempt` runs a case with so many iterations, or calibrates them."""
+    """The pairwise benchmark. `attempt` runs a case with so many iterations, or calibrates them."""
 
     def __init__(
         self,
-        items: Sequence[Prepared],
-        attempt: Callable[[Prepared, int | None], Trial],
+        outlines: Sequence[Outline],
+        attempt: Callable[[Outline, int | None], TimedRun],
         limit: float,
         *,
         fail_fast: bool,
     ) -> None:
-        self._links = [_Link(item, *item.case.named_pairs[0]) for item in items]
+        self._links = [_Link(outline, *outline.case.named_pairs[0]) for outline in outlines]
         self._attempt, self._limit, self._fail_fast = attempt, limit, fail_fast
         self._hosts: Sequence[str] = ()
-        self._incidents = 0
+        self._lost_launches = 0
         self.timed = 0
         """How many pairs were in the rounds before the current one."""
 
-    def run(self) -> list[tuple[Prepared, Result | None]]:
-        """A pair has no result if failures ended the survey before its round."""
+    def run(self) -> list[Execution | None]:
+        """One for each pair; None if failures ended the survey before its round."""
         rounds = defaultdict(list)
         for link in self._links:
-            rounds[round_of(link.origin, link.target, link.item.case.pes)].append(link)
+            rounds[round_of(link.origin, link.target, link.outline.case.pes)].append(link)
         try:
             for number, key in enumerate(sorted(rounds), 1):
                 for link in rounds[key]:
@@ -109,46 +113,46 @@ class Survey:
                     link.judged = len(kind) > 1
         except _Stop:
             pass
-        return [(link.item, self._result(link)) for link in self._links]
+        return [self._measured(link) for link in self._links]
 
     def _together(self, links: list[_Link]) -> None:
-        first = links[0].item
+        first = links[0].outline
         if len(links) == 1:
             self._alone(links[0])
             return
         values = first.case.values | {"pairs": text_of((k.origin, k.target) for k in links)}
         case = Case(first.case.tester, first.case.level, values, first.case.preset)
-        result, samples, hosts = self._attempt(replace(first, case=case), None)
+        execution, samples, hosts = self._attempt(replace(first, case=case), None)
         if samples:
             self._hosts = hosts
             for link in links:
-                link.result, link.runs = replace(result, id=link.item.case.id), [samples]
+                link.execution, link.runs = _as_run_of(link.outline, execution), [samples]
             return
         for link in links:
             self._alone(link)
         if all(link.runs for link in links):  # with no culprit, the failure must still be told
             told = f"It passed alone, and this befell its round: {case.id}"
-            links[0].result = replace(
-                result, id=first.case.id, race=True, details=[*result.details, told]
-            )
-            self._note(result)
+            links[0].execution = amended(_as_run_of(first, execution), told, race=True)
+            self._note(execution.result)
 
     def _alone(self, link: _Link) -> bool:
         """Whether it passed. A failure stands, even if the pair has passed before."""
         iterations = link.runs[-1].iterations if link.runs[1:] else None
-        result, samples, hosts = self._attempt(link.item, iterations)
-        link.result = result
+        link.execution, samples, hosts = self._attempt(link.outline, iterations)
         if samples:
             self._hosts = hosts
             link.runs.append(samples)
-        else:
-            result.race |= bool(link.runs) and result.status in FAILURES
-            self._note(result)
-        return bool(samples)
+            return True
+        if link.runs and link.execution.result.status in FAILURES:
+            link.execution = amended(link.execution, race=True)
+        self._note(link.execution.result)
+        return False
 
     def _note(self, result: Result) -> None:
-        self._incidents += result.status != "fail"
-        if self._incidents >= _MOST_INCIDENTS or (self._fail_fast and result.status in FAILURES):
+        self._lost_launches += result.status != "fail"
+        if self._lost_launches >= _MOST_LOST_LAUNCHES or (
+            self._fail_fast and result.status in FAILURES
+        ):
             raise _Stop
 
     def _kinds(self) -> Iterable[list[_Link]]:
@@ -183,17 +187,22 @@ class Survey:
                 if link.slowdown or lead <= _CLEARED_AT or not _sound(link):
                     del ratios[link]
 
-    def _result(self, link: _Link) -> Result | None:
-        if link.result and _sound(link):
-            origin, target = link.origin, link.target
-            calmest = min(link.runs, key=lambda run: median(run.of(origin)))
-            timed = timing.measurement(link.item.case.timing, calmest, origin)
-            hosts = (self._hosts[origin], self._hosts[target])
-            slowdowns = [link.slowdown] * link.judged
-            timed.pair = Pair(origin, target, hosts, link.round, len(link.runs), slowdowns)
-            link.result.measurement = timed
-        return link.result
+    def _measured(self, link: _Link) -> Execution | None:
+        if not (link.execution and _sound(link)):
+            return link.execution
+        origin, target = link.origin, link.target
+        calmest = min(link.runs, key=lambda run: median(run.of(origin)))
+        timed = timing.measurement(link.outline.case.timing, calmest, origin)
+        hosts = (self._hosts[origin], self._hosts[target])
+        slowdowns = [link.slowdown] if link.judged else []
+        pair = Pair(origin, target, hosts, link.round, len(link.runs), slowdowns)
+        return amended(link.execution, measurement=replace(timed, pair=pair))
+
+
+def _as_run_of(pair: Outline, of_round: Execution) -> Execution:
+    """The execution of a whole round of pairs, as that of one of them."""
+    return amended(of_round._replace(case=pair.case, outline=pair), id=pair.case.id)
 
 
 def _sound(link: _Link) -> bool:
-    return link.result is not None and link.result.status == "pass"
+    return link.execution is not None and link.execution.result.status == "pass"

@@ -1,4 +1,4 @@
-"""From the PEs' nanoseconds to a measurement."""
+"""Times a case, and turns the PEs' nanoseconds into a measurement."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shmemtest.execute.batch import Request
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.data import PlanData, Timing
-from shmemtest.results.records import Measurement, Overlap, Straggler
+from shmemtest.results.records import Measurement, Overlap, Straggler, significant
 
 _MAX_ITERATIONS = 10_000_000
 _STRAGGLING, _LEAST_CROWD = 1.5, 3  # times the median PE, among so many
@@ -24,6 +24,8 @@ def sample_count(options: RunOptions) -> int:
 
 
 class Samples(NamedTuple):
+    """The times of one run of a timed loop."""
+
     loop: Timing
     iterations: int
     times: Times
@@ -32,7 +34,7 @@ class Samples(NamedTuple):
         """Microseconds an operation in each sample, on the slowest of these PEs or of all."""
         rows = [self.times[pe][1:] for pe in pes or range(len(self.times))]
         scale = 1e3 * self.iterations * self.loop.operations
-        return [_rounded(max(1, *sample) / scale) for sample in zip(*rows, strict=True)]
+        return [significant(max(1, *sample) / scale) for sample in zip(*rows, strict=True)]
 
 
 @dataclass
@@ -68,12 +70,14 @@ class Stopwatch:
             return self._overlapped(samples)
         timed = measurement(mode, samples)
         busy = sorted({pe for (pe, _), lane in self._phase.lanes.items() if lane})
-        if len(busy) > 1:
-            own = self._apart(samples)
-            timed.pe_times_us = [median(own.of(pe)) * (pe in busy) for pe in self.plan.world]
-            if self.options.bench and len(busy) >= _LEAST_CROWD:
-                timed.stragglers = _stragglers({pe: own.of(pe) for pe in busy}, hosts)
-        return timed
+        if len(busy) < 2:
+            return timed
+        own = self._apart(samples)
+        pe_times = [median(own.of(pe)) if pe in busy else 0.0 for pe in self.plan.world]
+        stragglers = []
+        if self.options.bench and len(busy) >= _LEAST_CROWD:
+            stragglers = _stragglers({pe: own.of(pe) for pe in busy}, hosts)
+        return replace(timed, pe_times_us=pe_times, stragglers=stragglers)
 
     def _take(self, request: Request) -> Samples:
         assert self.plan.timing, "`measure` builds on `plan.timed`"
@@ -97,10 +101,6 @@ class Stopwatch:
         share = max(0.0, min(1.0, hidden / alone_us)) if alone_us >= _LEAST_OVERLAPPED_US else None
         overlap = Overlap(alone_us, computing, min(both.of()), share and round(share, 3))
         return replace(measurement("overlap", both), overlap=overlap)
-
-
-def _rounded(microseconds: float) -> float:
-    return float(f"{microseconds:.5g}")
 
 
 def _stragglers(samples: dict[int, list[float]], hosts: Sequence[str]) -> list[Straggler]:
@@ -131,26 +131,5 @@ def measurement(mode: str, samples: Samples, *pes: int) -> Measurement:
         samples_us=latencies,
         launches_us=[latency],
         shape=loop.shape,
-        pairs=pairs * (pairs > 1),
+        pairs=pairs if pairs > 1 else 0,
     )
-
-
-def pooled(first: Measurement, second: Measurement) -> Measurement:
-    """Two measurements of one case, as the median over all their launches."""
-    launches = first.launches_us + second.launches_us
-    speed_up, weight = first.latency_us / median(launches), len(first.launches_us) / len(launches)
-    rates = ("bandwidth_gb_per_s", "bus_bandwidth_gb_per_s", "messages_per_s")
-    both = replace(first, **{name: getattr(first, name) * speed_up for name in rates})
-    both.latency_us, both.launches_us = median(launches), launches
-    both.samples_us = first.samples_us + second.samples_us
-    both.pe_times_us = [
-        _rounded(weight * a + (1 - weight) * b)
-        for a, b in zip(first.pe_times_us, second.pe_times_us, strict=False)
-    ]
-    again = {straggler.pe for straggler in second.stragglers}
-    both.stragglers = [straggler for straggler in first.stragglers if straggler.pe in again]
-    if first.pair and second.pair:
-        both.pair = replace(first.pair, slowdowns=first.pair.slowdowns + second.pair.slowdowns)
-    if first.overlap and second.overlap:  # that of the launch which was disturbed least
-        both.overlap = min(first.overlap, second.overlap, key=lambda each: each.alone_us)
-    return both

@@ -1,222 +1,191 @@
-"""Turns the PEs' inspections, or a launch failure, into a case's result."""
+"""Makes a case's result from what its PEs found in their memory, or from how its launch ended."""
 
 import base64
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from shmemtest.backends import wire
-from shmemtest.backends.base import Library
 from shmemtest.backends.launch_failure import LaunchFailure, Position
 from shmemtest.errors import Unsupported
 from shmemtest.execute.batch import Request
+from shmemtest.execute.execution import Evidence, Execution, Setup, Skip
 from shmemtest.execute.inspection import Inspection
-from shmemtest.execute.prepare import Prepared, blank_result
+from shmemtest.execute.outline import Outline, blank_result
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData, Predicate, Seen, Snippet
 from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.sites import mistake, testers_code
 from shmemtest.plan.steps import Call, Require, Step, accesses
-from shmemtest.results.records import LAUNCH, Failure, Result
-from shmemtest.triage.localisation import Evidence
+from shmemtest.results.records import FAILURES, LAUNCH, WHEN, Failure, Result
 
 _PES_NAMED = 8
-_WHEN = {
-    "start": "at start-up",
-    "load": "before a batch of cases",
-    "check": "after a batch of cases",
-    "stop": "in finalize",
-}
 
 
-def places(launch_failure: LaunchFailure) -> list[int]:
-    """The places in their batch of the cases that the culprits are in, or with none, all PEs."""
-    pes = launch_failure.culprits or launch_failure.positions
-    return sorted(
-        {position.plan for pe in pes for position in launch_failure.positions.get(pe, ())}
-    )
+def places(ending: LaunchFailure) -> list[int]:
+    """The places in their batch of the cases that the dead PEs were in; for a hang, all PEs."""
+    pes = ending.culprits or ending.positions
+    return sorted({position.plan for pe in pes for position in ending.positions.get(pe, ())})
 
 
-def steps_in_progress(
-    plan: PlanData, place: int, launch_failure: LaunchFailure
-) -> list[Step | None]:
-    """Those of the culprits, or with none of all PEs, in the case at `place`."""
-    return [
-        _step_at(plan, pe, position)
-        for pe in launch_failure.culprits or launch_failure.positions
-        for position in launch_failure.positions.get(pe, ())
-        if position.plan == place
-    ]
+def amended(execution: Execution, *details: str, **changes: Any) -> Execution:
+    """The same, with more lines of detail and other changes to its result."""
+    result = execution.result
+    result = replace(result, details=(*result.details, *details), **changes)
+    return execution._replace(result=result)
 
 
-def _step_at(plan: PlanData, pe: int, position: Position) -> Step | None:
-    lane = plan.phases[position.phase].lanes.get((pe, position.group), [])
-    return wire.step_at(lane, position.step)
+class Verifier:
+    """Each method gives the `Execution` of a case that has ended in one way."""
 
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._contract = setup, setup.library.contract
 
-class ResultMaker:
-    def __init__(self, backend: str, library: Library) -> None:
-        self._backend, self._library, self._contract = backend, library, library.contract
-        self.evidence: dict[str, Evidence] = {}
-        """By the id of a failing case."""
+    def ended(self, outline: Outline, status: str, message: str = "", **more: Any) -> Execution:
+        """`more` are further fields of the result."""
+        labels = self._setup.library.labels.get(outline.case.level, ())
+        fields = {
+            "routines": tuple(sorted({self._contract.names[call] for call in outline.subjects})),
+            "labels": ("composed", *labels) if outline.composed else labels,
+            "rounds": outline.rounds,
+            "calls": outline.call_count if status == "pass" else 0,
+        }
+        backend, seed = self._setup.backend.name, self._setup.options.seed
+        result = blank_result(outline.case, backend, status, message, **fields | more)
+        return Execution(
+            outline.case, result, outline, seed=seed, ran=status in ("pass", *FAILURES)
+        )
 
-    def result(self, item: Prepared, status: str, message: str = "") -> Result:
-        result = blank_result(item.case, self._backend, status, message)
-        result.routines = tuple(sorted({self._contract.names[call] for call in item.subjects}))
-        result.labels = ("composed",) * item.composed + self._library.labels.get(result.level, ())
-        result.rounds, result.calls = item.rounds, item.call_count * (status == "pass")
-        return result
-
-    def failure(self, item: Prepared, failure: Failure, message: str, rule: str = "") -> Result:
+    def failed(self, outline: Outline, failure: Failure, message: str, **more: Any) -> Execution:
         status = failure.kind if failure.kind in ("crash", "timeout", "error") else "fail"
-        result = self.result(item, status, message)
-        families = "+".join(sorted({call.family for call in item.subjects}))
-        words = dict.fromkeys(filter(None, (status, failure.kind, rule)))
-        if item.case.tester.generated:  # its parts have other calls, and rely on other rules
-            families, words = "", {status: None}
-        result.failure, result.rule = failure, rule
-        result.cause = " ".join(filter(None, (result.tester, families, *words)))
-        return result
+        return self.ended(outline, status, message, failure=failure, **more)
 
-    def compiled(self, item: Prepared, snippet: Snippet, refusal: str | None) -> Result:
-        result = self.result(item, "pass")
-        if refusal:
-            failure = Failure("unbuilt", routine=snippet.names[0], family=snippet.family)
-            message = f"{' or '.join(snippet.names)} does not compile: {refusal}"
-            result = self.failure(item, failure, message, snippet.rule)
-            result.cause = f"{snippet.family or snippet.names[0]} does not compile"
-        result.routines = snippet.names
-        return result
+    def skipped(self, outline: Outline, skip: Skip) -> Execution:
+        cause = skip.because_of
+        if cause.status == "unsupported":
+            return self.ended(outline, "unsupported", cause.message)
+        return self.ended(outline, "not_run", f"{skip.reason}: see {cause.id}", caused_by=cause.id)
+
+    def compiled(self, outline: Outline, snippet: Snippet, refusal: str | None) -> Execution:
+        """For a case that only has to compile against the library's headers."""
+        if not refusal:
+            return self.ended(outline, "pass", routines=snippet.names)
+        failure = Failure("unbuilt", routine=snippet.names[0], family=snippet.family)
+        message = f"{' or '.join(snippet.names)} does not compile: {refusal}"
+        return self.failed(outline, failure, message, rule=snippet.rule, routines=snippet.names)
+
+    def unbuilt(self, outline: Outline, routine: Routine, why: str) -> Execution:
+        name = self._contract.names[routine]
+        failure = Failure("unbuilt", routine=name, family=routine.family)
+        return self.failed(outline, failure, f"{name} {why}")._replace(ran=False)
 
     def checked(
-        self, item: Prepared, request: Request, inspections: Sequence[Inspection]
-    ) -> Result:
-        wrong = {
-            pe: inspection["wrong"]
-            for pe, inspection in enumerate(inspections)
-            if "wrong" in inspection
-        }
+        self, outline: Outline, request: Request, inspections: Sequence[Inspection]
+    ) -> Execution:
+        """For a case that ran to its end. `inspections` has one for each PE."""
+        wrong = {pe: found["wrong"] for pe, found in enumerate(inspections) if "wrong" in found}
         if wrong:
             pe, first = next(iter(wrong.items()))
             text, rule = first.pop("text"), first.pop("rule")
-            for writers, certain in [
-                each["evidence"] for each in inspections if "evidence" in each
-            ][:1]:
-                routines = frozenset(Routine(*writer) for writer in writers)
-                self.evidence[item.case.id] = Evidence(routines, certain)
-            result = self.failure(item, Failure(**first, pe=pe), f"PE {pe}: {text}", rule)
+            execution = self.failed(outline, Failure(**first, pe=pe), f"PE {pe}: {text}", rule=rule)
             if len(wrong) > 1:
-                result.details.append(f"Wrong on PEs {_listed(wrong)} of {len(inspections)}.")
-            return result
-        if not item.has_predicates:
-            return self.result(item, "pass")
+                told = f"Wrong on PEs {_listed(wrong)} of {len(inspections)}."
+                execution = amended(execution, told)
+            reported = (found["evidence"] for found in inspections if "evidence" in found)
+            writers, not_just_late = next(reported, ((), False))
+            routines = frozenset(Routine(*writer) for writer in writers)
+            return execution._replace(evidence=Evidence(routines, not_just_late))
+        if not outline.has_predicates:
+            return self.ended(outline, "pass")
         try:
             with testers_code():
-                return self._judged(item, request.plan(self._contract), inspections)
+                return self._apply_predicates(outline, request.plan(self._contract), inspections)
         except Unsupported as reason:
-            return self.result(item, "unsupported", str(reason))
+            return self.ended(outline, "unsupported", str(reason))
         except Exception as error:
             told = mistake(error) or f"the tester's check failed: {error!r}"
-            return self.failure(item, Failure("error", "check"), told)
+            return self.failed(outline, Failure("error", "check"), told)
 
-    def _judged(self, item: Prepared, plan: PlanData, inspections: Sequence[Inspection]) -> Result:
-        result, observations, histograms = self.result(item, "pass"), list[str](), {}
+    def _apply_predicates(
+        self, outline: Outline, plan: PlanData, inspections: Sequence[Inspection]
+    ) -> Execution:
+        observations, histograms = [], {}
         for number, predicate in enumerate(plan.predicates):
             said = predicate.judge(*_seen(predicate, number, inspections))
             if predicate.title:
                 histograms[predicate.title] = {name: int(times) for name, times in said.items()}
             elif said and predicate.binding:
-                result, observations = (
-                    self.failure(item, Failure("judged", check=number), said, predicate.rule),
-                    [],
+                failure = Failure("judged", check=number)
+                return self.failed(
+                    outline, failure, said, rule=predicate.rule, histograms=histograms
                 )
-                break
             elif said:
                 observations.append(f"{predicate.rule}: {said}")
-        result.observation, result.histograms = "; ".join(dict.fromkeys(observations)), histograms
-        return result
+        observation = "; ".join(dict.fromkeys(observations))
+        return self.ended(outline, "pass", observation=observation, histograms=histograms)
 
     def interrupted(
-        self, item: Prepared, plan: PlanData, place: int, launch_failure: LaunchFailure
-    ) -> Result:
-        """The result of the case at `place` in the batch that the launch failure ended."""
-        steps = steps_in_progress(plan, place, launch_failure)
-        if launch_failure.kind == "refused":
-            reasons = (step.reason for step in steps if isinstance(step, Require))
-            return self.result(item, "unsupported", next(reasons, "the library refused"))
-        doing = {
-            pe: self._doing(plan, place, pe, at) for pe, at in launch_failure.positions.items()
-        }
-        told = [
-            f"PE {pe} {how} {doing.get(pe, '')}".strip()
-            for pe, how in launch_failure.culprits.items()
+        self, outline: Outline, plan: PlanData, place: int, ending: LaunchFailure
+    ) -> Execution:
+        """For the case at `place` in the batch that was running when the launch ended."""
+        steps = [
+            _step_at(plan, pe, position)
+            for pe in ending.culprits or ending.positions
+            for position in ending.positions.get(pe, ())
+            if position.plan == place
         ]
-        if launch_failure.kind in ("timeout", "crash") and not told:
-            inside = [
-                pe for pe, at in launch_failure.positions.items() if at and at[0].plan == place
-            ]
+        in_progress = tuple(step.routine if isinstance(step, Call) else None for step in steps)
+        evidence = Evidence(in_progress=in_progress)
+        if ending.kind == "refused":
+            reasons = (step.reason for step in steps if isinstance(step, Require))
+            refusal = self.ended(outline, "unsupported", next(reasons, "the library refused"))
+            return refusal._replace(evidence=evidence)
+
+        doing = {pe: self._doing(plan, place, pe, at) for pe, at in ending.positions.items()}
+        told = [f"PE {pe} {how} {doing.get(pe, '')}".strip() for pe, how in ending.culprits.items()]
+        if ending.kind in ("timeout", "crash") and not told:
+            inside = [pe for pe, at in ending.positions.items() if at and at[0].plan == place]
             # A PE with no step of its own only waits for the others to end a timed sample.
-            inside.sort(key=lambda pe: _step_at(plan, pe, launch_failure.positions[pe][0]) is None)
-            verb = "is stuck" if launch_failure.kind == "timeout" else "was"
+            inside.sort(key=lambda pe: _step_at(plan, pe, ending.positions[pe][0]) is None)
+            verb = "is stuck" if ending.kind == "timeout" else "was"
             told = [f"PE {pe} {verb} {doing[pe]}" for pe in inside[:1]]
-        message = "; ".join(filter(None, (launch_failure.text, *told[:2])))
-        calls = [step.routine for step in steps if isinstance(step, Call)]
-        call = min(calls, key=lambda routine: routine not in item.subjects, default=None)
-        failure = _failure_of(launch_failure, self._contract.names[call] if call else "")
-        result = self.failure(item, failure, message)
-        if call and launch_failure.kind == "crash":
-            self.evidence[result.id] = Evidence(frozenset([call]), certain=True)
-        elif unwaiting := [c for c in calls if not (c.traits.waits or c.traits.kind == "ordering")]:
-            self.evidence[result.id] = Evidence(
-                frozenset(unwaiting), launch_failure.kind == "timeout"
-            )
-        result.output = launch_failure.output
-        if len(doing) > 1:
-            alike = defaultdict(list)
-            for pe, text in doing.items():
-                alike[text].append(pe)
-            result.details = [
-                f"PE{'s' * (len(pes) > 1)} {_listed(pes)}: {text}" for text, pes in alike.items()
-            ][:_PES_NAMED]
-        return result
+        calls = filter(None, in_progress)
+        call = min(calls, key=lambda routine: routine not in outline.subjects, default=None)
+        failure = _failure_of(ending, self._contract.names[call] if call else "")
+        execution = self.failed(outline, failure, _message(ending, told), output=ending.output)
+        return amended(execution, *_who_does_what(doing))._replace(evidence=evidence)
 
-    def of_launch(self, item: Prepared, launch_failure: LaunchFailure) -> Result:
-        """For a launch failure outside the cases of the launch that `item` is in.
+    def of_launch(self, outline: Outline, ending: LaunchFailure) -> Execution:
+        """For a launch that ended outside its cases, of which `outline` is one.
 
-        It is the result of that case only if the case's very rule is the start and the end.
+        That is the case's own result only if the start and the end are what it tests.
         """
-        told = [f"PE {pe} {how}" for pe, how in launch_failure.culprits.items()]
-        message = f"{_WHEN[launch_failure.during]}: " + "; ".join(
-            filter(None, (launch_failure.text, *told[:2]))
-        )
-        result = self.result(item, launch_failure.kind, message)
-        if not (
-            item.startup.alone
-            and "API-3" in item.rules
-            and launch_failure.during in ("start", "stop")
-        ):
-            threads, heap = item.startup.threads, item.startup.heap_size
-            axes = f"pes={result.pes}" + f",heap={heap}" * bool(heap) + ",threads=yes" * threads
-            name = f"{LAUNCH}@{launch_failure.during}/host/{axes}"
-            result = Result(
-                name, LAUNCH, self._backend, "host", result.pes, launch_failure.kind, message
-            )
-        result.failure = _failure_of(launch_failure)
-        result.rule = "" if launch_failure.kind == "error" else "API-3"
-        result.cause, result.output = (
-            f"{launch_failure.kind} {_WHEN[launch_failure.during]}",
-            launch_failure.output,
-        )
-        return result
-
-    def not_run(self, item: Prepared, reason: str, cause: Result) -> Result:
-        result = self.result(item, "not_run", f"{reason}: see {cause.id}")
-        result.caused_by = cause.id
-        return result
+        told = [f"PE {pe} {how}" for pe, how in ending.culprits.items()]
+        message = f"{WHEN[ending.during]}: {_message(ending, told)}"
+        fields: dict[str, Any] = {
+            "failure": _failure_of(ending),
+            "rule": "" if ending.kind == "error" else "API-3",
+            "output": ending.output,
+        }
+        execution = self.ended(outline, ending.kind, message, **fields)
+        tests_start_and_end = outline.startup.alone and "API-3" in outline.rules
+        if tests_start_and_end and ending.during in ("start", "stop"):
+            return execution
+        pes, backend = outline.case.pes, self._setup.backend.name
+        name = f"{LAUNCH}@{ending.during}/host/pes={pes}"
+        if outline.startup.heap_size:
+            name += f",heap={outline.startup.heap_size}"
+        if outline.startup.threads:
+            name += ",threads=yes"
+        result = Result(name, LAUNCH, backend, "host", pes, ending.kind, message, **fields)
+        return execution._replace(result=result, ran=False)
 
     def _doing(self, plan: PlanData, place: int, pe: int, positions: list[Position]) -> str:
+        """Where a PE is, in words."""
         if not positions:
             return "outside any step"
         if positions[0].plan != place:
@@ -226,22 +195,36 @@ class ResultMaker:
             step = _step_at(plan, pe, position)
             phase = plan.phases[position.phase]
             text = _described(step, self._contract, pe) if step else f"its {phase.kind} phase"
-            texts.append(text + (f" (group {position.group})" if phase.groups > 1 else ""))
+            texts.append(f"{text} (group {position.group})" if phase.groups > 1 else text)
         return "in " + ", ".join(texts)
 
 
-def _failure_of(launch_failure: LaunchFailure, routine: str = "") -> Failure:
-    pe, ending = next(iter(launch_failure.culprits.items()), (None, None))
-    return Failure(
-        launch_failure.kind,
-        launch_failure.during,
-        routine,
-        pe=pe,
-        signal=ending.signal if ending else "",
-    )
+def _step_at(plan: PlanData, pe: int, position: Position) -> Step | None:
+    lane = plan.phases[position.phase].lanes.get((pe, position.group), [])
+    return wire.step_at(lane, position.step)
+
+
+def _message(ending: LaunchFailure, of_pes: Sequence[str]) -> str:
+    return "; ".join(text for text in (ending.text, *of_pes[:2]) if text)
+
+
+def _who_does_what(doing: dict[int, str]) -> list[str]:
+    """A line for each place that some PEs are in, if there are several PEs."""
+    alike = defaultdict(list)
+    for pe, text in doing.items():
+        alike[text].append(pe)
+    lines = [f"{'PEs' if pes[1:] else 'PE'} {_listed(pes)}: {text}" for text, pes in alike.items()]
+    return lines[:_PES_NAMED] if len(doing) > 1 else []
+
+
+def _failure_of(ending: LaunchFailure, call: str = "") -> Failure:
+    pe, how = next(iter(ending.culprits.items()), (None, None))
+    signal = how.signal if how else ""
+    return Failure(ending.kind, ending.during, routine=call, call=call, pe=pe, signal=signal)
 
 
 def _seen(predicate: Predicate, number: int, inspections: Sequence[Inspection]) -> list[Seen]:
+    """The contents of a predicate's views on each PE, which the workers sent as text."""
     return [
         {
             pe: np.frombuffer(
@@ -254,10 +237,12 @@ def _seen(predicate: Predicate, number: int, inspections: Sequence[Inspection]) 
 
 
 def _listed(pes: Collection[int]) -> str:
-    return ", ".join(map(str, list(pes)[:_PES_NAMED])) + ", ..." * (len(pes) > _PES_NAMED)
+    named = ", ".join(map(str, list(pes)[:_PES_NAMED]))
+    return f"{named}, ..." if len(pes) > _PES_NAMED else named
 
 
 def _described(step: Step, contract: Contract, pe: int) -> str:
+    """A step as a call in C would look."""
     if not isinstance(step, Call):
         read, written = accesses(step)
         views = dict.fromkeys(_argument(view, pe) for view in (*written, *read))

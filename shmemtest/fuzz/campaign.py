@@ -2,30 +2,30 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from math import ceil
 
-from shmemtest.backends.base import Backend, Library
 from shmemtest.config.expectations import Expectations
+from shmemtest.execute.execution import Setup, Totals
 from shmemtest.execute.interrupts import uninterrupted
-from shmemtest.execute.options import Observer, RunOptions
 from shmemtest.fuzz import reach
 from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.steering import Steering
 from shmemtest.fuzz.tester import changed, operations
 from shmemtest.plan.routines import FAMILIES
-from shmemtest.report.merge import pooled_coverage
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import clock
 from shmemtest.repro.shrink import Finding, Shrinker
-from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Result
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
 from shmemtest.triage.causes import causes
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.coverage import Coverage
+from shmemtest.triage.judging import judged
+from shmemtest.triage.run import add_totals, new_report
 
 _MOST_FINDINGS, _MOST_REASONS = 50, 8
 _SHRINKING_SECONDS, _SECONDS_A_STEP = 180, 60
@@ -35,26 +35,21 @@ _MOST_CASES = 2000  # of one launch
 _BARREN_ROUNDS = 20
 
 
-class Campaign(Observer):
-    """`report` holds what is known so far, also once `run` has raised KeyboardInterrupt."""
+class Campaign:
+    """A fuzzing run. `report` holds what is known so far, also after a KeyboardInterrupt."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        library: Library,
-        options: RunOptions,
-        known: Expectations,
-        line: ProgressLine,
-    ) -> None:
-        self._backend, self._library, self._line = backend, library, line
-        self._options = replace(options, duration=0, isolate=False, skip_oversized=True)
-        self.report: Report = Supervisor(backend, library, options).report
+    def __init__(self, setup: Setup, known: Expectations, line: ProgressLine) -> None:
+        library, options = setup.library, setup.options
+        self._backend, self._library, self._line = setup.backend, library, line
+        self._options = replace(options, duration=0, skip_oversized=True)
+        self.report = new_report(setup)
+        self._totals, self._coverage = Totals(), Coverage(library.contract)
         self._listed = known.applying(self.report.environment)
         self._steering = Steering(self._listed.entries, library.contract)
         self._seconds, self._started = options.duration, time.monotonic()
         self._kept: dict[tuple[object, ...], Result] = {}
         self._findings: list[Result] = []
-        self._failure: Result | None = None
+        self._shrinking = False
         self._pairs: set[str] = set()
         self._paces: dict[object, float] = {}  # cases a second
         self._programs = self._points = self._calls = self._causes = 0
@@ -66,9 +61,8 @@ class Campaign(Observer):
             for shape, cases in draws.rounds():
                 checked = self._programs + self._points + len(self._findings)
                 self._round(shape, cases)
-                barren = (barren + 1) * (
-                    checked == self._programs + self._points + len(self._findings)
-                )
+                is_barren = checked == self._programs + self._points + len(self._findings)
+                barren = barren + 1 if is_barren else 0
                 if self._left() <= 0 or self._must_stop(barren):
                     break
             self.report.complete = True
@@ -109,70 +103,70 @@ class Campaign(Observer):
             filter(None, map(self._steering.steered, islice(drawn, min(wanted, _MOST_CASES))))
         )
         until = min(started + self._left(), time.monotonic() + 2 * length)
-        options = replace(self._options, fail_fast=True, until=until)
-        supervisor, self._failure = Supervisor(self._backend, self._library, options, self), None
-        try:
-            supervisor.run(cases)
-        finally:
-            report, part = self.report, supervisor.report
-            report.coverage = pooled_coverage([report.coverage, part.coverage])
-            report.seconds["hangs"] += part.seconds["hangs"]
-            report.environment["hosts"] = max(
-                report.environment["hosts"], part.environment["hosts"]
-            )
-        if self._failure:
-            self._investigate(self._failure)
+        setup = Setup(self._backend, self._library, replace(self._options, until=until))
+        if failure := self._first_new_failure(setup, cases):
+            self._findings.append(failure)
+            self._investigate(failure)
         elif passed := self._programs + self._points - before:
             self._paces[shape] = passed / (time.monotonic() - started)
 
-    def progress(self, activity: str, done: int, total: int) -> None:
+    def _first_new_failure(self, setup: Setup, cases: list[Case]) -> Result | None:
+        """Runs the cases and counts their results, until one fails that no list excuses."""
+        with closing(judged(setup, cases, self._progress, self._totals)) as executions:
+            for execution in executions:
+                case, result = execution.case, execution.result
+                if execution.ran and execution.outline:
+                    self._coverage.add(execution.outline)
+                # A whole program makes too many calls for an entry to tell which has failed.
+                if result.of_launch or not case.tester.generated:
+                    result = self._listed.excused(result)
+                if result.status in FAILURES and not result.of_launch:
+                    return result
+                if result.status != "not_run":
+                    self._line.tell(result)
+                    self._count(result)
+                if result.status == "pass":
+                    self._note_pass(case, result)
+                elif result.status in FAILURES:
+                    break
+        return None
+
+    def _note_pass(self, case: Case, result: Result) -> None:
+        self._calls += result.calls
+        if not case.tester.generated:
+            self._points += 1
+            return
+        self._programs += 1
+        names, called = self._steering.names, set(result.routines)
+        made = [op for op in operations(case) if not called.isdisjoint(names(op))]
+        self._pairs.update(reach.pairs(made, case))
+
+    def _progress(self, activity: str, done: int, total: int) -> None:
         def line() -> str:
-            parts = (
-                f"{clock(max(0, self._left()))} left",
-                counted(self._programs, "program"),
-                counted(self._points, "point") * bool(self._points),
-                counted(self._calls, "call"),
-                counted(self._causes, "cause"),
-                "shrinking" * bool(self._failure),
-            )
-            return ", ".join(filter(None, parts))
+            parts = [f"{clock(max(0, self._left()))} left", counted(self._programs, "program")]
+            if self._points:
+                parts.append(counted(self._points, "point"))
+            parts += [counted(self._calls, "call"), counted(self._causes, "cause")]
+            if self._shrinking:
+                parts.append("shrinking")
+            return ", ".join(parts)
 
         self._line.show(line)
 
-    def result(self, result: Result) -> None:
-        generated = not result.of_launch and (case := parse_case(result.id)).tester.generated
-        if not generated:  # a whole program calls too much for an entry to tell
-            self._listed.excuse(result)
-        if result.status in FAILURES and not result.of_launch:
-            if not self._failure:
-                self._failure = result
-                self._findings.append(result)
-        elif result.status != "not_run":
-            self._line.tell(result)
-            self._count(result)
-        if result.status == "pass":
-            self._calls += result.calls
-            self._programs, self._points = (
-                self._programs + generated,
-                self._points + (not generated),
-            )
-            if generated:
-                names, called = self._steering.names, set(result.routines)
-                made = [op for op in operations(case) if not called.isdisjoint(names(op))]
-                self._pairs.update(reach.pairs(made, case))
-
     def _count(self, result: Result) -> None:
-        """The first of its kind stands for the rest."""
+        """Keeps the first result of each kind, and only counts the others in it."""
         kind = (result.tester, result.level, result.status, result.reason)
-        why: object = result.id if result.of_launch else result.cause or result.message
+        why: object = result.id if result.of_launch else result.signature or result.message
         if sum(key[:-1] == kind for key in self._kept if why) >= _MOST_REASONS:
             why = next(key[-1] for key in self._kept if key[:-1] == kind and key[-1])
-        if (first := self._kept.setdefault((*kind, why), result)) is not result:
-            first.more, first.calls = first.more + 1, first.calls + result.calls
+        if first := self._kept.get((*kind, why)):
+            result = replace(first, more=first.more + 1, calls=first.calls + result.calls)
+        self._kept[(*kind, why)] = result
 
     def _investigate(self, first: Result) -> None:
-        """Puts the plainest failure in its place among the findings, and steers round it."""
-        shrinker = Shrinker(self._backend, self._library, self._options, _Quietly(self))
+        """Shrinks the latest finding, and steers later cases round it."""
+        self._shrinking = True
+        shrinker = Shrinker(Setup(self._backend, self._library, self._options), self._progress)
         start = best = _alone(shrinker, first)
         if start.failures:
             trail, admits = [], self._steering.admits
@@ -181,24 +175,24 @@ class Campaign(Observer):
                 self._findings[-1] = step.result
             best = shrinker.confirm(start, trail, None)
         result, case = best.result if best.failures else first, best.case
-        result.race = best.failures < len(best.results)
-        result.details.append(
-            f"It failed in {best.rate} alone"
-            + ("." if best.failures else ": a rare race, or harm from an earlier case.")
-        )
+        rare = "." if best.failures else ": a rare race, or harm from an earlier case."
+        details, steps = [*result.details, f"It failed in {best.rate} alone{rare}"], 0
         with suppress(Exception):  # a case that does not build has no plan
-            result.steps = case.plan(self._library.contract, self._options.seed).length()
+            steps = case.plan(self._library.contract, self._options.seed).length()
         if case.id != first.id:
-            result.details.append(f"Shrunk to {counted(result.steps, 'step')} from {first.id}")
+            details.append(f"Shrunk to {counted(steps, 'step')} from {first.id}")
+        race = best.failures < len(best.results)
+        result = replace(result, race=race, steps=steps, details=tuple(details))
         culprit = None
         if case.tester.generated and result.failure:
             culprit = self._steering.culprit(case, result.failure, shrunk=best is not start)
             names = [name for name in self._steering.names(culprit) if name in result.routines]
             if names and culprit.call in FAMILIES:
-                result.failure = replace(result.failure, routine=names[0], family=culprit.call)
-        self._listed.excuse(result)
+                failure = replace(result.failure, routine=names[0], family=culprit.call)
+                result = replace(result, failure=failure)
+        result = self._listed.excused(result)
         self._line.tell(result)
-        self._findings[-1], self._failure = result, None
+        self._findings[-1], self._shrinking = result, False
         self._steering.avoid(case, culprit)
         self._causes = len(causes(self._findings))
 
@@ -208,15 +202,18 @@ class Campaign(Observer):
             {each.id: each for each in (*self._kept.values(), *self._findings)}.values()
         )
         report.results.sort(key=lambda result: (result.tester, result.level))
-        report.coverage["pairs_reached"] = sorted(self._pairs)
-        report.seconds["total"] = time.monotonic() - self._started
-        report.seconds = {name: round(value, 2) for name, value in report.seconds.items()}
+        report.coverage = self._coverage.to_record() | {"pairs_reached": sorted(self._pairs)}
+        totals = replace(self._totals, build_seconds=report.seconds["build"])
+        add_totals(report, totals, time.monotonic() - self._started)
         for reason, number in self._steering.avoided.most_common():
             report.notes.append(f"Steered round {number:,} times: {reason}")
 
 
 def _alone(shrinker: Shrinker, first: Result) -> Finding:
-    """Often all that the cases before it did was to make a PE late, which a program can do too."""
+    """Runs a failing case alone. If it then fails seldom, tries it with each PE starting late.
+
+    Often all that the cases before it did was to make a PE late.
+    """
     case = parse_case(first.id)
     found = shrinker.examine(Finding(case), None)
     if 2 * found.failures >= len(found.results) or not case.tester.generated:
@@ -224,16 +221,6 @@ def _alone(shrinker: Shrinker, first: Result) -> Finding:
     for pe in range(case.pes):
         late = shrinker.examine(Finding(changed(case, late=pe)), 2)
         steadier = late.failures * len(found.results) > found.failures * len(late.results)
-        if steadier and late.result.cause == first.cause:
+        if steadier and late.fails_like(first):
             return shrinker.examine(late, None)
     return found
-
-
-class _Quietly(Observer):
-    """Shows the run's progress, and counts nothing."""
-
-    def __init__(self, campaign: Campaign) -> None:
-        self._campaign = campaign
-
-    def progress(self, activity: str, done: int, total: int) -> None:
-        self._campaign.progress(activity, done, total)

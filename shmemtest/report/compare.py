@@ -12,7 +12,7 @@ from shmemtest.errors import BadInput, Exit
 from shmemtest.report.merge import HARDWARE, library_of, pairs_text
 from shmemtest.report.ratio import MIN_LAUNCHES, ratio
 from shmemtest.report.text import duration, figure
-from shmemtest.results.records import FAILURES, Measurement, Report, Result
+from shmemtest.results.records import FAILURES, Measurement, Report, Result, Signature
 from shmemtest.results.repeats import failures, outcome
 from shmemtest.suite import factory
 from shmemtest.suite.selection import in_shard
@@ -123,7 +123,7 @@ def compare(old: Report, new: Report, tolerance: float, *, strict: bool = False)
     for name, before, after in _paired(old, new):
         found.warnings += _differences(name, before, after) if before.results else ()
         earlier = {result.id: result for result in before.results}
-        old_causes = {(r.cause, outcome(r)) for each in before.results for r in failures(each)}
+        old_causes = {(r.tester, r.signature) for each in before.results for r in failures(each)}
         blocked = {result.id for result in after.unexcused()}
         for result in after.results:
             was = earlier.pop(result.id, None)
@@ -181,13 +181,16 @@ def _shown(result: Result) -> str:
 
 
 def _change(
-    was: Result | None, now: Result, blocked: bool, old_causes: set[tuple[str, str]]
+    was: Result | None, now: Result, blocked: bool, old_causes: set[tuple[str, Signature | None]]
 ) -> str | None:
     before = was.status if was else "absent"
     kinds = {outcome(each) for each in failures(was)} if was else set()
     for each in failures(now):
         # Which case of a crashing routine runs first depends on the selection.
-        foreseen = before == "not_run" and (each.cause, each.status) in old_causes
+        foreseen = before == "not_run" and any(
+            tester == each.tester and old and each.signature and old.agrees(each.signature)
+            for tester, old in old_causes
+        )
         if each.status in FAILURES and each.status not in kinds and not foreseen:
             return "changed" if kinds else "failing"
     if any(each.status == "error" for each in (now, *now.others)):

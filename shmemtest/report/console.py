@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shmemtest.report import summary
-from shmemtest.report.summary import RED
+from shmemtest.results.records import RED
 from shmemtest.text import printable
 
 STYLES = dict.fromkeys(RED, "bold red") | {

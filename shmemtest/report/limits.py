@@ -1,11 +1,12 @@
 """Floors and ceilings on timed cases, and a limit on how far a pair of PEs may stand out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from shmemtest.report.pairs import link_text
 from shmemtest.report.text import duration, figure
-from shmemtest.results.records import Failure, Measurement, Result
+from shmemtest.results.records import Failure, Measurement, Report
 
 
 class Limits(NamedTuple):
@@ -14,35 +15,34 @@ class Limits(NamedTuple):
     max_pair_slowdown: float | None = None  # the run has judged its pairs by it
 
 
-def enforce(limits: Limits, results: Sequence[Result], *, strict: bool) -> list[str]:
-    """Fail the cases whose every launch is past a limit. Returns a note on each that is mixed."""
-    modes = {result.measurement.timing for result in results if result.measurement}
-    notes = []
-    for result in results:
-        if result.status not in ("pass", "xpass") or not (timed := result.measurement):
-            continue
-        floor, ceiling, slowdown = limits
-        breaches = []  # each as its text, and whether every launch has it
-        if floor and (timed.timing == "bandwidth" or "bandwidth" not in modes):
+def enforce(limits: Limits, report: Report, case_ids: Collection[str], *, strict: bool) -> None:
+    """Fails these cases where every launch is past a limit, and notes those that are mixed."""
+    timed = [result.measurement for result in report.results if result.id in case_ids]
+    modes = {each.timing for each in timed if each}
+    for place, result in enumerate(report.results):
+        if result.id in case_ids and result.status in ("pass", "xpass") and result.measurement:
+            for text, always in _breaches(limits, result.measurement, modes):
+                if always or strict:
+                    failed = replace(result, status="fail", message=text, failure=Failure("limit"))
+                    report.results[place] = failed
+                else:
+                    note = f"Inconclusive: {result.id}: {text}, but not in every launch."
+                    report.notes.append(note)
+
+
+def _breaches(limits: Limits, timed: Measurement, modes: set[str]) -> Iterator[tuple[str, bool]]:
+    """Each limit that the measurement is past, in words, and whether every launch is."""
+    floor, ceiling, slowdown = limits
+    if floor and (timed.timing == "bandwidth" or "bandwidth" not in modes):
+        longest = timed.bytes * (timed.pairs or 1) / floor / 1e3
+        if timed.latency_us > longest:
             text = f"{figure(timed.bandwidth_gb_per_s)} GB/s is below the floor of {floor:g} GB/s"
-            breaches += _past(timed, timed.bytes * (timed.pairs or 1) / floor / 1e3, text)
-        if ceiling and (timed.timing == "latency" or "latency" not in modes):
-            text = f"{duration(timed.latency_us)} is above the ceiling of {duration(ceiling)}"
-            breaches += _past(timed, ceiling, text)
-        if slowdown and (pair := timed.pair) and any(pair.slowdowns):
-            times = figure(min(filter(None, pair.slowdowns)))
-            text = f"{link_text(pair)} is {times} times slower than pairs like it"
-            text += f"; max_pair_slowdown is {slowdown:g}"
-            breaches.append((text, all(pair.slowdowns)))
-        for text, always in breaches:
-            if always or strict:
-                result.status, result.message = "fail", text
-                result.failure = Failure("limit")
-                result.cause = f"{result.tester} is past a limit"
-            else:
-                notes.append(f"Inconclusive: {result.id}: {text}, but not in every launch.")
-    return notes
-
-
-def _past(timed: Measurement, longest: float, text: str) -> list[tuple[str, bool]]:
-    return [(text, min(timed.launches_us) > longest)] * (timed.latency_us > longest)
+            yield text, min(timed.launches_us) > longest
+    judges_latency = timed.timing == "latency" or "latency" not in modes
+    if ceiling and judges_latency and timed.latency_us > ceiling:
+        text = f"{duration(timed.latency_us)} is above the ceiling of {duration(ceiling)}"
+        yield text, min(timed.launches_us) > ceiling
+    if slowdown and (pair := timed.pair) and any(pair.slowdowns):
+        times = figure(min(filter(None, pair.slowdowns)))
+        text = f"{link_text(pair)} is {times} times slower than pairs like it"
+        yield f"{text}; max_pair_slowdown is {slowdown:g}", all(pair.slowdowns)

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from shmemtest.backends.variables import in_effect
-from shmemtest.execute.timing import pooled
 from shmemtest.report.shards import held_by, missing_notes
-from shmemtest.results.records import Report, Result, Setup
-from shmemtest.results.repeats import absorb
-from shmemtest.triage.settings import mark_settings
+from shmemtest.results import repeats
+from shmemtest.results.records import Report, Result, SetupRecord
+from shmemtest.triage.settings import with_settings
 
 _IDENTITY = ("setup", "backend", "options", "library", "version", "stack", "launcher", "wrap")
 HARDWARE = ("device", "cpu", "cores")
@@ -56,7 +55,7 @@ def join(reports: Sequence[Report]) -> Report:
         merged = replace(merged, setups={}, **vars(first))
     for activity in dict.fromkeys(name for report in reports for name in report.seconds):
         merged.seconds[activity] = round(sum(r.seconds.get(activity, 0) for r in reports), 2)
-    mark_settings(merged)
+    merged.results = with_settings(merged)
     return merged
 
 
@@ -86,10 +85,10 @@ def _names(groups: list[list[Report]]) -> list[str]:
     return names
 
 
-def _setup(parts: list[Report]) -> Setup:
+def _setup(parts: list[Report]) -> SetupRecord:
     environment = dict(parts[0].environment)
     if len(parts) == 1:
-        return Setup(environment, parts[0].coverage, list(parts[0].unmatched), held_by(parts))
+        return SetupRecord(environment, parts[0].coverage, list(parts[0].unmatched), held_by(parts))
     if any(part.environment.get("bench") for part in parts):
         environment["bench"] = True
     selections = {word for p in parts for word in str(p.environment.get("selection", "")).split()}
@@ -97,7 +96,7 @@ def _setup(parts: list[Report]) -> Setup:
         environment["selection"] = " ".join(sorted(selections))
     coverage = pooled_coverage([part.coverage for part in parts])
     unmatched = [text for text in parts[0].unmatched if all(text in p.unmatched for p in parts)]
-    return Setup(environment, coverage, unmatched, held_by(parts))
+    return SetupRecord(environment, coverage, unmatched, held_by(parts))
 
 
 def pooled_coverage(parts: Sequence[dict[str, list[str]]]) -> dict[str, list[str]]:
@@ -114,15 +113,6 @@ def pooled_coverage(parts: Sequence[dict[str, list[str]]]) -> dict[str, list[str
 def _results(parts: list[Report], setup: str) -> list[Result]:
     kept: dict[str, Result] = {}
     for result in (replace(result, setup=setup) for part in parts for result in part.results):
-        earlier = kept.setdefault(result.id, result)
-        if earlier is not result:
-            first, second = earlier.measurement, result.measurement
-            absorb(earlier, result)
-            if first and second and not _holds(first.samples_us, second.samples_us):
-                earlier.measurement = pooled(first, second)
+        earlier = kept.get(result.id)
+        kept[result.id] = repeats.merged(earlier, result) if earlier else result
     return list(kept.values())
-
-
-def _holds(samples: list[float], others: list[float]) -> bool:
-    """A file that is given twice is no second launch."""
-    return any(samples[n : n + len(others)] == others for n in range(len(samples)))

@@ -12,11 +12,9 @@ from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
-from shmemtest.execute.options import Observer
-from shmemtest.report.summary import RED
 from shmemtest.report.terminal import STYLES, new_console
 from shmemtest.report.text import duration
-from shmemtest.results.records import Result
+from shmemtest.results.records import RED, Result
 from shmemtest.text import printable
 
 _LIVE_SECONDS, _LOG_SECONDS, _BAR = 0.1, 10, 24
@@ -24,24 +22,21 @@ _SHOWN_OF_A_CAUSE = 3
 _CLEAR = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
 
 
-class ProgressLine(Observer):
+class ProgressLine:
     """It draws when told, with no thread of its own: the supervisor forks."""
 
     def __init__(self, listing: Console | None = None) -> None:
         """With a `listing`, every result goes there."""
         self._listing = listing
-        self._told = Counter[str]()
+        self._told = Counter[object]()
         self.setup = ""
         """The one that is running, if there are several."""
         self._console = new_console(stderr=True)
         self._live = self._console.is_interactive
         self._started = self._drawn = time.monotonic()
         self._failed = 0
-        self.amend: Callable[[Result], None] | None = None
 
     def result(self, result: Result) -> None:
-        if self.amend:
-            self.amend(result)
         self._failed += result.status in RED
         self.tell(result)
 
@@ -50,8 +45,9 @@ class ProgressLine(Observer):
         if not self._listing:
             if result.status not in RED:
                 return
-            self._told[result.cause] += 1
-            if self._told[result.cause] > _SHOWN_OF_A_CAUSE:
+            kind = (result.tester, result.signature)
+            self._told[kind] += 1
+            if self._told[kind] > _SHOWN_OF_A_CAUSE:
                 return
         timed = result.measurement and duration(result.measurement.latency_us)
         remark = (timed or result.reason or result.message).partition("\n")[0]

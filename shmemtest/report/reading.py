@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import chain, pairwise
 from math import isfinite
 from pathlib import Path
@@ -66,7 +66,7 @@ def read_report(path: Path) -> Report:
             place = f"result {number}: "
             report.results.append(_result(each, report))
             if "revision" not in record:
-                _migrate(report.results[-1])
+                report.results[-1] = _migrated(report.results[-1])
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
@@ -113,7 +113,8 @@ def _result(record: dict[str, Any], report: Report) -> Result:
     if result.setup not in (report.setups or [""]):
         raise ValueError(f"unknown setup {result.setup!r}")
     if "latency_us" in record:
-        timed = result.measurement = _MEASUREMENT.validate_python(record)
+        timed = _MEASUREMENT.validate_python(record)
+        result = replace(result, measurement=timed)
         times = (timed.latency_us, *timed.launches_us, *timed.samples_us)
         rates = (timed.bytes, timed.bandwidth_gb_per_s)
         if not (timed.launches_us and timed.samples_us and all(1e-12 < t < 1e15 for t in times)):
@@ -131,12 +132,15 @@ def _further_figures(timed: Measurement) -> Iterator[float]:
     yield from filter(None, astuple(timed.overlap)) if timed.overlap else ()
 
 
-def _migrate(result: Result) -> None:
+def _migrated(result: Result) -> Result:
     """The first release kept these facts only in its own fixed wording."""
     words, status = result.cause.split(), result.failed_as or result.status
-    result.race = any("a race" in line for line in result.details)
-    result.listed_as = result.reason.rpartition(" (a race)")[0]
-    result.stopped |= result.message.startswith("stopped at")
+    result = replace(
+        result,
+        race=any("a race" in line for line in result.details),
+        listed_as=result.reason.rpartition(" (a race)")[0],
+        stopped=result.stopped or result.message.startswith("stopped at"),
+    )
     if status in (*FAILURES, "error") and not result.failure:
         kinds = {
             "build": "unbuilt",
@@ -144,4 +148,6 @@ def _migrate(result: Result) -> None:
         }
         kind = next((kinds[word] for word in words[1:] if word in kinds), "wrong")
         during = {"at start-up": "start", "in finalize": "stop"}.get(result.message.split(":")[0])
-        result.failure = Failure(kind if status == "fail" else status, during or "case")
+        failure = Failure(kind if status == "fail" else status, during or "case")
+        return replace(result, failure=failure)
+    return result

@@ -52,8 +52,9 @@ def _inert(value: object) -> object:
 
 
 def _of_result(result: Result) -> dict[str, object]:
-    names = (*_OF_A_RESULT, "rule", "cause", "reason", "message")
+    names = (*_OF_A_RESULT, "rule", "reason", "message")
     row = {name: getattr(result, name) for name in names} | {"labels": ", ".join(result.labels)}
+    row["cause"] = result.cause_text
     return row | (_of_timing(result.measurement) if result.measurement else {})
 
 

@@ -10,9 +10,9 @@ from shmemtest.plan.rules import RULES
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.report.text import duration, figure
 from shmemtest.results.records import FAILURES, STATUSES, Measurement, Overlap, Report, Result
+from shmemtest.text import some
 from shmemtest.text import counted
 
-RED = (*FAILURES, "xpass", "error")
 _LABELS = {
     "composed": "the library lacks this routine, so it was made of its own gets, puts and syncs",
     "partly composed": "the library lacks the routine of some cases, so those were composed",
@@ -21,7 +21,6 @@ _LABELS = {
     "simulator": "run on a CPU simulator, so these figures are not a device's",
 }
 _UNCALLED_NAMED = 30
-_SHOWN_NAMES = 4
 OVERLAP = (
     "Call: a non-blocking call and its quiet. Both: the same, with computing in between. "
     "Overlap: (call + computing - both) / call, from the best samples; none below 2 us."
@@ -183,12 +182,6 @@ def label_text(label: str) -> str:
 def rule_text(result: Result) -> str:
     rule = RULES.get(result.rule)
     return f"Rule {result.rule}" + (f": {rule.text}" if rule else "")
-
-
-def some(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    more = len(unique) - _SHOWN_NAMES
-    return ", ".join(unique[:_SHOWN_NAMES]) + f" and {more} more" * (more > 0)
 
 
 def commands_of(result: Result) -> list[tuple[str, str]]:

@@ -22,7 +22,8 @@ from shmemtest.report.console import say as say
 from shmemtest.report.grid import Grid, by_setup
 from shmemtest.report.histograms import bars
 from shmemtest.report.merge import library_of, pairs_text
-from shmemtest.report.summary import RED, Row, rows
+from shmemtest.report.summary import Row, rows
+from shmemtest.results.records import RED
 from shmemtest.report.text import duration, figure
 from shmemtest.report.timings import print_timings
 from shmemtest.results.records import MANY_SETUPS, Report, Result
@@ -103,7 +104,7 @@ def _print_grid(console: Console, grid: Grid) -> None:
             if name in grid.differing or any(each and each.verdict != "pass" for each in row)
         }
     for number, name in enumerate(grid.setups, 1):
-        say(console, f"Setup {number}: {name}", "bold")
+        say(console, f"SetupRecord {number}: {name}", "bold")
     console.print()
     lines = [[Text(printable(name)), *map(cell, row)] for name, row in shown.items()]
     headers = ["Tester", *map(str, range(1, len(grid.setups) + 1))]
@@ -128,7 +129,7 @@ def _telling(parts: dict[str, Report]) -> dict[str, Report]:
     """The first few setups, those with timings, and the first that ended in each way."""
     endings: dict[object, str] = {}
     for number, (name, part) in enumerate(parts.items()):
-        ending = tuple((result.id, result.status, result.cause) for result in part.results)
+        ending = tuple((result.id, result.status, result.signature) for result in part.results)
         endings.setdefault(ending, name)
         if number < MANY_SETUPS or any(result.measurement for result in part.results):
             endings[name] = name

@@ -1,4 +1,4 @@
-"""The files for a case, with what they did when they were tried."""
+"""Prints a case as a stand-alone program, tries that program, and writes it with a bug report."""
 
 import os
 import re
@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from shmemtest import __version__
-from shmemtest.backends.base import Backend, Job, Library, stack_text
+from shmemtest.backends.base import Backend, Job, Library, Progress, stack_text
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.variables import looks_secret, recorded
 from shmemtest.errors import Unsupported
-from shmemtest.execute.options import Observer, RunOptions
+from shmemtest.execute.options import RunOptions
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.rules import RULES
 from shmemtest.repro import focus as focusing
@@ -56,6 +56,8 @@ _ENDINGS = {
 
 @dataclass
 class Bundle:
+    """One program for a case, with its run.sh, its README and the outcome of each trial run."""
+
     finding: Finding
     library: Library
     plan: PlanData
@@ -65,16 +67,16 @@ class Bundle:
     focus: Focus
     source: str = ""
     whole: bool = True  # it has all the steps of its case
-    hasty: bool = False  # if it does not fail at once, another bundle is a better bet
+    hasty: bool = False  # give up on it unless it fails at once, since a longer one will follow
     rounds: int = 1
     round_seconds: float = 0
-    """At most what one more round adds to its time."""
+    """An upper bound on the time that one more round adds."""
     unjudged: list[str] = field(default_factory=list)
     """Rules for which the program only prints what it saw."""
     trials: list[ScriptRun] = field(default_factory=list)
     needed_variables: NeededVariables = field(default_factory=NeededVariables)
     env: Mapping[str, str] = field(default_factory=dict)
-    """Of `--env`. run.sh sets these, but asks for any that may be secret."""
+    """The variables of `--env`. run.sh sets these, but asks for any that may be secret."""
     doubt: str = ""
     """Why the library may not be at fault."""
 
@@ -87,7 +89,7 @@ class Bundle:
         options: RunOptions,
         doubt: str = "",
     ) -> "Bundle":
-        """Raises `Unprintable`."""
+        """Prints all the steps of the case. Raises `Unprintable` if it can have no program."""
         case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
         replan = partial(case.plan, library.contract, options.seed, iterations)
         plan = replan()
@@ -107,7 +109,7 @@ class Bundle:
         return bundle
 
     def shorter(self) -> Iterator["Bundle"]:
-        """With only the check that fails and the steps that it needs; the shortest first.
+        """Yields programs with only the failing check and the steps that it needs, shortest first.
 
         Each is as legal as the case, but only a trial can tell whether it still fails.
         """
@@ -115,7 +117,7 @@ class Bundle:
         if self.recipe.foreign or self.plan.snippet or not (failure := result.failure):
             return
         sources = {self.source}
-        for plain in (True, False)[: 1 + steady]:
+        for plain in (True, False) if steady else (True,):
             plan = self.replan()
             focus = focusing.failing_check(plan, result, steady=steady)
             if plain and steady:  # it may end holding a lock, so it is never put in a loop
@@ -136,16 +138,17 @@ class Bundle:
 
     @property
     def matches(self) -> int:
+        """The number of trials that failed as the case did, or passed as it did."""
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
-    def verify(self, tries: int | None, observer: Observer) -> None:
-        """Builds and runs it. Unless it mostly fails, tries more thorough programs.
+    def verify(self, tries: int | None, progress: Progress) -> None:
+        """Builds and runs the program. Unless it mostly fails, tries more thorough versions of it.
 
-        It ends up as the one that failed most often, also after an interrupt.
+        The bundle ends up with the version that failed most often, also after an interrupt.
         """
         if self.recipe.foreign:
             return
-        self._try(tries, observer)
+        self._try(tries, progress)
         best = replace(self)
         try:
             for focus in self._further_focuses():
@@ -154,7 +157,7 @@ class Bundle:
                 if enough or self._is_hopeless() or (best.matches and focus.guarded):
                     break
                 self._print(focus)
-                self._try(tries, observer)
+                self._try(tries, progress)
                 if self.matches * len(best.trials) > best.matches * len(self.trials):
                     best = replace(self)
         except Unprintable:  # more checks need more data; the programs so far still stand
@@ -162,15 +165,15 @@ class Bundle:
         finally:
             vars(self).update(vars(best))
 
-    def find_needed_variables(self, observer: Observer) -> None:
-        """A program that fails here must fail for its reader too, who has other variables."""
+    def find_needed_variables(self, progress: Progress) -> None:
+        """Finds which of this shell's variables the failure needs, since a reader has others."""
         result = self.finding.result
         if not self.matches or not self.finding.failures or result.unbuilt:
             return
         with staged(self.program_files()) as run:
 
             def shown(environment: Mapping[str, str]) -> ScriptRun:
-                observer.progress("trying the program in a cleaned environment", 0, 1)
+                progress("trying the program in a cleaned environment", 0, 1)
                 return run({**environment, **self._commands.here, **self.env})
 
             self.needed_variables = minimise_environment(
@@ -181,7 +184,7 @@ class Bundle:
             )
 
     def _further_focuses(self) -> Iterator[Focus]:
-        """The same checks, ever more often; then all checks, on buffers laid out as in the suite.
+        """Yields the same checks with ever more rounds, and then all checks with guard bytes.
 
         Each program's time tells how many rounds the next can afford.
         """
@@ -201,22 +204,24 @@ class Bundle:
             yield focusing.everything(self.plan, guards=True)._replace(rounds=self.rounds)
 
     def _seconds(self) -> float:
-        """The longest of the runs that went through all rounds, or zero."""
+        """Returns the time of the longest trial that went through all rounds, or zero."""
         return max((trial.seconds for trial in self.trials if trial.status in (0, 1)), default=0)
 
     def _is_hopeless(self) -> bool:
-        """Whether it went wrong in another way than the case. A race may do so now and then."""
+        """Whether the last trial went wrong unlike the case. Only a race may do so by chance."""
         outcome = self.trials[-1].outcome
         if self.matches or outcome == "pass":
             return False
         return outcome in ("unbuilt", "cut") or not self.finding.intermittent
 
-    def _try(self, tries: int | None, observer: Observer) -> None:
+    def _try(self, tries: int | None, progress: Progress) -> None:
         self.trials = []
-        activity = "trying the program" + f" with {self.rounds:,} rounds" * (self.rounds > 1)
+        activity = "trying the program"
+        if self.rounds > 1:
+            activity += f" with {self.rounds:,} rounds"
         with staged(self.program_files()) as run:
             for number in attempts(tries, lambda: self.matches):
-                observer.progress(activity, number - 1, tries or number)
+                progress(activity, number - 1, tries or number)
                 self.trials.append(run({**os.environ, **self._commands.here, **self.env}))
                 certain = self.matches and not self.finding.intermittent
                 given_up = not self.matches and (self.unjudged or (self.hasty and number > 1))
@@ -242,12 +247,12 @@ class Bundle:
         self.source = "\n".join([*comment(heading), code])
 
     def _heading(self, opening: list[str]) -> list[str]:
-        caveat, origin = self._caveat * bool(self.unjudged), f"from case {self.finding.result.id}"
-        return [*opening, self.doubt, self._rule, caveat, f"{SIGNATURE} {origin}"]
+        origin = f"{SIGNATURE} from case {self.finding.result.id}"
+        return [*opening, self.doubt, self._rule, self._caveat, origin]
 
     @property
     def _variables(self) -> dict[str, str | None]:
-        """Those beyond the recipe's. None stands for a value that may be secret."""
+        """The variables for run.sh beyond the recipe's. None stands for a secret value."""
         asked = dict.fromkeys(name for name in self.env if name not in self.recipe.environment)
         return {**asked, **self.needed_variables.values}
 
@@ -275,7 +280,7 @@ class Bundle:
 
     @property
     def verdict(self) -> str:
-        """What running the program showed. It claims nothing that was not seen."""
+        """A sentence on what the trials showed. It claims nothing that was not seen."""
         if self.recipe.foreign:
             return (
                 "The program is for an OpenSHMEM 1.5 library, and has not been built or run: "
@@ -284,7 +289,9 @@ class Bundle:
         if not self.trials:
             return "The program is untried: shmemtest was interrupted before it had run."
         failed, last = self.finding.failures, self._telling_trial
-        ending = f"it {_ENDINGS[last.outcome]} (exit status {last.status})"
+        ending = f"it {_ENDINGS[last.outcome]}"
+        if last.status is not None:
+            ending += f" (exit status {last.status})"
         if not failed:
             return f"The program was built and run: {ending}."
         if self.unjudged and last.outcome == "pass":
@@ -298,7 +305,7 @@ class Bundle:
 
     @property
     def _telling_trial(self) -> ScriptRun:
-        """One that failed as the case did, or else in another way; at best, in that way alone."""
+        """The trial to quote: one that ended as the case did, or else one that went wrong."""
         result = self.finding.result
         return max(self.trials, key=lambda t: (t.matches(result), t.status == 1, t.status != 0))
 
@@ -307,7 +314,9 @@ class Bundle:
         """The start of what the program printed."""
         lines = self._telling_trial.output.splitlines() if self.trials else []
         kept = [line.rstrip() for line in lines if line.strip(" -=\t")]
-        return printable("\n".join(kept[:_OUTPUT_LINES] + ["..."] * (len(kept) > _OUTPUT_LINES)))
+        if len(kept) > _OUTPUT_LINES:
+            kept[_OUTPUT_LINES:] = ["..."]
+        return printable("\n".join(kept))
 
     @property
     def _title(self) -> str:
@@ -315,12 +324,14 @@ class Bundle:
 
     @property
     def _rule(self) -> str:
-        """A crash or a hang breaks no rule of its tester's."""
+        """The rule that was broken, or the tester's summary if the case passed."""
         passed = self.finding.result.status == "pass"
         return self.finding.case.tester.summary if passed else wording.rule(self.finding.result)
 
     @property
     def _caveat(self) -> str:
+        if not self.unjudged:
+            return ""
         rules = " ".join(RULES[rule].text for rule in self.unjudged)
         return f"The program prints some values without judging them. They must meet this: {rules}"
 
@@ -339,7 +350,7 @@ class Bundle:
         }
         caveats = (
             self.needed_variables.warning,
-            self._caveat * bool(self.unjudged),
+            self._caveat,
             library.caveat,
         )
         return render(
@@ -365,12 +376,12 @@ class Bundle:
 
 
 def _rounded(number: int) -> int:
-    """Down, to one significant digit."""
+    """Rounds down to one significant digit."""
     return number - number % int(10 ** (len(str(number)) - 1))
 
 
 def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) -> PlanData:
-    """The case as OpenSHMEM would run it, provided that it still makes the call under test."""
+    """Plans the case for OpenSHMEM 1.5, and refuses if that loses the call under test."""
     case = finding.case
     if case.level not in recipe.contract.levels:
         raise Unprintable(f"OpenSHMEM's C has no {case.level} level")
@@ -387,5 +398,5 @@ def _foreign_plan(finding: Finding, recipe: Recipe, seed: int, iterations: int) 
 
 
 def _escaped(text: str) -> str:
-    """As one line of Markdown that shows just this text."""
+    """Returns one line of Markdown that shows just this text."""
     return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", " ".join(printable(text).split()))

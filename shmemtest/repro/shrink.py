@@ -1,25 +1,27 @@
 """Looks for the plainest case that fails as a given one does."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import partial
 from math import ceil, inf
 from typing import Any
 
-from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.base import Progress
 from shmemtest.errors import Unsupported
-from shmemtest.execute.options import AFTER_HANG, Observer, RunOptions
+from shmemtest.execute.execution import Setup, Totals
+from shmemtest.execute.options import AFTER_HANG
 from shmemtest.repro.candidates import candidates
+from shmemtest.repro.search import Pass, ShrinkSearch
 from shmemtest.results.records import FAILURES, Result
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.judging import judged
 
 _STEADY = 3  # launches that must all fail before a failure is taken to be steady
 _TRIES, _TRYING_SECONDS = 5, 15
-_FIRST_PORTION = 8  # of the candidates: a run tells nothing until its whole batch has ended
+_FIRST_BATCH = 8  # of the candidates: a run tells nothing until its whole batch has ended
 _MOST_COPIES = 256
 _NEAREST = 12  # of the shorter programs: those that get a launch of their own
 _QUICK_SECONDS = 10
@@ -47,7 +49,7 @@ class Finding:
     case: Case
     results: list[Result] = field(default_factory=list)
     seconds: float = 0
-    """Its first launch, less any wait for a hang."""
+    """How long its first launch took, less any wait for a hang."""
 
     @property
     def result(self) -> Result:
@@ -68,123 +70,20 @@ class Finding:
     def intermittent(self) -> bool:
         return 0 < self.failures < len(self.results)
 
-
-class _Tally(Observer):
-    def __init__(self, finding: Finding, shown: Observer) -> None:
-        self._finding, self._shown = finding, shown
-
-    def progress(self, activity: str, done: int, total: int) -> None:
-        self._shown.progress(activity, done, total)
-
-    def result(self, result: Result) -> None:
-        if result.status != "not_run":
-            self._finding.results.append(result)
-
-
-class _OutOfTime(BaseException):
-    """Like an interrupt, it passes through the supervisor, which ends its PEs."""
-
-
-class _Round(Observer):
-    """Lets a run of candidates stop at the first one that fails in the right way."""
-
-    def __init__(self, cause: str, deadline: float, shown: Observer, activity: str) -> None:
-        self._cause, self._deadline, self._shown, self._activity = cause, deadline, shown, activity
-        self.found: str | None = None
-        self.settled: dict[str, list[Result]] = {}
-
-    def progress(self, activity: str, done: int, total: int) -> None:
-        if time.monotonic() > self._deadline:
-            raise _OutOfTime
-        self._shown.progress(self._activity, done, total)
-
-    def result(self, result: Result) -> None:
-        if result.status != "not_run":
-            self.settled.setdefault(result.id, []).append(result)
-        if result.status in FAILURES and result.cause == self._cause:
-            self.found = self.found or result.id
-        elif result.status in FAILURES:
-            result.status = "xfail"
-
-
-def _change(case: Case, other: Case) -> _Change:
-    return frozenset(other.values.items() - case.values.items())
-
-
-class _Search:
-    """Which candidates to try next. `run` tries some, each so many times."""
-
-    def __init__(
-        self,
-        start: Finding,
-        run: Callable[[Iterable[Case], int], _Round],
-        admits: Callable[[Case], bool],
-        nearest: Callable[[Case], Iterator[Case]],
-    ) -> None:
-        self._run, self._admits, self._nearest_to = run, admits, nearest
-        rate, generated = start.failures / len(start.results), start.case.tester.generated
-        self._repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
-        # Each of a program's many candidates is a new chance for a race, so all run once first.
-        self._fewest = 1 if generated else self._repeats
-        self._first_portion = self._portion = _FIRST_PORTION * (8 if generated else 1)
-        self.settled: set[str] = set()
-        self._passed_once: set[str] = set()  # of those: a race may yet show in them
-        self._misleading: set[_Change] = set()  # with these, a case failed only after others
-        self.exhausted = False
-        self._move_to(start.case)
-
-    def _move_to(self, case: Case) -> None:
-        self._case, self._times = case, self._fewest
-        self._nearest = filter(self._admits, self._nearest_to(case))
-
-    def advance(self) -> Finding | None:
-        """Tries one portion. Returns the plainer case that failed, if one did."""
-        waiting = self._untried()
-        attempt = self._run(waiting, self._times)
-        if not attempt.settled and self._times < self._repeats:
-            self._times, self._portion = self._repeats, self._first_portion
-            self.settled -= self._passed_once
-            self._passed_once.clear()
-            return None
-        if not attempt.settled:
-            # Others can also hide a failure: they move blocks, and bring the PEs into step.
-            if not (waiting := list(islice(self._nearest, 1))):
-                self.exhausted = True
-                return None
-            attempt = self._run(waiting, self._repeats)
-        self._note(attempt)
-        if not attempt.found:
-            return None
-        found = next(each for each in waiting if each.id == attempt.found)
-        if len(waiting) > 1 and not self._run([found], self._repeats).found:
-            # It fed on what others left, as most small candidates would.
-            self._misleading.add(_change(self._case, found))
-            return None
-        self._move_to(found)
-        return Finding(found, attempt.settled[found.id])
-
-    def _untried(self) -> list[Case]:
-        untried = (
-            each
-            for each in candidates(self._case, halving=bool(self._misleading))
-            if each.id not in self.settled and _change(self._case, each) not in self._misleading
-        )
-        return list(islice(filter(self._admits, untried), self._portion))
-
-    def _note(self, attempt: _Round) -> None:
-        self.settled.update(attempt.settled)
-        if self._times < self._repeats:
-            passed = (id_ for id_, ran in attempt.settled.items() if ran[0].status == "pass")
-            self._passed_once.update(passed)
-        self._portion = self._first_portion if attempt.found else 4 * self._portion
+    def fails_like(self, other: Result) -> bool:
+        """Whether another result is the same failure as this finding's."""
+        own, theirs = self.result.signature, other.signature
+        if not (own and theirs) or other.status != self.result.status:
+            return False
+        # The parts of a random program have other calls, and rely on other rules.
+        return own.during == theirs.during if self.case.tester.generated else own.agrees(theirs)
 
 
 class Shrinker:
-    def __init__(
-        self, backend: Backend, library: Library, options: RunOptions, observer: Observer
-    ) -> None:
-        self._backend, self._library, self._observer = backend, library, observer
-        self._options = replace(options, isolate=False)
+    """Runs a failing case alone, and then ever plainer cases, for as long as they fail alike."""
+
+    def __init__(self, setup: Setup, progress: Progress) -> None:
+        self._setup, self._progress = setup, progress
         self.tried = 0
         self.out_of_time = False
 
@@ -193,14 +92,15 @@ class Shrinker:
 
         While it passes quickly, each launch runs it more often than the last.
         """
-        case, copies = finding.case, 1
+        copies = 1
         for _ in attempts(tries, lambda: finding.failures):
-            tally = _Tally(finding, self._observer)
-            cases = self._repeated(case, copies)
-            seconds = (
-                Supervisor(self._backend, self._library, self._options, tally).run(cases).seconds
-            )
-            busy = seconds["total"] - seconds["build"] - seconds["hangs"]
+            totals, started = Totals(), time.monotonic()
+            cases = _repeated(self._setup, finding.case, copies)
+            with closing(judged(self._setup, cases, self._progress, totals)) as executions:
+                for execution in executions:
+                    if execution.result.status != "not_run":
+                        finding.results.append(execution.result)
+            busy = time.monotonic() - started - totals.build_seconds - totals.hang_seconds
             finding.seconds = finding.seconds or busy
             steady = finding.failures == len(finding.results) >= _STEADY
             if steady or finding.result.status not in ("pass", *FAILURES):
@@ -208,14 +108,6 @@ class Shrinker:
             if not finding.failures and busy < finding.seconds + 2 < _QUICK_SECONDS:
                 copies = min(_MOST_COPIES, 4 * copies)
         return finding
-
-    def _repeated(self, case: Case, times: int) -> list[Case]:
-        """So many of it for one launch, unless it needs a launch to itself."""
-        try:
-            shares = times > 1 and not case.plan(self._library.contract, 0).startup.alone
-        except Unsupported:
-            shares = False
-        return [case] * (times if shares else 1)
 
     def steps(
         self,
@@ -228,43 +120,126 @@ class Shrinker:
 
         It ends after `seconds`, or after `patience` without a step.
         """
-        stepped, tried_before = time.monotonic(), self.tried
-        end = stepped + seconds
-        options = replace(self._options, fail_fast=True, skip_oversized=True)
+        search = ShrinkSearch(start.case, seconds, patience)
+
+        def progress(activity: str, done: int, total: int) -> None:
+            search.check_time()
+            self._progress("shrinking", done, total)
+
+        options = replace(self._setup.options, skip_oversized=True)
         if start.result.status == "timeout":  # `confirm` waits in full
             options = replace(options, timeout=options.timeout * AFTER_HANG)
-
-        def run(cases: Iterable[Case], times: int) -> _Round:
-            deadline = min(end, stepped + patience)
-            attempt = _Round(start.result.cause, deadline, self._observer, "shrinking")
-            copies = [one for each in cases for one in self._repeated(each, times)]
-            try:
-                Supervisor(self._backend, self._library, options, attempt).run(copies)
-            except _OutOfTime:
-                self.out_of_time = True
-            return attempt
-
-        search = _Search(start, run, admits, self._nearest)
-        while not (self.out_of_time or search.exhausted):
-            found = search.advance()
-            self.tried = tried_before + len(search.settled)
-            if found:
-                stepped = time.monotonic()
-                yield replace(found, seconds=start.seconds)
-
-    def _nearest(self, case: Case) -> Iterator[Case]:
-        """The candidates of a program that save the fewest steps, and so most likely still fail."""
-        lengths = {}
-        for each in (case, *candidates(case)) if case.tester.generated else ():
-            with suppress(Unsupported):
-                lengths[each] = each.plan(self._library.contract, self._options.seed).length()
-        shorter = [each for each in lengths if lengths[each] < lengths[case]]
-        yield from sorted(shorter, key=lambda each: -lengths[each])[:_NEAREST]
+        trials = _Trials(replace(self._setup, options=options), progress, start, admits)
+        for case in search.steps(*trials.passes()):
+            yield Finding(case, trials.results[case.id], start.seconds)
+        self.tried += len(trials.results)
+        self.out_of_time = search.out_of_time
 
     def confirm(self, start: Finding, trail: Sequence[Finding], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""
         for step in reversed(trail):
             finding = self.examine(Finding(step.case), tries)
-            if finding.failures and finding.result.cause == start.result.cause:
+            if start.fails_like(finding.result):
                 return finding
         return start
+
+
+class _Trials:
+    """Proposes plainer cases and runs them, remembering what became of each."""
+
+    def __init__(
+        self, setup: Setup, progress: Progress, start: Finding, admits: Callable[[Case], bool]
+    ) -> None:
+        self._setup, self._progress, self._start, self._admits = setup, progress, start, admits
+        rate = start.failures / len(start.results)
+        self._repeats = 1 if rate == 1 else min(_MOST_COPIES, ceil(_STEADY / rate))
+        self._generated, self._best = start.case.tester.generated, start.case
+        self.results: dict[str, list[Result]] = {}
+        self._settled: dict[str, float] = {}  # by id: for how many runs its outcome stands
+        self._misleading: set[_Change] = set()  # with these, a case failed only after others
+
+    def passes(self) -> list[Pass[Case]]:
+        # Each of a program's many candidates is a new chance for a race, so all run once first.
+        counts = sorted({1, self._repeats}) if self._generated else [self._repeats]
+        batched = [Pass(partial(self._untried, n), partial(self._in_batches, n)) for n in counts]
+        return [*batched, Pass(self._nearest, self._one_by_one)]
+
+    def _untried(self, times: int, case: Case) -> Iterator[Case]:
+        """The candidates that have not had so many runs. It goes round until there are none."""
+        self._best, found_one = case, True
+        while found_one:
+            found_one, misleading = False, len(self._misleading)
+            for each in candidates(case, halving=bool(self._misleading)):
+                if len(self._misleading) > misleading:
+                    break  # the order has changed
+                is_new = self._settled.get(each.id, 0) < times
+                if is_new and self._change(each) not in self._misleading and self._admits(each):
+                    found_one = True
+                    yield each
+
+    def _in_batches(self, times: int, proposed: Iterator[Case]) -> Case | None:
+        size = first_size = 8 * _FIRST_BATCH if self._generated else _FIRST_BATCH
+        while batch := _take_distinct(proposed, size):
+            if not (found := self._first_failing(batch, times)):
+                size *= 4
+            elif len(batch) == 1 or self._first_failing([found], self._repeats):
+                return found
+            else:  # it fed on what other cases had left, as most small candidates would
+                self._misleading.add(self._change(found))
+                size = first_size
+        return None
+
+    def _nearest(self, case: Case) -> list[Case]:
+        """The candidates of a program that save the fewest steps, and so most likely still fail."""
+        contract, seed, lengths = self._setup.library.contract, self._setup.options.seed, {}
+        for each in (case, *candidates(case)) if self._generated else ():
+            with suppress(Unsupported):
+                lengths[each] = each.plan(contract, seed).length()
+        shorter = [each for each in lengths if lengths[each] < lengths[case]]
+        return list(filter(self._admits, sorted(shorter, key=lambda c: -lengths[c])[:_NEAREST]))
+
+    def _one_by_one(self, proposed: Iterator[Case]) -> Case | None:
+        """Other cases can also hide a failure: they move blocks, and bring the PEs into step."""
+        return next((each for each in proposed if self._first_failing([each], self._repeats)), None)
+
+    def _first_failing(self, batch: list[Case], times: int) -> Case | None:
+        """Runs each case so many times, and stops at the first that fails in the right way."""
+        copies = [copy for each in batch for copy in _repeated(self._setup, each, times)]
+        results: dict[str, list[Result]] = {}
+        found = None
+        with closing(judged(self._setup, copies, self._progress)) as executions:
+            for case, result, *_ in executions:
+                if result.status != "not_run":
+                    results.setdefault(case.id, []).append(result)
+                if self._start.fails_like(result):
+                    found = case
+                    break
+        self.results |= results
+        for case_id, own in results.items():
+            self._settled[case_id] = times if own[0].status == "pass" else inf
+        if not results:
+            self._settled |= {each.id: inf for each in batch}
+        return found
+
+    def _change(self, candidate: Case) -> _Change:
+        return frozenset(candidate.values.items() - self._best.values.items())
+
+
+def _take_distinct(cases: Iterator[Case], most: int) -> list[Case]:
+    """The next cases, up to the first that comes again."""
+    taken: dict[str, Case] = {}
+    for case in cases:
+        if case.id in taken:
+            break
+        taken[case.id] = case
+        if len(taken) == most:
+            break
+    return list(taken.values())
+
+
+def _repeated(setup: Setup, case: Case, times: int) -> list[Case]:
+    """So many copies of a case for one launch; but just one, if it needs a launch to itself."""
+    with suppress(Unsupported):
+        if times > 1 and not case.plan(setup.library.contract, 0).startup.alone:
+            return [case] * times
+    return [case]

@@ -1,7 +1,7 @@
 """The record of one case, and of one run."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from shmemtest.errors import Exit
 
@@ -19,8 +19,16 @@ STATUSES = (
     "pass",
     "unsupported",
 )
-"""Worst first."""
+"""In the order in which tables list them."""
 FAILURES = ("fail", "crash", "timeout")
+RED = (*FAILURES, "xpass", "error")
+WHEN = {
+    "start": "at start-up",
+    "load": "before a batch of cases",
+    "check": "after a batch of cases",
+    "stop": "in finalize",
+}
+"""The phases of a launch, other than its cases, in which the library can fail."""
 LAUNCH = "launch"
 """Stands for the tester in a result that is no case's: `launch@start/host/pes=2`."""
 MANY_SETUPS = 16
@@ -48,6 +56,8 @@ class Pair:
 
 @dataclass(frozen=True, slots=True)
 class Straggler:
+    """A PE that was far slower than the others in every sample."""
+
     pe: int
     host: str
     slowdown: float  # against the median PE
@@ -63,7 +73,12 @@ class Overlap:
     share: float | None  # of the call that the computing hid; None if too short to tell
 
 
-@dataclass(slots=True)
+def significant(microseconds: float) -> float:
+    """A time, rounded to the digits that a report keeps."""
+    return float(f"{microseconds:.5g}")
+
+
+@dataclass(frozen=True, slots=True)
 class Measurement:
     """Medians over the samples, each sample being the slowest PE's. GB is 10^9 bytes."""
 
@@ -99,10 +114,27 @@ class Failure:
     origin: str = ""  # of its first wrong value: unwritten, late, stale or misplaced
     owner: int | None = None  # the PE whose data that value is
     check: int | None = None  # its place among the plan's expectations, predicates or buffers
+    call: str = ""  # what was in progress at a crash or hang; for an error, the tester's line
 
 
-@dataclass(slots=True)
+class Signature(NamedTuple):
+    """What failed, when and how. Whatever asks whether two failures are alike compares these."""
+
+    call: str  # the family of the routine at fault, such as `put`; empty if none stands out
+    during: str  # as in `Failure`
+    symptom: str  # the failure's `kind`
+    rule: str
+
+    def agrees(self, other: "Signature") -> bool:
+        """Whether they are equal, except that one of them may not know its call."""
+        calls_differ = self.call and other.call and self.call != other.call
+        return not calls_differ and self[1:] == other[1:]
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
+    """What became of one case. `docs/reports.md` describes each field, as JSON has it."""
+
     id: str
     tester: str
     backend: str
@@ -113,11 +145,11 @@ class Result:
     routines: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()  # composed, emulated, shared GPU and the like
     rule: str = ""  # the one that was broken
-    cause: str = ""  # the same for failures that look like one defect
+    cause: str = ""  # only as read from a stored report: see `cause_text`
     caused_by: str = ""  # for not_run: the id of the failure that is to blame
     rerun: str = ""  # for a failure: the command that runs it again
     repro: str = ""  # and the one that shrinks it to a stand-alone program
-    details: list[str] = field(default_factory=list)  # further lines on a failure
+    details: tuple[str, ...] = ()  # further lines on a failure
     output: str = ""  # what the library printed before it crashed or hung
     observation: str = ""
     rounds: int = 0
@@ -134,7 +166,7 @@ class Result:
     only_with: tuple[str, ...] = ()  # it fails under these settings, and passes in other setups
     stopped: bool = False  # for not_run: the run was stopped, whatever this case would have done
     listed_as: str = ""  # for a listed race: `reason` as the entry words it
-    others: list["Result"] = field(default_factory=list)  # other kinds of failure, in other repeats
+    others: tuple["Result", ...] = ()  # other kinds of failure, in other repeats
     seed: int | None = None  # for a failure: that of the repeat in which it failed
 
     @property
@@ -146,9 +178,24 @@ class Result:
     def unbuilt(self) -> bool:
         return self.failure is not None and self.failure.kind == "unbuilt"
 
+    @property
+    def signature(self) -> Signature | None:
+        if not (failure := self.failure):
+            return None
+        return Signature(failure.family, failure.during, failure.kind, self.rule)
+
+    @property
+    def cause_text(self) -> str:
+        """The `cause` that a report stores: equal for failures that look like one defect."""
+        if self.cause or not (signature := self.signature):
+            return self.cause
+        call, during, symptom, rule = signature
+        words = (call or self.tester, symptom, during if during != "case" else "", rule)
+        return " ".join(word for word in words if word)
+
     def to_record(self) -> dict[str, Any]:
         names = (entry.name for entry in fields(self) if entry.name != "measurement")
-        record = {name: getattr(self, name) for name in names}
+        record = {name: getattr(self, name) for name in names} | {"cause": self.cause_text}
         record = {name: value for name, value in record.items() if value or name in _REQUIRED}
         if self.seed is not None:
             record["seed"] = self.seed
@@ -163,7 +210,7 @@ class Result:
 
 
 @dataclass
-class Setup:
+class SetupRecord:
     """What a report of several libraries, or several settings of one, knows about each."""
 
     environment: dict[str, Any]
@@ -174,6 +221,8 @@ class Setup:
 
 @dataclass
 class Report:
+    """The results of a run, or of several, with what they were run on."""
+
     environment: dict[str, Any]
     results: list[Result] = field(default_factory=list)
     complete: bool = False
@@ -186,7 +235,7 @@ class Report:
     """The entries of the expectation files that no case matched."""
     shards: list[str] = field(default_factory=list)
     """Each as I/N, unless it holds the whole run."""
-    setups: dict[str, Setup] = field(default_factory=dict)
+    setups: dict[str, SetupRecord] = field(default_factory=dict)
     """By name, if there are several. `environment` is then the first one's."""
     held: dict[str, list[str]] = field(default_factory=dict)
     """For a merge that lacks shards: those that it has, by the selection of their run."""
@@ -196,7 +245,7 @@ class Report:
     """A failure stopped it, or a run merged into it, even if every case has a result."""
 
     def parts(self) -> dict[str, "Report"]:
-        """Each setup's share, by name. The results are this report's own, not copies."""
+        """Each setup's share, by name. They hold the same results as this report."""
         if not self.setups:
             return {self.environment.get("setup") or self.environment.get("backend", ""): self}
         uneven = any(setup.held for setup in self.setups.values())

@@ -1,11 +1,19 @@
-"""One result for a case that ran several times, in which no kind of failure hides another."""
+"""The one rule for merging the results of a case that ran several times.
 
-from dataclasses import fields, replace
+It serves the repeats of one run, and reports that are merged later. The worst result stands for
+all, and each other kind of failure is kept in its `others`, so that none hides another.
+"""
 
-from shmemtest.results.records import FAILURES, Result
+from collections.abc import Iterable
+from dataclasses import replace
+from statistics import median
 
-_ORDER = ("crash", "timeout", "fail", "error", "xfail", "xpass", "not_run", "pass", "unsupported")
-_OF_THE_CASE = ("setup", "race", "measurement", "others")
+from shmemtest.results.records import FAILURES, Measurement, Result, significant
+
+_WORST_FIRST = (
+    "crash", "timeout", "fail", "error", "xfail", "xpass", "not_run", "pass", "unsupported",
+)  # fmt: skip
+_ALSO_PASSED = "It passed in another repeat: a race, or it depends on the data."
 
 
 def outcome(result: Result) -> str:
@@ -15,31 +23,70 @@ def outcome(result: Result) -> str:
 
 
 def failures(result: Result) -> list[Result]:
-    """One for each way in which the case failed, listed or not."""
+    """One result for each way in which the case failed, listed or not."""
     return [each for each in (result, *result.others) if outcome(each) in FAILURES]
 
 
-def absorb(result: Result, repeat: Result) -> None:
-    """Make `result` stand for a further repeat too. Measurements are left to the caller."""
-    result.others = [*result.others, replace(repeat, others=[]), *repeat.others]
-    seen = {outcome(each) for each in (result, *result.others)}
-    result.race |= repeat.race or ("pass" in seen and not seen.isdisjoint(FAILURES))
-    result.measurement = result.measurement or repeat.measurement
-    put_worst_first(result)
+def merged(earlier: Result, later: Result) -> Result:
+    """One result that stands for both."""
+    every = (earlier, *earlier.others, later, *later.others)
+    outcomes = set(map(outcome, every))
+    timed = earlier.measurement or later.measurement
+    if earlier.measurement and later.measurement:
+        timed = _pooled(earlier.measurement, later.measurement)
+    race = earlier.race or later.race
+    result = worst_of(replace(earlier, race=race, measurement=timed), every)
+    if not race and "pass" in outcomes and not outcomes.isdisjoint(FAILURES):
+        return replace(result, race=True, details=(*result.details, _ALSO_PASSED))
+    return result
 
 
-def put_worst_first(result: Result) -> None:
-    """Which is worst depends on what is listed, so the other kinds stay in `others`."""
-    if not result.others:
-        return
+def worst_of(case: Result, repeats: Iterable[Result]) -> Result:
+    """The worst of the repeats, with the setup, the race flag and the measurement of `case`."""
     kinds: dict[str, Result] = {}
-    for each in sorted((result, *result.others), key=_rank):
-        kinds.setdefault(outcome(each), replace(each, others=[], measurement=None, setup=""))
+    for each in sorted(repeats, key=_rank):
+        kinds.setdefault(outcome(each), each)
     worst, *rest = kinds.values()
-    for name in (field.name for field in fields(Result) if field.name not in _OF_THE_CASE):
-        setattr(result, name, getattr(worst, name))
-    result.others = [each for each in rest if outcome(each) in (*FAILURES, "error")]
+    others = tuple(
+        replace(each, others=(), measurement=None, setup="")
+        for each in rest
+        if outcome(each) in (*FAILURES, "error")
+    )
+    return replace(
+        worst, others=others, setup=case.setup, race=case.race, measurement=case.measurement
+    )
 
 
 def _rank(result: Result) -> tuple[int, int, bool]:
-    return _ORDER.index(result.status), _ORDER.index(outcome(result)), not result.stopped
+    severity = _WORST_FIRST.index
+    return severity(result.status), severity(outcome(result)), not result.stopped
+
+
+def _pooled(first: Measurement, second: Measurement) -> Measurement:
+    """Two measurements of one case, as the median over all their launches."""
+    known, new = first.samples_us, second.samples_us
+    if any(known[start : start + len(new)] == new for start in range(len(known))):
+        return first  # a report that is given twice is no second launch
+    launches = first.launches_us + second.launches_us
+    speed_up = first.latency_us / median(launches)
+    weight = len(first.launches_us) / len(launches)
+    pe_times = zip(first.pe_times_us, second.pe_times_us, strict=False)
+    slow_again = {straggler.pe for straggler in second.stragglers}
+    pair, overlap = first.pair, first.overlap
+    if pair and second.pair:
+        pair = replace(pair, slowdowns=pair.slowdowns + second.pair.slowdowns)
+    if overlap and second.overlap and second.overlap.alone_us < overlap.alone_us:
+        overlap = second.overlap  # that launch was disturbed less
+    return replace(
+        first,
+        latency_us=median(launches),
+        bandwidth_gb_per_s=first.bandwidth_gb_per_s * speed_up,
+        bus_bandwidth_gb_per_s=first.bus_bandwidth_gb_per_s * speed_up,
+        messages_per_s=first.messages_per_s * speed_up,
+        launches_us=launches,
+        samples_us=known + new,
+        pe_times_us=[significant(weight * a + (1 - weight) * b) for a, b in pe_times],
+        stragglers=[each for each in first.stragglers if each.pe in slow_again],
+        pair=pair,
+        overlap=overlap,
+    )

@@ -1,32 +1,29 @@
-"""A run's failures by cause: the routine at fault, when it fails, and the plainest case."""
+"""Groups a run's failures by cause, and says of each what failed and under which conditions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-from shmemtest.errors import BadInput
 from shmemtest.plan.routines import FAMILIES
-from shmemtest.report.summary import RED, some
-from shmemtest.results.records import Result
+from shmemtest.results.records import RED, WHEN, Result
 from shmemtest.suite.axes import format_value
-from shmemtest.suite.factory import parse_case
-from shmemtest.text import counted
+from shmemtest.text import counted, some
+from shmemtest.triage.conditions import LEVEL, Facts, facts_of, learn_conditions
 
-Facts = dict[str, Any]
-_WHAT = {"fail": "wrong results", "crash": "crashes", "timeout": "hangs"}
+_SYMPTOMS = {"fail": "wrong results", "crash": "crashes", "timeout": "hangs"}
 _BY_CHANCE = 0.05  # a condition is told if so many failures would seldom share it otherwise
-_CONDITIONS, _VALUES = 3, 4
+_MOST_CONDITIONS, _MOST_VALUES = 3, 4
 
 
 @dataclass
 class Cause:
+    """Failures that look like one defect."""
+
     results: list[Result]
     """The plainest first."""
     passes: Sequence[Result]
-    """Of the plainest one's tester."""
+    """The passing cases of the plainest one's tester."""
 
     @property
     def first(self) -> Result:
@@ -34,13 +31,11 @@ class Cause:
 
     @property
     def routines(self) -> str:
-        """Those at fault, the most frequent first; or where none stands out, those under test."""
-        blamed = Counter(r.failure.routine for r in self.results if r.failure and r.failure.family)
-        tested = (name for result in self.results for name in result.routines)
-        return some([name for name, _ in blamed.most_common()] or tested)
+        return _failing_calls(self.results)
 
     @property
     def title(self) -> str:
+        """It names the call or the phase that failed."""
         first, count = self.first, counted(len(self.results), "case")
         if first.of_launch:
             return f"the launch itself, {counted(len(self.results), 'time')}"
@@ -50,32 +45,26 @@ class Cause:
             return f"{first.tester} is too slow, in {count}"
         if first.status == "error":  # no routine is at fault
             return f"error in {first.tester}, in {count}"
-        statuses = Counter(result.status for result in self.results)
-        what = " and ".join(_WHAT.get(status, status) for status, _ in statuses.most_common())
-        return f"{what} in {self.routines or first.tester}, in {count}"
+        symptoms: defaultdict[str, list[str]] = defaultdict(list)  # by the place where they show
+        for status, _ in Counter(result.status for result in self.results).most_common():
+            alike = [result for result in self.results if result.status == status]
+            symptoms[_place(alike)].append(_SYMPTOMS.get(status, status))
+        told = (f"{' and '.join(names)} {place}" for place, names in symptoms.items())
+        return f"{' and '.join(told)}, in {count}"
 
     @property
-    def condition(self) -> str:
+    def conditions(self) -> list[str]:
         """What its failing cases of one tester have in common, and the passing ones lack."""
-        failing = [_facts(r.id) for r in self.results if r.tester == self.first.tester]
-        others = list(filter(None, (_facts(result.id) for result in self.passes)))
+        failing = [facts_of(each) for each in self.results if each.tester == self.first.tester]
+        passing = [facts_of(each) for each in self.passes]
         told: list[str] = []
-        while others and all(failing) and len(told) < _CONDITIONS:
-            names = [name for name in failing[0] if all(name in facts for facts in failing)]
-            options = [_narrowed(name, failing, others) for name in names]
-            text, inside = min(filter(None, options), key=lambda o: len(o[1]), default=("", others))
-            share = (len(inside) + len(failing)) / (len(others) + len(failing))
-            if share ** len(failing) > _BY_CHANCE:
-                break
-            told.append(text)
-            others = inside
-        return f"Only {', '.join(told)}." if told else ""
-
-    @property
-    def testers(self) -> str:
-        """If it shows in several."""
-        counts = Counter(result.tester for result in self.results).most_common()
-        return f"Seen by {some(f'{name} ({n:,})' for name, n in counts)}." if counts[1:] else ""
+        for name, values in learn_conditions(failing, passing).items():
+            text, meeting = _in_words(name, values, passing)
+            share = (len(meeting) + len(failing)) / (len(passing) + len(failing))
+            if text and share ** len(failing) <= _BY_CHANCE:
+                told.append(text)
+                passing = meeting
+        return told[:_MOST_CONDITIONS]
 
     @property
     def setting(self) -> str:
@@ -90,84 +79,96 @@ class Cause:
 
     @property
     def remarks(self) -> str:
-        condition, testers = self.condition, self.testers
-        if condition and testers:
-            condition = f"In {self.first.tester}, o{condition[1:]}"
-        setting = self.setting and f"{self.setting}; other setups pass."
-        return " ".join(filter(None, (setting, condition, testers)))
+        sentences = [f"{self.setting}; other setups pass."] if self.setting else []
+        testers = Counter(result.tester for result in self.results).most_common()
+        if conditions := ", ".join(self.conditions):
+            lead = f"In {self.first.tester}, only" if testers[1:] else "Only"
+            sentences.append(f"{lead} {conditions}.")
+        if testers[1:]:
+            sentences.append(f"Seen by {some(f'{name} ({n:,})' for name, n in testers)}.")
+        return " ".join(sentences)
 
 
-@cache
-def _facts(case_id: str) -> Facts:
-    """Nothing, for a tester that is not installed."""
-    with suppress(BadInput):
-        case = parse_case(case_id)
-        return {"level": case.level} | case.values
-    return {}
+def _place(results: Sequence[Result]) -> str:
+    """Where failures of one kind happened, such as `in shmem_quiet` or `at start-up`."""
+    failure = results[0].failure
+    if failure and failure.during != "case":
+        return WHEN[failure.during]
+    return f"in {_failing_calls(results) or results[0].tester}"
 
 
-def _narrowed(
-    name: str, failing: list[Facts], passing: list[Facts]
-) -> tuple[str, list[Facts]] | None:
-    """One axis's condition in words, and the passing cases that also meet it."""
-    values = {facts[name] for facts in failing}
+def _failing_calls(results: Sequence[Result]) -> str:
+    """Those in which PEs died or hung; else those at fault; else those under test."""
+    failures = [result.failure for result in results if result.failure]
+    in_progress = Counter(failure.call for failure in failures if failure.call)
+    at_fault = Counter(failure.routine for failure in failures if failure.family)
+    if named := in_progress or at_fault:
+        return some(name for name, _ in named.most_common())
+    return some(name for result in results for name in result.routines)
+
+
+def _in_words(name: str, values: set[Any], passing: list[Facts]) -> tuple[str, list[Facts]]:
+    """One condition as a reader is told it, and the passing cases that meet that too."""
     if len(values) > 1 and all(type(value) is int for value in values):
         least = min(values)
         above = [facts for facts in passing if facts.get(name, least) >= least]
-        if len(values) > _VALUES or all(facts.get(name) in values for facts in above):
+        if len(values) > _MOST_VALUES or all(facts.get(name) in values for facts in above):
             return f"from {least} PEs" if name == "pes" else f"{name} from {least:,}", above
-    if len(values) > _VALUES:
-        return None
+    if len(values) > _MOST_VALUES:
+        return "", passing
     words = " or ".join(map(format_value, sorted(values)))
-    return f"{name}={words}", [facts for facts in passing if facts.get(name) in values]
+    label = "level" if name == LEVEL else name
+    return f"{label}={words}", [facts for facts in passing if facts.get(name) in values]
 
 
-def _key(result: Result) -> tuple[str, ...]:
-    family = FAMILIES.get(result.failure.family) if result.failure else None
-    if result.reason or family is None:
-        return result.status, result.reason or result.cause or result.message
-    if family.kind == "other" and result.failure and result.failure.routine in result.routines:
+def _kind(result: Result) -> tuple[object, ...]:
+    """Results of one kind have one cause. It is coarser than their signatures."""
+    signature, failure = result.signature, result.failure
+    if result.reason or not (signature and failure):
+        return result.status, result.reason or result.message
+    if signature.call not in FAMILIES:
+        if result.status == "error":
+            return result.status, result.tester, signature, failure.call
+        # The same trouble at start-up shows in whichever tester meets it.
+        return result.status, result.tester if signature.during == "case" else "", signature
+    family = FAMILIES[signature.call]
+    if family.kind == "other" and failure.routine in result.routines:
         return "rule", result.tester, result.rule  # each tester of the heap or teams has its own
     return "unbuilt" if result.unbuilt else result.status, family.stem
 
 
 def _joined(groups: Iterable[list[Result]]) -> list[list[Result]]:
-    """A family that gives wrong results also makes other cases crash or hang."""
+    """Joins groups that blame one family: wrong results also make other cases crash or hang."""
     joined: list[tuple[set[str], list[Result]]] = []
     for group in sorted(groups, key=len, reverse=True):
         first = group[0]
-        apart = first.reason or first.unbuilt
-        families = {r.failure.family for r in group if r.failure and r.failure.family and not apart}
-        own_rule = _key(first)[0] == "rule"
-        earlier = (each for known, each in joined if known & families and not own_rule)
-        if (larger := next(earlier, None)) is not None:
-            larger += group
-        else:
+        families = {each.failure.family for each in group if each.failure and each.failure.family}
+        if first.reason or first.unbuilt:
+            families = set()
+        larger = next((each for known, each in joined if known & families), None)
+        if larger is None or _kind(first)[0] == "rule":
             joined.append((families, group))
+        else:
+            larger += group
     return sorted((group for _, group in joined), key=len, reverse=True)
 
 
 def _plainness(result: Result, testers: Counter[str]) -> tuple[object, ...]:
+    """Sorts first the case that shows a cause best: one of the routine's own, steady and small."""
     failure = result.failure
     leans = bool(failure and failure.family and failure.routine not in result.routines)
-    return (
-        leans,
-        -testers[result.tester],
-        result.race,
-        result.id.count("="),
-        result.pes,
-        len(result.id),
-    )
+    axes = result.id.count("=")
+    return leans, -testers[result.tester], result.race, axes, result.pes, len(result.id)
 
 
 def causes(results: Sequence[Result], statuses: Iterable[str] = RED) -> list[Cause]:
-    """Those of one setup's results, the largest first."""
+    """The causes of one setup's results with these statuses, the largest first."""
     wanted = set(statuses)
-    groups: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
+    groups: defaultdict[tuple[object, ...], list[Result]] = defaultdict(list)
     passes: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.status in wanted:
-            groups[_key(result)].append(result)
+            groups[_kind(result)].append(result)
         elif result.status == "pass":
             passes[result.tester].append(result)
     found = []

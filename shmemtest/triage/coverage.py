@@ -2,26 +2,28 @@
 
 from functools import lru_cache
 
-from shmemtest.execute.prepare import Prepared
+from shmemtest.execute.outline import Outline
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.rules import RULES
 
 
 class Coverage:
+    """It is given the outline of each case that ran."""
+
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
         self._called: set[Routine] = set()
         self._checked: set[str] = set()
         self._starts: set[str] = set()
 
-    def add(self, item: Prepared) -> None:
-        self._called |= item.calls
-        self._checked |= item.rules
-        if not item.snippet:
+    def add(self, outline: Outline) -> None:
+        self._called |= outline.calls
+        self._checked |= outline.rules
+        if not outline.snippet:
             self._checked.add("API-2")  # guards and sources are checked in every case
-            start = "shmem_init_thread" if item.startup.threads else "shmem_init"
-            self._starts.add("start_pes" if item.startup.start_pes else start)
+            start = "shmem_init_thread" if outline.startup.threads else "shmem_init"
+            self._starts.add("start_pes" if outline.startup.start_pes else start)
 
     def to_record(self) -> dict[str, list[str]]:
         starts = frozenset(self._starts if self._contract.c_headers else ())

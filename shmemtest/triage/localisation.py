@@ -1,79 +1,105 @@
-"""Names the routine at fault for each failure of a run, which need not be the case's subject."""
+"""Fault localisation: names the routine at fault, which need not be the one that a case tests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
-from shmemtest.execute.prepare import Prepared
+from shmemtest.execute.execution import Execution
+from shmemtest.execute.outline import Outline
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.rules import RULES
 from shmemtest.results.records import FAILURES, Result
+from shmemtest.results.repeats import outcome
 
 _BROKEN = 0.2  # the share of its own cases that a routine must fail, to answer for others'
 
 
-class Evidence(NamedTuple):
-    """The call in which a PE died or hung by itself, or those that wrote what is wrong."""
+def with_evident_routine(execution: Execution, contract: Contract) -> Result:
+    """A failure's result, with the routine at fault if this one case shows which that is."""
+    result, (routines, certain) = execution.result, _implicated(execution)
+    if result.failure and certain and len(_stems(routines)) == 1:
+        name, family = contract.names[min(routines)], min(routines).family
+        return replace(result, failure=replace(result.failure, routine=name, family=family))
+    return result
 
-    routines: frozenset[Routine]
-    certain: bool  # no late or missing sync explains it
+
+def _implicated(execution: Execution) -> tuple[frozenset[Routine], bool]:
+    """The calls that the evidence points to, and whether no other call could be the cause."""
+    evidence, status = execution.evidence, outcome(execution.result)
+    calls = [call for call in evidence.in_progress if call]
+    if not calls:
+        return evidence.writers, evidence.not_just_late
+    if status == "crash" and execution.outline:
+        subjects = execution.outline.subjects
+        return frozenset([min(calls, key=lambda call: call not in subjects)]), True
+    is_hang = status == "timeout"
+    # A call that waits is usually stuck because of another. A barrier that every PE is in is not.
+    all_have_come = len(calls) == len(evidence.in_progress) >= execution.case.pes
+    if all_have_come and len(set(calls)) == 1 and calls[0].traits.kind == "sync":
+        return frozenset(calls), is_hang
+    never_wait = (
+        call for call in calls if not call.traits.waits and call.traits.kind != "ordering"
+    )
+    return frozenset(never_wait), is_hang
+
+
+def with_suspected_routines(
+    results: Mapping[str, Result], executions: Mapping[str, Execution], contract: Contract
+) -> dict[str, Result]:
+    """The results of a run, by id, with a guess at the routine at fault in each failure.
+
+    We pick the routine that is in the most failing cases and the fewest passing ones, assign it
+    those failures, and repeat with the rest.
+    """
+    outlines = {name: each.outline for name, each in executions.items() if each.outline}
+    left = {name: outline for name, outline in outlines.items() if _failed_in_call(results[name])}
+    passed = [each for name, each in outlines.items() if left and results[name].status == "pass"]
+    passes_calling = Counter(routine for outline in passed for routine in outline.calls)
+    passes_testing = Counter(routine for outline in passed for routine in outline.subjects)
+    passes_by_stem = Counter(stem for outline in passed for stem in _stems(outline.subjects))
+
+    def fit(cases: dict[str, set[Routine]]) -> float:
+        routines = set().union(*cases.values())
+        passes = sum(passes_calling[routine] for routine in routines)
+        passes += sum(passes_by_stem[stem] for stem in _stems(routines))
+        return len(cases) ** 2 / (len(cases) + passes)
+
+    implicated = {name: _implicated(executions[name]) for name in left}
+    suspects = {
+        name: _first_suspects(outline, *implicated[name], results[name].rule)
+        for name, outline in left.items()
+    }
+    found = dict(results)
+    while left:
+        failures = Counter(r for name, each in left.items() for r in each.subjects & suspects[name])
+        broken, failing_stems = _broken(failures, passes_testing), _stems(failures)
+        explained: defaultdict[str, dict[str, set[Routine]]] = defaultdict(dict)
+        for name, outline in left.items():
+            # Besides its first suspects: its calls that are broken, and those that write or order
+            # its wrong data, if they also fail cases of their own.
+            orderers = (each for each in outline.calls if each.traits.kind == "ordering")
+            others = {each for each in outline.calls if (each.family, each.level) in broken}
+            others |= {
+                r for r in (*implicated[name][0], *orderers) if r.traits.stem in failing_stems
+            }
+            for routine in suspects[name] | others:
+                explained[routine.traits.stem].setdefault(name, set()).add(routine)
+        if not explained:
+            break
+        likeliest = max((cases for _, cases in sorted(explained.items())), key=fit)
+        for name, routines in likeliest.items():
+            found[name] = _blamed(results[name], left.pop(name), min(routines), contract)
+    return found
+
+
+def _failed_in_call(result: Result) -> bool:
+    in_case = result.failure is not None and result.failure.during == "case"
+    return in_case and not result.unbuilt and outcome(result) in FAILURES
 
 
 def _stems(routines: Iterable[Routine]) -> set[str]:
     return {routine.traits.stem for routine in routines}
-
-
-def name_suspects(
-    items: Sequence[Prepared],
-    results: Mapping[str, Result],
-    evidence: Mapping[str, Evidence],
-    contract: Contract,
-) -> None:
-    """In turn, blames the routine that explains most of the failures left, and fewest passes."""
-    ran = {item.case.id: item for item in items if item.case.id in results}
-    passed = [item for name, item in ran.items() if results[name].status == "pass"]
-    left = {
-        name: item
-        for name, item in ran.items()
-        if (failure := results[name].failure)
-        and failure.during == "case"
-        and not results[name].unbuilt
-        if (results[name].failed_as or results[name].status) in FAILURES
-    }
-    if not left:
-        return
-    calling, own_passes = Counter[Routine](), Counter[Routine]()
-    for item in passed:
-        calling.update(item.calls)
-        own_passes.update(item.subjects)
-    vouching = Counter(stem for item in passed for stem in _stems(item.subjects))
-
-    def fit(cases: dict[str, set[Routine]]) -> float:
-        routines = set().union(*cases.values())
-        passes = sum(calling[routine] for routine in routines)
-        passes += sum(vouching[stem] for stem in _stems(routines))
-        return len(cases) ** 2 / (len(cases) + passes)
-
-    suspects = {
-        name: _first_suspects(item, evidence.get(name), results[name].rule)
-        for name, item in left.items()
-    }
-    while left:
-        own = Counter(
-            routine for name, item in left.items() for routine in item.subjects & suspects[name]
-        )
-        explained: defaultdict[str, dict[str, set[Routine]]] = defaultdict(dict)
-        broken = _broken(own, own_passes)
-        for name, item in left.items():
-            for routine in suspects[name] | _others(item, evidence.get(name), own, broken):
-                explained[routine.traits.stem].setdefault(name, set()).add(routine)
-        if not explained:
-            return
-        likeliest = max((cases for _, cases in sorted(explained.items())), key=fit)
-        for name, routines in likeliest.items():
-            _blame(results[name], left.pop(name), min(routines), contract)
 
 
 def _broken(failures: Counter[Routine], passes: Counter[Routine]) -> set[tuple[str, str]]:
@@ -85,26 +111,20 @@ def _broken(failures: Counter[Routine], passes: Counter[Routine]) -> set[tuple[s
     return {key for key in bad if bad[key] >= _BROKEN * (bad[key] + good[key])}
 
 
-def _first_suspects(item: Prepared, evidence: Evidence | None, rule: str) -> frozenset[Routine]:
-    if evidence and evidence.certain and len(_stems(evidence.routines)) == 1:
-        return evidence.routines
+def _first_suspects(
+    outline: Outline, implicated: frozenset[Routine], certain: bool, rule: str
+) -> frozenset[Routine]:
+    """What the evidence shows; or the subjects that the broken rule is about; or all subjects."""
+    if certain and len(_stems(implicated)) == 1:
+        return implicated
     about = RULES[rule].needs if rule in RULES else ""
-    return frozenset(each for each in item.subjects if each.family == about) or item.subjects
+    return frozenset(each for each in outline.subjects if each.family == about) or outline.subjects
 
 
-def _others(
-    item: Prepared, evidence: Evidence | None, own: Counter[Routine], broken: set[tuple[str, str]]
-) -> set[Routine]:
-    """Its broken calls; and what writes or orders its wrong data, if that fails its own cases."""
-    writers, failing = evidence.routines if evidence else (), _stems(own)
-    leaned_on = {each for each in item.calls if (each.family, each.level) in broken}
-    orderers = (each for each in item.calls if each.traits.kind == "ordering")
-    return leaned_on | {each for each in (*writers, *orderers) if each.traits.stem in failing}
-
-
-def _blame(result: Result, item: Prepared, routine: Routine, contract: Contract) -> None:
+def _blamed(result: Result, outline: Outline, routine: Routine, contract: Contract) -> Result:
     assert result.failure
-    name = contract.names[routine]
-    result.failure = replace(result.failure, routine=name, family=routine.family)
-    if routine not in item.subjects:
-        result.details.append(f"The fault seems to be in {name}, which this case only leans on.")
+    name, details = contract.names[routine], result.details
+    if routine not in outline.subjects:
+        details += (f"The fault seems to be in {name}, which this case only leans on.",)
+    failure = replace(result.failure, routine=name, family=routine.family)
+    return replace(result, failure=failure, details=details)

@@ -1,113 +1,128 @@
-"""Remembers what keeps ending launches, so that one defect does not cost or colour many cases."""
+"""Remembers what keeps crashing or hanging, so that one defect does not cost many launches."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from shmemtest.execute.prepare import Prepared
+from shmemtest.execute.execution import Advisor, Execution, Skip
+from shmemtest.execute.outline import Outline
+from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import Routine
 from shmemtest.results.records import FAILURES, Result
+from shmemtest.triage.conditions import Conditions, Facts, learn_conditions
 
-Facts = frozenset[tuple[str, object]]
-_STRIKES, _EMPTY_STRIKES = 3, 2
-_FAMILY_STRIKES = 6  # from then on, one strike is enough for each further routine of the family
-_MOST_STRIKES = 24  # of a routine, if what its failing cases share does not set them apart
-
-
-def _facts(item: Prepared) -> Facts:
-    """Testers name their axes differently, so static memory is also told by the plan."""
-    return frozenset((*item.case.values.items(), ("uses static", item.footprint.static > 0)))
+_LOSSES = 3  # launches that a routine may end under the same conditions
+_FAMILY_LOSSES = 6  # past so many in a family, one is enough for each further routine of it
+_MOST_LOSSES = 24  # of a routine, if what its failing cases share does not set them apart
+_EMPTY_LOSSES = 2  # of a tester's cases that move no data
 
 
 @dataclass
-class _Pattern:
-    """What some cases that ended their launches in one family have in common."""
+class _Defect:
+    """Cases that ended their launches, and the conditions that they share."""
 
-    facts: Facts
     first: Result
-    strikes: Counter[Routine] = field(default_factory=Counter)
+    cases: list[Facts] = field(default_factory=list)
+    conditions: Conditions = field(default_factory=Conditions)
+    losses: Counter[Routine] = field(default_factory=Counter)
+
+    def add(self, facts: Facts, routine: Routine) -> None:
+        self.cases.append(facts)
+        self.conditions = learn_conditions(self.cases)
+        self.losses[routine] += 1
 
     def bars(self, routine: Routine) -> bool:
-        own = self.strikes[routine]
-        return own >= _STRIKES or (own > 0 and self.strikes.total() > _FAMILY_STRIKES)
+        own = self.losses[routine]
+        return own >= _LOSSES or (own > 0 and self.losses.total() > _FAMILY_LOSSES)
 
 
-class Blame:
-    def __init__(self) -> None:
-        self._patterns: defaultdict[str, list[_Pattern]] = defaultdict(list)  # by family
-        self._overall: dict[Routine, _Pattern] = {}
-        self._survived: defaultdict[Routine, set[Facts]] = defaultdict(set)
-        self._hung: set[str] = set()
-        self._empty_crashes: defaultdict[object, list[Result]] = defaultdict(list)
-        self._balance: Counter[Routine] = Counter()  # a foundation's failures less its passes
+class Quarantine(Advisor):
+    """It is told of each execution, and then advises against cases that would only end alike."""
+
+    def __init__(self, contract: Contract, hanging_families: Collection[str] = ()) -> None:
+        self._names = contract.names
+        self.hanging_families = set(hanging_families)
+        self._by_family: defaultdict[str, list[_Defect]] = defaultdict(list)
+        self._by_routine: dict[Routine, _Defect] = {}
+        self._survivors: defaultdict[Routine, list[Outline]] = defaultdict(list)
+        self._empty_crashes: defaultdict[tuple[str, str] | None, list[Result]] = defaultdict(list)
+        # For the routines that other testers rely on, such as barriers: failures less passes.
+        self._balance: Counter[Routine] = Counter()
         self._first_failure: dict[Routine, Result] = {}
 
-    def strike(self, item: Prepared, routines: Collection[Routine], result: Result) -> None:
-        """Note a launch that this case ended, in these routines."""
-        facts = _facts(item)
-        if result.status == "crash" and (key := _emptiness(item)):
+    def note(self, execution: Execution) -> None:
+        outline, result = execution.outline, execution.result
+        if not outline or result.of_launch or outline.snippet or result.unbuilt:
+            return
+        if execution.evidence.ended_launch:
+            self._note_lost_launch(outline, result, execution.evidence.in_progress)
+        for routine in outline.subjects:
+            if result.status in ("pass", "fail"):
+                self._survivors[routine].append(outline)
+            if outline.case.tester.foundation and result.status == "pass":
+                self._balance[routine] -= 1
+            elif outline.case.tester.foundation and result.status in FAILURES:
+                self._balance[routine] += 1
+                self._first_failure.setdefault(routine, result)
+
+    def _note_lost_launch(
+        self, outline: Outline, result: Result, in_progress: Collection[Routine | None]
+    ) -> None:
+        if result.status == "crash" and (key := _kind_if_empty(outline)):
             self._empty_crashes[key].append(result)  # that tells of the size, not of the routine
             return
-        for routine in routines:
-            patterns = self._patterns[routine.family]
-            alike = (
-                p for p in patterns if self._sets_apart(p.facts & facts, (routine, *p.strikes))
-            )
-            if not (pattern := next(alike, None)):
-                patterns.append(pattern := _Pattern(facts, result))
-            for each in (pattern, self._overall.setdefault(routine, _Pattern(facts, result))):
-                each.facts &= facts
-                each.strikes[routine] += 1
+        calls = frozenset(filter(None, in_progress))
+        if calls & outline.subjects:  # other groups may have been in any call at that moment
+            calls &= outline.subjects
+        elif result.status != "crash" or not calls:  # a PE may well be stuck in an innocent call
+            calls = outline.subjects
+        facts = _facts(outline)
+        for routine in calls:
+            defects = self._by_family[routine.family]
+            defect = next((each for each in defects if self._explains(each, facts, routine)), None)
+            if not defect:
+                defects.append(defect := _Defect(result))
+            defect.add(facts, routine)
+            self._by_routine.setdefault(routine, _Defect(result)).add(facts, routine)
             if result.status == "timeout":
-                self._hung.add(routine.family)
+                self.hanging_families.add(routine.family)
 
-    def _sets_apart(self, facts: Facts, routines: Collection[Routine]) -> bool:
-        return not any(facts <= other for each in routines for other in self._survived[each])
+    def _explains(self, defect: _Defect, facts: Facts, routine: Routine) -> bool:
+        """Whether its conditions, widened to this case, would still hold in no case that ended."""
+        widened = learn_conditions([*defect.cases, facts])
+        survivors = (each for call in {routine, *defect.losses} for each in self._survivors[call])
+        return not any(widened.hold_for(_facts(each)) for each in survivors)
 
-    def barred_as_empty(self, item: Prepared) -> Result | None:
-        """The first crash, if this case moves nothing and its like keep crashing."""
-        crashes = self._empty_crashes.get(_emptiness(item), []) if self._empty_crashes else []
-        return crashes[0] if len(crashes) >= _EMPTY_STRIKES else None
-
-    def barred(self, item: Prepared) -> tuple[Routine, Result] | None:
-        """A routine that keeps failing in cases like this one, and the first of those."""
-        for routine in sorted(item.calls.intersection(self._overall)) if self._overall else ():
-            facts, overall = _facts(item), self._overall[routine]
-            for pattern in self._patterns[routine.family]:
-                if pattern.bars(routine) and pattern.facts <= facts:
-                    return routine, pattern.first
-            if overall.strikes.total() >= _MOST_STRIKES and overall.facts <= facts:
-                return routine, overall.first
+    def reason_to_skip(self, outline: Outline) -> Skip | None:
+        for routine in sorted(outline.calls.intersection(self._by_routine)):
+            defects = [each for each in self._by_family[routine.family] if each.bars(routine)]
+            if self._by_routine[routine].losses.total() >= _MOST_LOSSES:
+                defects.append(self._by_routine[routine])
+            for defect in defects:
+                if defect.conditions.hold_for(_facts(outline)):
+                    return Skip(f"{self._names[routine]} keeps crashing or hanging", defect.first)
+        crashes = self._empty_crashes.get(_kind_if_empty(outline), [])
+        if len(crashes) >= _EMPTY_LOSSES:
+            return Skip("calls with a count of 0 keep crashing", crashes[0])
         return None
 
-    def has_hung(self, item: Prepared) -> bool:
-        return any(routine.family in self._hung for routine in item.subjects)
+    def is_likely_to_hang(self, outline: Outline) -> bool:
+        return any(routine.family in self.hanging_families for routine in outline.subjects)
 
-    def deadlines_only(self) -> "Blame":
-        """A fresh record that still knows which families hang."""
-        fresh = Blame()
-        fresh._hung = set(self._hung)
-        return fresh
-
-    def note(self, item: Prepared, result: Result) -> None:
-        if result.status in ("pass", "fail"):
-            facts = _facts(item)
-            for routine in item.subjects:
-                self._survived[routine].add(facts)
-        if item.case.tester.foundation and result.status in ("pass", *FAILURES):
-            for routine in item.subjects:
-                self._balance[routine] += -1 if result.status == "pass" else 1
-                if result.status != "pass":
-                    self._first_failure.setdefault(routine, result)
-
-    def broken_support(self, item: Prepared) -> tuple[Routine, Result] | None:
-        """A routine that this case only leans on, and that fails most of its own cases."""
-        for routine in sorted(item.calls - item.subjects):
-            if self._balance[routine] > 0 and not item.case.tester.foundation:
-                return routine, self._first_failure[routine]
+    def broken_support(self, outline: Outline) -> Skip | None:
+        """If the case relies on a routine that is not its subject, and that mostly fails."""
+        for routine in sorted(outline.calls - outline.subjects):
+            if self._balance[routine] > 0 and not outline.case.tester.foundation:
+                reason = f"it leans on {self._names[routine]}, which fails"
+                return Skip(reason, self._first_failure[routine])
         return None
 
 
-def _emptiness(item: Prepared) -> tuple[str, str] | None:
-    case = item.case
+def _facts(outline: Outline) -> Facts:
+    """Testers name their axes differently, so static memory is also read from the plan."""
+    return outline.case.values | {"uses static": outline.footprint.static > 0}
+
+
+def _kind_if_empty(outline: Outline) -> tuple[str, str] | None:
+    case = outline.case
     return (case.tester.name, case.level) if case.values.get("count") == 0 else None

@@ -1,11 +1,13 @@
-"""Tells a mistake in a user's tester from a fault of the library, by asking the reference."""
+"""Tells a mistake in a user's tester from a fault of the library, by asking our reference one."""
 
 from contextlib import closing
 from dataclasses import replace
 
 from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.registry import open_backend
+from shmemtest.execute.execution import Execution, Setup
 from shmemtest.execute.options import RunOptions
+from shmemtest.execute.scheduler import execute
 from shmemtest.results.records import FAILURES, Failure, Result
 from shmemtest.suite.tester import Case
 
@@ -17,29 +19,30 @@ _ADVICE = {
 }
 
 
-def blame_tester(result: Result, case: Case, backend: Backend, options: RunOptions) -> None:
-    """Makes an unexpected write the tester's `error`, if the reference library makes it too."""
-    failure = result.failure
-    if case.tester.built_in or not failure or failure.kind not in _ADVICE:
-        return
-    if _is_reference(backend):
-        theirs: Failure | None = failure
-    else:
-        other = _on_reference(case, options)
-        theirs = other.failure if other.status == "error" else None
-    if theirs and _where(theirs) == _where(failure):
-        result.details = [result.message, "The reference library does just the same."]
-        result.message = _ADVICE[failure.kind].format(f"{failure.buffer} on PE {failure.pe}")
-        result.status, result.rule = "error", ""
-        result.cause = f"{result.tester}: {failure.kind} write of its own"
-        result.failure = replace(failure, kind="error", during="check")
+def with_testers_mistake(setup: Setup, execution: Execution) -> Result:
+    """Its result. A stray write that the reference library makes too is the tester's `error`."""
+    result, failure = execution.result, execution.result.failure
+    if execution.case.tester.built_in or not failure or failure.kind not in _ADVICE:
+        return result
+    if not _is_reference(setup.backend):
+        theirs = _on_reference(execution.case, execution.seed).failure
+        if not theirs or theirs.kind not in _ADVICE or _where(theirs) != _where(failure):
+            return result
+    return replace(
+        result,
+        status="error",
+        rule="",
+        message=_ADVICE[failure.kind].format(f"{failure.buffer} on PE {failure.pe}"),
+        details=(result.message, "The reference library does just the same."),
+        failure=replace(failure, kind="error", during="check"),
+    )
 
 
-def doubt(case: Case, backend: Backend, options: RunOptions) -> list[str]:
-    """For a case that has failed: a warning, if a library that is right does not pass it either."""
+def doubts_about_tester(setup: Setup, case: Case, seed: int) -> list[str]:
+    """For a user's case that has failed: a warning, if a sound library does not pass it either."""
     if case.tester.built_in:
         return []
-    if _is_reference(backend) or _on_reference(case, options).status in (*FAILURES, "error"):
+    if _is_reference(setup.backend) or _on_reference(case, seed).status in (*FAILURES, "error"):
         return ["Suspect the tester: the reference library, with no fault, does not pass it."]
     return []
 
@@ -52,13 +55,11 @@ def _where(failure: Failure) -> tuple[str, int | None]:
     return failure.buffer, failure.pe
 
 
-def _on_reference(case: Case, options: RunOptions) -> Result:
-    from shmemtest.triage.supervisor import Supervisor  # it imports this module
-
-    alone = RunOptions(options.seed, iterations=1, skip_oversized=True, isolate=False)
+def _on_reference(case: Case, seed: int) -> Result:
+    options = RunOptions(seed, iterations=1, skip_oversized=True)
     for name in _REFERENCES:
         with closing(open_backend(name, Settings())) as backend:
-            result = Supervisor(backend, backend.probe(), alone).run([case]).results[-1]
-        if result.status != "unsupported":
+            *_, last = execute(Setup(backend, backend.probe(), options), [case])
+        if last.result.status != "unsupported":
             break
-    return result
+    return last.result

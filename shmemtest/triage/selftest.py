@@ -9,28 +9,31 @@ from typing import NamedTuple
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.faults import Fault
 from shmemtest.backends.reference.sim import Sim
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.routines import FAMILIES
 from shmemtest.results.records import FAILURES, Result
 from shmemtest.suite import factory
 from shmemtest.suite.listing import Listing
 from shmemtest.suite.tester import Case, Tester
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.judging import judged
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 256
 
 
 class Hunt(NamedTuple):
+    """How the search for one fault ended."""
+
     catch: Result | None  # of a case that fails with the fault, and passes without it
     tried: int
 
 
 class Search:
-    """A fault only orders the search. It survives once every case of the suite has let it pass."""
+    """Runs cases with a fault until one fails: the likeliest first, at worst the whole suite."""
 
     def __init__(self, suite: str, seed: int) -> None:
         self._suites = tuple(dict.fromkeys(("quick", suite)))
-        self._options = RunOptions(seed=seed, isolate=False, skip_oversized=True)
+        self._options = RunOptions(seed=seed, skip_oversized=True)
         self._listed: dict[tuple[Tester, str], list[Case]] = {}
 
     def find(self, fault: Fault) -> Hunt:
@@ -46,7 +49,9 @@ class Search:
 
     def _run(self, cases: Sequence[Case], options: dict[str, str]) -> list[Result]:
         backend = Sim(Settings(options))
-        return Supervisor(backend, backend.probe(), self._options).run(cases).results
+        executions = judged(Setup(backend, backend.probe(), self._options), cases)
+        results = {each.case.id: each.result for each in executions}
+        return [results[case.id] for case in cases]
 
     def _candidates(self, fault: Fault) -> Iterator[Case]:
         """First the testers of the routines that the fault touches, each in turn."""
@@ -55,7 +60,7 @@ class Search:
         likely.sort(key=lambda tester: sum(map(tester.tests, FAMILIES)))  # specialists first
         others = [each for each in factory.testers().values() if each not in likely]
         others = [each for each in others if not each.compiles]
-        passes = [(likely, self._suites[-1], fault.near)] * bool(fault.near)
+        passes = [(likely, self._suites[-1], fault.near)] if fault.near else []
         cheap = [each for each in likely if each.in_quick]
         passes += [
             (group, suite, {}) for group in (cheap, likely, others) for suite in self._suites

@@ -2,33 +2,44 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from shmemtest.backends.variables import in_effect
 from shmemtest.results.records import Report, Result
 from shmemtest.results.repeats import failures
+from shmemtest.triage.conditions import learn_conditions
 
 Setting = frozenset[tuple[str, str]]
+"""The variables in which one setup differs from its siblings, with their values."""
 _SAME = ("backend", "options", "library", "version", "launcher", "wrap", "seed", "device", "cpu")
 _MOST_NAMED = 8
 
 
-def mark_settings(report: Report) -> None:
-    """Sets each result's `only_with`, from the setups that differ in variables alone."""
+def with_settings(report: Report) -> list[Result]:
+    """Its results, with `only_with` worked out from the setups that differ in variables alone."""
     siblings: defaultdict[str, list[Report]] = defaultdict(list)
     for part in report.parts().values():
         facts = [part.environment.get(key) for key in _SAME]
         siblings[json.dumps(facts, sort_keys=True)].append(part)
-    for result in report.results:
-        result.only_with = ()
+    found: dict[tuple[str, str], tuple[str, ...]] = {}
     for parts in siblings.values():
         settings = [frozenset(in_effect(part.environment).items()) for part in parts]
         if len(set(settings)) > 1:
             shared = frozenset.intersection(*settings)
-            _mark(parts, [setting - shared for setting in settings])
+            for result, texts in _compare(parts, [setting - shared for setting in settings]):
+                found[result.setup, result.id] = texts
+    only_with = (found.get((result.setup, result.id), ()) for result in report.results)
+    return [
+        result if result.only_with == texts else replace(result, only_with=texts)
+        for result, texts in zip(report.results, only_with, strict=True)
+    ]
 
 
-def _mark(parts: Sequence[Report], settings: Sequence[Setting]) -> None:
+def _compare(
+    parts: Sequence[Report], settings: Sequence[Setting]
+) -> Iterator[tuple[Result, tuple[str, ...]]]:
+    """Each steady failure, with the settings that it needs."""
     failed: defaultdict[str, list[tuple[Setting, Result]]] = defaultdict(list)
     passed: defaultdict[str, set[Setting]] = defaultdict(set)
     launched: set[Setting] = set()
@@ -43,16 +54,19 @@ def _mark(parts: Sequence[Report], settings: Sequence[Setting]) -> None:
         bad = list(dict.fromkeys(setting for setting, _ in found))
         good = launched.difference(bad) if found[0][1].of_launch else passed[case_id]
         texts = _telling(bad, good)
-        for _, result in found:
-            if not result.race:  # that may have missed the other setups by chance
-                result.only_with = texts
+        # A race may have missed the other setups by chance.
+        yield from ((result, texts) for _, result in found if not result.race)
 
 
 def _telling(bad: Sequence[Setting], good: set[Setting]) -> tuple[str, ...]:
     """What all failures share and no pass has; or else each setting that fails."""
     if not good or not all(bad) or not good.isdisjoint(bad):
         return ()
-    common = frozenset.intersection(*bad)
-    named = bad if any(common <= setting for setting in good) else [common]
-    texts = (" ".join(f"{name}={value}" for name, value in sorted(each)) for each in named)
-    return tuple(texts) if len(named) <= _MOST_NAMED else ()
+    shared = learn_conditions([dict(setting) for setting in bad])
+    if not any(shared.hold_for(dict(setting)) for setting in good):
+        return (_text({name: value for name, (value,) in shared.items()}),)
+    return tuple(_text(dict(setting)) for setting in bad) if len(bad) <= _MOST_NAMED else ()
+
+
+def _text(variables: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(variables.items()))

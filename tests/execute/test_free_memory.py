@@ -9,10 +9,10 @@ from shmemtest.backends.reference.library import contract
 from shmemtest.backends.registry import open_backend
 from shmemtest.execute import free_memory
 from shmemtest.execute.options import RunOptions
-from shmemtest.execute.prepare import prepare
+from shmemtest.execute.outline import outline_of
+from shmemtest.execute.scheduler import launches
 from shmemtest.plan.plan import Plan
 from shmemtest.suite.factory import parse_case
-from shmemtest.triage import supervisor
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,8 @@ def test_a_launcher_on_this_host_puts_every_pe_here(cli, ompi4):
 def test_a_large_case_has_a_launch_to_itself():
     library = open_backend("shm", Settings()).probe()
     cases = [parse_case(f"put/host/pes=2,count={count}") for count in ("1", "160M", "2", "161M")]
-    items = [prepare(case, "shm", library, RunOptions(), 0) for case in cases]
-    assert [len(launch) for launch in supervisor._launches(items)] == [2, 1, 1]
+    items = [outline_of(case, "shm", library, RunOptions(), 0) for case in cases]
+    assert [len(launch) for launch in launches(items)] == [2, 1, 1]
 
 
 def test_expected_values_of_a_far_stride_take_little_memory():

@@ -1,4 +1,4 @@
-"""Cases that are prepared on other cores."""
+"""Cases that are planned on other cores."""
 
 import os
 
@@ -8,57 +8,62 @@ import pytest
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import BadInput
-from shmemtest.execute import planning as outlines
-from shmemtest.execute.options import RunOptions
-from shmemtest.execute.prepare import blank_result, prepare
+from shmemtest.execute import planning
+from shmemtest.execute.execution import Setup
+from shmemtest.execute.outline import blank_result
+from shmemtest.execute.scheduler import no_progress
 from shmemtest.suite.selection import Selection, select
 
 
 @pytest.fixture
 def cases(monkeypatch):
-    monkeypatch.setattr(outlines, "KEPT_PLANS", 2)
-    monkeypatch.setattr(outlines, "_PARCEL", 3)
+    monkeypatch.setattr(planning, "KEPT_PLANS", 2)
+    monkeypatch.setattr(planning, "_CHUNK", 3)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3))
     before = psutil.Process().children()
     yield select(Selection(["put", "barrier_all"], suite="quick"))
     assert psutil.Process().children() == before
 
 
-def outlined(outline, cases):
-    with outlines.shared_out(outline, cases) as ahead:
-        return list(map(ahead, cases))
+def planned(cases):
+    backend = open_backend("shm", Settings())
+    return list(planning.plan_all(Setup(backend, backend.probe()), cases, no_progress))
 
 
-def by_whom(case):
+def by_whom(case, *_):
     return blank_result(case, "shm", "unsupported", str(os.getpid()))
 
 
-def test_helpers_give_the_same_outlines(cases):
-    library = open_backend("shm", Settings()).probe()
-
-    def outline(case):
-        return prepare(case, "shm", library, RunOptions(), case.pes)
-
-    assert outlined(outline, cases) == list(map(outline, cases))
-    assert len({result.message for result in outlined(by_whom, cases)}) == 3
+def test_the_pool_gives_the_same_outlines(cases, monkeypatch):
+    shared = planned(cases)
+    monkeypatch.setattr(planning, "KEPT_PLANS", len(cases))
+    assert shared == planned(cases)
 
 
-def test_the_cases_of_a_helper_that_dies_are_taken_over(cases):
+def test_only_the_first_cases_are_planned_here(cases, monkeypatch):
+    monkeypatch.setattr(planning, "outline_of", by_whom)
+    here = [result.message == str(os.getpid()) for result in planned(cases)]
+    assert here == [True] * 2 + [False] * (len(cases) - 2)
+
+
+def test_the_cases_of_a_process_that_dies_are_taken_over(cases, monkeypatch):
     own = os.getpid()
 
-    def outline(case):
+    def outline_of(case, *_):
         if os.getpid() != own and case is cases[4]:
             os._exit(1)
         return by_whom(case)
 
-    assert [result.id for result in outlined(outline, cases)] == [case.id for case in cases]
+    monkeypatch.setattr(planning, "outline_of", outline_of)
+    assert [result.id for result in planned(cases)] == [case.id for case in cases]
 
 
-def test_an_error_in_a_helper_is_raised_here(cases):
-    def outline(case):
+def test_an_error_in_the_pool_is_raised_here(cases, monkeypatch):
+    def outline_of(case, *_):
         if case is cases[4]:
             raise BadInput("too large")
         return by_whom(case)
 
+    monkeypatch.setattr(planning, "outline_of", outline_of)
     with pytest.raises(BadInput, match="too large"):
-        outlined(outline, cases)
+        planned(cases)

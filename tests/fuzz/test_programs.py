@@ -1,4 +1,4 @@
-"""Generated programs are legal, stay what they are, and shrink."""
+"""Generated programs are legal, follow from their ids, and shrink."""
 
 from dataclasses import replace
 from hashlib import sha256
@@ -8,15 +8,17 @@ import pytest
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.happens_before import HappensBefore
-from shmemtest.fuzz.tester import operations, smaller
+from shmemtest.fuzz.tester import GENERATION, operations, smaller
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite.factory import parse_case
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 SMALL = "most=70,most_rounds=5"
+OF_ANOTHER_GEN = "fuzz/host/pes=2,gen=0,program=5"
 
 
 def ids(count):
@@ -38,9 +40,36 @@ def test_a_program_stays_legal_with_a_late_pe(cli, level):
     assert "for i in range(1000)" in cli("show", cases[1], "--backend", "sim").out
 
 
-def test_generation_1_never_changes():
+def test_an_id_names_the_same_program_everywhere():
+    """If a change makes the programs differ, raise GENERATION and record the new digest."""
     programs = repr([generate(number, 2) for number in range(300)])
-    assert sha256(programs.encode()).hexdigest()[:16] == "b733b061fafb4476"
+    assert (GENERATION, sha256(programs.encode()).hexdigest()[:16]) == (1, "b733b061fafb4476")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", OF_ANOTHER_GEN],
+        ["show", OF_ANOTHER_GEN],
+        ["repro", OF_ANOTHER_GEN],
+        ["run", "--rerun-failed", "old.json"],
+    ],
+)
+def test_an_id_of_another_generator_is_refused_with_advice(command, made_up, words):
+    made_up("old.json", {OF_ANOTHER_GEN: "fail", f"{OF_ANOTHER_GEN}0": "crash"})
+    code, text = command(*words)
+    assert code == 2 and command.streams.err.count("\n") == 1
+    assert all(name in text for name in ("gen=0", f"gen={GENERATION}", "`shmemtest fuzz`"))
+
+
+def test_stored_files_that_name_such_an_id_still_open(command, made_up, judged, results):
+    report = made_up("old.json", {OF_ANOTHER_GEN: "fail"})
+    assert command("report", report, "--json", "again.json", "--html", "again.html")[0] == 1
+    assert [each["id"] for each in results("again.json")] == [OF_ANOTHER_GEN]
+    assert judged(report, f"case: '{OF_ANOTHER_GEN}'")[:2] == (0, ["xfail"])
+    listed = ("--backend", "sim", "--expect", "e.yaml")
+    assert command("run", "put/host/pes=2", *listed)[0] == 0
+    assert command("fuzz", "put", "--level", "host", "--pes", 2, "--duration", 0.1, *listed)[0] == 0
 
 
 def test_programs_and_their_parts_have_no_race(command, results):
@@ -57,13 +86,13 @@ def test_they_have_none_either_where_the_library_has_no_teams():
     texts = (
         f"fuzz/host/pes={2 + n % 3},program={n},programs={1 + n % 2},{SMALL}" for n in range(40)
     )
-    report = Supervisor(backend, library, RunOptions()).run(list(map(parse_case, texts)))
+    report = Run(Setup(backend, library, RunOptions())).fill(list(map(parse_case, texts)))
     assert [r.message for r in report.results if r.status not in ("pass", "unsupported")] == []
     assert "shmem_sync" in report.coverage["routines_called"]
 
 
 @pytest.mark.parametrize("left_out", ["fence", "quiet"])
-def test_the_simulator_notices_a_sync_that_the_ledger_forgets(
+def test_the_simulator_notices_a_sync_that_the_model_forgets(
     left_out, monkeypatch, command, results
 ):
     def forget(model, pe, ctx):
@@ -74,7 +103,7 @@ def test_the_simulator_notices_a_sync_that_the_ledger_forgets(
     real = getattr(HappensBefore, left_out)
     monkeypatch.setattr(HappensBefore, left_out, forget)
     found = on_sim(command, results, ids(25))
-    assert any("data race" in each["message"] for each in found)
+    assert any(each["status"] == "error" and "data race" in each["message"] for each in found)
 
 
 def test_an_id_keeps_some_operations():
@@ -121,14 +150,13 @@ def test_plainer_locks_and_blocks_are_legal(plain, command, results):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        (["run", "fuzz/host/pes=2,gen=2"], "gen takes a number from 1 to 1"),
-        (["run", "fuzz/host/pes=2,only=3-"], "such as 3+7-12"),
-        (["run", "fuzz"], "`shmemtest fuzz` draws them"),
-        (["fuzz", "put/host/pes=2"], "`shmemtest run` takes it"),
-        (["fuzz", "--duration", "soon"], "such as 90s, 10m or 8h"),
-        (["fuzz", "--duration", "1m30"], "such as 90s, 10m or 8h"),
+        (["run", "fuzz/host/pes=2,only=3-"], "3+7-12"),
+        (["run", "fuzz"], "`shmemtest fuzz`"),
+        (["fuzz", "put/host/pes=2"], "`shmemtest run`"),
+        (["fuzz", "--duration", "soon"], "90s, 10m or 8h"),
+        (["fuzz", "--duration", "1m30"], "90s, 10m or 8h"),
         (["run", "put", "--duration", "0"], "above 0"),
-        (["matrix", "smoke", "--duration", "31d"], "at most 30 days"),
+        (["matrix", "smoke", "--duration", "31d"], "30 days"),
     ],
 )
 def test_bad_input(command, words, named):

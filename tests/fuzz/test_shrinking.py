@@ -7,22 +7,23 @@ import pytest
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
-from shmemtest.execute.options import AFTER_HANG, Observer, RunOptions
+from shmemtest.execute.execution import Execution, Setup
+from shmemtest.execute.options import AFTER_HANG, RunOptions
+from shmemtest.execute.scheduler import no_progress
 from shmemtest.fuzz.campaign import _alone
 from shmemtest.fuzz.tester import operations, smaller
-from shmemtest.repro import shrink
+from shmemtest.repro import search, shrink
 from shmemtest.repro.candidates import candidates
 from shmemtest.repro.shrink import Finding, Shrinker
-from shmemtest.results.records import FAILURES, Result
+from shmemtest.results.records import FAILURES, Failure, Result
 from shmemtest.suite.factory import parse_case
 
 CASE = parse_case("fuzz/host/pes=3,program=478247997,most=2,most_rounds=2")  # locks and transfers
 
 
 def result(case, status):
-    made = Result(case.id, "fuzz", "sim", "host", case.pes, status)
-    made.cause = status
-    return made
+    failure = Failure("wrong" if status == "fail" else status) if status in FAILURES else None
+    return Result(case.id, "fuzz", "sim", "host", case.pes, status, failure=failure)
 
 
 def kept(case):
@@ -35,23 +36,19 @@ class Defect:
     def __init__(self, monkeypatch, shows, status="fail"):
         self.launches = []
 
-        def supervisor(backend, library, options, observer):
-            def run(cases):
-                ran = []
-                for case in cases:
-                    observer.progress("running", len(ran), len(cases))
-                    observer.result(last := result(case, status if shows(case, ran) else "pass"))
-                    ran.append(case)
-                    if options.fail_fast and last.status in FAILURES:
-                        break
-                self.launches += [SimpleNamespace(cases=ran, timeout=options.timeout)] * bool(ran)
-                return SimpleNamespace(seconds={"total": 0, "build": 0, "hangs": 0})
+        def judged(setup, cases, progress, totals=None):
+            ran = []
+            self.launches.append(SimpleNamespace(cases=ran, timeout=setup.options.timeout))
+            for case in cases:
+                progress("running", len(ran), len(cases))
+                found = result(case, status if shows(case, ran) else "pass")
+                ran.append(case)
+                yield Execution(case, found)
 
-            return SimpleNamespace(run=run)
-
-        monkeypatch.setattr(shrink, "Supervisor", supervisor)
+        monkeypatch.setattr(shrink, "judged", judged)
         backend = Sim(Settings({}))
-        self.shrinker = Shrinker(backend, backend.probe(), RunOptions(timeout=10), Observer())
+        setup = Setup(backend, backend.probe(), RunOptions(timeout=10))
+        self.shrinker = Shrinker(setup, no_progress)
 
     def trail(self, case=CASE):
         self.start = self.shrinker.examine(Finding(case), None)
@@ -132,7 +129,7 @@ def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):
 def test_shrinking_goes_on_while_it_gains(monkeypatch, patience, finished):
     needed = {1, 17, 28, 41}
     defect = Defect(monkeypatch, lambda case, _: needed <= kept(case))
-    monkeypatch.setattr(shrink, "time", SimpleNamespace(monotonic=lambda: len(defect.launches)))
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: len(defect.launches)))
     start = defect.shrinker.examine(Finding(CASE), None)
     defect.launches.clear()
     trail = list(defect.shrinker.steps(start, 1000, patience=patience))

@@ -5,6 +5,7 @@ import pytest
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.batch import Request
+from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.plan.steps import Copy
 from shmemtest.repro.cutting import cut
@@ -15,7 +16,7 @@ from shmemtest.repro.usage import Usage
 from shmemtest.results.records import Failure
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
-from shmemtest.triage.supervisor import Supervisor
+from shmemtest.triage.run import Run
 
 
 @pytest.mark.parametrize("which", [0, -1], ids=["first check", "last check"])
@@ -38,7 +39,7 @@ def test_a_shortened_plan_is_legal_and_gives_the_same_values(monkeypatch, which)
     plain = [p for p in plans.values() if any(isinstance(b.fill, Pattern) for b in p.buffers)]
     assert fewer_calls > 20 and len(plain) > 20
     monkeypatch.setattr(Request, "plan", lambda request, _: plans[request.id])
-    report = Supervisor(backend, library, RunOptions()).run(list(map(parse_case, plans)))
+    report = Run(Setup(backend, library, RunOptions())).fill(list(map(parse_case, plans)))
     assert not [(r.id, r.message) for r in report.results if r.status != "pass"]
 
 

@@ -18,7 +18,8 @@ from support import SHMEMTEST, WARNINGS, example, need, preload, try_out
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unavailable, Unsupported
-from shmemtest.execute.options import Observer, RunOptions
+from shmemtest.execute.options import RunOptions
+from shmemtest.execute.scheduler import no_progress
 from shmemtest.repro import focus
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.candidates import candidates, weight
@@ -379,7 +380,7 @@ def test_a_program_is_kept_if_a_more_thorough_one_cannot_be_printed(real, monkey
     bundle = Bundle.of(Finding(case, [crash]), backend, library, RunOptions())
     source = bundle.source
     monkeypatch.setattr(Program, "text", Mock(side_effect=Unprintable("too much data")))
-    bundle.verify(1, Observer())
+    bundle.verify(1, no_progress)
     assert Program.text.called and bundle.source == source
     assert "does NOT reproduce" in bundle.verdict
 

@@ -1,9 +1,9 @@
-"""What the supervisor must know of each case before anything starts."""
+"""A case's outline: what must be known of its plan in order to build for it and schedule it."""
 
 import traceback
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shmemtest.backends.base import Library
 from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
@@ -25,7 +25,7 @@ KEPT_PLANS, _KEPT_PARTS = 2000, 500  # more steps and buffers take too much memo
 
 
 @dataclass(slots=True)
-class Prepared:
+class Outline:
     """A plan's outline. The plan itself is rebuilt when needed, to keep memory flat."""
 
     case: Case
@@ -44,17 +44,17 @@ class Prepared:
     compiled: bool  # a GPU needs a kernel of its own for it
 
 
-def blank_result(case: Case, backend: str, status: str, message: str = "") -> Result:
-    return Result(case.id, case.tester.name, backend, case.level, case.pes, status, message)
+def blank_result(case: Case, backend: str, status: str, message: str = "", **more: Any) -> Result:
+    return Result(case.id, case.tester.name, backend, case.level, case.pes, status, message, **more)
 
 
 def first_request(case: Case, options: RunOptions) -> Request:
     return Request(case.id, options.seed, options.iterations or 1, sample_count(options))
 
 
-def prepare(
+def outline_of(
     case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
-) -> Prepared | Result:
+) -> Outline | Result:
     """The outline, or the result if the case cannot run."""
     try:
         if case.level not in library.contract.levels:
@@ -71,13 +71,7 @@ def prepare(
     except Unsupported as reason:
         return blank_result(case, backend, "unsupported", str(reason))
     except Exception as error:
-        result = blank_result(case, backend, "error", f"the tester failed: {error!r}")
-        result.output, result.cause = traceback.format_exc(-3), f"{case.tester.name}: {error!r}"
-        if case.tester.file:
-            result.message = mistake(error) or f"{case.tester.file}: {error}"
-            result.output, result.cause = "", site_of(error) or result.message
-        result.failure = Failure("error", "load")
-        return result
+        return _testers_error(case, backend, error)
     if problem := shortage(sum(plan.sizes.values()), pes_here):
         if not options.skip_oversized:
             raise BadInput(f"{case.id} {problem}")
@@ -93,7 +87,7 @@ def prepare(
             return blank_result(case, backend, "unsupported", why)
     if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < KEPT_PLANS:
         keep_plan(request, plan)
-    return Prepared(
+    return Outline(
         case,
         Footprint(**plan.sizes),
         plan.startup,
@@ -111,8 +105,21 @@ def prepare(
     )
 
 
+def _testers_error(case: Case, backend: str, error: Exception) -> Result:
+    """A user is shown the line in their own file. For one of our testers, the traceback is kept."""
+    if case.tester.file:
+        message, output = mistake(error) or f"{case.tester.file}: {error}", ""
+        place = site_of(error) or message
+    else:
+        message, output = f"the tester failed: {error!r}", traceback.format_exc(-3)
+        place = repr(error)
+    failure = Failure("error", "load", call=place)
+    return blank_result(case, backend, "error", message, output=output, failure=failure)
+
+
 @lru_cache(4096)
 def _shared(items: frozenset[T]) -> frozenset[T]:
+    """One object for equal sets: thousands of cases have the same calls."""
     return items
 
 

@@ -1,0 +1,126 @@
+"""What `execute` is given, and what it gives back."""
+
+import os
+import platform
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shmemtest import __version__
+from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.variables import recorded
+from shmemtest.execute.options import RunOptions
+from shmemtest.execute.outline import Outline
+from shmemtest.plan.routines import Routine
+from shmemtest.results.records import Result
+from shmemtest.suite.tester import Case
+
+if TYPE_CHECKING:
+    from shmemtest.execute.diagnosis import Diagnosis
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A backend, the library that it found, and how cases are to be run on it."""
+
+    backend: Backend
+    library: Library
+    options: RunOptions = field(default_factory=RunOptions)
+
+    def environment(self) -> dict[str, Any]:
+        """What a report records of it."""
+        backend, library, settings = self.backend, self.library, self.backend.settings
+        return {
+            "shmemtest": __version__,
+            "backend": backend.name,
+            "options": dict(settings.options),
+            "library": library.name,
+            "version": library.version,
+            "stack": dict(library.stack),
+            "standard": library.contract.version,
+            "compiler": library.compiler,
+            "launcher": library.launcher,
+            "own_launcher": bool(settings.launcher),
+            "wrap": settings.wrap or "",
+            "env": recorded(settings.env),
+            "inherited": recorded(backend.inherited),
+            "device": library.device,
+            "hosts": 1,
+            "cpu": _cpu(),
+            "cores": len(os.sched_getaffinity(0)),
+            "seed": self.options.seed,
+            "timeout": self.options.timeout,
+            "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+
+def _cpu() -> str:
+    with open("/proc/cpuinfo") as lines:
+        models = (line.partition(":")[2].strip() for line in lines if "model name" in line)
+        return next(models, platform.machine())
+
+
+class Evidence(NamedTuple):
+    """What was seen of a failure that bears on which call is at fault."""
+
+    writers: frozenset[Routine] = frozenset()
+    """The calls that write the buffer which was still wrong when the case had ended."""
+    not_just_late: bool = False
+    """That buffer was never written, or written where it must not be. No sync explains that."""
+    in_progress: tuple[Routine | None, ...] = ()
+    """For a crash, the calls that the dead PEs were in; for a hang or a refusal, those of all PEs.
+    None stands for a step that is no call."""
+    ended_launch: bool = False
+    """This case, and no other, is known to have cost a launch."""
+
+
+class Execution(NamedTuple):
+    """One run of one case."""
+
+    case: Case
+    result: Result
+    """The case's own; or the launch's, if the library failed outside any case."""
+    outline: Outline | None = None
+    """None if the case could not be planned."""
+    evidence: Evidence = Evidence()
+    seed: int = 0
+    ran: bool = False
+    """It reached the library, or its header was compiled; so it counts for coverage."""
+    launch: tuple[str, ...] = ()
+    """For a failure: the ids of all cases that this start of the library had been given."""
+
+    @property
+    def before(self) -> list[str]:
+        """Those of `launch` that came before this case."""
+        return list(takewhile(lambda case_id: case_id != self.case.id, self.launch))
+
+
+class Skip(NamedTuple):
+    """Why a case is not to be run."""
+
+    reason: str
+    because_of: Result
+
+
+@dataclass
+class Totals:
+    """What is known of all the launches so far."""
+
+    hosts: int = 1
+    build_seconds: float = 0.0
+    hang_seconds: float = 0.0
+    repeats: int = 0
+    has_started: bool = False  # the library has come up at least once
+    diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
+
+
+class Advisor:
+    """`execute` asks it about each case just before it would run. This one never objects."""
+
+    def reason_to_skip(self, outline: Outline) -> Skip | None:
+        return None
+
+    def is_likely_to_hang(self, outline: Outline) -> bool:
+        """If so, the case gets only a part of the timeout."""
+        return False

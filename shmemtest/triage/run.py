@@ -1,0 +1,131 @@
+"""A whole run: judges the cases, collects their results in a report, and looks into failures."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from shmemtest.backends.base import Progress
+from shmemtest.execute.execution import Execution, Setup, Totals
+from shmemtest.execute.outline import blank_result
+from shmemtest.execute.scheduler import no_progress
+from shmemtest.results.records import FAILURES, Report, Result, Signature
+from shmemtest.results.repeats import merged
+from shmemtest.suite.tester import Case
+from shmemtest.text import counted
+from shmemtest.triage.coverage import Coverage
+from shmemtest.triage.judging import judged
+from shmemtest.triage.localisation import with_suspected_routines
+from shmemtest.triage.quarantine import Quarantine
+from shmemtest.triage.reference_check import doubts_about_tester
+
+_PREDECESSORS_NAMED = 3
+_MOST_RUN_ALONE = 20
+
+
+def new_report(setup: Setup) -> Report:
+    notes = [setup.library.caveat] if setup.library.caveat else []
+    seconds = {"total": 0.0, "build": 0.0, "hangs": 0.0}
+    return Report(setup.environment(), notes=notes, seconds=seconds)
+
+
+def add_totals(report: Report, totals: Totals, seconds: float) -> None:
+    report.environment["hosts"] = totals.hosts
+    spent = {"total": seconds, "build": totals.build_seconds, "hangs": totals.hang_seconds}
+    report.seconds = {name: round(value, 2) for name, value in spent.items()}
+
+
+class Run:
+    """`report` holds what is known so far, also once `fill` has raised KeyboardInterrupt."""
+
+    def __init__(self, setup: Setup, progress: Progress = no_progress) -> None:
+        self.report = new_report(setup)
+        self._setup, self._progress = setup, progress
+        self._totals, self._coverage = Totals(), Coverage(setup.library.contract)
+        self._quarantine = Quarantine(setup.library.contract)
+        self._results: dict[str, Result] = {}
+        self._executions: dict[str, Execution] = {}  # for each case, the one that it stands for
+        self._first_failures: dict[tuple[str, Signature | None], Execution] = {}
+
+    def fill(
+        self,
+        cases: Sequence[Case],
+        excuse: Callable[[Result], Result] = lambda result: result,
+        show: Callable[[Result], None] = lambda result: None,
+    ) -> Report:
+        """`excuse` makes a known failure `xfail`, so that it does not trip --fail-fast."""
+        setup, report, started = self._setup, self.report, time.monotonic()
+        executions = judged(setup, cases, self._progress, self._totals, self._quarantine)
+        try:
+            with closing(executions):
+                for execution in executions:
+                    result = self._keep(execution._replace(result=excuse(execution.result)))
+                    show(result)
+                    if setup.options.fail_fast and result.status in FAILURES:
+                        self._stop_at(result, cases)
+                        break
+            if setup.options.duration:
+                first, repeats = setup.options.seed, self._totals.repeats
+                seeds = f"seeds {first} to {first + repeats - 1}"
+                report.notes.append(f"Ran {counted(repeats, 'time')}, with {seeds}.")
+            self._run_failures_alone()
+            report.complete = True
+        finally:
+            known = with_suspected_routines(self._results, self._executions, setup.library.contract)
+            report.results = [result for result in known.values() if result.of_launch]
+            report.results += [known[case.id] for case in cases if case.id in known]
+            report.coverage = self._coverage.to_record()
+            add_totals(report, self._totals, time.monotonic() - started)
+        return report
+
+    def _keep(self, execution: Execution) -> Result:
+        result = execution.result
+        if execution.ran and execution.outline:
+            self._coverage.add(execution.outline)
+        if result.status in FAILURES and not (result.of_launch or result.unbuilt):
+            kind = (result.tester, result.signature)
+            if self._first_failures.setdefault(kind, execution) is execution:
+                doubts = doubts_about_tester(self._setup, execution.case, execution.seed)
+                result = replace(result, details=(*result.details, *doubts))
+        earlier = self._results.get(result.id)
+        self._results[result.id] = merged(earlier, result) if earlier else result
+        if not earlier or self._results[result.id].status != earlier.status:
+            self._executions[result.id] = execution._replace(launch=())
+        return result
+
+    def _stop_at(self, failure: Result, cases: Sequence[Case]) -> None:
+        backend, message = self._setup.backend.name, f"stopped at {failure.id}"
+        for case in cases:
+            if case.id not in self._results:
+                self._results[case.id] = blank_result(
+                    case, backend, "not_run", message, caused_by=failure.id, stopped=True
+                )
+        if self._setup.options.repeat > 1:  # a case that has a result may still lack repeats
+            self.report.cut_short = True
+            self.report.notes.append("A failure stopped the run before all its repeats were done.")
+
+    def _run_failures_alone(self) -> None:
+        """One case can spoil the next, so run the first failure of each kind again by itself."""
+        firsts = self._first_failures.values()
+        in_company = [each for each in firsts if len(each.launch) > 1 and not each.result.race]
+        for execution in in_company[:_MOST_RUN_ALONE]:
+            if self._passes_alone(execution):
+                result = self._results[execution.case.id]
+                before = execution.before
+                last = ", ".join(before[-_PREDECESSORS_NAMED:]) or "none"
+                told = (
+                    "It passed when run alone: a race, or harm from another case. "
+                    f"{len(before)} ran before it; the last: {last}"
+                )
+                details = (*result.details, told)
+                self._results[result.id] = replace(result, race=True, details=details)
+
+    def _passes_alone(self, failed: Execution) -> bool:
+        def progress(activity: str, done: int, total: int) -> None:
+            self._progress("running failures alone", done, total)
+
+        options = replace(self._setup.options, seed=failed.seed, repeat=1, duration=0)
+        alone = replace(self._setup, options=options)
+        patience = Quarantine(alone.library.contract, self._quarantine.hanging_families)
+        again = judged(alone, [failed.case], progress, self._totals, patience)
+        return "pass" in [execution.result.status for execution in again]
