@@ -1,1 +1,1 @@
-"""Generated cases: random legal programs, and random points of the other testers."""
+"""Fuzzing: random legal programs, and cases of the other testers with random axis values."""

@@ -1,4 +1,4 @@
-"""Writes the operations that several PEs take part in: collectives, contention and locks."""
+"""Turns a generated program's collectives, contended atomics and locks into a plan's steps."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,11 +18,13 @@ _RULES = {
     "broadcast": "COL-10", "fcollect": "COL-12", "collect": "COL-12", "alltoall": "COL-13",
     "alltoalls": "COL-14", "tile_broadcast": "TILE-3", "tile_allgather": "TILE-4",
 }  # fmt: skip
-_PSYNC = -1  # in the model: the pSync that collectives may share, on all PEs as one
+_PSYNC = -1  # the model's variable for the pSync that collectives may share, on all PEs as one
 _LOCKS, _CONTENDERS, _HELD_US = 4, 30, 300
 
 
 class Lowering(OneSidedLowering):
+    """Adds the operations that several PEs take part in, and so can write a whole program."""
+
     def __init__(self, writer: Writer, storage: Storage) -> None:
         super().__init__(writer, storage)
         self._psync: View | None = None
@@ -44,8 +46,9 @@ class Lowering(OneSidedLowering):
         self.model.met(self.writer.meet(op, (), complete=complete), complete=complete)
 
     def retire(self, op: Operation) -> None:
+        """Destroys a context or a team."""
         if op.call == "ctx_destroy":
-            self.writer.destroy_context(self.ends_of(op)[0], op.ctx)
+            self.writer.destroy_context(self.pe_and_peer(op)[0], op.ctx)
         else:
             self.writer.destroy_team(self.writer.team_key(op.members))
 
@@ -81,7 +84,9 @@ class Lowering(OneSidedLowering):
                 access(op.source, sent, pe, "read", ends),
                 access(op.dest, received, pe, "write", ends),
             ]
-            return own + [VariableAccess(_PSYNC, 0, 0, 1, "write", ends)] * shares_psync
+            if shares_psync:
+                own.append(VariableAccess(_PSYNC, 0, 0, 1, "write", ends))
+            return own
 
         # Before any member enters, the buffers of all must be ready.
         shares_psync = bool(team.is_active_set and op.noise & 4)
@@ -112,9 +117,9 @@ class Lowering(OneSidedLowering):
     def _received(self, op: Operation, team: Team, pe: int, counts: dict[int, int]) -> list[Piece]:
         assert op.source
         contents, start = self.storage[op.source.variable].contents, op.source.start
-        if op.call.endswith("_reduce"):  # the first use of its source, so that is as it began
+        if op.call.endswith("_reduce"):  # its source is new, and so still holds its first data
             parts = tuple((contents.view[start : start + op.elements], each) for each in team)
-            return [Piece(op.elements, "", parts, FAMILIES[op.call].op)] * bool(op.elements)
+            return [Piece(op.elements, "", parts, FAMILIES[op.call].op)] if op.elements else []
         if op.call.startswith("alltoall"):
             start += team.rank(pe) * op.elements
         senders = [team[op.peer % len(team)]] if op.call.endswith("broadcast") else team
@@ -125,12 +130,13 @@ class Lowering(OneSidedLowering):
     # Contention
 
     def _contenders(self, op: Operation) -> tuple[Callers, int]:
-        """They start together. Also returns the one that holds the word."""
+        """Syncs the PEs that will race. Returns them, and the one that holds the word."""
         members = op.members.among(self.plan.pes)[:_CONTENDERS]
         self.model.met(self.writer.meet(op, members, complete=False), complete=False)
         return self.writer.everyone.only(members), members[op.peer % len(members)]
 
     def contend(self, op: Operation) -> None:
+        """Has several PEs update one word at once, and checks that no update is lost."""
         assert op.dest
         plan, effect, family = self.plan, atomic_effect(op.call), FAMILIES[op.call]
         if effect == "fetch" or not self.writer.offers(op.call, op.dtype):
@@ -187,7 +193,7 @@ class Lowering(OneSidedLowering):
         return self._locks
 
     def _touch(self, op: Operation, number: int, pe: int, effect: str) -> list[VariableAccess]:
-        """Waits for what came before at this lock, by a flag that completes nothing."""
+        """Makes `pe` wait for the lock's earlier users, by a flag that completes nothing."""
         accesses = [VariableAccess(_PSYNC - 1, 0, number, number + 1, effect, "local", RAN)]
         self.model.order(op, pe, accesses, "wait_until")
         return accesses
@@ -206,7 +212,7 @@ class Lowering(OneSidedLowering):
 
     def lock(self, op: Operation) -> None:
         assert op.dest
-        pe, number = self.ends_of(op)[0], op.dest.start
+        pe, number = self.pe_and_peer(op)[0], op.dest.start
         if not self._has_locks() or self._holders.get(number) == pe:
             return
         lock, accesses = self._lock(op)[number], self._touch(op, number, pe, "write")
@@ -224,7 +230,7 @@ class Lowering(OneSidedLowering):
 
     def try_lock(self, op: Operation) -> None:
         assert op.dest
-        pe, number = self.ends_of(op)[0], op.dest.start
+        pe, number = self.pe_and_peer(op)[0], op.dest.start
         if self._holders.get(number, pe) != pe:
             accesses = self._touch(op, number, pe, "read")
             held = self.writer.on[pe].test_lock(self._lock(op)[number])
@@ -232,7 +238,7 @@ class Lowering(OneSidedLowering):
             self.model.note(pe, accesses)
 
     def critical(self, op: Operation) -> None:
-        """All add to one counter under the lock, with a get and a put."""
+        """Has every member add to one counter under the lock, with a get and a put."""
         assert op.dest
         if not self._has_locks():
             return
@@ -254,7 +260,7 @@ class Lowering(OneSidedLowering):
 
 
 class _Race:
-    """One PE's atomics on a word that others update too."""
+    """Writes one PE's atomics on a word that others update too."""
 
     def __init__(self, callers: Callers, word: View, home: int, ctx: View | None) -> None:
         self.callers, self._word, self._home, self._ctx = callers, word, home, ctx
@@ -264,7 +270,9 @@ class _Race:
 
     def call(self, call: str, *operands: Any, into: View, complete: bool = False) -> None:
         family = FAMILIES[call]
-        arguments = (*[into] * family.nbi, self._word, *operands, self._home)
+        arguments = [self._word, *operands, self._home]
+        if family.nbi:
+            arguments.insert(0, into)
         self.callers.call(call, *arguments, ctx=self._ctx, into=into if family.result else None)
         if complete and not family.result:
             self.callers.quiet(ctx=self._ctx)
@@ -278,7 +286,7 @@ class _Race:
         callers.calc(old, "add", 0, into=found)
 
     def flip(self, call: str, bit: int, found: View) -> None:
-        """Set a bit of its own and clear it again. The other call sees what `call` did."""
+        """Sets the PE's own bit and clears it again. The opposite call sees what `call` did."""
         old, other, sets = self._register(), self._register(), atomic_effect(call) == "or"
         self.call(
             call if sets else "atomic_fetch_or", bit, into=other if sets else old, complete=True
@@ -298,8 +306,9 @@ def _take(callers: Callers, call: str, lock: View) -> None:
 
 
 def _counts(op: Operation, team: Team) -> dict[int, int]:
-    """What each member sends. Only in a collect do they differ."""
+    """Returns how many elements each member sends. Only in a collect do they differ."""
     full = op.elements
+    if op.call != "collect":
+        return dict.fromkeys(team, full)
     choices = (full, full // 2, max(0, full - 1), min(full, op.noise % 3))
-    uneven = op.call == "collect"
-    return {pe: choices[(op.noise >> 2 * rank % 60) % 4 * uneven] for rank, pe in enumerate(team)}
+    return {pe: choices[(op.noise >> 2 * rank % 60) % 4] for rank, pe in enumerate(team)}

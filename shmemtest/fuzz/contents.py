@@ -1,4 +1,4 @@
-"""What each variable must hold on each PE, as first contents that operations have moved about."""
+"""Works out what each variable must hold on each PE, without asking any library."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,12 +8,12 @@ from shmemtest.plan.patterns import as_array
 
 
 class Piece(NamedTuple):
-    """A run of elements or rows: one value throughout, or the first contents of some views."""
+    """A run of elements or rows that holds one value, or the first contents of some views."""
 
     length: int
-    rule: str = ""  # of the operation that wrote it
-    parts: tuple[tuple[View, int], ...] = ()  # each with its PE
-    op: str = ""  # the reduction of several parts
+    rule: str = ""  # the rule that promises it, if an operation wrote it
+    parts: tuple[tuple[View, int], ...] = ()  # the views, each with the PE whose data it is
+    op: str = ""  # the reduction that combines several parts
     value: Any = None
 
     def cut(self, start: int, stop: int) -> "Piece":
@@ -35,6 +35,8 @@ def first_contents(view: View, pe: int) -> Piece:
 
 
 class ExpectedContents:
+    """What one variable must hold on each PE now, as the pieces that were written to it."""
+
     def __init__(self, view: View) -> None:
         self.view = view
         self._written: dict[int, list[Piece]] = {}
@@ -66,6 +68,7 @@ class ExpectedContents:
 
 
 def placed(pieces: list[Piece]) -> Iterator[tuple[int, Piece]]:
+    """Yields each piece with the index at which it starts."""
     at = 0
     for piece in pieces:
         yield at, piece

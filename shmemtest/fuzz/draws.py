@@ -1,4 +1,7 @@
-"""The cases of a fuzzing run: random programs, and random points of the other testers."""
+"""Draws the cases of a fuzzing run: random programs, and random points.
+
+A point is a case of an ordinary tester, with a random value on every axis.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +26,7 @@ _NUMBERS = 10**9
 
 
 class Draws:
-    """The same `seed` gives the same sequence, and no two shards share a program."""
+    """An endless supply of cases. A seed fixes their order, and no two shards share a program."""
 
     def __init__(self, selection: Selection, library: Library, seed: int, *, most_pes: int) -> None:
         self._library, (shard, shards) = library, selection.shard
@@ -44,14 +47,14 @@ class Draws:
             raise BadInput("no tester has all of these axes; `shmemtest list --axes` shows them")
         self.levels = {"host"} | {each.level for each in found}
         self.levels |= set(DEVICE_LEVELS) if self.levels & set(DEVICE_LEVELS) else set()
-        """Those of the routines that its cases may call."""
+        """The levels of the routines that the cases may call."""
         self._shares: dict[tuple[str, str], bool] = {}
         self._named = not self._programs and len({each.tester for each in self._points}) == 1
         given = [pes for each in found for pes in each.given.get("pes", ())]
         self.pes = list(dict.fromkeys(given)) or [pes for pes in _PES if pes <= most_pes]
 
     def rounds(self) -> Iterator[tuple[tuple[int, bool], Iterator[Case]]]:
-        """Without end: the PEs of a launch, whether it has threads, and cases for it."""
+        """Yields for each launch its number of PEs, whether it has threads, and its cases."""
         hosts = [each for each in self._programs if each.level == "host"]
         threads = (
             bool(hosts) and self._library.contract.threads and "programs" not in hosts[0].given
@@ -63,7 +66,7 @@ class Draws:
                 yield (pes, False), self._mixed(pes)
 
     def _mixed(self, pes: int) -> Iterator[Case]:
-        """It ends if no legal case turns up."""
+        """Yields programs and points in turn. It ends if no legal case turns up."""
         misses = 0
         while misses < _TRIES:
             for _ in range(_PROGRAMS_PER_POINT if self._programs else 0):
@@ -107,7 +110,7 @@ class Draws:
         return None
 
     def _shares_a_launch(self, space: Space) -> bool:
-        """A launch or a build for one point is too dear, unless just that tester is asked for."""
+        """Whether its points need no launch or build of their own, or it alone was asked for."""
         tester, level, _ = space
         if (key := (tester.name, level)) not in self._shares:
             self._shares[key] = True
@@ -119,7 +122,7 @@ class Draws:
         return self._shares[key]
 
     def _value(self, axis: Axis, pes: int) -> Any:
-        """Numbers go up to twice the most that suites list, and lie mostly at edges."""
+        """Draws a value. Numbers go up to twice the most that suites list, mostly at edges."""
         rng, listed = self._rng, (*axis.listed(pes), *axis.hard)
         value = rng.pick(listed)
         if isinstance(value, bool | str) or rng.chance(0.2):

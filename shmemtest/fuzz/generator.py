@@ -1,7 +1,10 @@
-"""Generation 1 of random programs. A case id names one, so no draw here may ever change.
+"""Generates the random program that a number stands for.
 
-Each program has a swarm: a few kinds of operation, one band of sizes, and some habits. It knows
-neither the library nor the number of PEs.
+This is swarm testing: each program uses only a few kinds of operation, one band of sizes and some
+habits, such as misaligned starts, and so uses them densely. A program depends neither on the
+library nor on the number of PEs.
+
+A change that makes any number stand for another program must raise `GENERATION` in tester.py.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,14 +36,14 @@ _KINDS = {
     "atomic": 14, "contend": 5, "lock": 6, "collective": 13, "reduce": 14, "heap": 6,
 }  # fmt: skip
 _BANDS = {0: 16, **dict.fromkeys(range(5, 15), 6), 15: 4, 16: 4, 17: 3, 18: 3, 19: 2, 20: 2, 21: 1}
-"""Sizes are near two to these powers, in bytes. With 0 they are a few elements."""
+"""The weight of each band. Its sizes are near 2**band bytes; those of band 0 are a few elements."""
 _MOST_BYTES, _MOST_EXCHANGED = 4 << 20, 1 << 17
 _ANY_PE = 839  # one less than a multiple of each count up to 8
 _FETCHING = ("fetch", "swap")
 
 
 class _Written(NamedTuple):
-    """What later operations may build on."""
+    """Memory that an operation wrote, and which later operations may read or overwrite."""
 
     place: Place
     elements: int
@@ -50,6 +53,7 @@ class _Written(NamedTuple):
 
 @lru_cache(64)
 def generate(program: int, groups: int) -> tuple[Operation, ...]:
+    """Returns the operations of `groups` threads or workgroups, which all have the same habits."""
     return tuple(op for group in range(groups) for op in _Generator(program, group).operations())
 
 
@@ -62,10 +66,13 @@ def _reduced_types(op: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 class _Generator:
+    """Draws one group's operations. Each key of `_KINDS` names the method that draws it."""
+
     def __init__(self, program: int, group: int) -> None:
         swarm = RandomSource(f"swarm {program}")
 
         def habit(share: float, *strengths: float) -> float:
+            """This share of programs has the habit. Returns how often this one follows it."""
             return swarm.pick(strengths) if swarm.chance(share) else 0
 
         self.kinds = [swarm.weighted(_KINDS) for _ in range(swarm.between(1, 3))]
@@ -79,7 +86,7 @@ class _Generator:
         self.contexts, self.teams = habit(0.1, 0.5, 0.9), habit(0.65, 0.5, 0.9)
         self.late, self.syncs = habit(0.25, 0.1, 0.3), habit(0.25, 0.1, 0.25)
         self.watched, self.odd_flags = swarm.pick((0.3, 0.6, 0.9)), habit(0.25, 1)
-        self.blocks = 0.8 * ("heap" in self.kinds)
+        self.blocks = 0.8 if "heap" in self.kinds else 0
         self.fence = swarm.chance(0.7)
         self.ways = swarm.some(
             ("wait_until",) * 4 + ("test", "signal_wait_until", "barrier", "sync"), 2
@@ -130,7 +137,7 @@ class _Generator:
         return self.rng.pick(self.pool) if some else Members(active_set=self.pool[0].active_set)
 
     def one_of(self, names: Sequence[str]) -> str:
-        """A program with a favourite keeps to it, so that its calls meet their like."""
+        """Picks a name, mostly the program's favourite if it has one, so that like calls meet."""
         if self.favourite is not None and self.rng.chance(0.85):
             return names[self.favourite % len(names)]
         return self.rng.pick(names)
@@ -151,6 +158,7 @@ class _Generator:
     def fresh(
         self, dtype: str, *, local: bool = False, block: bool = True, **shape: int | str
     ) -> Place:
+        """Returns the start of a new variable. A `local` one need not be symmetric."""
         rng, space = self.rng, "heap"
         if local and rng.chance(self.private):
             space = "private"
@@ -183,13 +191,13 @@ class _Generator:
             self.unseen.append(written)
 
     def reuse(self, op: Operation, owner: int) -> None:
-        """Sometimes overwrite its source at the first moment that the rules allow."""
+        """Sometimes overwrites the operation's source at the first moment that the rules allow."""
         assert op.source
         if op.source.variable.stride == 1 and self.rng.chance(self.watched / 3):
             self.add("store", pe=owner, dest=op.source, elements=op.elements, members=op.members)
 
     def earlier(self, types: Sequence[str] = ()) -> _Written | None:
-        """Mostly the latest contiguous symmetric memory that an operation wrote."""
+        """Sometimes returns contiguous symmetric memory that a recent operation wrote."""
         if not self.rng.chance(self.related):
             return None
         fit = [
@@ -201,7 +209,7 @@ class _Generator:
         return self.rng.pick((fit[-1], self.rng.pick(fit))) if fit else None
 
     def around(self, written: _Written, count: int) -> tuple[Place, int]:
-        """The same elements, some of them, or their neighbours."""
+        """Returns a place and a count: the same elements, some of them, or their neighbours."""
         rng, (variable, start), length = self.rng, written.place, written.elements
         if rng.chance(0.35):
             return written.place, length
@@ -211,7 +219,7 @@ class _Generator:
         return Place(variable, start + skipped), min(length - skipped, rng.between(1, 16))
 
     def watch(self, written: _Written) -> None:
-        """Its owner looks at it, or another PE fetches it."""
+        """Has what was written checked: its owner looks at it, or some PE fetches it."""
         place, count, owner, by = written
         variable = place.variable
         fetchable = variable.space != "private" and variable.stride == 1 and not variable.width
@@ -285,7 +293,7 @@ class _Generator:
         self.wrote(op, op.peer if call == "tile_put" else op.pe)
 
     def burst(self) -> None:
-        """A great many calls in a row, each with a row of its own."""
+        """Draws a great many calls in a loop, each of which moves a row of its own."""
         rng, call = self.rng, self.one_of(("p", "put", "put_nbi", "get_nbi", "put_nbi", "get"))
         dtype = self.one_of(_TYPED) if call == "p" else self.moved_type()
         rounds = rng.near(rng.pick((5, 7, 9, 11, 13, 15, 16, 17)))
@@ -299,7 +307,7 @@ class _Generator:
     def atomic_call(self) -> tuple[str, str]:
         name = self.rng.pick(tuple(_ATOMICS))
         nbi = any(word in name for word in _FETCHING) and self.rng.chance(0.2)
-        return name, f"atomic_{name}" + "_nbi" * nbi
+        return name, f"atomic_{name}_nbi" if nbi else f"atomic_{name}"
 
     def atomic(self) -> None:
         name, call = self.atomic_call()
@@ -321,7 +329,7 @@ class _Generator:
         self.add("contend", call, dest=word, rounds=rounds)
 
     def lock(self) -> None:
-        """Locks are taken in a row, guard some transfers, and are let go in any order."""
+        """Takes some locks in a row, makes transfers under them, and frees them in any order."""
         rng, pe = self.rng, self.any_pe()
         space = "static" if self.static else "heap"
         locks = Variable(10 * self.base, "long", space)
@@ -359,7 +367,8 @@ class _Generator:
         call = rng.pick(("broadcast", "broadcast", "fcollect", "collect", "alltoall", "alltoalls"))
         dtype = self.one_of(("int", "long") if rng.chance(0.75) else (*_TYPED, "mem"))
         count = self.elements(dtype, 1 << 20 if call == "broadcast" else _MOST_EXCHANGED)
-        self.nbytes += 4 * count * BYTES[dtype] * (call != "broadcast")
+        if call != "broadcast":
+            self.nbytes += 4 * count * BYTES[dtype]
         dest, source = self.fresh(dtype), self.fresh(dtype)
         if call == "alltoalls":
             dest, source = (self.fresh(dtype, stride=self.stride()) for _ in range(2))

@@ -1,4 +1,4 @@
-"""Knows which PE may rely on which access, and writes the weakest sync that lets it.
+"""A happens-before model of a program, which adds the weakest sync that orders each conflict.
 
 Operations are written in the program's order, and every sync leads from an earlier one to a later
 one, so none can deadlock. This shares no code with the simulator's race detector, which checks it.
@@ -12,20 +12,22 @@ from shmemtest.fuzz.program import Operation
 
 DEFAULT = 0
 RAN = -1
-"""In place of a context: the step has merely happened, and there is nothing to complete."""
+"""Stands for the context of a step that has merely happened, and has nothing to complete."""
 Known = dict[tuple[int, int], int]
-"""By PE and context: the tick up to which its operations are complete."""
+"""For each PE and context, the logical time (tick) up to which its operations are complete."""
 
 
 class VariableAccess(NamedTuple):
+    """A read or write of some elements of a variable, in the memory of the PE `owner`."""
+
     variable: int
     owner: int
     start: int
     stop: int
     effect: str  # read, write, or an atomic operator that commutes with itself
     ends: str
-    """`local`: a plain load or store; `blocking`: on return; `pending`: at a quiet; `put` and
-    `atomic`: at a quiet too, but a fence orders it before its like."""
+    """When it is complete: `local` at once, as a plain load or store is; `blocking` on return;
+    `pending` at a quiet; `put` and `atomic` at a quiet too, but a fence also orders those."""
     ctx: int = DEFAULT
 
 
@@ -36,7 +38,7 @@ class _Past(NamedTuple):
 
 
 class Syncs(Protocol):
-    """Writes the steps."""
+    """What the model asks for when it needs a sync. `Writer` adds these steps to the plan."""
 
     def fence(self, pe: int, ctx: int) -> None: ...
 
@@ -45,18 +47,20 @@ class Syncs(Protocol):
     def can_fence(self, op: Operation, ctx: int) -> bool: ...
 
     def flag(self, op: Operation, sender: int, receiver: int, ctx: int) -> bool:
-        """False if the library has no way."""
+        """Makes `receiver` wait for a flag from `sender`. Returns False if the library cannot."""
 
     def meet(self, op: Operation, pes: Collection[int], *, complete: bool) -> Collection[int]:
-        """A barrier, or only a sync, of these PEs and perhaps others. Returns them all."""
+        """Adds a barrier, or only a sync, of these PEs and perhaps others. Returns them all."""
 
 
 class HappensBefore:
+    """Tracks who has touched each element, and what each PE knows to be complete."""
+
     def __init__(self, syncs: Syncs) -> None:
         self._syncs, self._tick = syncs, 0
         self._past: defaultdict[tuple[int, int], list[_Past]] = defaultdict(list)
         self._known: defaultdict[int, Known] = defaultdict(dict)
-        self._arrived: defaultdict[int, Known] = defaultdict(dict)  # at that PE, for it alone
+        self._arrived: defaultdict[int, Known] = defaultdict(dict)  # what has reached each PE
         self._signalled: set[_Past] = set()
         self._fenced: Known = {}
         self._issued: Known = {}
@@ -64,7 +68,7 @@ class HappensBefore:
     def order(
         self, op: Operation, pe: int, accesses: Iterable[VariableAccess], way: str = ""
     ) -> str:
-        """Put `pe` after all that these accesses conflict with. Returns the rule relied on."""
+        """Orders `pe` after all that these accesses conflict with. Returns the rule relied on."""
         rule = ""
         for later in accesses:
             for past in reversed(self._past.get((later.variable, later.owner), ())):
@@ -73,6 +77,7 @@ class HappensBefore:
         return rule
 
     def note(self, pe: int, accesses: Iterable[VariableAccess]) -> None:
+        """Records accesses that `pe` has just made."""
         self._tick += 1
         for access in accesses:
             self._past[access.variable, access.owner].append(_Past(access, pe, self._tick))
@@ -80,17 +85,17 @@ class HappensBefore:
                 self._issued[pe, access.ctx] = self._tick
 
     def forget(self, variable: int) -> None:
-        """Every PE has met the others since its last access."""
+        """Drops a variable's history, once every PE has met the others since its last use."""
         for key in [key for key in self._past if key[0] == variable]:
             del self._past[key]
 
     def issued(self, pe: int, ctx: int) -> None:
-        """An operation that nothing conflicts with, but that a quiet must yet complete."""
+        """Records an operation that conflicts with nothing, but that a quiet must complete."""
         self._tick += 1
         self._issued[pe, ctx] = self._tick
 
     def signalled(self, access: VariableAccess) -> None:
-        """Its owner has seen the signal of the latest write here."""
+        """Records that the owner has seen the signal of the latest write to this variable."""
         self._signalled.add(self._past[access.variable, access.owner][-1])
 
     def fence(self, pe: int, ctx: int) -> None:
@@ -124,6 +129,7 @@ class HappensBefore:
             self.learn(pe, shared)
 
     def _over(self, past: _Past, pe: int, later: VariableAccess) -> bool:
+        """Whether the past access is already ordered before the later one of `pe`."""
         earlier, key = past.access, _completer(past)
         if past.pe == pe and earlier.ends in ("local", "blocking"):
             return True
@@ -136,6 +142,7 @@ class HappensBefore:
     def _put_first(
         self, op: Operation, past: _Past, pe: int, later: VariableAccess, way: str
     ) -> str:
+        """Adds the syncs that order the past access first. Returns the rule relied on."""
         sender, ctx = key = _completer(past)
         complete = ctx == RAN or self._known[sender].get(key, 0) >= past.tick
         fence = not complete and op.handover.fence and self._syncs.can_fence(op, ctx)
@@ -163,7 +170,7 @@ class HappensBefore:
 
 
 def _completer(past: _Past) -> tuple[int, int]:
-    """Whose quiet lets other PEs rely on it. For plain stores, that of the default context."""
+    """Returns the PE and context whose quiet completes it: the default one for a plain store."""
     at_once = past.access.ends in ("local", "blocking") and past.access.ctx != RAN
     return past.pe, DEFAULT if at_once else past.access.ctx
 
@@ -174,7 +181,7 @@ def _conflict(earlier: VariableAccess, later: VariableAccess) -> bool:
 
 
 def _seen_on_arrival(earlier: VariableAccess, pe: int, later: VariableAccess) -> bool:
-    """A flag behind a fence serves its target's own loads and stores, and nobody else."""
+    """Whether a fence and a flag suffice, as they do only for the target's own accesses."""
     return earlier.ends in ("put", "atomic") and earlier.owner == pe and later.ends == "local"
 
 

@@ -1,4 +1,4 @@
-"""Writes a program's transfers, atomics and local accesses as steps."""
+"""Turns a generated program's transfers, atomics and local accesses into the steps of a plan."""
 
 from contextlib import nullcontext
 
@@ -33,27 +33,29 @@ def access(
 
 
 def atomic_effect(call: str) -> str:
-    """fetch, set, swap, compare_swap, inc, add, and, or or xor."""
+    """Returns what the atomic does: fetch, set, swap, compare_swap, inc, add, and, or or xor."""
     name = call.removeprefix("atomic_").removesuffix("_nbi")
     return name.removeprefix("fetch_")
 
 
 class OneSidedLowering:
-    """A method for each kind of operation. It writes nothing where the library lacks the call."""
+    """Has a method for each kind of operation, which adds nothing if the library lacks its call."""
 
     def __init__(self, writer: Writer, storage: Storage) -> None:
         self.writer, self.storage = writer, storage
         self.plan, self.model = writer.plan, writer.model
 
-    def ends_of(self, op: Operation) -> tuple[int, int]:
+    def pe_and_peer(self, op: Operation) -> tuple[int, int]:
         return op.pe % self.plan.pes, op.peer % self.plan.pes
 
     def look(self, op: Operation) -> None:
+        """Checks some elements on the PE that holds them."""
         assert op.dest
         if op.elements and self.storage.has(op.dest.variable):
             self.storage.look(op, op.pe % self.plan.pes, op.dest, op.elements)
 
     def store(self, op: Operation) -> None:
+        """Overwrites some elements with plain stores."""
         assert op.dest
         if not (op.elements and self.storage.has(op.dest.variable)):
             return
@@ -80,21 +82,24 @@ class OneSidedLowering:
             return
         if signals and not (count and writer.offers("signal_wait_until")):
             return
-        (pe, peer), gets = self.ends_of(op), call in GETS
+        (pe, peer), gets = self.pe_and_peer(op), call in GETS
         ctx, later = writer.context_number(op, call, op.dtype), family.nbi or family.tiled
         reader, owner = (peer, pe) if gets else (pe, peer)
         read = "pending" if later else "blocking" if gets else "local"
         written = "put" if not (gets or family.tiled) else "pending" if later else "local"
-        accesses = [access(op.source, count, reader, "read", read, ctx)] * (call != "p")
-        accesses += [access(op.dest, count, owner, "write", written, ctx)] * (call != "g")
+        accesses = []
         if call == "p":
             source = self.storage.keyed(self.plan.inputs(op.dtype, count), -1, op.number)
             pieces = [first_contents(source, pe)]
         else:
+            accesses.append(access(op.source, count, reader, "read", read, ctx))
             origin = self.storage[op.source.variable]
             source = origin.at(op.source.start, count)
             pieces = origin.contents.read(reader, op.source.start, op.source.start + count)
-        target = None if call == "g" else self.storage[op.dest.variable]
+        target = None
+        if call != "g":
+            accesses.append(access(op.dest, count, owner, "write", written, ctx))
+            target = self.storage[op.dest.variable]
         self.model.order(op, pe, accesses)
         callers, handle = writer.on[pe], writer.context(pe, ctx)
         if target is None:
@@ -137,7 +142,7 @@ class OneSidedLowering:
         writer, call, family = self.writer, op.call, FAMILIES[op.call]
         if not writer.offers(call, op.dtype):
             return
-        (pe, peer), effect = self.ends_of(op), atomic_effect(call)
+        (pe, peer), effect = self.pe_and_peer(op), atomic_effect(call)
         memory, kind = self.storage[op.dest.variable], self.plan.dtype(op.dtype)
         old, value = memory.contents.element(peer, op.dest.start), as_array(_operand(op), kind)
         if effect in ("inc", "add") and kind.signed and abs(int(old[0])) >> 8 * kind.size - 2:
@@ -151,10 +156,9 @@ class OneSidedLowering:
         elif effect in _COMMUTING:
             new = COMBINE.get(effect, np.add)(old, value)
         fetches, ctx = bool(family.nbi or family.result), writer.context_number(op, call, op.dtype)
-        commutes = {"inc": "add", **{each: each for each in _COMMUTING if not fetches}}
-        does = (
-            "read" if effect == "fetch" else "write" if fetches else commutes.get(effect, "write")
-        )
+        does = "read" if effect == "fetch" else "write"
+        if not fetches and effect in ("inc", *_COMMUTING):
+            does = "add" if effect == "inc" else effect
         ends = "pending" if family.nbi else "blocking" if fetches else "atomic"
         accesses = [access(op.dest, 1, peer, does, ends, ctx)]
         self.model.order(op, pe, accesses)
@@ -168,13 +172,15 @@ class OneSidedLowering:
             memory.contents.write(peer, op.dest.start, [Piece(1, value=new)], "AMO-2")
 
     def order(self, op: Operation) -> None:
-        """A fence or quiet that nothing needs, since it may change the library's state."""
+        """Adds a fence or quiet that nothing needs, since it may change the library's state."""
         if self.writer.offers(op.call):
             ctx = self.writer.context_number(op, op.call)
-            (self.model.fence if op.call == "fence" else self.model.quiet)(self.ends_of(op)[0], ctx)
+            sync = self.model.fence if op.call == "fence" else self.model.quiet
+            sync(self.pe_and_peer(op)[0], ctx)
 
     def late(self, op: Operation) -> None:
-        pe, peer = self.ends_of(op)
+        """Holds one PE back, asleep or busy in the library."""
+        pe, peer = self.pe_and_peer(op)
         callers = self.writer.on[pe]
         if op.call == "sleep" or not self.writer.offers("g", "long"):
             callers.delay(2 * op.rounds)
@@ -199,7 +205,7 @@ def _signal_value(op: Operation) -> int:
 
 
 def _operand(op: Operation) -> int | float:
-    """Of any width and sign, yet far from overflowing a signed word."""
+    """Returns an operand of any width and sign that is far from overflowing a signed word."""
     kind = DTYPES[op.dtype]
     if kind.digits:
         return ((op.noise >> 64 - kind.digits) | 1) / 8

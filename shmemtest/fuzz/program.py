@@ -1,7 +1,8 @@
 """A generated program as plain data: operations in one order, with no synchronisation.
 
-It means what it would do if one operation ran after the other. The model adds what the rules
-require for that, so any part of a program, on any number of PEs, is a legal program too.
+It means what it would do if one operation ran after the other. The happens-before model adds the
+syncs that the rules require for that. So any part of a program, on any number of PEs, is a legal
+program too.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,14 +12,14 @@ from shmemtest.plan.dtypes import DTYPES
 
 BYTES = {name: dtype.size for name, dtype in DTYPES.items()}
 FEATURES = ("static", "ctx", "offset", "handover", "poll")
-"""What can be taken out of every operation at once."""
+"""The features that shrinking can take out of every operation at once."""
 OF_BLOCKS = ("use", "check", "source", "dest")
-"""What can be taken from blocks that must stay, as in a fault of the heap."""
+"""What it can take from malloc's blocks if those must stay, as for a fault of the heap."""
 PLAINER = FEATURES + OF_BLOCKS
 
 
 class Variable(NamedTuple):
-    """Memory on every PE, as long as its operations need. It is indexed by element, or by row."""
+    """An array on every PE, as long as its operations need. It is indexed by element or by row."""
 
     number: int
     dtype: str
@@ -31,12 +32,14 @@ class Variable(NamedTuple):
 
 
 class Place(NamedTuple):
+    """The element or row of a variable at which an operation starts."""
+
     variable: Variable
     start: int = 0
 
 
 class Members(NamedTuple):
-    """Some PEs, however many there are."""
+    """The PEs of a team or active set, described so that they fit a job of any size."""
 
     first: int = 0
     stride: int = 1
@@ -50,16 +53,16 @@ class Members(NamedTuple):
 
 
 class Handover(NamedTuple):
-    """How an operation waits for another PE's, where it must."""
+    """How an operation waits for that of another PE, if it must."""
 
     way: str = "wait_until"  # or test, signal_wait_until, barrier or sync
-    fence: bool = True  # in place of a quiet, where that is enough
-    dtype: str = "int"  # of the flag
+    fence: bool = True  # use a fence in place of a quiet, where that is enough
+    dtype: str = "int"  # the type of the flag that is waited on
     space: str = "heap"
 
 
 class Operation(NamedTuple):
-    """PEs and roots count modulo the size of the job or team."""
+    """One action of a program. Its PEs and roots count modulo the size of the job or team."""
 
     number: int
     kind: str  # the method of `Lowering` that writes it
@@ -73,7 +76,7 @@ class Operation(NamedTuple):
     ctx: int = 0  # 0 is the default context
     members: Members = Members()
     handover: Handover = Handover()
-    noise: int = 0  # decides its lesser choices
+    noise: int = 0  # random bits for its lesser choices, such as an operand
 
     @property
     def group(self) -> int:
@@ -95,7 +98,7 @@ GROUP_NUMBERS = 100
 def reduced(
     ops: Sequence[Operation], most: int, rounds: int, plain: Collection[str]
 ) -> list[Operation]:
-    """With at most so many elements and rounds, and without what `plain` names."""
+    """Limits the operations' elements and rounds, and takes out the features that `plain` names."""
     # A call between two blocks brings both, where a failure may need one.
     pairs = [op for op in ops if len({place.variable for place in _in_blocks(op.places)}) == 2]
     spare = {op.source.variable for op in pairs if op.source and "source" in plain}
@@ -131,7 +134,7 @@ def _in_blocks(places: Iterable[Place | None]) -> list[Place]:
 
 
 def _allocation(op: Operation) -> Operation:
-    """In place of a call on blocks, only those blocks, in the order in which it allocates them."""
+    """Replaces a call on blocks from malloc with just their allocation, in the same order."""
     if op.kind not in ("move", "atomic", "collective"):
         return op
     places = (op.source, op.dest) if op.kind == "move" else (op.dest, op.source)

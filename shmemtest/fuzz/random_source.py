@@ -1,4 +1,4 @@
-"""Random choices that stay the same in every Python: only `random()` itself is promised to."""
+"""Random choices that are the same on every machine and in every version of Python."""
 
 from collections.abc import Mapping, Sequence
 from random import Random
@@ -8,6 +8,12 @@ T = TypeVar("T")
 
 
 class RandomSource:
+    """Builds its choices on `Random.random()`, whose sequence Python promises to keep.
+
+    That promise does not cover `choice` or `randint`, nor numpy's generators. With those, a fuzz id
+    could name another program on a colleague's machine.
+    """
+
     def __init__(self, seed: str) -> None:
         self._draw = Random(seed).random
 
@@ -15,7 +21,7 @@ class RandomSource:
         return self._draw() < probability
 
     def between(self, low: int, high: int) -> int:
-        """Both ends included."""
+        """Returns an integer from `low` to `high`, both included."""
         return low + int(self._draw() * (high - low + 1))
 
     def pick(self, items: Sequence[T]) -> T:
@@ -32,7 +38,7 @@ class RandomSource:
         return self.between(0, (1 << 32) - 1) << 32 | self.between(0, (1 << 32) - 1)
 
     def near(self, bits: int) -> int:
-        """Up to about 2**bits: at that edge, just past it, a round number, or any of that size."""
+        """Returns a size near 2**bits: at or beside that edge, or in the half below it."""
         edge = 1 << bits
         within = self.between(edge // 2 + 1, edge)
         rounded = (max(4, within & -4), max(8, within & -8))

@@ -1,4 +1,4 @@
-"""Which pairs of features the programs of a run had: a call with a circumstance, or two in turn."""
+"""Measures the coverage of a fuzzing run, as the pairs of features that its programs had."""
 
 from collections.abc import Iterator
 
@@ -19,14 +19,14 @@ def _call(op: Operation) -> str:
 def _circumstances(op: Operation, case: Case) -> Iterator[str]:
     variables = [variable for variable, _ in op.places]
     nbytes = op.elements * BYTES.get(op.dtype, 0)
-    one_sided, together = op.kind in ("move", "burst", "atomic"), op.kind in _BY_MEMBERS
+    one_sided, by_members = op.kind in ("move", "burst", "atomic"), op.kind in _BY_MEMBERS
     met = {
         "static": any(each.space == "static" for each in variables),
         "block": any(each.space == "block" for each in variables) and case.level == "host",
         "offset": any(each.offset for each in variables),
         "self": one_sided and (op.pe - op.peer) % case.pes == 0,
         "ctx": op.ctx and (one_sided or op.kind == "contend"),
-        "part": together and len(op.members.among(case.pes)) < case.pes,
+        "part": by_members and len(op.members.among(case.pes)) < case.pes,
         "0": not op.elements,
         "4K": nbytes >= 1 << 12,
         "256K": nbytes >= 1 << 18,
@@ -37,7 +37,7 @@ def _circumstances(op: Operation, case: Case) -> Iterator[str]:
 
 
 def pairs(ops: list[Operation], case: Case) -> Iterator[str]:
-    """For the operations whose calls were made."""
+    """Yields each call with each circumstance that it met, and each two calls in a row."""
     latest: dict[int, str] = {}
     for op in ops:
         call, pe = _call(op), op.pe % case.pes

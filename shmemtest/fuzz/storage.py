@@ -1,4 +1,4 @@
-"""Gives each variable its memory, and checks what it holds."""
+"""Gives each variable of a generated program its memory, and checks what that holds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,12 +18,15 @@ _ALLOCATORS = ("malloc", "malloc", "calloc", "align")
 
 
 def allocator(variable: Variable) -> str:
+    """Names the routine that allocates the variable, if it is a block from the heap."""
     drawn = _ALLOCATORS[derive(variable.number, variable.offset) % len(_ALLOCATORS)]
     return "malloc" if variable.operands else drawn
 
 
 @dataclass
 class Allocation:
+    """The memory of a variable, and what it must hold."""
+
     view: View
     contents: ExpectedContents
     block: View | None = None  # the register that holds its address, if malloc gave it
@@ -33,6 +36,8 @@ class Allocation:
 
 
 class Storage:
+    """Allocates each variable at its first use, just long enough for all its operations."""
+
     def __init__(
         self, writer: Writer, ops: Iterable[Operation], key: int, *, checks_blocks: bool
     ) -> None:
@@ -58,14 +63,14 @@ class Storage:
             self._fills[op.source.variable] = Operands(op.source.variable.operands, members)
 
     def keyed(self, view: View, *salts: int) -> View:
-        """Its data then depends on what it is for, and not on what else the program has."""
+        """Seeds the view's data by `salts` alone, so that it stays as the program shrinks."""
         view.buffer.key = self._key
         for salt in salts:
             view.buffer.key = derive(view.buffer.key, salt)
         return view
 
     def has(self, variable: Variable) -> bool:
-        """Whether an operation has used it. The library may have had none of those."""
+        """Whether an operation has used the variable. The library may lack all that would."""
         return variable in self._live
 
     def __getitem__(self, variable: Variable) -> Allocation:
@@ -77,7 +82,7 @@ class Storage:
         writer, length = self._writer, self._lengths[variable]
         in_block = variable.space == "block" and writer.on_host and writer.offers("malloc")
         buffer = self._plan.buffer(
-            self._names[variable] + "_at_first" * in_block,
+            f"{self._names[variable]}_at_first" if in_block else self._names[variable],
             variable.dtype,
             (length, variable.width) if variable.width else (length - 1) * variable.stride + 1,
             space=writer.space("private" if in_block else variable.space),
@@ -108,7 +113,7 @@ class Storage:
         return memory
 
     def look(self, op: Operation, pe: int, place: Place, count: int) -> None:
-        """Check it on its owner, at the first moment that the rules allow."""
+        """Checks the elements on their owner, at the first moment that the rules allow."""
         memory, model = self[place.variable], self._writer.model
         count = min(count, len(memory.view) - place.start)
         reads = [
@@ -124,7 +129,7 @@ class Storage:
             self._plan.expect(part, on=pe, equals=piece.values, rule=rule or piece.rule or "API-2")
 
     def release(self, op: Operation, variable: Variable, call: str) -> None:
-        """Free a block, or move it to a larger one."""
+        """Frees a block, or grows it with realloc."""
         memory, writer = self._live.get(variable), self._writer
         if not (memory and memory.block and writer.offers(call)):
             return

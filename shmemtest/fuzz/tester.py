@@ -1,4 +1,4 @@
-"""The tester whose cases are random programs, and the smaller programs within one."""
+"""The tester whose cases are random programs, and the candidates for shrinking such a case."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,13 +11,19 @@ from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, 
 from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.plan.patterns import derive
 
+GENERATION = 1
+"""The generator's version, `gen` in a case id. Raise it whenever an id would name another program.
+
+Only the current generator exists, so ids of any other are refused.
+"""
 MAX_GROUPS, _UNLIMITED = 8, 1 << 30
-_SHARES, _SCATTERED = (0.35, 0.5, 0.65), 24  # of a program, and the random parts with each
+_SHARES = (0.35, 0.5, 0.65)  # a random part keeps about such a share of a program
+_SCATTERED = 24  # so many random parts are tried with each share
 _RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
 
 
 def spelt(numbers: Iterable[int]) -> str:
-    """Such as 3+7-12."""
+    """Writes numbers as the axis `only` takes them, such as 3+7-12."""
     runs = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return "+".join(f"{s[0]}-{s[-1]}" if s[1:] else str(s[0]) for s in spans)
@@ -33,6 +39,17 @@ def _numbers(text: str) -> set[int]:
 
 def _named(words: set[str]) -> str:
     return "+".join(word for word in PLAINER if word in words)
+
+
+class _Generation(Axis):
+    def parse(self, name: str, text: str) -> Any:
+        if text.strip() != str(GENERATION):
+            raise BadInput(
+                f"this shmemtest has only the programs of gen={GENERATION}, not of gen={text}; "
+                "run that id with the release that made it, or draw new programs with "
+                "`shmemtest fuzz`"
+            )
+        return GENERATION
 
 
 class _Numbers(Axis):
@@ -56,7 +73,13 @@ class Fuzz(Tester):
     subjects = ("*",)
     generated = True
     axes = Axes(
-        gen=Axis((1,), low=1, high=1, shown=True, meaning="the generator's version"),
+        gen=_Generation(
+            (GENERATION,),
+            low=GENERATION,
+            high=GENERATION,
+            shown=True,
+            meaning="the generator's version",
+        ),
         program=Axis(
             (0,), high=(1 << 63) - 1, shown=True, meaning="the number that determines the program"
         ),
@@ -87,7 +110,7 @@ class Fuzz(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         from shmemtest.fuzz.collectives import Lowering
-        from shmemtest.fuzz.storage import Storage  # late, since few runs need them
+        from shmemtest.fuzz.storage import Storage  # imported here, since few runs need them
         from shmemtest.fuzz.writer import Writer
 
         if case.level in DEVICE_LEVELS:
@@ -108,6 +131,7 @@ class Fuzz(Tester):
 
 
 def operations(case: Case) -> list[Operation]:
+    """Returns the case's program, without what its axes `only`, `most` and `plain` take out."""
     from shmemtest.fuzz.generator import generate
 
     ops: Sequence[Operation] = generate(case.program, case.programs)
@@ -124,7 +148,10 @@ def changed(case: Case, **values: Any) -> Case:
 
 
 def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
-    """Its parts, the smallest first; then the same with fewer PEs, bytes, rounds and features."""
+    """Yields the program's parts, smallest first; then it with fewer PEs, bytes or features.
+
+    With `halving`, parts of half the program or more come before the smaller ones.
+    """
     ops = operations(case)
     for part in sorted(_parts(ops), key=lambda p: (halving and len(p) < len(ops) // 2, len(p))):
         programs = min(case.programs, max(part) // GROUP_NUMBERS + 1)
@@ -144,7 +171,7 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
 
 
 def _spare(case: Case, ops: list[Operation], plain: set[str]) -> list[set[str]]:
-    """What else `plain` could take out: much at once, and then each word."""
+    """Returns the sets of words that `plain` could yet take: several at once, and then each."""
 
     def matters(word: str) -> bool:
         return operations(changed(case, plain=_named(plain | {word}))) != ops
@@ -163,6 +190,7 @@ def _below(number: int) -> list[int]:
 
 
 def _parts(ops: Sequence[Operation]) -> list[list[int]]:
+    """Returns the subsets of the operations that are worth a try, by their numbers."""
     numbers, count = [op.number for op in ops], len(ops)
     parts = [[number] for number in numbers]
     by_variable: dict[int, list[int]] = {}

@@ -1,4 +1,4 @@
-"""One group's callers on every PE, with the contexts, teams and flags that its operations need."""
+"""Adds to a plan the contexts, teams, flags and syncs that a generated program needs."""
 
 from collections.abc import Collection
 
@@ -7,25 +7,29 @@ from shmemtest.fuzz.happens_before import DEFAULT, HappensBefore
 from shmemtest.fuzz.program import Handover, Members, Operation
 from shmemtest.plan.rules import RULES
 
-_FLAGS = 4  # in one buffer
+_FLAGS = 4  # so many share one buffer
 CONTEXT_OPTIONS = ("none", "private", "serialized")
 
 
 class Writer:
-    """Each thing is made when an operation first needs it, so a shrunk program has no others."""
+    """Writes them for one host thread or workgroup of every PE.
+
+    Each is made when an operation first needs it, so a shrunk program has no others.
+    """
 
     def __init__(self, group: Group, *, alone: bool) -> None:
         self.plan, self.everyone, self.alone = group.plan, group.everyone, alone
         self.on: list[Callers] = [group.on(pe) for pe in self.plan.world]
         self.model = HappensBefore(self)
         self.on_host = alone and self.plan.level == "host"
-        """It may make collective calls of the whole job, such as malloc, as it goes."""
+        """Whether it may make collective calls of the whole job, such as malloc, as it goes."""
         self.offers = self.everyone.offers
         self._contexts: dict[tuple[int, int], View] = {}
         self._teams: dict[tuple[range, bool], Team] = {}
         self._words: dict[tuple[str, str], list[View]] = {}
 
     def owes(self, rule: str) -> bool:
+        """Whether the library promises to keep this rule, at the plan's level."""
         contract = self.plan.contract
         waived = contract.waived_rules.keys() & {rule, f"{self.plan.level}:{rule}"}
         return not waived and RULES[rule].since <= contract.version
@@ -34,7 +38,7 @@ class Writer:
         return wanted if wanted in self.plan.contract.spaces else "heap"
 
     def word(self, dtype: str, space: str = "heap", name: str = "flag") -> View:
-        """A zeroed symmetric word that nothing else uses."""
+        """Returns a zeroed symmetric word that nothing else uses."""
         spare = self._words.setdefault((dtype, self.space(space)), [])
         if not spare:
             words = self.plan.buffer(name, dtype, _FLAGS, space=self.space(space), fill=0)
@@ -62,7 +66,7 @@ class Writer:
     # Teams
 
     def team_key(self, members: Members) -> tuple[range, bool] | None:
-        """Who they are, and whether as an active set. None if the library cannot group them."""
+        """Returns the PEs and whether they are an active set; None if they cannot be grouped."""
         pes, contract = members.among(self.plan.pes), self.plan.contract
         # Only one thread of a PE at a time may be in a collective of an active set.
         as_set = self.alone and self.offers("set_barrier") and pes.step.bit_count() == 1
@@ -155,7 +159,7 @@ class Writer:
         return team.members
 
     def _meet_by_flags(self, op: Operation, pes: list[int], *, complete: bool) -> list[int]:
-        """For one of several threads, where the library has no team to give it."""
+        """Builds a barrier from flags, for one of several threads in a library without teams."""
         for pe in pes if complete else ():
             self.quiet(pe, DEFAULT)
         inwards = [(pe, pes[0]) for pe in pes[1:]]

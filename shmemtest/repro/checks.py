@@ -1,7 +1,7 @@
-"""Statements that fill the buffers before the steps, and check them afterwards."""
+"""Prints the statements that fill the buffers before the steps, and check them afterwards."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from math import prod
@@ -12,13 +12,15 @@ from shmemtest.plan.memory import Buffer, Initial, View
 from shmemtest.plan.values import Fold, Literal, Values
 from shmemtest.repro.data import Data, Lookup, enclosed
 from shmemtest.repro.merge import Node, hole
+from shmemtest.repro.plain_data import sources_of
 from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import combined
+from shmemtest.repro.text import scaled
 from shmemtest.repro.variables import VariableTable
 
-Lanes = dict[int, list[Node]]
+Lanes = dict[int, list[Node]]  # the statements of each PE
 _COORDINATES = "ijkl"
-_MOST_GAPS = 3  # that get a loop each
+_MOST_GAPS = 3  # each gets a loop of its own
 
 
 def whole(buffer: Buffer) -> View:
@@ -26,7 +28,7 @@ def whole(buffer: Buffer) -> View:
 
 
 class LoopNest:
-    """Loops over a view's elements in row-major order, and over others in step with it."""
+    """The `for` loops over a view's elements in row-major order, which `others` can share."""
 
     def __init__(self, view: View, others: Sequence[View] = ()) -> None:
         flat = all(each.contiguous for each in (view, *others))
@@ -35,11 +37,12 @@ class LoopNest:
 
     @property
     def flat(self) -> str:
+        """The C expression for the number of the current element."""
         runs = (prod(self.shape[d + 1 :]) for d in range(len(self.shape)))
-        terms = zip(self.names, runs, strict=True)
-        return " + ".join(name + f" * {run}" * (run != 1) for name, run in terms) or "0"
+        return " + ".join(map(scaled, self.names, runs)) or "0"
 
     def terms(self, view: View) -> list[tuple[str, int]]:
+        """Returns the loop variables that index this view, each with its stride."""
         steps = [(n, stride) for n, stride in zip(view.shape, view.strides, strict=True) if n > 1]
         if not self.shape:
             return []
@@ -62,6 +65,8 @@ class LoopNest:
 
 
 class Checks:
+    """Prints the loops that give a buffer its first data, or compare it with what is expected."""
+
     def __init__(self, scope: ProgramScope, data: Data, variables: VariableTable) -> None:
         self._scope, self._data, self._variables = scope, data, variables
         self._plan = scope.plan
@@ -103,24 +108,25 @@ class Checks:
         return isinstance(values, Literal) and bool((values.content == value).all())
 
     def _compare(self, view: View, pe: int, values: Values, table: Lookup | None) -> list[Node]:
-        loops = LoopNest(view, () if table else list(_sources(values)))
+        sources = [] if table else [each for each in sources_of(values) if each is not None]
+        loops = LoopNest(view, sources)
         wanted = table(pe, loops.flat) if table else self._formula(values, loops)
-        retyped = not table and any(
-            each.dtype.numpy != view.dtype.numpy for each in _sources(values)
-        )
+        retyped = any(each.dtype.numpy != view.dtype.numpy for each in sources)
         narrow = isinstance(values, Fold) and not table and view.dtype.size < 4
         if (retyped or narrow or view.dtype.name == "char") and not view.dtype.digits:
             wanted = f"({self._data.type_of(view.dtype)})({wanted})"
-        got = self._variables.value(view, pe, loops.terms(view))
-        if view.dtype.name in HALF_TYPES:
-            got = f"(float){got}"
+        got = self.actual_value(view, pe, loops)
         function = self._scope.helper(f"expect_{_class_of(view)}")
         place = self.label(view, pe, loops)
         return loops.around([Node(f"{function}({place}, {got}, {wanted});")], self._extent(view))
 
+    def actual_value(self, view: View, pe: int, loops: LoopNest) -> str:
+        value = self._variables.value(view, pe, loops.terms(view))
+        return f"(float){value}" if view.dtype.name in HALF_TYPES else value
+
     def label(self, view: View, pe: int, loops: LoopNest) -> str:
-        """The two arguments that name an element in a message: its variable, and its index."""
-        if self._variables.is_constant(view) and not loops.shape:
+        """Returns the arguments that name an element in a message: its variable and its index."""
+        if self._variables.usage.is_constant(view) and not loops.shape:
             return f"{json.dumps(view.buffer.name)}, -1"
         variable = self._variables.of(view.buffer)
         unit = max(1, view.buffer.count // variable.count)
@@ -138,7 +144,7 @@ class Checks:
         return reduce(lambda a, b: combined(self._scope, values.op, a, b), parts)
 
     def unchanged(self, buffer: Buffer, pe: int) -> list[Node]:
-        """Checks what the plan leaves alone. These go last, since they may undo the rest."""
+        """Checks the elements that no expectation names. It may overwrite the others."""
         named = [
             each.view
             for each in self._plan.expectations
@@ -153,10 +159,10 @@ class Checks:
         return nodes
 
     def guards(self, buffer: Buffer, function: str) -> Node:
-        """A call of `set_guards` or `check_guards`."""
+        """Returns a call of `set_guards` or `check_guards` for the buffer."""
         name, salt = self._variables.of(buffer).name, self._variables.guarded.index(buffer)
         self._scope.helpers |= {"guards", "expect_unsigned"}
-        label = f'"the guard of {name}", ' * (function == "check_guards")
+        label = f'"the guard of {name}", ' if function == "check_guards" else ""
         return Node(f"{function}({label}{name}, {buffer.count} * sizeof *{name}, {salt});")
 
 
@@ -164,14 +170,6 @@ def _class_of(view: View) -> str:
     if view.dtype.digits:
         return "complex" if view.dtype.numpy.kind == "c" else "real"
     return "wide" if view.dtype.size > 8 else "signed" if view.dtype.signed else "unsigned"
-
-
-def _sources(values: Values) -> Iterator[View]:
-    if isinstance(values, Initial):
-        yield values.view
-    elif isinstance(values, Fold):
-        for part in values.parts:
-            yield from _sources(part)
 
 
 def _is_formula(values: Values, view: View) -> bool:
@@ -190,7 +188,7 @@ def _content(values: Values, view: View) -> Array:
 
 
 def _gaps(buffer: Buffer, named: Sequence[View]) -> list[View] | None:
-    """The runs that no view covers, if they are few."""
+    """Returns the runs of elements that no view covers, or None if a few loops cannot do that."""
     if any(view.size == buffer.count for view in named):
         return []
     if not all(view.contiguous for view in named):

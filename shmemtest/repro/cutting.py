@@ -1,4 +1,4 @@
-"""Ends a plan at a barrier, once its failure has had its chance. What is left is as legal."""
+"""Shortens a plan by ending it at the first barrier after its failure. It stays legal."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +10,11 @@ from shmemtest.results.records import Failure
 
 
 def cut(plan: PlanData, focus: Focus, failure: Failure) -> PlanData:
-    """After the last step that writes what is checked; with no check, after the failing call."""
+    """Ends the plan at the barrier after the last write to what is checked.
+
+    If nothing is checked, as for a crash, it ends at the barrier after the failing call. A plan
+    that cannot safely be cut is returned whole.
+    """
     checked, names = set(focus.buffers), plan.contract.names
     if plan.startup.alone or plan.timing or failure.during != "case":
         return plan
@@ -40,7 +44,8 @@ def cut(plan: PlanData, focus: Focus, failure: Failure) -> PlanData:
                 if passed[pe] <= last:
                     lanes.setdefault((pe, group), []).append(step)
                 passed[pe] += _is_barrier(step)
-        phases += [replace(phase, lanes=lanes)] * bool(lanes)
+        if lanes:
+            phases.append(replace(phase, lanes=lanes))
     return replace(plan, phases=phases)
 
 
@@ -66,7 +71,7 @@ def _meets_at_barriers(plan: PlanData) -> bool:
 
 
 def _epochs(plan: PlanData, pe: int, wanted: Callable[[Step], bool]) -> Iterator[int]:
-    """For each such step of this PE, how many barriers come before it."""
+    """Yields, for each wanted step of this PE, the number of barriers that come before it."""
     passed = 0
     for phase in plan.phases:
         for step in walk(phase.lanes.get((pe, 0), ())):

@@ -1,5 +1,6 @@
-"""A plan's data in C: a literal, a formula, a table, or the function that makes its noise."""
+"""Prints a plan's data in C: as a literal, a formula, a table, or a function that computes it."""
 
+import re
 from collections.abc import Callable, Mapping
 from math import isfinite, isnan
 
@@ -8,30 +9,32 @@ import numpy as np
 from shmemtest.plan.dtypes import HALF_TYPES, Array, DType
 from shmemtest.plan.memory import Buffer
 from shmemtest.plan.patterns import Given, Noise, Operands, as_array
-from shmemtest.repro.merge import INDENT, hole
+from shmemtest.repro.merge import INDENT, function, hole
 from shmemtest.repro.plain_data import Pattern
 from shmemtest.repro.scope import ProgramScope
-from shmemtest.repro.text import WIDTH
+from shmemtest.repro.text import WIDTH, scaled
 from shmemtest.repro.usage import Unprintable
 
 Lookup = Callable[[int, str], str]
-"""From a PE and the text of an index to the text of that element."""
-_SPELT_OUT = 16  # elements of noise, over all PEs, that are written as they are
+"""Takes a PE and the C text of an index, and returns the C text of that element."""
+_SPELT_OUT = 16  # so many random elements, over all PEs, are written as literals
 _MAX_TABLE = 1 << 16
 _DECIMAL_BELOW = 1 << 12
 
 
 class Data:
+    """Picks the shortest C for some values, and defines any table or function that it needs."""
+
     def __init__(self, scope: ProgramScope) -> None:
         self._scope = scope
         self._initial: dict[Buffer, Lookup] = {}
 
     def type_of(self, dtype: DType) -> str:
-        """The type that values are worked out in."""
+        """Returns the C type in which such values are computed."""
         return "float" if dtype.name in HALF_TYPES else self._scope.syntax.element(dtype)
 
     def literal(self, value: Array, dtype: DType) -> str:
-        """The first element of `value`."""
+        """Returns the first element of `value` as a C literal."""
         kind = dtype.numpy.kind
         if kind == "c":
             self._scope.helper("complex")
@@ -55,7 +58,7 @@ class Data:
         return repr(float(value))
 
     def initial(self, buffer: Buffer, name: str) -> Lookup:
-        """What each PE holds in the buffer at first."""
+        """Returns the lookup for what each PE holds in the buffer at first."""
         if buffer not in self._initial:
             self._initial[buffer] = self._first_contents(buffer, name)
         return self._initial[buffer]
@@ -63,8 +66,8 @@ class Data:
     def _first_contents(self, buffer: Buffer, name: str) -> Lookup:
         plan, fill = self._scope.plan, buffer.fill
         if isinstance(fill, Pattern):
-            narrow = buffer.dtype.size < 4
-            call = f"({self.type_of(buffer.dtype)})" * narrow + self._scope.helper("pattern")
+            cast = f"({self.type_of(buffer.dtype)})" if buffer.dtype.size < 4 else ""
+            call = cast + self._scope.helper("pattern")
             return lambda pe, index: f"{call}({fill.number}, {hole(pe)}, {index})"
         if isinstance(fill, Noise | Operands) and buffer.count > max(1, _SPELT_OUT // plan.pes):
             return self._function(buffer, fill, self._scope.unique(f"{name}_on"))
@@ -77,13 +80,12 @@ class Data:
         return self.lookup(f"{name}_on", buffer.dtype, rows)
 
     def lookup(self, name: str, dtype: DType, rows: Mapping[int, Array]) -> Lookup:
-        """The shortest way to write these values, which are given by PE."""
+        """Returns the shortest lookup for these values, which are given by PE."""
         if all(row.tobytes() == row[:1].tobytes() * row.size for row in rows.values()):
             return lambda pe, index: hole(self.literal(rows[pe], dtype))
         if dtype.numpy.kind in "iu" and (step := _common_step(rows)):
-            factor = f" * {step}" * (step != 1)
             return lambda pe, index: (
-                f"{hole(self.literal(rows[pe], dtype))} + {enclosed(index)}{factor}"
+                f"{hole(self.literal(rows[pe], dtype))} + {scaled(enclosed(index), step)}"
             )
         return self._table(name, dtype, rows)
 
@@ -97,7 +99,7 @@ class Data:
             items = (self.literal(row[at : at + 1], dtype) for at in range(row.size))
             return "{" + (", ".join(items) or "0") + "}"
 
-        name = self._scope.unique(name.removesuffix("_on") + "_at_first" * name.endswith("_on"))
+        name = self._scope.unique(re.sub("_on$", "_at_first", name))
         head = f"static const {self.type_of(dtype)} {name}"
         if shared:
             self._scope.definitions.append([f"{head}[] = {braced(next(iter(rows.values())))};"])
@@ -111,7 +113,7 @@ class Data:
         return lambda pe, index: f"{name}[{hole(pe)}][{index}]"
 
     def _function(self, buffer: Buffer, fill: Noise | Operands, name: str) -> Lookup:
-        """The C twin of plan/patterns.py, so that the program has the very data that failed."""
+        """Repeats plan/patterns.py in C, so that the program has the very data that failed."""
         self._scope.helper("noise")
         dtype, element = buffer.dtype, self.type_of(buffer.dtype)
         body, value = [], self._noise(dtype, f"derive({buffer.key:#x}, pe)")
@@ -127,9 +129,8 @@ class Data:
                 body += steps
             else:
                 value = self._operand(dtype, fill.op, (len(members) - 1).bit_length())
-        lines = [INDENT + line for line in (*body, f"return {value};")]
         head = f"static {element} {name}(int pe, long i)"
-        self._scope.definitions.append([head, "{", *lines, "}"])
+        self._scope.definitions.append(function(head, [*body, f"return {value};"]))
         return lambda pe, index: f"{name}({hole(pe)}, {index})"
 
     def _noise(self, dtype: DType, key: str) -> str:
@@ -183,11 +184,12 @@ class Data:
 
 
 def enclosed(text: str) -> str:
+    """Puts an expression in parentheses, unless it is sure to be a single word."""
     return f"({text})" if " " in text or "\x01" in text else text
 
 
 def _common_step(rows: Mapping[int, Array]) -> int:
-    """The small difference between any two neighbours, if there is one; otherwise zero."""
+    """Returns the difference between neighbours if it is always the same, and otherwise zero."""
     if any(row.size < 3 or max(int(row.max()), -int(row.min())) >> 31 for row in rows.values()):
         return 0
     steps = np.unique(np.concatenate([np.diff(row.astype(np.int64)) for row in rows.values()]))

@@ -80,7 +80,7 @@ def minimise_environment(
             return NeededVariables()
         if runs_per_failure > 1 or not is_failure(run_with(names)):  # a search needs a steady one
             return NeededVariables(in_doubt=True)
-        *_, enough = names, *search.steps(Pass(_without_some, first_failing))
+        enough = min(search.steps(Pass(_without_some, first_failing)), key=len, default=names)
         if not enough or not is_failure(run_with(enough)):
             return NeededVariables(in_doubt=True)
         # The others are only what it takes to start here, such as a batch job's number.

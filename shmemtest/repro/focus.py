@@ -1,4 +1,4 @@
-"""Picks the checks that bear on a failure. A passing case keeps them all."""
+"""Picks the checks that a program keeps: those that bear on its failure, or all if it passed."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,14 @@ from shmemtest.results.records import Result
 
 
 class Focus(NamedTuple):
+    """The checks that a program makes, out of all those in its plan."""
+
     expectations: list[Expectation]
     predicates: list[Predicate]
-    unchanged: list[Buffer]  # outside what the plan names
+    unchanged: list[Buffer]  # these must keep their data wherever no expectation names them
     guarded: list[Buffer]
-    example: bool = False
-    rounds: int = 1  # how often the program goes through it all
+    example: bool = False  # the case passed, so the program also frees its memory
+    rounds: int = 1  # how often the program repeats its steps and checks
 
     @property
     def buffers(self) -> list[Buffer]:
@@ -23,6 +25,7 @@ class Focus(NamedTuple):
 
 
 def everything(plan: PlanData, *, guards: bool = False) -> Focus:
+    """Returns all the checks of a plan, and with `guards` also those of its guard bytes."""
     stated = [each for each in plan.expectations if each.values and each.view.size and each.pes]
     guardable = [b for b in plan.buffers if b.fill is not None and b.space != "cells"]
     return Focus(
@@ -34,7 +37,7 @@ def everything(plan: PlanData, *, guards: bool = False) -> Focus:
 
 
 def failing_buffer(plan: PlanData, result: Result) -> Buffer | None:
-    """None also if the plan is laid out otherwise than the one that failed."""
+    """Returns the buffer whose check failed, or None if there is no such buffer in this plan."""
     failure = result.failure
     if not failure or failure.check is None or failure.kind not in ("wrong", "stray", "guard"):
         return None
@@ -46,7 +49,7 @@ def failing_buffer(plan: PlanData, result: Result) -> Buffer | None:
 
 
 def failing_check(plan: PlanData, result: Result, *, steady: bool) -> Focus:
-    """That check alone. Unless the failure is `steady`, also its likes on other PEs and rounds."""
+    """Returns just the check that failed if the failure is `steady`, or else all of its buffer."""
     focus, buffer = bearing_on(plan, result), failing_buffer(plan, result)
     place = result.failure.check if result.failure else None
     if place is not None and focus.predicates and steady:
@@ -63,6 +66,7 @@ def failing_check(plan: PlanData, result: Result, *, steady: bool) -> Focus:
 
 
 def bearing_on(plan: PlanData, result: Result) -> Focus:
+    """Returns the checks that are like the one that failed. A crash or hang needs none."""
     whole, nothing = everything(plan, guards=True), Focus([], [], [], [])
     if result.status == "pass":
         return whole._replace(guarded=[], example=True)

@@ -1,4 +1,4 @@
-"""The folder that `repro` writes, in which only its own files are ever replaced."""
+"""Writes the output folder of `repro`, and never replaces a file that another has written."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ _FILES = ("README.md", "run.sh", "local.sh", "repro.c", "repro.cpp", "repro.cu",
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse now a folder that cannot be written, or in which another's file would be lost."""
+    """Refuses a folder that cannot be written, or in which another's file would be lost."""
     for path in (folder / name for name in _FILES):
         if os.path.lexists(path) and not (path.is_file() and _is_ours(path)):
             raise BadInput(f"{path} exists, and shmemtest did not write it; choose another folder")

@@ -1,4 +1,4 @@
-"""A whole program in CUDA or HIP. The host fills and checks copies of the GPU's buffers."""
+"""Prints a plan as a program in CUDA or HIP."""
 
 from itertools import chain
 
@@ -15,8 +15,8 @@ from shmemtest.repro.gpu_statements import (
     StreamStatements,
     runtime_call,
 )
-from shmemtest.repro.merge import Node, block
-from shmemtest.repro.program import Program, function
+from shmemtest.repro.merge import Node, block, function
+from shmemtest.repro.program import Program
 from shmemtest.repro.statements import OPERATORS, Statements
 from shmemtest.repro.text import TEMPLATES, words_of
 from shmemtest.repro.usage import Unprintable
@@ -30,7 +30,7 @@ _COMBINATIONS = {op: f"a[i] {OPERATORS.get(op)} b[i]" for op in REDUCE_OPS} | {
 
 
 def _unit(phase: Phase) -> str:
-    """The widest level at which the kernel calls. No more threads than that need take part."""
+    """Returns the widest level at which the kernel calls: thread, wave or workgroup."""
     if phase.callers > 1 or phase.free:
         return phase.unit
     levels = {routine.level for routine in phase.routines()}
@@ -39,6 +39,8 @@ def _unit(phase: Phase) -> str:
 
 
 class GpuProgram(Program):
+    """A program whose buffers lie on the GPU. The host fills them, and checks copies of them."""
+
     syntax: GpuSyntax
     real = "double"
     signature = "int main(int, char **argv)"
@@ -47,8 +49,8 @@ class GpuProgram(Program):
     def __init__(self, plan: PlanData, syntax: GpuSyntax, focus: Focus) -> None:
         super().__init__(plan, syntax, focus)
         queued = [step for phase in plan.phases if phase.kind != "host" for step in phase.steps()]
-        # A kernel gets other registers by value.
         self.variables.allocates_locals = True
+        # A kernel gets the registers that are not pinned by value.
         self.variables.pinned = {
             view.buffer
             for step in queued
@@ -94,7 +96,8 @@ class GpuProgram(Program):
             return [*self._launch(phase), wait]
         if phase.groups > 1:
             raise Unprintable("a GPU library's program has one host thread")
-        return self.group(phase, 0) + [wait] * (phase.kind == "stream")
+        lines = self.group(phase, 0)
+        return [*lines, wait] if phase.kind == "stream" else lines
 
     def _launch(self, phase: Phase) -> list[str]:
         body, name = self._kernel_body(phase), self.scope.unique("kernel")
@@ -125,9 +128,12 @@ class GpuProgram(Program):
         if phase.callers == 1:
             return lines + self.groups(phase, "blockIdx.x")
         body = self.groups(phase, "group")
-        number = f"blockIdx.x * {phase.callers} + threadIdx.x" + f" / {width}" * (width > 1)
-        declaration = [f"const int group = {number};"] * any("(group " in line for line in body)
-        return lines + declaration + body
+        number = f"blockIdx.x * {phase.callers} + threadIdx.x"
+        if width > 1:
+            number += f" / {width}"
+        if any("(group " in line for line in body):
+            lines.append(f"const int group = {number};")
+        return lines + body
 
     def final_checks(self) -> list[str]:
         self.variables.mirroring = True
@@ -151,8 +157,8 @@ class GpuProgram(Program):
             store = f"{self.scope.helper('store')}<{self.variables.of(buffer).type}>"
             return [Node(f"{store}({name}, {value});")]
         index = "long i" if "i" in words_of(value) else "long"
-        function = f"[]({index}) {{ return {value}; }}"
-        return [Node(f"{self.scope.helper('fill')}({name}, {buffer.count}, {function});")]
+        element = f"[]({index}) {{ return {value}; }}"
+        return [Node(f"{self.scope.helper('fill')}({name}, {buffer.count}, {element});")]
 
     def declarations(self) -> list[str]:
         lines = super().declarations()
@@ -164,17 +170,13 @@ class GpuProgram(Program):
         return lines
 
     def _registered(self) -> list[Buffer]:
-        """The local operands, for a library that must be told of them."""
+        """Returns the local buffers that calls use, if the library needs those registered."""
         local = (b for b in self.named() if b.space == "private" and b in self._operands)
         return list(local) if "buffer_register" in self.syntax.spellings else []
 
-    def allocation(self, buffer: Buffer) -> str:
-        allocator = f"{self.syntax.name('malloc')}({{}})"
-        if buffer.space != "heap":
-            kind = "pinned" if buffer.space == "cells" else "device"
-            allocator = f"{self.scope.helper(f'{kind}_memory')}({{}})"
-        cast = f"({declared(self.variables.of(buffer).type, '*')})"
-        return cast + self.variables.allocation(buffer, allocator)
+    def local_allocator(self, buffer: Buffer) -> str:
+        kind = "pinned" if buffer.space == "cells" else "device"
+        return f"{self.scope.helper(f'{kind}_memory')}({{}})"
 
     def releases(self) -> list[str]:
         unregister = self.syntax.name("buffer_unregister")

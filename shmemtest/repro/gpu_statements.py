@@ -1,4 +1,4 @@
-"""Steps in a GPU library's program: on the host, on a stream, and in a kernel."""
+"""Prints the steps of a CUDA or HIP program: those on the host, on a stream, and in a kernel."""
 
 import json
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from shmemtest.repro.statements import Statements, combined
 
 
 def runtime_call(syntax: GpuSyntax, call: str) -> str:
-    """A checked statement: `Free(x)` becomes `CUDA(cudaFree(x));`."""
+    """Returns a checked call of the GPU's runtime: `Free(x)` becomes `CUDA(cudaFree(x));`."""
     return f"{syntax.runtime.upper()}({syntax.runtime}{call});"
 
 
 class HostStatements(Statements):
-    """The host's own steps, which reach the GPU's memory only through the stream."""
+    """Prints the host's own steps, which reach the GPU's memory only through the stream."""
 
     syntax: GpuSyntax
 
@@ -31,16 +31,21 @@ class HostStatements(Statements):
     def transfer(self, arguments: str) -> str:
         return f"{self.scope.helper('copy')}({arguments});"
 
-    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+    def combine(self, dest: View, source: View, op: str) -> list[Node]:
         places = ", ".join(self.variables.address(view, self.pe) for view in (dest, source))
         kernel = self.scope.helper(f"{op}_into")
-        return [Node(f"{kernel}<<<1, 256, 0, stream>>>({places}, {hole(count)});"), *self.waiting()]
+        return [
+            Node(f"{kernel}<<<1, 256, 0, stream>>>({places}, {hole(dest.size)});"),
+            *self.waiting(),
+        ]
 
     def waiting(self) -> list[Node]:
         return [Node(runtime_call(self.syntax, "StreamSynchronize(stream)"))]
 
 
 class StreamStatements(HostStatements):
+    """Prints steps that are queued on the stream, and for which the host does not wait."""
+
     def transfer(self, arguments: str) -> str:
         kind = f"{self.syntax.runtime}MemcpyDefault"
         return runtime_call(self.syntax, f"MemcpyAsync({arguments}, {kind}, stream)")
@@ -53,7 +58,7 @@ class StreamStatements(HostStatements):
 
 
 class KernelStatements(Statements):
-    """A group is a thread, wave or workgroup. Its first threads make the narrower calls."""
+    """Prints the steps of a thread, wave or workgroup. Its first threads make narrower calls."""
 
     syntax: GpuSyntax
     inlines_results = False
@@ -79,6 +84,7 @@ class KernelStatements(Statements):
         return [Node(call)] if call else []
 
     def _by(self, level: str, nodes: list[Node]) -> list[Node]:
+        """Leaves the statements to the group's first thread or wave, if `level` is that narrow."""
         if nodes and level != self.unit:
             first = f"{self.rank} == 0" if level == "thread" else f"{self.rank} < warpSize"
             nodes = [Node(f"if ({first})", nodes)]
@@ -109,7 +115,7 @@ class KernelStatements(Statements):
         return self._by(step.among, loop if body else [])
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
-        """No thread may change what a condition reads until all have read it."""
+        """Syncs in both branches, so that no thread changes a condition before all have read it."""
         return [Node(head, [*self.sync(), *body]), *self.sync()]
 
     def refusal(self, reason: str) -> list[Node]:
@@ -132,10 +138,10 @@ class KernelStatements(Statements):
     def reads_afresh(self, view: View) -> bool:
         return view.dtype.name not in HALF_TYPES and view.buffer.fill is not None
 
-    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+    def combine(self, dest: View, source: View, op: str) -> list[Node]:
         i, first = self.loop_variable(), "0" if self.unit == "thread" else self.rank
         total, part = (self.variables.element(v, self.pe, [(i, 1)]) for v in (dest, source))
-        head = f"for (long {i} = {first}; {i} < {hole(count)}; {i} += {self.width(self.unit)})"
+        head = f"for (long {i} = {first}; {i} < {hole(dest.size)}; {i} += {self.width(self.unit)})"
         return [Node(head, [Node(f"{total} = {combined(self.scope, op, total, part)};")])]
 
     def delay(self, microseconds: str) -> list[Node]:

@@ -1,4 +1,4 @@
-"""A recipe as shell text that holds no path of this installation."""
+"""Turns a backend's build and launch commands into shell text that works on any installation."""
 
 import os
 import re
@@ -14,14 +14,17 @@ _RELATIVE_PATH = re.compile(r"(?<![^\s=:,])(-[IL])?([^\s=:,/]+/[^\s=:,]*)")
 
 
 class Commands:
-    """`typed` names the variables that the user gave, whose values stay as they are."""
+    """A recipe's commands and environment, with shell variables in place of local paths.
+
+    `typed` names the variables that the user gave, whose values stay as they are.
+    """
 
     def __init__(self, recipe: Recipe, typed: Collection[str] = ()) -> None:
         self._homes = recipe.homes
         self.tools: dict[str, str] = {}
-        """For the variables that name the compiler and the launcher: the name on the PATH."""
+        """Maps the variables for the compiler and the launcher to their names on the PATH."""
         self.here: dict[str, str] = {}
-        """What those variables, and the folders', are in this installation."""
+        """Maps those variables, and those for folders, to their paths in this installation."""
         self.environment: dict[str, str] = {}
         self.local: dict[str, str] = {}
         """Variables of the environment that only make sense in this installation."""
@@ -37,7 +40,7 @@ class Commands:
 
     @property
     def off_path(self) -> dict[str, str]:
-        """Those of `here` that the defaults would not find."""
+        """The variables of `here` whose values run.sh would not find through the PATH."""
         found = {name: shutil.which(tool) for name, tool in self.tools.items()}
         return {name: path for name, path in self.here.items() if found.get(name) != path}
 
@@ -46,7 +49,8 @@ class Commands:
             return " ".join(map(self._word, words))
         tool = Path(words[0]).name
         name = "CXX" if "++" in tool else re.sub(r"\W|^(?=\d)", "_", tool, flags=re.ASCII).upper()
-        name += "_2" * (name in self.here)
+        if name in self.here:
+            name += "_2"
         self.tools[name], self.here[name] = tool, words[0]
         return " ".join((f'"${name}"', *map(self._word, words[1:])))
 
@@ -73,7 +77,7 @@ class Commands:
 
 
 def anchored(settings: Settings) -> Settings:
-    """With relative paths made absolute, since run.sh works in a folder of its own."""
+    """Makes the settings' relative paths absolute, since run.sh works in a folder of its own."""
 
     def command(line: str | None) -> str | None:
         try:
@@ -97,6 +101,6 @@ def _absolute(word: str) -> str:
 
 
 def _by_name(word: str) -> str:
-    """A program's bare name, if the PATH leads to it."""
+    """Returns a program's bare name if the PATH leads to it, and otherwise the word as it is."""
     name = Path(word).name
     return name if word.startswith("/") and shutil.which(name) == word else word

@@ -1,9 +1,8 @@
-"""The ready judges of plan/judges.py, in C."""
+"""Prints the built-in judges of plan/judges.py as C. A judge checks values that may vary."""
 
 import json
 
 from shmemtest.plan.data import Predicate
-from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.judges import Agreed, Among, Each, Nonzero, Serial, Subset
 from shmemtest.plan.memory import View
 from shmemtest.plan.patterns import as_array
@@ -14,10 +13,15 @@ from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import OPERATORS, combined
 from shmemtest.repro.variables import VariableTable
 
-_SPELT_OUT = 4  # allowed values; more go into a table
+_SPELT_OUT = 4  # so many allowed values are written as literals; more go into a table
 
 
 class Judges:
+    """Prints the check for a predicate, or code that shows its values if C cannot check it.
+
+    `gathers` says whether the program can bring several PEs' values together.
+    """
+
     def __init__(
         self,
         scope: ProgramScope,
@@ -27,7 +31,6 @@ class Judges:
         *,
         gathers: bool,
     ) -> None:
-        """Unless it `gathers`, the program cannot bring several PEs' values together."""
         self._scope, self._data, self._variables, self._checks = scope, data, variables, checks
         self.gathers = gathers
 
@@ -58,8 +61,7 @@ class Judges:
 
     def _elements(self, view: View, pe: int) -> tuple[LoopNest, str]:
         loops = LoopNest(view)
-        value = self._variables.value(view, pe, loops.terms(view))
-        return loops, "(float)" * (view.dtype.name in HALF_TYPES) + value
+        return loops, self._checks.actual_value(view, pe, loops)
 
     def _demand(self, condition: str, what: str, value: str, wanted: str) -> Node:
         words = (condition, json.dumps(what), value, json.dumps(wanted))
@@ -110,7 +112,7 @@ class Judges:
         return lanes
 
     def _subset(self, judge: Subset, views: tuple[View, ...], pes: tuple[int, ...]) -> Lanes:
-        """The list is right if it names as many of the values as it is long."""
+        """Checks that the list names as many distinct allowed values as it is long."""
         listed, length = views
         rows = dict.fromkeys(pes, as_array(judge.values, listed.dtype))
         table, named = self._data.lookup("allowed", listed.dtype, rows), self._scope.unique("named")

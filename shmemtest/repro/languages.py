@@ -1,4 +1,4 @@
-"""Programs that are not plain C: a case that goes through C++, and one that only compiles."""
+"""Handles the cases that are not plain C programs: those in C++, and those that only compile."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ int main(void) {
 
 
 def in_language(recipe: Recipe, plan: PlanData) -> Recipe:
-    """As in the runner, the C wrapper compiles C++ too, and nothing needs the C++ library."""
+    """Adapts the recipe to a C++ case or a snippet. The C wrapper compiles C++ as well."""
     if snippet := plan.snippet:
         recipe = recipe._replace(build=[*recipe.build, *strict_flags(snippet)])
     if (snippet.suffix != "cpp") if snippet else (plan.spelling != "cxx"):
@@ -28,5 +28,8 @@ def in_language(recipe: Recipe, plan: PlanData) -> Recipe:
 
 
 def snippet_program(snippet: Snippet, heading: Iterable[str]) -> str:
-    lines = (*comment(heading), *preamble(snippet), "#include <stdio.h>")
-    return "\n".join((*lines, *["", snippet.code] * bool(snippet.code), _MAIN))
+    """Returns a program that holds the snippet, and passes if it builds."""
+    lines = [*comment(heading), *preamble(snippet), "#include <stdio.h>"]
+    if snippet.code:
+        lines += ["", snippet.code]
+    return "\n".join((*lines, _MAIN))

@@ -17,29 +17,30 @@ INDENT = "    "
 
 
 class Node(NamedTuple):
-    """A statement, or the head of a block."""
+    """A C statement, or the head of a block with its body."""
 
     text: str
     body: "Sequence[Node] | None" = None
 
 
 def hole(value: int | str) -> str:
+    """Marks a value that may differ from PE to PE."""
     return f"\x01{value}\x02"
 
 
 def plus(offset: int) -> str:
-    """A hole that reads ` + offset`, or vanishes if that is zero on every PE."""
+    """Returns a hole that reads ` + offset`, or vanishes if that is zero on every PE."""
     return hole(f"+{offset}")
 
 
 def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
-    """Lines that make each PE in `lanes` run its own statements. No other PE reaches them."""
+    """Returns lines in which each PE of `lanes` runs its own statements. No other may run them."""
     rows = [row for part in _between_barriers(lanes) for row in _aligned(part, _skeleton)]
     return _branches(rows, set(lanes), pes)
 
 
 def _between_barriers(lanes: Mapping[int, Sequence[Node]]) -> list[Mapping[int, Sequence[Node]]]:
-    """Each barrier by itself, and what lies between, so that all PEs meet in the same line."""
+    """Splits the lanes at each barrier, so that all PEs meet in the same line of the program."""
     parts: dict[int, list[list[Node]]] = {pe: [[]] for pe in lanes}
     for pe, lane in lanes.items():
         for node in lane:
@@ -53,7 +54,7 @@ def _between_barriers(lanes: Mapping[int, Sequence[Node]]) -> list[Mapping[int, 
 
 
 def merge_each(parts: Iterable[Mapping[int, Sequence[Node]]], pes: int) -> list[str]:
-    """For all PEs, one part after another. Statements of different parts are never merged."""
+    """Merges each part for all PEs in turn. Statements of different parts are never merged."""
     return _branches(
         [row for part in parts for row in _aligned(part, _deep_skeleton)], set(range(pes)), pes
     )
@@ -89,7 +90,12 @@ def block(head: str, body: Sequence[str]) -> list[str]:
     return [head, *inner] if lone else [f"{head} {{".lstrip(), *inner, "}"]
 
 
+def function(head: str, body: Iterable[str]) -> list[str]:
+    return [head, "{", *(INDENT + line if line else line for line in body), "}"]
+
+
 def _skeleton(node: Node) -> str:
+    """Returns the text without what its holes hold. Equal skeletons can be merged."""
     text = node.text
     if text.startswith("if (threadIdx") and node.body:  # it only says who makes the call
         text += node.body[0].text
@@ -103,7 +109,7 @@ def _deep_skeleton(node: Node) -> str:
 def _aligned(
     lanes: Mapping[int, Sequence[Node]], skeleton: Callable[[Node], str]
 ) -> list[dict[int, Node]]:
-    """Rows of like statements, in an order that keeps every PE's own."""
+    """Pairs up like statements of the PEs in rows, in an order that keeps every PE's own."""
     rows: list[dict[int, Node]] = []
     for pe, lane in lanes.items():
         known = [skeleton(next(iter(row.values()))) for row in rows]
@@ -130,7 +136,8 @@ def _merged(row: dict[int, Node], pes: int) -> list[str]:
         if model[place][0] == "+":
             offset = _expression({pe: value[1:] for pe, value in values.items()}, pes)
             offset = f"({offset})" if "?" in offset else offset
-            text += f" + {offset}".replace(" + -", " - ") * (offset != "0")
+            if offset != "0":
+                text += f" + {offset}".replace(" + -", " - ")
         else:
             filling = _expression(values, pes)
             alone = text.endswith(("(", "[", ", ", " = ")) and after.startswith(tuple(")],;"))
@@ -141,6 +148,7 @@ def _merged(row: dict[int, Node], pes: int) -> list[str]:
 
 
 def _expression(values: Mapping[int, str], pes: int) -> str:
+    """Returns one C expression in `me` that has the given value on each PE."""
     if len(set(values.values())) == 1:
         return next(iter(values.values()))
     if all(map(_SMALL.fullmatch, values.values())):
@@ -156,7 +164,7 @@ def _expression(values: Mapping[int, str], pes: int) -> str:
 
 
 def _formulas(values: Mapping[int, int], pes: int) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Those of the form `scale * term + offset` that fit, each after a measure of its oddness."""
+    """Yields each `scale * term + offset` that fits, with a key that sorts the plainest first."""
     terms = {"me": {pe: pe for pe in values}}
     for shift in range(1, pes):
         turned = f"me + {shift}" if 2 * shift <= pes else f"me + npes - {pes - shift}"
@@ -165,7 +173,7 @@ def _formulas(values: Mapping[int, int], pes: int) -> Iterator[tuple[tuple[int, 
     first, second, *_ = values
     for number, (term, inputs) in enumerate(terms.items()):
         run = inputs[second] - inputs[first]
-        scale = run and (values[second] - values[first]) // run
+        scale = (values[second] - values[first]) // run if run else 0
         offset = values[first] - scale * inputs[first]
         # Some formula fits any two values, and most would only puzzle a reader.
         natural = (scale == 1 and number == 0) or (not offset and (scale == 1 or number < pes < 3))
@@ -180,7 +188,7 @@ def _formulas(values: Mapping[int, int], pes: int) -> Iterator[tuple[tuple[int, 
 
 
 def _condition(who: Collection[int], among: Collection[int]) -> str:
-    """True for the PEs `who`, and false for the others `among` whom they are."""
+    """Returns a C condition that holds on the PEs `who`, and on no other of those `among`."""
     low, high = min(who), max(who)
     others = [pe for pe in among if pe not in who]
     if len(who) == 1:

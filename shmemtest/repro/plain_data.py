@@ -1,4 +1,4 @@
-"""Gives a plan's buffers data that takes one line to write, wherever any data would do."""
+"""Replaces a plan's random data with a one-line pattern, wherever any data would do."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,13 +16,13 @@ from shmemtest.plan.values import Fold, Values
 from shmemtest.repro.focus import Focus
 
 _CARRIERS = ("transfer", "signal", "collective")  # these never act on the values that they move
-_COMPARED = 1 << 16  # elements
+_COMPARED = 1 << 16  # so many elements of each buffer are compared before and after
 _MOST_NUMBERS = 8  # so that a float holds the sum over any number of PEs
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """The twin of `pattern` in templates/helpers.c.j2."""
+    """A fill with the values of the C function `pattern` in templates/helpers.c.j2."""
 
     number: int
     needed: bool = True  # if not, a program may leave the memory as it finds it
@@ -34,16 +34,18 @@ class Pattern:
 def simplify(plan: PlanData, focus: Focus, *, runs: bool = True) -> set[Buffer]:
     """Changes the fills of buffers whose data is only moved, and only compared with its source.
 
-    Returns those whose contents matter to nothing. Unless the program `runs`, nothing is summed.
+    Returns the buffers whose contents matter to nothing. `runs` is false for a program that does
+    not build, whose reductions then need no operands either.
     """
     flow = _Flow()
     for step in plan.steps():
         flow.follow(step)
     for view, pes, values, _ in focus.expectations:
         assert values
-        sources = [source for pe in pes for source in _sources(values(pe))]
+        sources = [source for pe in pes for source in sources_of(values(pe))]
         flow.link([view, *filter(None, sources)])
-        flow.fixed.update([view.buffer] * (None in sources))
+        if None in sources:
+            flow.fixed.add(view.buffer)
     flow.fixed.update(view.buffer for predicate in focus.predicates for view in predicate.views)
     checked, number, idle = set(focus.buffers), 0, set[Buffer]()
     fills, derived = {buffer: buffer.fill for buffer in plan.buffers}, _derived(plan, focus)
@@ -65,7 +67,7 @@ def simplify(plan: PlanData, focus: Focus, *, runs: bool = True) -> set[Buffer]:
 
 
 def _derived(plan: PlanData, focus: Focus) -> list[bytes]:
-    """What the tester's own functions give. They run when asked, and may read any buffer's data."""
+    """Evaluates the tester's own fills and expectations, which may read any buffer's data."""
     found = [
         buffer.fill.values(buffer.dtype, buffer.key, pe, 0, min(buffer.count, _COMPARED))
         for buffer in plan.buffers
@@ -74,7 +76,7 @@ def _derived(plan: PlanData, focus: Focus) -> list[bytes]:
     ]
     for view, pes, values, _ in focus.expectations:
         stated = (values(pe) for pe in pes if values)
-        found += (v.chunk(0, min(view.size, _COMPARED)) for v in stated if None in _sources(v))
+        found += (v.chunk(0, min(view.size, _COMPARED)) for v in stated if None in sources_of(v))
     return [each.tobytes() for each in found]
 
 
@@ -87,16 +89,16 @@ def _takes_pattern(buffer: Buffer) -> bool:
     return fill is None or isinstance(fill, Noise)
 
 
-def _sources(values: Values) -> Iterator[View | None]:
-    """None stands for values that the tester worked out, perhaps from the data as it was."""
+def sources_of(values: Values) -> Iterator[View | None]:
+    """Yields the views whose first data make up the values, or None for what a tester computed."""
     if isinstance(values, Fold):
-        yield from chain.from_iterable(map(_sources, values.parts))
+        yield from chain.from_iterable(map(sources_of, values.parts))
     else:
         yield values.view if isinstance(values, Initial) else None
 
 
 class _Flow:
-    """Which buffers exchange data, and which hold values that a step acts on."""
+    """Records which buffers exchange data, and which hold values that a step acts on."""
 
     def __init__(self) -> None:
         self.fixed: set[Buffer] = set()
@@ -115,9 +117,12 @@ class _Flow:
             self._pointed += (a for _, kind, a in step.arguments() if kind == "pointer" and a)
         self.link(moved)
         for view in chain(*accesses(step)):
-            self.fixed.update([view.buffer] * (view not in moved))
-            self.fixed.update([view.index[0].buffer] if view.index else ())
-            self._pointed += [view] * bool(view.buffer.pointer)
+            if view not in moved:
+                self.fixed.add(view.buffer)
+            if view.index:
+                self.fixed.add(view.index[0].buffer)
+            if view.buffer.pointer:
+                self._pointed.append(view)
 
     def link(self, views: list[View]) -> None:
         for view in views:
@@ -125,7 +130,7 @@ class _Flow:
             self._links[view.buffer].add(views[0].buffer)
 
     def groups(self, buffers: Iterable[Buffer]) -> Iterator[list[Buffer]]:
-        """Those of the buffers that a step or a check names."""
+        """Yields the sets of buffers that exchange data, of those that a step or a check names."""
         self.link([view for view in self._pointed if view.buffer.space != "cells"])
         order = {buffer: place for place, buffer in enumerate(buffers)}
         seen: set[Buffer] = set()

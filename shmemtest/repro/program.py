@@ -1,7 +1,7 @@
-"""A whole program: start-up, variables, first data, the plan's phases, and the checks."""
+"""Prints a plan as a C program: start-up, variables, first data, the steps, and the checks."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from shmemtest.backends.recipe import GpuSyntax, Syntax
@@ -12,7 +12,7 @@ from shmemtest.repro.checks import Checks, Lanes, LoopNest, whole
 from shmemtest.repro.data import Data
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.judges import Judges
-from shmemtest.repro.merge import INDENT, Node, block, merge, merge_each
+from shmemtest.repro.merge import Node, block, function, merge, merge_each
 from shmemtest.repro.plain_data import Pattern
 from shmemtest.repro.scope import ProgramScope
 from shmemtest.repro.statements import Statements
@@ -40,20 +40,20 @@ _HEADERS = {
     r"std::.fstream": "fstream",
     r"std::vector": "vector",
 }
-_LEANS_ON = {"expect_complex": "expect_real", "expect_wide": "expect_unsigned"}
-
-
-def function(head: str, body: Iterable[str]) -> list[str]:
-    return [head, "{", *(INDENT + line if line else line for line in body), "}"]
+_HELPER_NEEDS = {"expect_complex": "expect_real", "expect_wide": "expect_unsigned"}
 
 
 def paragraphs(*parts: Sequence[str]) -> list[str]:
-    """The parts that are not empty, with a blank line between them."""
+    """Joins the parts that are not empty, with a blank line between them."""
     return [line for part in parts if part for line in ("", *part)][1:]
 
 
 class Program:
-    """For a library whose memory the host can read and write."""
+    """A program for a library whose memory the host can read and write.
+
+    The text of `main` is printed first. What it has come to need, such as helpers, tables and
+    headers, then goes above it. Subclasses override the parts that differ for their libraries.
+    """
 
     real = "long double"
     signature = "int main(void)"
@@ -64,10 +64,8 @@ class Program:
             raise Unprintable(f"it has more than {_MAX_STEPS:,} steps")
         self.plan, self.syntax, self.focus = plan, syntax, focus
         self.shares = self.has_functions()
-        self.scope, self.usage = (
-            ProgramScope(plan, syntax, shares=self.shares),
-            Usage(plan, focus.buffers),
-        )
+        self.scope = ProgramScope(plan, syntax, shares=self.shares)
+        self.usage = Usage(plan, focus.buffers)
         self.data = Data(self.scope)
         self.variables = VariableTable(self.scope, self.data, self.usage, focus.guarded)
         self.checks = Checks(self.scope, self.data, self.variables)
@@ -83,7 +81,7 @@ class Program:
         return any(phase.groups > 1 for phase in self.plan.phases)
 
     def _returns(self) -> dict[Buffer, dict[int, str]]:
-        """The integer results that can be checked where they arise, with their values by PE."""
+        """Finds the integer results that can be checked right at their call, and their values."""
         found: dict[Buffer, dict[int, str]] = {}
         later = {view.buffer for predicate in self.focus.predicates for view in predicate.views}
         for view, pes, values, _ in self.focus.expectations:
@@ -99,29 +97,26 @@ class Program:
     def text(self) -> str:
         main = function(self.signature, self.main())
         own = "\n".join(
-            paragraphs(*_gathered(self.definitions()), self.file_scope, *self.functions, main)
+            paragraphs(*_gathered(self.scope.definitions), self.file_scope, *self.functions, main)
         )
         helpers = self.scope.helpers
-        helpers |= {needed for helper, needed in _LEANS_ON.items() if helper in helpers}
+        helpers |= {needed for helper, needed in _HELPER_NEEDS.items() if helper in helpers}
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
         code = _tidied(f"{self.support(own)}{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
-        early = ["shmemx.h"] * bool(re.search(r"\bshmemx_", code))
+        early = ["shmemx.h"] if re.search(r"\bshmemx_", code) else []
         lines = [f"#include <{name}>" for name in (*self.syntax.includes, *early, *standard)]
         lines += self.syntax.preamble
         on_sets = any(call.routine.traits.on_set for call in self.plan.calls())
         if (self.plan.contract.version >= "1.5" and on_sets) or "deprecated" in self.plan.spelling:
             pragma = '#pragma GCC diagnostic ignored "-Wdeprecated-declarations"'
-            lines.append(pragma + " // active sets" * on_sets)
+            lines.append(f"{pragma} // active sets" if on_sets else pragma)
         names = self.globals(code)
         lines += ["", *names, *(code if names else code.lstrip()).splitlines()]
         return "\n".join([*laid_out(lines), ""])
 
-    def definitions(self) -> list[list[str]]:
-        return self.scope.definitions
-
     def support(self, own: str) -> str:
-        """What stands in for parts that the library lacks, as far as the text `own` needs them."""
+        """Returns code that stands in for what the library lacks, as far as `own` needs it."""
         return ""
 
     def helpers(self, indexed: bool) -> str:
@@ -139,7 +134,7 @@ class Program:
     def globals(self, code: str) -> list[str]:
         names = [name for name in ("me", "npes", "wrong") if re.search(rf"\b{name}\b", code)]
         configs = [name for name in ("config", "y_config") if name in self.scope.helpers]
-        lines = [f"static int {', '.join(names)};"] * bool(names)
+        lines = [f"static int {', '.join(names)};"] if names else []
         initial = self.syntax.spellings.get("TEAM_CONFIG_INITIALIZER")
         type, ending = self.syntax.name("team_config_t"), f" = {initial};" if initial else ";"
         return lines + [f"static {type} {name}{ending}" for name in configs]
@@ -152,8 +147,8 @@ class Program:
         declarations = self.declarations() + locks
         barrier = self.barrier()
         steps = paragraphs(*phases)
-        opening = barrier * (bool(fills or locks) and self.plan.pes > 1 and steps[:1] != barrier)
-        closing = barrier * ((bool(checks) or self.focus.rounds > 1) and steps[-1:] != barrier)
+        opening = barrier if (fills or locks) and self.plan.pes > 1 and steps[:1] != barrier else []
+        closing = barrier if (checks or self.focus.rounds > 1) and steps[-1:] != barrier else []
         ending = self.finish()
         if any(call.routine.family == "finalize" for call in self.plan.calls()):
             closing, ending = [], []
@@ -179,16 +174,17 @@ class Program:
         return [*lines, *self.identity()]
 
     def finish(self) -> list[str]:
-        implicit = self.plan.startup.start_pes
-        return [*self.releases(), *[f"{self.syntax.name('finalize')}();"] * (not implicit)]
+        if self.plan.startup.start_pes:  # it finalizes at exit
+            return self.releases()
+        return [*self.releases(), f"{self.syntax.name('finalize')}();"]
 
     def barrier(self) -> list[str]:
         return [f"{self.syntax.name('barrier_all')}();"]
 
     def identity(self, *, counts: bool = True) -> list[str]:
-        """A program that states its own number of PEs need not count them."""
+        """Sets `me` and `npes`, and with `counts` asserts that the job has the plan's size."""
         lines = [f"me = {self.syntax.name('my_pe')}();", f"npes = {self.syntax.name('n_pes')}();"]
-        return lines + [f"assert(npes == {self.plan.pes});"] * counts
+        return [*lines, f"assert(npes == {self.plan.pes});"] if counts else lines
 
     def merged(self, lanes: Lanes) -> list[str]:
         return merge({pe: lanes.get(pe, []) for pe in self.plan.world}, self.plan.pes)
@@ -201,7 +197,7 @@ class Program:
         return self.merged({pe: self.statements(phase, pe).lane(lanes[pe]) for pe in lanes})
 
     def groups(self, phase: Phase, variable: str) -> list[str]:
-        """Each group's steps under its own number; once, if all have the same."""
+        """Prints each group's steps under a test of its number, or once if all have the same."""
         bodies = [self.group(phase, number) for number in range(phase.groups)]
         if all(body == bodies[0] for body in bodies):
             return bodies[0]
@@ -214,7 +210,7 @@ class Program:
         return self.threads(phase)
 
     def threads(self, phase: Phase) -> list[str]:
-        """Each group is a host thread."""
+        """Prints a phase in which each group is a host thread."""
         if phase.groups == 1:
             return self.group(phase, 0)
         name, body = self.scope.unique("work"), self.groups(phase, "(long)thread")
@@ -247,7 +243,7 @@ class Program:
         return scalar and buffer.space != "static" and not self.shares and self.focus.rounds == 1
 
     def _filled_once(self, buffer: Buffer) -> bool:
-        """After its first use a lock is the library's, so later rounds must not reset it."""
+        """Whether it is a lock: that is the library's once used, so no round may reset it."""
         return self.focus.rounds > 1 and buffer in self.usage.locks
 
     def fills(self) -> list[str]:
@@ -280,7 +276,7 @@ class Program:
                 return [*lines, f"{declarator} = {memory};"]
             self.file_scope.append(f"static {declarator};")
             return [*lines, f"{name} = {memory};"]
-        extent = f"[{variables.extent(buffer)}]" * (variable.form == "array")
+        extent = f"[{variables.extent(buffer)}]" if variable.form == "array" else ""
         declarator = declared(variable.type, name + extent)
         if self.shares:
             self.file_scope.append(f"static {declarator};")
@@ -300,10 +296,10 @@ class Program:
         )
 
     def _static(self, declarator: str, *, guarded: bool = False) -> str:
-        """A symmetric variable, in the section that the runner's was in."""
+        """Declares a symmetric variable in the same section as in the run that failed."""
         statics = self.plan.startup.statics
         aligned = "static _Alignas(GUARD)" if self.syntax.suffix == "c" else "alignas(GUARD) static"
-        section = ' __attribute__((section(".data")))' * (statics == "initialised")
+        section = ' __attribute__((section(".data")))' if statics == "initialised" else ""
         return f"{aligned if guarded and not statics else 'static'} {declarator}{section};"
 
     def _blank(self, buffer: Buffer) -> str:
@@ -314,12 +310,18 @@ class Program:
 
     def allocation(self, buffer: Buffer) -> str:
         symmetric = f"{self.syntax.name('malloc')}({{}})"
-        allocator = symmetric if buffer.space == "heap" else "calloc(1, {})"
-        cast = f"({declared(self.variables.of(buffer).type, '*')})" * (self.syntax.suffix != "c")
-        return cast + self.variables.allocation(buffer, allocator)
+        allocator = symmetric if buffer.space == "heap" else self.local_allocator(buffer)
+        memory = self.variables.allocation(buffer, allocator)
+        if self.syntax.suffix == "c":
+            return memory
+        return f"({declared(self.variables.of(buffer).type, '*')}){memory}"
+
+    def local_allocator(self, buffer: Buffer) -> str:
+        """Returns the call that allocates private memory, with {} in place of the size."""
+        return "calloc(1, {})"
 
     def releases(self) -> list[str]:
-        """An example tidies up. A reproducer leaves that to finalize, and stays short."""
+        """Frees an example's memory. A reproducer leaves that to finalize, and stays short."""
         lines = []
         for buffer in self.named() if self.focus.example else ():
             variable = self.variables.of(buffer)
@@ -337,14 +339,14 @@ def _needs_data(buffer: Buffer) -> bool:
 
 
 def _gathered(definitions: Sequence[list[str]]) -> Iterator[list[str]]:
-    """Those of one line each make one paragraph."""
+    """Joins neighbouring definitions of one line each into one paragraph."""
     for short, run in groupby(definitions, key=lambda lines: len(lines) == 1):
         alike = list(run)
         yield from [[line for (line,) in alike]] if short else alike
 
 
 def _tidied(code: str, indexed: bool) -> str:
-    """Drops an unread `me` or `npes`, an index that no check needs, a lone `expect_`'s suffix."""
+    """Drops an unread `me` or `npes`, an index that no check needs, and a needless suffix."""
     if len(re.findall(r"\bnpes\b", code)) == 2:
         code = re.sub(r"npes = (.*);\n *assert\(npes", r"assert(\1", code)
     for name in ("me", "npes"):

@@ -23,7 +23,10 @@ _Span = tuple[Buffer, float, float]
 def pruned(
     plan: PlanData, focus: Focus, failure: Failure, idle: Collection[Buffer] = ()
 ) -> PlanData:
-    """For a program with these checks. What the `idle` buffers hold matters to nothing."""
+    """Returns the plan without the steps that these checks do not need.
+
+    `idle` names buffers whose contents matter to nothing.
+    """
     if failure.kind == "exit" or plan.timing:
         return plan
     checked = [each.view for each in focus.expectations]
@@ -80,7 +83,7 @@ def pruned(
 
 
 def _only_asks(call: Call) -> bool:
-    """Whether it gives a number at once, and does nothing else."""
+    """Whether the call is a query: it returns a number at once, and does nothing else."""
     traits = call.routine.traits
     if traits.kind == "wait":
         return not traits.waits and traits.op != "some"
@@ -99,7 +102,10 @@ def _touched(step: Step) -> list[View]:
 
 
 def _spans(step: Step | None, views: Iterable[View]) -> Iterator[_Span]:
-    """A view may only say where a call begins; then all the rest of its buffer counts."""
+    """Yields the elements that a step may touch through these views and their addresses.
+
+    A view may only say where a call begins. All the rest of its buffer then counts.
+    """
     arguments = step.arguments() if isinstance(step, Call) else ()
     sizes = [arg for _, kind, arg in arguments if kind in ("size", "stride")]
     extent = prod(abs(size) if isinstance(size, int) else inf for size in sizes)

@@ -1,4 +1,4 @@
-"""The names of one program, and what its text has come to need above `main`."""
+"""Keeps track of the names in a printed program, and of what must be defined above `main`."""
 
 import re
 from collections import Counter
@@ -25,13 +25,20 @@ _LIBRARY = """
 
 
 class ProgramScope:
+    """Hands out C names that clash with nothing, and collects the helpers that are called.
+
+    `shares` says that variables are declared outside `main`, where more names are taken.
+    """
+
     def __init__(self, plan: PlanData, syntax: Syntax, *, shares: bool) -> None:
         self.plan, self.syntax = plan, syntax
         self.helpers: set[str] = set()
         """The parts of templates/helpers.c.j2 that the text calls."""
         self.definitions: list[list[str]] = []
         """Tables and functions, each after those that it uses."""
-        self._taken = [*(_TAKEN + _LIBRARY * shares).split(), *syntax.reserved]
+        self._taken = [*_TAKEN.split(), *syntax.reserved]
+        if shares:
+            self._taken += _LIBRARY.split()
         self._names: Counter[str] = Counter()
 
     def unique(self, wish: str) -> str:

@@ -1,9 +1,4 @@
-"""The loop that all shrinking shares: try plainer candidates, and keep one that still fails.
-
-search = ShrinkSearch(start, seconds=40)
-for plainer in search.steps(Pass(propose, first_failing), ...):
-    ...  # `search.best` is now `plainer`
-"""
+"""The loop that all shrinking shares: try plainer candidates, and keep one that still fails."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator

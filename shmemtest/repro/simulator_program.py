@@ -1,4 +1,4 @@
-"""A whole program in C++, around a simulator that has instructions and no runtime."""
+"""Prints a plan as C++ for a simulator, such as PTO's, that has instructions but no runtime."""
 
 from collections.abc import Sequence
 
@@ -41,12 +41,12 @@ class _Instructions(Statements):
 
 
 def _node(lines: Sequence[str]) -> Node:
-    """Lines that declare their operands get a scope of their own, and are merged only whole."""
+    """Makes one statement of the lines, in braces if there are several, since they may declare."""
     return Node("\n".join(lines if len(lines) == 1 else block("", lines)))
 
 
 class SimulatorProgram(Program):
-    """PEs are forked processes, and a kernel's groups threads."""
+    """A program that forks its own PEs, and runs a kernel's groups as host threads."""
 
     syntax: SimulatorSyntax
     signature = "int main()"

@@ -1,4 +1,4 @@
-"""One lane's steps as C statements on the host."""
+"""Prints the steps of one PE as C statements on the host."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -23,13 +23,18 @@ _LOOP_VARIABLES = "ijkl"
 
 
 def combined(scope: ProgramScope, op: str, a: str, b: str) -> str:
-    """One step of a reduction."""
+    """Returns the C expression that combines two values by a reduction's operator."""
     if op in ("min", "max"):
         return f"{scope.helper(op.upper())}({a}, {b})"
     return f"{a} {OPERATORS[op]} {b}"
 
 
 class Statements:
+    """Prints the steps of one PE. Subclasses override what differs on a GPU or a simulator.
+
+    `returns` has the results that are checked right at their call, and their values by PE.
+    """
+
     inlines_results = True
     """Whether a call may stand in the condition that tests its result."""
     result_check = "RETURNS"
@@ -42,7 +47,6 @@ class Statements:
         returns: Mapping[Buffer, Mapping[int, str]],
         pe: int,
     ) -> None:
-        """`returns` has the results that are checked where they arise, and their values by PE."""
         self.scope, self.variables, self.usage = scope, variables, usage
         self.syntax, self.returns, self.pe = scope.syntax, returns, pe
         self._pending: tuple[View, str] | None = None  # a call, for the next step to compare
@@ -58,7 +62,7 @@ class Statements:
             case Copy():
                 return self.copy(step)
             case s.Combine(dest, source, op):
-                return self.combine(dest, source, dest.size, op)
+                return self.combine(dest, source, op)
             case s.Delay(time, busy):
                 text = self.variables.integer(
                     time if isinstance(time, View) else max(time, 0), self.pe
@@ -93,7 +97,7 @@ class Statements:
                 assert_never(step)
 
     def deal(self, step: s.Deal) -> list[Node]:
-        """One thread stands for the whole group here."""
+        """Prints a loop that a group would share out. On the host, one thread runs all of it."""
         return self._repeat(step.counter, step.times, step.body)
 
     def sync_group(self) -> list[Node]:
@@ -105,7 +109,7 @@ class Statements:
     def _until(self, body: Sequence[Step]) -> Node:
         match body:
             case [Call() as call, s.Leave(condition)] if self._inlines(call):
-                self.step(call)  # it waits for the condition to take it
+                self.step(call)  # this only leaves the call pending, for the condition to use
                 return Node(f"while ({self.condition(*condition.opposite)})", [Node("continue;")])
         return Node("for (;;)", self.lane(body))
 
@@ -152,11 +156,11 @@ class Statements:
             return hole(nbytes)
         return f"{hole(nbytes // view.dtype.size)} * sizeof({self.syntax.element(view.dtype)})"
 
-    def combine(self, dest: View, source: View, count: int, op: str) -> list[Node]:
+    def combine(self, dest: View, source: View, op: str) -> list[Node]:
         name = self.loop_variable()
         total, part = (self.variables.element(v, self.pe, [(name, 1)]) for v in (dest, source))
         body = [Node(f"{total} = {combined(self.scope, op, total, part)};")]
-        return [Node(f"for (long {name} = 0; {name} < {hole(count)}; {name}++)", body)]
+        return [Node(f"for (long {name} = 0; {name} < {hole(dest.size)}; {name}++)", body)]
 
     def delay(self, microseconds: str) -> list[Node]:
         return [Node(f"usleep({microseconds});")]
@@ -178,7 +182,7 @@ class Statements:
         return bool(self._polling)
 
     def _arithmetic(self, a: int | View, op: str, b: int | View) -> str:
-        """Plans wrap round at 64 bits, which C promises only of unsigned numbers."""
+        """Casts as needed: plans wrap round at 64 bits, which C promises only if unsigned."""
         counts = [isinstance(x, View) and x.buffer in self.variables.counters for x in (a, b)]
         small = [
             count or (isinstance(x, int) and 0 <= x < 1 << 31)
@@ -207,7 +211,8 @@ class Statements:
 
         def signed(x: int | View) -> str:
             unsigned = isinstance(x, View) and not x.dtype.signed
-            return "(int64_t)" * (unsigned and not (alike and equality)) + self._load(x)
+            cast = "(int64_t)" if unsigned and not (alike and equality) else ""
+            return cast + self._load(x)
 
         return f"{signed(a)} {OPERATORS[cmp]} {signed(b)}"
 
@@ -251,7 +256,7 @@ class Statements:
         type = self.variables.type_of(result.buffer)
         if not type.endswith("*"):
             return "(intptr_t)"
-        return f"({type})" * (self.syntax.suffix != "c" and type != "void *")
+        return f"({type})" if self.syntax.suffix != "c" and type != "void *" else ""
 
     def argument(self, kind: str, arg: Any, routine: Routine) -> str:
         variables, pe = self.variables, self.pe
@@ -273,8 +278,8 @@ class Statements:
         if kind in ("team", "ctx"):
             return variables.element(arg, pe)
         if kind == "pointer" and arg.buffer.space == "cells":
-            held = variables.type_of(arg.buffer).endswith("*")
-            return "(void *)" * (not held) + variables.element(arg, pe)
+            cast = "" if variables.type_of(arg.buffer).endswith("*") else "(void *)"
+            return cast + variables.element(arg, pe)
         pointed = {
             **_POINTED_TYPES,
             **dict.fromkeys(("in", "out"), routine.type),
@@ -287,7 +292,7 @@ class Statements:
     def _configuration(
         self, name: str, kind: str, arg: Any, before: list[Node], after: list[Node]
     ) -> str:
-        """The two arguments that a team's configuration takes in C."""
+        """Returns the two arguments that a team's configuration takes in C."""
         if kind == "config" and not isinstance(arg, View) and arg < 0:
             return "NULL, 0"
         config = self.scope.helper("y_config" if name == "y_config" else "config")

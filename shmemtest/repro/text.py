@@ -1,4 +1,4 @@
-"""The layout of C text."""
+"""Lays out C text: comments, and the joining and breaking of lines."""
 
 import re
 import textwrap
@@ -15,7 +15,7 @@ _BAILS_OUT = re.compile(r"return;|break;|skip\(")
 
 
 def comment(paragraphs: Iterable[str]) -> list[str]:
-    """Any text as a C comment, which it cannot end."""
+    """Turns any text into a C comment, and defuses whatever would end that comment early."""
     lines = []
     for paragraph in paragraphs:
         safe = printable(paragraph).replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?")
@@ -24,13 +24,17 @@ def comment(paragraphs: Iterable[str]) -> list[str]:
     return [*lines[:-1], f"{lines[-1]} */"]
 
 
+def scaled(text: str, factor: int) -> str:
+    return text if factor == 1 else f"{text} * {factor}"
+
+
 def words_of(code: str) -> set[str]:
-    """The names and numbers in C text, outside its strings."""
+    """Returns the names and numbers in C text, outside its strings."""
     return set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", code)))
 
 
 def laid_out(lines: Iterable[str]) -> list[str]:
-    """A function's brace, and the whole body of a loop or a bail-out, join the line before."""
+    """Joins a function's brace, a loop's short body or an early exit to the line before."""
     done: list[str] = []
     for line in lines:
         head, text = done[-1] if done else "", line.strip()
@@ -46,7 +50,7 @@ def laid_out(lines: Iterable[str]) -> list[str]:
 
 
 def wrapped(line: str) -> list[str]:
-    """A long statement, broken at its outermost commas or operators."""
+    """Breaks a long statement at its outermost commas or operators."""
     if line.lstrip().startswith(("#", "/*", "* ")):
         return [line]
     indent = " " * (len(line) - len(line.lstrip()) + 8)

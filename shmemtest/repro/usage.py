@@ -1,4 +1,4 @@
-"""What a plan does with each buffer, so that the program declares no more than it needs."""
+"""Finds what a plan does with each buffer, so that a program declares no more than it needs."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,19 +21,19 @@ class Unprintable(Exception):
 
 
 def is_assignment(step: Copy) -> bool:
-    """Whether it moves one element."""
+    """Whether the copy moves one element, so that `=` can do it."""
     dtype = step.dest.dtype
     return dtype.numpy == step.source.dtype.numpy and step.nbytes == dtype.size
 
 
 def cached_reads(plan: PlanData) -> set[Step]:
-    """Copies that matter though nothing looks at them: a later read may find what they cached."""
+    """Returns the copies of free-running kernels: a later read may find what they cached."""
     free = (step for phase in plan.phases if phase.free for step in phase.steps())
     return {step for step in free if isinstance(step, Copy)}
 
 
 def _addressing(view: View) -> list[Buffer]:
-    """The registers that say where a view lies."""
+    """Returns the registers that hold a view's index or base address."""
     registers = (view.index[0] if view.index else None, view.buffer.pointer)
     return [each for view in registers if view for each in (view.buffer, *_addressing(view))]
 
@@ -45,6 +45,11 @@ def _reads(step: Step) -> list[Buffer]:
 
 
 class Usage:
+    """Knows which steps read and write each buffer, given the buffers that the program checks.
+
+    A register, in the space `cells`, is a small local buffer for a result, a handle or a counter.
+    """
+
     def __init__(self, plan: PlanData, checked: Iterable[Buffer]) -> None:
         self._checked = set(checked)
         self._live = set(self._checked)
@@ -55,7 +60,7 @@ class Usage:
             self._live.update(read for step in steps if self.matters(step) for read in _reads(step))
         self.handles: dict[Buffer, str] = {}
         self.writers: dict[Buffer, set[str]] = {}
-        """For a register: the kinds of result, and the steps of our own, that assign to it."""
+        """For each register, what assigns to it: a kind of result, or copy, calc or repeat."""
         self.addressed: set[Buffer] = set()
         self.locks: set[Buffer] = set()
         self.copied: set[Buffer] = set()
@@ -69,7 +74,7 @@ class Usage:
                 self._follow(pe, lane)
 
     def matters(self, step: Step) -> bool:
-        """False for a snapshot or a sum that nothing looks at."""
+        """Whether the step must be printed. A copy or sum that nothing reads need not be."""
         if not isinstance(step, Copy | s.Calc):
             return True
         dest = step.dest.buffer

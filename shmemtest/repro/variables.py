@@ -1,4 +1,4 @@
-"""Buffers as typed variables, and views as expressions in them."""
+"""Prints buffers as typed C variables, and views of them as C expressions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from shmemtest.plan.memory import HANDLE_WORDS, Buffer, View
 from shmemtest.repro.data import Data
 from shmemtest.repro.merge import hole, plus
 from shmemtest.repro.scope import ProgramScope
+from shmemtest.repro.text import scaled
 from shmemtest.repro.usage import Unprintable, Usage
 
 Terms = Iterable[tuple[str, int]]
@@ -17,6 +18,8 @@ ON_STACK = 4096  # bytes
 
 @dataclass(frozen=True)
 class CVariable:
+    """The variable that stands for a buffer."""
+
     name: str
     type: str
     count: int
@@ -24,16 +27,17 @@ class CVariable:
 
 
 def declared(type: str, name: str) -> str:
-    return type + " " * (not type.endswith("*")) + name
+    """Returns a declaration, such as `int x` or `int *x`."""
+    return type + name if type.endswith("*") else f"{type} {name}"
 
 
 class VariableTable:
-    """A buffer gets its variable when the text first names it."""
+    """The variables of one program. A buffer gets its variable when the text first names it."""
 
     def __init__(
         self, scope: ProgramScope, data: Data, usage: Usage, guarded: Iterable[Buffer]
     ) -> None:
-        self._scope, self.data, self._usage = scope, data, usage
+        self._scope, self.data, self.usage = scope, data, usage
         self.guarded = list(guarded)
         self.named: dict[Buffer, CVariable] = {}
         self.counters: dict[Buffer, str] = {}
@@ -41,14 +45,14 @@ class VariableTable:
         self.allocates_locals = False
         """Whether local buffers come from an allocator however small they are."""
         self.pinned: set[Buffer] = set()
-        """Registers that come from an allocator too."""
+        """Registers that the GPU must reach, and that therefore come from an allocator too."""
         self.mirroring = False
         self.mirrors: dict[Buffer, str] = {}
-        """While `mirroring`, the text names these copies on the host of the GPU's buffers."""
+        """The host's copies of the GPU's buffers, which the text names while `mirroring`."""
 
     def of(self, buffer: Buffer) -> CVariable:
         if buffer not in self.named:
-            count = buffer.count // HANDLE_WORDS if buffer in self._usage.handles else buffer.count
+            count = buffer.count // HANDLE_WORDS if buffer in self.usage.handles else buffer.count
             form = "scalar" if count == 1 else "array"
             large = self.allocates_locals or buffer.nbytes > ON_STACK
             if (
@@ -63,7 +67,7 @@ class VariableTable:
         return self.named[buffer]
 
     def type_of(self, buffer: Buffer) -> str:
-        usage, syntax = self._usage, self._scope.syntax
+        usage, syntax = self.usage, self._scope.syntax
         if buffer in usage.handles:
             return syntax.name(f"{usage.handles[buffer]}_t")
         writers = usage.writers.get(buffer, set()) if buffer.space == "cells" else set()
@@ -79,7 +83,7 @@ class VariableTable:
         return syntax.element(buffer.dtype)
 
     def index(self, view: View, pe: int, terms: Terms = (), unit: int = 1) -> str:
-        """Where a view lies in its buffer, counted in `unit` elements."""
+        """Returns the index at which a view lies in its buffer, counted in `unit` elements."""
         moving = self._moving(view, pe, terms, unit)
         offset = view.offset // unit
         return moving + plus(offset) if moving else hole(offset)
@@ -88,15 +92,14 @@ class VariableTable:
         parts = list(terms)
         if view.index:
             parts.insert(0, (self.integer(view.index[0], pe), view.index[1]))
-        scaled = ((text, stride // unit) for text, stride in parts)
-        return " + ".join(text + f" * {stride}" * (stride != 1) for text, stride in scaled)
+        return " + ".join(scaled(text, stride // unit) for text, stride in parts)
 
     def element(self, view: View, pe: int, terms: Terms = ()) -> str:
-        """The view's first element, or the one that `terms` pick, as something to assign to."""
+        """Returns the view's first element, or the one that `terms` pick, as an lvalue."""
         buffer = view.buffer
         if buffer in self.counters:
             return self.counters[buffer]
-        unit = HANDLE_WORDS if buffer in self._usage.handles else 1
+        unit = HANDLE_WORDS if buffer in self.usage.handles else 1
         if buffer.pointer:
             base = self._base(buffer, pe)
             base = f"({base})" if base.startswith("(") else base
@@ -107,7 +110,7 @@ class VariableTable:
                 self.mirrors[buffer] = self._scope.unique(f"host_{variable.name}")
             return f"{self.mirrors[buffer]}[{self.index(view, pe, terms)}]"
         if variable.count == 1:
-            return "*" * (variable.form == "pointer") + variable.name
+            return f"*{variable.name}" if variable.form == "pointer" else variable.name
         return f"{variable.name}[{self.index(view, pe, terms, unit)}]"
 
     def _base(self, buffer: Buffer, pe: int) -> str:
@@ -116,32 +119,30 @@ class VariableTable:
         return text if self.type_of(buffer.pointer.buffer) == wanted else f"({wanted}){text}"
 
     def address(self, view: View, pe: int, type: str | None = None) -> str:
-        """A pointer to the view's first element: to `type`, if that is given."""
+        """Returns a pointer to the view's first element, cast to `type` if that is given."""
         buffer = view.buffer
         if buffer.pointer or (self.of(buffer).form != "scalar" and not self.is_handle(view)):
             text = self._base(buffer, pe) if buffer.pointer else self.of(buffer).name
-            moving = self._moving(view, pe)
-            text += f" + {moving}" * bool(moving) + plus(view.offset)
+            if moving := self._moving(view, pe):
+                text += f" + {moving}"
+            text += plus(view.offset)
         else:
             text = "&" + self.element(view, pe)
         return text if type in (None, self.type_of(buffer)) else f"({type} *)({text})"
 
     def is_handle(self, view: View) -> bool:
-        return view.buffer in self._usage.handles
-
-    def is_constant(self, view: View) -> bool:
-        return self._usage.is_constant(view)
+        return view.buffer in self.usage.handles
 
     def value(self, view: View, pe: int, terms: Terms = ()) -> str:
-        """The content of an element, as a number."""
-        if self.is_constant(view) and not terms:
+        """Returns the content of an element, as a number."""
+        if self.usage.is_constant(view) and not terms:
             first = view.buffer.initial(pe, view.offset, view.offset + 1)
             return hole(self.data.literal(first, view.dtype))
         text = self.element(view, pe, terms)
         if self.is_handle(view):
             if view.offset % HANDLE_WORDS != HANDLE_WORDS - 1:
                 raise Unprintable("it looks inside a team or context handle")
-            return f"{self._scope.helper(f'kind_of_{self._usage.handles[view.buffer]}')}({text})"
+            return f"{self._scope.helper(f'kind_of_{self.usage.handles[view.buffer]}')}({text})"
         return f"(intptr_t){text}" if self.type_of(view.buffer).endswith("*") else text
 
     def integer(self, arg: int | View, pe: int) -> str:
@@ -155,7 +156,7 @@ class VariableTable:
         return str(self.of(buffer).count)
 
     def allocation(self, buffer: Buffer, allocator: str) -> str:
-        """What gives a pointer variable its memory. In `allocator`, {} stands for the size."""
+        """Returns what a pointer variable is set to. In `allocator`, {} stands for the size."""
         variable, size = self.of(buffer), f"sizeof *{self.of(buffer).name}"
         size = f"{self.extent(buffer)} * {size}" if variable.count > 1 or buffer.extent else size
         if buffer not in self.guarded:
@@ -165,5 +166,5 @@ class VariableTable:
         return f"{self._scope.helper('past_guard')}({allocator.format(f'{size} + 3 * GUARD')})"
 
     def backing(self, buffer: Buffer) -> str:
-        """The static array in which a guarded buffer lies."""
+        """Names the static array in which a guarded buffer lies."""
         return f"{self.of(buffer).name}_with_guards"

@@ -1,4 +1,4 @@
-"""What a program's heading and its README say of the failure."""
+"""Words the failure for a program's opening comment and for its README."""
 
 from shmemtest.backends.base import Library
 from shmemtest.plan.data import PlanData
@@ -34,7 +34,7 @@ def title(result: Result, library: Library, plan: PlanData) -> str:
 
 
 def _suspects(result: Result, plan: PlanData) -> list[str]:
-    """Of the routines under test, those that write what is wrong; or else those that are called."""
+    """Names the routines under test that write the wrong buffer, or else all that are called."""
     buffer, names = failing_buffer(plan, result), plan.contract.names
     calls = [call for call in plan.calls() if names[call.routine] in result.routines]
     writers = [c for c in calls if any(view.buffer is buffer for view in accesses(c)[1])]
@@ -51,7 +51,11 @@ def rule(result: Result) -> str:
 
 
 def opening(heading: str, result: Result, program: Program) -> list[str]:
-    """A check goes by the program's own name for it. Its values may not be the case's."""
+    """Returns the first paragraphs of the program's comment.
+
+    A failing check is named by the program's own variable. Its values are left out, since the
+    program may have other data than the case.
+    """
     failure, buffer = result.failure, failing_buffer(program.plan, result)
     if failure and buffer:
         variable = program.variables.named.get(buffer)
