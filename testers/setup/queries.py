@@ -23,7 +23,7 @@ class PeNumbers(Tester):
         plan.expect(everyone.n_pes(), on=plan.world, equals=plan.pes, rule="API-3")
 
 
-class Query(Tester):
+class LibraryQueries(Tester):
     """Version, name, thread level and accessibility have answers that fit the job."""
 
     name = "query"
