@@ -1,4 +1,4 @@
-"""Runs small plans, written for the purpose, on the embedded backends."""
+"""Runs small plans, written for the purpose, on the reference backends."""
 
 from unittest.mock import patch
 

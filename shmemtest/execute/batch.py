@@ -1,4 +1,4 @@
-"""A batch of cases on one PE's mailbox."""
+"""Rebuilds a batch's plans from their case ids, and loads them into one PE's mailbox."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     computing: int = 0
 
     def plan(self, contract: Contract) -> PlanData:
-        """Once used, a plan also holds its small buffers, so only the latest stay."""
+        """Its plan. Only the latest few are cached, since a used plan holds its small buffers."""
         return _recent(self, contract)
 
 
@@ -48,7 +48,7 @@ def keep_plan(request: Request, plan: PlanData) -> None:
 
 
 def load_types() -> list[object]:
-    """Before a fork. Computing in bfloat16 needs a slow import, which each worker would pay."""
+    """Imports what the planned types need (slow for bfloat16), so that no forked worker has to."""
     return [DTYPES[name].numpy for name in _computed_types]
 
 
@@ -59,6 +59,8 @@ def forget_plans() -> None:
 
 
 class LoadedBatch:
+    """Plans whose buffers and steps have been written into one PE's mailbox."""
+
     def __init__(self, mailbox: Mailbox, plans: Sequence[PlanData], pe: int) -> None:
         *bases, ends = wire.place(plans)
         self._images = [

@@ -9,6 +9,8 @@ Record = dict[str, Any]
 
 
 class Channel:
+    """One end of the connection between a worker and the supervisor."""
+
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.connection = connection

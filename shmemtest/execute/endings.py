@@ -1,4 +1,4 @@
-"""Who is to blame when PEs end before their time: the library, or something round it."""
+"""Decides why PEs have ended early: the library crashed, or something else ended them."""
 
 from collections.abc import Mapping
 from signal import Signals
@@ -19,24 +19,24 @@ def is_clean(record: Record) -> bool:
 
 
 def is_from_outside(record: Record) -> bool:
-    """Its worker is gone, or its runner got a signal that programs are sent, and do not raise."""
+    """Whether its worker is gone, or its runner got a signal such as SIGKILL or SIGTERM."""
     return record["kind"] in ("lost", "terminated") or record.get("code") in _KILLED
 
 
 def _precedence(record: Record) -> tuple[object, ...]:
-    """Peers of a dead PE soon fail too, but not by a fault of their own, and later."""
+    """Sorts the likeliest culprit first. Its peers fail too, but later and not by a fault."""
     faulted = -record.get("code", 0) in _FAULTS
     return is_from_outside(record), _KINDS.index(record["kind"]), not faulted, record.get("when", 0)
 
 
-def blame(
+def explain_endings(
     endings: Mapping[int, Record],
     hosts: Mapping[int, str],
     launcher_status: int | None,
     *,
     launched: bool,
 ) -> LaunchFailure:
-    """`endings` are by PE, and not clean. `hosts` has every PE, and names one of several."""
+    """`endings` has the PEs that ended badly. In `hosts`, names are empty if there is one host."""
     if launcher_status is not None and launcher_status < 0:
         return LaunchFailure("error", f"the launcher {Ending(launcher_status)}")
     lost = [pe for pe, record in endings.items() if record["kind"] == "lost"]

@@ -13,7 +13,7 @@ _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroups 
 
 
 def shortage(buffer_bytes: int, pes: int) -> str | None:
-    """Each buffer exists twice: in the library's memory, and where its worker checks it."""
+    """Says what is lacking, if anything. Each buffer exists twice: in the runner and its worker."""
     needed = pes * (2 * buffer_bytes + _PROCESS_BYTES)
     free = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed < min([free, *cgroup_limits()]) // 2:

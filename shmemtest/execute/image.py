@@ -20,6 +20,8 @@ np.empty(8 << 20, np.uint8)
 
 
 class Mismatch(NamedTuple):
+    """Elements of a view that do not hold what they should."""
+
     view: View
     first: int  # in row-major order
     wrong: int
@@ -29,7 +31,7 @@ class Mismatch(NamedTuple):
 
 
 def _chunks(count: int, dtype: DType, *, contiguous: bool = True) -> list[tuple[int, int]]:
-    """A float takes a word while it is derived, and a strided element one for its position."""
+    """Cuts elements into ranges that fit the cache. A float or strided element needs a word."""
     step = _CHUNK * 8 // dtype.size if contiguous and not dtype.digits else _CHUNK
     if count <= step:
         return [(0, count)] if count else []
@@ -57,6 +59,8 @@ def differing(got: Array, wanted: Array) -> Array | None:
 
 
 class Image:
+    """The buffers of one plan in one PE's mailbox."""
+
     def __init__(
         self, plan: PlanData, pe: int, spaces: Mapping[str, Array], bases: Mapping[str, int]
     ) -> None:

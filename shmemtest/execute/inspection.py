@@ -13,6 +13,7 @@ from shmemtest.plan.memory import GUARD, Buffer, Initial, View
 from shmemtest.plan.patterns import Given
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.steps import Copy, accesses, walk
+from shmemtest.text import counted
 
 Inspection = dict[str, Any]
 """`wrong` (rule, text, and fields of a `Failure`) if memory is wrong, with `overrun` if a guard is
@@ -44,7 +45,7 @@ def inspect(image: Image) -> Inspection:
 
 
 def show(value: Array, dtype: DType) -> str:
-    """One element."""
+    """One element, as a message shows it."""
     if dtype.untyped:
         return "0x" + value.tobytes()[::-1].hex()
     return str(value[0])
@@ -83,7 +84,7 @@ def _explain_guard(image: Image, buffer: Buffer, changed: Array) -> dict[str, An
     got, wanted = np.concatenate(image.guards(buffer))[first], buffer.guards(image.pe)[first]
     text = (
         f"guard byte {place} {buffer.name} is {got:#04x}, expected {wanted:#04x} "
-        f"({len(changed)} guard byte{'s' * (len(changed) > 1)} written)"
+        f"({counted(len(changed), 'guard byte')} written)"
     )
     return {
         "kind": "guard",
@@ -151,7 +152,7 @@ def _origin(image: Image, mismatch: Mismatch) -> tuple[str, int | None, str]:
         return _UNWRITTEN
     found = _search(image, view, first)
     if found is None:
-        return "", None, "it is in no PE's initial data" * (got.nbytes >= _TELLING_BYTES)
+        return "", None, "it is in no PE's initial data" if got.nbytes >= _TELLING_BYTES else ""
     owner, buffer, index = found
     expected = mismatch.expected
     element = f"{buffer.name}[{index}]"

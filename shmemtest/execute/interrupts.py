@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM become one KeyboardInterrupt, which waits a while as we clean up."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into one KeyboardInterrupt, and can hold that back a while."""
 
 import atexit
 import os
@@ -58,6 +58,7 @@ def hold_interrupts() -> None:
 
 
 def catch_interrupts() -> None:
+    """From now on an interrupt raises KeyboardInterrupt, as does one that was held."""
     hold_interrupts()
     _state.shields = 0
     if _state.pending:
@@ -66,6 +67,7 @@ def catch_interrupts() -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
+    """An interrupt waits until the end of this block."""
     _state.shields += 1
     try:
         yield

@@ -8,6 +8,8 @@ _READ = 1 << 20
 
 
 class Output:
+    """The pipe to which a launch prints."""
+
     def __init__(self) -> None:
         self._reader, self.writer = os.pipe()
         os.set_blocking(self._reader, False)
@@ -20,7 +22,7 @@ class Output:
         self._head, self._tail, self._size = b"", b"", 0
 
     def take(self) -> None:
-        """What waits in the pipe; not all that a flood will bring."""
+        """Reads what is in the pipe now, without waiting for more."""
         with suppress(BlockingIOError):
             data = os.read(self._reader, _READ)
             space, self._size = _KEPT - len(self._head), self._size + len(data)
@@ -29,7 +31,7 @@ class Output:
 
     def text(self) -> str:
         self.take()
-        gap = b"\n[...]\n" * (self._size > 2 * _KEPT)
+        gap = b"\n[...]\n" if self._size > 2 * _KEPT else b""
         return (self._head + gap + self._tail).decode(errors="replace").strip()
 
     def close(self) -> None:

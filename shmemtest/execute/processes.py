@@ -36,7 +36,7 @@ def spans_hosts(launcher: Sequence[str]) -> bool:
 
 
 def _forked(serve: Callable[[], None]) -> int:
-    """The child never returns into the supervisor's code."""
+    """Calls a function in a child process, which never returns from here. Returns its pid."""
     if pid := os.fork():
         return pid
     try:
@@ -48,6 +48,8 @@ def _forked(serve: Callable[[], None]) -> int:
 
 
 class WorkerProcesses:
+    """The processes of one launch on this host: forked workers, a launcher, or both."""
+
     def __init__(self, scratch: Path) -> None:
         self._scratch, self.output = scratch, Output()
         self.mark = scratch.name
@@ -57,7 +59,7 @@ class WorkerProcesses:
 
     @contextmanager
     def launch(self, processes: Processes, address: tuple[str, int], token: str) -> Iterator[None]:
-        """Any user can read a command line, so while the context lasts the token lies in a file."""
+        """Has the launcher start the workers. Their token is in a file: a command line is public."""
         from shmemtest.backends.native.cache import temporary_folder  # only a launcher needs it
 
         with temporary_folder() as private:  # in the cache, which every host sees
@@ -86,7 +88,7 @@ class WorkerProcesses:
         token: str,
         pes: int,
     ) -> None:
-        """Forking spares each worker the import of numpy. A launcher starts their proxies."""
+        """Forks the workers, which spares each the import of numpy. A launcher starts proxies."""
         function = processes.runner if callable(processes.runner) else None
         address, supervisor = listener.getsockname()[:2], os.getpid()
         load_types()
@@ -105,7 +107,10 @@ class WorkerProcesses:
                 self._forked.append(_forked(partial(serve, rank)))
 
     def _leave_terminal(self, *, own_session: bool) -> None:
-        """A launcher's PEs share a session. Between sessions, Linux ignores a PE that yields."""
+        """Detaches a forked worker from the terminal.
+
+        A launcher's PEs stay in one session, since a PE cannot yield its core to another session.
+        """
         if own_session:
             os.setsid()
         else:

@@ -1,6 +1,7 @@
-"""What a local launcher starts in place of a worker, which is forked and so imports nothing.
+"""A proxy: the small process that a local launcher starts in place of a worker.
 
-The worker takes over all that the launcher gave its proxy, and each of the two ends with the other.
+The worker itself is forked, and so need import nothing. It takes over the environment, descriptors
+and limits that the launcher gave its proxy, and each of the two ends with the other.
 This file runs as a script, with the standard library alone.
 """
 
@@ -18,7 +19,7 @@ _LIMITS = [number for name, number in vars(resource).items() if name.startswith(
 
 @contextmanager
 def _address(folder: str) -> Iterator[str]:
-    """A socket's path is too short for some folders."""
+    """The path of the socket in a folder, through /proc, since such a path must be short."""
     descriptor = os.open(folder, os.O_PATH)
     try:
         yield f"/proc/self/fd/{descriptor}/proxies"
@@ -31,7 +32,7 @@ def command(folder: str) -> list[str]:
 
 
 def listener(folder: str) -> socket.socket:
-    """Whoever can enter the folder chooses a runner's environment, so it must be private."""
+    """Listens for proxies. The folder must be private: a proxy sets a runner's environment."""
     with _address(folder) as address:
         return socket.create_server(address, family=socket.AF_UNIX)
 
@@ -64,7 +65,10 @@ def take_over(proxies: socket.socket, supervisor: int) -> socket.socket:
 
 
 def _renumber(descriptors: list[int], numbers: list[int], other: int) -> int:
-    """A launcher names descriptors by number, as in PMI_FD. Returns what became of `other`."""
+    """Gives descriptors the numbers that they had in the proxy, which PMI_FD and the like name.
+
+    `other` is moved out of their way, and its new number is returned.
+    """
     aside = []
     for descriptor in (other, *descriptors):
         aside.append(fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, max(numbers) + 1))
@@ -81,7 +85,7 @@ def _open_descriptors() -> list[int]:
 
 
 def _stand_in(folder: str) -> int:
-    """Returns the worker's exit code."""
+    """Hands this proxy's descriptors to a worker, and waits for that worker's exit code."""
     inherited = _open_descriptors()
     worker = socket.socket(socket.AF_UNIX)
     with _address(folder) as address:

@@ -58,7 +58,7 @@ def round_of(origin: int, target: int, pes: int) -> tuple[int, bool]:
 
 
 @dataclass(eq=False)
-class _Link:
+class _TimedPair:
     """One pair of PEs, and what is known of it so far."""
 
     outline: Outline
@@ -89,7 +89,7 @@ class Survey:
         *,
         fail_fast: bool,
     ) -> None:
-        self._links = [_Link(outline, *outline.case.named_pairs[0]) for outline in outlines]
+        self._links = [_TimedPair(outline, *outline.case.named_pairs[0]) for outline in outlines]
         self._attempt, self._limit, self._fail_fast = attempt, limit, fail_fast
         self._hosts: Sequence[str] = ()
         self._lost_launches = 0
@@ -115,7 +115,7 @@ class Survey:
             pass
         return [self._measured(link) for link in self._links]
 
-    def _together(self, links: list[_Link]) -> None:
+    def _together(self, links: list[_TimedPair]) -> None:
         first = links[0].outline
         if len(links) == 1:
             self._alone(links[0])
@@ -135,7 +135,7 @@ class Survey:
             links[0].execution = amended(_as_run_of(first, execution), told, race=True)
             self._note(execution.result)
 
-    def _alone(self, link: _Link) -> bool:
+    def _alone(self, link: _TimedPair) -> bool:
         """Whether it passed. A failure stands, even if the pair has passed before."""
         iterations = link.runs[-1].iterations if link.runs[1:] else None
         link.execution, samples, hosts = self._attempt(link.outline, iterations)
@@ -155,13 +155,13 @@ class Survey:
         ):
             raise _Stop
 
-    def _kinds(self) -> Iterable[list[_Link]]:
+    def _kinds(self) -> Iterable[list[_TimedPair]]:
         kinds = defaultdict(list)
         for link in filter(_sound, self._links):
             kinds[self._hosts[link.origin] == self._hosts[link.target]].append(link)
         return kinds.values()
 
-    def _judge(self, kind: list[_Link]) -> None:
+    def _judge(self, kind: list[_TimedPair]) -> None:
         """Pairs of one round share switches and cores, so a round only raises suspicion.
 
         A suspect is then timed alone, in turn with usual pairs, best sample against best sample.
@@ -172,7 +172,7 @@ class Survey:
         near = (link for link in kind if halfway < best[link] <= slow)
         suspects = [link for link in kind if best[link] > slow]
         suspects += nlargest(_NEAR_SUSPECTS, near, key=best.__getitem__)
-        ratios: dict[_Link, list[float]] = {link: [] for link in suspects}
+        ratios: dict[_TimedPair, list[float]] = {link: [] for link in suspects}
         controls = [link for link in kind if link not in ratios]
         controls.sort(key=lambda link: abs(best[link] - usual))
         for control in islice(cycle(controls), _MOST_TRIALS):
@@ -187,7 +187,7 @@ class Survey:
                 if link.slowdown or lead <= _CLEARED_AT or not _sound(link):
                     del ratios[link]
 
-    def _measured(self, link: _Link) -> Execution | None:
+    def _measured(self, link: _TimedPair) -> Execution | None:
         if not (link.execution and _sound(link)):
             return link.execution
         origin, target = link.origin, link.target
@@ -204,5 +204,5 @@ def _as_run_of(pair: Outline, of_round: Execution) -> Execution:
     return amended(of_round._replace(case=pair.case, outline=pair), id=pair.case.id)
 
 
-def _sound(link: _Link) -> bool:
+def _sound(link: _TimedPair) -> bool:
     return link.execution is not None and link.execution.result.status == "pass"

@@ -35,7 +35,8 @@ RunnerFunction = Callable[[Mailbox, socket.socket], None]
 BEAT_SECONDS = 0.1
 _UNANSWERED_MS = 30_000  # a worker that is cut off from the supervisor ends after this
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_TURNS_TO_DIE, _TURNS_TO_LEAVE = 20, 5000  # milliseconds: before we look for others, and give up
+# The milliseconds that we wait for our children: until we kill all descendants, and in all.
+_TURNS_TO_DIE, _TURNS_TO_LEAVE = 20, 5000
 
 
 class _RunnerGone(Exception):
@@ -43,6 +44,8 @@ class _RunnerGone(Exception):
 
 
 class Worker:
+    """Carries out the supervisor's orders on one PE, through the runner that it starts."""
+
     def __init__(self, channel: Channel, proxy: socket.socket | None) -> None:
         self._channel, self._proxy = channel, proxy
         self._inbox: deque[Record] = deque()
@@ -145,7 +148,9 @@ class Worker:
         """
         while not self._heard:
             pid, status = os.waitpid(self._runner, os.WNOHANG)
-            sources = [self._channel.connection, *[self._link] * self._linked]
+            sources = [self._channel.connection]
+            if self._linked:
+                sources.append(self._link)
             patience = 0 if pid else BEAT_SECONDS / (2 if self._linked else 50)
             ready = select.select(sources, [], [], patience)[0]
             if self._link in ready:
@@ -182,7 +187,7 @@ class Worker:
         self.leave()
 
     def leave(self, code: int = 1) -> NoReturn:
-        """Whatever the library has started goes too: its orphans have become our children."""
+        """Exits, and kills all that the library has started, whose orphans are our children."""
         with suppress(OSError):
             if self._runner:
                 os.killpg(self._runner, signal.SIGKILL)
@@ -249,7 +254,7 @@ def serve(
     function: RunnerFunction | None = None,
     proxy: socket.socket | None = None,
 ) -> NoReturn:
-    """Work for the supervisor until it hangs up. Only a forked worker has the last three."""
+    """Works for the supervisor until that hangs up. The last three arguments come with a fork."""
     gc.freeze()  # a collection would copy every page that a forked worker inherited
     gc.set_threshold(100_000)
     gc.enable()

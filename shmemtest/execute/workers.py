@@ -1,4 +1,7 @@
-"""The supervisor's side of the conversation with the workers of one launch."""
+"""Talks to the workers of one launch: sends them batches, and notices a crash or a hang.
+
+The process that the user started, and that runs this, is called the supervisor.
+"""
 
 import re
 import secrets
@@ -18,7 +21,7 @@ from shmemtest.backends.mailbox import look_into, positions_in
 from shmemtest.errors import BadInput
 from shmemtest.execute.batch import Request
 from shmemtest.execute.channel import Channel, Record
-from shmemtest.execute.endings import ENDINGS, blame, is_clean, is_from_outside
+from shmemtest.execute.endings import ENDINGS, explain_endings, is_clean, is_from_outside
 from shmemtest.execute.inspection import Inspection
 from shmemtest.execute.interrupts import uninterrupted
 from shmemtest.execute.processes import MARK, WorkerProcesses, spans_hosts
@@ -36,6 +39,8 @@ _GREETING_BYTES = 4096
 
 @dataclass(eq=False)
 class _Worker:
+    """What the supervisor knows of one worker."""
+
     channel: Channel
     pe: int
     host: str
@@ -48,7 +53,7 @@ class _Worker:
 
 
 class Workers:
-    """Every method raises `LaunchFailure` if the launch does not survive it."""
+    """The workers of one launch. Each method raises `LaunchFailure` if the launch fails in it."""
 
     def __init__(self, job: Job, timeout: float, tick: Callable[[], None]) -> None:
         self._job, self._timeout, self._tick = job, timeout, tick
@@ -105,18 +110,22 @@ class Workers:
         self.threads = all(reply["threads"] for reply in started)
 
     def require_preloads(self) -> None:
-        """The loader only warns of one that it cannot load, and other code would be tested."""
+        """Fails if a library in LD_PRELOAD was not loaded, of which the loader only warns."""
         if found := _IGNORED_PRELOAD.search(self._output.text()):
             text = f"LD_PRELOAD names {found[1]}, which cannot be loaded: {found[2]}"
             raise self._placed(LaunchFailure("error", text, ours=True))
 
     @property
     def host_names(self) -> list[str]:
-        """By PE."""
+        """The host of each PE."""
         return [str(worker.host) for worker in self._workers]
 
     def run(self, requests: Sequence[Request], patience: float) -> list[list[Inspection]]:
-        """Each PE's inspections. Waiting for all between the parts needs no library barrier."""
+        """Runs a batch, and returns each PE's inspections.
+
+        We wait for all PEs between loading, running and checking, so no barrier of the library's
+        is needed there.
+        """
         self._output.take()
         self._output.forget()
         between = max(patience, self._timeout)
@@ -185,9 +194,8 @@ class Workers:
         if not arrived():
             started = f"{len(self._workers)} of {self._job.pes} workers started"
             text = f"the launch {'ended' if ended else 'timed out'} with {started}"
-            raise self._placed(
-                LaunchFailure("error", text, waited=self._start_seconds * (not ended))
-            )
+            waited = 0 if ended else self._start_seconds
+            raise self._placed(LaunchFailure("error", text, waited=waited))
         for channel in strangers.difference(worker.channel for worker in self._workers):
             if channel.fileno() >= 0:
                 self._drop(channel)
@@ -197,7 +205,7 @@ class Workers:
         self.hosts = len({worker.host for worker in self._workers})
 
     def _greet(self, channel: Any, token: str) -> None:
-        """Whoever connects is a stranger until it shows this launch's token."""
+        """Admits a connection as a worker if it shows this launch's token, and else drops it."""
         with suppress(EOFError, ValueError, TypeError, KeyError):
             greetings = channel.receive()
             if not greetings and len(channel.unread) < _GREETING_BYTES:
@@ -228,10 +236,10 @@ class Workers:
         return self._gather(reply, patience)
 
     def _gather(self, reply: str, patience: float) -> list[Record]:
-        """`patience` bounds the time in which no PE takes a step, and no worker works."""
+        """Waits for this reply from all. It is a hang if nothing moves for `patience` seconds."""
         self._restart_clocks()
         own_work = self._during in ("load", "check")
-        silence = max(self._ample, _OWN_WORK_SILENCE * own_work)
+        silence = max(self._ample, _OWN_WORK_SILENCE) if own_work else self._ample
         while not all(reply in worker.replies for worker in self._workers):
             self._listen()
             if any(worker.ending for worker in self._workers):
@@ -242,7 +250,7 @@ class Workers:
                 raise self._placed(
                     LaunchFailure("error", f"no word for {silence:g} s", culprits=culprits)
                 )
-            # Only time for which every worker vouches counts: a slow beat is not a stuck PE.
+            # Count only up to the oldest heartbeat, so that a late one is not taken for a hang.
             if min(worker.heard for worker in self._workers) - self._moved > patience:
                 text = f"no progress for {patience:.3g} s"
                 raise self._placed(LaunchFailure("timeout", text, waited=patience))
@@ -310,12 +318,12 @@ class Workers:
         return worker.host if self.hosts > 1 else ""
 
     def _endings(self) -> dict[int, Record]:
-        """Those that are amiss. Before the stop, any is."""
+        """How the PEs have ended that should not have. Until finalize, none should."""
         endings = {worker.pe: worker.ending for worker in self._workers if worker.ending}
         return {pe: e for pe, e in endings.items() if self._during != "stop" or not is_clean(e)}
 
     def _launch_failure(self) -> LaunchFailure:
-        """First hears from all once more: where they are now, and whether they have ended too."""
+        """Why the launch has ended. It first waits briefly for the latest word from each PE."""
         asked = time.monotonic()
         self._await(
             lambda: all(w.ending or w.heard > asked for w in self._workers), 5 * BEAT_SECONDS
@@ -324,9 +332,10 @@ class Workers:
             self._await(lambda: all(worker.ending for worker in self._workers), 3 * BEAT_SECONDS)
         hosts = {worker.pe: self._host(worker) for worker in self._workers}
         status, launched = self._processes.launcher_status(), self._processes.has_launcher
-        return self._placed(blame(self._endings(), hosts, status, launched=launched))
+        return self._placed(explain_endings(self._endings(), hosts, status, launched=launched))
 
     def _placed(self, launch_failure: LaunchFailure) -> LaunchFailure:
+        """Adds the phase, what the library printed, and where each PE is."""
         launch_failure.during, launch_failure.output = self._during, self._output.text()
         for worker in self._workers:
             told, mailbox = worker.positions, worker.mailbox
