@@ -11,6 +11,8 @@ from click.core import ParameterSource
 from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import assignment, check_variable
+from shmemtest.config.sections import run_options
+from shmemtest.config.settings import SETTINGS, CellSettings
 from shmemtest.errors import BadInput
 from shmemtest.execute.options import RunOptions
 from shmemtest.suite.factory import load_files, parse_level
@@ -52,7 +54,7 @@ def parse_shard(text: str | None) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def selection_from(given: Given, *, bench: bool = False) -> Selection:
+def selection_from(given: Given) -> Selection:
     axes = {n: _items(given[n]) for n in ("pes", "dtype", "workgroups", "threads") if given[n]}
     for name, values in _pairs(given["axes"], "--set"):
         axes.setdefault(name, []).extend(_items([values]))
@@ -62,7 +64,7 @@ def selection_from(given: Given, *, bench: bool = False) -> Selection:
         axes=axes,
         sizes=[size for text in given["size"] for size in parse_sizes(text)],
         suite=given["suite"],
-        bench=bench,
+        bench=given.get("bench", False),
         shard=parse_shard(given["shard"]),
     )
 
@@ -124,10 +126,8 @@ def command_line() -> str:
     return " ".join(words)
 
 
-def run_options_from(given: Given, *, bench: bool = False) -> RunOptions:
-    names = ("seed", "timeout", "listen", "repeat", "fail_fast", "iterations")
-    chosen = {name: given[name] for name in names if name in given}
-    if given.get("duration") is not None:
-        chosen["duration"] = parse_duration(given["duration"])
-    oversize_is_ours = given.get("suite") == "full" and not given["size"] and not given["axes"]
-    return RunOptions(**chosen, bench=bench, skip_oversized=oversize_is_ours)
+def run_options_from(given: Given) -> RunOptions:
+    settings = CellSettings(**{name: given[name] for name in SETTINGS if name in given})
+    # A case that is too large for this machine is a mistake only if the user chose its size.
+    sizes_are_ours = settings.suite == "full" and not given["size"] and not given["axes"]
+    return run_options(settings, skip_oversized=sizes_are_ours)

@@ -25,7 +25,7 @@ def run(**given: Any) -> int:
 
     A selector is a tester's name, a glob or a case id. With none, every tester runs.
     """
-    return _execute(given, bench=False)
+    return _execute(given)
 
 
 @click.command()
@@ -43,7 +43,7 @@ def bench(pairs: str | None, **given: Any) -> int:
         given["selectors"] = given["selectors"] or ("put" if given["level"] else "put/host",)
     if not (given["selectors"] or given["rerun_failed"]):
         raise BadInput("name what to time, as in `shmemtest bench put`")
-    return _execute(given, bench=True)
+    return _execute({**given, "bench": True})
 
 
 @click.command()
@@ -55,22 +55,25 @@ def fuzz(**given: Any) -> int:
     with `fuzz` to the programs. Without --seed, every run draws new cases.
     """
     hold_interrupts()
-    from shmemtest.cli.fuzz import explore
+    from shmemtest.cli.fuzz import FuzzRunner
+    from shmemtest.cli.run import run_one_cell
 
-    return explore({**given, "duration": "60s" if given["duration"] is None else given["duration"]})
+    if given["duration"] is None:
+        given["duration"] = "60s"
+    return run_one_cell(given, FuzzRunner)
 
 
-def _execute(given: dict[str, Any], *, bench: bool) -> int:
+def _execute(given: dict[str, Any]) -> int:
     hold_interrupts()
     if given["rerun_failed"]:
         from shmemtest.cli.rerun import rerun_failed
 
-        return rerun_failed(given, bench=bench)
+        return rerun_failed(given)
     if given["trust_report"]:
         raise BadInput("--trust-report goes with --rerun-failed")
-    from shmemtest.cli.run import execute
+    from shmemtest.cli.run import run_one_cell
 
-    return execute(given, bench=bench)
+    return run_one_cell(given)
 
 
 @click.command()

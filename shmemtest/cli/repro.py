@@ -1,4 +1,4 @@
-"""What `repro` does."""
+"""Implements `repro`: it confirms a failure, shrinks it, and writes it as a program."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ _TESTED = ("pass", *FAILURES)
 
 
 class _Narrator(ProgressLine):
-    """Progress, and between its lines an account of what was found."""
+    """A progress line that can also print what the search has found."""
 
     def __init__(self, console: Console) -> None:
         super().__init__()
@@ -57,8 +57,8 @@ class _Narrator(ProgressLine):
             self.say("A rare failure may need more --tries.", "dim", indent=2)
 
 
-class _Search:
-    """Holds the plainest failure that is known, so that an interrupt loses nothing."""
+class _ReproSearch:
+    """Shrinks a failure. It always holds the simplest one so far, so an interrupt loses nothing."""
 
     def __init__(self, case: Case, narrator: _Narrator, given: Given) -> None:
         self._narrator, self._tries, self._budget = narrator, given["tries"], given["budget"]
@@ -67,6 +67,7 @@ class _Search:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
+        """An interrupt ends only the body, provided that there is a result to write."""
         try:
             yield
         except KeyboardInterrupt:
@@ -90,13 +91,18 @@ class _Search:
             trail.append(step)
         seconds = time.monotonic() - started
         tried = f"Tried {counted(shrinker.tried, 'plainer case')} in {seconds:.0f} s"
-        narrator.say(tried + "; a larger --budget may go further" * shrinker.out_of_time + ".")
+        if shrinker.out_of_time:
+            tried += "; a larger --budget may go further"
+        narrator.say(f"{tried}.")
         self.best = shrinker.confirm(self.first, trail, self._tries)
         if self.best is not self.first:
             narrator.finding(self.best)
 
     def bundles(self, make: Callable[[Finding], Bundle]) -> list[Bundle]:
-        """The shortest first. Shrinking can make a race rarer, so the case as given comes last."""
+        """Returns the candidate programs, the shortest first.
+
+        Shrinking can make a race rarer, so for a race the original case comes last.
+        """
         bundles = [make(self.best)]
         if not self.interrupted:
             with suppress(Unprintable):
@@ -107,7 +113,7 @@ class _Search:
         return bundles
 
     def verify(self, bundles: list[Bundle]) -> Bundle:
-        """The first whose program fails as its case does, or else the first that is whole."""
+        """Picks the first program that fails as its case does, or else the first uncut one."""
         with self.interruptible():
             for number, bundle in enumerate(() if self.interrupted else bundles):
                 if number:
@@ -131,7 +137,7 @@ def reproduce(given: Given) -> Exit:
     settings = anchored(settings_from(given))
     console = terminal.new_console()
     narrator = _Narrator(console)
-    search, doubts = _Search(case, narrator, given), []
+    search, doubts = _ReproSearch(case, narrator, given), []
     try:
         with ExitStack() as opened:
             backend = opened.enter_context(closing(open_backend(given["backend"], settings)))

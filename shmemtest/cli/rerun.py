@@ -1,13 +1,18 @@
-"""`--rerun-failed`. A report may be a stranger's, so what could run code needs consent."""
+"""Implements `--rerun-failed`, which makes sections from the failures in a report.
+
+A report may come from anybody, so any setting in it that could run a program needs the user's
+consent.
+"""
 
 import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import click
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import backend_class
@@ -15,27 +20,24 @@ from shmemtest.backends.variables import SECRET, check_variable, in_effect
 from shmemtest.cli import arguments
 from shmemtest.cli.arguments import Given
 from shmemtest.cli.gate import Gate
-from shmemtest.cli.matrix import run_sections
-from shmemtest.config.expectations import Expectations
-from shmemtest.config.matrix import Cell, Section
+from shmemtest.cli.sections import SectionRunner
+from shmemtest.config.sections import MatrixCell, Section
+from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import BadInput, Exit, Unavailable
 from shmemtest.execute.options import RunOptions
-from shmemtest.report.limits import Limits
 from shmemtest.report.reading import read_report
-from shmemtest.results.records import RED
-from shmemtest.text import some
-from shmemtest.results.records import Report, Result
+from shmemtest.results.records import RED, Report, Result
 from shmemtest.suite.factory import load_files, parse_case, testers
 from shmemtest.suite.files import is_file
 from shmemtest.suite.selection import Selection
+from shmemtest.text import some
 
 _CHOOSERS = ("level", "pes", "dtype", "size", "workgroups", "threads", "suite")
-_RANGES = {"timeout": (0.1, 86400), "iterations": (1, 10**9)}
 
 
-def rerun_failed(given: Given, *, bench: bool) -> Exit:
+def rerun_failed(given: Given) -> Exit:
     path: Path = given["rerun_failed"]
-    options = arguments.run_options_from(given, bench=bench)
+    options = arguments.run_options_from(given)
     chosen = not arguments.typed_parameters().keys().isdisjoint(_CHOOSERS)
     if chosen or given["axes"] or not all(map(is_file, given["selectors"])):
         raise BadInput("--rerun-failed takes its cases from the report, so select none")
@@ -45,37 +47,43 @@ def rerun_failed(given: Given, *, bench: bool) -> Exit:
     if not parts:
         early = "" if report.complete else ", though its run is incomplete"
         raise Unavailable(f"nothing to rerun: no case failed in {path}{early}")
-    known, allowed = gate.expectations or Expectations(), given["allow_unavailable"]
+    known, allowed = gate.expectations, given["allow_unavailable"]
     sections = []
     try:
         chosen_setups = [setups.of(part) for part in parts.values()]
-        setups.agree()
+        setups.require_consent()
         for (name, part), (backend, settings) in zip(parts.items(), chosen_setups, strict=True):
-            title = name if backend == part.environment.get("backend") else backend
+            title = name if name and backend == part.environment.get("backend") else backend
             for seed, ids in _ids_by_seed(part).items():
                 own = replace(_options(part.environment, options), seed=seed)
-                cell = Cell({}, Selection(ids), Limits())
+                cell = MatrixCell(Selection(ids))
                 sections.append(Section(title, backend, settings, own, known, allowed, [cell]))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
-    return run_sections(sections, gate, given, partial(_gaps, report))
+    return _Rerunner(sections, gate, given, report).run()
 
 
-def _gaps(before: Report, again: Report) -> Iterator[str]:
-    """Why a rerun that passes would still not clear the report."""
-    if not before.complete:
-        yield "The earlier run is incomplete, and what it never reached has not run now either."
-    if any(each.failure and each.failure.kind == "limit" for each in before.results):
-        yield "Floors and ceilings are not judged again: run their matrix."
-    red = {each.id for each in before.results if each.status in RED}
-    if skipped := [r.id for r in again.results if r.status == "unsupported" and r.id in red]:
-        yield f"Failed before, and cannot run here: {some(skipped)}."
+class _Rerunner(SectionRunner):
+    """Runs the failures of an earlier report, and says what that cannot settle."""
+
+    def __init__(self, sections: list[Section], gate: Gate, given: Given, earlier: Report) -> None:
+        super().__init__(sections, gate, given)
+        self._earlier = earlier
+
+    def gaps(self, report: Report) -> Iterator[str]:
+        if not self._earlier.complete:
+            yield "The earlier run is incomplete, and what it never reached has not run now either."
+        if any(each.failure and each.failure.kind == "limit" for each in self._earlier.results):
+            yield "Floors and ceilings are not judged again: run their matrix."
+        red = {each.id for each in self._earlier.results if each.status in RED}
+        if skipped := [r.id for r in report.results if r.status == "unsupported" and r.id in red]:
+            yield f"Failed before, and cannot run here: {some(skipped)}."
 
 
 def _failed(part: Report) -> Iterator[tuple[Result, Result]]:
-    """Each case to run again, and the result that calls for it."""
+    """Yields each case to run again, with the failure that is the reason."""
     for result in (*(each for each in part.results if each.status in RED), *part.unexcused()):
-        if result.of_launch:  # any case that it may have run can have done the harm
+        if result.of_launch:  # any case of that launch may have done the harm
             cases = (each for each in part.results if each.pes == result.pes and not each.of_launch)
             yield from ((each, result) for each in cases)
         else:
@@ -92,28 +100,30 @@ def _ids_by_seed(part: Report) -> dict[int, list[str]]:
 
 
 def _options(facts: dict[str, Any], options: RunOptions) -> RunOptions:
+    """Takes the timeout and the iterations from the report, unless the user gave them."""
     typed, recorded = arguments.typed_parameters(), {}
-    for name, (low, high) in _RANGES.items():
+    for name in ("timeout", "iterations"):
         if name not in typed and (value := facts.get(name)) is not None:
-            if type(value) not in (int, type(low)) or not low <= value <= high:
-                raise BadInput(f"environment.{name} must be a number from {low} to {high}")
-            recorded[name] = value
+            try:
+                recorded[name] = SETTINGS[name].kind.convert(repr(value), None, None)
+            except click.BadParameter as error:
+                raise BadInput(f"environment.{name}: {error.message}") from None
     bench = options.bench or facts.get("bench") is True
     return replace(options, **recorded, bench=bench, skip_oversized=True)
 
 
 class _Setups:
-    """A report's setups, in which what the user typed takes the place of what was recorded."""
+    """Rebuilds the settings of a report's setups. The user's options replace recorded ones."""
 
     def __init__(self, given: Given) -> None:
         self._own = arguments.settings_from(given)
         self._backend = arguments.typed_parameters().get("backend")
         self._trusted = given["trust_report"]
-        self._borrowed: dict[str, None] = {}  # as arguments: all of the report's that can run code
+        self._borrowed: dict[str, None] = {}  # the report's settings that can run a program
         self._files: list[str] = []
 
-    def agree(self) -> None:
-        """Only past this may what `of` gave be used."""
+    def require_consent(self) -> None:
+        """Must be called before any settings that `of` returned are used."""
         if self._borrowed and not self._trusted:
             raise BadInput(
                 "its failures need these, which can run any program:\n"
@@ -139,7 +149,7 @@ class _Setups:
                 self._borrow("--option", f"{key}={value}")
         launcher = facts.get("launcher", "")
         if not facts.get("own_launcher", "{pes}" in launcher):
-            launcher = ""  # the backend found it, and finds this machine's
+            launcher = ""  # it was the backend's default, which may differ on this machine
         return backend.name, Settings(
             options | dict(own.options),
             self._command("--launcher", own.launcher, launcher),

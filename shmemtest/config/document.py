@@ -48,7 +48,7 @@ class Value:
         except BadInput as error:
             raise self.error(error) from None
 
-    def converted(self, kind: click.ParamType) -> Any:
+    def converted(self, kind: "click.ParamType[Any]") -> Any:
         """Parses the text as the command line would parse an option of this type."""
         text = self.text
         if isinstance(kind, click.types.IntParamType):

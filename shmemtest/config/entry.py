@@ -14,7 +14,7 @@ from shmemtest.suite import factory
 from shmemtest.suite.case_id import CaseId
 from shmemtest.suite.query import AxisValues, Globs, Query, case_of, parse_value, tester_axes
 
-MOMENTS = ("start", "load", "check", "stop")
+_LAUNCH_PHASES = ("start", "load", "check", "stop")
 _PATTERN = ("case", "tester", "level", "routine", "during")
 KEYS = ("reason", "race", "arguable", "witness", "status", "set", *_PATTERN, *scope.KEYS)
 
@@ -25,16 +25,16 @@ class Entry(Query):
 
     place: str  # FILE:LINE
     reason: str
-    moments: Sequence[str]  # its `during`; if there is any, it matches launches and not cases
+    during: Sequence[str]  # if this lists any phase, the entry matches launches and not cases
     statuses: Sequence[str]  # the kinds of failure that it excuses
     race: bool  # any of its cases may pass
     witnesses: frozenset[str]  # if there are any, only the cases with these ids must fail
     scope: Scope
 
     def matches(self, result: Result) -> bool:
-        if result.of_launch != bool(self.moments):
+        if result.of_launch != bool(self.during):
             return False
-        if result.of_launch and not (result.failure and result.failure.during in self.moments):
+        if result.of_launch and not (result.failure and result.failure.during in self.during):
             return False
         return result.id in self.witnesses or self.includes(result.id, result.routines)
 
@@ -42,15 +42,15 @@ class Entry(Query):
         return not self.race and (not self.witnesses or result.id in self.witnesses)
 
     @cached_property
-    def slip(self) -> str:
+    def mistake(self) -> str:
         """Describes the first part of the entry that can have no effect, if there is one.
 
         That is no error, since the tester that the entry means may just not be installed.
         """
-        return str(next(self._slips(), ""))
+        return str(next(self._mistakes(), ""))
 
-    def _slips(self) -> Iterator[object]:
-        if self.moments:
+    def _mistakes(self) -> Iterator[object]:
+        if self.during:
             return
         if self.race and self.witnesses:
             yield "with `race`, no witness has to fail"
@@ -77,7 +77,7 @@ class Entry(Query):
 
     def describe(self) -> str:
         text = f"{self.place}: {self.reason}"
-        return f"{text} ({self.slip})" if self.slip else text
+        return f"{text} ({self.mistake})" if self.mistake else text
 
 
 def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
@@ -109,7 +109,7 @@ def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
     for word in words("level"):
         with word.locating_errors():
             levels.append(factory.parse_level(word.text))
-    for key, known in (("status", FAILURES), ("during", MOMENTS)):
+    for key, known in (("status", FAILURES), ("during", _LAUNCH_PHASES)):
         for word in words(key):
             if word.text.lower() not in known:
                 raise word.error(unknown(key, word.text, known))
@@ -127,7 +127,7 @@ def read_entry(item: Value, outer: Scope, file_name: str) -> Entry:
         levels=Globs(levels),
         routines=Globs(texts("routine")),
         axes=allowed,
-        moments=texts("during"),
+        during=texts("during"),
         statuses=texts("status") or FAILURES,
         race=flag("race"),
         witnesses=frozenset(ids("witness")),

@@ -108,7 +108,7 @@ class Expectations:
                     matched[entry].add(marked[id(result)].status)
             if "pairs_reached" not in part.coverage:  # a fuzzing run steers round them
                 unmatched = [entry for entry in own.entries if entry not in matched]
-                unmatched.sort(key=lambda entry: not entry.slip)  # a terminal shows only a few
+                unmatched.sort(key=lambda entry: not entry.mistake)  # a terminal shows only a few
                 part.unmatched[:] = map(Entry.describe, unmatched)
             report.notes += filter(None, (_caveat(*each, part) for each in matched.items()))
             if self.entries and not own.entries and part.results:
@@ -145,8 +145,8 @@ def _unmarked(result: Result) -> Result:
 
 
 def _caveat(entry: Entry, statuses: set[str], part: Report) -> str:
-    if entry.slip:
-        return f"{entry.place}: {entry.slip}"
+    if entry.mistake:
+        return f"{entry.place}: {entry.mistake}"
     if entry.witnesses and statuses == {"pass"} and part.complete and not part.shards:
         return f"{entry.place}: all its cases pass here, but its witness was not checked."
     return ""

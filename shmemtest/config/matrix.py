@@ -1,8 +1,8 @@
-"""A matrix file: its cells, and the sections of cells that share their launches."""
+"""Reads a matrix file into sections of cells, and lists the cases of each cell."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,10 @@ from shmemtest.config.expansion import (
     expand,
     plain_key,
 )
-from shmemtest.config.expectations import Expectations, list_path, read_expectations
+from shmemtest.config.expectations import list_path, read_expectations
+from shmemtest.config.sections import MatrixCell, Section, run_options
 from shmemtest.config.settings import SETTINGS, CellSettings
 from shmemtest.errors import BadInput, Unavailable, unknown
-from shmemtest.execute.options import RunOptions
 from shmemtest.execute.survey import survey_of
 from shmemtest.report.limits import Limits
 from shmemtest.suite.selection import MAX_CASES, Selection, selected_testers
@@ -36,48 +36,22 @@ SCHEMA = 1
 MAX_BYTES = 32 << 10
 
 
-@dataclass
-class Cell:
-    choices: Combination
-    selection: Selection
-    limits: Limits
-    cases: list[Case] = field(default_factory=list)
-    skipped: str = ""  # why it has no cases
+def describe(cell: MatrixCell, *, without: Sequence[str] = (), named: str = "") -> str:
+    """Writes a cell's values. It omits the keys in `without`, and variables that `named` shows."""
 
-    def describe(self, *, without: Sequence[str] = (), named: str = "") -> str:
-        """Less the variables that its setup is `named` after."""
+    def shown(choice: Choice) -> str:
+        if choice.key.startswith(ENV) and looks_secret(plain_key(choice.key), choice.value):
+            return SECRET
+        if choice.key == "size":
+            return format_size(choice.value).replace(" ", "")
+        return str(choice.value).lower() if choice.key == "bench" else str(choice.value)
 
-        def shown(choice: Choice) -> str:
-            if choice.key.startswith(ENV) and looks_secret(plain_key(choice.key), choice.value):
-                return SECRET
-            if choice.key == "size":
-                return format_size(choice.value).replace(" ", "")
-            return str(choice.value).lower() if choice.key == "bench" else str(choice.value)
-
-        return " ".join(
-            f"{plain_key(key)}={','.join(map(shown, choices))}"
-            for key, choices in self.choices.items()
-            if key not in without and not key.startswith(OPTION)
-            if not (key.startswith(ENV) and f" {plain_key(key)}=" in named)
-        )
-
-
-@dataclass
-class Section:
-    """Cells that differ only in the cases that they select."""
-
-    name: str  # of its setup in the report
-    backend: str
-    settings: Settings
-    options: RunOptions
-    expectations: Expectations
-    allow_unavailable: bool
-    cells: list[Cell] = field(default_factory=list)
-    lists: set[Path] = field(default_factory=set)  # the expectation files that its cells name
-
-    @property
-    def cases(self) -> list[Case]:
-        return list({case.id: case for cell in self.cells for case in cell.cases}.values())
+    return " ".join(
+        f"{plain_key(key)}={','.join(map(shown, choices))}"
+        for key, choices in cell.choices.items()
+        if key not in without and not key.startswith(OPTION)
+        if not (key.startswith(ENV) and f" {plain_key(key)}=" in named)
+    )
 
 
 def matrix_path(name: str) -> Path:
@@ -85,9 +59,10 @@ def matrix_path(name: str) -> Path:
 
 
 def read_matrix(name: str, overrides: Mapping[str, Any], given: Settings) -> list[Section]:
-    """`overrides`, and the options and variables that are `given`, come from the command line.
+    """Reads the matrix with this path or name.
 
-    They hold in every cell.
+    `overrides`, and the options and variables in `given`, come from the command line. They hold
+    in every cell.
     """
     path, read, find = matrix_path(name), cache(read_expectations), cache(list_path)
     top = document.load(path, SCHEMA, ("defaults", "matrix"), MAX_BYTES)
@@ -105,21 +80,28 @@ def read_matrix(name: str, overrides: Mapping[str, Any], given: Settings) -> lis
         env = {plain_key(k): each[0].value for k, each in choices.items() if k.startswith(ENV)}
         env |= given.env
         limits = Limits(*(getattr(settings, name) for name in Limits._fields))
+        # Cells share a section unless they differ in a setting other than these three.
         shared = replace(settings, suite="", min_bandwidth_gb_per_s=None, max_latency_us=None)
         key = (shared, frozenset(own.items()), frozenset(env.items()))
         if key not in sections:
-            expectations = Expectations()
+            expectations = None
             if "expect" in overrides:
                 expectations = read(overrides["expect"])
             elif settings.expect:
                 with choices["expect"][0].source.locating_errors():
                     expectations = read(settings.expect, path.parent)
-            sections[key] = _section(settings, own, env, given, expectations)
-        sections[key].cells.append(Cell(choices, _selection(choices, settings), limits))
-        with suppress(BadInput):  # one that --expect overrides need not exist
-            sections[key].lists |= (
-                {find(values["expect"], path.parent)} if "expect" in values else set()
+            sections[key] = Section(
+                name=settings.name or _default_name(settings, own, env, given),
+                backend=settings.backend,
+                settings=Settings(own, settings.launcher, settings.wrap, env),
+                options=run_options(settings, skip_oversized=True),
+                expectations=expectations,
+                allow_unavailable=settings.allow_unavailable,
             )
+        sections[key].cells.append(MatrixCell(_selection(choices, settings), limits, choices))
+        if "expect" in values:
+            with suppress(BadInput):  # one that --expect overrides need not exist
+                sections[key].lists.add(find(values["expect"], path.parent))
     _check_axes_are_used(list(sections.values()))
     _check_options_are_used(list(sections.values()), given.options)
     _tell_secrets_apart(list(sections.values()))
@@ -151,45 +133,26 @@ def _check_options_are_used(sections: list[Section], options: Mapping[str, str])
 
 
 def _tell_secrets_apart(sections: list[Section]) -> None:
-    """Setups that differ only in values that no report holds are numbered."""
+    """Numbers the sections that differ only in secret values, which a report does not show."""
     alike: dict[str, dict[str, int]] = {}
     for section in sections:
         env = section.settings.env
         seen = alike.setdefault(f"{section.name} {recorded(env)}", {})
         number = seen.setdefault(str(sorted(env.items())), len(seen) + 1)
-        section.name += f" #{number}" * (number > 1)
+        if number > 1:
+            section.name += f" #{number}"
 
 
-def _section(
-    settings: CellSettings,
-    options: dict[str, str],
-    env: dict[str, str],
-    given: Settings,
-    expectations: Expectations,
-) -> Section:
-    """Its name depends on its own settings alone, so that it outlives changes to other cells."""
-    telling = {"launcher", "wrap", "seed", "iterations"}
+def _default_name(
+    settings: CellSettings, options: dict[str, str], env: dict[str, str], given: Settings
+) -> str:
+    """Names a section after its own settings alone, so that edits to other cells keep the name."""
     facts = {key: value for key, value in sorted(options.items()) if key not in given.options}
     facts |= {name: value for name, value in recorded(env).items() if name not in given.env}
-    facts |= {
-        k: getattr(settings, k)
-        for k in SETTINGS
-        if k in telling and getattr(settings, k) != SETTINGS[k].default
-    }
-    name = " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
-    running = {"seed", "repeat", "timeout", "fail_fast", "iterations", "bench", "listen"}
-    return Section(
-        settings.name or name,
-        settings.backend,
-        Settings(options, settings.launcher, settings.wrap, env),
-        RunOptions(
-            **{k: getattr(settings, k) for k in running},
-            skip_oversized=True,
-            pair_slowdown=settings.max_pair_slowdown or RunOptions.pair_slowdown,
-        ),
-        expectations,
-        settings.allow_unavailable,
-    )
+    for key in ("launcher", "wrap", "seed", "iterations"):
+        if getattr(settings, key) != SETTINGS[key].default:
+            facts[key] = getattr(settings, key)
+    return " ".join((settings.backend, *(f"{key}={value}" for key, value in facts.items())))
 
 
 @cache
@@ -199,7 +162,7 @@ def _axes_of(selectors: tuple[str, ...]) -> frozenset[str]:
 
 
 def _selection(choices: Combination, settings: CellSettings) -> Selection:
-    """As on a command line with several testers, one that lacks an axis ignores it."""
+    """Makes a cell's selection. It leaves out the axes that none of the cell's testers has."""
     values = {key: [choice.value for choice in each] for key, each in choices.items()}
     selectors = tuple(values.get("tester", ()))
     axes = {plain_key(key): each for key, each in values.items() if key.startswith(AXIS)}
@@ -227,8 +190,8 @@ def fill_cells(
 ) -> None:
     """List each cell's cases.
 
-    A product has empty corners, such as a level that one tester lacks, and those are skipped.
-    A value that gives no case in any of its cells is a mistake.
+    Some cells of a product have none, as when a tester lacks a level, and those are skipped.
+    But a value that gives no case in any of its cells is a mistake.
     """
     total, cells = 0, [(section, cell) for section in sections for cell in section.cells]
     for section, cell in cells:
@@ -238,7 +201,7 @@ def fill_cells(
             cell.skipped = str(error)
         if (total := total + len(cell.cases)) > MAX_CASES:
             raise BadInput(f"the matrix has more than {MAX_CASES:,} cases, the limit")
-    fruitful = {
+    used = {
         (choice, choice.source.place)
         for _, cell in cells
         for choices in cell.choices.values()
@@ -247,26 +210,26 @@ def fill_cells(
     }
     for _, cell in cells:
         choices = [choice for each in cell.choices.values() for choice in each]
-        barren = [choice for choice in choices if (choice, choice.source.place) not in fruitful]
-        if barren:
-            named = [choice for choice in barren if plain_key(choice.key) in cell.skipped]
-            raise (named or barren)[-1].source.error(cell.skipped)
+        unused = [choice for choice in choices if (choice, choice.source.place) not in used]
+        if unused:
+            named = [choice for choice in unused if plain_key(choice.key) in cell.skipped]
+            raise (named or unused)[-1].source.error(cell.skipped)
         if any(cell.limits) and cell.cases and not any(case.timed for case in cell.cases):
             limit = next(choice for choice in choices if choice.key in Limits._fields)
-            raise limit.source.error(f"nothing is timed in the cell {cell.describe()}")
+            raise limit.source.error(f"nothing is timed in the cell {describe(cell)}")
         if cell.limits.max_pair_slowdown and cell.cases and not _compares_pairs(cell):
             limit = cell.choices["max_pair_slowdown"][0]
             raise limit.source.error(
-                f"the cell {cell.describe()} compares no pairs; add `pairs: all`"
+                f"the cell {describe(cell)} compares no pairs; add `pairs: all`"
             )
 
 
-def _compares_pairs(cell: Cell) -> bool:
+def _compares_pairs(cell: MatrixCell) -> bool:
     return "all" in cell.selection.axes.get("pairs", ()) and any(map(survey_of, cell.cases))
 
 
 def _at_level(selection: Selection) -> Selection:
-    """Without the axes, such as `workgroups`, that its testers have only at other levels."""
+    """Drops the axes, such as `workgroups`, that the testers have only at other levels."""
     if not selection.levels:
         return selection
     known = {

@@ -17,7 +17,7 @@ def _one_or_more(item: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
-def _schema_of(kind: click.ParamType) -> dict[str, Any]:
+def _schema_of(kind: "click.ParamType[Any]") -> dict[str, Any]:
     if isinstance(kind, click.Choice):
         return {"enum": list(kind.choices), "type": "string"}
     schema: dict[str, Any] = {}

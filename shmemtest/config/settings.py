@@ -33,11 +33,11 @@ class Setting(NamedTuple):
     """How one field of `CellSettings` is parsed and explained."""
 
     default: Any
-    kind: click.ParamType
+    kind: "click.ParamType[Any]"
     help: str
 
 
-def _setting(default: Any, kind: click.ParamType, help: str) -> Any:
+def _setting(default: Any, kind: "click.ParamType[Any]", help: str) -> Any:
     return field(default=default, metadata={"setting": Setting(default, kind, help)})
 
 

@@ -155,7 +155,7 @@ class Steering:
 
 
 def _covers(entry: Entry, like: Likeness, routines: Sequence[str], case_id: str) -> bool:
-    if entry.moments or not entry.levels.match(like.level):
+    if entry.during or not entry.levels.match(like.level):
         return False
     if not (entry.cases.match(case_id) and entry.routines.match(*routines)):
         return False

@@ -1,6 +1,8 @@
-"""An output replaces no input, and one that fails costs no other."""
+"""A report never overwrites an input, and one that cannot be written does not stop the others."""
 
+import errno
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -25,7 +27,7 @@ def test_no_file_that_a_command_names_is_replaced(command, write, monkeypatch, t
     monkeypatch.setenv("HOME", str(tmp_path))
     files = write("hand.yaml", LIST), write("m.yaml", MATRIX)
     code, said = command(*words.split())
-    assert code == 2 and "one of this command's inputs" in said
+    assert code == 2 and Path(words.split()[-1]).name in said
     assert [path.read_text() for path in files] == [LIST, MATRIX]
 
 
@@ -34,7 +36,7 @@ def test_a_full_disk_under_one_output_costs_no_other(command, made_up, status, c
     made_up("r.json", {CASE: status})
     got, said = command("report", "r.json", "--json", "/dev/full", "--junit", "j.xml")
     assert got == code and f"1 {status}" in said and CASE in Path("j.xml").read_text()
-    assert said.endswith("cannot write /dev/full: No space left on device")
+    assert said.endswith(f"/dev/full: {os.strerror(errno.ENOSPC)}")
     assert command("compare", "r.json", "r.json", "--junit", "/dev/full")[0] == 3
 
 
@@ -42,5 +44,6 @@ def test_a_full_standard_output_costs_no_report(tmp_path):
     words = [*SHMEMTEST, "run", CASE, "--backend", "sim", "--json", tmp_path / "r.json"]
     with open("/dev/full", "w") as full:
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert done.stderr == "shmemtest: cannot write standard output: No space left on device\n"
+    (complaint,) = done.stderr.splitlines()
+    assert complaint.endswith(f"standard output: {os.strerror(errno.ENOSPC)}")
     assert done.returncode == 3 and json.loads((tmp_path / "r.json").read_text())["complete"]

@@ -1,4 +1,4 @@
-"""`--rerun-failed`."""
+"""`--rerun-failed`: which cases run again, in which setup, and what needs the user's consent."""
 
 import pytest
 from support import REPOSITORY
@@ -38,9 +38,9 @@ def test_what_a_failure_left_out_runs_too_with_the_failing_seed(cli, made_up):
     [
         ({"launcher": "touch ran {pes}"}, "--launcher 'touch ran {pes}'"),
         ({"launcher": "touch ran", "own_launcher": True}, "--launcher 'touch ran'"),
-        ({"tester_files": {"put": "ran.py"}}, "program: ran.py Add"),
+        ({"tester_files": {"put": "ran.py"}}, "ran.py"),
         ({"wrap": "touch ran"}, "--wrap 'touch ran'"),
-        ({"options": {"cc": "touch ran", "version": "1.4"}}, "--option 'cc=touch ran' Add"),
+        ({"options": {"cc": "touch ran", "version": "1.4"}}, "--option 'cc=touch ran'"),
         ({"options": {"root": "."}}, "--option root=."),
         ({"env": {"LD_PRELOAD": "x.so"}}, "--env LD_PRELOAD=x.so"),
         ({"inherited": {"OMPI_MCA_plm_rsh_agent": "x"}}, "--env OMPI_MCA_plm_rsh_agent=x"),
@@ -50,6 +50,7 @@ def test_nothing_that_could_run_code_is_used_unasked(command, made_up, tmp_path,
     made_up("r.json", {PUT: "fail"}, backend="openshmem", **recorded)
     code, text = command("run", "--rerun-failed", "r.json")
     assert code == 2 and named in text and "--trust-report" in text
+    assert sum(line.startswith("  ") for line in command.streams.err.splitlines()) == 1
     assert not (tmp_path / "ran").exists()
 
 
@@ -89,7 +90,7 @@ def test_a_testers_file_runs_once_it_is_named_or_trusted(cli):
         ({PUT: "fail"}, {}, ["--json", "mine.py"], 2, "is a file of testers"),
         ({PUT: "fail"}, {}, ["--pes", "2"], 2, "takes its cases from the report"),
         ({PUT: "fail"}, {}, ["--json", "r.json"], 2, "one of this command's inputs"),
-        ({PUT: "fail"}, {"timeout": "long"}, [], 2, "r.json: environment.timeout must be"),
+        ({PUT: "fail"}, {"timeout": "long"}, [], 2, "r.json: environment.timeout"),
         (
             {PUT: "fail"},
             {"env": {"A_KEY": "(secret)"}},

@@ -1,4 +1,4 @@
-"""The main job on the embedded engine, as a user runs it."""
+"""`run` and `bench` on the reference library, as a user starts them."""
 
 import subprocess
 import sys
@@ -90,6 +90,13 @@ def test_help_imports_only_click():
         "assert not {'numpy', 'rich', 'pydantic'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_a_plain_run_imports_no_parser_of_files(cli):
+    run = cli("run", "put/host/pes=2", "--backend", "sim", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in run.err.splitlines()}
+    assert run.code == 0 and "numpy" in imported
+    assert not {"ruamel.yaml", "pydantic"} & imported
 
 
 def test_workers_import_nothing_heavy():

@@ -10,7 +10,7 @@ from support import REPOSITORY
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import backend_class
-from shmemtest.config.matrix import read_matrix
+from shmemtest.config.matrix import describe, read_matrix
 from shmemtest.config.schema import matrix_schema
 from shmemtest.report.reading import read_report
 
@@ -21,7 +21,7 @@ PLAIN = "defaults: {suite: quick}\nmatrix:\n  tester: [put]\n  level: [wg]\n  si
 
 def cells(path, **overrides):
     batches = read_matrix(str(path), overrides, Settings())
-    return [cell.describe() for batch in batches for cell in batch.cells]
+    return [describe(cell) for batch in batches for cell in batch.cells]
 
 
 def test_exclude_comes_first_and_include_extends_or_appends(write):
