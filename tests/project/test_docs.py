@@ -20,6 +20,14 @@ COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*
 # These need other hosts, a shell, a device, a vendor's files or the example package.
 ELSEWHERE = re.compile(r"--launcher|\$|\.\./|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
 SLICE = ["--suite", "quick", "--level", "host", "--pes", "2"]
+# Open MPI 4 passes the first of these cases, and lacks the routine that the second calls.
+OPEN_MPI_SLICE = ["put/host/pes=2", "atomic/host/pes=2,dtype=int32,op=add"]
+# These commands show a failure, so they must exit 1. Every other must exit 0.
+FAILING = re.compile(
+    r"fault=|--rerun-failed"
+    r"|^run --backend openshmem(?!.* --expect)"
+    r"|^repro .*op=fetch_xor.* --backend openshmem"
+)
 
 
 def shown(page):
@@ -29,10 +37,16 @@ def shown(page):
 
 
 def shortened(words):
-    """A whole suite takes minutes: run a slice of it."""
+    """Narrows a command that would take minutes to a slice of its cases."""
     whole_suite = words[0] == "run" and words[1].startswith("--") and words[1] != "--rerun-failed"
-    if whole_suite or (words[0] == "matrix" and "--shard" not in words):
-        words = [*words, "--shard", "1/50", *SLICE * whole_suite]
+    if whole_suite and "openshmem" in words:
+        words = [*words, *OPEN_MPI_SLICE]
+    elif whole_suite:
+        words = [*words, "--shard", "1/50", *SLICE]
+    elif words[0] == "matrix" and "--shard" not in words:
+        words = [*words, "--shard", "1/50"]
+    elif words[:2] == ["run", "put"] and "openshmem" in words:
+        words = [*words, "--set", "remote=heap"]  # Open MPI 4 has a race on static variables
     if words[0] == "fuzz":
         words += shlex.split("--duration 0.1s --pes 2 --seed 1 --set most=9 --set most_rounds=2")
     if "--repeat" in words:
@@ -71,16 +85,11 @@ def test_commands(page, cli, tmp_path, request):
             continue
         if "openshmem" in line:
             request.getfixturevalue("ompi4")
-        run = cli(*shortened(list(with_inputs(words, page, tmp_path, cli))))
-        may_fail = "openshmem" in line and "--expect" not in words
-        wanted = (
-            {1}
-            if re.search("fault=|--rerun-failed", line)
-            else {0, 1}
-            if may_fail or "--baseline" in line
-            else {0}
-        )
-        assert run.code in wanted, f"{line}\n{run.out}{run.err}"
+        words = shortened(list(with_inputs(words, page, tmp_path, cli)))
+        if "--baseline" in words:  # the same command makes a baseline that has the same cases
+            assert cli(*("--json" if word == "--baseline" else word for word in words)).code == 0
+        run = cli(*words)
+        assert run.code == (1 if FAILING.search(line) else 0), f"{line}\n{run.out}{run.err}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
