@@ -16,6 +16,7 @@ from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.plan.routines import LEVEL_ALIASES, LEVELS
 from shmemtest.plan.sites import SOURCES
 from shmemtest.suite import files
+from shmemtest.suite.case_id import CaseId
 from shmemtest.suite.tester import Case, Tester
 
 _only_modules: list[str] = []  # set in a worker, by `load_only`
@@ -103,7 +104,7 @@ def load_files(selectors: Sequence[str]) -> list[str]:
     if not paths:
         return list(selectors)
     load_sources({path: files.read(path) for path in paths})
-    heads = [text.partition("/")[0].partition("@")[0] for text in selectors if text not in paths]
+    heads = [CaseId.split(text).tester for text in selectors if text not in paths]
     names = [_aliases().get(_plain(head), head.lower() or "*").partition("/")[0] for head in heads]
     narrowed = {
         tester.file
@@ -159,30 +160,19 @@ def parse_level(text: str) -> str:
     return level
 
 
-def split_axes(text: str) -> dict[str, str]:
-    pairs = [item.partition("=") for item in text.split(",") if item]
-    for name, equals, _ in pairs:
-        if not equals:
-            raise BadInput(f"{name!r} is not of the form axis=value")
-    axes = {name: value for name, _, value in pairs}
-    if len(axes) < len(pairs):
-        raise BadInput(f"{text!r} names an axis twice")
-    return axes
-
-
 def parse_case(case_id: str) -> Case:
     """The case with this id, whether or not a suite lists it."""
-    parts = case_id.split("/")
-    if len(parts) != 3 or "pes" not in split_axes(parts[2]):
+    written = CaseId.split(case_id)
+    if "pes" not in written.values():
         raise BadInput(f"{case_id!r} is not a case id; one looks like put/host/pes=2,count=17")
-    name, _, preset = parts[0].partition("@")
-    tester, level = find_tester(name), parse_level(parts[1])
+    name, preset = written.tester, written.preset
+    tester, level = find_tester(name), parse_level(written.level)
     if level not in tester.levels:
         raise BadInput(f"{name} has no {level} level; it has {', '.join(tester.levels)}")
     if preset and preset not in tester.presets(level):
         raise unknown(f"named case of {name}", preset, tester.presets(level))
     axes, values = tester.axes_at(level), {}
-    for axis, text in split_axes(parts[2]).items():
+    for axis, text in written.values().items():
         if axis not in axes:
             raise unknown(f"axis of {name}/{level}", axis, axes)
         values[axis] = axes[axis].parse(axis, text)
