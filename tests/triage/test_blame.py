@@ -8,6 +8,9 @@ import pytest
 from support import preload
 from watching import Watched, wait_for
 
+from shmemtest.report.reading import read_report
+from shmemtest.triage.causes import causes
+
 PUT = "put/host/pes=2"
 PUTMEM = "void shmem_putmem(void *dest, const void *source, size_t bytes, int pe)"
 FORWARD = "REAL(shmem_putmem)(dest, source, bytes, pe);"
@@ -260,3 +263,29 @@ def test_sigterm_ends_a_run_that_is_stuck_on_its_own_output(tmp_path):
     sent = time.monotonic()
     run.process.send_signal(signal.SIGTERM)
     assert run.finish(30) == 130 and time.monotonic() - sent < 20
+
+
+def titles(tmp_path):
+    return [cause.title for cause in causes(read_report(tmp_path / "cli-report.json").results)]
+
+
+def test_a_crash_at_exit_is_headed_by_that_phase_and_not_by_a_call(shimmed, tmp_path):
+    run = shimmed("void shmem_finalize(void) { raise(SIGSEGV); }", "init@founding", "--pes", 2)
+    assert [result["failure"]["during"] for result in run.having("crash")] == ["stop"]
+    (title,) = titles(tmp_path)
+    assert "finalize" in title and "shmem_" not in title
+
+
+def test_a_barrier_in_which_all_pes_hang_is_to_blame_and_not_the_subject(shimmed, tmp_path):
+    shim = (
+        IN_RUNNER
+        + """void shmem_barrier(int start, int stride, int size, long *sync) {
+        if (in_runner(__builtin_return_address(0))) pause();
+    }
+    void shmem_sync(int start, int stride, int size, long *sync) { pause(); }"""
+    )
+    run = shimmed(shim, "reduce/host/pes=2,via=set", "--timeout", 1)
+    (failure,) = (result["failure"] for result in run.having("timeout"))
+    assert failure["routine"] == failure["call"] in ("shmem_barrier", "shmem_sync")
+    (title,) = titles(tmp_path)
+    assert failure["call"] in title and "to_all" not in title
