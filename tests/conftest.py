@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support import DATA, SHMEMTEST, need
+from support import HIPCC_FOR_CPU, SHMEMTEST, as_arguments, install_rocshmem, made_once, need
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.nvshmem.backend import Nvshmem
@@ -78,13 +78,34 @@ def ompi5():
 
 @pytest.fixture(scope="session")
 def rocshmem_root(tmp_path_factory):
-    """An installation made of our stand-in header: enough to compile and link against."""
-    need(shutil.which("hipcc"), "hipcc")
-    root = tmp_path_factory.mktemp("rocshmem")
-    shutil.copytree(DATA / "rocshmem", root / "include" / "rocshmem")
-    (root / "lib").mkdir()
-    (root / "lib" / "librocshmem.a").write_text("!<arch>\n")
-    return root
+    """Our stand-in for rocSHMEM, built for gfx90a by AMD's hipcc: to link against, not to run."""
+
+    def install(root):
+        install_rocshmem(root, "hipcc", "gfx90a", "-DWITH_UNDEFINED_ROUTINE")
+
+    return made_once(tmp_path_factory, "rocshmem-for-amd", install)
+
+
+@pytest.fixture(scope="session")
+def emulated_settings(tmp_path_factory):
+    """The settings under which backend rocshmem runs our stand-in on the CPU."""
+
+    def settings(root):
+        return Settings({"device": "cpu", "root": str(root)})
+
+    def install(root):
+        install_rocshmem(root, HIPCC_FOR_CPU, "gfx90a")
+        # Else each test that starts now would compile the units that every runner has.
+        library = as_arguments("rocshmem", settings(root))
+        subprocess.run([*SHMEMTEST, "build", "init/host/pes=2", *library], check=True)
+
+    return settings(made_once(tmp_path_factory, "rocshmem-for-cpu", install))
+
+
+@pytest.fixture(scope="session")
+def emulated_gpu(emulated_settings):
+    """The options that select the GPU runner, on the CPU and over our stand-in for rocSHMEM."""
+    return as_arguments("rocshmem", emulated_settings)
 
 
 @pytest.fixture(scope="session")

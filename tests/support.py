@@ -1,6 +1,8 @@
 """What tests of every package share."""
 
+import fcntl
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +18,7 @@ from shmemtest.suite.result import Result
 REPOSITORY = Path(__file__).parents[1]
 DATA = REPOSITORY / "tests" / "data"
 SHMEMTEST = [sys.executable, "-m", "shmemtest"]
+HIPCC_FOR_CPU = str(Path(sys.executable).with_name("shmemtest-hipcc"))
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
 
@@ -23,6 +26,50 @@ def need(present, what):
     """Skips without a real library or tool, except in CI, which must install it."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills once in a test run, however many of its workers ask for it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (finished := Path(f"{folder}.finished")).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(folder)
+            finished.touch()
+    return folder
+
+
+def install_rocshmem(root, hipcc, arch, *flags):
+    """Builds our stand-in for rocSHMEM into `root`, as an archive of relocatable device code.
+
+    No command names `root`. So every run makes the same bytes, and finds its runners in the cache.
+    """
+    if hipcc == HIPCC_FOR_CPU:
+        need(shutil.which("clang++-19") or shutil.which("clang++-22"), "clang 19 or 22")
+    else:
+        need(shutil.which(hipcc), hipcc)
+    stand_in = DATA / "rocshmem"
+    shutil.copytree(stand_in / "include", root / "include")
+    config = root / "include/rocshmem/rocshmem_config.h"
+    config.write_text(config.read_text().replace("gfx90a", arch))
+    (root / "lib").mkdir()
+    compiler = [hipcc, "-std=c++17", "-O1", "-fgpu-rdc", f"--offload-arch={arch}", "-Iinclude"]
+    environment = os.environ | {"HIP_PLATFORM": "amd"}
+    objects = []
+    for source in sorted(stand_in.glob("src/*.hip")):
+        objects.append(f"{source.stem}.o")
+        command = [*compiler, *WARNINGS, *flags, "-x", "hip", "-c", source, "-o", objects[-1]]
+        subprocess.run(command, cwd=root, env=environment, check=True)
+    subprocess.run(["ar", "rcsD", "lib/librocshmem.a", *objects], cwd=root, check=True)
+
+
+def as_arguments(backend, settings):
+    """The options of a command that select this backend with these settings."""
+    options = [f"--option={key}={value}" for key, value in settings.options.items()]
+    return ["--backend", backend, *options]
 
 
 def example(opened, case, flags=WARNINGS):

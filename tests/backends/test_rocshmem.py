@@ -1,10 +1,11 @@
-"""Backend rocshmem, compiled against a stand-in header. Nothing here needs a GPU."""
+"""Backend rocshmem, compiled for gfx90a against our stand-in. Nothing here is run."""
 
 import os
 import re
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -27,21 +28,29 @@ GPU_SOURCES = REPOSITORY / "shmemtest/backends/gpu"
 # Declared, but with no place in the routine table.
 NEVER_CALLED = re.compile(
     r"rocshmem_(init|init_attr|get_uniqueid|set_attr_uniqueid_args|barrier_(wave|wg)"
-    r"|ctx_signal_(set|add)|ctx_tile_(allgather|broadcast|\w+_reduce)\w*)"
+    r"|ctx_signal_(set|add))"
 )
+TILE_REDUCTIONS = {"tile_sum_reduce", "tile_min_reduce", "tile_max_reduce"}
+TILES = {"tile_put", "tile_get", "tile_broadcast", "tile_allgather", *TILE_REDUCTIONS}
 
 
-def opened(root, **options):
-    backend = Rocshmem(Settings({"arch": "gfx90a", "root": str(root), **options}))
+def opened(root, settings=None, **options):
+    options = {"arch": "gfx90a", "root": str(root), **options}
+    backend = Rocshmem(replace(settings or Settings(), options=options))
     backend.probe(to_run=False)
     return backend
 
 
-def edited(root, folder, old, new):
-    header = shutil.copytree(root, folder / "edited") / "include" / "rocshmem" / "rocshmem.hpp"
+def edited(root, folder, name, old, new):
+    """A copy of the installation in which one header is changed."""
+    header = shutil.copytree(root, folder / "edited") / "include" / "rocshmem" / name
     assert old in header.read_text()
     header.write_text(header.read_text().replace(old, new))
     return folder / "edited"
+
+
+def native_tiles(backend):
+    return {routine.family for routine in backend.contract.names if routine.traits.tiled}
 
 
 def compile_with(backend, folder, *arguments):
@@ -74,7 +83,7 @@ def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
     plans = [parse_case(case).plan(backend.contract, 1) for case in cases]
     assert not any(plan.composed for plan in plans)
 
-    # The stand-in declares one routine without defining it. Its host namesake is not to blame.
+    # This build of the stand-in leaves one routine undefined. Its host namesake is not to blame.
     called = {call.routine for plan in plans for call in plan.calls()}
     assert backend.build(called, lambda *_: None) == {
         Routine("team_translate_pe", level="thread"): "is declared, but does not link"
@@ -199,24 +208,62 @@ def test_only_a_kernel_may_run_out_of_contexts(with_mpi):
 
 
 @pytest.mark.parametrize(
-    ("version", "tiles", "copies_without_mpi", "ranks"),
+    ("version", "copies_without_mpi", "ranks"),
+    [("3.4.0", False, 2), ("3.5.0", True, 2), ("3.9.0", True, 4)],
+)
+def test_what_the_headers_do_not_show_goes_by_version(
+    rocshmem_root, tmp_path, version, copies_without_mpi, ranks
+):
+    root = edited(rocshmem_root, tmp_path, "rocshmem_config.h", '"3.9.0"', f'"{version}"')
+    backend = opened(root)
+    assert backend.contract.offers("put", "mem") == copies_without_mpi
+    # The start goes to both sides, as the manual says, whatever the version does.
+    assert spelled(backend, Routine("tile_put", "float", level="wg")).count("1, 1)") == ranks
+    plan = parse_case("tile_put/wg/pes=2,tile=2x3x2x5").plan(backend.contract, 1)
+    assert bool(plan.composed) == (ranks < 4)
+
+
+@pytest.mark.parametrize(
+    ("header", "old", "new", "lacking"),
     [
-        ("3.4.0", "", False, 0),
-        ("3.6.0", "put get broadcast allgather", True, 2),
-        ("3.9.0", "put get broadcast allgather sum_reduce min_reduce max_reduce", True, 4),
+        ("rocshmem_config.h", '"3.9.0"', '"3.5.0"', set()),
+        ("rocshmem_common.hpp", "ROCSHMEM_TILE_ELEMENT_", "ANOTHER_", TILE_REDUCTIONS),
+        ("rocshmem_TILE.hpp", "ROUTINE(broadcast", "ROUTINE(another", {"tile_broadcast"}),
+    ],
+    ids=["an older version", "reductions are stubs", "no broadcast"],
+)
+def test_native_tiles_are_those_that_the_headers_hold(
+    rocshmem_root, tmp_path, header, old, new, lacking
+):
+    backend = opened(edited(rocshmem_root, tmp_path, header, old, new))
+    assert native_tiles(backend) == TILES - lacking
+    for tester, family in (("tile_broadcast",) * 2, ("tile_reduce", "tile_sum_reduce")):
+        plan = parse_case(f"{tester}@founding/wg/pes=2").plan(backend.contract, 1)
+        assert bool(plan.composed) == (family in lacking)
+
+
+@pytest.mark.parametrize(
+    ("transports", "settings", "has_tiles"),
+    [
+        ("RO", Settings(), False),
+        ("GDA", Settings(env={"ROCSHMEM_BACKEND": "ipc"}), False),
+        ("IPC", Settings(launcher="mpirun -n {pes}"), True),
+        ("IPC RO", Settings(), True),
+        ("IPC RO", Settings(env={"ROCSHMEM_BACKEND": "ro"}), False),
+        ("IPC GDA", Settings(launcher="mpirun -n {pes}"), False),  # it may span hosts
+        ("IPC GDA", Settings(launcher="mpirun -n {pes}", env={"ROCSHMEM_BACKEND": "ipc"}), True),
     ],
 )
-def test_the_contract_goes_by_version(
-    rocshmem_root, tmp_path, version, tiles, copies_without_mpi, ranks
+def test_tiles_are_unsupported_off_the_ipc_transport(
+    rocshmem_root, tmp_path, transports, settings, has_tiles
 ):
-    backend = opened(edited(rocshmem_root, tmp_path, '"3.9.0"', f'"{version}"'))
-    offered = {r.family for r in backend.contract.names if r.family.startswith("tile_")}
-    assert offered == {f"tile_{name}" for name in tiles.split()}
-    assert backend.contract.offers("put", "mem") == copies_without_mpi
-    if ranks:  # the start goes to both sides, as the manual says, whatever the version does
-        assert spelled(backend, Routine("tile_put", "float", level="wg")).count("1, 1)") == ranks
-        plan = parse_case("tile_put/wg/pes=2,tile=2x3x2x5").plan(backend.contract, 1)
-        assert bool(plan.composed) == (ranks < 4)
+    defines = "\n".join(f"#define USE_{name}" for name in transports.split())
+    root = edited(rocshmem_root, tmp_path, "rocshmem_config.h", "#define USE_IPC", defines)
+    backend = opened(root, settings)
+    assert native_tiles(backend) == (TILES if has_tiles else set())
+    for case in ("tile_put/wave/pes=2", "tile_broadcast@founding/wg/pes=2"):
+        with nullcontext() if has_tiles else pytest.raises(Unsupported, match="IPC"):
+            assert not parse_case(case).plan(backend.contract, 1).composed
 
 
 @pytest.mark.parametrize("level", ["thread", "wave"])

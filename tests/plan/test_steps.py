@@ -65,6 +65,16 @@ def test_the_corpus_passes_as_printed_programs(ompi4):
     check_programs(open_backend("openshmem", Settings()), ["host"], [*WARNINGS, *TOLERATED])
 
 
+@pytest.mark.slow
+def test_the_corpus_passes_on_the_gpu_runner_on_the_cpu(cli, tmp_path, emulated_gpu):
+    check_corpus(cli, tmp_path, LEVELS, *emulated_gpu)
+
+
+@pytest.mark.slow
+def test_the_corpus_passes_as_hip_programs(emulated_settings):
+    check_programs(open_backend("rocshmem", emulated_settings), ["wg"], [])
+
+
 @pytest.mark.gpu
 def test_the_corpus_passes_on_the_gpu_runner(cli, tmp_path, gpu):
     check_corpus(cli, tmp_path, LEVELS, *ON_A_GPU)
@@ -91,6 +101,10 @@ def test_an_unknown_step_is_an_error_in_the_reference_library(cli, tmp_path, bac
 
 def test_an_unknown_step_is_an_error_in_the_c_runner(cli, tmp_path, ompi4):
     check_unknown_step(cli, tmp_path, "host", *ompi4)
+
+
+def test_an_unknown_step_is_an_error_in_a_kernel_on_the_cpu(cli, tmp_path, emulated_gpu):
+    check_unknown_step(cli, tmp_path, "wg", *emulated_gpu)
 
 
 @pytest.mark.gpu

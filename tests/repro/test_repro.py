@@ -423,6 +423,37 @@ def test_a_hip_program_builds_without_warnings(case, rocshmem_root, tmp_path):
     subprocess.run(bundle.recipe.build, cwd=tmp_path, env=environment, check=True)
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        "tile_broadcast@founding/wg/pes=2",
+        "tile_allgather/wave/pes=3,start=1x2x1x0,tile=2x3x2x5",
+        "tile_reduce@founding/thread/pes=2",
+        "on_stream@founding/stream/pes=2",
+        "crowd/wave/pes=2,call=put",
+    ],
+)
+@pytest.mark.slow
+def test_a_hip_program_passes_on_the_cpu(case, emulated_settings):
+    backend = open_backend("rocshmem", emulated_settings)
+    trial = try_out(example((backend, backend.probe()), parse_case(case)).program_files())
+    assert trial.outcome == "pass", trial.output
+
+
+@pytest.mark.slow
+def test_a_fault_in_a_kernel_shrinks_to_a_hip_program_that_shows_it(cli, tmp_path, emulated_gpu):
+    faulty = (*emulated_gpu, "--env", "STAND_IN_FAULT=short_wave_put")
+    outcome, folder = cli("repro", "put/wave/pes=3,count=33", *faulty), tmp_path / "repro"
+    assert outcome.code == 1 and "The program reproduces the failure" in outcome.text
+    assert written_case(folder).pes <= 2 and written_case(folder).count == 1
+    assert "rocshmem_putmem_wave(" in (folder / "repro.hip").read_text()
+    assert subprocess.run([folder / "run.sh"], capture_output=True).returncode == 1
+
+    script = (folder / "run.sh").read_text()
+    (folder / "run.sh").write_text(script.replace("short_wave_put", ""))
+    assert subprocess.run([folder / "run.sh", "--no-build"], capture_output=True).returncode == 0
+
+
 def test_shrinking_keeps_a_workgroup_of_the_usual_size():
     plainer = candidates(parse_case("reduce/wg/pes=3,count=2,threads=256,workgroups=4"))
     assert {case.threads for case in plainer} == {64, 256}
