@@ -293,7 +293,7 @@ class Driver:
         steps = steps_in_progress(plan, place, incident)
         calling = {step.routine for step in steps if isinstance(step, Call)}
         if incident.kind == "crash" and calling:
-            self._blame.strike(item, calling, result)
+            self._blame.strike(item, calling & item.subjects or calling, result)
         elif incident.kind != "error":
             self._blame.strike(item, calling & item.subjects or item.subjects, result)
         return [(item, result)]

@@ -122,7 +122,12 @@ def test_an_abort_in_a_kernel_is_blamed_on_its_routine_and_not_on_an_earlier_one
     check_abort(outcome, "rocshmem_wg_ctx_destroy")
 
 
-@pytest.mark.xfail(reason="the signal mostly ends the runner before it has looked at the stream")
+def test_an_abort_is_blamed_on_the_workgroup_that_made_it(run):
+    """The other workgroups are still in the broadcast, which is what the case tests."""
+    outcome = run("tile_broadcast@founding/wg/pes=2", fault="aborting_destroy")
+    check_abort(outcome, "rocshmem_wg_ctx_destroy")
+
+
 def test_an_abort_on_a_stream_is_blamed_on_its_routine(run):
     outcome = run("on_stream@founding/stream/pes=2", fault="aborting_get")
     check_abort(outcome, "rocshmem_getmem_on_stream")

@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <map>
 #include <vector>
 
@@ -13,6 +15,7 @@
 
 #define CHECK(call) check(call, #call)
 #define WATCH_NS 1000000
+#define LAST_LOOK_MS 500
 #define STACK_BYTES 4096
 
 GPU(Stream_t) stream;
@@ -137,6 +140,51 @@ void library_delay(int64_t microseconds, int64_t level)
     note_queued();
 }
 
+/* When a kernel aborts or faults, a thread of HIP's ends the process with a signal. The device may
+ * have gone far since we last looked at it, and an earlier step would be blamed. So that thread is
+ * held back until we have looked again. */
+static std::atomic<int64_t> looks;
+static struct sigaction earlier_actions[NSIG];
+static std::atomic<const struct phase *> running_kernel;
+static std::atomic<int64_t> faulty_group{-1}; /* only an emulated GPU can tell */
+
+#ifdef HIPCPU_WAVE_SIZE
+/* Under shmemtest-hipcc the signal comes in the very lane that is at fault. */
+extern "C" unsigned coordinate_of_running_lane(int which) __asm__("hipcpu_coordinate");
+
+static int64_t running_group(const struct phase *phase)
+{
+    const int64_t thread = coordinate_of_running_lane(0), workgroup = coordinate_of_running_lane(3);
+    const int64_t caller = phase->level == LEVEL_WAVE ? thread / HIPCPU_WAVE_SIZE : thread;
+    return workgroup * phase->callers + (phase->callers > 1 ? caller : 0);
+}
+#else
+static int64_t running_group(const struct phase *) { return -1; }
+#endif
+
+static void on_fatal_signal(int number, siginfo_t *info, void *)
+{
+    const bool on_main_thread = syscall(SYS_gettid) == getpid();
+    if (const struct phase *phase = running_kernel; phase && !on_main_thread)
+        faulty_group = running_group(phase);
+    const int64_t enough = looks + 2; /* one may have been under way */
+    for (int waited = 0; !on_main_thread && looks < enough && waited < LAST_LOOK_MS; waited++)
+        usleep(1000);
+    sigaction(number, &earlier_actions[number], NULL);
+    if (info->si_code <= 0) /* it was sent; a fault comes again by itself when we return */
+        raise(number);
+}
+
+static bool catch_fatal_signals()
+{
+    struct sigaction action = {};
+    action.sa_sigaction = on_fatal_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    for (int number : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+        sigaction(number, &action, &earlier_actions[number]);
+    return true;
+}
+
 /* Waits for `stopped`, looking at what the device is doing now and then, and at the end. */
 template <typename Look> static int64_t elapsed_ns(Look look)
 {
@@ -145,6 +193,7 @@ template <typename Look> static int64_t elapsed_ns(Look look)
     for (int64_t due = 0; (status = GPU(EventQuery)(stopped)) == GPU(ErrorNotReady); sched_yield())
         if (now_ns() > due) {
             look();
+            looks++;
             due = now_ns() + WATCH_NS;
         }
     look();
@@ -247,42 +296,13 @@ static kernel_phase upload_phase(const struct phase *phase)
     return uploaded;
 }
 
-static void copy_positions(const struct phase *phase)
-{
-    int64_t refused = watch->refused;
-    for (int64_t lane = 0; lane < phase->lanes; lane++)
-        control->position[lane] = !refused || lane == refused - 1 ? watch->position[lane] : FINISHED;
-}
-
-/* HIP ends the process with a signal when a kernel aborts or faults. That may be long after our
- * last look at the kernel, so we take one more, lest an earlier step be blamed. */
-static const struct phase *volatile running_kernel;
-static struct sigaction earlier_actions[NSIG];
-
-static void on_fatal_signal(int number, siginfo_t *info, void *)
-{
-    if (const struct phase *phase = running_kernel)
-        copy_positions(phase);
-    sigaction(number, &earlier_actions[number], NULL);
-    if (info->si_code <= 0) /* it was sent; a fault comes again by itself when we return */
-        raise(number);
-}
-
-static bool catch_fatal_signals()
-{
-    struct sigaction action = {};
-    action.sa_sigaction = on_fatal_signal;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    for (int number : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
-        sigaction(number, &action, &earlier_actions[number]);
-    return true;
-}
-
 static void watch_kernel(const struct phase *phase)
 {
     static int64_t moved;
-    bool refused = watch->refused;
-    copy_positions(phase);
+    int64_t refused = watch->refused;
+    int64_t culprit = refused ? refused - 1 : faulty_group.load();
+    for (int64_t lane = 0; lane < phase->lanes; lane++)
+        control->position[lane] = culprit < 0 || lane == culprit ? watch->position[lane] : FINISHED;
     if (refused)
         refuse();
     if (watch->unknown)
@@ -308,13 +328,12 @@ static int64_t run_kernel(const struct phase *phase)
                                             : own_kernel{interpreting_kernel(), true};
     const size_t shared = phase->kernel ? 0 : interpreting_shared_bytes(uploaded);
     void *arguments[] = {&uploaded};
-    [[maybe_unused]] static const bool catching = catch_fatal_signals();
     running_kernel = phase;
     CHECK(GPU(EventRecord)(started, stream));
     (kernel.waits ? library_launch : plain_launch)(kernel.function, phase->workgroups,
                                                    phase->threads, arguments, shared);
     int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
-    running_kernel = NULL;
+    running_kernel = nullptr;
     library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);
     return elapsed;
 }
@@ -326,6 +345,7 @@ void plain_launch(const void *kernel, dim3 grid, dim3 block, void **arguments, s
 
 int64_t library_run_phase(const struct phase *phase)
 {
+    [[maybe_unused]] static const bool catching = catch_fatal_signals();
     int64_t elapsed = phase->kind == PHASE_STREAM ? run_stream(phase) : run_kernel(phase);
     control->progress++;
     return elapsed;
