@@ -91,7 +91,8 @@ class Bundle:
         case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
         replan = partial(case.plan, library.contract, options.seed, iterations)
         plan = replan()
-        recipe = backend.recipe(Job(case.pes, Footprint(**plan.sizes), plan.startup, Path(), 0))
+        job = Job(case.pes, Footprint(**plan.sizes), plan.startup, Path(), options.seed)
+        recipe = backend.recipe(job)
         if recipe is None:
             raise Unprintable(f"backend {backend.name} has no stand-alone form")
         if recipe.foreign:

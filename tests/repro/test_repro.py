@@ -442,7 +442,7 @@ def test_a_hip_program_passes_on_the_cpu(case, emulated_settings):
 
 @pytest.mark.slow
 def test_a_fault_in_a_kernel_shrinks_to_a_hip_program_that_shows_it(cli, tmp_path, emulated_gpu):
-    faulty = (*emulated_gpu, "--env", "STAND_IN_FAULT=short_wave_put")
+    faulty = (*emulated_gpu, "--env", "STAND_IN_FAULT=short_wave_put", "--seed", "7")
     outcome, folder = cli("repro", "put/wave/pes=3,count=33", *faulty), tmp_path / "repro"
     assert outcome.code == 1 and "The program reproduces the failure" in outcome.text
     assert written_case(folder).pes <= 2 and written_case(folder).count == 1
@@ -450,6 +450,7 @@ def test_a_fault_in_a_kernel_shrinks_to_a_hip_program_that_shows_it(cli, tmp_pat
     assert subprocess.run([folder / "run.sh"], capture_output=True).returncode == 1
 
     script = (folder / "run.sh").read_text()
+    assert "SHMEMTEST_HIP_SEED=7\n" in script
     (folder / "run.sh").write_text(script.replace("short_wave_put", ""))
     assert subprocess.run([folder / "run.sh", "--no-build"], capture_output=True).returncode == 0
 
