@@ -5,12 +5,47 @@ from dataclasses import replace
 
 from shmemtest.api import Axes, Axis, Callers, Case, Group, Plan, Tester
 
+from .common import only_pes
 from .moments import COLLECTIVES, every_thread, exchange_of, insist_on_own
 
 _CHORE_BYTES = 8191  # odd, so that a thread stores them one by one, which clogs its processor
 _CALLERS, _MOST_SCATTERERS = 8, 48  # workgroups
 _SCATTERED_LINES, _LINE_INTS = 1 << 19, 32  # 64 MiB: more than a GPU's last cache holds
 _SWEEPS_PER_ROUND = 4  # enough to outlast the calls
+_LATE_MICROSECONDS = 20_000  # longer than PEs differ in starting a kernel
+
+
+class DelegatedMeeting(Tester):
+    """One thread or wave meets the other PEs, while the rest of its workgroup waits for it."""
+
+    name = "delegated_meeting"
+    subjects = ("team_sync", "team_barrier", "sync_all", "barrier_all")
+    levels = ("thread", "wave")
+    min_pes = 2
+    in_quick = False
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        pes=only_pes(2),
+        threads=Axis((256,), low=128, high=1024),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        insist_on_own(plan, case, "")
+        delegate = plan.free_running(1, case.threads)[0].everyone
+        workgroup = delegate.at("wg")
+        team = [plan.team()] if case.call.startswith("team") else []
+        count = 4 * case.threads  # so that every wave has a part in reading it
+        source, dest = plan.source("int", count), plan.dest("int", count)
+        sender = delegate.at("thread").only(1)
+        sender.delay(_LATE_MICROSECONDS)
+        sender.put(dest, source, count, 0)
+        sender.quiet()
+        workgroup.sync_group()
+        delegate.call(case.call, *team)
+        workgroup.sync_group()
+        seen = workgroup.only(0).snapshot(dest)
+        rule = "ORD-6" if "barrier" in case.call else "ORD-8"
+        plan.expect(seen, on=0, equals=source.of(1), rule=rule)
 
 
 class SlowMember(Tester):
@@ -66,7 +101,7 @@ class BusyMemory(Tester):
     def build(self, plan: Plan, case: Case) -> None:
         insist_on_own(plan, case, "int")
         # An emulated device has no queues to fill, so a token amount of everything will do.
-        real = plan.contract.compiles_kernels
+        real = plan.contract.compiles_kernels and not plan.contract.compiles_for_cpu
         callers, lines = (_CALLERS, _SCATTERED_LINES) if real else (1, 8)
         room = plan.contract.resident_groups(plan.pes) - callers
         scatterers = max(1, min(room, _MOST_SCATTERERS)) if real else 1

@@ -64,6 +64,8 @@ class Contract:
     wave has work of its own is unsupported."""
     compiles_kernels: bool = False
     """Whether a timed or free-running kernel costs a build."""
+    compiles_for_cpu: bool = False
+    """Whether what it builds runs on the CPU, which only emulates the device."""
     syncs_on_entry: tuple[str, ...] = ()
     """Families whose wave and workgroup calls act only once every thread of the group has come."""
     syncs_on_exit: tuple[str, ...] = ()

@@ -15,3 +15,18 @@ def test_it_passes_on_a_sound_library_and_fails_with_a_fault(cli, case, fault):
     command = ("run", case, "--backend", "sim", "--repeat", 3)
     assert cli(*command).code == 0
     assert cli(*command, "--option", f"fault={fault}").code == 1
+
+
+@pytest.mark.slow
+def test_a_narrow_sync_that_holds_a_workgroup_barrier_is_caught(cli, emulated_gpu):
+    command = ("run", "delegated_meeting", "--set", "call=team_sync", *emulated_gpu)
+    assert len(cli(*command, report=True).having("pass")) == 2
+    faulty = cli(*command, "--env", "STAND_IN_FAULT=wide_sync", report=True)
+    assert {result["level"] for result in faulty.having("fail")} == {"thread", "wave"}
+
+
+@pytest.mark.slow
+def test_an_emulated_gpu_gets_only_a_token_load(cli, emulated_gpu):
+    """The load for a real GPU would outlast the timeout, and so look like a hang."""
+    outcome = cli("run", "busy_memory/wg/pes=2,call=broadcast", *emulated_gpu, report=True)
+    assert [result["status"] for result in outcome.results] == ["pass"]

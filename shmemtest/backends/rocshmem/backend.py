@@ -261,6 +261,7 @@ class Rocshmem(GpuBackend):
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
             bench_workgroups=BENCH_WORKGROUPS,
             compiles_kernels=True,
+            compiles_for_cpu=self._emulated,
         )
 
     @property

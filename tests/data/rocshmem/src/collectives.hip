@@ -122,7 +122,8 @@ using namespace stand_in;
     __device__ void rocshmem_sync_all##suffix() { meet(at, everyone()); }                          \
     __device__ void rocshmem_barrier##suffix() { meet(at, everyone(WORLD_SLOT)); }                 \
     __device__ void rocshmem_ctx_barrier##suffix(rocshmem_ctx_t ctx, rocshmem_team_t team) { meet(at, TEAM); } \
-    __device__ void rocshmem_ctx_sync##suffix(rocshmem_ctx_t ctx, rocshmem_team_t team) { meet(at, TEAM); }
+    __device__ void rocshmem_ctx_sync##suffix(rocshmem_ctx_t ctx, rocshmem_team_t team)            \
+    { meet(job().fault == WIDE_SYNC ? WORKGROUP : at, TEAM); }
 SYNCS(THREAD, )
 SYNCS(WAVE, _wave)
 SYNCS(WORKGROUP, _wg)

@@ -47,7 +47,8 @@ static const char *setting(const char *name)
 static Fault chosen_fault()
 {
     const char *names[FAULTS] = {"",             "short_wave_put",   "idle_context",
-                                 "aborting_get", "aborting_destroy", "lost_signal"};
+                                 "aborting_get", "aborting_destroy", "lost_signal",
+                                 "wide_sync"};
     const char *wanted = getenv("STAND_IN_FAULT");
     int fault = 0;
     while (wanted && strcmp(wanted, names[fault]))
