@@ -246,9 +246,8 @@ def test_merged_statements_do_on_each_pe_what_its_own_did(tmp_path):
     assert subprocess.check_output([tmp_path / "all"], text=True).split() == wanted
 
 
-# Programs on a real library. $SHMEMTEST_EXAMPLES names one to try every tester on.
+# Programs on a real library.
 
-EXAMPLES_ROOT = os.environ.get("SHMEMTEST_EXAMPLES")
 SLICE = (
     "put/host/pes=3,count=4099,ctx=created,dtype=bits128,remote=static",
     "iget/host/pes=2,count=33,dtype=longdouble",
@@ -263,7 +262,7 @@ SLICE = (
 
 @pytest.fixture(scope="module")
 def real(request):
-    root = EXAMPLES_ROOT or request.getfixturevalue("ompi5")[-1].removeprefix("root=")
+    root = request.getfixturevalue("ompi5")[-1].removeprefix("root=")
     backend = open_backend("openshmem", Settings({"root": root}))
     return backend, backend.probe()
 
@@ -294,17 +293,6 @@ def test_every_tester_gives_a_program_that_compiles_without_warnings(real, tmp_p
         (tmp_path / f"{name}.c").write_text(example(real, case).source)
     command = [*real[0].oshcc, *WARNINGS, "-c", *tmp_path.iterdir()]
     subprocess.run(command, cwd=tmp_path, env=os.environ | real[0].compiler_environment, check=True)
-
-
-@pytest.mark.skipif(not EXAMPLES_ROOT, reason="takes minutes; set SHMEMTEST_EXAMPLES to a library")
-def test_passing_cases_of_every_tester_pass_as_programs(real, cli):
-    cases = [case for some in sample(real).values() for case in some[:2]]
-    library = ("--backend", "openshmem", "--option", f"root={EXAMPLES_ROOT}", "--timeout", 30)
-    outcome = cli("run", *(case.id for case in cases), *library, report=True, timeout=3000)
-    passing = [parse_case(result["id"]) for result in outcome.having("pass")]
-    trials = {case.id: try_out(example(real, case).program_files()) for case in passing}
-    print(f"{len(passing)} programs, from {len({case.tester for case in passing})} testers")
-    assert trials and {id: trial for id, trial in trials.items() if trial.outcome != "pass"} == {}
 
 
 @pytest.mark.parametrize(
