@@ -15,6 +15,7 @@ class CaseResult(NamedTuple):
 
     id: str
     status: str
+    """pass, fail, crash, timeout, unsupported, xfail, xpass, not_run or error."""
     message: str
     rerun: str
     """For a failure or an error: the command that runs it again."""
@@ -28,7 +29,7 @@ def run(*arguments: str | int | os.PathLike[str]) -> list[CaseResult]:
     Raises ValueError if an argument, or a file that one names, is wrong. Raises RuntimeError if the
     run cannot start or does not finish.
     """
-    import tempfile  # every worker imports this module, and none needs that
+    import tempfile  # imported late: every worker imports this module, but runs nothing
 
     words = [os.fspath(each) if isinstance(each, os.PathLike) else str(each) for each in arguments]
     if any(word.partition("=")[0] == "--json" for word in words):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 
 class Position(NamedTuple):
-    """The step that one lane is in: the plan's index in its batch, then indices within that."""
+    """Where one group of a PE is: the case's place in its batch, then phase, group and step."""
 
     plan: int
     phase: int
     group: int
-    step: int  # `mailbox.FINISHED` if the lane is in no step
+    step: int  # `mailbox.FINISHED` if the group is in no step
 
 
 class Ending(NamedTuple):

@@ -22,12 +22,14 @@ Party = Literal["compiler", "launcher", "library", "shmemtest"]
 _MARK = "minimal program: reached"
 _PLAIN = f"#!/bin/sh\necho '{_MARK} main' >&2\n"
 _SECONDS, _SECONDS_PER_PE, _GPU_FACTOR = 10, 0.25, 3
-_OUTPUT = 4000
+_MOST_OUTPUT_CHARACTERS = 4000
 
 
 class Diagnosis(NamedTuple):
+    """What the minimal programs have shown."""
+
     party: Party
-    """Who is at fault. `--wrap` counts as the launcher; `shmemtest` means that all ran well."""
+    """Who is at fault: `shmemtest` if the minimal programs work. `--wrap` is the launcher."""
     text: str
     output: str
 
@@ -35,27 +37,34 @@ class Diagnosis(NamedTuple):
 def diagnose(
     backend: Backend, library: Library, pes: int, *, seconds: float = 0
 ) -> Diagnosis | None:
-    """None for a backend with no stand-alone form. `seconds` is the deadline of each launch."""
+    """Finds who is at fault when a job cannot start.
+
+    It gives None for a backend that has no stand-alone programs. Each launch gets `seconds`.
+    """
     recipe = backend.recipe(Job(pes, Footprint(0, 0, 0, 0), Startup(), Path(), 0))
     if recipe is None or recipe.foreign:
         return None
     recipe = recipe._replace(environment=backend.with_env(recipe.environment, Startup()))
     slowness = _GPU_FACTOR if isinstance(recipe.syntax, GpuSyntax) else 1
     with temporary_folder() as folder:  # in the cache, which other hosts see too
-        bench = _Bench(recipe, pes, folder, seconds or slowness * _SECONDS + _SECONDS_PER_PE * pes)
-        return bench.diagnosis(f"{library.name} {library.version}".strip(), backend.settings.wrap)
+        prober = _Prober(
+            recipe, pes, folder, seconds or slowness * _SECONDS + _SECONDS_PER_PE * pes
+        )
+        return prober.diagnosis(f"{library.name} {library.version}".strip(), backend.settings.wrap)
 
 
 def _verdict(party: Party, text: str, ran: ProcessResult) -> Diagnosis:
-    lines = (line for line in ran.output[: 4 * _OUTPUT].splitlines() if _MARK not in line)
-    return Diagnosis(party, text, "\n".join(lines).strip()[:_OUTPUT])
+    lines = (
+        line for line in ran.output[: 4 * _MOST_OUTPUT_CHARACTERS].splitlines() if _MARK not in line
+    )
+    return Diagnosis(party, text, "\n".join(lines).strip()[:_MOST_OUTPUT_CHARACTERS])
 
 
 def _reached(ran: ProcessResult, stage: str) -> int:
     return ran.output.count(f"{_MARK} {stage}")
 
 
-class _Bench:
+class _Prober:
     def __init__(self, recipe: Recipe, pes: int, folder: Path, seconds: float) -> None:
         self._recipe, self._folder, self._seconds = recipe, folder, seconds
         self._simulated = isinstance(recipe.syntax, SimulatorSyntax)

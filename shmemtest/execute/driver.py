@@ -1,4 +1,4 @@
-"""Takes the cases of one launch through it in batches, and starts it again when it fails."""
+"""Runs cases in batches on one set of PEs, and restarts those after a crash or a hang."""
 
 import time
 from collections import deque
@@ -20,7 +20,7 @@ from shmemtest.text import counted
 
 _BATCH_CASES, _BATCH_STEPS = 128, 50_000
 _SLOWEST_BYTES_PER_SECOND = 20e6  # one large step may take this long without being stuck
-_FAILED_LAUNCHES = 3  # in a row, outside any case; then the remaining cases are not run
+_MOST_FAILURES_IN_A_ROW = 3  # of the launch, outside any case; then the remaining cases are not run
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Driver:
         self._launch, self._advisor = launch, advisor
         self._options, self._contract = launch.setup.options, launch.setup.library.contract
         self._verifier = Verifier(launch.setup)
-        self._of_launch: list[Execution] = []  # failures outside any case, not yet yielded
+        self._launch_failures: list[Execution] = []  # failures outside any case, not yet yielded
         self._failed_in_a_row: list[Result] = []
         self._last: Outline | None = None
         self._timed: TimedRun | None = None  # the latest case that gave a measurement
@@ -60,13 +60,13 @@ class Driver:
         self._finish()
         yield from self._reported([])
 
-    def give_up(self, reason: str, cause: Result) -> Iterator[Execution]:
-        """Runs nothing."""
+    def skip_all(self, reason: str, cause: Result) -> Iterator[Execution]:
+        """Runs nothing, and gives every case as skipped for this reason."""
         return (self._verifier.skipped(each, Skip(reason, cause)) for each in self._launch.outlines)
 
     def _reported(self, executions: list[Execution]) -> Iterator[Execution]:
         """The launch's own failures come first, since the cases after them may name them."""
-        executions, self._of_launch = [*self._of_launch, *executions], []
+        executions, self._launch_failures = [*self._launch_failures, *executions], []
         for execution in executions:
             if execution.result.status in FAILURES:
                 yield execution._replace(launch=tuple(self._launch.history))
@@ -75,7 +75,7 @@ class Driver:
 
     def _skipped(self, outline: Outline) -> Execution | None:
         skip = None
-        if len(self._failed_in_a_row) >= _FAILED_LAUNCHES:
+        if len(self._failed_in_a_row) >= _MOST_FAILURES_IN_A_ROW:
             skip = Skip("the launch keeps failing", self._failed_in_a_row[-1])
         elif not self._surveying:  # what befalls one pair of PEs says nothing of the others
             skip = self._advisor.reason_to_skip(outline)
@@ -134,7 +134,7 @@ class Driver:
                 return [self._wrong_exit(first, "the job did not end")]
             return [self._finish() or executions[0]]
         if any(found.get("overrun") for by_pe in inspections for found in by_pe):
-            return self._clear_victims(batch, executions)
+            return self._rerun_after_overrun(batch, executions)
         return executions
 
     def _alone(self, outline: Outline) -> Execution:
@@ -151,7 +151,9 @@ class Driver:
         largest: int = max(sum(each.footprint) * each.case.pes for each in batch)
         return self._options.timeout * share + round(largest / _SLOWEST_BYTES_PER_SECOND)
 
-    def _clear_victims(self, batch: list[Outline], executions: list[Execution]) -> list[Execution]:
+    def _rerun_after_overrun(
+        self, batch: list[Outline], executions: list[Execution]
+    ) -> list[Execution]:
         """A write past a guard lands in the next cases' buffers, so run each failure alone."""
         failed = [place for place, each in enumerate(executions) if each.result.status == "fail"]
         if len(failed) < 2:
@@ -244,7 +246,7 @@ class Driver:
     def _outside_cases(self, outline: Outline, ending: LaunchFailure, *details: str) -> Execution:
         execution = amended(self._verifier.of_launch(outline, ending), *details)
         if execution.result.of_launch:
-            self._of_launch.append(execution)
+            self._launch_failures.append(execution)
         return execution
 
     def _check_exit(self, outline: Outline, ending: LaunchFailure) -> Execution:
@@ -266,7 +268,9 @@ class Driver:
     def _after_failed_start(self, outline: Outline, ending: LaunchFailure) -> list[Execution]:
         self._close(ending, self._launch.workers)
         execution = self._outside_cases(outline, ending, *self._launch.explain(ending))
-        times = _FAILED_LAUNCHES if ending.waited else 1  # a start that hangs is not tried again
+        times = (
+            _MOST_FAILURES_IN_A_ROW if ending.waited else 1
+        )  # a start that hangs is not tried again
         self._failed_in_a_row += [execution.result] * times
         return [] if execution.result.of_launch else [execution]
 
@@ -278,7 +282,10 @@ class Driver:
         *,
         is_fresh: bool,
     ) -> list[Execution]:
-        """`is_fresh` says that no case had run in the launch before this batch."""
+        """Finds the case that is to blame for a failed launch, running some again if unsure.
+
+        `is_fresh` says that no case had run in the launch before this batch.
+        """
         place = next(iter(places(ending)), 0)
         outline, request = batch[place], requests[place]
         self._close(

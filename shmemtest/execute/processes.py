@@ -59,7 +59,7 @@ class WorkerProcesses:
 
     @contextmanager
     def launch(self, processes: Processes, address: tuple[str, int], token: str) -> Iterator[None]:
-        """Has the launcher start the workers. Their token is in a file: a command line is public."""
+        """Has the launcher start the workers. Their token is in a file, as arguments are public."""
         from shmemtest.backends.native.cache import temporary_folder  # only a launcher needs it
 
         with temporary_folder() as private:  # in the cache, which every host sees

@@ -53,7 +53,7 @@ def execute(
             with closing(Launch(repeat, group, tick, totals)) as launch:
                 driver = Driver(launch, advisor)
                 if _nothing_starts(failed_starts, totals):
-                    executions = driver.give_up("nothing starts", failed_starts[0])
+                    executions = driver.skip_all("nothing starts", failed_starts[0])
                 else:
                     executions = driver.run()
                 for execution in executions:

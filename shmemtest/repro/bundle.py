@@ -1,4 +1,4 @@
-"""Prints a case as a stand-alone program, tries that program, and writes it with a bug report."""
+"""Generates a stand-alone program from a case, tries it, and writes it with a bug report."""
 
 import os
 import re
@@ -89,7 +89,7 @@ class Bundle:
         options: RunOptions,
         doubt: str = "",
     ) -> "Bundle":
-        """Prints all the steps of the case. Raises `Unprintable` if it can have no program."""
+        """A program with all the steps of the case. Raises `Unprintable` if it can have none."""
         case, iterations = finding.case, options.iterations or _TIMED_ITERATIONS
         replan = partial(case.plan, library.contract, options.seed, iterations)
         plan = replan()
@@ -97,7 +97,7 @@ class Bundle:
         recipe = backend.recipe(job)
         if recipe is None:
             raise Unprintable(f"backend {backend.name} has no stand-alone form")
-        if recipe.foreign:
+        if recipe.foreign:  # the program is for another library, so it is not run here
             plan = _foreign_plan(finding, recipe, options.seed, iterations)
         recipe, env = in_language(recipe, plan), backend.settings.env
         told = backend.inherited | backend.with_env(recipe.environment, plan.startup)
@@ -106,7 +106,7 @@ class Bundle:
         focus = focusing.bearing_on(plan, finding.result)
         bundle = cls(finding, library, plan, recipe, options.timeout, replan, focus, env=env)
         bundle.doubt = doubt
-        bundle._print(focus)
+        bundle._generate_source(focus)
         return bundle
 
     def shorter(self) -> Iterator["Bundle"]:
@@ -128,7 +128,7 @@ class Bundle:
                 idle = simplify(plan, focus, runs=not result.unbuilt)
                 plan = pruned(plan, focus, failure, idle)
             bundle = replace(self, plan=plan, focus=focus, whole=False, hasty=plain and steady)
-            bundle._print(focus)
+            bundle._generate_source(focus)
             if bundle.source not in sources:
                 sources.add(bundle.source)
                 yield bundle
@@ -143,7 +143,7 @@ class Bundle:
         return sum(trial.matches(self.finding.result) for trial in self.trials)
 
     def verify(self, tries: int | None, progress: Progress) -> None:
-        """Builds and runs the program. Unless it mostly fails, tries more thorough versions of it.
+        """Builds and runs the program. If it seldom shows the failure, tries more thorough ones.
 
         The bundle ends up with the version that failed most often, also after an interrupt.
         """
@@ -157,7 +157,7 @@ class Bundle:
                 enough = best.matches >= often * len(best.trials)
                 if enough or self._is_hopeless() or (best.matches and focus.guarded):
                     break
-                self._print(focus)
+                self._generate_source(focus)
                 self._try(tries, progress)
                 if self.matches * len(best.trials) > best.matches * len(self.trials):
                     best = replace(self)
@@ -229,7 +229,7 @@ class Bundle:
                 if certain or given_up or self._is_hopeless():
                     break
 
-    def _print(self, focus: Focus) -> None:
+    def _generate_source(self, focus: Focus) -> None:
         syntax, result = self.recipe.syntax, self.finding.result
         if self.plan.snippet:
             heading = self._heading([f"{self._title}.", result.message])

@@ -1,4 +1,4 @@
-"""Words the failure for a program's opening comment and for its README."""
+"""Writes the title of a reproducer, and the description of its failure."""
 
 from shmemtest.backends.base import Library
 from shmemtest.plan.data import PlanData
@@ -34,7 +34,7 @@ def title(result: Result, library: Library, plan: PlanData) -> str:
 
 
 def _suspects(result: Result, plan: PlanData) -> list[str]:
-    """Names the routines under test that write the wrong buffer, or else all that are called."""
+    """Names the routines under test that write the buffer whose check failed, or else all."""
     buffer, names = failing_buffer(plan, result), plan.contract.names
     calls = [call for call in plan.calls() if names[call.routine] in result.routines]
     writers = [c for c in calls if any(view.buffer is buffer for view in accesses(c)[1])]

@@ -21,8 +21,9 @@ from .calls import Buffers, CollectiveCall
 _SPACES = {"heap": ("heap", "heap"), "static": ("static", "static"), "mixed": ("static", "heap")}
 _WORD_TYPES = ("int", "long")  # they stand for the 32- and 64-bit calls of active sets
 QUICK_COUNTS = (0, 17, 65, 4097)
-_LISTED_ELEMENTS = 1_100_000  # in one PE's largest buffers
+_LISTED_ELEMENTS = 1_100_000  # in one PE's largest buffers; a larger case runs only if named
 
+# `hard` values are taken in step: each routine's n-th hard case has the n-th of every axis.
 AXES = Axes(
     team=replace(TEAMS, hard=("world",)),
     source_offset=SOURCE_OFFSETS,
@@ -53,7 +54,7 @@ class CollectiveTester(MemberTester):
 
     concurrent = True
     timings = ("latency",)
-    stacks = False
+    has_block_per_member = False
     """Whether the larger of the two buffers holds a block of `count` elements for each member."""
 
     def prepare(self, buffers: Buffers, team: Team, case: Case) -> CollectiveCall:
@@ -104,7 +105,7 @@ class CollectiveTester(MemberTester):
         return elements <= _LISTED_ELEMENTS and super().listed(case)
 
     def _blocks(self, case: Case) -> int:
-        return len(team_members(case.team, case.pes)) if self.stacks else 1
+        return len(team_members(case.team, case.pes)) if self.has_block_per_member else 1
 
     def _prepared(self, plan: Plan, team: Team, case: Case) -> CollectiveCall:
         source_space, dest_space = _SPACES[case.memory]
@@ -116,10 +117,11 @@ class CollectiveTester(MemberTester):
 class DataCollective(CollectiveTester):
     """The base of testers of collectives that only move data, and do not reduce it."""
 
-    stacks = True
+    has_block_per_member = True
     axes = Axes(**DATA_AXES)
 
     def plain_family(self, case: Case) -> str:
+        """The family whose other spellings the suites also try with this case, if there is one."""
         return self.subjects[0] if self.subjects and case.via == "team" else ""
 
     def listed(self, case: Case) -> bool:

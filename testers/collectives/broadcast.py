@@ -33,7 +33,7 @@ class Broadcast(DataCollective):
 
     name = "broadcast"
     subjects = ("broadcast", "set_broadcast")
-    stacks = False
+    has_block_per_member = False
     axes = Axes(**DATA_AXES, root=Axis(range, hard=(1, 2, 0, 0), high=255))
     aliases = {
         "TeamBroadcast": "wg",

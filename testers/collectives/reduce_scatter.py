@@ -35,7 +35,7 @@ class ReduceScatter(CollectiveTester):
 
     name = "reduce_scatter"
     subjects = ("*_reducescatter",)
-    stacks = True
+    has_block_per_member = True
     forms = ("team", "ctx")
     axes = Axes(**REDUCE_AXES | Axes(count=Axis(EDGES, hard=(33, 4099), quick=QUICK_COUNTS)))
     aliases = {"TeamReduceScatter": "wg", "TeamReduceScatterWave": "wave"}

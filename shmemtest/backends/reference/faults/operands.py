@@ -1,4 +1,8 @@
-"""Faults that use the wrong operator, operand or direction."""
+"""Faults that use the wrong operator, operand or direction.
+
+`@fault` takes a category, the families of routines that are broken, and perhaps the axis values
+`near` which `selftest` should look first.
+"""
 
 from collections.abc import Sequence
 
