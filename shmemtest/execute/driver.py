@@ -67,11 +67,9 @@ class Driver:
     def _reported(self, executions: list[Execution]) -> Iterator[Execution]:
         """The launch's own failures come first, since the cases after them may name them."""
         executions, self._launch_failures = [*self._launch_failures, *executions], []
-        for execution in executions:
-            if execution.result.status in FAILURES:
-                yield execution._replace(launch=tuple(self._launch.history))
-            else:
-                yield execution
+        any_failed = any(each.result.status in FAILURES for each in executions)
+        history = tuple(self._launch.history) if any_failed else ()
+        return (execution._replace(launch=history) for execution in executions)
 
     def _skipped(self, outline: Outline) -> Execution | None:
         skip = None

@@ -88,7 +88,7 @@ class Execution(NamedTuple):
     ran: bool = False
     """It reached the library, or its header was compiled; so it counts for coverage."""
     launch: tuple[str, ...] = ()
-    """For a failure: the ids of all cases that this start of the library had been given."""
+    """If it has failed: the ids of all cases that this start of the library had been given."""
 
     @property
     def before(self) -> list[str]:
@@ -101,6 +101,8 @@ class Skip(NamedTuple):
 
     reason: str
     because_of: Result
+    is_unsupported: bool = False
+    """The library has refused such a case, as it may, and would only refuse this one too."""
 
 
 @dataclass

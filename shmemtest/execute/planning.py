@@ -1,15 +1,16 @@
-"""Plans the cases of a run. Many cases are planned on all cores, by a pool of processes."""
+"""Plans the cases of a run. If there are many, child processes plan most of them."""
 
 import os
 import signal
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from shmemtest.backends.base import Progress
 from shmemtest.execute.batch import forget_plans
 from shmemtest.execute.execution import Setup
+from shmemtest.execute.interrupts import SIGNALS, uninterrupted
 from shmemtest.execute.outline import KEPT_PLANS, Outline, outline_of
 from shmemtest.execute.processes import spans_hosts
 from shmemtest.execute.survey import survey_of
@@ -17,9 +18,11 @@ from shmemtest.execute.worker import die_with_parent
 from shmemtest.results.records import Result
 from shmemtest.suite.tester import Case
 
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
 _MOST_PROCESSES = 8  # more would only wait for us to read their results
-_CHUNK = 200  # cases that a process of the pool plans at a time
-_work: tuple[Setup, Sequence[Case]]  # in a process of the pool, which inherits it by fork
+_CHUNK = 200  # cases whose outlines a child sends at a time
 
 
 def plan_all(
@@ -27,55 +30,26 @@ def plan_all(
 ) -> Generator[Outline | Result, None, None]:
     """For each case in turn, its outline; or its result, if it cannot run."""
     forget_plans()
-    # The plans that we make here are kept for the workers, so the first cases stay with us. So do
-    # a user's testers, which may define a rule as they build.
-    shared = [
-        number
-        for number, case in enumerate(cases)
-        if number >= KEPT_PLANS and case.tester.built_in and not survey_of(case)
-    ]
-    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
-    if processes == 1 or len(shared) < KEPT_PLANS:
-        shared = []
-    in_pool, last = set(shared), None
-    with _planned_by_pool(setup, cases, shared, processes) as from_pool:
+    # A user's tester stays with us, since it may define a rule as it builds.
+    ours = [n for n, case in enumerate(cases) if case.tester.built_in and not survey_of(case)]
+    # Only the plans that we make are kept for the workers, so our own share must be large enough.
+    shares = min(len(os.sched_getaffinity(0)), len(ours) // KEPT_PLANS, _MOST_PROCESSES)
+    from_child: dict[int, Iterator[Outline | Result]] = {}
+    with ExitStack() as stack:
+        for share in (ours[first::shares] for first in range(1, shares)):
+            with uninterrupted(), suppress(OSError):  # if we cannot fork, we plan them ourselves
+                planned = stack.enter_context(_child(setup, [cases[number] for number in share]))
+                from_child |= dict.fromkeys(share, planned)
+        last = None
         for number, case in enumerate(cases):
             progress("planning", number, len(cases))
-            if number in in_pool:
-                found = next(from_pool, None) or _plan(setup, case)
-            elif last and survey_of(case) and survey_of(case) == survey_of(last.case):
-                found = last  # cases that differ only in their pair of PEs have the same outline
+            if last and survey_of(case) and survey_of(case) == survey_of(last.case):
+                found: Outline | Result = last  # each pair of PEs has the same outline
             else:
-                found = _plan(setup, case)
+                found = next(from_child.get(number, iter(())), None) or _plan(setup, case)
             if isinstance(found, Outline):
                 found = last = found if found.case is case else replace(found, case=case)
             yield found
-
-
-@contextmanager
-def _planned_by_pool(
-    setup: Setup, cases: Sequence[Case], numbers: Sequence[int], processes: int
-) -> Iterator[Iterator[Outline | Result]]:
-    """Starts planning these of the cases. The results end early if a process is killed."""
-    if not numbers:
-        yield iter(())
-        return
-    # These are slow to import, and few runs need them.
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    def until_broken(results: Iterator[Outline | Result]) -> Iterator[Outline | Result]:
-        with suppress(BrokenExecutor):
-            yield from results
-
-    pool = ProcessPoolExecutor(processes, get_context("fork"), _join_pool, (setup, cases))
-    try:
-        results: Iterator[Outline | Result] = iter(())
-        with suppress(BrokenExecutor):
-            results = pool.map(_plan_in_pool, numbers, chunksize=_CHUNK)
-        yield until_broken(results)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _plan(setup: Setup, case: Case) -> Outline | Result:
@@ -85,18 +59,40 @@ def _plan(setup: Setup, case: Case) -> Outline | Result:
     return outline_of(case, setup.backend.name, setup.library, setup.options, pes_here)
 
 
-def _join_pool(setup: Setup, cases: Sequence[Case]) -> None:
-    global _work
-    _work = setup, cases
+@contextmanager
+def _child(setup: Setup, cases: Sequence[Case]) -> Iterator[Iterator[Outline | Result]]:
+    """Starts a process that plans these cases. If it dies or raises, its results just end early.
+
+    Each child has a pipe of its own. The pools of Python's library share one, and then wait for
+    ever if a process is killed while it writes.
+    """
+    from multiprocessing import get_context  # slow to import, and few runs need it
+
+    def received() -> Iterator[Outline | Result]:
+        with suppress(EOFError, OSError):
+            while True:
+                yield from reader.recv()
+
+    reader, writer = get_context("fork").Pipe(duplex=False)
+    process = get_context("fork").Process(target=_plan_and_send, args=(setup, cases, writer))
+    with reader:
+        with writer:
+            process.start()
+        try:
+            yield received()
+        finally:
+            process.kill()
+            process.join()
+
+
+def _plan_and_send(setup: Setup, cases: Sequence[Case], writer: "Connection") -> None:
     die_with_parent()
-    for number in (signal.SIGINT, signal.SIGHUP):  # our parent hears them too, and ends the pool
-        signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _plan_in_pool(number: int) -> Outline | Result:
-    setup, cases = _work
-    found = _plan(setup, cases[number])
-    if isinstance(found, Outline):
-        found.case = cast(Case, None)  # our parent has the case, whose tester cannot be pickled
-    return found
+    for number in SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    with suppress(Exception):  # our parent then plans that case, and meets the error itself
+        for first in range(0, len(cases), _CHUNK):
+            chunk = [_plan(setup, case) for case in cases[first : first + _CHUNK]]
+            for found in chunk:
+                if isinstance(found, Outline):
+                    found.case = cast(Case, None)  # our parent has it, and it cannot be pickled
+            writer.send(chunk)

@@ -66,7 +66,7 @@ class Verifier:
 
     def skipped(self, outline: Outline, skip: Skip) -> Execution:
         cause = skip.because_of
-        if cause.status == "unsupported":
+        if skip.is_unsupported:
             return self.ended(outline, "unsupported", cause.message)
         return self.ended(outline, "not_run", f"{skip.reason}: see {cause.id}", caused_by=cause.id)
 

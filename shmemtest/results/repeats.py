@@ -64,9 +64,6 @@ def _rank(result: Result) -> tuple[int, int, bool]:
 
 def _pooled(first: Measurement, second: Measurement) -> Measurement:
     """Two measurements of one case, as the median over all their launches."""
-    known, new = first.samples_us, second.samples_us
-    if any(known[start : start + len(new)] == new for start in range(len(known))):
-        return first  # a report that is given twice is no second launch
     launches = first.launches_us + second.launches_us
     speed_up = first.latency_us / median(launches)
     weight = len(first.launches_us) / len(launches)
@@ -84,7 +81,7 @@ def _pooled(first: Measurement, second: Measurement) -> Measurement:
         bus_bandwidth_gb_per_s=first.bus_bandwidth_gb_per_s * speed_up,
         messages_per_s=first.messages_per_s * speed_up,
         launches_us=launches,
-        samples_us=known + new,
+        samples_us=first.samples_us + second.samples_us,
         pe_times_us=[significant(weight * a + (1 - weight) * b) for a, b in pe_times],
         stragglers=[each for each in first.stragglers if each.pe in slow_again],
         pair=pair,

@@ -30,9 +30,11 @@ def judged(
     quarantine = quarantine or Quarantine(contract)
     with closing(execute(setup, cases, progress, quarantine, totals)) as executions:
         for execution in executions:
-            execution = execution._replace(result=with_testers_mistake(setup, execution))
+            result = with_testers_mistake(setup, execution)
+            if result is not execution.result:
+                execution = execution._replace(result=result, ran=False)
             quarantine.note(execution)
-            outline, result = execution.outline, execution.result
+            outline = execution.outline
             failed_while_running = result.status in FAILURES and not result.unbuilt
             if outline and failed_while_running and not result.of_launch:
                 if skip := quarantine.broken_support(outline):

@@ -44,7 +44,7 @@ class Quarantine(Advisor):
         self.hanging_families = set(hanging_families)
         self._by_family: defaultdict[str, list[_Defect]] = defaultdict(list)
         self._by_routine: dict[Routine, _Defect] = {}
-        self._survivors: defaultdict[Routine, list[Outline]] = defaultdict(list)
+        self._survivors: defaultdict[Routine, dict[str, Outline]] = defaultdict(dict)  # by case id
         self._empty_crashes: defaultdict[tuple[str, str] | None, list[Result]] = defaultdict(list)
         # For the routines that other testers rely on, such as barriers: failures less passes.
         self._balance: Counter[Routine] = Counter()
@@ -58,7 +58,7 @@ class Quarantine(Advisor):
             self._note_lost_launch(outline, result, execution.evidence.in_progress)
         for routine in outline.subjects:
             if result.status in ("pass", "fail"):
-                self._survivors[routine].append(outline)
+                self._survivors[routine][result.id] = outline
             if outline.case.tester.foundation and result.status == "pass":
                 self._balance[routine] -= 1
             elif outline.case.tester.foundation and result.status in FAILURES:
@@ -88,9 +88,10 @@ class Quarantine(Advisor):
                 self.hanging_families.add(routine.family)
 
     def _explains(self, defect: _Defect, facts: Facts, routine: Routine) -> bool:
-        """Whether its conditions, widened to this case, would still hold in no case that ended."""
+        """Whether its conditions, widened to this case, would hold for no case that has survived."""
         widened = learn_conditions([*defect.cases, facts])
-        survivors = (each for call in {routine, *defect.losses} for each in self._survivors[call])
+        calls = {routine, *defect.losses}
+        survivors = (each for call in calls for each in self._survivors[call].values())
         return not any(widened.hold_for(_facts(each)) for each in survivors)
 
     def reason_to_skip(self, outline: Outline) -> Skip | None:
@@ -100,7 +101,8 @@ class Quarantine(Advisor):
                 defects.append(self._by_routine[routine])
             for defect in defects:
                 if defect.conditions.hold_for(_facts(outline)):
-                    return Skip(f"{self._names[routine]} keeps crashing or hanging", defect.first)
+                    reason = f"{self._names[routine]} keeps crashing or hanging"
+                    return Skip(reason, defect.first, defect.first.status == "unsupported")
         crashes = self._empty_crashes.get(_kind_if_empty(outline), [])
         if len(crashes) >= _EMPTY_LOSSES:
             return Skip("calls with a count of 0 keep crashing", crashes[0])

@@ -1,7 +1,7 @@
 """A whole run: judges the cases, collects their results in a report, and looks into failures."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -55,12 +55,17 @@ class Run:
     ) -> Report:
         """`excuse` makes a known failure `xfail`, so that it does not trip --fail-fast."""
         setup, report, started = self._setup, self.report, time.monotonic()
+
+        def take(execution: Execution) -> Result:
+            result = self._keep(execution._replace(result=excuse(execution.result)))
+            show(result)
+            return result
+
         executions = judged(setup, cases, self._progress, self._totals, self._quarantine)
         try:
             with closing(executions):
                 for execution in executions:
-                    result = self._keep(execution._replace(result=excuse(execution.result)))
-                    show(result)
+                    result = take(execution)
                     if setup.options.fail_fast and result.status in FAILURES:
                         self._stop_at(result, cases)
                         break
@@ -68,15 +73,22 @@ class Run:
                 first, repeats = setup.options.seed, self._totals.repeats
                 seeds = f"seeds {first} to {first + repeats - 1}"
                 report.notes.append(f"Ran {counted(repeats, 'time')}, with {seeds}.")
-            self._run_failures_alone()
+            self._run_failures_alone(take)
             report.complete = True
         finally:
-            known = with_suspected_routines(self._results, self._executions, setup.library.contract)
-            report.results = [result for result in known.values() if result.of_launch]
-            report.results += [known[case.id] for case in cases if case.id in known]
+            self._write_results(self._results, cases)
             report.coverage = self._coverage.to_record()
             add_totals(report, self._totals, time.monotonic() - started)
+            # This comes last, so that an interrupt in it loses no result.
+            contract = setup.library.contract
+            self._write_results(
+                with_suspected_routines(self._results, self._executions, contract), cases
+            )
         return report
+
+    def _write_results(self, known: Mapping[str, Result], cases: Sequence[Case]) -> None:
+        of_launches = [result for result in known.values() if result.of_launch]
+        self.report.results = of_launches + [known[case.id] for case in cases if case.id in known]
 
     def _keep(self, execution: Execution) -> Result:
         result = execution.result
@@ -104,12 +116,16 @@ class Run:
             self.report.cut_short = True
             self.report.notes.append("A failure stopped the run before all its repeats were done.")
 
-    def _run_failures_alone(self) -> None:
+    def _run_failures_alone(self, take: Callable[[Execution], object]) -> None:
         """One case can spoil the next, so run the first failure of each kind again by itself."""
         firsts = self._first_failures.values()
         in_company = [each for each in firsts if len(each.launch) > 1 and not each.result.race]
         for execution in in_company[:_MOST_RUN_ALONE]:
-            if self._passes_alone(execution):
+            again = self._run_alone(execution)
+            for each in again:
+                if each.result.of_launch:
+                    take(each)
+            if any(each.result.status == "pass" for each in again):
                 result = self._results[execution.case.id]
                 before = execution.before
                 last = ", ".join(before[-_PREDECESSORS_NAMED:]) or "none"
@@ -120,12 +136,11 @@ class Run:
                 details = (*result.details, told)
                 self._results[result.id] = replace(result, race=True, details=details)
 
-    def _passes_alone(self, failed: Execution) -> bool:
+    def _run_alone(self, failed: Execution) -> list[Execution]:
         def progress(activity: str, done: int, total: int) -> None:
             self._progress("running failures alone", done, total)
 
         options = replace(self._setup.options, seed=failed.seed, repeat=1, duration=0)
         alone = replace(self._setup, options=options)
         patience = Quarantine(alone.library.contract, self._quarantine.hanging_families)
-        again = judged(alone, [failed.case], progress, self._totals, patience)
-        return "pass" in [execution.result.status for execution in again]
+        return list(judged(alone, [failed.case], progress, self._totals, patience))

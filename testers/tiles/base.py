@@ -103,7 +103,7 @@ class TileCollective(TileTester):
     A subclass allocates the tiles, makes the call and states the result in `collective`.
     """
 
-    stacks = False
+    has_tile_per_member = False
     """Whether one side holds a tile for each member. All of them then count as the payload."""
 
     def collective(
@@ -159,7 +159,7 @@ class TileCollective(TileTester):
     def measure(self, plan: Plan, case: Case) -> None:
         teams = [plan.team(case.team) for _ in range(case.groups)]
         size = len(teams[0])
-        tiles, bus_factor = (size, (size - 1) / size) if self.stacks else (1, 1.0)
+        tiles, bus_factor = (size, (size - 1) / size) if self.has_tile_per_member else (1, 1.0)
         groups = plan.timed(tiles * self.tile_bytes(plan, case), bus_factor=bus_factor)
         for group, team in zip(groups, teams, strict=True):
             group.on(team).sync(team)

@@ -11,7 +11,7 @@ class TileAllgather(TileCollective):
 
     name = "tile_allgather"
     axes = Axes(**TILE_AXES, team=TEAMS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
+    has_tile_per_member = True
 
     def collective(
         self, members: Callers, team: Team, case: Case, *, snapshot: bool, ctx: View | None = None
@@ -29,7 +29,7 @@ class TileGather(TileCollective):
 
     name = "tile_gather"
     axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
+    has_tile_per_member = True
 
     def collective(
         self, members: Callers, team: Team, case: Case, *, snapshot: bool, ctx: View | None = None
@@ -47,7 +47,7 @@ class TileScatter(TileCollective):
 
     name = "tile_scatter"
     axes = Axes(**TILE_AXES, team=TEAMS, root=ROOTS, late=LATE, own_context=OWN_CONTEXT)
-    stacks = True
+    has_tile_per_member = True
 
     def collective(
         self, members: Callers, team: Team, case: Case, *, snapshot: bool, ctx: View | None = None

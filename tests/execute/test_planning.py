@@ -34,16 +34,24 @@ def by_whom(case, *_):
     return blank_result(case, "shm", "unsupported", str(os.getpid()))
 
 
-def test_the_pool_gives_the_same_outlines(cases, monkeypatch):
+def test_children_give_the_same_outlines(cases, monkeypatch):
     shared = planned(cases)
     monkeypatch.setattr(planning, "KEPT_PLANS", len(cases))
     assert shared == planned(cases)
 
 
-def test_only_the_first_cases_are_planned_here(cases, monkeypatch):
+def test_each_core_plans_a_share(cases, monkeypatch):
     monkeypatch.setattr(planning, "outline_of", by_whom)
-    here = [result.message == str(os.getpid()) for result in planned(cases)]
-    assert here == [True] * 2 + [False] * (len(cases) - 2)
+    assert len({result.message for result in planned(cases)}) == 3
+
+
+def test_without_a_fork_all_are_planned_here(cases, monkeypatch):
+    def refuse():
+        raise BlockingIOError
+
+    monkeypatch.setattr(os, "fork", refuse)
+    monkeypatch.setattr(planning, "outline_of", by_whom)
+    assert [result.message for result in planned(cases)] == [str(os.getpid())] * len(cases)
 
 
 def test_the_cases_of_a_process_that_dies_are_taken_over(cases, monkeypatch):
@@ -58,7 +66,7 @@ def test_the_cases_of_a_process_that_dies_are_taken_over(cases, monkeypatch):
     assert [result.id for result in planned(cases)] == [case.id for case in cases]
 
 
-def test_an_error_in_the_pool_is_raised_here(cases, monkeypatch):
+def test_an_error_in_a_child_is_raised_here(cases, monkeypatch):
     def outline_of(case, *_):
         if case is cases[4]:
             raise BadInput("too large")
