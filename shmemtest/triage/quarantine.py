@@ -88,7 +88,7 @@ class Quarantine(Advisor):
                 self.hanging_families.add(routine.family)
 
     def _explains(self, defect: _Defect, facts: Facts, routine: Routine) -> bool:
-        """Whether its conditions, widened to this case, would hold for no case that has survived."""
+        """Whether its conditions, widened to this case, hold for no case that has survived."""
         widened = learn_conditions([*defect.cases, facts])
         calls = {routine, *defect.losses}
         survivors = (each for call in calls for each in self._survivors[call].values())
