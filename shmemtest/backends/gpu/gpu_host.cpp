@@ -108,7 +108,8 @@ char *gpu_space(int64_t space, size_t bytes)
 
 void gpu_finish() { CHECK(GPU(StreamSynchronize)(stream)); }
 
-void library_progress(void) { sleep_us(50); /* the GPU needs no help */ }
+/* The GPU needs no help. A dialect whose host calls do need some defines its own. */
+__attribute__((weak)) void library_progress(void) { sleep_us(50); }
 
 void library_copy(void *dest, const void *source, size_t bytes, int64_t level)
 {

@@ -1,8 +1,24 @@
 /* The rocSHMEM dialect: start-up, memory and launches. Not yet run on hardware. */
 #include "rocshmem_dialect.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+
+static int (*open_mpi_progress)(void);
+
+/* rocSHMEM opens its MPI privately, so the program's own symbols do not include it. */
+static void find_open_mpi()
+{
+    void *mpi = dlopen("libmpi.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (!mpi)
+        return;
+    int is_running = 0;
+    if (auto initialized = (int (*)(int *))dlsym(mpi, "MPI_Initialized"))
+        initialized(&is_running);
+    if (is_running)
+        open_mpi_progress = (int (*)(void))dlsym(mpi, "opal_progress");
+}
 
 static void start_by_unique_id()
 {
@@ -26,6 +42,7 @@ void library_start(void)
         rocshmem_init();
     control->pe = rocshmem_my_pe();
     control->pes = rocshmem_n_pes();
+    find_open_mpi();
 }
 
 void library_stop(void) { rocshmem_finalize(); }
@@ -36,6 +53,16 @@ char *library_space(int64_t space, size_t bytes)
         return gpu_space(space, bytes);
     char *block = (char *)rocshmem_malloc(bytes + GUARD);
     return block ? block + -(uintptr_t)block % GUARD : NULL;
+}
+
+/* With MPI, a peer's host call is a one-sided MPI call, which may end only if its target makes
+ * progress. In an ordinary program, the target would by now be waiting in a barrier. */
+void library_progress(void)
+{
+    if (open_mpi_progress)
+        open_mpi_progress();
+    else
+        sleep_us(50);
 }
 
 void library_barrier(void) { rocshmem_barrier_all(); }
