@@ -33,14 +33,14 @@ _ROCM = _HERE / "rocm"
 _DEFAULT_ARCH = "gfx90a"
 _WITH_VALUE = (
     "-D", "-U", "-I", "-include", "-isystem", "-iquote", "-idirafter", "-isysroot", "-Xclang",
-    "-MF", "-MT", "-MQ", "-mllvm", "-Xarch_host",
+    "-MF", "-MT", "-MQ", "-mllvm", "-Xarch_host", "-imacros", "--sysroot", "-B", "-target",
 )  # fmt: skip
 _LINKER_PREFIXES = ("-l", "-L", "-Wl,", "-shared", "-static", "-rdynamic", "-pie", "-no-pie")
-_LINKER_FILE = re.compile(r".*\.(o|a|so(\.\d+)*)")
+_LINKER_FILE = re.compile(r"(?!-).*\.(o|a|so(\.\d+)*)")
 # All device code is relocatable here, and the runtime stands in for these libraries.
 _IGNORED = ("--hip-link", "-fgpu-rdc", "-fno-gpu-rdc", "-lamdhip64", "-lhiprtc", "-lhsa-runtime64")
 _ROCM_ONLY = ("-gno-heterogeneous-dwarf",)
-_HOST_ONLY_PREFIXES = ("-M", "-fsanitize", "-fprofile", "-fcoverage", "-O", "-g")
+_HOST_ONLY_PREFIXES = ("-M", "-fsanitize", "-fprofile", "-fcoverage", "-fcf-protection", "-O", "-g")
 
 
 @dataclass
@@ -85,7 +85,7 @@ def parse(arguments: Sequence[str]) -> Command:
                 command.device_flags.append(flag)
         elif word in _WITH_VALUE:
             command.flags.append((word, value_of(word)))
-        elif word in ("-Xlinker", "-l", "-L"):
+        elif word in ("-Xlinker", "-l", "-L", "-z", "-u", "-T", "-rpath"):
             command.link_inputs += [word, value_of(word)]
         elif word.startswith(_LINKER_PREFIXES) or _LINKER_FILE.fullmatch(word):
             command.link_inputs.append(word)
@@ -102,14 +102,17 @@ def _expanded(arguments: Sequence[str]) -> Iterator[str]:
     """Build tools pass a long command line in a file, as `@FILE`."""
     for argument in arguments:
         if argument.startswith("@"):
-            yield from shlex.split(Path(argument[1:]).read_text())
+            try:
+                yield from shlex.split(Path(argument[1:]).read_text())
+            except ValueError as error:
+                raise CompileError(f"cannot read the options in {argument[1:]}: {error}") from None
         else:
             yield argument
 
 
 def _language_flags(command: Command, language: str) -> list[str]:
     if language == "c":
-        return ["-x", "c", "-isystem", str(_ROCM / "include")]
+        return ["-x", "c"]
     arch = command.archs[0] if command.archs else _DEFAULT_ARCH
     has_short_waves = re.match(r"gfx1\d\d\w", arch) and not command.has("-mwavefrontsize64")
     return [
@@ -162,7 +165,7 @@ def _dependency_flags(command: Command, output: Path) -> list[str]:
         if not command.has("-MF"):
             flags += ["-MF", str(output.with_suffix(".d"))]
         if not command.has("-MT", "-MQ"):
-            flags += ["-MT", str(output)]
+            flags += ["-MQ", str(output)]
     return flags
 
 
@@ -204,7 +207,7 @@ def run(arguments: Sequence[str]) -> None:
         print(HELP)
     elif command.has("--print-rocm-path"):
         print(_ROCM)
-    elif command.has("--version"):
+    elif command.has("--version") or list(arguments) == ["-v"]:
         print(f"shmemtest-hipcc {__version__} ({_identity()}): HIP on the CPU")
         print(f"clang version {clang.full_version()}")
     elif any(flag[0].startswith(("-print-", "--print-", "-dump")) for flag in command.flags):

@@ -40,6 +40,7 @@ class Opcode(IntEnum):
 
 
 class Linkage(IntEnum):
+    WEAK = 5
     APPENDING = 7
     INTERNAL = 8
     PRIVATE = 9
@@ -54,7 +55,7 @@ _INTEGER_RESULTS = {
     "GetPointerAddressSpace", "GetVolatile", "IsDeclaration", "IsExternallyInitialized",
     "IsGlobalConstant", "ParseBitcodeInContext2", "VerifyModule", "WriteBitcodeToFile",
 }  # fmt: skip
-_SIZE_RESULTS = {"ABISizeOfType", "SizeOfTypeInBits"}
+_SIZE_RESULTS = {"ABISizeOfType", "ConstIntGetZExtValue", "SizeOfTypeInBits"}
 _TEXT_RESULTS = {"GetErrorMessage", "GetInlineAsmAsmString", "GetValueName2"}
 
 

@@ -12,6 +12,7 @@ from shmemtest.hipcc.llvm import Module, Opcode, Ref, api
 TRIPLE = "x86_64-pc-linux-gnu"
 _DATA_LAYOUT = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 _KERNEL_CONVENTION, _C_CONVENTION = 91, 0
+_MOST_BYTES_IN_REGISTERS = 16  # what one instruction of the GPU loads
 _GPU_ATTRIBUTES = (b"target-cpu", b"target-features")
 # Lanes take turns at each access to memory. So inline the small functions and keep local variables
 # in registers, but make no optimisation that takes long.
@@ -81,6 +82,25 @@ def _adapt_call(module: Module, call: Ref) -> None:
         instructions.replace_assembly(module, call)
     elif llvm.name_of(callee).startswith("llvm.lifetime."):
         api.InstructionEraseFromParent(call)  # it would name a variable that has been moved
+    elif api.IsAMemCpyInst(call) and (size := _small_size(api.GetOperand(call, 2))):
+        _copy_through_registers(module, call, size)
     elif api.IsAMemIntrinsic(call):
         for parameter in (1, 2):  # as for loads and stores, assume no alignment
             api.RemoveCallSiteEnumAttribute(call, parameter, llvm.attribute_kind("align"))
+
+
+def _small_size(size: Ref) -> int:
+    """The size of a copy that a GPU makes through registers, or 0 for any other."""
+    known = api.ConstIntGetZExtValue(size) if api.IsAConstantInt(size) else 0
+    return known if known <= _MOST_BYTES_IN_REGISTERS else 0
+
+
+def _copy_through_registers(module: Module, copy: Ref, size: int) -> None:
+    """When lanes assign a struct, all of them load it before any stores it."""
+    dest, source, _, is_volatile = llvm.arguments(copy)
+    module.insert_before(copy)
+    load = module.build("Load2", module.integer_type(8 * size), source)
+    for access in (load, api.BuildStore(module.builder, load, dest)):
+        api.SetAlignment(access, 1)
+        api.SetVolatile(access, api.ConstIntGetZExtValue(is_volatile))
+    api.InstructionEraseFromParent(copy)

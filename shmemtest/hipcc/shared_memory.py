@@ -22,15 +22,20 @@ def allocate_per_workgroup(module: Module) -> None:
 
 
 def _users_by_function(variable: Ref) -> dict[Ref, list[Ref]]:
-    """The instructions that use a variable, directly or inside a constant expression."""
+    """The instructions that use a variable, directly or inside a constant."""
     found: dict[Ref, list[Ref]] = {}
     pending = llvm.users(variable)
     while pending:
         user = pending.pop()
         if api.IsAInstruction(user):
             found.setdefault(llvm.function_of(user), []).append(user)
-        elif api.IsAConstantExpr(user):
+        elif not api.IsAGlobalVariable(user):
             pending += llvm.users(user)
+        elif not llvm.name_of(user).startswith("llvm."):
+            raise CompileError(
+                f"the address of the __shared__ variable {llvm.name_of(variable)} is in the "
+                f"initialiser of {llvm.name_of(user)}; assign it in a statement instead"
+            )
     return found
 
 
@@ -48,12 +53,18 @@ def _substitute(module: Module, value: Ref, variable: Ref, copy: Ref) -> Ref:
     """`value` with `copy` for `variable`. A constant expression on it becomes instructions."""
     if value == variable:
         return copy
-    if not api.IsAConstantExpr(value):
+    is_aggregate = api.IsAConstantStruct(value) or api.IsAConstantArray(value)
+    if not (is_aggregate or api.IsAConstantExpr(value)):
         return value
     before = llvm.operands(value)
     after = [_substitute(module, operand, variable, copy) for operand in before]
     if after == before:
         return value
+    if is_aggregate:
+        built: Ref = api.GetUndef(api.TypeOf(value))
+        for index, member in enumerate(after):
+            built = module.build("InsertValue", built, member, index)
+        return built
     opcode = api.GetConstOpcode(value)
     if opcode == Opcode.GET_ELEMENT_PTR:
         element = api.GetGEPSourceElementType(value)

@@ -8,26 +8,42 @@ from shmemtest.hipcc import llvm
 from shmemtest.hipcc.llvm import Linkage, Module, Ref, api
 
 _SUFFIX = ".device"
-_KEPT_PREFIXES = ("llvm.", "hipcpu_")
+_BINARY_HANDLE = "__hip_gpubin_handle_"
+_KEPT_PREFIXES = ("llvm.", "hipcpu_", _BINARY_HANDLE)
 _C_LIBRARY = {  # what device code may call of the host's C library
     "printf": "hipcpu_printf",
     "abort": "abort",
     "__assert_fail": "__assert_fail",
 }
+_DEFAULT_VISIBILITY = 0
 _CONSTRUCTOR_PRIORITY = 101  # the earliest that a program may use
 
 
 def export(module: Module, kernels: set[str]) -> None:
     _register_at_start_up(module, kernels)
+    _define_binary_handle(module)
     for symbol in (*module.functions(), *module.variables(), *module.aliases()):
         name = llvm.name_of(symbol)
         if name in _C_LIBRARY:
             llvm.rename(symbol, _C_LIBRARY[name])
-            api.SetVisibility(symbol, 0)  # default visibility: it may lie in a shared library
+            api.SetVisibility(symbol, _DEFAULT_VISIBILITY)  # it may lie in a shared library
+        elif name.startswith("hipcpu_") and api.IsDeclaration(symbol):
+            # A shared library has a copy of the runtime too. All must use the program's.
+            api.SetVisibility(symbol, _DEFAULT_VISIBILITY)
         elif name and not name.startswith(_KEPT_PREFIXES):
             llvm.rename(symbol, name + _SUFFIX)
             if not api.IsAGlobalAlias(symbol) and api.GetComdat(symbol):
                 api.SetComdat(symbol, api.GetOrInsertComdat(module.ref, (name + _SUFFIX).encode()))
+
+
+def _define_binary_handle(module: Module) -> None:
+    """Defines a variable that clang 22's host code expects from the device's link."""
+    for variable in module.variables():
+        if (name := llvm.name_of(variable)).startswith("__hip_cuid_"):
+            handle_name = name.replace("__hip_cuid_", _BINARY_HANDLE)
+            handle = api.AddGlobal(module.ref, module.pointer, handle_name.encode())
+            api.SetInitializer(handle, api.ConstNull(module.pointer))
+            api.SetLinkage(handle, Linkage.WEAK)
 
 
 def _register_at_start_up(module: Module, kernels: set[str]) -> None:

@@ -44,11 +44,13 @@ def on_a_gpu(wave):
         "active_at_loop_top": [3 * wave] * 2,
         "active_by_pointer": [-quarter, 3 * quarter],
         "rotate_in_place": [(lane + 3) % wave for lane in range(wave)],
+        "shift_structs": list(range(wave)),
         "read_after_long_loop": [2 * (wave - 1)] * wave,
         "lanes_wait_for_each_other": [0],
         "shuffles": [1_02_00_03, 3_00_03, 3_02_01_03, 2_03_02_03],
         "coordinates": [100 * group + thread % wave for group in range(4) for thread in range(80)],
         "shared_variables": [1001000 * group + 127 - i for group in range(4) for i in range(128)],
+        "shared_in_struct": [0, 1, 2, 3],
         "barrier_after_exit": [64] * 128,
         "workgroups_meet": [64] * 64,
         "assembly": [0xFE, -2, 0xFE, 7, 0, 5],
@@ -111,11 +113,31 @@ def test_without_clang_it_says_what_to_install(tmp_path):
     assert "clang-19" in message
 
 
-@pytest.mark.parametrize("arguments", [[], ["-o"], ["missing.hip"], ["-S", "missing.hip"], ["@no"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["-o"], ["missing.hip"], ["-S", "missing.hip"], ["@no"], ["@open-quote"]]
+)
 def test_a_bad_command_line_gets_one_line(tmp_path, arguments):
+    (tmp_path / "open-quote").write_text("-I'unclosed")
     done = run(HIPCC, *arguments, cwd=tmp_path)
     assert done.returncode == 1
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_options_are_not_taken_for_files(tmp_path):
+    (tmp_path / "a b.hip").write_text("#include <string.h>\nint main() { return strlen(LIB); }\n")
+    succeed(HIPCC, '-DLIB="x.so"', "-DUNUSED=libmpi.so", "-z", "now", "a b.hip", cwd=tmp_path)
+    assert run(tmp_path / "a.out").returncode == 4
+
+
+@pytest.mark.slow
+def test_kernels_run_under_clang_22_too(tmp_path):
+    need(shutil.which("clang++-22") and shutil.which("ld.lld-22"), "clang 22")
+    for tool in ("clang++-22", "ld.lld-22", "ld.lld"):
+        (tmp_path / tool).symlink_to(shutil.which(tool if "22" in tool else "ld.lld-22"))
+    program = tmp_path / "semantics"
+    assert "22." in succeed(HIPCC, "--version", PATH=str(tmp_path))
+    succeed(HIPCC, DATA / "hip/semantics.hip", "-o", program, PATH=str(tmp_path))
+    assert findings(program).items() > on_a_gpu(64).items()
 
 
 CMAKE_PROJECT = {

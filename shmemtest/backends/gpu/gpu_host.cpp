@@ -150,11 +150,14 @@ static std::atomic<const struct phase *> running_kernel;
 static std::atomic<int64_t> faulty_group{-1}; /* only an emulated GPU can tell */
 
 #ifdef HIPCPU_WAVE_SIZE
-/* Under shmemtest-hipcc the signal comes in the very lane that is at fault. */
+/* Under shmemtest-hipcc a kernel's signal comes in the very lane that is at fault. */
+extern "C" bool hipcpu_is_in_lane();
 extern "C" unsigned coordinate_of_running_lane(int which) __asm__("hipcpu_coordinate");
 
 static int64_t running_group(const struct phase *phase)
 {
+    if (!hipcpu_is_in_lane())
+        return -1; /* another thread, such as the library's proxy */
     const int64_t thread = coordinate_of_running_lane(0), workgroup = coordinate_of_running_lane(3);
     const int64_t caller = phase->level == LEVEL_WAVE ? thread / HIPCPU_WAVE_SIZE : thread;
     return workgroup * phase->callers + (phase->callers > 1 ? caller : 0);

@@ -7,6 +7,8 @@
 
 using namespace hipcpu;
 
+constexpr size_t SHARED_ALIGNMENT = 1024; /* enough for what programs ask of alignas */
+
 typedef uint32_t BufferDescriptor __attribute__((vector_size(16)));
 
 static uint64_t exchange_with_wave(Request request, uint64_t offered)
@@ -22,7 +24,10 @@ static void *workgroup_variable(const void *identity, size_t bytes)
     for (auto &variable : variables)
         if (variable.identity == identity)
             return variable.bytes.get();
-    variables.push_back({identity, std::unique_ptr<char[]>(new char[bytes])});
+    void *memory;
+    if (posix_memalign(&memory, SHARED_ALIGNMENT, bytes))
+        fatal("no memory for a __shared__ variable");
+    variables.push_back({identity, {(char *)memory, free}});
     return memset(variables.back().bytes.get(), not_initialised, bytes);
 }
 

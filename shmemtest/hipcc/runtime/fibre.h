@@ -54,6 +54,8 @@ public:
         arrive();
     }
 
+    bool holds(const void *frame) const { return frame >= bottom; }
+
     /* The first thing that `entry` must do. */
     void arrive()
     {

@@ -106,6 +106,18 @@ public:
         return jobs;
     }
 
+    /* The jobs that must finish before a stream is idle. The null stream also waits for others. */
+    std::vector<std::shared_ptr<Job>> awaited_by(hipStream_t handle)
+    {
+        std::lock_guard<std::mutex> lock(mutex);
+        const hipStream_t stream = resolve(handle);
+        std::vector<std::shared_ptr<Job>> jobs;
+        for (hipStream_t each : streams)
+            if (!each->queue.empty() && (each == stream || (!handle && each->blocking)))
+                jobs.push_back(each->queue.back());
+        return jobs;
+    }
+
     void wait_for(const std::shared_ptr<Job> &job)
     {
         std::unique_lock<std::mutex> lock(mutex);
@@ -191,16 +203,6 @@ private:
     std::vector<hipStream_t> streams{&null_stream};
 };
 
-/* A job that finishes once all that the stream must wait for has. Null if that is so already. */
-std::shared_ptr<Job> end_of(hipStream_t stream)
-{
-    if (stream)
-        return Device::get().last_job(stream);
-    auto marker = std::make_shared<Marker>(); /* the null stream also waits for others */
-    enqueue(stream, marker);
-    return marker;
-}
-
 } // namespace
 
 void hipcpu::enqueue(hipStream_t stream, std::shared_ptr<Job> job)
@@ -226,11 +228,18 @@ hipError_t hipStreamDestroy(hipStream_t stream)
 
 hipError_t hipStreamSynchronize(hipStream_t stream)
 {
-    Device::get().wait_for(end_of(stream));
+    for (const auto &job : Device::get().awaited_by(stream))
+        Device::get().wait_for(job);
     return hipSuccess;
 }
 
-hipError_t hipStreamQuery(hipStream_t stream) { return Device::get().query(end_of(stream)); }
+hipError_t hipStreamQuery(hipStream_t stream)
+{
+    for (const auto &job : Device::get().awaited_by(stream))
+        if (Device::get().query(job) != hipSuccess)
+            return hipErrorNotReady;
+    return hipSuccess;
+}
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned)
 {

@@ -18,7 +18,8 @@ constexpr int STEPS_AFTER_WAITING = 8;
 
 Lane *running_lane;
 static Fibre scheduler;
-static std::vector<Wave *> &spare_waves = *new std::vector<Wave *>;
+static thread_local std::vector<Wave *> spare_waves; /* made at first use, which may precede main */
+static thread_local bool is_in_lane;
 
 /* Negative if `a` is earlier in the program than `b`, and zero if they are at the same stop. */
 static inline int compare_places(const Lane &a, const Lane &b)
@@ -44,10 +45,14 @@ static void run_lane()
     lane.wave->stop(Request::EXIT);
 }
 
+/* For a signal handler, which may ask for the lane's coordinates only if this is true. */
+extern "C" bool hipcpu_is_in_lane() { return is_in_lane; }
+
 Wave::Wave()
 {
-    /* Pages are taken only as they are written. The extra part is for the last lane's path. */
-    stacks = (char *)mmap(nullptr, (wave_size() + 1) * LANE_BYTES, PROT_READ | PROT_WRITE,
+    /* Pages are taken only as they are written. The part before the stacks lets the first lane live
+     * to report an overflow, and the part after them is for the last lane's path. */
+    stacks = (char *)mmap(nullptr, (wave_size() + 2) * LANE_BYTES, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (stacks == MAP_FAILED)
         fatal("no memory for the stacks of a wave");
@@ -65,7 +70,7 @@ Wave *Wave::start(Workgroup &workgroup, unsigned first_thread)
     for (int number = 0; number < count; number++) {
         /* A lane's stack grows down from where its path grows up. A long path runs on into the far
          * end of the next lane's stack. Staggering keeps lanes out of each other's cache lines. */
-        char *stack = wave.stacks + number * LANE_BYTES;
+        char *stack = wave.stacks + (1 + number) * LANE_BYTES;
         const size_t stack_bytes = LANE_BYTES - PATH_BYTES - number * 64;
         const unsigned thread = first_thread + number;
         Lane &lane = wave.lanes[number];
@@ -92,8 +97,10 @@ Activity Wave::take_turn(int steps)
     steps_left = steps;
     activity = {};
     Fibre &first = next_fibre();
+    is_in_lane = true;
     if (&first != &scheduler)
         scheduler.switch_to(first);
+    is_in_lane = false;
     /* To reach a barrier is no sign of either: a loop that polls may have one too. */
     if (!activity.waited && !at_barrier)
         activity.progressed = true;
@@ -103,14 +110,25 @@ Activity Wave::take_turn(int steps)
 uint64_t Wave::stop(Request request)
 {
     Lane &lane = *running_lane;
+    if (!lane.fibre.holds(__builtin_frame_address(0)))
+        fatal("a thread of a kernel needs more than %zu KiB of stack", LANE_BYTES >> 10);
     lane.request = request;
     lane.path_end = hipcpu_path_end;
+    if (request == Request::STEP && !yet_to_step && steps_left > 0 && is_strictly_earliest(lane)) {
+        steps_left--; /* a lane that works alone need not queue up behind itself */
+        return 0;
+    }
     if (request != Request::EXIT)
         park(lane);
     Fibre &next = next_fibre();
     if (&next != &lane.fibre)
         lane.fibre.switch_to(next);
     return lane.received;
+}
+
+inline bool Wave::is_strictly_earliest(const Lane &lane)
+{
+    return places == 0 || compare_places(lane, first_of(lanes_at[places - 1])) < 0;
 }
 
 /* Files a lane that has stopped under its place in the program. */

@@ -1,5 +1,7 @@
 /* Lanes, waves and workgroups. Only the device's thread uses them. */
 #pragma once
+#include <stdlib.h>
+
 #include "fibre.h"
 #include "runtime.h"
 
@@ -26,7 +28,7 @@ struct Lane {
 struct Workgroup {
     struct SharedVariable {
         const void *identity; /* null for the dynamic shared memory */
-        std::unique_ptr<char[]> bytes;
+        std::unique_ptr<char, decltype(&free)> bytes;
     };
 
     const KernelCode *code;
@@ -60,6 +62,7 @@ struct Wave {
 private:
     Wave();
     Lane &first_of(LaneMask mask) { return lanes[__builtin_ctzll(mask)]; }
+    bool is_strictly_earliest(const Lane &lane);
     void park(Lane &lane);
     bool begin_step();
     Fibre &next_fibre();

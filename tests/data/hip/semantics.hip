@@ -67,6 +67,18 @@ static __global__ void rotate_in_place(long *out, long *)
         out[threadIdx.x] = out[(threadIdx.x + 1) % warpSize];
 }
 
+struct Pair {
+    int first, second;
+};
+
+static __global__ void shift_structs(long *out, long *words)
+{
+    Pair *pairs = (Pair *)words;
+    pairs[threadIdx.x] = {int(threadIdx.x), 0};
+    pairs[threadIdx.x + 1] = pairs[threadIdx.x];
+    out[threadIdx.x] = pairs[threadIdx.x + 1].first;
+}
+
 static __global__ void read_after_long_loop(long *out, long *words)
 {
     for (unsigned round = 0; round < threadIdx.x; round++)
@@ -112,6 +124,29 @@ static __global__ void shared_variables(long *out, long *)
     sized[threadIdx.x] = 1000000 * blockIdx.x;
     __syncthreads();
     out[128 * blockIdx.x + threadIdx.x] = fixed[1][127 - threadIdx.x] + sized[127];
+}
+
+struct Span {
+    long *start;
+    int length;
+};
+
+/* Once optimised, it returns a constant that holds the address of the shared array. */
+static __device__ __attribute__((noinline)) Span shared_span()
+{
+    alignas(256) __shared__ long array[4];
+    Span span;
+    span.start = array, span.length = 4;
+    return span;
+}
+
+static __global__ void shared_in_struct(long *out, long *words)
+{
+    *shared_span().start = blockIdx.x + (long)shared_span().start % 256;
+    atomicAdd(words, 1);
+    while (*(volatile long *)words < gridDim.x)
+        continue;
+    out[blockIdx.x] = *shared_span().start;
 }
 
 static __global__ void barrier_after_exit(long *out, long *)
@@ -216,7 +251,7 @@ static void host_calls()
     (void)hipStreamCreateWithFlags(&first, hipStreamNonBlocking);
     (void)hipStreamCreate(&second);
     wait_then_set<<<1, 1, 0, first>>>(found, found + 1);
-    found[2] = hipStreamQuery(first) == hipErrorNotReady;
+    found[2] = hipStreamQuery(first) == hipErrorNotReady && hipStreamQuery(nullptr) == hipSuccess;
     slowly_set<<<1, 1, 0, second>>>(found, 10);
     print("streams_overlap", 3);
 
@@ -270,11 +305,13 @@ int main(int argc, char **argv)
     RUN(active_at_loop_top, 1, warpSize, 2);
     RUN(active_by_pointer, 1, warpSize, 2);
     RUN(rotate_in_place, 1, warpSize, warpSize);
+    RUN(shift_structs, 1, warpSize, warpSize);
     RUN(read_after_long_loop, 1, warpSize, warpSize);
     RUN(lanes_wait_for_each_other, 1, 2, 1);
     RUN(shuffles, 1, warpSize, 4);
     RUN(coordinates, dim3(2, 2), dim3(4, 5, 4), 320);
     RUN(shared_variables, 4, 128, 512);
+    RUN(shared_in_struct, 4, 1, 4);
     RUN(barrier_after_exit, 1, 256, 128);
     RUN(workgroups_meet, 64, 1, 64);
     RUN(assembly, 1, 1, 6);
