@@ -18,6 +18,7 @@ from shmemtest.suite.tester import Case
 _PES = (3, 5, 2, 8, 4, 6, 2, 3, 7, 1)
 _PROGRAMS_PER_POINT, _THREADED_EVERY, _TRIES = 5, 7, 20
 _THREADS = (64, 64, 128, 256, 96, 1024)
+_EMULATED_THREADS = (64, 64, 128, 256, 96)  # on the CPU, every step costs time for each thread
 _SIMULATED_ROUNDS, _QUEUED_ROUNDS = 40, 1100  # there a call costs as much as hundreds elsewhere
 _NUMBERS = 10**9
 
@@ -78,9 +79,11 @@ class Draws:
         dice, values = self._dice, dict[str, Any](program=next(self._numbers))
         if threaded or (space.level in DEVICE_LEVELS and dice.chance(0.25)):
             values["programs"] = dice.between(2, 3)
+        contract = self._library.contract
         if space.level in DEVICE_LEVELS:
-            values["threads"] = dice.pick(_THREADS)
-        if self._library.contract.max_steps:
+            sizes = _EMULATED_THREADS if contract.compiles_for_cpu else _THREADS
+            values["threads"] = dice.pick(sizes)
+        if contract.max_steps or contract.compiles_for_cpu:
             values["most_rounds"] = _SIMULATED_ROUNDS
         elif space.level == "stream":
             values["most_rounds"] = _QUEUED_ROUNDS

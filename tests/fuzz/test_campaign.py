@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from dataclasses import replace
 from itertools import islice
 
 import pytest
@@ -27,6 +28,16 @@ LIBRARY = Sim(Settings({})).probe()
 def drawn(count, selectors=("fuzz",), **selection):
     draws = Draws(Selection(selectors, ["host"], **selection), LIBRARY, 1, most_pes=8)
     return [case for _, cases in islice(draws.rounds(), 10) for case in islice(cases, count // 10)]
+
+
+def test_programs_for_a_gpu_that_the_cpu_emulates_are_small():
+    """A full-sized one would run for minutes, far past the duration."""
+    contract = replace(LIBRARY.contract, max_steps=0, compiles_kernels=True, compiles_for_cpu=True)
+    library = replace(LIBRARY, contract=contract)
+    _, cases = next(Draws(Selection(("fuzz",), ["wg"]), library, 1, most_pes=8).rounds())
+    for case in islice(cases, 50):
+        assert case.threads <= 256
+        assert all(op.rounds <= 40 for op in operations(case))
 
 
 def test_passes_are_counted_and_shards_merge(cli):
