@@ -133,6 +133,15 @@ def test_an_abort_on_a_stream_is_blamed_on_its_routine(run):
     check_abort(outcome, "rocshmem_getmem_on_stream")
 
 
+def test_a_launch_that_fails_is_put_to_its_own_case(run):
+    empty, other = (f"broadcast/stream/pes=2,count={count},dtype=mem" for count in (0, 17))
+    outcome = run(empty, other, fault="empty_launch")
+    assert {result["id"]: result["status"] for result in outcome.results} == {
+        empty: "fail",
+        other: "pass",
+    }
+
+
 def test_a_stream_that_hangs_names_its_wait_and_costs_one_case(run):
     cases = ("on_stream@founding/stream/pes=2", "allgather_wait@founding/stream/pes=2")
     outcome = run(*cases, "--timeout", "2", fault="lost_signal")

@@ -259,7 +259,7 @@ class Rocshmem(GpuBackend):
             wave_size=self.device.wave_size,
             independent_threads=False,
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
-            bench_workgroups=BENCH_WORKGROUPS,
+            bench_workgroups=1 if self._emulated else BENCH_WORKGROUPS,
             compiles_kernels=True,
             compiles_for_cpu=self._emulated,
         )
@@ -302,6 +302,8 @@ class Rocshmem(GpuBackend):
         call = f"{name}({', '.join(values)})"
         if routine.level == "wg" and family.params and family.params[-1].kind == "ctx_out":
             return f"__syncthreads_or({call})"  # a refusal may be told to only one thread
+        if routine.level == "stream" and family.result == "status":
+            return _launch_expression(call, returns_nothing=returns_nothing)
         return f"({call}, 0)" if returns_nothing and family.result == "status" else call
 
     def _offset_sides(self, routine: Routine) -> tuple[bool, bool]:
@@ -330,6 +332,15 @@ class Rocshmem(GpuBackend):
 
 def _rocm_path() -> str:
     return os.environ.get("ROCM_PATH", "/opt/rocm")
+
+
+def _launch_expression(call: str, *, returns_nothing: bool) -> str:
+    """A call on a stream launches a kernel, and HIP's last error tells whether that worked.
+
+    rocSHMEM's reductions return that error, so one left by an earlier case must be cleared.
+    """
+    status = f"{call}, take_hip_error()" if returns_nothing else call
+    return f"(take_hip_error(), {status})"
 
 
 def _signal_expression(level: str, sig_addr: str, signal: str, sig_op: str, pe: str) -> str:

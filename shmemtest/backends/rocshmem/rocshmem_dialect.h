@@ -44,6 +44,9 @@ inline ctx_t host_context()
     return made;
 }
 
+/* Gives HIP's last error, and clears it. */
+inline int take_hip_error() { return hipGetLastError(); }
+
 #define kind_of_ctx(ctx) HANDLE_NEW /* only the status tells of a refusal */
 
 /* Tiles. The caller supplies the types of tensors and coordinates. */

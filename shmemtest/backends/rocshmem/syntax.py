@@ -31,7 +31,7 @@ class RocshmemSyntax(GpuSyntax):
     includes: tuple[str, ...] = ("hip/hip_runtime.h",)
     suffix: str = "hip"
     spellings: Mapping[str, str] = field(default_factory=_SPELLINGS.copy)
-    reserved: tuple[str, ...] = ("host_context", "tensor", "corner")
+    reserved: tuple[str, ...] = ("host_context", "take_hip_error", "tensor", "corner")
     support: Path = _SUPPORT
     runtime: str = "hip"
     local_rank_variables: tuple[str, ...] = LOCAL_RANK_VARIABLES

@@ -178,9 +178,15 @@ __device__ void rocshmem_int_alltoallv_wg(rocshmem_team_t handle, int *dest, con
     meet(WORKGROUP, team);
 }
 
+static __global__ void idle() {}
+
 void rocshmem_broadcastmem_on_stream(rocshmem_team_t team, void *dest, const void *source, size_t bytes,
                                      int root, hipStream_t stream)
 {
+    if (job().fault == EMPTY_LAUNCH && !bytes) {
+        idle<<<1, 0, 0, stream>>>();
+        return;
+    }
     queue(stream, [=] __device__() { broadcast(WORKGROUP, Team::of(team), dest, source, bytes, root); });
 }
 

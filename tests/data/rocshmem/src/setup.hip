@@ -48,7 +48,7 @@ static Fault chosen_fault()
 {
     const char *names[FAULTS] = {"",             "short_wave_put",   "idle_context",
                                  "aborting_get", "aborting_destroy", "lost_signal",
-                                 "wide_sync"};
+                                 "wide_sync",    "empty_launch"};
     const char *wanted = getenv("STAND_IN_FAULT");
     int fault = 0;
     while (wanted && strcmp(wanted, names[fault]))

@@ -19,7 +19,8 @@ enum Slot { WORLD_SLOT = TEAMS, SHARED_SLOT, JOB_SLOT, SLOTS };
 enum Level { HOST, THREAD, WAVE, WORKGROUP };
 
 /* A planted defect, chosen at start-up by its name in $STAND_IN_FAULT, so that all share a build. */
-enum Fault { NO_FAULT, SHORT_WAVE_PUT, IDLE_CONTEXT, ABORTING_GET, ABORTING_DESTROY, LOST_SIGNAL, WIDE_SYNC, FAULTS };
+enum Fault { NO_FAULT, SHORT_WAVE_PUT, IDLE_CONTEXT, ABORTING_GET, ABORTING_DESTROY, LOST_SIGNAL, WIDE_SYNC,
+             EMPTY_LAUNCH, FAULTS };
 
 /* A team's handle holds the whole of it. Its slot is the row of counters in which it meets. */
 struct Team {
