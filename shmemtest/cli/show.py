@@ -12,7 +12,7 @@ from shmemtest.errors import BadInput, Unavailable, Unsupported
 from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.plan.rules import RULES
 from shmemtest.plan.sites import mistake
-from shmemtest.report.outline import Outline
+from shmemtest.report.outline import Pseudocode
 from shmemtest.report.terminal import new_console
 from shmemtest.results.records import LAUNCH
 from shmemtest.suite.axes import format_value, meaning_of
@@ -48,7 +48,7 @@ def show_case(given: Given) -> None:
 def _print_plan(page: "_Page", case: Case, library: Library, seed: int) -> None:
     if case.level not in library.contract.levels:
         raise Unsupported(f"the library has no {case.level} level")
-    outline = Outline(plan := case.plan(library.contract, seed))
+    outline = Pseudocode(plan := case.plan(library.contract, seed))
     page.heading("Rules")
     cited = {name: rule for name, rule in RULES.items() if name in plan.cited}
     page.table({n: r.text if r.binding else f"{r.text} Only observed." for n, r in cited.items()})

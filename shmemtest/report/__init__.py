@@ -1,1 +1,1 @@
-"""Reports: files, tables and comparisons."""
+"""Reads, merges, compares and renders reports. `view.py` decides what a rendered report says."""

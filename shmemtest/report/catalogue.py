@@ -1,4 +1,4 @@
-"""Testers and backends, for `list` and `backends`."""
+"""Describes testers and backends, for the commands `list` and `backends`."""
 
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from rich.text import Text
 from shmemtest.backends.base import Backend, Library, stack_text
 from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
-from shmemtest.report.terminal import new_console, new_table, say
+from shmemtest.report.console import new_console, new_table, say
 from shmemtest.suite.axes import format_value, meaning_of
 from shmemtest.suite.tester import Case, Tester
 from shmemtest.text import printable
@@ -28,7 +28,7 @@ def print_testers(testers: Iterable[Tester]) -> None:
     console, table = new_console(), new_table("Tester", "Levels", "Checks that", left=3)
     table.columns[0].no_wrap, table.columns[1].max_width = True, 13
     for tester in testers:
-        name = Text(printable(tester.name), "bold") + "*" * bool(tester.timings)
+        name = Text(printable(tester.name), "bold") + ("*" if tester.timings else "")
         table.add_row(name, levels_text(tester.levels), printable(tester.summary))
     console.print(table)
     say(console, "\n* also timed. The device levels are thread, wave and wg.", "dim")
@@ -36,7 +36,7 @@ def print_testers(testers: Iterable[Tester]) -> None:
 
 
 def tester_record(tester: Tester, only: Collection[str] = ()) -> dict[str, Any]:
-    """With its axes at all its levels, or at `only` these."""
+    """Describes a tester and its axes, at the levels in `only` or else at all of them."""
     axes: dict[str, dict[str, Any]] = {}
     for level in [level for level in tester.levels if level in only] or tester.levels:
         for name, axis in tester.axes_at(level).items():
@@ -61,7 +61,9 @@ def print_axes(testers: Iterable[Tester], only: Collection[str]) -> None:
         axes = tester_record(tester, only)["axes"]
         levels = {level for axis in axes.values() for level in axis["levels"]}
         for name, axis in axes.items():
-            where = f" ({levels_text(axis['levels'])} only)" * (set(axis["levels"]) != levels)
+            where = (
+                f" ({levels_text(axis['levels'])} only)" if set(axis["levels"]) != levels else ""
+            )
             say(console, f"{name}: {', '.join(map(format_value, axis['values']))}", indent=4)
             if meaning := (axis["meaning"] + where).strip():
                 say(console, meaning, "dim", indent=8)
@@ -88,8 +90,9 @@ def print_backend(
             say(console, found.caveat, "yellow", indent=2)
     else:
         say(console, str(found), "dim", indent=2)
-    for key, text in backend.options.items() if backend and with_options else ():
-        say(console, f"--option {key}=...: {text}", indent=4)
+    if backend and with_options:
+        for key, text in backend.options.items():
+            say(console, f"--option {key}=...: {text}", indent=4)
 
 
 def print_diagnosis(name: str, library: Library, found: "Diagnosis") -> None:

@@ -1,4 +1,4 @@
-"""What got worse between two reports."""
+"""Compares a report with a baseline, and finds the cases that got worse or better."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -41,38 +41,42 @@ _SETTINGS = ("backend", "options", "launcher", "wrap", "env", "inherited", "comp
 
 
 class Change(NamedTuple):
-    kind: str
+    """How one case differs from the baseline."""
+
+    kind: str  # a key of KINDS
     setup: str
     id: str
     text: str
-    slowdown: float = 0  # of a timing
+    slowdown: float = 0  # for a timing: the new time over the old one
+
+    @property
+    def where(self) -> str:
+        return f" on {self.setup}" if self.setup else ""
 
 
 @dataclass
 class Comparison:
+    """The changes since a baseline, and the verdict that follows from them."""
+
     old: Report
     tolerance: float
     strict: bool
     changes: list[Change] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     shared: int = 0  # cases that both reports checked
-    timed: int = 0
+    timed: int = 0  # cases that both reports timed
     too_few: int = 0  # timed cases without enough launches
     partial: list[str] = field(default_factory=list)  # the sides that hold only part of a run
 
     def gates(self, kind: str) -> bool:
+        """Whether a change of this kind fails the comparison."""
         return kind in _REGRESSIONS or (self.strict and kind == "inconclusive")
-
-    def by_kind(self) -> dict[str, list[Change]]:
-        changes = sorted(self.changes, key=lambda change: -change.slowdown)
-        groups = {kind: [each for each in changes if each.kind == kind] for kind in KINDS}
-        return {kind: group for kind, group in groups.items() if group}
 
     def exit_code(self) -> Exit:
         if any(self.gates(change.kind) for change in self.changes):
             return Exit.FAILED
-        untested = self.partial or "error" in self.by_kind() or not self.shared
-        return Exit.UNTESTED if untested else Exit.OK
+        errors = any(change.kind == "error" for change in self.changes)
+        return Exit.UNTESTED if errors or self.partial or not self.shared else Exit.OK
 
     def _headline(self, counts: Counter[str]) -> str:
         """It says "No regression" only if nothing points the other way."""
@@ -131,13 +135,14 @@ def compare(old: Report, new: Report, tolerance: float, *, strict: bool = False)
                 text = f"{_shown(was) if was else 'absent'}, now {_shown(result)}"
                 why = result.reason if kind == "known" else result.message
                 found.changes.append(Change(kind, name, result.id, f"{text}: {why}".rstrip(": ")))
-            found.shared += bool(was and was.status in _CHECKED and result.status in _CHECKED)
+            if was and was.status in _CHECKED and result.status in _CHECKED:
+                found.shared += 1
             if was and was.measurement and result.measurement:
                 timed.append((name, result.id, was.measurement, result.measurement))
         levels = {result.level for result in after.results}
         shards = [(int(i), int(n)) for i, _, n in (each.partition("/") for each in after.shards)]
         for was in earlier.values():
-            if was.of_launch:  # it is there only while it fails, and in any shard
+            if was.of_launch:  # a launch has a result only if it fails, in whichever shard
                 if after.results and new.whole and not shards and failures(was):
                     found.changes.append(Change("fixed", name, was.id, f"{_shown(was)}, now gone"))
             elif was.status in _CHECKED and (
@@ -150,7 +155,11 @@ def compare(old: Report, new: Report, tolerance: float, *, strict: bool = False)
 
 
 def _paired(old: Report, new: Report) -> Iterator[tuple[str, Report, Report]]:
-    """By name; then a backend's only remaining setups; and two lone setups in any case."""
+    """Pairs each old setup with its new one.
+
+    Two reports of one setup each always pair. Otherwise setups pair by name, or else by backend if
+    that leaves just one on each side. A setup without a partner is paired with an empty report.
+    """
     before, after = old.parts(), new.parts()
     if len(before) == len(after) == 1:
         yield "", old, new
@@ -176,13 +185,14 @@ def _paired(old: Report, new: Report) -> Iterator[tuple[str, Report, Report]]:
 
 
 def _shown(result: Result) -> str:
-    listed = f" ({outcome(result)})" * (result.status == "xfail")
-    return " and ".join((result.status + listed, *map(outcome, result.others)))
+    status = f"xfail ({outcome(result)})" if result.status == "xfail" else result.status
+    return " and ".join((status, *map(outcome, result.others)))
 
 
 def _change(
     was: Result | None, now: Result, blocked: bool, old_causes: set[tuple[str, Signature | None]]
 ) -> str | None:
+    """The kind of change, if any. `blocked`: it was not run, and no known failure excuses it."""
     before = was.status if was else "absent"
     kinds = {outcome(each) for each in failures(was)} if was else set()
     for each in failures(now):
@@ -204,6 +214,7 @@ def _change(
 
 
 def _missing(name: str, was: Result, old: Report, new: Report, levels: set[str]) -> Change:
+    """Judges a case that the baseline checked and the new report lacks."""
     before, after = old.environment, new.environment
     upgraded = False
     with suppress(InvalidVersion):
@@ -223,6 +234,8 @@ def _missing(name: str, was: Result, old: Report, new: Report, levels: set[str])
 
 
 def _differences(name: str, old: Report, new: Report) -> Iterator[str]:
+    """Warns of what differs between the environments of two paired setups."""
+
     def shown(value: Any) -> str:
         return str((pairs_text(value) if isinstance(value, dict) else value) or "none")
 
@@ -258,7 +271,8 @@ def _compare_time(
         kind = "faster"
     else:
         return
-    found.too_few += not slowdown.low
+    if not slowdown.low:
+        found.too_few += 1
     launches = f"{len(old.launches_us)} and {len(new.launches_us)} launches"
     bounds = f"{slowdown.low:.2f} to {slowdown.high:.2f}; " if slowdown.low else ""
     times = f"{duration(old.latency_us)}, now {duration(new.latency_us)}"

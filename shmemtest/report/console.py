@@ -1,7 +1,7 @@
-"""What all printing on the terminal is made of."""
+"""The building blocks of terminal output: the console, tables and wrapped text."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from io import TextIOWrapper
 from textwrap import TextWrapper
 
@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from shmemtest.report import summary
 from shmemtest.results.records import RED
 from shmemtest.text import printable
 
@@ -23,13 +22,14 @@ STYLES = dict.fromkeys(RED, "bold red") | {
 
 
 def new_console(*, stderr: bool = False) -> Console:
-    """No markup or emoji codes: a library's text stays text."""
+    """Makes a console that reads no markup or emoji codes, so a library's text stays text."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # the locale may lack a character
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def new_table(*headers: str, left: int = 1) -> Table:
+    """Makes a table whose first `left` columns are aligned left, and the others right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     table.collapse_padding = True
     for number, header in enumerate(headers):
@@ -38,7 +38,7 @@ def new_table(*headers: str, left: int = 1) -> Table:
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
-    """Wrapped at the indent. A long word stays whole, so that an id or a path can be copied."""
+    """Prints wrapped text. A long word stays whole, so that an id or a path can be copied."""
     wrapper = TextWrapper(
         max(1, console.width - indent), break_long_words=False, break_on_hyphens=False
     )
@@ -47,20 +47,10 @@ def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
             console.print(Text(" " * indent) + Text(line, style), soft_wrap=True)
 
 
-def mark(labels: Iterable[str]) -> str:
-    return "".join(label[0].lower() for label in sorted(labels))
-
-
-def print_labels(console: Console, labels: set[str], *, marked: bool) -> None:
-    for label in sorted(labels):
-        meaning = summary.label_text(label)
-        say(console, f"[{mark([label])}] {meaning}" if marked else meaning, "dim")
-
-
-def wide_tables(
+def print_in_bands(
     console: Console, headers: Sequence[str], rows: Sequence[Sequence[Text]], *, left: int
-) -> Iterator[Table]:
-    """One table, or where that is too wide several, which all repeat the first `left` columns."""
+) -> None:
+    """Prints a table. One that is too wide is split, and each part repeats the `left` columns."""
     widths = [
         2 + max(len(header), *(cell.cell_len for cell in cells))
         for header, *cells in zip(headers, *rows, strict=True)
@@ -74,4 +64,5 @@ def wide_tables(
         table = new_table(*(headers[n] for n in band), left=left)
         for row in rows:
             table.add_row(*(row[n] for n in band))
-        yield table
+        console.print(table)
+        console.print()

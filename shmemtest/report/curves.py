@@ -1,14 +1,15 @@
-"""Latency and bandwidth against size, laid out for an SVG on logarithmic axes."""
+"""Lays out curves of latency and bandwidth against size, for an SVG with logarithmic axes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil, floor, log2, log10
 from typing import NamedTuple
 
 from shmemtest.report import pairs
-from shmemtest.report.summary import series, shape_text
-from shmemtest.report.text import duration, figure
+from shmemtest.report.compare import Comparison
+from shmemtest.report.text import duration, figure, with_labels
+from shmemtest.report.timings import series, shape_text
 from shmemtest.results.records import Measurement, Report
 from shmemtest.suite.sizes import format_size
 
@@ -25,6 +26,8 @@ class Mark(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One curve of a chart. An `old` one is the baseline's."""
+
     name: str
     colour: int
     old: bool
@@ -33,23 +36,25 @@ class Line(NamedTuple):
 
 @dataclass
 class Chart:
+    """Curves on shared axes. `sizes` and `values` are the ticks of those axes."""
+
     title: str
     lines: list[Line]
     sizes: list[Mark]
     values: list[Mark]
-    changed: bool = False  # it has a case that is slower or faster than in the baseline
+    changed: bool  # it has a case that is slower or faster than in the baseline
 
 
 _Lines = dict[tuple[str, bool], dict[int, Measurement]]
-"""By name and by whether it is the baseline's: the measurement at each size."""
+"""Each line's measurements by size. Its key is its name, and whether it is the baseline's."""
 
 
-def charts(
-    report: Report, old: Report | None = None, changed: Collection[str] = ()
-) -> Iterator[Chart]:
-    """A pair for each tester and its axes, with setups, levels, and old and new overlaid."""
+def charts(report: Report, comparison: Comparison | None) -> Iterator[Chart]:
+    """Makes up to two charts for each sweep, with setups, levels and the baseline overlaid."""
+    old, changes = (comparison.old, comparison.changes) if comparison else (None, [])
+    changed_ids = {change.id for change in changes if change.kind in ("slower", "faster")}
     found: defaultdict[str, defaultdict[str, _Lines]] = defaultdict(lambda: defaultdict(dict))
-    telling = set()
+    changed = set()
     for each in filter(None, (report, old)):
         for result in pairs.split(each.results)[1]:
             if not (timed := result.measurement):
@@ -59,20 +64,22 @@ def charts(
             subject = (
                 f"{result.id.partition('/')[0]} {','.join(a for a in axes if a not in geometry)}"
             )
-            labels = [f"({', '.join(result.labels)})"] * bool(result.labels)
-            name = " ".join(filter(None, (result.setup, result.level, *geometry, *labels)))
-            telling |= {subject} if result.id in changed else set()
-            found[subject][timed.timing].setdefault((name, each is old), {})[timed.bytes] = timed
+            name = with_labels(" ".join((result.setup, result.level, *geometry)), result.labels)
+            key = (name.strip(), each is old)
+            if result.id in changed_ids:
+                changed.add(subject)
+            found[subject][timed.timing].setdefault(key, {})[timed.bytes] = timed
     for subject, modes in sorted(found.items()):
         names = list(dict.fromkeys(name for lines in modes.values() for name, _ in lines))
-        for mode in ("latency", "bandwidth"):
-            lines = modes.get(mode) or (modes.get("latency") if mode == "bandwidth" else None)
-            if lines and (mode == "latency" or any(any(points) for points in lines.values())):
-                chart = _chart(f"{subject}: {mode}", lines, names, latency=mode == "latency")
-                yield replace(chart, changed=subject in telling)
+        if lines := modes.get("latency"):
+            yield _chart(f"{subject}: latency", lines, names, subject in changed, latency=True)
+        lines = modes.get("bandwidth") or lines
+        if lines and any(size for points in lines.values() for size in points):
+            title = f"{subject}: bandwidth in GB/s"
+            yield _chart(title, lines, names, subject in changed, latency=False)
 
 
-def _chart(title: str, lines: _Lines, names: list[str], *, latency: bool) -> Chart:
+def _chart(title: str, lines: _Lines, names: list[str], changed: bool, *, latency: bool) -> Chart:
     def value(timed: Measurement) -> float:
         return timed.latency_us if latency else timed.bandwidth_gb_per_s
 
@@ -92,13 +99,13 @@ def _chart(title: str, lines: _Lines, names: list[str], *, latency: bool) -> Cha
     def y(number: float) -> float:
         return round(BOTTOM - (log10(number) - low) / (high - low) * (BOTTOM - TOP), 1)
 
-    def told(nbytes: int, timed: Measurement) -> str:
-        by = f" by {shape_text(timed)}" * bool(timed.shape)
+    def tooltip(nbytes: int, timed: Measurement) -> str:
+        by = f" by {shape_text(timed)}" if timed.shape else ""
         return f"{format_size(nbytes)}{by}: {text(value(timed))}"
 
     def marks(points: dict[int, Measurement]) -> list[Mark]:
         return [
-            Mark(x(nbytes), y(value(timed)), told(nbytes, timed))
+            Mark(x(nbytes), y(value(timed)), tooltip(nbytes, timed))
             for nbytes, timed in sorted(points.items())
             if value(timed) > 0
         ]
@@ -109,11 +116,12 @@ def _chart(title: str, lines: _Lines, names: list[str], *, latency: bool) -> Cha
         sizes = [0]
     decades = [10.0**power for power in range(low, high + 1)]
     return Chart(
-        title if latency else f"{title} in GB/s",
+        title,
         [Line(name, names.index(name), old, marks(each)) for (name, old), each in lines.items()],
         [Mark(x(size), BOTTOM, format_size(size)) for size in sizes],
         [
             Mark(LEFT, y(n), text(n).replace(".00", "").replace(".0", "") if latency else f"{n:g}")
             for n in decades
         ],
+        changed,
     )

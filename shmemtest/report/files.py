@@ -1,4 +1,4 @@
-"""Report files. One appears whole or not at all."""
+"""Writes report files, so that each appears whole or not at all."""
 
 import json
 import os
@@ -15,7 +15,7 @@ STDOUT = Path("-")
 
 
 def check_writable(path: Path) -> None:
-    """Refuse now, rather than lose a run's results at its end."""
+    """Refuses a bad path before a run, so that its results are not lost at the end."""
     if path != STDOUT and path.is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
     if is_stream(path):
@@ -27,7 +27,7 @@ def check_writable(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device such as /dev/stdout must be written to, not replaced."""
+    """Whether it is a pipe or a device such as /dev/stdout, which must not be replaced."""
     if path == STDOUT:
         return True
     return path.exists() and (
@@ -58,7 +58,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def json_text(report: Report) -> str:
-    """A line per result, so that it greps and diffs."""
+    """Puts each result on one line, so that the file can be read with grep and diff."""
     record = report.to_record()
     results = ",\n".join(map(json.dumps, record.pop("results")))
     head = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n" for key, value in record.items())

@@ -1,12 +1,12 @@
-"""JUnit XML: a suite for each tester of each setup, and one for the baseline."""
+"""Writes JUnit XML, with a suite for each tester of each setup, and one for the baseline."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from shmemtest.errors import Exit
 from shmemtest.report.compare import Comparison
-from shmemtest.report.summary import commands_of
-from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.report.view import commands_of
+from shmemtest.results.records import RED, Report, Result
 from shmemtest.results.repeats import outcome
 from shmemtest.text import printable
 
@@ -62,9 +62,9 @@ def _case(suite: Element, result: Result, blocked: bool) -> None:
     for name in ("bytes", "latency_us", "bandwidth_gb_per_s") if result.measurement else ():
         facts[name] = getattr(result.measurement, name)
     _properties(case, facts)
-    if status in (*FAILURES, "xpass", "error") or blocked:
+    if status in RED or blocked:
         tag = "error" if status in ("error", "not_run") else "failure"
-        rule = [f"Rule {result.rule}"] * bool(result.rule)
+        rule = [f"Rule {result.rule}"] if result.rule else []
         commands = [f"{label}: {command}" for label, command in commands_of(result)]
         others = [f"In another repeat, {outcome(each)}: {each.message}" for each in result.others]
         text = "\n".join((result.message, *result.details, *others, *rule, *commands))

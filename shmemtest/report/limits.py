@@ -1,4 +1,4 @@
-"""Floors and ceilings on timed cases, and a limit on how far a pair of PEs may stand out."""
+"""Fails timed cases that are too slow for the limits that a matrix sets."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -10,6 +10,8 @@ from shmemtest.results.records import Failure, Measurement, Report
 
 
 class Limits(NamedTuple):
+    """A floor on bandwidth, a ceiling on latency, and how far a pair of PEs may stand out."""
+
     min_bandwidth_gb_per_s: float | None = None
     max_latency_us: float | None = None
     max_pair_slowdown: float | None = None  # the run has judged its pairs by it

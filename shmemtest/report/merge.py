@@ -1,4 +1,4 @@
-"""Several reports as one: shards, further launches, and other libraries."""
+"""Merges reports into one: the shards of a run, further launches, and other libraries."""
 
 import json
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ def library_of(environment: dict[str, Any]) -> str:
 
 
 def merge(reports: Sequence[Report]) -> Report:
-    """Reports that are to make a whole: every setup needs every shard of its runs."""
+    """Joins the reports, and marks the outcome incomplete if any setup lacks a shard."""
     merged = join(reports)
     outdated = {note for report in reports for note in missing_notes(report)}
     missing = missing_notes(merged)
@@ -34,7 +34,7 @@ def merge(reports: Sequence[Report]) -> Report:
 
 
 def join(reports: Sequence[Report]) -> Report:
-    """Results of one setup are pooled as repeats are; different setups stay apart."""
+    """Pools the results of each setup as if they were repeats. Different setups stay apart."""
     alike: defaultdict[str, list[Report]] = defaultdict(list)
     for part in (part for report in reports for part in report.parts().values()):
         # The shards of a run may well meet different machines.
@@ -64,7 +64,7 @@ def pairs_text(values: dict[str, Any]) -> str:
 
 
 def _names(groups: list[list[Report]]) -> list[str]:
-    """A setup's own name, with as much added as tells it from the others."""
+    """Names each setup, adding only as much detail as it takes to tell it from the others."""
     environments = [parts[0].environment for parts in groups]
     names = [str(each.get("setup") or each.get("backend", "")) for each in environments]
     details = [
@@ -100,6 +100,7 @@ def _setup(parts: list[Report]) -> SetupRecord:
 
 
 def pooled_coverage(parts: Sequence[dict[str, list[str]]]) -> dict[str, list[str]]:
+    """Unites coverages. A routine or rule is left uncovered only if no part covered it."""
     names = {
         key: {name for part in parts for name in part.get(key, ())}
         for key in dict.fromkeys(key for part in parts for key in part)
@@ -114,5 +115,14 @@ def _results(parts: list[Report], setup: str) -> list[Result]:
     kept: dict[str, Result] = {}
     for result in (replace(result, setup=setup) for part in parts for result in part.results):
         earlier = kept.get(result.id)
+        if earlier and _has_samples_of(earlier, result):  # a file given twice is no second launch
+            result = replace(result, measurement=None)
         kept[result.id] = repeats.merged(earlier, result) if earlier else result
     return list(kept.values())
+
+
+def _has_samples_of(pooled: Result, other: Result) -> bool:
+    if not (pooled.measurement and other.measurement):
+        return False
+    samples, run = pooled.measurement.samples_us, other.measurement.samples_us
+    return any(samples[n : n + len(run)] == run for n in range(len(samples)))

@@ -1,4 +1,4 @@
-"""A plan in words, for `show`: its memory, its steps as calls, and its checks."""
+"""Puts a plan into words for `show`: its memory, its steps as calls, and its checks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,14 +15,16 @@ from shmemtest.plan.values import Fold, Literal, Values
 from shmemtest.text import counted
 
 Line = tuple[int, str]
-"""Its depth, and its text."""
+"""A line's depth of indentation, and its text."""
 _SIGNS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _SIGNS |= {"add": "+", "sub": "-", "mul": "*", "mod": "%", "and": "&"}
 _SPACES = {"heap": "on the heap", "static": "static", "private": "private"}
 _SHOWN_VALUES = 6
 
 
-class Outline:
+class Pseudocode:
+    """Describes one plan as pseudocode, with the library's own names for its routines."""
+
     def __init__(self, plan: PlanData) -> None:
         self._plan = plan
         self._written = {view.buffer for step in plan.steps() for view in s.accesses(step)[1]}
@@ -30,7 +32,8 @@ class Outline:
         seen = Counter[str]()
         for buffer in plan.buffers:
             seen[buffer.name] += 1
-            self._names[buffer] = buffer.name + f"#{seen[buffer.name]}" * (seen[buffer.name] > 1)
+            number = seen[buffer.name]
+            self._names[buffer] = f"{buffer.name}#{number}" if number > 1 else buffer.name
 
     def remarks(self) -> Iterator[str]:
         plan, startup = self._plan, self._plan.startup
@@ -44,7 +47,7 @@ class Outline:
             yield f"The heap's size is set to {startup.heap_size}."
 
     def memory(self) -> dict[str, str]:
-        """Registers are left to the steps."""
+        """Describes each buffer. Registers are left out, since the steps show them."""
         return {
             self._names[buffer]: f"{buffer.dtype.name}[{buffer.count}], {_SPACES[buffer.space]}, "
             + self._contents(buffer)
@@ -56,10 +59,8 @@ class Outline:
         if snippet := self._plan.snippet:
             language = {"c": "C", "cpp": "C++"}[snippet.suffix]
             code = [f"#include <{snippet.header}>", *snippet.code.splitlines()]
-            yield (
-                f"This must compile as {'strict ' * snippet.strict}{language}",
-                [(0, c) for c in code],
-            )
+            dialect = f"strict {language}" if snippet.strict else language
+            yield f"This must compile as {dialect}", [(0, line) for line in code]
             return
         for number, phase in enumerate(self._plan.phases, 1):
             if any(phase.lanes.values()):
@@ -78,16 +79,16 @@ class Outline:
             return "seeded noise"
         count = min(buffer.count, _SHOWN_VALUES + 1)
         texts = [_values(buffer.initial(pe, 0, count), buffer.dtype) for pe in self._plan.world]
-        return f"at first {texts[0]}" + " on PE 0" * (len(set(texts)) > 1)
+        return f"at first {texts[0]} on PE 0" if len(set(texts)) > 1 else f"at first {texts[0]}"
 
     def _lanes(self, phase: s.Phase) -> Iterator[Line]:
-        """PEs whose steps read the same are told once."""
+        """Lists the steps of a phase, once for all the PEs whose steps read the same."""
         alike: defaultdict[tuple[int, tuple[Line, ...]], list[int]] = defaultdict(list)
         for pe, group in sorted(phase.lanes, key=lambda lane: lane[::-1]):
             if lane := phase.lanes[pe, group]:
                 alike[group, tuple(self._steps(lane, pe, 1))].append(pe)
         for (group, lines), pes in alike.items():
-            yield 0, _pes(pes) + f", group {group}" * (phase.groups > 1) + ":"
+            yield 0, f"{_pes(pes)}, group {group}:" if phase.groups > 1 else f"{_pes(pes)}:"
             yield from lines
 
     def _steps(self, steps: Iterable[s.Step], pe: int, depth: int) -> Iterator[Line]:
@@ -108,7 +109,8 @@ class Outline:
                 return self._call(step, pe)
             case s.Copy(dest, source, nbytes):
                 whole = nbytes == source.span * source.dtype.size
-                return f"copy {f'{nbytes} bytes of ' * (not whole)}{text(source)} to {text(dest)}"
+                part = "" if whole else f"{nbytes} bytes of "
+                return f"copy {part}{text(source)} to {text(dest)}"
             case s.Combine(dest, source, op):
                 return f"{text(dest)} = {op}({text(dest)}, {text(source)})"
             case s.Delay(microseconds, busy):
@@ -154,14 +156,14 @@ class Outline:
         return self._view(operand)
 
     def _view(self, view: View) -> str:
-        """Elements are counted from the buffer's start, whatever its shape."""
+        """Writes a view as a slice, in elements from the buffer's start whatever its shape."""
         buffer = view.buffer
         name = f"(*{self._view(buffer.pointer)})" if buffer.pointer else self._names[buffer]
         first = str(view.offset)
         if view.index:
             register, stride = view.index
-            first = f"{first}+" * bool(view.offset) + f"{stride}*" * (stride != 1)
-            first += self._view(register)
+            index = self._view(register) if stride == 1 else f"{stride}*{self._view(register)}"
+            first = f"{view.offset}+{index}" if view.offset else index
         if not view.contiguous:
             return f"{name}[{first}: {_shape(view.shape)} by strides {_shape(view.strides, ',')}]"
         if view.size == buffer.count and not view.index:
@@ -211,12 +213,14 @@ class Outline:
 def _place(phase: s.Phase) -> str:
     text = "on a stream"
     if phase.kind == "host":
-        text = "on the host" + f", in {phase.groups} threads" * (phase.groups > 1)
+        text = f"on the host, in {phase.groups} threads" if phase.groups > 1 else "on the host"
     elif phase.kind == "kernel":
-        text = f"a {'free-running ' * phase.free}kernel of {counted(phase.workgroups, 'workgroup')}"
+        text = "a free-running kernel" if phase.free else "a kernel"
+        text += f" of {counted(phase.workgroups, 'workgroup')}"
         text += f" of {counted(phase.threads, 'thread')}"
-        text += f", {phase.callers} {phase.level}s calling in each" * (phase.callers > 1)
-    return text + ", timed" * bool(phase.times)
+        if phase.callers > 1:
+            text += f", {phase.callers} {phase.level}s calling in each"
+    return f"{text}, timed" if phase.times else text
 
 
 def _pes(pes: Iterable[int]) -> str:
@@ -224,7 +228,7 @@ def _pes(pes: Iterable[int]) -> str:
     runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     spans = ([pe for _, pe in run] for _, run in runs)
     text = ", ".join(f"{each[0]}-{each[-1]}" if each[1:] else str(each[0]) for each in spans)
-    return f"PE{'s' * (len(numbers) != 1)} {text}"
+    return f"PE {text}" if len(numbers) == 1 else f"PEs {text}"
 
 
 def _shape(numbers: Iterable[int], between: str = "x") -> str:
@@ -232,8 +236,10 @@ def _shape(numbers: Iterable[int], between: str = "x") -> str:
 
 
 def _values(values: Array, dtype: DType) -> str:
-    """Given one more than is shown, it tells that there are more."""
+    """Lists the first few values, with an ellipsis if it is given more than that."""
     texts = [show(values[n : n + 1], dtype) for n in range(min(len(values), _SHOWN_VALUES))]
     if len(texts) == 1:
         return texts[0]
-    return f"[{', '.join(texts)}{', ...' * (len(values) > _SHOWN_VALUES)}]"
+    if len(values) > _SHOWN_VALUES:
+        texts.append("...")
+    return f"[{', '.join(texts)}]"

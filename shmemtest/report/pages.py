@@ -1,4 +1,4 @@
-"""The Markdown summary and the HTML page. Each template escapes all that it is given."""
+"""Lays out the view of a report as Markdown and as HTML. A template escapes all that it prints."""
 
 import re
 from collections.abc import Callable
@@ -6,24 +6,20 @@ from collections.abc import Callable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shmemtest.errors import Exit
-from shmemtest.report import curves, pairs, summary
-from shmemtest.report.compare import KINDS, Comparison
-from shmemtest.report.grid import by_setup
-from shmemtest.report.histograms import bars
-from shmemtest.report.merge import library_of
+from shmemtest.report import curves, pairs
+from shmemtest.report.compare import Comparison
+from shmemtest.report.view import ReportView, change_groups, overflow
 from shmemtest.results.records import Report
 from shmemtest.text import counted, printable, without_folders
-from shmemtest.triage.causes import causes
 
-_VERDICTS = {Exit.OK: "As expected", Exit.FAILED: "Failed", Exit.UNTESTED: "Not fully tested"}
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[#+=-]"
 )
 _LONGEST_TEXT = 600
 
 
-class _Code(str):
-    """Markdown that needs no further escaping."""
+class _Markdown(str):
+    """Text that is Markdown already, and needs no further escaping."""
 
 
 def _one_line(value: object) -> str:
@@ -32,13 +28,13 @@ def _one_line(value: object) -> str:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, _Code) else _MARKUP.sub(r"\\\g<0>", _one_line(value))
+    return value if isinstance(value, _Markdown) else _MARKUP.sub(r"\\\g<0>", _one_line(value))
 
 
-def _as_code(value: object) -> _Code:
+def _as_code(value: object) -> _Markdown:
     text = _one_line(value)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return _Code(f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`")
+    return _Markdown(f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`")
 
 
 def _render(
@@ -46,7 +42,7 @@ def _render(
     finalize: Callable[[object], str],
     report: Report,
     comparison: Comparison | None,
-    code: Exit,
+    **variables: object,
 ) -> str:
     environment = Environment(
         loader=PackageLoader("shmemtest.report"),
@@ -57,29 +53,29 @@ def _render(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"code": _as_code, "counted": counted, "thousands": "{:,}".format}
-    parts = {name: part for name, part in report.parts().items() if part.results}
-    libraries = dict.fromkeys(library_of(part.environment) for part in parts.values())
+    environment.filters |= {"code": _as_code, "counted": counted, "overflow": overflow}
+    environment.filters["thousands"] = "{:,}".format
     return environment.get_template(template).render(
-        title=" and ".join(filter(None, libraries)) or "no library",
-        verdict=_VERDICTS[code] + " (incomplete)" * (not report.complete),
-        code=code,
-        report=report,
-        parts=parts,
-        grid=by_setup(parts) if len(parts) > 1 else None,
+        view=ReportView(report),
         comparison=comparison,
-        kinds=KINDS,
-        summary=summary,
-        bars=bars,
-        causes=causes,
-        curves=curves,
-        pairs=pairs,
+        change_groups=change_groups(comparison) if comparison else [],
+        **variables,
     )
 
 
 def markdown(report: Report, comparison: Comparison | None, code: Exit) -> str:
-    return _render("summary.md.j2", _as_text, report, comparison, code)
+    section = _Markdown("###" if report.setups else "##")
+    return _render("summary.md.j2", _as_text, report, comparison, code=code, section=section)
 
 
 def html(report: Report, comparison: Comparison | None, code: Exit) -> str:
-    return _render("page.html.j2", lambda value: printable(str(value)), report, comparison, code)
+    return _render(
+        "page.html.j2",
+        lambda value: printable(str(value)),
+        report,
+        comparison,
+        code=code,
+        charts=list(curves.charts(report, comparison)),
+        curves=curves,
+        pairs=pairs,
+    )

@@ -1,4 +1,4 @@
-"""The results of single pairs of PEs as matrices, and what stands out in them."""
+"""Arranges the timings of single pairs of PEs as matrices, and says which links are slow."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +8,14 @@ from math import log2
 from statistics import median, median_low
 from typing import NamedTuple
 
-from shmemtest.report.text import duration, figure
+from shmemtest.report.text import duration, figure, with_labels
 from shmemtest.results.records import Measurement, Pair, Result
 from shmemtest.suite.axes import MAX_PES
 from shmemtest.suite.pairs import spelled
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted
 
-_MOST_OF = 0.75  # of a PE's or a host's pairs of one kind, which then speak of that PE or host
+_MOST_OF = 0.75  # if this share of a PE's or a host's pairs is slow, that PE or host is named
 _SHOWN_FINDINGS = 12
 LEGEND = (
     "The PE of a row calls, and aims at that of a column. A pair that was also timed alone shows "
@@ -23,14 +23,16 @@ LEGEND = (
 )
 
 
-class Cell(NamedTuple):
+class PairCell(NamedTuple):
+    """What a matrix shows for one caller and one target."""
+
     text: str = ""
     status: str = ""  # if there is no figure
     stands_out: bool = False
     shade: int = 0  # from 0 for the best figure, to 9 for the worst
 
 
-class _Link(NamedTuple):
+class _PairTiming(NamedTuple):
     pair: Pair
     timed: Measurement
 
@@ -48,19 +50,19 @@ def link_text(pair: Pair) -> str:
 
 
 @dataclass
-class Matrix:
+class PairMatrix:
     """Results that differ only in their pair, by caller and target."""
 
     name: str
     results: dict[tuple[int, int], Result] = field(default_factory=dict)
 
     @cached_property
-    def _links(self) -> list[_Link]:
+    def _links(self) -> list[_PairTiming]:
         timings = (result.measurement for result in self.results.values())
-        return [_Link(timed.pair, timed) for timed in timings if timed and timed.pair]
+        return [_PairTiming(timed.pair, timed) for timed in timings if timed and timed.pair]
 
     @cached_property
-    def _kinds(self) -> dict[str, list[_Link]]:
+    def _kinds(self) -> dict[str, list[_PairTiming]]:
         kinds = defaultdict(list)
         for link in self._links:
             kinds[link.kind].append(link)
@@ -72,7 +74,7 @@ class Matrix:
 
     @cached_property
     def hosts(self) -> dict[int, str]:
-        """A PE with no timed pair has no known host."""
+        """Each PE's host. It is empty for a PE that is in no timed pair."""
         return dict.fromkeys(self.pes, "") | {
             pe: host
             for pair, _ in self._links
@@ -80,11 +82,7 @@ class Matrix:
         }
 
     @cached_property
-    def labels(self) -> list[str]:
-        return sorted({label for result in self.results.values() for label in result.labels})
-
-    @cached_property
-    def _rates(self) -> bool:
+    def _shows_rates(self) -> bool:
         return any(t.timing == "bandwidth" and t.bytes for _, t in self._links)
 
     @cached_property
@@ -94,44 +92,44 @@ class Matrix:
 
     @property
     def title(self) -> str:
-        labels = f" ({', '.join(self.labels)})" * bool(self.labels)
+        labels = {label for result in self.results.values() for label in result.labels}
         if not self._links:
-            return self.name + labels
-        timed, unit = self._links[0].timed, "GB/s" if self._rates else self._unit[1]
+            return with_labels(self.name, labels)
+        timed, unit = self._links[0].timed, "GB/s" if self._shows_rates else self._unit[1]
         shape = f" by {timed.shape[0]}x{timed.shape[1]}" if len(timed.shape) == 3 else ""
         size = format_size(timed.bytes)
-        return f"{self.name}: {timed.timing} at {size}{shape}, in {unit}{labels}"
+        return with_labels(f"{self.name}: {timed.timing} at {size}{shape}, in {unit}", labels)
 
     @property
     def _unit(self) -> tuple[float, str]:
         return (1e3, "ns") if self._span[1] < 1 else (1, "us")
 
-    def _told(self, timed: Measurement) -> str:
+    def _figure_text(self, timed: Measurement) -> str:
         rate = f"{figure(timed.bandwidth_gb_per_s)} GB/s"
-        return rate if self._rates else duration(timed.latency_us)
+        return rate if self._shows_rates else duration(timed.latency_us)
 
-    def cell(self, origin: int, target: int) -> Cell:
+    def cell(self, origin: int, target: int) -> PairCell:
         if not (result := self.results.get((origin, target))):
-            return Cell()
+            return PairCell()
         if not (timed := result.measurement) or not timed.pair:
-            return Cell(result.status, result.status)
-        value = timed.bandwidth_gb_per_s if self._rates else timed.latency_us * self._unit[0]
+            return PairCell(result.status, result.status)
+        value = timed.bandwidth_gb_per_s if self._shows_rates else timed.latency_us * self._unit[0]
         best, worst = self._span
         # The scale spans at least a factor of 4, so that like figures look alike.
         shade = int(9.99 * log2(timed.latency_us / best) / max(2, log2(worst / best)))
-        return Cell(figure(value), "", bool(timed.pair.slowdown), shade)
+        return PairCell(figure(value), "", bool(timed.pair.slowdown), shade)
 
     def remarks(self) -> list[str]:
-        """What is usual, and what it took to find out."""
+        """Gives the median of each kind of pair, and how many rounds the timing took."""
         lines = []
         for kind, links in self._kinds.items():
             times = [timed.latency_us for _, timed in links]
-            usual = self._told(links[times.index(median_low(times))].timed)
+            usual = self._figure_text(links[times.index(median_low(times))].timed)
             lines.append(f"Median {kind}: {usual}, of {counted(len(links), 'pair')}.")
         if self._links:
             rounds = len({pair.round for pair, _ in self._links})
             again = sum(pair.timed > 1 for pair, _ in self._links)
-            alone = f"; {counted(again, 'pair')} timed again alone" * bool(again)
+            alone = f"; {counted(again, 'pair')} timed again alone" if again else ""
             lines.append(f"{counted(rounds, 'round')}{alone}.")
             lines.append("Figures are medians; a pair is judged by its best samples.")
         return lines
@@ -143,7 +141,7 @@ class Matrix:
         return lines
 
     def all_clear(self) -> str:
-        """For a matrix without findings. It claims no more than was timed."""
+        """The conclusion for a matrix without findings. It claims no more than was timed."""
         if unsure := sum(any(pair.slowdowns) for pair, _ in self._links):
             return f"No pair stands out in every launch; {unsure:,} did in some."
         if not any(pair.slowdowns for pair, _ in self._links):
@@ -153,10 +151,14 @@ class Matrix:
         return "No pair stands out."
 
 
-def _findings(links: Sequence[_Link]) -> Iterator[str]:
-    """In turn, the host or PE that explains most of the slow pairs takes them."""
-    kind, slow = links[0].kind, [link for link in links if link.pair.slowdown]
-    ends: defaultdict[str, list[_Link]] = defaultdict(list)
+def _findings(links: Sequence[_PairTiming]) -> Iterator[str]:
+    """Describes the slow pairs of one kind.
+
+    We pick the PE or host that has the most slow pairs, name it in their place, and repeat with
+    the rest. The pairs that are left are named one by one.
+    """
+    kind = links[0].kind
+    ends: defaultdict[str, list[_PairTiming]] = defaultdict(list)
     for link in links:
         pair = link.pair
         ends[f"From {pe_text(pair.origin, pair.hosts[0])}"].append(link)
@@ -164,25 +166,30 @@ def _findings(links: Sequence[_Link]) -> Iterator[str]:
     for link in links:  # after the PEs, which win a tie
         ends[f"From host {link.pair.hosts[0]}"].append(link)
         ends[f"To host {link.pair.hosts[1]}"].append(link)
-    told: set[int] = set()
+    explained: set[int] = set()
 
-    def untold(group: Iterable[_Link]) -> list[_Link]:
-        return [link for link in group if link.pair.slowdown and id(link) not in told]
+    def unexplained(group: Iterable[_PairTiming]) -> list[_PairTiming]:
+        return [link for link in group if link.pair.slowdown and id(link) not in explained]
 
-    bad = {end: own for end, own in ends.items() if len(untold(own)) >= _MOST_OF * len(own)}
-    while bad and len(untold(bad[end := max(bad, key=lambda end: len(untold(bad[end])))])) > 1:
-        own = bad.pop(end)
+    suspects = {
+        end: own for end, own in ends.items() if len(unexplained(own)) >= _MOST_OF * len(own)
+    }
+    while suspects:
+        end = max(suspects, key=lambda end: len(unexplained(suspects[end])))
+        own = suspects.pop(end)
+        if len(unexplained(own)) < 2:
+            break
         ratios = [link.pair.slowdown for link in own if link.pair.slowdown]
-        told.update(map(id, own))
+        explained.update(map(id, own))
         times = figure(median(ratios))
         yield f"{end}: {len(ratios):,} of {len(own):,} pairs {kind} are {times} times slower."
-    for pair, _ in sorted(untold(slow), key=lambda link: -link.pair.slowdown):
+    for pair, _ in sorted(unexplained(links), key=lambda link: -link.pair.slowdown):
         yield f"{link_text(pair)} is {figure(pair.slowdown)} times slower than other pairs {kind}."
 
 
-def split(results: Iterable[Result]) -> tuple[list[Matrix], list[Result]]:
-    """The matrices, and the results that are in none."""
-    found: dict[tuple[str, str], Matrix] = {}
+def split(results: Iterable[Result]) -> tuple[list[PairMatrix], list[Result]]:
+    """Returns the matrices, and the results that belong to none of them."""
+    found: dict[tuple[str, str], PairMatrix] = {}
     results = list(results)
     for result in results:
         if "pairs=" not in result.id:
@@ -191,7 +198,7 @@ def split(results: Iterable[Result]) -> tuple[list[Matrix], list[Result]]:
         axes = dict(axis.partition("=")[::2] for axis in text.split(","))
         if len(pairs := spelled(axes.pop("pairs", ""))) == 1 and max(pairs[0]) < MAX_PES:
             shown = (f"{n}={v}" for n, v in axes.items() if n not in ("count", "timing"))
-            matrix = Matrix(f"{head}/{','.join(shown)}")
+            matrix = PairMatrix(f"{head}/{','.join(shown)}")
             found.setdefault((result.setup, head + str(axes)), matrix).results[pairs[0]] = result
     matrices = [
         matrix

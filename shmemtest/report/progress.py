@@ -1,6 +1,6 @@
-"""A run as it goes, on standard error: its failures, and a line of progress.
+"""Shows a run's failures and its progress on standard error, while it runs.
 
-On a terminal that is one live line; in a log, a line now and then.
+A terminal gets one line of progress that is redrawn. A log gets a new line now and then.
 """
 
 import time
@@ -12,7 +12,7 @@ from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
-from shmemtest.report.terminal import STYLES, new_console
+from shmemtest.report.console import STYLES, new_console
 from shmemtest.report.text import duration
 from shmemtest.results.records import RED, Result
 from shmemtest.text import printable
@@ -23,25 +23,26 @@ _CLEAR = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
 
 
 class ProgressLine:
-    """It draws when told, with no thread of its own: the supervisor forks."""
+    """Prints results and progress. It has no thread of its own, because its process forks."""
 
     def __init__(self, listing: Console | None = None) -> None:
-        """With a `listing`, every result goes there."""
+        """If a `listing` is given, every result is printed there, and not only failures."""
         self._listing = listing
         self._told = Counter[object]()
         self.setup = ""
-        """The one that is running, if there are several."""
+        """The name of the setup that is running, if there are several."""
         self._console = new_console(stderr=True)
         self._live = self._console.is_interactive
         self._started = self._drawn = time.monotonic()
         self._failed = 0
 
     def result(self, result: Result) -> None:
-        self._failed += result.status in RED
+        if result.status in RED:
+            self._failed += 1
         self.tell(result)
 
     def tell(self, result: Result) -> None:
-        """One line, as it happens. The report at the end has the rest."""
+        """Prints one line on a result. Without a listing, only a cause's first failures get one."""
         if not self._listing:
             if result.status not in RED:
                 return
@@ -53,10 +54,11 @@ class ProgressLine:
         remark = (timed or result.reason or result.message).partition("\n")[0]
         status = result.status.upper() if result.status in RED else result.status
         line = Text.assemble((status, STYLES[result.status]))
-        line.append(printable(f" {result.id}" + f" on {self.setup}" * bool(self.setup)))
+        line.append(printable(f" {result.id} on {self.setup}" if self.setup else f" {result.id}"))
         console = self._listing or self._console
         room = max(console.width, len(line) + 2)  # an id is never cut
-        line.append(printable(f": {remark}") * bool(remark), "dim")
+        if remark:
+            line.append(printable(f": {remark}"), "dim")
         if console.is_terminal:
             line.truncate(room, overflow="ellipsis")
         self.clear()
@@ -74,7 +76,7 @@ class ProgressLine:
         self.show(line)
 
     def show(self, line: Callable[[], Text | str]) -> None:
-        """If it is time for a new line."""
+        """Draws the line of progress, unless the last one is still recent."""
         now = time.monotonic()
         if now - self._drawn >= (_LIVE_SECONDS if self._live else _LOG_SECONDS):
             self._drawn = now

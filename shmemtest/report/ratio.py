@@ -1,4 +1,4 @@
-"""How much slower one set of launches is than another, and how sure that is.
+"""Estimates how much slower one set of launches is than another, with confidence bounds.
 
 Noise on a busy machine has a long tail, so the estimate and its bounds come from ranks: they are
 order statistics of the ratios of every new launch to every old one (Hodges-Lehmann, Mann-Whitney).
@@ -19,7 +19,7 @@ _MOST_LAUNCHES = 1000
 
 
 class Ratio(NamedTuple):
-    """New time over old time."""
+    """The new time over the old one. With too few launches, its bounds are 0 and infinity."""
 
     estimate: float
     low: float
@@ -27,7 +27,7 @@ class Ratio(NamedTuple):
 
 
 def ratio(old: Sequence[float], new: Sequence[float], tests: int = 1) -> Ratio:
-    """Any one of `tests` lower bounds can raise an alarm, so they share the risk between them."""
+    """`tests` is how many timings are compared. Each can raise an alarm, so they share `RISK`."""
     old, new = old[-_MOST_LAUNCHES:], new[-_MOST_LAUNCHES:]
     logs = np.sort(np.subtract.outer(np.log(new), np.log(old)), axis=None)
     middle = float(np.median(logs))
@@ -58,6 +58,7 @@ def _rank(n: int, m: int, risk: float) -> int:
 
 @cache
 def _orderings(n: int, m: int, inversions: int) -> int:
+    """Counts the ways to interleave n and m values so that this many pairs are out of order."""
     if inversions < 0 or n == 0 or m == 0:
         return int(inversions == 0)
     return _orderings(n - 1, m, inversions - m) + _orderings(n, m - 1, inversions)

@@ -1,15 +1,16 @@
-"""Reads JSON reports, of this release and of every earlier one. Unknown keys are ignored."""
+"""Reads JSON reports, of this release and of every earlier one. Unknown keys are ignored.
+
+Pydantic checks the types against the records themselves. The `_Stored` models add the ranges that
+a file must keep to. They are here, and not on the records, so that a run need not import pydantic.
+"""
 
 import json
-import re
-from collections.abc import Iterator
-from dataclasses import astuple, replace
-from itertools import chain, pairwise
-from math import isfinite
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from shmemtest.errors import BadInput
 from shmemtest.results.records import (
@@ -23,12 +24,80 @@ from shmemtest.results.records import (
 )
 from shmemtest.text import counted
 
-_TEXTS = ("backend", "setup", "library", "version", "device", "cpu", "launcher", "shmemtest")
-_SHARD = re.compile("[1-9][0-9]{0,5}/[1-9][0-9]{0,5}")
+_FAILED_AS = ("", *FAILURES)
+_Time = Annotated[float, Field(gt=1e-12, lt=1e15, allow_inf_nan=False)]
+_Figure = Annotated[float, Field(ge=0, lt=1e18, allow_inf_nan=False)]
+_Shard = Annotated[str, Field(pattern="^[1-9][0-9]{0,5}/[1-9][0-9]{0,5}$")]
+_Text = Annotated[str, BeforeValidator(lambda value: str(value or ""))]
+_Texts = dict[str, Annotated[str, BeforeValidator(str)]]
+
+
+class _StoredEnvironment(BaseModel):
+    options: dict[str, Any] = {}
+    stack: _Texts = {}
+    env: _Texts = {}
+    inherited: _Texts = {}
+    backend: _Text = ""
+    setup: _Text = ""
+    library: _Text = ""
+    version: _Text = ""
+    device: _Text = ""
+    cpu: _Text = ""
+    launcher: _Text = ""
+    shmemtest: _Text = ""
+
+
+class _StoredSetup(BaseModel):
+    environment: _StoredEnvironment
+    held: dict[str, list[_Shard]] = {}
+    coverage_as_before: bool = False
+
+
+class _StoredReport(_StoredSetup):
+    complete: bool
+    shards: list[_Shard] = []
+    seconds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = {}
+    setups: dict[str, _StoredSetup] = {}
+    result_count: int = Field(default=0, strict=True)
+    results: list[dict[str, Any]]
+
+
+class _StoredResult(BaseModel):
+    status: Literal[STATUSES]  # type: ignore[valid-type]
+    failed_as: Literal[_FAILED_AS] = ""  # type: ignore[valid-type]
+    histograms: dict[str, dict[str, _Figure]] = {}
+    others: list["_StoredResult"] = []
+
+
+class _StoredStraggler(BaseModel):
+    slowdown: _Figure
+
+
+class _StoredPair(BaseModel):
+    slowdowns: list[_Figure]
+
+
+class _StoredOverlap(BaseModel):
+    alone_us: _Figure
+    computing_us: _Figure
+    both_us: _Figure
+    share: _Figure | None
+
+
+class _StoredTiming(BaseModel):
+    latency_us: _Time
+    samples_us: list[_Time] = Field(min_length=1)
+    launches_us: list[_Time] = Field(min_length=1)
+    bytes: _Figure
+    bandwidth_gb_per_s: _Figure
+    pairs: _Figure = 0
+    pe_times_us: list[_Figure] = []
+    stragglers: list[_StoredStraggler] = []
+    pair: _StoredPair | None = None
+    overlap: _StoredOverlap | None = None
 
 
 _REPORT, _RESULT, _MEASUREMENT = TypeAdapter(Report), TypeAdapter(Result), TypeAdapter(Measurement)
-_RESULTS = TypeAdapter(dict[str, list[dict[str, Any]]])
 
 
 def read_report(path: Path) -> Report:
@@ -40,45 +109,27 @@ def read_report(path: Path) -> Report:
             f"{path} has schema {record['schema']}, newer than this shmemtest reads ({SCHEMA}); "
             "upgrade shmemtest"
         )
-    place = ""
+    damaged = f"{path} is damaged"
     try:
-        report = _REPORT.validate_python({"complete": None, **record, "results": []})
-        held = (run for each in report.parts().values() for run in each.held.values())
-        shards = chain(report.shards, *held)
-        if not all(map(_SHARD.fullmatch, shards)) or not isfinite(sum(report.seconds.values())):
-            raise ValueError("shards must be of the form I/N, and seconds numbers")
-        for before, name in pairwise(report.setups):
-            if record["setups"][name].get("coverage_as_before"):
-                report.setups[name].coverage = report.setups[before].coverage
-        for environment in (report.environment, *(s.environment for s in report.setups.values())):
-            if not isinstance(environment.get("options", {}), dict):
-                raise ValueError("environment.options must be an object")
-            for key in ("stack", "env", "inherited"):
-                if not isinstance(texts := environment.get(key, {}), dict):
-                    raise ValueError(f"environment.{key} must be an object")
-                texts |= {name: str(text) for name, text in texts.items()}
-            environment |= {
-                key: str(environment[key] or "") for key in _TEXTS if key in environment
-            }
-        for number, each in enumerate(
-            _RESULTS.validate_python({"results": record.get("results")})["results"], 1
-        ):
-            place = f"result {number}: "
-            report.results.append(_result(each, report))
-            if "revision" not in record:
-                report.results[-1] = _migrated(report.results[-1])
+        stored = _StoredReport.model_validate(record)
+        report = _without_results(record, stored)
+        for number, each in enumerate(stored.results, 1):
+            damaged = f"{path} is damaged: result {number}"
+            result = _result(each)
+            if result.setup not in (report.setups or [""]):
+                raise BadInput(f"{damaged}: unknown setup {result.setup!r}")
+            report.results.append(result if "revision" in record else _from_revision_1(result))
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise BadInput(f"{path} is damaged: {place}{key}: {first['msg']}") from None
-    except ValueError as error:
-        raise BadInput(f"{path} is damaged: {place}{error}") from None
-    count = record.get("result_count", 0)
-    if type(count) is not int:
-        raise BadInput(f"{path} is damaged: result_count must be a number")
-    if (lost := count - len({(result.setup, result.id) for result in report.results})) > 0:
+        message = f"{damaged}: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        if isinstance(first["input"], str | int | float):
+            message += f" (it is {first['input']!r:.60})"
+        raise BadInput(message) from None
+    lost = stored.result_count - len({(result.setup, result.id) for result in report.results})
+    if lost > 0:
         report.complete = report.awaits_shards = False
-        report.notes.append(f"{path.name} has lost {lost:,} of its {counted(count, 'result')}.")
+        written = counted(stored.result_count, "result")
+        report.notes.append(f"{path.name} has lost {lost:,} of its {written}.")
     return report
 
 
@@ -101,53 +152,40 @@ def _parsed(path: Path) -> Any:
         raise BadInput(f"{path} is not a JSON report: {error}") from None
 
 
-def _result(record: dict[str, Any], report: Report) -> Result:
-    result = _RESULT.validate_python(record)
-    for each in (result, *result.others):
-        if each.status not in STATUSES:
-            raise ValueError(f"unknown status {each.status!r}")
-        if each.failed_as not in ("", *FAILURES):
-            raise ValueError(f"unknown failed_as {each.failed_as!r}")
-    if any(times < 0 for counts in result.histograms.values() for times in counts.values()):
-        raise ValueError("a histogram has a negative count")
-    if result.setup not in (report.setups or [""]):
-        raise ValueError(f"unknown setup {result.setup!r}")
+def _without_results(record: dict[str, Any], stored: _StoredReport) -> Report:
+    report = _REPORT.validate_python(record | {"results": []})
+    report.environment |= stored.environment.model_dump(exclude_unset=True)
+    for name, setup in report.setups.items():
+        setup.environment |= stored.setups[name].environment.model_dump(exclude_unset=True)
+    for before, name in pairwise(report.setups):
+        if stored.setups[name].coverage_as_before:
+            report.setups[name].coverage = report.setups[before].coverage
+    return report
+
+
+def _result(record: dict[str, Any]) -> Result:
+    """In a file, the keys of a result's measurement stand among its own."""
+    _StoredResult.model_validate(record)
+    measurement = None
     if "latency_us" in record:
-        timed = _MEASUREMENT.validate_python(record)
-        result = replace(result, measurement=timed)
-        times = (timed.latency_us, *timed.launches_us, *timed.samples_us)
-        rates = (timed.bytes, timed.bandwidth_gb_per_s)
-        if not (timed.launches_us and timed.samples_us and all(1e-12 < t < 1e15 for t in times)):
-            raise ValueError("its times must be positive numbers")
-        if not all(0 <= rate < 1e18 for rate in rates):
-            raise ValueError("its size and bandwidth must be numbers from 0 up")
-        if not all(0 <= figure < 1e18 for figure in _further_figures(timed)):
-            raise ValueError("its figures of PEs, pairs and overlap must be numbers from 0 up")
-    return result
+        measurement = _MEASUREMENT.validate_python(record)
+        _StoredTiming.model_validate(record)
+    return _RESULT.validate_python(record | {"measurement": measurement})
 
 
-def _further_figures(timed: Measurement) -> Iterator[float]:
-    yield from (timed.pairs, *timed.pe_times_us, *(each.slowdown for each in timed.stragglers))
-    yield from timed.pair.slowdowns if timed.pair else ()
-    yield from filter(None, astuple(timed.overlap)) if timed.overlap else ()
-
-
-def _migrated(result: Result) -> Result:
-    """The first release kept these facts only in its own fixed wording."""
-    words, status = result.cause.split(), result.failed_as or result.status
-    result = replace(
+def _from_revision_1(result: Result) -> Result:
+    """Fills in the fields of revision 2, which revision 1 kept only in its fixed wording."""
+    failure, status = result.failure, result.failed_as or result.status
+    if status in (*FAILURES, "error") and not failure:
+        kinds = {kind: kind for kind in ("stray", "guard", "judged", "exit", "limit")}
+        kinds["build"] = "unbuilt"
+        kind = next((kinds[word] for word in result.cause.split()[1:] if word in kinds), "wrong")
+        during = {"at start-up": "start", "in finalize": "stop"}.get(result.message.split(":")[0])
+        failure = Failure(kind if status == "fail" else status, during or "case")
+    return replace(
         result,
+        failure=failure,
         race=any("a race" in line for line in result.details),
         listed_as=result.reason.rpartition(" (a race)")[0],
         stopped=result.stopped or result.message.startswith("stopped at"),
     )
-    if status in (*FAILURES, "error") and not result.failure:
-        kinds = {
-            "build": "unbuilt",
-            **{kind: kind for kind in ("stray", "guard", "judged", "exit", "limit")},
-        }
-        kind = next((kinds[word] for word in words[1:] if word in kinds), "wrong")
-        during = {"at start-up": "start", "in finalize": "stop"}.get(result.message.split(":")[0])
-        failure = Failure(kind if status == "fail" else status, during or "case")
-        return replace(result, failure=failure)
-    return result

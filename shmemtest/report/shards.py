@@ -1,4 +1,4 @@
-"""Which shards a report holds of each setup's runs, and which it lacks."""
+"""Works out which shards of each setup's runs a report holds, and which it lacks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,9 +10,10 @@ _NAMED = 8
 
 
 def held_by(parts: Sequence[Report]) -> dict[str, list[str]]:
-    """By selection, the shards of one setup's runs that are not whole.
+    """For each selection of cases that still lacks shards, returns the shards that are there.
 
-    Shards may differ in their seeds, but a run that is whole completes no other.
+    The parts are of one setup. Shards with different seeds may complete each other, but those of
+    a seed that has all its shards complete no other seed's.
     """
     runs: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for part in parts:
@@ -21,12 +22,13 @@ def held_by(parts: Sequence[Report]) -> dict[str, list[str]]:
             runs[selection, str(part.environment.get("seed"))].update(shards)
     left: defaultdict[str, set[str]] = defaultdict(set)
     for (selection, _), held in runs.items():
-        left[selection] |= held if _missing(held) else set()
+        if _missing(held):
+            left[selection] |= held
     return {selection: sorted(held) for selection, held in left.items() if _missing(held)}
 
 
 def _missing(shards: Iterable[str]) -> list[str]:
-    """The first few of those that would complete these."""
+    """Returns the first few of the shards that would complete these."""
     held = set(shards)
     counts = sorted({int(shard.partition("/")[2]) for shard in held})
     wanted = (f"{number}/{count}" for count in counts for number in range(1, count + 1))
@@ -39,9 +41,8 @@ def missing_notes(report: Report) -> list[str]:
     for name, part in parts.items():
         for shards in part.held.values():
             lacking[", ".join(_missing(shards))][name] = None
-    return [
-        f"Shard {shards} is missing"
-        + f" for {', '.join(islice(names, _NAMED))}" * (len(names) < len(parts))
-        + "."
-        for shards, names in lacking.items()
-    ]
+    notes = []
+    for missing, names in lacking.items():
+        where = f" for {', '.join(islice(names, _NAMED))}" if len(names) < len(parts) else ""
+        notes.append(f"Shard {missing} is missing{where}.")
+    return notes

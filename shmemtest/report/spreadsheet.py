@@ -1,10 +1,10 @@
-"""A report as CSV: a row for each result."""
+"""Writes a report as CSV, with a row for each result."""
 
 import csv
 from io import StringIO
 
 from shmemtest.report.merge import library_of
-from shmemtest.report.summary import shape_text, straggler_text
+from shmemtest.report.timings import shape_text, straggler_text
 from shmemtest.results.records import Measurement, Report, Result
 from shmemtest.text import printable
 
@@ -36,19 +36,19 @@ def csv_text(report: Report) -> str:
         shared = {"setup": setup, "library": library_of(part.environment)}
         for result in part.results:
             row = shared | _of_result(result)
-            writer.writerow(_inert(row.get(column, "")) for column in _COLUMNS)
+            writer.writerow(_without_formulas(row.get(column, "")) for column in _COLUMNS)
     return text.getvalue()
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it.
+def _without_formulas(value: object) -> object:
+    """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula.
 
     In many locales it splits a line at semicolons, whatever the quotes, so a cell may start there.
     """
     if not isinstance(value, str):
         return value
     parts = " ".join(printable(value).split()).split(";")
-    return ";".join("'" * part.lstrip(' "').startswith(_FORMULA) + part for part in parts)
+    return ";".join(f"'{p}" if p.lstrip(' "').startswith(_FORMULA) else p for p in parts)
 
 
 def _of_result(result: Result) -> dict[str, object]:

@@ -1,7 +1,6 @@
-"""A report on the terminal. It fits 80 columns, and reads as well in a CI log."""
+"""Lays out the view of a report on the terminal. It fits 80 columns, and suits a CI log too."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from rich.cells import cell_len
@@ -10,313 +9,256 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from shmemtest.backends.base import stack_text
-from shmemtest.backends.variables import in_effect
-from shmemtest.report import summary
-from shmemtest.report.compare import KINDS, Comparison
+from shmemtest.report.compare import Comparison
 from shmemtest.report.console import STYLES as STYLES
-from shmemtest.report.console import mark, print_labels, wide_tables
 from shmemtest.report.console import new_console as new_console
-from shmemtest.report.console import new_table as new_table
+from shmemtest.report.console import new_table, print_in_bands
 from shmemtest.report.console import say as say
-from shmemtest.report.grid import Grid, by_setup
-from shmemtest.report.histograms import bars
-from shmemtest.report.merge import library_of, pairs_text
-from shmemtest.report.summary import Row, rows
-from shmemtest.results.records import RED
-from shmemtest.report.text import duration, figure
-from shmemtest.report.timings import print_timings
-from shmemtest.results.records import MANY_SETUPS, Report, Result
-from shmemtest.suite.sizes import format_size
+from shmemtest.report.grid import Grid, Row, figure_legend, label_legend
+from shmemtest.report.pairs import PairMatrix
+from shmemtest.report.timings import SweepTable
+from shmemtest.report.view import CauseView, ReportView, SetupView, change_groups, overflow
+from shmemtest.results.records import Report
 from shmemtest.text import counted, printable
-from shmemtest.triage.causes import causes
 
-_SHOWN_CAUSES, _SHOWN_LINES, _SHOWN_CHANGES = 40, 6, 12
-_SHOWN_TESTERS, _SHOWN_UNMATCHED = 20, 3
+# How many of each thing the terminal has room for.
+_CAUSES, _OUTPUT_LINES, _OBSERVATIONS, _SKIP_REASONS, _UNMATCHED = 40, 6, 12, 3, 3
+_REGRESSIONS, _OTHER_CHANGES = 12, 6
+_TESTERS, _PES, _HOST_WIDTH = 20, 16, 16
 
 
-def print_heading(console: Console, report: Report, name: str = "") -> None:
-    facts = report.environment
-    head = f"{name or facts.get('setup') or facts.get('backend')}: {library_of(facts)}"
-    head += f" ({stack_text(facts['stack'])})" if facts.get("stack") else ""
-    parts = (head, facts.get("device"), f"seed {facts.get('seed')}")
-    say(console, ", ".join(filter(None, parts)), "bold")
-    if unnamed := {n: v for n, v in in_effect(facts).items() if f" {n}=" not in head}:
-        say(console, f"With {pairs_text(unnamed)}", "dim")
+def print_heading(console: Console, report: Report) -> None:
+    """Prints the heading of a report of one setup, which a run does before it has results."""
+    _print_heading(console, ReportView(report).all_setups[0])
 
 
 def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
-    """`headed`: the caller has printed the heading of a lone setup already."""
-    parts = shown = report.parts()
-    told: set[str] = set()
-    gridded = sum(bool(part.results) for part in parts.values()) > 1
-    if len(parts) > MANY_SETUPS:
-        shown = _telling(parts)
-    for name, part in shown.items():
-        if not headed and part.results:
-            print_heading(console, part, name)
-        if not gridded:
+    """Prints a report. With `headed`, the caller has called `print_heading` already."""
+    view = ReportView(report)
+    setups, seen_unmatched = view.distinct_setups, set[str]()
+    for setup in setups:
+        if setup in view.setups and not headed:
+            _print_heading(console, setup)
+        if not view.grid:
             console.print()
-        _print_tables(console, part, in_grid=gridded)
-        _print_histograms(console, part.results)
-        _print_known(console, part, told)
-        _print_observations(console, part.results)
-        _print_skips(console, part.results)
-        if coverage := summary.coverage_text(part):
-            say(console, f"{coverage} {summary.uncalled_text(part)}", "dim")
-        _print_failures(console, part.results)
-        if report.setups and part.results:
+        _print_tables(console, setup, verdicts=not view.grid)
+        _print_notes(console, setup, seen_unmatched)
+        _print_failures(console, setup.failures)
+        if setup in view.setups and view.merged:
             console.print()
-    if rest := len(parts) - len(shown):
+    if rest := len(view.all_setups) - len(setups):
         say(console, f"{counted(rest, 'more setup')} ended like one above; --json has each.", "dim")
-    if gridded:
-        _print_grid(console, by_setup(parts))
-    _print_settings(console, parts.values())
-    for note in summary.caveats(report):
-        say(console, note, "yellow")
-    _print_totals(console, report)
+    if view.grid:
+        _print_grid(console, view.grid)
+    _say_each(console, view.harmful_settings[:_CAUSES], "bold red")
+    _say_each(console, view.caveats, "yellow")
+    prefix = Text("" if view.complete else "Incomplete: ", "bold yellow")
+    totals = Text(", ").join(Text(text, STYLES[status]) for status, text in view.totals.items())
+    console.print(prefix + (totals or Text("no results")) + f" in {view.elapsed}")
 
 
-def _print_tables(console: Console, part: Report, *, in_grid: bool) -> None:
-    """`in_grid`: its verdicts will stand beside those of other setups."""
-    bench = part.environment.get("bench")
-    print_timings(console, [r for r in part.results if bench or summary.stands_apart(r)])
-    if "pairs_reached" in part.coverage:
-        _print_drawn(console, part)
-    elif any(not bench or "timing=" not in result.id for result in part.results):
-        found = rows(part.results)
-        if shown := [row for row in found if row.measurements or not in_grid]:
-            _print_rows(console, shown, verdicts=not in_grid)
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    _say_each(console, (f"Warning: {warning}" for warning in comparison.warnings), "yellow")
+    for group in change_groups(comparison):
+        console.print()
+        style = "bold red" if group.gates or group.kind == "error" else "bold"
+        say(console, f"{group.title}: {counted(len(group.changes), 'case')}", style)
+        room = _REGRESSIONS if group.gates else _OTHER_CHANGES
+        for change in group.changes[:room]:
+            console.print(Text(printable(f"  {change.id}{change.where}")), soft_wrap=True)
+            say(console, change.text, "dim", indent=4)
+        if more := overflow(group.changes, room):
+            say(console, f"{more}; --html lists them", indent=2)
+    console.print()
+    say(console, comparison.verdict(), "bold red" if comparison.exit_code() else "bold")
+
+
+def _say_each(console: Console, lines: Iterable[str], style: str = "", indent: int = 0) -> None:
+    for line in lines:
+        if line:
+            say(console, line, style, indent)
+
+
+def _print_heading(console: Console, setup: SetupView) -> None:
+    title, settings = setup.heading
+    say(console, title, "bold")
+    _say_each(console, [settings], "dim")
+
+
+def _print_tables(console: Console, setup: SetupView, *, verdicts: bool) -> None:
+    """Without `verdicts`, these are left to the grid of all setups."""
+    for matrix in setup.matrices:
+        _print_matrix(console, matrix)
+    tables, legend = setup.sweeps
+    for table in tables:
+        _print_sweep(console, table)
+    _say_each(console, legend, "dim")
+    verdicts = verdicts or setup.is_fuzz
+    if rows := [row for row in setup.rows if verdicts or row.measurements]:
+        _print_rows(console, rows, verdicts=verdicts)
+    if setup.is_fuzz:
+        _say_each(console, setup.fuzz_summary)
+        _print_reached(console, setup.reached)
+    bars = setup.bars(brief=True)
+    for (title, level), alike in groupby(bars, lambda bar: (bar.title, bar.level)):
+        say(console, f"{title}, at {level} level", "bold")
+        for bar in alike:
+            say(console, f"{bar.outcome:28}{bar.rounds:10,} {bar.drawn}", indent=2)
+    if bars:
+        console.print()
+
+
+def _print_notes(console: Console, setup: SetupView, seen_unmatched: set[str]) -> None:
+    """`seen_unmatched` has the unmatched known failures that earlier setups have listed."""
+    for cause in setup.known_failures:
+        say(console, f"{cause.cases:,} xfail: {cause.first.reason}", "yellow")
+    if setup.unmatched:
+        say(console, f"Known failures that match no case here: {len(setup.unmatched):,}", "yellow")
+        unseen = [text for text in setup.unmatched if text not in seen_unmatched]
+        seen_unmatched.update(unseen)
+        _say_each(console, unseen[:_UNMATCHED], "dim", indent=2)
+        if more := overflow(unseen, _UNMATCHED):
+            say(console, f"{more}; --html lists them", "dim", indent=2)
+    _say_each(console, setup.observations[:_OBSERVATIONS], "cyan")
+    for skips in setup.skips(_SKIP_REASONS):
+        _say_each(console, skips.lines, "dim")
+    if setup.called_any:
+        say(console, f"{setup.coverage} {setup.brief_gaps}", "dim")
+
+
+def _print_failures(console: Console, causes: Sequence[CauseView]) -> None:
+    for number, cause in enumerate(causes[:_CAUSES], 1):
+        first = cause.first
+        console.print()
+        say(console, f"Cause {number} of {len(causes)}: {cause.title}", "bold")
+        _say_each(console, [cause.remarks], indent=2)
+        status = Text(f"{first.status.upper()} ", STYLES[first.status])
+        console.print(status + Text(printable(first.id), "bold"), soft_wrap=True)
+        _say_each(console, [cause.message, *first.details, cause.rule], indent=2)
+        output = [line for line in first.output.splitlines() if line.strip(" -=\t")]
+        for line in output[:_OUTPUT_LINES]:
+            shown = Text(f"| {printable(line)}", "dim", no_wrap=True, overflow="ellipsis")
+            console.print(Padding(shown, (0, 0, 0, 2), expand=False))
+        for label, command in cause.commands:  # each on one line, so that it can be pasted
+            pasted = Text(printable(command), "cyan")
+            console.print(Text(f"  {label}: ", "dim") + pasted, soft_wrap=True)
+    if len(causes) > _CAUSES:
+        say(console, f"\n{len(causes) - _CAUSES} more causes are in the --json report.")
+    if causes:
+        console.print()
+
+
+def _marks(labels: Iterable[str]) -> str:
+    """Abbreviates labels to their initials, such as `[ce]`."""
+    initials = "".join(label[:1].lower() for label in labels)
+    return f"[{printable(initials)}]" if initials else ""
+
+
+def _print_marks_legend(console: Console, legend: Mapping[str, str]) -> None:
+    _say_each(console, (f"{_marks([label])} {text}" for label, text in legend.items()), "dim")
 
 
 def _print_grid(console: Console, grid: Grid) -> None:
     def cell(row: Row | None) -> Text:
         if not row:
             return Text("")
-        marks = Text(f" [{printable(mark(row.labels))}]" if row.labels else "", "dim")
-        return Text(row.brief, STYLES[row.verdict]) + marks
+        verdict = Text(row.brief(with_count=True), STYLES[row.verdict])
+        return verdict + Text(f" {_marks(row.labels)}".rstrip(), "dim")
 
-    shown = grid.testers
-    if len(shown) > _SHOWN_TESTERS:
-        shown = {
-            name: row
-            for name, row in shown.items()
-            if name in grid.differing or any(each and each.verdict != "pass" for each in row)
-        }
-    for number, name in enumerate(grid.setups, 1):
-        say(console, f"SetupRecord {number}: {name}", "bold")
+    for number, name in enumerate(grid.columns, 1):
+        say(console, f"Setup {number}: {name}", "bold")
     console.print()
-    lines = [[Text(printable(name)), *map(cell, row)] for name, row in shown.items()]
-    headers = ["Tester", *map(str, range(1, len(grid.setups) + 1))]
-    for table in wide_tables(console, headers, lines, left=1) if lines else ():
-        console.print(table)
-        console.print()
-    rest = len(grid.testers) - len(shown)
-    say(console, grid.headline + f" Not shown: {rest:,} that only pass." * bool(rest))
-    labels = {label for row in shown.values() for each in row if each for label in each.labels}
-    print_labels(console, labels, marked=True)
+    shown = grid.without_passes() if len(grid.testers) > _TESTERS else grid
+    lines = [[Text(printable(name)), *map(cell, rows)] for name, rows in shown.testers.items()]
+    if lines:
+        numbers = map(str, range(1, len(grid.columns) + 1))
+        print_in_bands(console, ["Tester", *numbers], lines, left=1)
+    headline = grid.headline
+    if hidden := len(grid.testers) - len(shown.testers):
+        headline += f" Not shown: {hidden:,} that only pass."
+    say(console, headline)
+    _print_marks_legend(console, shown.legend)
 
 
-def _print_settings(console: Console, parts: Iterable[Report]) -> None:
-    """What a sweep is run for, together at its end."""
-    telling = (part for part in parts if any(result.only_with for result in part.results))
-    found = (cause for part in telling for cause in causes(part.results) if cause.setting)
-    for line in list(dict.fromkeys(f"{c.setting}: {c.title}." for c in found))[:_SHOWN_CAUSES]:
-        say(console, line, "bold red")
-
-
-def _telling(parts: dict[str, Report]) -> dict[str, Report]:
-    """The first few setups, those with timings, and the first that ended in each way."""
-    endings: dict[object, str] = {}
-    for number, (name, part) in enumerate(parts.items()):
-        ending = tuple((result.id, result.status, result.signature) for result in part.results)
-        endings.setdefault(ending, name)
-        if number < MANY_SETUPS or any(result.measurement for result in part.results):
-            endings[name] = name
-    return {name: parts[name] for name in endings.values()}
-
-
-def print_comparison(console: Console, comparison: Comparison) -> None:
-    for warning in comparison.warnings:
-        say(console, f"Warning: {warning}", "yellow")
-    for kind, changes in comparison.by_kind().items():
-        console.print()
-        style = "bold red" if comparison.gates(kind) or kind == "error" else "bold"
-        say(console, f"{KINDS[kind]}: {counted(len(changes), 'case')}", style)
-        shown = _SHOWN_CHANGES if comparison.gates(kind) else _SHOWN_LINES
-        for change in changes[:shown]:
-            where = f" on {change.setup}" * bool(change.setup)
-            console.print(Text(printable(f"  {change.id}{where}")), soft_wrap=True)
-            say(console, change.text, "dim", indent=4)
-        if len(changes) > shown:
-            say(console, f"and {len(changes) - shown:,} more; --html lists them", indent=2)
+def _print_rows(console: Console, rows: Sequence[Row], *, verdicts: bool) -> None:
+    columns: dict[str, Sequence[str | Text]] = {
+        "Tester": [printable(row.tester) for row in rows],
+        "Level": [printable(row.level) for row in rows],
+    }
+    if verdicts:
+        columns["Verdict"] = [Text(r.brief(with_count=False), STYLES[r.verdict]) for r in rows]
+        for number, header in enumerate(("Pass", "Fail", "Skip")):
+            columns[header] = [str(row.passed_failed_skipped[number] or "-") for row in rows]
+    columns["Latency"] = [row.latency for row in rows]
+    columns["GB/s"] = [row.bandwidth for row in rows]
+    columns["Shape"] = [row.shape for row in rows]
+    columns[""] = [Text(_marks(row.labels), "dim") for row in rows]
+    without_shapes = not any(columns["Shape"]) or _width(console, columns) >= console.width
+    if without_shapes:
+        del columns["Shape"]
+    console.print(_table(columns, left=3 if verdicts else 2))
     console.print()
-    say(console, comparison.verdict(), "bold red" if comparison.exit_code() else "bold")
+    _say_each(console, figure_legend(rows, list_shapes=without_shapes), "dim")
+    _print_marks_legend(console, label_legend(rows))
 
 
-def _print_known(console: Console, report: Report, told: set[str]) -> None:
-    """`told` has the unmatched entries that an earlier setup has shown."""
-    for cause in causes(report.results, ["xfail"]):
-        say(console, f"{len(cause.results):,} xfail: {cause.first.reason}", "yellow")
-    if report.unmatched:
-        say(console, f"Known failures that match no case here: {len(report.unmatched):,}", "yellow")
-        untold = [text for text in report.unmatched if text not in told]
-        told.update(untold)
-        for text in untold[:_SHOWN_UNMATCHED]:
-            say(console, text, "dim", indent=2)
-        if more := untold[_SHOWN_UNMATCHED:]:
-            say(console, f"and {len(more):,} more; --html lists them", "dim", indent=2)
-
-
-def _rows_table(found: Sequence[Row], *, verdicts: bool, shapes: bool) -> Table:
-    headers = (
-        "Tester",
-        "Level",
-        *("Verdict", "Pass", "Fail", "Skip") * verdicts,
-        "Latency",
-        "GB/s",
-    )
-    table = new_table(*headers, *["Shape"] * shapes, "", left=2 + verdicts)
-    for row in found:
-        failed = sum(row.counts[status] for status in (*RED, "xfail"))
-        skipped = row.counts["unsupported"] + row.counts["not_run"]
-        verdict = Text("n/a" if row.verdict == "unsupported" else row.verdict, STYLES[row.verdict])
-        counts = (Text(str(count or "-")) for count in (row.counts["pass"], failed, skipped))
-        table.add_row(
-            printable(row.tester),
-            printable(row.level),
-            *(verdict, *counts) * verdicts,
-            duration(row.smallest.latency_us) if row.smallest else "",
-            figure(row.largest.bandwidth_gb_per_s) if row.largest else "",
-            *[row.shape] * shapes,
-            Text(f"[{printable(mark(row.labels))}]" if row.labels else "", "dim"),
-        )
+def _table(columns: Mapping[str, Sequence[str | Text]], *, left: int) -> Table:
+    table = new_table(*columns, left=left)
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*cells)
     return table
 
 
-def _width(console: Console, table: Table) -> int:
-    """Of its widest cells alone, since rich takes long over each."""
-    widest = new_table(*(str(column.header) for column in table.columns))
-    widest.add_row(
-        *(max(column.cells, key=lambda cell: cell_len(str(cell))) for column in table.columns)
-    )
-    return console.measure(widest).maximum
+def _width(console: Console, columns: Mapping[str, Sequence[str | Text]]) -> int:
+    """Measures a table by its widest cells alone, since rich takes long over each cell."""
+    widest = {
+        header: [max(cells, key=lambda cell: cell_len(str(cell)))]
+        for header, cells in columns.items()
+    }
+    return console.measure(_table(widest, left=0)).maximum
 
 
-def _print_rows(console: Console, found: Sequence[Row], *, verdicts: bool = True) -> None:
-    shaped = any(row.shape for row in found)
-    table = _rows_table(found, verdicts=verdicts, shapes=shaped)
-    if crowded := shaped and _width(console, table) >= console.width:
-        table = _rows_table(found, verdicts=verdicts, shapes=False)
+def _print_reached(console: Console, reached: Mapping[str, Sequence[str]]) -> None:
+    if not reached:
+        return
+    features = sorted({feature for each in reached.values() for feature in each})
+    table = new_table("Reached", *map(printable, features))
+    for call, own in reached.items():
+        table.add_row(printable(call), *("x" if feature in own else "." for feature in features))
+    console.print()
     console.print(table)
     console.print()
-    smallest = {row.smallest.bytes for row in found if row.smallest}
-    largest = {row.largest.bytes for row in found if row.largest}
-    if smallest or largest:
-        latency = format_size(*smallest) if len(smallest) == 1 else "the smallest timed size"
-        bandwidth = format_size(*largest) if len(largest) == 1 else "the largest"
-        say(console, f"Latency at {latency}, bandwidth at {bandwidth}; GB is 10^9 bytes.", "dim")
-    if shaped:
-        where = f" {summary.shapes_text(found)}" if crowded else ""
-        say(console, f"Shape: {summary.SHAPE}, at the largest size.{where}", "dim")
-    print_labels(console, {label for row in found for label in row.labels}, marked=True)
 
 
-def _print_drawn(console: Console, report: Report) -> None:
-    """Rows for the programs and for what is wrong; the other testers' points in one line."""
-    found = rows(report.results)
-    quiet = [r for r in found if r.tester != "fuzz" and r.verdict in ("pass", "unsupported")]
-    if shown := [row for row in found if row not in quiet]:
-        _print_rows(console, shown)
-    if testers := {row.tester for row in quiet if row.counts["pass"]}:
-        points = counted(sum(row.counts["pass"] for row in quiet), "random point")
-        say(console, f"{points} of {counted(len(testers), 'other tester')} passed.")
-    calls = sum(result.calls for result in report.results if result.status == "pass")
-    say(console, f"{counted(calls, 'call')} of the library were checked.")
-    met: defaultdict[str, list[str]] = defaultdict(list)
-    for call, word, other in (
-        pair.partition(" with ") for pair in report.coverage["pairs_reached"]
-    ):
-        if word:
-            met[call].append(other)
-    columns = sorted({other for others in met.values() for other in others})
-    if met:
-        table = new_table("Reached", *map(printable, columns))
-        for call, others in met.items():
-            table.add_row(printable(call), *("x" if each in others else "." for each in columns))
-        console.print()
-        console.print(table)
-        console.print()
+def _print_sweep(console: Console, sweep: SweepTable) -> None:
+    say(console, sweep.title, "bold")
+    console.print(_table(sweep.columns, left=0))
+    _say_each(console, [sweep.note])
+    _say_each(console, sweep.stragglers, "yellow")
+    console.print()
 
 
-def print_command(console: Console, label: str, command: str) -> None:
-    """On one line however long, so that it can be pasted."""
-    console.print(Text(f"  {label}: ", "dim") + Text(printable(command), "cyan"), soft_wrap=True)
+def _print_matrix(console: Console, matrix: PairMatrix) -> None:
+    def cell(origin: int, target: int) -> Text:
+        text, status, stands_out, _ = matrix.cell(origin, target)
+        if stands_out:
+            return Text(f"*{text}", "bold red")
+        return Text(text or "-", STYLES.get(status, ""))
 
+    def host(pe: int) -> Text:
+        name = printable(matrix.hosts[pe])
+        short = name if name[:1].isdigit() else name.partition(".")[0]
+        return Text(short if len(short) <= _HOST_WIDTH else f"...{short[3 - _HOST_WIDTH :]}")
 
-def _print_failures(console: Console, results: Sequence[Result]) -> None:
-    groups = causes(results)
-    for number, cause in enumerate(groups[:_SHOWN_CAUSES], 1):
-        first = cause.first
-        console.print()
-        say(console, f"Cause {number} of {len(groups)}: {cause.title}", "bold")
-        if remarks := cause.remarks:
-            say(console, remarks, indent=2)
-        heading = Text(f"{first.status.upper()} ", STYLES[first.status])
-        console.print(heading + Text(printable(first.id), "bold"), soft_wrap=True)
-        for line in (first.message, *first.details):
-            say(console, line, indent=2)
-        if first.rule:
-            say(console, summary.rule_text(first), indent=2)
-        output = [line for line in first.output.splitlines() if line.strip(" -=\t")]
-        for line in output[:_SHOWN_LINES]:
-            shown = Text(f"| {printable(line)}", "dim", no_wrap=True, overflow="ellipsis")
-            console.print(Padding(shown, (0, 0, 0, 2), expand=False))
-        for label, command in summary.commands_of(first):
-            print_command(console, label, command)
-    if len(groups) > _SHOWN_CAUSES:
-        say(console, f"\n{len(groups) - _SHOWN_CAUSES} more causes are in the --json report.")
-    if groups:
-        console.print()
-
-
-def _print_histograms(console: Console, results: Sequence[Result]) -> None:
-    """Among other testers' results they would crowd out the rest, so only those of failures."""
-    alone = len({result.tester for result in results}) == 1
-    shown = bars(result for result in results if alone or result.status in RED)
-    for (title, level), alike in groupby(shown, lambda bar: bar[:2]):
-        say(console, f"{title}, at {level} level", "bold")
-        for bar in alike:
-            say(console, f"{bar.outcome:28}{bar.rounds:10,} {bar.drawn}", indent=2)
-    if shown:
-        console.print()
-
-
-def _print_observations(console: Console, results: Sequence[Result]) -> None:
-    for text, count in summary.observations(results)[: 2 * _SHOWN_LINES]:
-        say(console, f"Observed in {counted(count, 'case')}, {text}", "cyan")
-
-
-def _print_skips(console: Console, results: Sequence[Result]) -> None:
-    for status in ("not_run", "unsupported"):
-        reasons = summary.skips(results, status)
-        for text, count in reasons[:3]:
-            say(console, f"{count:,} {status}: {text}", "dim")
-        if rest := sum(count for _, count in reasons[3:]):
-            say(console, f"{rest:,} {status} for other reasons, given in the --json report", "dim")
-
-
-def _print_totals(console: Console, report: Report) -> None:
-    seconds = report.seconds
-    line = Text(", ").join(
-        Text(f"{count:,} {status}", STYLES[status])
-        for status, count in summary.totals(report.results).items()
-    )
-    parts = [
-        f"{seconds[key]:.1f} s {activity}"
-        for key, activity in (("build", "building"), ("hangs", "waiting out hangs"))
-        if seconds.get(key, 0) >= 0.5
-    ]
-    took = f" in {seconds.get('total', 0):.1f} s" + f" ({', '.join(parts)})" * bool(parts)
-    prefix = Text("" if report.complete else "Incomplete: ", "bold yellow")
-    console.print(prefix + (line or Text("no results")) + took)
+    say(console, matrix.title, "bold")
+    if len(pes := matrix.pes) <= _PES:
+        lines = [[Text(str(pe)), host(pe), *(cell(pe, to) for to in pes)] for pe in pes]
+        print_in_bands(console, ["PE", "Host", *map(str, pes)], lines, left=2)
+    else:
+        say(console, f"{len(pes)} PEs are too many to show here; --html draws them.", "dim")
+    _say_each(console, [" ".join(matrix.remarks())])
+    if findings := matrix.findings():
+        _say_each(console, (f"* {line}" for line in findings), "bold red")
+    else:
+        say(console, matrix.all_clear())
+    console.print()

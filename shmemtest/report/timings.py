@@ -1,70 +1,76 @@
-"""Timings on the terminal: sweeps of sizes, and matrices of pairs."""
+"""Timings as text: a table for each sweep of sizes, with remarks and a legend."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from rich.console import Console
-from rich.text import Text
-
-from shmemtest.report import pairs, summary
-from shmemtest.report.console import STYLES, new_table, print_labels, say, wide_tables
-from shmemtest.report.text import duration, figure
-from shmemtest.results.records import Measurement, Result
+from shmemtest.report import pairs
+from shmemtest.report.text import duration, figure, label_text, with_labels
+from shmemtest.results.records import Measurement, Overlap, Result
 from shmemtest.suite.sizes import format_size
-from shmemtest.text import printable
+from shmemtest.text import some
 
-_SHOWN_PES, _HOST_WIDTH = 16, 16
+SHAPE = "a kernel's workgroups x threads"
+_TIME_LEGEND = (
+    "Time: the median sample on the slowest PE / (iterations x window), completion "
+    "included. Spread: interquartile range / median. GB/s: size / time / 10^9. "
+    "Bus GB/s: GB/s x (n-1)/n for gathers and all-to-all, x 2(n-1)/n for reductions."
+)
+_OVERLAP_LEGEND = (
+    "Call: a non-blocking call and its quiet. Both: the same, with computing in between. "
+    "Overlap: (call + computing - both) / call, from the best samples; none below 2 us."
+)
 
 
-def print_timings(console: Console, results: Sequence[Result]) -> None:
+class SweepTable(NamedTuple):
+    """The timings of cases that differ only in their size."""
+
+    title: str
+    columns: dict[str, list[str]]
+    note: str
+    stragglers: list[str]
+
+
+class Sweeps(NamedTuple):
+    """The tables of a setup's sweeps, and a legend for them and for its matrices of pairs."""
+
+    tables: list[SweepTable]
+    legend: list[str]
+
+
+def sweeps(results: Sequence[Result]) -> Sweeps:
     matrices, rest = pairs.split(results)
-    for matrix in matrices:
-        _print_matrix(console, matrix)
-    sweeps: defaultdict[tuple[str, str, str], list[Result]] = defaultdict(list)
+    groups: defaultdict[str, list[Result]] = defaultdict(list)
     for result in rest:
         if result.measurement:
-            sweeps[result.backend, summary.series(result), result.measurement.timing].append(result)
-    for (_, series, mode), sweep in sweeps.items():
-        labels = sorted({label for result in sweep for label in result.labels})
-        say(console, f"{series}: {mode}" + f" ({', '.join(labels)})" * bool(labels), "bold")
-        _print_sweep(console, [each.measurement for each in sweep if each.measurement])
+            groups[f"{series(result)}: {result.measurement.timing}"].append(result)
+    timed = [result.measurement for result in rest if result.measurement]
+    legend = []
     if matrices:
-        say(console, f"{pairs.LEGEND} GB is 10^9 bytes.", "dim")
-    _print_legend(console, [result.measurement for result in rest if result.measurement])
-    shown = {label for result in results if result.measurement for label in result.labels}
-    print_labels(console, shown, marked=False)
+        legend.append(f"{pairs.LEGEND} GB is 10^9 bytes.")
+    if any(not each.overlap for each in timed):
+        legend.append(_TIME_LEGEND)
+    if any(each.overlap for each in timed):
+        legend.append(_OVERLAP_LEGEND)
+    if any(map(shape_text, timed)):
+        legend.append(f"Shape: {SHAPE} (/ callers in each), which share the size.")
+    labels = {label for result in results if result.measurement for label in result.labels}
+    legend += map(label_text, sorted(labels))
+    return Sweeps([_table(title, group) for title, group in groups.items()], legend)
 
 
-def _print_matrix(console: Console, matrix: pairs.Matrix) -> None:
-    def cell(origin: int, target: int) -> Text:
-        text, status, stands_out, _ = matrix.cell(origin, target)
-        if stands_out:
-            return Text(f"*{text}", "bold red")
-        return Text(text or "-", STYLES.get(status, ""))
-
-    def host(pe: int) -> Text:
-        name = printable(matrix.hosts[pe])
-        short = name if name[:1].isdigit() else name.partition(".")[0]
-        return Text(short if len(short) <= _HOST_WIDTH else f"...{short[3 - _HOST_WIDTH :]}")
-
-    say(console, matrix.title, "bold")
-    if len(pes := matrix.pes) <= _SHOWN_PES:
-        rows = [[Text(str(pe)), host(pe), *(cell(pe, to) for to in pes)] for pe in pes]
-        for table in wide_tables(console, ["PE", "Host", *map(str, pes)], rows, left=2):
-            console.print(table)
-            console.print()
-    else:
-        say(console, f"{len(pes)} PEs are too many to show here; --html draws them.", "dim")
-    if remarks := matrix.remarks():
-        say(console, " ".join(remarks))
-    for line in (findings := matrix.findings()):
-        say(console, f"* {line}", "bold red")
-    if not findings:
-        say(console, matrix.all_clear())
-    console.print()
+def _table(title: str, results: Sequence[Result]) -> SweepTable:
+    sweep = [result.measurement for result in results if result.measurement]
+    at_once = sweep[0].pairs
+    return SweepTable(
+        with_labels(title, {label for result in results for label in result.labels}),
+        _overlap_columns(sweep) if sweep[0].overlap else _time_columns(sweep),
+        f"GB/s and Msg/s are the sum over {at_once} pairs that call at once." if at_once else "",
+        [f"At {format_size(t.bytes)}: {straggler_text(t)}." for t in sweep if t.stragglers],
+    )
 
 
-def _sweep_columns(sweep: Sequence[Measurement]) -> dict[str, list[str]]:
+def _time_columns(sweep: Sequence[Measurement]) -> dict[str, list[str]]:
     def spread(each: Measurement) -> float:
         samples = sorted(each.samples_us)
         quartile = len(samples) // 4
@@ -72,7 +78,7 @@ def _sweep_columns(sweep: Sequence[Measurement]) -> dict[str, list[str]]:
 
     columns = {
         "Size": [format_size(each.bytes) for each in sweep],
-        "Shape": [summary.shape_text(each) for each in sweep],
+        "Shape": [shape_text(each) for each in sweep],
         "Time": [duration(each.latency_us) for each in sweep],
         "Spread": [f"{spread(each):.0%}" for each in sweep],
         "GB/s": [figure(each.bandwidth_gb_per_s) for each in sweep],
@@ -81,7 +87,7 @@ def _sweep_columns(sweep: Sequence[Measurement]) -> dict[str, list[str]]:
         "Window": [str(each.window) for each in sweep],
         "Iterations": [f"{each.iterations:,}" for each in sweep],
     }
-    # A shape takes the room of a column that tells nothing.
+    # All nine columns do not fit a terminal, so the shapes replace one that says nothing.
     if not any(columns["Shape"]):
         del columns["Shape"]
     elif columns["Bus GB/s"] == columns["GB/s"]:
@@ -98,35 +104,51 @@ def _overlap_columns(sweep: Sequence[Measurement]) -> dict[str, list[str]]:
         "Call": [duration(each.alone_us) for each in found.values()],
         "Computing": [duration(each.computing_us) for each in found.values()],
         "Both": [duration(each.both_us) for each in found.values()],
-        "Overlap": [summary.share_text(each) for each in found.values()],
+        "Overlap": [_share_text(each) for each in found.values()],
     }
 
 
-def _print_sweep(console: Console, sweep: Sequence[Measurement]) -> None:
-    columns = _overlap_columns(sweep) if sweep[0].overlap else _sweep_columns(sweep)
-    table = new_table(*columns, left=0)
-    for cells in zip(*columns.values(), strict=True):
-        table.add_row(*cells)
-    console.print(table)
-    if count := sweep[0].pairs:
-        say(console, f"GB/s and Msg/s are the sum over {count} pairs that call at once.")
-    for each in sweep:
-        if each.stragglers:
-            text = f"At {format_size(each.bytes)}: {summary.straggler_text(each)}."
-            say(console, text, "yellow")
-    console.print()
+def remarks(results: Iterable[Result]) -> list[tuple[str, str]]:
+    """Stragglers and overlap, which no curve shows, each with the id of its case."""
+    found = []
+    for result in results:
+        if (timed := result.measurement) and timed.stragglers:
+            found.append((result.id, straggler_text(timed)))
+        if timed and timed.overlap and timed.overlap.share is not None:
+            call = f"a call of {duration(timed.overlap.alone_us)}"
+            found.append((result.id, f"computing hides {_share_text(timed.overlap)} of {call}"))
+    return found
 
 
-def _print_legend(console: Console, timings: Sequence[Measurement]) -> None:
-    if any(not each.overlap for each in timings):
-        say(
-            console,
-            "Time: the median sample on the slowest PE / (iterations x window), completion "
-            "included. Spread: interquartile range / median. GB/s: size / time / 10^9. "
-            "Bus GB/s: GB/s x (n-1)/n for gathers and all-to-all, x 2(n-1)/n for reductions.",
-            "dim",
-        )
-    if any(each.overlap for each in timings):
-        say(console, summary.OVERLAP, "dim")
-    if any(map(summary.shape_text, timings)):
-        say(console, f"Shape: {summary.SHAPE} (/ callers in each), which share the size.", "dim")
+def series(result: Result) -> str:
+    """What the cases of one sweep have in common: their id, less the axes that follow the size."""
+    head, _, axes = result.id.rpartition("/")
+    varying = ("count", "tile", "timing", "workgroups")
+    kept = [axis for axis in axes.split(",") if axis.partition("=")[0] not in varying]
+    return f"{head}/{','.join(kept)}"
+
+
+def is_special(result: Result) -> bool:
+    """Whether it times chosen pairs or overlap, and so cannot stand for the plain call."""
+    return "pairs=" in result.id or "timing=overlap" in result.id
+
+
+def shape_text(timed: Measurement | None) -> str:
+    """A kernel's launch shape: `512x1024`, or `512x512/8` if each workgroup has 8 callers."""
+    if not timed or len(timed.shape) != 3:
+        return ""
+    workgroups, threads, callers = timed.shape
+    return f"{workgroups}x{threads}/{callers}" if callers > 1 else f"{workgroups}x{threads}"
+
+
+def straggler_text(timed: Measurement) -> str:
+    if not timed.stragglers:
+        return ""
+    named = some(pairs.pe_text(each.pe, each.host) for each in timed.stragglers)
+    takes = "take up to" if len(timed.stragglers) > 1 else "takes"
+    most = max(each.slowdown for each in timed.stragglers)
+    return f"{named} {takes} {figure(most)} times as long as the median PE"
+
+
+def _share_text(overlap: Overlap) -> str:
+    return "-" if overlap.share is None else f"{overlap.share:.0%}"

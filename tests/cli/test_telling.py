@@ -7,7 +7,7 @@ import pytest
 from shmemtest.backends.openshmem.names import owed_contract
 from shmemtest.backends.reference.library import contract
 from shmemtest.errors import Unsupported
-from shmemtest.report.outline import Outline
+from shmemtest.report.outline import Pseudocode
 from shmemtest.suite.factory import testers as every_tester
 from shmemtest.suite.tester import Case
 
@@ -47,7 +47,7 @@ def test_every_tester_can_be_outlined():
         if tester.objection(case) or "up_to" in case.values:  # a sweep has thousands of steps
             continue
         try:
-            outline = Outline(case.plan(owed_contract() if tester.compiles else reference, 1))
+            outline = Pseudocode(case.plan(owed_contract() if tester.compiles else reference, 1))
         except Unsupported:
             continue
         outline.memory()

@@ -1,10 +1,15 @@
+"""Comparing a report with a baseline: the kinds of change, and the exit code."""
+
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import DATA
 
+from shmemtest.report.compare import DEFAULT_TOLERANCE, compare
 from shmemtest.report.ratio import ratio
+from shmemtest.report.reading import read_report
 
 STEADY, CASE, TIMED = "get/host/pes=2", "put/host/pes=2", "put/host/pes=2,timing=latency"
 QUIET = [1.0, 1.01, 0.99, 1.02, 0.98]
@@ -20,33 +25,49 @@ def compared(command, made_up):
     return compared
 
 
+def comparison(old="old.json", new="new.json"):
+    """The record behind the last `compare`."""
+    return compare(read_report(Path(old)), read_report(Path(new)), DEFAULT_TOLERANCE)
+
+
+def kinds(*paths):
+    return [change.kind for change in comparison(*paths).changes]
+
+
 @pytest.mark.parametrize(
-    ("was", "now", "code", "word"),
+    ("was", "now", "code", "kind"),
     [
-        ("pass", "pass", 0, "No regression"),
-        ("pass", "crash", 1, "Newly failing"),
-        (None, "fail", 1, "Newly failing"),
-        ("unsupported", "timeout", 1, "Newly failing"),
-        ("pass", None, 1, "No longer checked"),
-        ("pass", "unsupported", 1, "No longer checked"),
-        ("pass", "not_run", 1, "No longer checked"),
-        ("pass", "error", 3, "Could not be tested"),
-        ("pass", "xfail", 0, "Now a known failure"),
-        ("fail", "fail", 0, "No regression"),
-        ("fail", "crash", 1, "Failing in a new way"),
-        ("timeout", "fail", 1, "Failing in a new way"),
-        ({"status": "xfail", "failed_as": "fail"}, "crash", 1, "xfail (fail), now crash"),
-        ({"status": "xfail", "failed_as": "crash"}, "crash", 0, "No regression"),
-        ("fail", None, 0, "Failed before, and no longer checked"),
-        ("fail", {"status": "not_run", "stopped": True}, 3, "Incomplete: the new report"),
-        ("fail", "pass", 0, "Fixed"),
-        ({"status": "fail", "details": ["a race"]}, "pass", 0, "A race that did not show"),
-        ({"status": "xfail", "reason": "rare (a race)"}, "pass", 0, "A race that"),
+        ("pass", "pass", 0, None),
+        ("pass", "crash", 1, "failing"),
+        (None, "fail", 1, "failing"),
+        ("unsupported", "timeout", 1, "failing"),
+        ("pass", None, 1, "lost"),
+        ("pass", "unsupported", 1, "lost"),
+        ("pass", "not_run", 1, "lost"),
+        ("pass", "error", 3, "error"),
+        ("pass", "xfail", 0, "known"),
+        ("fail", "fail", 0, None),
+        ("fail", "crash", 1, "changed"),
+        ("timeout", "fail", 1, "changed"),
+        ({"status": "xfail", "failed_as": "fail"}, "crash", 1, "changed"),
+        ({"status": "xfail", "failed_as": "crash"}, "crash", 0, None),
+        ("fail", None, 0, "dropped"),
+        ("fail", {"status": "not_run", "stopped": True}, 3, None),
+        ("fail", "pass", 0, "fixed"),
+        ({"status": "fail", "details": ["a race"]}, "pass", 0, "race"),
+        ({"status": "xfail", "reason": "rare (a race)"}, "pass", 0, "race"),
     ],
 )
-def test_changes_of_status(compared, was, now, code, word):
+def test_changes_of_status(compared, was, now, code, kind):
     found, text = compared({CASE: was} if was else {}, {CASE: now} if now else {})
-    assert found == code and word in text
+    assert (found, kinds()) == (code, [kind] if kind else [])
+    assert (CASE in text) == bool(kind)
+    assert ("No regression" in text) == (code == 0)
+
+
+def test_a_change_names_the_status_that_a_known_failure_stood_for(compared):
+    _, text = compared({CASE: {"status": "xfail", "failed_as": "timeout"}}, {CASE: "crash"})
+    assert all(status in text for status in ("xfail", "timeout", "crash"))
 
 
 def test_a_long_id_in_a_message_is_not_broken(compared):
@@ -64,28 +85,30 @@ def test_a_launch_that_newly_fails_is_a_regression_and_one_that_no_longer_does_i
     failure = {"kind": "crash", "during": "stop"}
     stop = {"launch@stop/host/pes=2": {"status": "crash", "tester": "launch", "failure": failure}}
     assert [compared(*sides)[0] for sides in (({}, stop), (stop, stop))] == [1, 0]
-    code, text = compared(stop, {})
-    assert code == 0 and "Fixed: 1" in text
-    assert "Fixed" not in compared(stop, {}, top={"shards": ["1/2"]})[1]
+    assert compared(stop, {})[0] == 0 and kinds() == ["fixed"]
+    compared(stop, {}, top={"shards": ["1/2"]})
+    assert kinds() == []
 
 
 def test_a_large_slowdown_that_is_not_sure_leads_the_verdict(compared):
     code, text = compared({TIMED: [1.0]}, {TIMED: [1521.0]})
-    assert code == 0 and "Inconclusive: up to 1,521x slower" in text and "No regression" not in text
+    assert code == 0 and kinds() == ["inconclusive"]
+    assert "1,521x" in text and "No regression" not in text
 
 
 @pytest.mark.parametrize("case", [CASE, "gone/host/pes=2"])
 def test_only_a_newer_shmemtest_retires_a_case(compared, case):
     code, text = compared({case: "pass"}, {}, shmemtest="1.1.0")
-    assert code == 0 and "Retired" in text and case in text
+    assert code == 0 and kinds() == ["retired"] and case in text
     assert compared({case: "pass"}, {})[0] == 1
 
 
 def test_a_baseline_of_the_first_release_still_gates(command):
     """Its suite listed other pairs of values."""
     run = ("run", "sync_all", "--level", "host", "--pes", 2, "--backend", "sim", "--baseline")
-    code, text = command(*run, DATA / "frozen" / "baseline-1.0.0.json")
-    assert code == 0 and "Retired" in text and "No regression" in text
+    baseline = DATA / "frozen" / "baseline-1.0.0.json"
+    assert command(*run, baseline, "--json", "new.json")[0] == 0
+    assert set(kinds(baseline, "new.json")) == {"retired"}
 
 
 def test_an_upgrade_does_not_excuse_a_lost_level_or_a_narrower_run(compared, command, made_up):
@@ -101,19 +124,21 @@ def test_a_shard_answers_for_its_own_cases_alone(compared):
 
 
 @pytest.mark.parametrize(
-    ("new", "plain", "strict", "words"),
+    ("new", "plain", "strict", "changes", "too_few"),
     [
-        ([3 * t for t in QUIET], 1, 1, "1 slower"),
-        ([3.0, 3.1, 2.9, 40.0, 3.0], 1, 1, "1 slower"),
-        ([1.1 * t for t in QUIET], 0, 0, "1 not slower"),
-        ([t / 2 for t in QUIET], 0, 0, "Faster"),
-        ([0.9, 1.0, 2.0, 3.0, 4.0], 0, 1, "too noisy to tell"),
-        ([9.0], 0, 1, "at least 3 launches"),
+        ([3 * t for t in QUIET], 1, 1, ["slower"], 0),
+        ([3.0, 3.1, 2.9, 40.0, 3.0], 1, 1, ["slower"], 0),
+        ([1.1 * t for t in QUIET], 0, 0, [], 0),
+        ([t / 2 for t in QUIET], 0, 0, ["faster"], 0),
+        ([0.9, 1.0, 2.0, 3.0, 4.0], 0, 1, ["inconclusive"], 0),
+        ([9.0], 0, 1, ["inconclusive"], 1),
     ],
 )
-def test_timings(compared, new, plain, strict, words):
+def test_timings(compared, new, plain, strict, changes, too_few):
     code, text = compared({TIMED: QUIET}, {TIMED: new})
-    assert code == plain and words in text
+    assert (code, kinds()) == (plain, changes)
+    assert (comparison().timed, comparison().too_few) == (1, too_few)
+    assert ("--repeat" in text) == ("inconclusive" in changes)
     assert compared({TIMED: QUIET}, {TIMED: new}, "--strict")[0] == strict
 
 
@@ -125,7 +150,10 @@ def test_the_tolerance_is_a_percentage(compared):
 
 def test_other_hardware_and_settings_are_warned_of(compared):
     code, text = compared({}, {}, cpu="Other", wrap="valgrind")
-    assert code == 0 and "hardware differs: cpu" in text and "settings differ: wrap" in text
+    hardware, settings = comparison().warnings
+    assert "cpu" in hardware and "Other" in hardware and hardware in text
+    assert "wrap" in settings and "valgrind" in settings and settings in text
+    assert code == 0
 
 
 def test_reports_with_nothing_in_common_do_not_pass(command, made_up):
@@ -146,9 +174,9 @@ def test_many_sizes_share_one_risk(launches):
     assert np.mean(alarms) <= 0.08
 
 
-def test_a_run_against_its_baseline(cli):
+def test_a_run_against_its_baseline(cli, tmp_path):
     run = ("run", "put", "--backend", "sim", "--level", "host", "--suite", "quick", "--pes")
     assert cli(*run, "2,3", "--json", "old.json").code == 0
     assert cli(*run, "2,3", "--baseline", "old.json", "--shard", "1/2").code == 0
-    narrower = cli(*run, "2", "--baseline", "old.json")
-    assert narrower.code == 1 and "now missing" in narrower.text
+    assert cli(*run, "2", "--baseline", "old.json", "--json", "new.json").code == 1
+    assert set(kinds(tmp_path / "old.json", tmp_path / "new.json")) == {"lost"}

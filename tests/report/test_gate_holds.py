@@ -25,7 +25,7 @@ OUTCOMES = ("pass", "pass", "pass", "unsupported", *FAILURES, "keeps crashing")
 
 
 @dataclass
-class Library:
+class MadeUpLibrary:
     options: dict
     cases: dict  # id: outcome
     finalize: str | None
@@ -33,16 +33,15 @@ class Library:
 
 def result(case_id, status, during="case"):
     tester = case_id.partition("/")[0].partition("@")[0]
-    made = Result(case_id, tester, "sim", "host", 2, status)
-    if status in FAILURES:
-        made.failure, made.cause = Failure(status, during), f"{tester} {status}"
-    return made
+    failure = Failure(status, during) if status in FAILURES else None
+    return Result(case_id, tester, "sim", "host", 2, status, failure=failure)
 
 
 def run(library, shard=(1, 1)):
-    """As the supervisor would: after one crash of a routine, its other cases are not run."""
+    """Makes up a run, with quarantine: once a routine keeps crashing, its cases are not run."""
     environment = {"backend": "sim", "options": library.options, "selection": "all"}
-    report = Report(environment, complete=True, shards=[f"{shard[0]}/{shard[1]}"] * (shard[1] > 1))
+    shards = [f"{shard[0]}/{shard[1]}"] if shard[1] > 1 else []
+    report = Report(environment, complete=True, shards=shards)
     first = {}
     for case_id, outcome in (dict.fromkeys(STEADY, "pass") | library.cases).items():
         if in_shard(case_id, shard):
@@ -75,8 +74,10 @@ def by_hand(libraries):
             ids = [
                 i for i, got in each.cases.items() if got.replace("keeps crashing", "crash") == kind
             ]
-            entries += [scope | {"case": ids, "status": kind}] * bool(ids)
-        entries += [scope | {"during": "stop", "status": each.finalize}] * bool(each.finalize)
+            if ids:
+                entries.append(scope | {"case": ids, "status": kind})
+        if each.finalize:
+            entries.append(scope | {"during": "stop", "status": each.finalize})
     return json.dumps({"expect": entries})
 
 
@@ -87,7 +88,8 @@ def changed(report, random, *, as_repeat):
     kind = random.choice([kind for kind in FAILURES if kind != old.status])
     results = list(report.results)
     results[place] = result(old.id, kind, old.failure.during if old.failure else "case")
-    return [replace(report, results=results), *[report] * as_repeat]
+    spoilt = replace(report, results=results)
+    return [spoilt, report] if as_repeat else [spoilt]
 
 
 def stopped(report, random):
@@ -125,7 +127,7 @@ def worlds(draw):
     own = st.dictionaries(st.sampled_from(list(common)), outcomes, max_size=2)
     finalize = st.sampled_from((None, None, "crash", "timeout"))
     return [
-        Library({"schedule": str(number)}, common | draw(own), draw(finalize))
+        MadeUpLibrary({"schedule": str(number)}, common | draw(own), draw(finalize))
         for number in range(draw(st.integers(1, 3)))
     ]
 
@@ -145,7 +147,7 @@ def test_only_an_unchanged_run_exits_0(tmp_path, monkeypatch, judge, libraries, 
     for name in ("print_report", "print_comparison"):
         monkeypatch.setattr(terminal, name, lambda *_, **__: None)
     Path("known.yaml").write_text(by_hand(libraries) if judge == "a list" else "")
-    drafting = ("--write-expect", "known.yaml") * (judge == "a draft")
+    drafting = ("--write-expect", "known.yaml") if judge == "a draft" else ()
     gate(*saved(list(map(run, libraries)), "whole"), "--json", "old.json", *drafting)
 
     def verdict(paths):

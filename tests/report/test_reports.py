@@ -1,3 +1,5 @@
+"""Reading stored reports, and writing them as JUnit, Markdown and HTML."""
+
 import json
 from html.parser import HTMLParser
 from pathlib import Path
@@ -7,7 +9,9 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 from support import DATA
 
+from shmemtest.report.reading import read_report
 from shmemtest.results.records import STATUSES
+from shmemtest.triage.causes import causes
 
 FROZEN = DATA / "frozen"
 CASE, TIMED = "put/host/pes=2", "put/host/pes=2,timing=latency"
@@ -118,20 +122,38 @@ def test_a_report_cut_anywhere_is_named_truncated(command, write):
 
 
 @pytest.mark.parametrize(
-    ("cases", "top", "message"),
+    ("cases", "top", "place"),
     [
-        ({}, {"schema": 2}, "has schema 2, newer than this shmemtest reads"),
-        ({}, {"schema": None}, "is not a shmemtest report"),
-        ({}, {"results": 3}, "is damaged: results"),
-        ({}, {"environment": {"options": 3}}, "is damaged: environment.options"),
-        ({CASE: "great"}, {}, "result 1: unknown status 'great'"),
-        ({CASE: {"latency_us": 1}}, {}, "result 1: timing"),
-        ({TIMED: [float("nan")]}, {}, "positive numbers"),
+        ({}, {"schema": 2}, "schema 2"),
+        ({}, {"schema": None}, "schema"),
+        ({}, {"results": 3}, ": results:"),
+        ({}, {"result_count": "3"}, ": result_count:"),
+        ({}, {"shards": ["1/0"]}, ": shards.0:"),
+        ({}, {"seconds": {"total": float("inf")}}, ": seconds.total:"),
+        ({}, {"environment": {"options": 3}}, ": environment.options:"),
+        ({}, {"setups": {"a": {"environment": {"env": 3}}}}, ": setups.a.environment.env:"),
+        ({CASE: "great"}, {}, "result 1: status:"),
+        ({CASE: "great"}, {}, "'great'"),
+        ({CASE: {"failed_as": "pass"}}, {}, "result 1: failed_as:"),
+        ({CASE: {"setup": "other"}}, {}, "result 1: unknown setup 'other'"),
+        ({CASE: {"histograms": {"MP": {"a": -1}}}}, {}, "result 1: histograms.MP.a:"),
+        ({CASE: {"latency_us": 1}}, {}, "result 1: timing:"),
+        ({CASE: "pass", TIMED: [float("nan")]}, {}, "result 2: latency_us:"),
+        ({TIMED: [1, 0, 1]}, {}, "result 1: samples_us.1:"),
     ],
 )
-def test_a_damaged_report_is_named(command, made_up, cases, top, message):
+def test_a_damaged_report_is_refused_with_the_place(command, made_up, cases, top, place):
     code, text = command("report", made_up("r.json", cases, top))
-    assert code == 2 and message in text
+    assert code == 2 and "r.json" in text and place in text
+
+
+def test_every_format_heads_a_cause_alike(command, made_up, tmp_path):
+    path = made_up("r.json", {CASE: {"status": "crash", "routines": ["shmem_putmem"]}})
+    _, shown = command("report", path, "--markdown", "r.md", "--html", "r.html")
+    (cause,) = causes(read_report(path).results)
+    assert "shmem_putmem" in cause.title
+    for text in (shown, (tmp_path / "r.md").read_text(), (tmp_path / "r.html").read_text()):
+        assert cause.title in text
 
 
 def test_no_input_is_overwritten(command, made_up):
@@ -153,8 +175,9 @@ def test_files_of_schema_1_still_open(command, results):
         assert now.get("failure", {}).get("kind") == {"fail": "wrong"}.get(then["status"])
     assert command("report", report, "--write-expect", "drafted.yaml")[0] == 1
     assert command("report", report, "--expect", "drafted.yaml")[0] == 0
-    code, text = command("report", report, "--expect", known, "--baseline", report)
-    assert code == 0 and "xfail" in text and "No regression" in text
+    judging = ("--expect", known, "--baseline", report)
+    assert command("report", report, *judging, "--json", "judged.json")[0] == 0
+    assert "xfail" in [result["status"] for result in results("judged.json")]
     code, text = command("matrix", FROZEN / "matrix-1.yaml", "--dry-run")
     assert code == 0 and "cell 6:" in text
 
@@ -166,5 +189,5 @@ def test_a_shard_of_another_run_completes_nothing(command, made_up, other):
     made_up("2.json", *second, selection="a")
     made_up("other.json", *second, **{"selection": "a"} | other)
     assert command("report", "1.json", "2.json")[0] == 0
-    code, text = command("report", "1.json", "other.json")
-    assert code == 3 and "Shard 2/2 is missing" in text
+    code, text = command("report", "1.json", "other.json", "--json", "all.json")
+    assert code == 3 and "2/2" in text and read_report(Path("all.json")).awaits_shards

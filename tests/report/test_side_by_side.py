@@ -22,7 +22,7 @@ def cluster(made_up):
                 "samples_us": [time],
                 "launches_us": [time],
                 "timing": "latency",
-                "pair": pair | {"slowdowns": [2 * slow(origin, target)]},
+                "pair": pair | {"slowdowns": [2 if slow(origin, target) else 0]},
             }
         return made_up(name, cases)
 
@@ -66,6 +66,7 @@ def test_several_setups_give_one_grid_with_what_differs_first(command, made_up, 
     second = made_up("b.json", same | {"put/host/pes=2": "crash"}, setup="b")
     _, text = command("report", first, second, "--markdown", "m", "--html", "h")
     assert text.count("Tester") == 1 and "put pass 1 crash get pass pass" in text
+    assert "Setup 1: a Setup 2: b" in text
     rows = "| put | 2 pass | **1 crash, 1 pass** |\n| get | 1 pass | 1 pass |\n"
     assert rows in (tmp_path / "m").read_text()
     page = (tmp_path / "h").read_text()

@@ -1,12 +1,12 @@
 """No part of a run passes for the whole, and no failure hides another."""
 
 import json
-from dataclasses import replace
+import re
 from pathlib import Path
 
 import pytest
 
-from shmemtest.execute.verification import ResultMaker
+from shmemtest.execute.verification import Verifier, amended
 
 PUT, GET = "put/host/pes=2", "get/host/pes=2"
 
@@ -30,10 +30,13 @@ def test_each_setup_needs_each_shard(command, shards, names, code):
 
 def test_a_later_merge_may_bring_the_missing_shard(command, shards):
     _, said = command("report", "a1", "a2", "b1", "--json", "most")
-    assert "Shard 2/2 is missing for shm schedule=2." in said
+    most = json.loads(Path("most").read_text())
+    (note,) = most["notes"]
+    assert most["awaits_shards"] and "2/2" in note and "shm schedule=2" in note and note in said
     assert command("report", "most", "b1")[0] == 3
-    code, said = command("report", "most", "b2")
-    assert code == 0 and "hard" not in said
+    assert command("report", "most", "b2", "--json", "all")[0] == 0
+    whole = json.loads(Path("all").read_text())
+    assert whole["complete"] and not whole["notes"] and "shards" not in whole
 
 
 def test_an_incomplete_side_compares_as_untested(command, shards):
@@ -56,8 +59,11 @@ def test_a_report_misses_a_result_that_was_deleted(command, made_up):
     command("report", made_up("r.json", {PUT: "fail", GET: "pass"}), "--json", "all.json")
     lines = Path("all.json").read_text().splitlines()
     Path("all.json").write_text("\n".join(line for line in lines if PUT not in line))
-    code, said = command("report", "all.json")
-    assert code == 3 and "all.json has lost 1 of its 2 results" in said
+    code, said = command("report", "all.json", "--json", "again.json")
+    again = json.loads(Path("again.json").read_text())
+    (note,) = again["notes"]
+    assert code == 3 and not again["complete"] and note in said
+    assert "all.json" in note and re.findall(r"\d+", note) == ["1", "2"]
 
 
 @pytest.mark.parametrize(
@@ -77,9 +83,9 @@ def test_a_merge_keeps_every_kind_of_failure(command, made_up, judged, other, li
 
 
 def test_a_runs_repeats_keep_every_kind_of_failure(command, judged, monkeypatch):
-    kinds, checked = ["fail", "crash"], ResultMaker.checked
+    kinds, checked = ["fail", "crash"], Verifier.checked
     monkeypatch.setattr(
-        ResultMaker, "checked", lambda *given: replace(checked(*given), status=kinds.pop(0))
+        Verifier, "checked", lambda *given: amended(checked(*given), status=kinds.pop(0))
     )
     assert command("run", PUT, "--backend", "sim", "--repeat", "2", "--json", "r.json")[0] == 1
     assert judged("r.json", "tester: put, status: fail")[:2] == (1, ["crash"])
