@@ -187,7 +187,7 @@ def _troubles(result: Result, by_id: Mapping[str, Result]) -> Iterator[tuple[_Tr
     for each in failures(culprit) if culprit and not culprit.of_launch else ():
         kind = outcome(each)
         reason = each.listed_as or each.reason or f"{each.tester} {_ENDINGS[kind]}"
-        # What leans on a routine that gives wrong results may go wrong in any way.
+        # What relies on a routine that gives wrong results may go wrong in any way.
         leaning = culprit is not result and kind == "fail"
         yield _Trouble(result.tester, reason, FAILURES if leaning else (kind,)), each
 

@@ -26,7 +26,7 @@ class Channel:
             self.connection.sendall(line)
 
     def receive(self) -> list[Record]:
-        """The records that one read completes. Raises EOFError once the other side is gone."""
+        """Reads once, and returns the complete records. Raises EOFError if the other side is gone."""
         try:
             data = self.connection.recv(1 << 20)
         except OSError:

@@ -1,4 +1,7 @@
-"""Replaces AMD's builtins and inline assembly. Whatever is not listed here is an error."""
+"""Replaces AMD's builtins and inline assembly, in LLVM IR, with code for the CPU.
+
+A builtin is listed by the name of its LLVM intrinsic, less the prefix. Any other is an error.
+"""
 
 import re
 from ctypes import byref, c_size_t

@@ -7,6 +7,8 @@ from typing import Any
 
 from shmemtest.plan.routines import LEVELS, Routine
 
+UNLIMITED = 1 << 62
+
 
 @dataclass(frozen=True, eq=False)
 class Contract:
@@ -75,9 +77,9 @@ class Contract:
     syncs_on_exit: tuple[str, ...] = ()
     """Families whose wave and workgroup calls are done for all threads once any thread returns. For
     a family that is not listed in these two, that behaviour is reported but cannot fail."""
-    max_transfer: int = 1 << 62
+    max_transfer: int = UNLIMITED
     """The most bytes that one call may move."""
-    max_reducescatter: int = 1 << 62
+    max_reducescatter: int = UNLIMITED
     """The most bytes in the source of the library's own reduce-scatter."""
     max_steps: int = 0
     """If given, the most steps that a case may take, over all its PEs and rounds."""

@@ -5,24 +5,24 @@ from collections.abc import Iterable
 
 from shmemtest.errors import Unsupported
 from shmemtest.plan.compose import compose
-from shmemtest.plan.contract import Contract
+from shmemtest.plan.contract import UNLIMITED, Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.plan import Group, Plan, written
 from shmemtest.plan.steps import Call, Deal, Leave, Phase, Repeat, Step, Until, accesses, walk
 
 
 def finish(plan: Plan) -> PlanData:
-    """Compose missing calls, add the timing loops, and raise `Unsupported` past a library's
-    limit."""
+    """Return the plan as data, or raise `Unsupported` if it is past a limit of the library.
+
+    Routines that the library lacks are built from simpler ones, and timed phases get their loops.
+    """
     compose(plan)
     if plan.contract.tile_needs_multicast:
         _ask_for_multicast(plan)
     data, contract = written(plan), plan.contract
-    limits_arguments = (
-        any("=" in key for key in contract.withheld) or contract.max_reducescatter < 1 << 62
-    )
-    for call in data.calls() if limits_arguments else ():
-        _check_arguments(contract, call)
+    if _has_argument_limits(contract):
+        for call in data.calls():
+            _check_arguments(contract, call)
     if contract.max_steps and (steps := minimum_steps(data)) > contract.max_steps:
         raise Unsupported(
             f"it takes {steps:,} steps, past this backend's limit of {contract.max_steps:,}"
@@ -35,7 +35,7 @@ def finish(plan: Plan) -> PlanData:
                 "since the threads of a wave run in lockstep here"
             )
         if phase.times:
-            _loop(plan, phase)
+            _add_timing_loop(plan, phase)
     if max((buffer.nbytes for buffer in data.buffers), default=0) > contract.max_transfer:
         raise Unsupported(f"the library moves at most {contract.max_transfer} bytes a call")
     return data
@@ -57,12 +57,17 @@ def _minimum_steps_in(steps: Iterable[Step]) -> int:
 
 
 def _ask_for_multicast(plan: Plan) -> None:
-    """Require multicast of each team in a tile collective. Only the running library knows that."""
+    """Check at run time that each team in a tile collective has multicast."""
     calls = (call for call in written(plan).calls() if call.routine.traits.tiled)
     for team in dict.fromkeys(call.args[0] for call in calls if call.routine.traits.on_team):
         members = Group(plan, plan._setup, 0).on(team)
         address = members.mc_ptr(team, plan.scratch("mem", 1))
         members.require(address, "ne", 0, "the team has no multicast for native tile collectives")
+
+
+def _has_argument_limits(contract: Contract) -> bool:
+    withholds_a_value = any("=" in key for key in contract.withheld)  # such as `ctx=default`
+    return withholds_a_value or contract.max_reducescatter < UNLIMITED
 
 
 def _check_arguments(contract: Contract, call: Call) -> None:
@@ -93,7 +98,7 @@ def _waits_within_a_wave(phase: Phase, wave_size: int) -> bool:
     """Whether a thread waits while another thread of its wave has work of its own.
 
     A wave in lockstep runs such threads one after the other, in an order that may differ between
-    PEs. So it does not matter what the thread waits for: that may depend on its neighbour.
+    PEs. So any wait counts: even a value from another PE may depend on the thread that is held up.
     """
     for step in phase.steps():
         if not (isinstance(step, Deal) and step.to == "thread" and step.times > 1):
@@ -127,8 +132,8 @@ def _waits_as_one(deal: Deal) -> bool:
     return not any(view.index or view.buffer is deal.counter.buffer for view in read)
 
 
-def _loop(plan: Plan, phase: Phase) -> None:
-    """Wrap each lane of a timed phase in a loop of `plan.iterations` rounds."""
+def _add_timing_loop(plan: Plan, phase: Phase) -> None:
+    """Wrap each group's steps in a timed phase in a loop of `plan.iterations` rounds."""
     for group in range(phase.groups):
         counter = plan.register(name="i")
         for pe in plan.world:

@@ -1,4 +1,4 @@
-"""Reads the routine table, from which plans, dispatch, coverage and reproducers all derive.
+"""Reads the table in `routines.toml`, from which plans, dispatch, coverage and reproducers derive.
 
 A family is one signature; a routine is a family at one type and level, with or without a context.
 """
@@ -20,7 +20,7 @@ SPELLINGS = ("typed", "generic", "cxx", "deprecated", "deprecated_generic", "ven
 """The ways to name a host routine: `shmem_long_atomic_fetch_add`; its C11 name; a call from C++;
 `shmem_long_fadd`; `shmem_fadd`; and a name that only some library has."""
 
-# Named constants travel as their index here; each dialect maps them to its library's values.
+# Named constants travel as their index here; each backend maps them to its library's values.
 CONSTANTS = {
     "cmp": ("eq", "ne", "gt", "ge", "lt", "le"),
     "sig_op": ("set", "add"),
@@ -63,7 +63,7 @@ class Family:
     """One entry of the routine table, such as `put`, with the facts that its name implies."""
 
     name: str
-    kind: str  # the table in which it stands: transfer, atomic, wait and so on
+    kind: str  # its section in routines.toml: transfer, atomic, wait and so on
     summary: str
     params: tuple[Param, ...]
     result: str | None  # value (T), signal_value, int, size, pointer, or status (zero on success)
@@ -79,7 +79,7 @@ class Family:
     tiled: bool
     on_team: bool  # its first argument is a team
     on_set: bool  # it takes an active set
-    spelled: str  # its name, unless it is one of several uses of a routine
+    spelled: str  # the base of the library's name for it, which is usually `name`
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:
@@ -133,6 +133,7 @@ class Routine(NamedTuple):
 
 
 def _family(name: str, kind: str, entry: dict[str, Any]) -> Family:
+    """Build a family from its entry. The top of `routines.toml` says what the keys mean."""
     arguments, _, result = entry.get("takes", "").partition("->")
     params = tuple(Param(word.split(":")[0], word.split(":")[-1]) for word in arguments.split())
     tables = (getattr(t, f"{w.upper()}_TYPES", (w,)) for w in entry.get("types", "").split())

@@ -1,4 +1,4 @@
-"""Expected values. They are computed a chunk at a time, so their size costs no memory."""
+"""Expected values, read a chunk at a time, so that a large computed one never fills memory."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

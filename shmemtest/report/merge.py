@@ -12,6 +12,7 @@ from shmemtest.results import repeats
 from shmemtest.results.records import Report, Result, SetupRecord
 from shmemtest.triage.settings import with_settings
 
+# Reports that agree on these facts are of one setup, and their results are pooled.
 _IDENTITY = ("setup", "backend", "options", "library", "version", "stack", "launcher", "wrap")
 HARDWARE = ("device", "cpu", "cores")
 
@@ -21,7 +22,7 @@ def library_of(environment: dict[str, Any]) -> str:
 
 
 def merge(reports: Sequence[Report]) -> Report:
-    """Joins the reports, and marks the outcome incomplete if any setup lacks a shard."""
+    """Joins reports, and marks the result incomplete if a shard is missing."""
     merged = join(reports)
     outdated = {note for report in reports for note in missing_notes(report)}
     missing = missing_notes(merged)
@@ -106,7 +107,7 @@ def pooled_coverage(parts: Sequence[dict[str, list[str]]]) -> dict[str, list[str
         for key in dict.fromkeys(key for part in parts for key in part)
     }
     for key in names:
-        if "_not_" in key:
+        if "_not_" in key:  # such as routines_not_called, beside routines_called
             names[key] -= names.get(key.replace("_not_", "_"), set())
     return {key: sorted(each) for key, each in names.items()}
 

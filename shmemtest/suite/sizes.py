@@ -22,7 +22,10 @@ def parse_size(text: str) -> int:
 
 
 def parse_sizes(text: str) -> list[int]:
-    """Parses a list like `8,4K`, whose items may be doubling ranges like `8:4M`."""
+    """Parses a list like `8,4K`, whose items may be doubling ranges like `8:4M`.
+
+    A range always includes its end, so `8:20` gives 8, 16 and 20.
+    """
     sizes: list[int] = []
     for item in text.split(","):
         first, colon, last = item.partition(":")

@@ -125,6 +125,6 @@ def _blamed(result: Result, outline: Outline, routine: Routine, contract: Contra
     assert result.failure
     name, details = contract.names[routine], result.details
     if routine not in outline.subjects:
-        details += (f"The fault seems to be in {name}, which this case only leans on.",)
+        details += (f"The fault seems to be in {name}, which this case only relies on.",)
     failure = replace(result.failure, routine=name, family=routine.family)
     return replace(result, failure=failure, details=details)

@@ -1,4 +1,9 @@
-"""Remembers what keeps crashing or hanging, so that one defect does not cost many launches."""
+"""Says which cases to skip because of a defect that the run has already met.
+
+A crash or hang ends its launch, which is called a loss here. Once a routine has caused a few losses
+under the same conditions, further such cases are skipped. So is a case that relies on a routine,
+such as a barrier, that mostly fails its own tests.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -11,10 +16,14 @@ from shmemtest.plan.routines import Routine
 from shmemtest.results.records import FAILURES, Result
 from shmemtest.triage.conditions import Conditions, Facts, learn_conditions
 
-_LOSSES = 3  # launches that a routine may end under the same conditions
-_FAMILY_LOSSES = 6  # past so many in a family, one is enough for each further routine of it
-_MOST_LOSSES = 24  # of a routine, if what its failing cases share does not set them apart
-_EMPTY_LOSSES = 2  # of a tester's cases that move no data
+# A routine is barred after this many losses under the same conditions.
+_LOSSES = 3
+# Once a defect has caused more losses than this, one loss bars any other routine of its family.
+_FAMILY_LOSSES = 6
+# After this many losses in all, a routine is barred under whatever conditions they all share.
+_MOST_LOSSES = 24
+# After this many crashes with a count of 0, such cases of that tester and level are skipped.
+_EMPTY_LOSSES = 2
 
 
 @dataclass
@@ -37,17 +46,18 @@ class _Defect:
 
 
 class Quarantine(Advisor):
-    """It is told of each execution, and then advises against cases that would only end alike."""
+    """Takes note of each execution, and advises against cases that would fail in the same way."""
 
     def __init__(self, contract: Contract, hanging_families: Collection[str] = ()) -> None:
         self._names = contract.names
         self.hanging_families = set(hanging_families)
         self._by_family: defaultdict[str, list[_Defect]] = defaultdict(list)
         self._by_routine: dict[Routine, _Defect] = {}
-        self._survivors: defaultdict[Routine, dict[str, Outline]] = defaultdict(dict)  # by case id
+        # The cases that passed or failed without ending their launch, by their ids.
+        self._survivors: defaultdict[Routine, dict[str, Outline]] = defaultdict(dict)
         self._empty_crashes: defaultdict[tuple[str, str] | None, list[Result]] = defaultdict(list)
-        # For the routines that other testers rely on, such as barriers: failures less passes.
-        self._balance: Counter[Routine] = Counter()
+        # For the routines that other testers rely on, such as barriers.
+        self._failures_minus_passes: Counter[Routine] = Counter()
         self._first_failure: dict[Routine, Result] = {}
 
     def note(self, execution: Execution) -> None:
@@ -60,15 +70,15 @@ class Quarantine(Advisor):
             if result.status in ("pass", "fail"):
                 self._survivors[routine][result.id] = outline
             if outline.case.tester.foundation and result.status == "pass":
-                self._balance[routine] -= 1
+                self._failures_minus_passes[routine] -= 1
             elif outline.case.tester.foundation and result.status in FAILURES:
-                self._balance[routine] += 1
+                self._failures_minus_passes[routine] += 1
                 self._first_failure.setdefault(routine, result)
 
     def _note_lost_launch(
         self, outline: Outline, result: Result, in_progress: Collection[Routine | None]
     ) -> None:
-        if result.status == "crash" and (key := _kind_if_empty(outline)):
+        if result.status == "crash" and (key := _zero_count_key(outline)):
             self._empty_crashes[key].append(result)  # that tells of the size, not of the routine
             return
         calls = frozenset(filter(None, in_progress))
@@ -102,8 +112,9 @@ class Quarantine(Advisor):
             for defect in defects:
                 if defect.conditions.hold_for(_facts(outline)):
                     reason = f"{self._names[routine]} keeps crashing or hanging"
-                    return Skip(reason, defect.first, defect.first.status == "unsupported")
-        crashes = self._empty_crashes.get(_kind_if_empty(outline), [])
+                    refused = defect.first.status == "unsupported"
+                    return Skip(reason, defect.first, is_unsupported=refused)
+        crashes = self._empty_crashes.get(_zero_count_key(outline), [])
         if len(crashes) >= _EMPTY_LOSSES:
             return Skip("calls with a count of 0 keep crashing", crashes[0])
         return None
@@ -112,10 +123,10 @@ class Quarantine(Advisor):
         return any(routine.family in self.hanging_families for routine in outline.subjects)
 
     def broken_support(self, outline: Outline) -> Skip | None:
-        """If the case relies on a routine that is not its subject, and that mostly fails."""
+        """Skips a case that relies on a routine, other than its subjects, that mostly fails."""
         for routine in sorted(outline.calls - outline.subjects):
-            if self._balance[routine] > 0 and not outline.case.tester.foundation:
-                reason = f"it leans on {self._names[routine]}, which fails"
+            if self._failures_minus_passes[routine] > 0 and not outline.case.tester.foundation:
+                reason = f"it relies on {self._names[routine]}, which fails"
                 return Skip(reason, self._first_failure[routine])
         return None
 
@@ -125,6 +136,6 @@ def _facts(outline: Outline) -> Facts:
     return outline.case.values | {"uses static": outline.footprint.static > 0}
 
 
-def _kind_if_empty(outline: Outline) -> tuple[str, str] | None:
+def _zero_count_key(outline: Outline) -> tuple[str, str] | None:
     case = outline.case
     return (case.tester.name, case.level) if case.values.get("count") == 0 else None

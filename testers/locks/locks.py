@@ -46,13 +46,16 @@ class Lock(RaceTester):
     def build(self, plan: Plan, case: Case) -> None:
         plan.rounds, home = case.rounds, plan.pes - 1
         lock, counter = new_lock(plan, case.remote), plan.buffer("counter", "long", (), fill=0)
-        counts, higher = plan.register("long", case.rounds, name="count"), plan.register("long")
+        counts, incremented = (
+            plan.register("long", case.rounds, name="count"),
+            plan.register("long"),
+        )
         start_together(plan)
         everyone = plan.group().everyone
         with everyone.repeat(case.rounds) as turn:
             acquire(everyone, case.call, lock)
             everyone.g(counter, home, into=counts[turn])
-            everyone.p(counter, everyone.calc(counts[turn], "add", 1, into=higher), home)
+            everyone.p(counter, everyone.calc(counts[turn], "add", 1, into=incremented), home)
             if case.completed_by == "quiet":
                 everyone.quiet()
             everyone.clear_lock(lock)

@@ -64,7 +64,7 @@ char *library_space(int64_t space, size_t bytes)
 {
     if (space == SPACE_STATIC)
         return static_space(bytes);
-    /* Aligned here, so that only the test of shmem_align leans on it. */
+    /* Aligned here, so that only the test of shmem_align relies on it. */
     char *block = space == SPACE_HEAP ? shmem_malloc(bytes + GUARD) : malloc(bytes + GUARD);
     return block ? block + -(uintptr_t)block % GUARD : NULL;
 }

@@ -1,4 +1,7 @@
-"""The registry of faults. Each is a subclass of the reference library that overrides a method."""
+"""The registry of faults. Each is a subclass of the reference library that overrides a method.
+
+A module of faults takes effect once `__init__.py` imports it.
+"""
 
 import inspect
 import re
@@ -30,7 +33,7 @@ class Fault(NamedTuple):
     """A defect that can be injected, with hints on where `selftest` should look for it."""
 
     name: str
-    kind: str
+    kind: str  # its title in KINDS
     summary: str
     touches: tuple[str, ...]  # globs over routine families: where a search for it starts
     needs_delays: bool  # it is harmless where every operation completes at once

@@ -1,4 +1,4 @@
-"""Faults that leave something out: zero lengths, masks, and calls that do nothing."""
+"""Faults in which a call skips some of its work: an empty transfer, a mask, a wait, or a choice."""
 
 from collections.abc import Sequence
 
@@ -65,13 +65,13 @@ class MaskIsIgnored(Reference):
     """test_all and wait_until_all also look at the elements that their status leaves out."""
 
     def watch_many(self, call: CallInfo, ivars: int, count: int, *operands: int) -> Blocking[int]:
-        unmasked = (0, *operands[1:]) if call.op == "all" else operands
+        unmasked = (0, *operands[1:]) if call.op == "all" else operands  # a null status
         return super().watch_many(call, ivars, count, *unmasked)
 
 
 @fault("no_ops", "wait_until")
 class StreamWaitDoesNothing(Reference):
-    """A typed wait on a stream is dropped, unless its type is the signal's."""
+    """A typed wait on a stream is dropped, unless its type is uint64."""
 
     def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
         if call.routine.level != "stream" or call.routine.type == "uint64":
