@@ -136,8 +136,6 @@ expect:
     set: {status: zeros}
     status: fail
   - {<<: *inverted, form: all, race: true}
-  - {<<: *inverted, set: {status: all}, status: timeout}
-  - {<<: *inverted, set: {status: some}, count: 1, status: timeout}
 
   - reason: A call of no bytes on a stream launches a kernel of no threads, which leaves an error in HIP.
     routine: [rocshmem_broadcastmem_on_stream, rocshmem_alltoallmem_on_stream]

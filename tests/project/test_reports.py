@@ -29,11 +29,14 @@ def programs():
 
 
 def test_each_program_belongs_to_one_cause():
-    assert sorted(path for _, path in programs()) == sorted(REPORTS.glob("*/*.c*"))
+    assert sorted(path for _, path in programs()) == sorted(
+        path for path in REPORTS.glob("*/*") if path.name != "README.md"
+    )
 
 
 def test_each_program_comes_from_its_listed_case_and_tester():
-    rows = table("defects/README.md", "What each shows") + table("nvshmem/README.md", "Cases")
+    rows = table("defects/README.md", "What each shows")
+    rows += table("nvshmem/README.md", "Cases") + table("rocshmem/README.md", "Cases")
     cases = {row["No."]: parse_case(row["Case"].strip("`")).id for row in rows}
     for cause, path in programs():
         case = cases[cause["No."]]
@@ -41,7 +44,9 @@ def test_each_program_comes_from_its_listed_case_and_tester():
         assert f"`{case.split('/')[0]}`" in cause["Found by"]
 
 
-@pytest.mark.parametrize(("pattern", "most"), [("defects/*.c*", 50), ("nvshmem/*.cu", 70)])
+@pytest.mark.parametrize(
+    ("pattern", "most"), [("defects/*.c*", 50), ("nvshmem/*.cu", 70), ("rocshmem/*.hip", 130)]
+)
 def test_the_programs_are_short(pattern, most):
     assert median(path.read_text().count("\n") for path in REPORTS.glob(pattern)) <= most
 
