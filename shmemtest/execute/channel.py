@@ -26,7 +26,7 @@ class Channel:
             self.connection.sendall(line)
 
     def receive(self) -> list[Record]:
-        """Reads once, and returns the complete records. Raises EOFError if the other side is gone."""
+        """Reads once, and returns the complete records. Raises EOFError if the peer is gone."""
         try:
             data = self.connection.recv(1 << 20)
         except OSError:
