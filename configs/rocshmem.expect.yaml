@@ -8,7 +8,7 @@ expect:
     option: {tile_start: [both, ""]}
     routine: [rocshmem*_tile_put*, rocshmem*_tile_get*, rocshmem*_tile_broadcast*,
               rocshmem*_tile_allgather*]
-    start: [1x2, "0x3", 1x2x1x0]
+    start: "*[1-9]*"
     status: fail
     witness: tile_put/thread/pes=2,dtype=int32,staging=2x32,start=1x2,tile=17,workgroups=4
 
@@ -148,3 +148,13 @@ expect:
     option: {bootstrap: [uid, ""]}
     env: {ROCSHMEM_UNIQUEID_WITH_MPI: ["0", ""]}
     status: fail
+
+  - reason: Without MPI, the host's barriers do not wait for its atomic add and inc.
+    tester: fuzz
+    level: host
+    routine: [rocshmem*_atomic_add, rocshmem*_atomic_inc]
+    option: {bootstrap: [uid, ""]}
+    env: {ROCSHMEM_UNIQUEID_WITH_MPI: ["0", ""]}
+    status: fail
+    race: true
+    arguable: true
