@@ -1,5 +1,5 @@
-# Known failures of rocSHMEM's IPC transport without MPI, as seen on a 3.5.0 that was emulated on
-# the CPU. None has been seen on hardware. reports/rocshmem/README.md explains each.
+# Known failures of rocSHMEM's IPC transport, as seen on a 3.5.0 that was emulated on the CPU.
+# None has been seen on hardware. reports/rocshmem/README.md explains each.
 schema: 1
 library: rocSHMEM
 versions: "3.5"
@@ -146,7 +146,6 @@ expect:
   - reason: Without MPI, global_exit aborts, and its status is lost.
     tester: global_exit
     option: {bootstrap: [uid, ""]}
-    env: {ROCSHMEM_UNIQUEID_WITH_MPI: ["0", ""]}
     status: fail
 
   - reason: Without MPI, the host's barriers do not wait for its atomic add and inc.
@@ -154,7 +153,50 @@ expect:
     level: host
     routine: [rocshmem*_atomic_add, rocshmem*_atomic_inc]
     option: {bootstrap: [uid, ""]}
-    env: {ROCSHMEM_UNIQUEID_WITH_MPI: ["0", ""]}
     status: fail
     race: true
     arguable: true
+
+  # The rest need MPI: without it, shmemtest does not make these host calls.
+  # The compiler leaves these atomics without a body, so the way that they fail varies by build.
+  - reason: The host's atomic set, swap, and, or and xor call themselves without end.
+    option: {bootstrap: default}
+    level: host
+    tester: [atomic, atomic_contention]
+    op: [set, swap, and, or, xor, fetch_and, fetch_or, fetch_xor]
+  # These only rely on atomic_set.
+  - &relying
+    reason: The host's atomic set, swap, and, or and xor call themselves without end.
+    option: {bootstrap: default}
+    level: host
+    tester: [progress, wait_until, test]
+    witness: wait_until/host/pes=2
+  - {<<: *relying, tester: wait_until_many, count: ">0", set: {status: ["null", some, zeros]}}
+  - {<<: *relying, tester: [halo_exchange, ring_allreduce], notify: flag}
+  - {<<: *relying, tester: [fence, quiet, ctx_completion], call: atomic_set}
+  - {<<: *relying, tester: atomic_contention, op: fetch}
+  - {<<: *relying, tester: litmus, write: set}
+
+  - reason: The host's broadcast on a team leaves the root's destination unwritten.
+    option: {bootstrap: default}
+    level: host
+    routine: rocshmem_ctx_*_broadcast
+    count: ">0"
+    status: fail
+    arguable: true
+  - reason: The host's broadcast on a team leaves the root's destination unwritten.
+    option: {bootstrap: default}
+    level: host
+    tester: exchange_sweep
+    routine: rocshmem_ctx_*_broadcast
+    status: fail
+    arguable: true
+
+  # Whether the data is there all the same depends on the MPI.
+  - reason: The host's ctx_destroy does not complete the context's operations.
+    option: {bootstrap: default}
+    level: host
+    tester: context
+    call: get_nbi
+    status: fail
+    race: true

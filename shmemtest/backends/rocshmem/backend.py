@@ -144,10 +144,6 @@ class Rocshmem(GpuBackend):
         return self.choice("bootstrap", ("uid", "default")) == "uid"
 
     @property
-    def _has_mpi(self) -> bool:
-        return not self._by_id or self.environ.get("ROCSHMEM_UNIQUEID_WITH_MPI") == "1"
-
-    @property
     def _tile_start(self) -> str:
         """Its manual says both. The other values step round versions that do not."""
         return self.choice("tile_start", ("both", "remote", "none"))
@@ -240,7 +236,7 @@ class Rocshmem(GpuBackend):
         for routine, declared in self._declared.items():
             if routine.traits.tiled and not self._uses_ipc:
                 withheld[routine.family] = _NO_TILES
-            elif self._needs_mpi(routine) and not self._has_mpi:
+            elif self._needs_mpi(routine) and self._by_id:
                 withheld[f"host:{routine.family}"] = _NO_MPI
             else:
                 names[routine] = declared.name
