@@ -164,12 +164,14 @@ expect:
     level: host
     tester: [atomic, atomic_contention]
     op: [set, swap, and, or, xor, fetch_and, fetch_or, fetch_xor]
+    status: [fail, crash]
   # These only rely on atomic_set.
   - &relying
     reason: The host's atomic set, swap, and, or and xor call themselves without end.
     option: {bootstrap: default}
     level: host
     tester: [progress, wait_until, test]
+    status: [crash, timeout]
     witness: wait_until/host/pes=2
   - {<<: *relying, tester: wait_until_many, count: ">0", set: {status: ["null", some, zeros]}}
   - {<<: *relying, tester: [halo_exchange, ring_allreduce], notify: flag}

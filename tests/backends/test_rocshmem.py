@@ -140,8 +140,8 @@ def test_no_declared_routine_is_overlooked(with_mpi, tmp_path):
         ),
         (
             Routine("sum_reduce", "int", level="stream"),
-            "rocshmem_ctx_int_sum_reduce_on_stream(host_context(), team, dest, source, nelems, "
-            "stream)",
+            "(take_hip_error(), rocshmem_ctx_int_sum_reduce_on_stream(host_context(), team, "
+            "dest, source, nelems, stream))",
         ),
         (
             Routine("broadcast", "int"),

@@ -324,9 +324,9 @@ def test_the_shortest_program_passes_on_a_sound_library_and_can_fail(real, case,
     bundle = example(real, case)
     numbered = enumerate(bundle.plan.expectations)
     check, stated = next((n, e) for n, e in numbered if e.view.buffer.name == "dest" and e.values)
-    result = bundle.finding.result
-    result.status, result.rule = "fail", stated.rule
-    result.failure = Failure("wrong", buffer=stated.view.buffer.name, check=check)
+    failure = Failure("wrong", buffer=stated.view.buffer.name, check=check)
+    failed = replace(bundle.finding.result, status="fail", rule=stated.rule, failure=failure)
+    bundle.finding.results = [failed]
     short = next(bundle.shorter())
     assert short.source.count("\n") <= most_lines and "noise" not in short.source
     assert try_out(short.program_files()).outcome == "pass"

@@ -62,7 +62,7 @@ def test_a_crash_in_finalize_is_no_cases_and_no_race(shimmed, tmp_path):
 def test_an_exit_with_status_0_in_init_is_a_crash(shimmed):
     run = shimmed("void shmem_init(void) { exit(0); }", "put/host/pes=1")
     (crashed,) = run.having("crash")
-    assert run.code == 1 and "exited with status 0" in crashed["message"]
+    assert run.code == 1 and crashed["failure"]["during"] == "start"
 
 
 def test_a_flood_of_output_does_not_fill_the_disk(tmp_path, ompi4):
