@@ -50,7 +50,7 @@ def check_row(folder, phase, mishaps, arguments, environment):
 @pytest.mark.parametrize("phase", PHASES)
 @pytest.mark.slow
 def test_on_shm(tmp_path, phase):
-    check_row(tmp_path, phase, STATUSES, [], plugin(tmp_path, "run.mishaps_on_shm"))
+    check_row(tmp_path, phase, STATUSES, [], plugin(tmp_path, "execute.mishaps_on_shm"))
 
 
 @pytest.mark.parametrize("phase", PHASES)

@@ -90,7 +90,7 @@ def test_slow_is_not_stuck(cli):
 
 @pytest.mark.slow
 def test_a_worker_at_its_own_work_is_not_silent(cli, tmp_path):
-    run = cli("run", "put/host/pes=1", env=plugin(tmp_path, "run.slow_worker"), report=True)
+    run = cli("run", "put/host/pes=1", env=plugin(tmp_path, "execute.slow_worker"), report=True)
     assert (run.code, [result["status"] for result in run.results]) == (0, ["pass"])
     assert run.report["seconds"]["total"] > 11
 

@@ -36,28 +36,28 @@ class _NoExitSync(_MissingSync):
             yield from super().leave_together(routine, wave)
 
 
-@fault("group_sync", "put put_nbi", near={"moment": "entry", "level": "wg"})
+@fault("group_sync", "put put_nbi tile_put", near={"moment": "entry", "level": "wg"})
 class PutSkipsEntrySync(_NoEntrySync):
     """A workgroup's put reads its source before all waves have stored their parts of it."""
 
     verbs = ("put",)
 
 
-@fault("group_sync", "put put_nbi", near={"moment": "exit", "level": "wg"})
+@fault("group_sync", "put put_nbi tile_put", near={"moment": "exit", "level": "wg"})
 class PutSkipsExitSync(_NoExitSync):
     """Some waves return from a workgroup's put while another still reads its source."""
 
     verbs = ("put",)
 
 
-@fault("group_sync", "get get_nbi", near={"moment": "entry", "level": "wg"})
+@fault("group_sync", "get get_nbi tile_get", near={"moment": "entry", "level": "wg"})
 class GetSkipsEntrySync(_NoEntrySync):
     """A workgroup's get writes its destination while late waves still use it."""
 
     verbs = ("get",)
 
 
-@fault("group_sync", "get get_nbi", near={"moment": "exit", "level": "wave"})
+@fault("group_sync", "get get_nbi tile_get", near={"moment": "exit", "level": "wave"})
 class WaveGetSkipsExitSync(_NoExitSync):
     """Some threads return from a wave's get before the others have written their parts."""
 
