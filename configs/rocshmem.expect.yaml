@@ -121,8 +121,15 @@ expect:
     status: [fail, crash]
     race: true
 
-  - reason: All workgroups pass the result of signal_fetch_wg through one word.
+  - reason: &one_word All workgroups pass the result of signal_fetch_wg through one word.
     routine: rocshmem_signal_fetch_wg
+    workgroups: ">=2"
+    status: fail
+    race: true
+  - reason: *one_word
+    tester: signal_order
+    level: wg
+    seen_by: signal_fetch
     workgroups: ">=2"
     status: fail
     race: true
