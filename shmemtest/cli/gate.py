@@ -12,6 +12,7 @@ from shmemtest.errors import BadInput, Exit
 from shmemtest.execute.interrupts import uninterrupted
 from shmemtest.report import files, terminal
 from shmemtest.report.compare import DEFAULT_TOLERANCE, Comparison, compare
+from shmemtest.report.console import new_console
 from shmemtest.report.progress import ProgressLine
 from shmemtest.results.records import Report
 from shmemtest.suite.files import is_file
@@ -43,7 +44,7 @@ class Gate:
         piped = [name for name, path in self._paths.items() if path in _STANDARD_OUTPUT]
         if piped[1:]:
             raise BadInput("only one report can go to `-`, the standard output")
-        self.console = terminal.new_console(stderr=bool(piped))
+        self.console = new_console(stderr=bool(piped))
         self._baseline: Report | None = None
         self.expectations: Expectations | None = None
         if given.get("baseline"):

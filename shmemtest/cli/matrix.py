@@ -14,7 +14,7 @@ from shmemtest.config.sections import Section
 from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit
 from shmemtest.execute.interrupts import catch_interrupts
-from shmemtest.report import terminal
+from shmemtest.report.console import new_console, say
 from shmemtest.suite.selection import Selection, select
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
@@ -59,25 +59,27 @@ def run_matrix(given: Given) -> Exit:
 
 
 def _print_cells(sections: Sequence[Section]) -> None:
-    console = terminal.new_console()
+    console = new_console()
     plain = sum(len(section.cells) for section in sections) > _STYLED_CELLS
 
-    def say(text: str, style: str, indent: int = 0) -> None:
+    def print_line(text: str, style: str, indent: int = 0) -> None:
         if plain:
             click.echo(" " * indent + printable(text))
         else:
-            terminal.say(console, text, style, indent)
+            say(console, text, style, indent)
 
     numbers = count(1)
     for section in sections:
-        say(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
+        print_line(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
         for cell in section.cells:
             size = f"skipped: {cell.skipped}" if cell.skipped else counted(len(cell.cases), "case")
             text = describe(cell, without=("backend", "name"), named=section.name) or "every tester"
-            say(f"cell {next(numbers)}: {text} ({size})", "dim" if cell.skipped else "", indent=2)
+            print_line(
+                f"cell {next(numbers)}: {text} ({size})", "dim" if cell.skipped else "", indent=2
+            )
     cells = [cell for section in sections for cell in section.cells]
     total = sum(len(section.cases) for section in sections)
     text = f"{counted(total, 'case')} in all, before a library narrows the levels."
     if shared := sum(len(cell.cases) for cell in cells) - total:
         text += f" The cells list {shared:,} more, but a setup runs each case once."
-    terminal.say(console, text)
+    say(console, text)

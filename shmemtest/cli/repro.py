@@ -13,6 +13,7 @@ from shmemtest.errors import Exit, Unavailable
 from shmemtest.execute.execution import Setup
 from shmemtest.execute.interrupts import catch_interrupts, uninterrupted
 from shmemtest.report import terminal
+from shmemtest.report.console import STYLES, new_console, say
 from shmemtest.report.progress import ProgressLine
 from shmemtest.repro.bundle import Bundle
 from shmemtest.repro.folder import check_folder
@@ -39,7 +40,7 @@ class _Narrator(ProgressLine):
 
     def say(self, text: str, style: str = "", indent: int = 0) -> None:
         self.clear()
-        terminal.say(self._account, text, style, indent)
+        say(self._account, text, style, indent)
 
     def case(self, label: str, case_id: str, style: str) -> None:
         self.clear()
@@ -47,7 +48,7 @@ class _Narrator(ProgressLine):
 
     def finding(self, finding: Finding) -> None:
         result, runs = finding.result, counted(len(finding.results), "run")
-        self.case(result.status.upper(), result.id, terminal.STYLES[result.status])
+        self.case(result.status.upper(), result.id, STYLES[result.status])
         if finding.failures:
             self.say(result.message, indent=2)
             rate = f"It failed in {finding.rate}"
@@ -135,7 +136,7 @@ def reproduce(given: Given) -> Exit:
     case, options, folder = case_from(given["case"]), run_options_from(given), given["output"]
     check_folder(folder)
     settings = anchored(settings_from(given))
-    console = terminal.new_console()
+    console = new_console()
     narrator = _Narrator(console)
     search, doubts = _ReproSearch(case, narrator, given), []
     try:

@@ -17,7 +17,7 @@ from shmemtest.execute.execution import Setup, Totals
 from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.execute.options import RunOptions
 from shmemtest.execute.scheduler import build
-from shmemtest.report import terminal
+from shmemtest.report.console import new_console, say
 from shmemtest.report.progress import ProgressLine
 from shmemtest.results.records import Report
 from shmemtest.suite.selection import validate
@@ -46,7 +46,7 @@ def fill_cache(given: Given) -> Exit:
     catch_interrupts()
     selection = selection_from(given)
     validate(selection)
-    console, progress = terminal.new_console(), ProgressLine()
+    console, progress = new_console(), ProgressLine()
     with closing(backend_from(given)) as backend:
         library = backend.probe(to_run=False)
         cases = cases_for(selection, library)
@@ -58,8 +58,8 @@ def fill_cache(given: Given) -> Exit:
             progress.clear()
     broken = [result for result in settled if result.status != "unsupported"]
     for message in dict.fromkeys(result.message for result in broken):
-        terminal.say(console, message, "red")
+        say(console, message, "red")
     seconds = totals.build_seconds
     ready = f"{library.name} {library.version}".strip()
-    terminal.say(console, f"Built for {counted(len(cases), 'case')} on {ready} in {seconds:.1f} s.")
+    say(console, f"Built for {counted(len(cases), 'case')} on {ready} in {seconds:.1f} s.")
     return Report({}, broken).exit_code(allow_unavailable=True)

@@ -18,6 +18,7 @@ from shmemtest.errors import Exit, Unavailable, Unusable
 from shmemtest.execute.execution import Setup
 from shmemtest.execute.interrupts import catch_interrupts, hold_interrupts, uninterrupted
 from shmemtest.report import terminal
+from shmemtest.report.console import say
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
 from shmemtest.results.records import FAILURES, Report
@@ -112,7 +113,7 @@ class SectionRunner:
             with self.gate.saving(report, None, self.gate.verdict(report)):
                 if not report.complete:
                     raise self._unavailable
-                terminal.say(self.gate.console, f"Skipped: {self._unavailable}", "yellow")
+                say(self.gate.console, f"Skipped: {self._unavailable}", "yellow")
             return self.gate.code
         code = self.gate.conclude(report, headed=self._plain)
         return code if finished else Exit.INTERRUPTED

@@ -34,7 +34,7 @@ def selftest(
     from rich.text import Text
 
     from shmemtest.execute.interrupts import catch_interrupts
-    from shmemtest.report.terminal import new_console, say
+    from shmemtest.report.console import new_console, say
     from shmemtest.text import counted
     from shmemtest.triage.selftest import Search
 

@@ -12,8 +12,8 @@ from shmemtest.errors import BadInput, Unavailable, Unsupported
 from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.plan.rules import RULES
 from shmemtest.plan.sites import mistake
+from shmemtest.report.console import new_console
 from shmemtest.report.outline import Pseudocode
-from shmemtest.report.terminal import new_console
 from shmemtest.results.records import LAUNCH
 from shmemtest.suite.axes import format_value, meaning_of
 from shmemtest.suite.factory import case_from

@@ -10,10 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shmemtest.report.compare import Comparison
-from shmemtest.report.console import STYLES as STYLES
-from shmemtest.report.console import new_console as new_console
-from shmemtest.report.console import new_table, print_in_bands
-from shmemtest.report.console import say as say
+from shmemtest.report.console import STYLES, new_table, print_in_bands, say
 from shmemtest.report.grid import Grid, Row, figure_legend, label_legend
 from shmemtest.report.pairs import PairMatrix
 from shmemtest.report.timings import SweepTable
