@@ -59,6 +59,10 @@ def on_a_gpu(wave):
         "streams_overlap": [10, 11, 1],
         "streams_in_order": [1, 1, 2, 2],
         "too_many_threads": [0, 1],
+        "captured": [0, 0],
+        "replayed": [7, 5],
+        "replayed_again": [7, 6],
+        "bad_captures": [1, 1, 0],
         "another_process": [41, 42],
     }
 

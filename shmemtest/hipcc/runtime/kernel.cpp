@@ -61,6 +61,11 @@ public:
         return resident.empty() && started == workgroups;
     }
 
+    std::shared_ptr<Job> copy() override
+    {
+        return kernel_job(code, grid, block, arguments.data(), dynamic_shared_bytes);
+    }
+
 private:
     void start_workgroup(uint64_t number)
     {

@@ -105,6 +105,7 @@ struct MemoryJob : Job {
         work();
         return true;
     }
+    std::shared_ptr<Job> copy() override { return std::make_shared<MemoryJob>(work); }
     std::function<void()> work;
 };
 
@@ -182,7 +183,10 @@ hipError_t hipMemcpyAsync(void *dest, const void *source, size_t bytes, hipMemcp
         return hipSuccess;
     if (!dest || !source)
         return failure(hipErrorInvalidValue);
-    enqueue(stream, std::make_shared<MemoryJob>([=] { memmove(dest, source, bytes); }));
+    const auto job = std::make_shared<MemoryJob>([=] { memmove(dest, source, bytes); });
+    if (capture_job(stream, job))
+        return hipSuccess;
+    enqueue(stream, job);
     /* HIP copies to or from ordinary host memory before it returns, and programs rely on that. */
     const bool is_asynchronous = block_that_holds(dest) && block_that_holds(source);
     return is_asynchronous ? hipSuccess : hipStreamSynchronize(stream);

@@ -137,6 +137,9 @@ const char *hipGetErrorString(hipError_t error)
     case hipErrorNotReady: return "device not ready";
     case hipErrorLaunchOutOfResources: return "too many resources requested for launch";
     case hipErrorNotSupported: return "not supported by HIP on the CPU";
+    case hipErrorStreamCaptureUnsupported: return "not permitted while the stream is captured";
+    case hipErrorStreamCaptureInvalidated: return "an earlier error has spoilt the capture";
+    case hipErrorStreamCaptureUnjoined: return "the capture has work that was not joined";
     }
     return "unknown error";
 }

@@ -43,6 +43,8 @@ struct Job {
     virtual ~Job() = default;
     /* Does some of the work, on the device's thread. Returns whether it is finished. */
     virtual bool take_turn(Activity &activity) = 0;
+    /* The same work, not yet begun. */
+    virtual std::shared_ptr<Job> copy() = 0;
 
     std::vector<std::shared_ptr<Job>> after; /* jobs of other streams that must finish first */
     std::atomic<bool> finished{false};
@@ -51,6 +53,12 @@ struct Job {
 };
 
 void enqueue(hipStream_t stream, std::shared_ptr<Job> job);
+
+/* Each returns whether a graph is being captured, which then takes the call in the stream's place. */
+bool capture_job(hipStream_t stream, const std::shared_ptr<Job> &job);
+bool capture_record(hipEvent_t event, hipStream_t stream);
+bool capture_wait(hipStream_t stream, hipEvent_t event);
+bool spoil_capture(hipStream_t stream); /* for a call that no graph can hold */
 
 struct KernelCode {
     void (*call)(void **arguments);

@@ -25,6 +25,7 @@ namespace {
 
 struct Marker : Job {
     bool take_turn(Activity &) override { return true; }
+    std::shared_ptr<Job> copy() override { return std::make_shared<Marker>(); }
 };
 
 /* When every wave waits, the process that they wait for may need our core. */
@@ -207,7 +208,8 @@ private:
 
 void hipcpu::enqueue(hipStream_t stream, std::shared_ptr<Job> job)
 {
-    Device::get().enqueue(stream, std::move(job));
+    if (!capture_job(stream, job))
+        Device::get().enqueue(stream, std::move(job));
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags)
@@ -228,6 +230,8 @@ hipError_t hipStreamDestroy(hipStream_t stream)
 
 hipError_t hipStreamSynchronize(hipStream_t stream)
 {
+    if (spoil_capture(stream))
+        return failure(hipErrorStreamCaptureUnsupported);
     for (const auto &job : Device::get().awaited_by(stream))
         Device::get().wait_for(job);
     return hipSuccess;
@@ -235,6 +239,8 @@ hipError_t hipStreamSynchronize(hipStream_t stream)
 
 hipError_t hipStreamQuery(hipStream_t stream)
 {
+    if (spoil_capture(stream))
+        return failure(hipErrorStreamCaptureUnsupported);
     for (const auto &job : Device::get().awaited_by(stream))
         if (Device::get().query(job) != hipSuccess)
             return hipErrorNotReady;
@@ -243,6 +249,8 @@ hipError_t hipStreamQuery(hipStream_t stream)
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned)
 {
+    if (capture_wait(stream, event))
+        return hipSuccess;
     auto marker = std::make_shared<Marker>();
     if (event->latest_record)
         marker->after.push_back(event->latest_record);
@@ -273,6 +281,8 @@ hipError_t hipEventDestroy(hipEvent_t event)
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 {
+    if (capture_record(event, stream))
+        return hipSuccess;
     event->latest_record = std::make_shared<Marker>();
     enqueue(stream, event->latest_record);
     return hipSuccess;

@@ -270,6 +270,45 @@ static void host_calls()
     print("too_many_threads", 2);
 }
 
+static void graphs()
+{
+    hipStream_t first, second;
+    hipEvent_t event;
+    hipGraph_t graph;
+    hipGraphExec_t instance;
+    (void)hipStreamCreate(&first);
+    (void)hipStreamCreate(&second);
+    (void)hipEventCreate(&event);
+    auto follow = [&](hipStream_t later, hipStream_t earlier) {
+        (void)hipEventRecord(event, earlier);
+        (void)hipStreamWaitEvent(later, event);
+    };
+
+    (void)hipStreamBeginCapture(first, hipStreamCaptureModeGlobal);
+    (void)hipMemcpyAsync(found + 1, found, 8, hipMemcpyDefault, first);
+    follow(second, first);
+    slowly_set<<<1, 1, 0, second>>>(found, 7);
+    follow(first, second);
+    (void)hipStreamEndCapture(first, &graph);
+    (void)hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0);
+    (void)hipGraphDestroy(graph);
+    print("captured", 2);
+    for (long value : {5, 6}) {
+        found[0] = value;
+        (void)hipGraphLaunch(instance, second);
+        print(value == 5 ? "replayed" : "replayed_again", 2);
+    }
+
+    (void)hipStreamBeginCapture(first, hipStreamCaptureModeGlobal);
+    follow(second, first);
+    slowly_set<<<1, 1, 0, second>>>(found + 2, 7);
+    found[0] = hipStreamEndCapture(first, &graph) == hipErrorStreamCaptureUnjoined;
+    (void)hipStreamBeginCapture(first, hipStreamCaptureModeGlobal);
+    (void)hipStreamSynchronize(first);
+    found[1] = hipStreamEndCapture(first, &graph) == hipErrorStreamCaptureInvalidated;
+    print("bad_captures", 3);
+}
+
 /* A child process gets a handle of our memory on its standard input, and writes through it. */
 static void another_process(char *program)
 {
@@ -317,5 +356,6 @@ int main(int argc, char **argv)
     RUN(assembly, 1, 1, 6);
     RUN(misaligned_vector, 1, 1, 1);
     host_calls();
+    graphs();
     another_process(argv[0]);
 }

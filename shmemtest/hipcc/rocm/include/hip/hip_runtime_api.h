@@ -24,6 +24,9 @@ enum hipError_t {
     hipErrorNotReady = 600,
     hipErrorLaunchOutOfResources = 701,
     hipErrorNotSupported = 801,
+    hipErrorStreamCaptureUnsupported = 900,
+    hipErrorStreamCaptureInvalidated = 901,
+    hipErrorStreamCaptureUnjoined = 904,
 };
 
 enum hipMemcpyKind {
@@ -46,7 +49,18 @@ enum hipDeviceAttribute_t {
 
 enum hipLimit_t { hipLimitStackSize };
 enum hipMemAllocationHandleType { hipMemHandleTypeNone, hipMemHandleTypePosixFileDescriptor };
-enum hipStreamCaptureMode { hipStreamCaptureModeGlobal };
+
+enum hipStreamCaptureMode {
+    hipStreamCaptureModeGlobal,
+    hipStreamCaptureModeThreadLocal,
+    hipStreamCaptureModeRelaxed,
+};
+
+enum hipStreamCaptureStatus {
+    hipStreamCaptureStatusNone,
+    hipStreamCaptureStatusActive,
+    hipStreamCaptureStatusInvalidated,
+};
 
 #define hipDeviceMallocDefault 0x0
 #define hipDeviceMallocFinegrained 0x1
@@ -95,6 +109,7 @@ typedef struct ihipModule_t *hipModule_t;
 typedef struct ihipModuleSymbol_t *hipFunction_t;
 typedef struct ihipGraph *hipGraph_t;
 typedef struct hipGraphExec *hipGraphExec_t;
+typedef struct hipGraphNode *hipGraphNode_t;
 typedef struct ihipMemGenericAllocationHandle *hipMemGenericAllocationHandle_t;
 
 extern "C" {
@@ -144,6 +159,15 @@ hipError_t hipEventSynchronize(hipEvent_t event);
 hipError_t hipEventQuery(hipEvent_t event);
 hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop);
 
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph);
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status);
+hipError_t hipGraphInstantiate(hipGraphExec_t *instance, hipGraph_t graph, hipGraphNode_t *faulty,
+                               char *log, size_t log_bytes);
+hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream);
+hipError_t hipGraphDestroy(hipGraph_t graph);
+hipError_t hipGraphExecDestroy(hipGraphExec_t instance);
+
 hipError_t hipLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                            size_t shared_bytes = 0, hipStream_t stream = nullptr);
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes = 0,
@@ -158,7 +182,7 @@ int hipcpu_set_target(const char *arch, int wave_size);
 [[maybe_unused]] static const int hipcpu_target = hipcpu_set_target(HIPCPU_ARCH, HIPCPU_WAVE_SIZE);
 #endif
 
-/* GPU binaries cannot be loaded, nor graphs captured. A program that tries compiles, and is told. */
+/* GPU binaries cannot be loaded. A program that tries compiles, and is told. */
 #define HIPCPU_NOT_SUPPORTED(name)                                                                 \
     template <typename... Arguments> hipError_t name(Arguments...) { return hipErrorNotSupported; }
 HIPCPU_NOT_SUPPORTED(hipModuleLoadData)
@@ -166,12 +190,6 @@ HIPCPU_NOT_SUPPORTED(hipModuleUnload)
 HIPCPU_NOT_SUPPORTED(hipModuleGetFunction)
 HIPCPU_NOT_SUPPORTED(hipModuleGetGlobal)
 HIPCPU_NOT_SUPPORTED(hipModuleLaunchKernel)
-HIPCPU_NOT_SUPPORTED(hipStreamBeginCapture)
-HIPCPU_NOT_SUPPORTED(hipStreamEndCapture)
-HIPCPU_NOT_SUPPORTED(hipGraphInstantiate)
-HIPCPU_NOT_SUPPORTED(hipGraphLaunch)
-HIPCPU_NOT_SUPPORTED(hipGraphDestroy)
-HIPCPU_NOT_SUPPORTED(hipGraphExecDestroy)
 #undef HIPCPU_NOT_SUPPORTED
 
 /* The typed forms that HIP offers to C++. */
