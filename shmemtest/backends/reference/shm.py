@@ -1,7 +1,6 @@
 """Backend `shm`: the reference library with a process per PE, over shared memory."""
 
 import fcntl
-import gc
 import os
 import resource
 import select
@@ -13,15 +12,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
-import numpy as np
-
 from shmemtest.backends import mailbox as protocol
 from shmemtest.backends.base import Job, Processes
 from shmemtest.backends.mailbox import Mailbox
+from shmemtest.backends.python.interpreter import Lane, polling
+from shmemtest.backends.python.runner import Runner
 from shmemtest.backends.reference.backend import FAULT_HELP, ReferenceBackend
 from shmemtest.backends.reference.core import sync_area_bytes
 from shmemtest.backends.reference.fabric import Fabric, Misuse, Ready, Update, explain
-from shmemtest.backends.reference.interpreter import Interpreter, Lane, Refused, polling
+from shmemtest.backends.reference.interpreter import ReferenceInterpreter
 from shmemtest.backends.reference.library import GlobalExitCalled, Reference
 from shmemtest.backends.reference.memory import AddressSpace, Crash
 
@@ -50,7 +49,7 @@ class Shm(ReferenceBackend):
             def runner(mailbox: Mailbox, worker: socket.socket) -> None:
                 pe = mailbox.control.rank
                 library = self.implementation(_SharedFabric(memory, job.seed + pe), pe)
-                _Runner(library, mailbox, worker, exit_event).serve()
+                _ShmRunner(library, mailbox, worker, exit_event).serve()
 
             yield Processes(runner, spaces=memory.spaces)
 
@@ -84,70 +83,49 @@ class _SharedFabric(Fabric):
             fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, pe)
 
 
-class _Runner:
-    """One PE's process. It speaks the mailbox's protocol with its worker, as a C runner does."""
+class _ShmRunner(Runner):
+    """Takes the lanes in turns. The worker fills and checks the library's memory in place."""
 
     def __init__(
         self, library: Reference, mailbox: Mailbox, worker: socket.socket, exit_event: int
     ) -> None:
-        self._library, self._control, self._worker = library, mailbox.control, worker
-        self._interpreter = Interpreter(library, mailbox)
-        self._words, self._exit_event = library.memory.words, exit_event
+        super().__init__(mailbox, worker)
+        self._library, self._words, self._exit_event = library, library.memory.words, exit_event
         self._events = select.poll()
         self._events.register(worker, select.POLLIN)
         self._events.register(exit_event, select.POLLIN)
 
-    def serve(self) -> None:
-        gc.freeze()  # a collection would copy every page that this process inherited
-        np.seterr(all="ignore")
-        self._control.pe, self._control.pes = self._library.pe, self._library.pes
-        answer = protocol.STARTED
-        try:
-            while True:
-                self._worker.sendall(answer)
-                self._events.poll()
-                self._follow_exit()
-                command = self._worker.recv(1)
-                if command == protocol.QUIT:
-                    self._drive({0: self._library.barrier()})
-                if command in (protocol.QUIT, b""):
-                    return
-                answer = self._handle(command)
-        except ConnectionError:  # the worker is gone
-            return
+    def start(self) -> ReferenceInterpreter:
+        self.control.pe, self.control.pes = self._library.pe, self._library.pes
+        return ReferenceInterpreter(self._library, self.mailbox)
 
-    def _handle(self, command: bytes) -> bytes:
-        interpreter = self._interpreter
-        try:
-            if command == protocol.LOAD:
-                interpreter.decode()
-            elif command == protocol.EXECUTE:  # the worker fills and checks our memory in place
-                for lanes in interpreter.run(range(len(interpreter.program.phases))):
-                    self._drive(lanes)
-        except Refused:
-            return protocol.REFUSED
-        except GlobalExitCalled as leaving:
-            self._words[_EXIT_WORD] = leaving.code + 1
+    def stop(self) -> None:
+        self.drive({0: self._library.barrier()})
+
+    def idle(self, after: bytes) -> None:
+        self._events.poll()
+        self._follow_exit()
+
+    def explain(self, error: Exception) -> tuple[bytes, str]:
+        if isinstance(error, GlobalExitCalled):
+            self._words[_EXIT_WORD] = error.code + 1
             os.eventfd_write(self._exit_event, 1)
-            os._exit(leaving.code)
-        except Crash as crash:
-            _die(crash.signal)
-        except ConnectionError:
-            raise
-        except Exception as error:
-            if isinstance(error, Misuse) and type(self._library) is not Reference:
-                _die(signal.SIGABRT)  # the injected fault misled a legal plan
-            self._control.text = explain(error).encode()[:1000]
-            return protocol.BROKEN
-        return protocol.DONE
+            os._exit(error.code)
+        if isinstance(error, Crash):
+            _die(error.signal)
+        if isinstance(error, ConnectionError):
+            raise error
+        if isinstance(error, Misuse) and type(self._library) is not Reference:
+            _die(signal.SIGABRT)  # the injected fault misled a legal plan
+        return protocol.BROKEN, explain(error)
 
-    def _drive(self, lanes: dict[int, Lane]) -> None:
+    def drive(self, lanes: dict[int, Lane]) -> None:
         """Give each lane a step in turn, until all have ended."""
         waiting: dict[Lane, Ready | None] = dict.fromkeys(lanes.values())
         idle = 0
         while waiting:
             idle += 1
-            progress = self._control.progress
+            progress = self.control.progress
             for lane, ready in list(waiting.items()):
                 if ready is None or ready():
                     try:
@@ -156,7 +134,7 @@ class _Runner:
                         del waiting[lane]
                     if ready is not None and ready is not polling:
                         idle = min(idle, 1)
-            if progress != self._control.progress:
+            if progress != self.control.progress:
                 idle = 0
             elif waiting and None not in waiting.values():
                 self._back_off(idle)

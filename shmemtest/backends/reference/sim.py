@@ -11,10 +11,11 @@ import numpy as np
 from shmemtest.backends.base import Job, Settings, Simulation
 from shmemtest.backends.launch_failure import Ending, LaunchFailure
 from shmemtest.backends.mailbox import Mailbox
+from shmemtest.backends.python.interpreter import Lane, Refused, polling
 from shmemtest.backends.reference.backend import FAULT_HELP, ReferenceBackend
 from shmemtest.backends.reference.core import sync_area_bytes
 from shmemtest.backends.reference.fabric import Misuse, Ready, explain
-from shmemtest.backends.reference.interpreter import Interpreter, Lane, Refused, polling
+from shmemtest.backends.reference.interpreter import ReferenceInterpreter
 from shmemtest.backends.reference.library import GlobalExitCalled, Reference
 from shmemtest.backends.reference.memory import AddressSpace, Crash
 from shmemtest.backends.reference.network import Network
@@ -71,14 +72,16 @@ class _Simulator(Simulation):
         self._network = Network(memory)
         self._libraries = [implementation(self._network, pe) for pe in range(memory.pes)]
         self._checks_plan = implementation is Reference  # with a fault, the plan is not to blame
-        self._pes: list[Interpreter] = []
+        self._pes: list[ReferenceInterpreter] = []
 
     def spaces(self, pe: int) -> dict[str, Array]:
         return self._memory.spaces(pe)
 
     def execute(self, mailboxes: Sequence[Mailbox], ran: Callable[[int], None]) -> None:
         pairs = zip(self._libraries, mailboxes, strict=True)
-        self._pes = [Interpreter(library, mailbox, always_yield=True) for library, mailbox in pairs]
+        self._pes = [
+            ReferenceInterpreter(library, mailbox, always_yield=True) for library, mailbox in pairs
+        ]
         plans: defaultdict[int, list[list[int]]] = defaultdict(lambda: [[] for _ in mailboxes])
         for pe, interpreter in enumerate(self._pes):
             interpreter.decode()
@@ -129,7 +132,7 @@ class _Simulator(Simulation):
 class _Scheduler:
     """Runs one plan. It draws how eager and how fast each part is, then runs lanes at random."""
 
-    def __init__(self, network: Network, pes: list[Interpreter]) -> None:
+    def __init__(self, network: Network, pes: list[ReferenceInterpreter]) -> None:
         self._network, self._random = network, network.random
         self._pes, self._controls = pes, [pe.control for pe in pes]
         self._eagerness = self._random.choice(_EAGERNESS)

@@ -1,15 +1,13 @@
 """The reference library's waits, tests and locks."""
 
-import operator
 from collections.abc import Callable, Sequence
 
+from shmemtest.backends.python.interpreter import COMPARISONS
 from shmemtest.backends.reference.core import CallInfo
 from shmemtest.backends.reference.fabric import Blocking, Misuse
 from shmemtest.backends.reference.memory import Region
 from shmemtest.backends.reference.one_sided import SIGNAL_BYTES, OneSidedRoutines
-from shmemtest.plan.routines import CONSTANTS
 
-COMPARISONS: list[Callable[[int, int], bool]] = [getattr(operator, c) for c in CONSTANTS["cmp"]]
 _SIZE_MAX = -1
 _TICKET = 1 << 32  # a lock counts tickets given out in its high half, and served in its low half
 
