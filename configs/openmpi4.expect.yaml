@@ -76,7 +76,7 @@ expect:
   - reason: calloc zeroes the block after its barrier, and so wipes a put that follows at once.
     routine: calloc
     symptom: [wrong, unwritten]
-    tester: [malloc_then_put, fuzz]
+    tester: malloc_then_put
     race: true
 
   - reason: calloc lets count * size wrap round, and returns a small block rather than null.

@@ -173,6 +173,8 @@ def _origin(image: Image, mismatch: Mismatch) -> tuple[str, int | None, str]:
         element += _which_namesake(image.plan, buffer)
     if owner == pe and any(source.buffer is buffer for source in pictured):
         return "late", pe, f"it had not been written yet: that is the initial {element}"
+    if owner == pe and (earlier := _stored_in_block(copies, view, first, (buffer, index))):
+        return earlier, owner, f"the block still holds {element}, which was stored there before"
     source = f"PE {owner}'s {element}"
     if not isinstance(expected, Initial):
         return "misplaced", owner, f"that is {source}"
@@ -184,6 +186,27 @@ def _origin(image: Image, mismatch: Mismatch) -> tuple[str, int | None, str]:
     if not in_right_buffer:
         right += _which_namesake(image.plan, due)
     return "misplaced", owner, f"that is {source}, not PE {expected.pe}'s {right}"
+
+
+def _stored_in_block(
+    copies: list[tuple[View, View]], seen: View, first: int, found: tuple[Buffer, int]
+) -> str:
+    """The symptom, if a snapshot of a block from malloc shows what the plan stored at that place.
+
+    A block has no initial data, so the first that the plan stores there stands for that.
+    """
+    fixed = [(dest, source) for dest, source in copies if not (dest.index or source.index)]
+    for snapshot, block in fixed:
+        if snapshot.buffer is seen.buffer and (pointer := block.buffer.pointer):
+            place = block.offset + _position(seen, first) - snapshot.offset
+            stored = [
+                (source.buffer, source.offset + place - dest.offset)
+                for dest, source in fixed
+                if dest.buffer.pointer is pointer and 0 <= place - dest.offset < dest.span
+            ]
+            if found in stored:
+                return "unwritten" if found == stored[0] else "stale"
+    return ""
 
 
 def _was_fetched_early(image: Image, into: Buffer, source: Buffer, owner: int) -> bool:

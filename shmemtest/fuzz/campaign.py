@@ -13,11 +13,13 @@ from shmemtest.execute.execution import Execution, Setup, Totals
 from shmemtest.execute.interrupts import uninterrupted
 from shmemtest.fuzz import reach
 from shmemtest.fuzz.draws import Draws
+from shmemtest.fuzz.isolation import isolated
+from shmemtest.fuzz.sequences import sequences
 from shmemtest.fuzz.steering import Steering
-from shmemtest.fuzz.tester import changed, operations
+from shmemtest.fuzz.tester import operations, series
 from shmemtest.report.progress import ProgressLine
 from shmemtest.report.text import clock
-from shmemtest.repro.shrink import Finding, Shrinker
+from shmemtest.repro.shrink import Shrinker
 from shmemtest.results.records import FAILURES, Result
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.query import Query
@@ -34,7 +36,7 @@ _MOST_FINDINGS, _MOST_REASONS = 50, 8
 _SHRINKING_SECONDS, _SECONDS_A_STEP = 180, 60
 _LAUNCH_SECONDS, _LONGEST_LAUNCH = 5.0, 30.0  # they grow, once each PE count has had its turn
 _FIRST_PACE = 120  # cases a second, divided among the PEs, until a launch has shown the real one
-_MOST_CASES = 2000  # of one launch
+_MOST_CASES = 1000  # of one launch, whose plans are all kept
 _BARREN_ROUNDS, _TURNS = 20, 3
 _PASSES_KEPT = 150  # the latest passing cases, with whose calls a finding's are compared
 
@@ -53,17 +55,18 @@ class Campaign:
         self.report = new_report(setup)
         self._totals, self._coverage = Totals(), Coverage(library.contract)
         self._listed = known.applying(self.report.environment)
-        self._steering = Steering(self._listed, library.contract)
+        self._steering = Steering(self._listed, library.contract, options.seed)
         self._seconds, self._started = options.duration, time.monotonic()
         self._kept: dict[tuple[object, ...], Result] = {}
         self._findings: list[Result] = []
         self._shrinking = False
         self._pairs: set[str] = set()
+        self._sequences: set[str] = set()
         self._passed: deque[Case] = deque(maxlen=_PASSES_KEPT)
         self._passes_by_family = Counter[str]()
         self._owed: set[int] = set()  # the PE counts that were asked for, and have not been checked
         self._paces: dict[object, float] = {}  # cases a second
-        self._programs = self._points = self._calls = self._causes = 0
+        self._cases = self._programs = self._points = self._calls = self._causes = 0
 
     def run(self, draws: Draws) -> None:
         try:
@@ -91,7 +94,7 @@ class Campaign:
 
     def _checked(self) -> int:
         """How many cases have passed, or have shown a new failure."""
-        return self._programs + self._points + len(self._findings)
+        return self._cases + len(self._findings)
 
     def _left(self) -> float:
         return self._seconds - (time.monotonic() - self._started - self.report.seconds["build"])
@@ -118,7 +121,7 @@ class Campaign:
 
     def _round(self, shape: tuple[int, bool], drawn: Iterator[Case]) -> None:
         """One launch, which the first new failure ends."""
-        started, before = time.monotonic(), self._programs + self._points
+        started, before = time.monotonic(), self._cases
         length = min(_LONGEST_LAUNCH, max(_LAUNCH_SECONDS, (self._seconds - self._left()) / 20))
         length = min(length, max(1, self._left() / max(1, len(self._owed))))
         wanted = ceil(self._paces.get(shape, _FIRST_PACE / shape[0]) * length)
@@ -129,12 +132,12 @@ class Campaign:
         until = min(started + self._left(), time.monotonic() + 2 * length)
         setup = Setup(self._backend, self._library, replace(self._options, until=until))
         if failure := self._first_new_failure(setup, cases):
-            self._findings.append(failure)
+            self._findings.append(failure.result)
             self._investigate(failure)
-        elif passed := self._programs + self._points - before:
+        elif passed := self._cases - before:
             self._paces[shape] = passed / (time.monotonic() - started)
 
-    def _first_new_failure(self, setup: Setup, cases: list[Case]) -> Result | None:
+    def _first_new_failure(self, setup: Setup, cases: list[Case]) -> Execution | None:
         """Runs the cases and counts their results, until one fails that no list excuses."""
         known = KnownFailures(self._library.contract, self._listed.excused)
         with closing(judged(setup, cases, self._progress, self._totals, known)) as executions:
@@ -144,7 +147,7 @@ class Campaign:
                 if execution.ran:
                     self._owed.discard(result.pes)
                 if result.status in FAILURES and not result.of_launch:
-                    return result
+                    return execution._replace(result=result)
                 if result.status != "not_run":
                     self._line.tell(result)
                     self._count(result)
@@ -157,15 +160,18 @@ class Campaign:
     def _note_pass(self, execution: Execution) -> None:
         assert execution.outline
         case, called = execution.case, {routine.family for routine in execution.outline.calls}
+        self._cases += 1
         self._calls += execution.result.calls
         self._passed.append(case)
         self._passes_by_family.update(called)
         if not case.tester.generated:
             self._points += 1
             return
-        self._programs += 1
-        made = [op for op in operations(case) if {op.call, f"set_{op.call}"} & called]
+        self._programs += len(series(case))
+        ops = operations(case)
+        made = [op for op in ops if {op.call, f"set_{op.call}"} & called]
         self._pairs.update(reach.pairs(made, case))
+        self._sequences |= sequences(ops, case.pes, called)
 
     def _progress(self, activity: str, done: int, total: int) -> None:
         def line() -> str:
@@ -190,12 +196,13 @@ class Campaign:
             result = replace(first, more=first.more + 1, calls=first.calls + result.calls)
         self._kept[(*kind, why)] = result
 
-    def _investigate(self, first: Result) -> None:
+    def _investigate(self, failed: Execution) -> None:
         """Shrinks the latest finding, and steers later cases round it."""
         self._shrinking = True
-        shrinker = Shrinker(Setup(self._backend, self._library, self._options), self._progress)
-        start = best = _alone(shrinker, first)
+        setup, first = Setup(self._backend, self._library, self._options), failed.result
+        shrinker = Shrinker(setup, self._progress)
         trail, admits = [], self._steering.admits
+        start = best = isolated(shrinker, first, failed.before, admits)
         if start.failures and not self._listed.excusing(start.result):
             for step in shrinker.steps(start, _SHRINKING_SECONDS, admits, _SECONDS_A_STEP):
                 trail.append(step)
@@ -243,25 +250,11 @@ class Campaign:
             {each.id: each for each in (*self._kept.values(), *self._findings)}.values()
         )
         report.results.sort(key=lambda result: (result.tester, result.level))
-        report.coverage = self._coverage.to_record() | {"pairs_reached": sorted(self._pairs)}
+        report.coverage = self._coverage.to_record() | {
+            "pairs_reached": sorted(self._pairs),
+            "sequences_reached": sorted(self._sequences),
+        }
         totals = replace(self._totals, build_seconds=report.seconds["build"])
         add_totals(report, totals, time.monotonic() - self._started)
         for reason, number in self._steering.avoided.most_common():
             report.notes.append(f"Steered round {number:,} times: {reason}")
-
-
-def _alone(shrinker: Shrinker, first: Result) -> Finding:
-    """Runs a failing case alone. If it then fails seldom, tries it with each PE starting late.
-
-    Often all that the cases before it did was to make a PE late.
-    """
-    case = parse_case(first.id)
-    found = shrinker.examine(Finding(case), None)
-    if 2 * found.failures >= len(found.results) or not case.tester.generated:
-        return found
-    for pe in range(case.pes):
-        late = shrinker.examine(Finding(changed(case, late=pe)), 2)
-        steadier = late.failures * len(found.results) > found.failures * len(late.results)
-        if steadier and late.fails_like(first):
-            return shrinker.examine(late, None)
-    return found

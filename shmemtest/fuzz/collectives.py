@@ -8,8 +8,9 @@ import numpy as np
 from shmemtest.api import Among, Callers, Serial, Team, View
 from shmemtest.fuzz.contents import Piece
 from shmemtest.fuzz.happens_before import DEFAULT, RAN, Known, VariableAccess
-from shmemtest.fuzz.one_sided import OneSidedLowering, access, atomic_effect
-from shmemtest.fuzz.program import Operation
+from shmemtest.fuzz.objects import ObjectLowering
+from shmemtest.fuzz.one_sided import access, atomic_effect, repeated
+from shmemtest.fuzz.program import TEAM_CONTEXT, Operation
 from shmemtest.fuzz.storage import Storage
 from shmemtest.fuzz.writer import Writer
 from shmemtest.plan.routines import FAMILIES
@@ -19,10 +20,10 @@ _RULES = {
     "alltoalls": "COL-14", "tile_broadcast": "TILE-3", "tile_allgather": "TILE-4",
 }  # fmt: skip
 _PSYNC = -1  # the model's variable for the pSync that collectives may share, on all PEs as one
-_LOCKS, _CONTENDERS, _HELD_US = 4, 30, 300
+_LOCKS, _CONTENDERS, _HELD_US = 6, 30, 300
 
 
-class Lowering(OneSidedLowering):
+class Lowering(ObjectLowering):
     """Adds the operations that several PEs take part in, and so can write a whole program."""
 
     def __init__(self, writer: Writer, storage: Storage) -> None:
@@ -41,18 +42,17 @@ class Lowering(OneSidedLowering):
             for number in list(self._holders):
                 self._release(ops[-1], number)
             self.storage.finish(ops[-1])
+        for (signal, pe), value in self.signal_values.items():
+            self.plan.expect(signal, on=pe, equals=value, rule="SIG-4")
         self.writer.finish()
 
     def meet(self, op: Operation) -> None:
-        complete = op.call == "barrier"
-        self.model.met(self.writer.meet(op, (), complete=complete), complete=complete)
-
-    def retire(self, op: Operation) -> None:
-        """Destroys a context or a team."""
-        if op.call == "ctx_destroy":
-            self.writer.destroy_context(self.pe_and_peer(op)[0], op.ctx)
-        else:
-            self.writer.destroy_team(self.writer.team_key(op.members))
+        writer, complete = self.writer, op.call == "barrier"
+        pes = writer.meet(op, (), complete=complete)  # this makes the team, before any loop
+        if op.rounds > 1 and writer.alone:
+            with writer.everyone.only(pes).repeat(op.rounds - 1):
+                writer.meet(op, (), complete=complete)
+        self.model.met(pes, complete=complete)
 
     # Collectives
 
@@ -67,12 +67,15 @@ class Lowering(OneSidedLowering):
         assert op.dest and op.source
         writer, key = self.writer, self.writer.team_key(op.members)
         rule = _RULES.get(op.call, "RED-2" if op.dest == op.source else "RED-1")
-        if key is None or not self._offered(op, key[1]):
+        if key is None or not self._offered(op, key.as_set):
             return
-        if not writer.owes(rule := "COL-11" if key[1] and op.call == "broadcast" else rule):
+        if not writer.owes(rule := "COL-11" if key.as_set and op.call == "broadcast" else rule):
             return
         team, count = writer.team(key), op.elements
         target, origin = self.storage[op.dest.variable], self.storage[op.source.variable]
+        reduces = count and op.call.endswith("_reduce")
+        if reduces and not all(self.storage.holds_operands(op, pe) for pe in team):
+            self.overwrite(op, team.members, op.source, self.storage.operands(op))
         root, counts = op.peer % len(team), _counts(op, team)
         sent = count * (len(team) if op.call.startswith("alltoall") else 1)
         results = {pe: self._received(op, team, pe, counts) for pe in team}
@@ -107,7 +110,11 @@ class Lowering(OneSidedLowering):
             "tile_allgather": (),
         }
         rest, psync = arguments.get(op.call, (count,)), self._psync if shares_psync else None
-        writer.everyone.only(team).call(op.call, team, dest, source, *rest, psync=psync)
+        members, rounds = writer.everyone.only(team), 1 if op.dest == op.source else op.rounds
+        with repeated(members, rounds) as turn:
+            if turn:
+                members.sync(team)
+            members.call(op.call, team, dest, source, *rest, psync=psync)
         for pe, pieces in results.items():
             self.model.note(pe, accesses(pe, "local"))
             target.contents.write(pe, op.dest.start, pieces, rule)
@@ -119,8 +126,9 @@ class Lowering(OneSidedLowering):
     def _received(self, op: Operation, team: Team, pe: int, counts: dict[int, int]) -> list[Piece]:
         assert op.source
         contents, start = self.storage[op.source.variable].contents, op.source.start
-        if op.call.endswith("_reduce"):  # its source is new, and so still holds its first data
-            parts = tuple((contents.view[start : start + op.elements], each) for each in team)
+        if op.call.endswith("_reduce"):  # each member's source is one piece, made for it
+            sent = (contents.read(each, start, start + op.elements) for each in team)
+            parts = tuple(piece.parts[0] for pieces in sent for piece in pieces)
             return [Piece(op.elements, "", parts, FAMILIES[op.call].op)] if op.elements else []
         if op.call.startswith("alltoall"):
             start += team.rank(pe) * op.elements
@@ -137,6 +145,34 @@ class Lowering(OneSidedLowering):
         self.model.met(self.writer.meet(op, members, complete=False), complete=False)
         return self.writer.everyone.only(members), members[op.peer % len(members)]
 
+    def _context_of_all(self, op: Operation, dtype: str) -> int:
+        return DEFAULT if op.ctx == TEAM_CONTEXT else self.writer.context_number(op, op.call, dtype)
+
+    def contend_signal(self, op: Operation) -> None:
+        """Has several PEs add to one signal at once, and checks that no update is lost."""
+        writer, plan, rounds = self.writer, self.plan, op.rounds
+        dtype = "int" if op.call.startswith("put") else ""
+        if not (writer.offers(op.call, dtype) and self.adds_to_signals()):
+            return
+        callers, home = self._contenders(op)
+        signal, step = writer.word(plan.contract.signal_type, name="signal"), op.noise >> 54 | 1
+        ctx = self._context_of_all(op, dtype)
+        if dtype:
+            source = self.storage.keyed(plan.source(dtype, (rounds, 1)), -1, op.number)
+            dest = self.storage.keyed(
+                plan.dest(dtype, (len(callers.pes), rounds, 1)), -2, op.number
+            )
+        for rank, pe in enumerate(callers.pes):
+            handle = writer.context(pe, ctx)
+            with writer.on[pe].repeat(rounds) as turn:
+                data = (dest[rank][turn], source[turn], 1) if dtype else ()
+                operator = () if op.call == "signal_add" else ("add",)
+                writer.on[pe].call(op.call, *data, signal, step, *operator, home, ctx=handle)
+            self.model.issued(pe, ctx)
+            if dtype:
+                plan.expect(dest[rank], on=home, equals=source.of(pe), rule="SIG-3")
+        self.signal_values[signal, home] = step * rounds * len(callers.pes)
+
     def contend(self, op: Operation) -> None:
         """Has several PEs update one word at once, and checks that no update is lost."""
         assert op.dest
@@ -147,7 +183,7 @@ class Lowering(OneSidedLowering):
         space, name = self.writer.space(variable.space), f"word{variable.number}"
         word = plan.buffer(name, op.dtype, (), space=space, offset=variable.offset, fill=0)
         callers, home = self._contenders(op)
-        ctx = self.writer.context_number(op, op.call, op.dtype)
+        ctx = self._context_of_all(op, op.dtype)
         found = plan.register(op.dtype, rounds, name="fetched")
         step = op.noise % (1 << bits - 20) | 1 if effect == "add" else 1
         values = self.storage.keyed(plan.inputs(op.dtype, rounds), -1, op.number)

@@ -41,6 +41,9 @@ class ExpectedContents:
         self.view = view
         self._written: dict[int, list[Piece]] = {}
 
+    def is_written(self, pe: int) -> bool:
+        return pe in self._written
+
     def read(self, pe: int, start: int, stop: int) -> list[Piece]:
         if pe not in self._written:
             return [first_contents(self.view[start:stop], pe)] if start < stop else []

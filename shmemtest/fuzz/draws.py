@@ -11,6 +11,9 @@ from typing import Any
 from shmemtest.backends.base import Library
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.fuzz.random_source import RandomSource
+from shmemtest.fuzz.sequences import Novelty, sequences
+from shmemtest.fuzz.tester import changed, joined, operations
+from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING, Axis
@@ -24,6 +27,14 @@ _THREADS = (64, 64, 128, 256, 96, 1024)
 _EMULATED_THREADS = (64, 64, 128, 256, 96)  # on the CPU, every step costs time for each thread
 _SIMULATED_ROUNDS, _QUEUED_ROUNDS = 40, 1100  # there a call costs as much as hundreds elsewhere
 _NUMBERS = 10**9
+_CHOOSY, _CANDIDATES = 0.35, 4  # this share of programs is the most novel of so many
+_IN_SERIES, _LONGEST_SERIES = 0.08, 4
+
+
+def _families(contract: Contract, level: str) -> set[str]:
+    """Returns the families of routines that a program at this level can call."""
+    levels = DEVICE_LEVELS if level in DEVICE_LEVELS else (level,)
+    return {routine.family for routine in contract.names if routine.level in levels}
 
 
 class Draws:
@@ -49,6 +60,8 @@ class Draws:
         self.levels = {"host"} | {each.level for each in found}
         self.levels |= set(DEVICE_LEVELS) if self.levels & set(DEVICE_LEVELS) else set()
         """The levels of the routines that the cases may call."""
+        self._novelty = Novelty()
+        self._families = {level: _families(library.contract, level) for level in self.levels}
         self._shares: dict[tuple[str, str], bool] = {}
         self._named = not self._programs and len({each.tester for each in self._points}) == 1
         given = [pes for each in found for pes in each.given.get("pes", ())]
@@ -80,7 +93,7 @@ class Draws:
                 misses += 1
 
     def _program(self, space: Space, pes: int, *, threaded: bool = False) -> Case:
-        rng, values = self._rng, dict[str, Any](program=next(self._numbers))
+        rng, values = self._rng, dict[str, Any]()
         if threaded or (space.level in DEVICE_LEVELS and rng.chance(0.25)):
             values["programs"] = rng.between(2, 3)
         contract = self._library.contract
@@ -92,7 +105,24 @@ class Draws:
         elif space.level == "stream":
             values["most_rounds"] = _QUEUED_ROUNDS
         values |= {name: rng.pick(given) for name, given in space.given.items()}
-        return Case(space.tester, space.level, values | {"pes": pes})
+        case = Case(space.tester, space.level, values | {"pes": pes})
+        if "program" in space.given:
+            return case
+        is_free = case.programs == 1 and space.given.keys().isdisjoint(("then", "only"))
+        if is_free and rng.chance(_IN_SERIES):
+            return joined([self._novel(case) for _ in range(rng.between(2, _LONGEST_SERIES))])
+        return self._novel(case)
+
+    def _novel(self, case: Case) -> Case:
+        """Gives the case its program. At times that is the one of several with most that is new.
+
+        The others are taken as they come, since many faults need no history at all.
+        """
+        tries = _CANDIDATES if self._rng.chance(_CHOOSY) else 1
+        cases = [changed(case, program=next(self._numbers)) for _ in range(tries)]
+        families = self._families[case.level]
+        reached = [sequences(operations(each), each.pes, families) for each in cases]
+        return cases[self._novelty.choose(reached)]
 
     def _point(self, space: Space, pes: int) -> Case | None:
         tester, level, given = space

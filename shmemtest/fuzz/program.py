@@ -16,6 +16,10 @@ FEATURES = ("static", "ctx", "offset", "handover", "poll")
 OF_BLOCKS = ("use", "check", "source", "dest")
 """What it can take from malloc's blocks if those must stay, as for a fault of the heap."""
 PLAINER = FEATURES + OF_BLOCKS
+GETS = ("get", "g", "get_nbi", "iget", "tile_get")
+ALLOCATORS = ("malloc", "malloc", "calloc", "calloc", "align", "realloc", "malloc_with_hints")
+TEAM_CONTEXT = 7
+"""As an operation's `ctx`: a context of its members' team. Lower numbers are of the world."""
 
 
 class Variable(NamedTuple):
@@ -45,6 +49,8 @@ class Members(NamedTuple):
     stride: int = 1
     less: int = 0
     active_set: bool = False
+    copy: int = 0  # tells teams of the same PEs apart; from 1, a team is split and has a context
+    nested: bool = False  # it is split from another such team, if one has all its PEs
 
     def among(self, pes: int) -> range:
         every = range(self.first % pes, pes, self.stride)
@@ -77,10 +83,16 @@ class Operation(NamedTuple):
     members: Members = Members()
     handover: Handover = Handover()
     noise: int = 0  # random bits for its lesser choices, such as an operand
+    untyped: bool = False  # a transfer moves its elements as bytes
 
     @property
     def group(self) -> int:
-        return self.number // GROUP_NUMBERS
+        return self.number % PROGRAM_NUMBERS // GROUP_NUMBERS
+
+    @property
+    def length(self) -> int:
+        """How many elements or rows it touches at each of its places, or sends to each member."""
+        return self.rounds if self.kind == "burst" else self.elements
 
     @property
     def places(self) -> Iterator[Place]:
@@ -93,6 +105,25 @@ class Operation(NamedTuple):
 
 GROUP_NUMBERS = 100
 """Each thread or workgroup has a program of its own, numbered from the next multiple of this."""
+PROGRAM_NUMBERS = 1000
+"""The same for each program of a series."""
+RESIDENT = 900
+"""Variables are numbered from 10 times their group's first operation. From so far on, they are
+blocks that all programs of a series share."""
+
+
+def following(ops: Iterable[Operation], position: int) -> Iterator[Operation]:
+    """Renumbers a program's operations and its own variables, for this position in a series."""
+    shift = position * PROGRAM_NUMBERS
+
+    def place(given: Place | None) -> Place | None:
+        if given is None or given.variable.number >= RESIDENT:
+            return given
+        variable = given.variable._replace(number=given.variable.number + 10 * shift)
+        return Place(variable, given.start)
+
+    for op in ops:
+        yield op._replace(number=op.number + shift, dest=place(op.dest), source=place(op.source))
 
 
 def reduced(

@@ -9,6 +9,7 @@ from shmemtest.config.expectations import Listed
 from shmemtest.errors import Unsupported
 from shmemtest.fuzz.tester import changed, operations, spelt
 from shmemtest.plan.contract import Contract
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.facts import CallReader, Facts
 from shmemtest.plan.routines import Routine
 from shmemtest.results.records import Result
@@ -34,11 +35,30 @@ def _obstacle(entry: Entry) -> _Obstacle:
     return _Obstacle(entry.reason, only_wrong_data and not entry.race)
 
 
+class _PlannedCase(Case):
+    """A case whose first user gets the plan that steering has read, and need not make it again."""
+
+    __slots__ = ("_plans",)
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case.tester, case.level, case.values, case.preset)
+        self._plans: dict[tuple[Contract, int], PlanData] = {}
+
+    def keep_plan(self, contract: Contract, seed: int) -> PlanData:
+        plan = self._plans[contract, seed] = self.plan(contract, seed)
+        return plan
+
+    def plan(self, contract: Contract, seed: int, *timing: int, **named: int) -> PlanData:
+        kept = self._plans.pop((contract, seed), None)
+        return kept or super().plan(contract, seed, *timing, **named)
+
+
 class Steering:
     """Takes out of each program the calls that meet a defect's conditions, and no others."""
 
-    def __init__(self, listed: Listed, contract: Contract) -> None:
-        self._listed, self._contract = listed, contract
+    def __init__(self, listed: Listed, contract: Contract, seed: int = 0) -> None:
+        """`seed` is the one with which the cases will be run."""
+        self._listed, self._contract, self._seed = listed, contract, seed
         self._entries = [entry for entry in listed.entries if not entry.during]
         self._about: dict[Routine, list[Entry]] = {}
         self._failing: defaultdict[tuple[str, str], list[Facts]] = defaultdict(list)
@@ -62,7 +82,7 @@ class Steering:
         A harmless defect is still met by points, and by single operations. Their failures can be
         told from it, so another symptom of the same call does not go unseen.
         """
-        obstacles = self._obstacles(case)
+        obstacles = self._obstacles(case := _PlannedCase(case))
         if not case.tester.generated:
             harmful = [each.reason for each in obstacles.values() if not each.is_harmless]
             self.avoided.update(harmful[:1])
@@ -70,7 +90,9 @@ class Steering:
         if not obstacles:
             return [case]
         harmless = [n for n, each in obstacles.items() if each.is_harmless and n is not None]
-        alone = [changed(case, only=str(number)) for number in harmless[:_MOST_PROBES]]
+        alone = [
+            _PlannedCase(changed(case, only=str(number))) for number in harmless[:_MOST_PROBES]
+        ]
         probes = [
             each for each in alone if all(o.is_harmless for o in self._obstacles(each).values())
         ]
@@ -88,7 +110,7 @@ class Steering:
             if None in obstacles:
                 # The call is at the program's end, such as the one that destroys a context.
                 case = changed(case, plain="static+ctx+handover")
-            case = changed(case, only=spelt(kept))
+            case = _PlannedCase(changed(case, only=spelt(kept)))
             if not (obstacles := self._obstacles(case)):
                 yield case
                 return
@@ -97,9 +119,9 @@ class Steering:
         """For shrinking, which must not slip from a new defect into a known one."""
         if self._listed.excusing(failure):
             return False
-        return not (case.tester.generated and self._obstacles(case))
+        return not (case.tester.generated and self._obstacles(_PlannedCase(case)))
 
-    def _obstacles(self, case: Case) -> dict[int | None, _Obstacle]:
+    def _obstacles(self, case: _PlannedCase) -> dict[int | None, _Obstacle]:
         """By the number of the operation that meets each; or by None, if no operation does."""
         entries = {entry for entry in self._entries if entry.covers_case(case.id)}
         found: dict[int | None, _Obstacle] = {}
@@ -110,7 +132,7 @@ class Steering:
         if not (self._found or any(entry.names_calls for entry in entries)):
             return found
         try:
-            reader = CallReader(case.plan(self._contract, 0))
+            reader = CallReader(case.keep_plan(self._contract, self._seed))
         except Unsupported:
             return found
         for site, call in reader.calls:

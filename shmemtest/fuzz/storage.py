@@ -1,25 +1,26 @@
 """Gives each variable of a generated program its memory, and checks what that holds."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from shmemtest.api import Operands, View
-from shmemtest.fuzz.contents import ExpectedContents, Piece, placed
+from shmemtest.fuzz.contents import ExpectedContents, Piece, first_contents, placed
 from shmemtest.fuzz.happens_before import VariableAccess
-from shmemtest.fuzz.program import Operation, Place, Variable
+from shmemtest.fuzz.program import ALLOCATORS, PROGRAM_NUMBERS, Operation, Place, Variable
 from shmemtest.fuzz.writer import Writer
 from shmemtest.plan.patterns import NOISE, derive
+from shmemtest.plan.routines import FAMILIES
 
 _STACKED = ("fcollect", "collect", "tile_allgather")
 _EXCHANGED = ("alltoall", "alltoalls")
 _ROOMY = Operands("sum", range(256))  # small enough to be added to without overflow
-_ALLOCATORS = ("malloc", "malloc", "calloc", "align")
 
 
-def allocator(variable: Variable) -> str:
-    """Names the routine that allocates the variable, if it is a block from the heap."""
-    drawn = _ALLOCATORS[derive(variable.number, variable.offset) % len(_ALLOCATORS)]
+def _allocator(variable: Variable) -> str:
+    """Names the routine that allocates a block, where no operation does."""
+    number = variable.number % (10 * PROGRAM_NUMBERS)  # as if its program ran alone
+    drawn = ALLOCATORS[derive(number, variable.offset) % len(ALLOCATORS)]
     return "malloc" if variable.operands else drawn
 
 
@@ -30,13 +31,17 @@ class Allocation:
     view: View
     contents: ExpectedContents
     block: View | None = None  # the register that holds its address, if malloc gave it
+    rule: str = "API-2"  # by which it keeps what nothing has written
 
     def at(self, start: int, count: int) -> View:
         return self.view[start : start + count]
 
 
 class Storage:
-    """Allocates each variable at its first use, just long enough for all its operations."""
+    """Allocates each variable at its first use, just long enough for all its operations.
+
+    A block is long enough for those up to its next realloc or free. So a realloc may shrink it.
+    """
 
     def __init__(
         self, writer: Writer, ops: Iterable[Operation], key: int, *, checks_blocks: bool
@@ -44,7 +49,8 @@ class Storage:
         self._writer, self._plan, self._key = writer, writer.plan, key
         self._checks_blocks = checks_blocks
         self._lengths: dict[Variable, int] = {}
-        self._fills: dict[Variable, Any] = {}
+        self._block_lengths: defaultdict[Variable, deque[int]] = defaultdict(lambda: deque([1]))
+        self._fills: dict[Variable, Operands] = {}
         self._names: dict[Variable, str] = {}
         self._live: dict[Variable, Allocation] = {}
         for op in ops:
@@ -52,15 +58,30 @@ class Storage:
 
     def _measure(self, op: Operation) -> None:
         members = op.members.among(self._plan.pes)
-        count = op.rounds if op.kind == "burst" else op.elements
+        if op.kind == "heap" and op.dest:
+            self._block_lengths[op.dest.variable].append(1)
         for role, place in (("dest", op.dest), ("source", op.source)):
             if place:
                 shared = op.call in _EXCHANGED or (op.call in _STACKED and role == "dest")
-                stop = place.start + count * (len(members) if shared else 1)
+                stop = place.start + op.length * (len(members) if shared else 1)
                 self._lengths[place.variable] = max(stop, self._lengths.get(place.variable, 1))
                 self._names.setdefault(place.variable, f"{role}{place.variable.number}")
+                if place.variable.space == "block":
+                    lengths = self._block_lengths[place.variable]
+                    lengths[-1] = max(stop, lengths[-1])
         if op.source and op.call.endswith("_reduce"):
-            self._fills[op.source.variable] = Operands(op.source.variable.operands, members)
+            self._fills.setdefault(op.source.variable, self.operands(op))
+
+    def operands(self, op: Operation) -> Operands:
+        """Returns the data that a reduction can combine in any order."""
+        return Operands(FAMILIES[op.call].op, op.members.among(self._plan.pes))
+
+    def holds_operands(self, op: Operation, pe: int) -> bool:
+        """Whether a reduction's source still has its first data, and that was made for the like."""
+        assert op.source
+        variable = op.source.variable
+        is_fresh = not self[variable].contents.is_written(pe)
+        return is_fresh and self._fills[variable] == self.operands(op)
 
     def keyed(self, view: View, *salts: int) -> View:
         """Seeds the view's data by `salts` alone, so that it stays as the program shrinks."""
@@ -74,11 +95,15 @@ class Storage:
         return variable in self._live
 
     def __getitem__(self, variable: Variable) -> Allocation:
+        return self._live.get(variable) or self.allocate(variable, _allocator(variable))
+
+    def allocate(self, variable: Variable, call: str) -> Allocation:
+        """Gives the variable its memory, unless it has some. A block comes from `call`."""
         if variable not in self._live:
-            self._live[variable] = self._allocated(variable)
+            self._live[variable] = self._allocated(variable, call)
         return self._live[variable]
 
-    def _allocated(self, variable: Variable) -> Allocation:
+    def _allocated(self, variable: Variable, call: str) -> Allocation:
         writer, length = self._writer, self._lengths[variable]
         in_block = variable.space == "block" and writer.on_host and writer.offers("malloc")
         buffer = self._plan.buffer(
@@ -91,26 +116,45 @@ class Storage:
             layout=variable.layout,
         )
         view = self.keyed(buffer, variable.number)[:: variable.stride]
-        return self._block(variable, view) if in_block else Allocation(view, ExpectedContents(view))
+        if in_block:
+            return self._block(variable, view, call if writer.offers(call) else "malloc")
+        return Allocation(view, ExpectedContents(view))
 
-    def _block(self, variable: Variable, first: View) -> Allocation:
-        writer, everyone, count = self._writer, self._writer.everyone, variable.offset + len(first)
-        call = allocator(variable) if writer.offers(allocator(variable)) else "malloc"
-        size = first.dtype.size
-        arguments = {"calloc": (count, size), "align": (64 << variable.offset % 7, count * size)}
+    def _block(self, variable: Variable, first: View, call: str) -> Allocation:
+        writer, everyone = self._writer, self._writer.everyone
+        length = self._block_lengths[variable][0] if writer.offers("realloc") else len(first)
+        count, size = variable.offset + length, first.dtype.size
+        alignment = 64 << (variable.offset + length) % 7
+        arguments: dict[str, tuple[object, ...]] = {
+            "calloc": (count, size),
+            "align": (alignment, count * size),
+            "realloc": (None, count * size),
+            "malloc_with_hints": (count * size, "none"),
+        }
         block = everyone.call(call, *arguments.get(call, (count * size,)))
         everyone.require(block, "ne", 0, "the library refused an allocation, as it may")
         writer.model.met(self._plan.world, complete=False)
-        memory = Allocation(_within(block, variable, len(first)), ExpectedContents(first), block)
-        for pe in self._plan.world:
-            if call == "calloc":
-                memory.contents.write(pe, 0, [Piece(len(first), value=0)], "MEM-4")
-            else:
-                writer.on[pe].overwrite(memory.view, first)
-                writer.model.note(
-                    pe, [VariableAccess(variable.number, pe, 0, count, "write", "local")]
-                )
+        memory = Allocation(_within(block, variable, length), ExpectedContents(first), block)
+        self._fill(variable, memory, 0, zeroed=call == "calloc")
         return memory
+
+    def _fill(self, variable: Variable, memory: Allocation, start: int, *, zeroed: bool) -> None:
+        """Gives the new part of a block its contents.
+
+        Zeros too count as their owner's stores. A put that races with calloc is left to the tester
+        `malloc_then_put`, so that programs can call calloc on a library that loses that race.
+        """
+        stop = len(memory.view)
+        first = memory.contents.view[start:stop]
+        for pe in self._plan.world:
+            if zeroed:
+                memory.contents.write(pe, start, [Piece(stop - start, value=0)], "MEM-4")
+            else:
+                self._writer.on[pe].overwrite(memory.view[start:], first)
+                if start:
+                    memory.contents.write(pe, start, [first_contents(first, pe)], "")
+            stores = VariableAccess(variable.number, pe, start, stop, "write", "local")
+            self._writer.model.note(pe, [stores])
 
     def look(self, op: Operation, pe: int, place: Place, count: int) -> None:
         """Checks the elements on their owner, at the first moment that the rules allow."""
@@ -126,37 +170,52 @@ class Storage:
         model.note(pe, reads)
         for at, piece in placed(memory.contents.read(pe, place.start, place.start + count)):
             part = seen[at : at + piece.length]
-            self._plan.expect(part, on=pe, equals=piece.values, rule=rule or piece.rule or "API-2")
+            cited = rule or piece.rule or memory.rule
+            self._plan.expect(part, on=pe, equals=piece.values, rule=cited)
 
-    def release(self, op: Operation, variable: Variable, call: str) -> None:
-        """Frees a block, or grows it with realloc."""
-        memory, writer = self._live.get(variable), self._writer
-        if not (memory and memory.block and writer.offers(call)):
+    def change(self, op: Operation, variable: Variable) -> None:
+        """Frees a block, or gives it the next of its lengths with realloc."""
+        memory, lengths = self._live.get(variable), self._block_lengths[variable]
+        lengths.popleft()
+        if not (memory and memory.block):
             return
-        whole = len(memory.view)
+        if op.call == "free":
+            self._free(op, variable)
+        elif self._writer.offers("realloc"):
+            old, everyone = len(memory.view), self._writer.everyone
+            self._settle(op, variable)
+            size = (variable.offset + lengths[0]) * memory.view.dtype.size
+            everyone.realloc(memory.block, size, into=memory.block)
+            everyone.require(memory.block, "ne", 0, "the library refused to resize a block")
+            memory.view, memory.rule = _within(memory.block, variable, lengths[0]), "MEM-5"
+            self._writer.model.forget(variable.number)
+            if lengths[0] > old:
+                self._fill(variable, memory, old, zeroed=False)
+
+    def _settle(self, op: Operation, variable: Variable) -> None:
+        """Completes every access to a block, and has all PEs know that."""
+        whole = len(self._live[variable].view)
         for pe in self._plan.world:
             accesses = [VariableAccess(variable.number, pe, 0, whole, "write", "blocking")]
-            writer.model.order(op, pe, accesses, "barrier")
-        if call == "free":
-            for pe in self._plan.world:
-                if self._checks_blocks:
-                    self.look(op, pe, Place(variable), whole)
-                else:  # a plan must expect something, and this takes no step
-                    first = memory.contents.view
-                    self._plan.expect(first, on=pe, equals=first.of(pe), rule="API-2")
-            writer.everyone.free(memory.block)
-            del self._live[variable]
-        else:
-            size = (variable.offset + whole) * memory.view.dtype.size
-            memory.block = writer.everyone.realloc(memory.block, size + op.noise % (2 * size + 99))
-            writer.everyone.require(memory.block, "ne", 0, "the library refused to grow a block")
-            memory.view = _within(memory.block, variable, whole)
-        writer.model.forget(variable.number)
+            self._writer.model.order(op, pe, accesses, "barrier")
+
+    def _free(self, op: Operation, variable: Variable) -> None:
+        memory = self._live[variable]
+        self._settle(op, variable)
+        for pe in self._plan.world:
+            if self._checks_blocks:
+                self.look(op, pe, Place(variable), len(memory.view))
+            else:  # a plan must expect something, and this takes no step
+                first = memory.contents.view
+                self._plan.expect(first, on=pe, equals=first.of(pe), rule="API-2")
+        self._writer.everyone.free(memory.block)
+        del self._live[variable]
+        self._writer.model.forget(variable.number)
 
     def finish(self, op: Operation) -> None:
         for variable, memory in list(self._live.items()):
             if memory.block:
-                self.release(op, variable, "free")
+                self._free(op, variable)
             else:
                 memory.contents.expect_at_end(self._plan)
 

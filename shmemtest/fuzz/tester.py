@@ -7,19 +7,29 @@ from typing import Any
 
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Plan, Tester
 from shmemtest.errors import BadInput, Unsupported, unknown
-from shmemtest.fuzz.program import FEATURES, GROUP_NUMBERS, OF_BLOCKS, PLAINER, Operation, reduced
+from shmemtest.fuzz.program import (
+    FEATURES,
+    GROUP_NUMBERS,
+    OF_BLOCKS,
+    PLAINER,
+    PROGRAM_NUMBERS,
+    Operation,
+    following,
+    reduced,
+)
 from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.plan.patterns import derive
 
-GENERATION = 1
+GENERATION = 2
 """The generator's version, `gen` in a case id. Raise it whenever an id would name another program.
 
 Only the current generator exists, so ids of any other are refused.
 """
-MAX_GROUPS, _UNLIMITED = 8, 1 << 30
+MAX_GROUPS, LONGEST_SERIES, _UNLIMITED = 8, 10, 1 << 30
 _SHARES = (0.35, 0.5, 0.65)  # a random part keeps about such a share of a program
 _SCATTERED = 24  # so many random parts are tried with each share
-_RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
+_RUN = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
+_PROGRAM = re.compile(r"[0-9]{1,18}")
 
 
 def spelt(numbers: Iterable[int]) -> str:
@@ -58,6 +68,20 @@ class _Numbers(Axis):
         return text if text == self.default else spelt(_numbers(text))
 
 
+class _Programs(Axis):
+    def parse(self, name: str, text: str) -> Any:
+        text = text.strip().lower()
+        if text == self.default:
+            return text
+        words = text.split("+")
+        if len(words) >= LONGEST_SERIES or not all(map(_PROGRAM.fullmatch, words)):
+            raise BadInput(
+                f"{name} takes up to {LONGEST_SERIES - 1} numbers of programs, such as 12+345, "
+                f"not {text!r}"
+            )
+        return "+".join(str(int(word)) for word in words)
+
+
 class _Names(Axis):
     def parse(self, name: str, text: str) -> Any:
         words = set(text.strip().lower().split("+")) - {self.default}
@@ -83,6 +107,9 @@ class Fuzz(Tester):
         program=Axis(
             (0,), high=(1 << 63) - 1, shown=True, meaning="the number that determines the program"
         ),
+        then=_Programs(
+            ("none",), meaning="programs that follow it, and find its objects still alive"
+        ),
         programs=Axis(
             (1,),
             low=1,
@@ -103,6 +130,8 @@ class Fuzz(Tester):
     def objection(self, case: Case) -> str | None:
         if case.level == "stream" and case.programs > 1:
             return "a stream runs one program"
+        if case.then != "none" and case.programs > 1:
+            return "only a single thread or workgroup runs a series of programs"
         return super().objection(case)
 
     def _smaller(self, case: Case, halving: bool) -> Iterable[Case]:
@@ -135,6 +164,8 @@ def operations(case: Case) -> list[Operation]:
     from shmemtest.fuzz.generator import generate
 
     ops: Sequence[Operation] = generate(case.program, case.programs)
+    for position, program in enumerate(series(case)[1:], 1):
+        ops = (*ops, *following(generate(program, 1), position))
     if case.only != "all":
         kept = _numbers(case.only)
         ops = [op for op in ops if op.number in kept]
@@ -147,12 +178,51 @@ def changed(case: Case, **values: Any) -> Case:
     return Case(case.tester, case.level, case.values | values)
 
 
+def series(case: Case) -> list[int]:
+    """Returns the numbers of the programs that the case runs one after the other."""
+    return [case.program, *(() if case.then == "none" else map(int, case.then.split("+")))]
+
+
+def joined(cases: Sequence[Case]) -> Case:
+    """Returns a case that runs what these do, in turn. Its other axes are those of the last."""
+    members = [member for case in cases for member in apart(case)]
+    first, *rest = (member.program for member in members)
+    kept = (
+        op.number + position * PROGRAM_NUMBERS
+        for position, member in enumerate(members)
+        for op in operations(member)
+    )
+    only = "all" if all(member.only == "all" for member in members) else spelt(kept)
+    return changed(cases[-1], program=first, then="+".join(map(str, rest)) or "none", only=only)
+
+
+def apart(case: Case) -> list[Case]:
+    """Returns a case for each program of a series that has operations left."""
+    programs = series(case)
+    if case.only == "all":
+        return [changed(case, program=program, then="none") for program in programs]
+    kept: dict[int, list[int]] = {}
+    for number in sorted(_numbers(case.only)):
+        kept.setdefault(number // PROGRAM_NUMBERS, []).append(number % PROGRAM_NUMBERS)
+    return [
+        changed(case, program=program, then="none", only=spelt(kept[position]))
+        for position, program in enumerate(programs)
+        if position in kept
+    ]
+
+
 def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
     """Yields the program's parts, smallest first; then it with fewer PEs, bytes or features.
 
     With `halving`, parts of half the program or more come before the smaller ones.
     """
     ops = operations(case)
+    if case.then != "none" and (members := apart(case)):
+        yield from members
+        for place in range(len(members)) if len(members) > 2 else ():
+            yield joined(members[:place] + members[place + 1 :])
+        if 1 < len(members) < len(series(case)):
+            yield joined(members)
     for part in sorted(_parts(ops), key=lambda p: (halving and len(p) < len(ops) // 2, len(p))):
         programs = min(case.programs, max(part) // GROUP_NUMBERS + 1)
         yield changed(case, only=spelt(part), programs=programs)

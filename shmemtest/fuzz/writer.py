@@ -1,14 +1,24 @@
 """Adds to a plan the contexts, teams, flags and syncs that a generated program needs."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from shmemtest.api import Callers, Group, Team, Unsupported, View
 from shmemtest.fuzz.happens_before import DEFAULT, HappensBefore
-from shmemtest.fuzz.program import Handover, Members, Operation
+from shmemtest.fuzz.program import TEAM_CONTEXT, Handover, Members, Operation
 from shmemtest.plan.rules import RULES
 
 _FLAGS = 4  # so many share one buffer
 CONTEXT_OPTIONS = ("none", "private", "serialized")
+
+
+class TeamKey(NamedTuple):
+    """What tells a program's teams and active sets apart."""
+
+    pes: range
+    as_set: bool = False
+    copy: int = 0
+    nested: bool = False
 
 
 class Writer:
@@ -25,7 +35,8 @@ class Writer:
         """Whether it may make collective calls of the whole job, such as malloc, as it goes."""
         self.offers = self.everyone.offers
         self._contexts: dict[tuple[int, int], View] = {}
-        self._teams: dict[tuple[range, bool], Team] = {}
+        self._teams: dict[TeamKey, Team] = {}
+        self._context_teams: dict[tuple[int, int], Team] = {}  # by PE and context
         self._words: dict[tuple[str, str], list[View]] = {}
 
     def owes(self, rule: str) -> bool:
@@ -48,15 +59,31 @@ class Writer:
     # Contexts
 
     def context_number(self, op: Operation, family: str, dtype: str = "") -> int:
+        """Returns the context on which the operation's PE calls, which may be the default one."""
         usable = op.ctx and self.offers("ctx_create") and self.offers(family, dtype, ctx=True)
-        return op.ctx if usable else DEFAULT
+        if not usable or op.ctx != TEAM_CONTEXT:
+            return op.ctx if usable else DEFAULT
+        pe, peer, key = op.pe % self.plan.pes, op.peer % self.plan.pes, self.team_key(op.members)
+        if not (key and key.copy and self.offers("team_create_ctx") and pe in key.pes):
+            return DEFAULT
+        ctx = TEAM_CONTEXT + key.copy
+        team = self._context_teams.setdefault((pe, ctx), self.team(key))
+        return ctx if peer in team else DEFAULT
 
     def context(self, pe: int, ctx: int) -> View | None:
         if ctx != DEFAULT and (pe, ctx) not in self._contexts:
-            self._contexts[pe, ctx] = self.on[pe].new_context(CONTEXT_OPTIONS[ctx - 1])
+            options = CONTEXT_OPTIONS[(ctx - 1) % len(CONTEXT_OPTIONS)]
+            team = self._context_teams.get((pe, ctx))
+            self._contexts[pe, ctx] = self.on[pe].new_context(options, team)
         return self._contexts.get((pe, ctx))
 
+    def rank(self, pe: int, ctx: int, peer: int) -> int:
+        """Returns the number that `peer` has on this context of `pe`."""
+        team = self._context_teams.get((pe, ctx))
+        return team.rank(peer) if team else peer
+
     def destroy_context(self, pe: int, ctx: int) -> None:
+        self._context_teams.pop((pe, ctx), None)
         if handle := self._contexts.pop((pe, ctx), None):
             if not self.owes("CTX-4"):
                 self.on[pe].quiet(ctx=handle)
@@ -65,33 +92,49 @@ class Writer:
 
     # Teams
 
-    def team_key(self, members: Members) -> tuple[range, bool] | None:
-        """Returns the PEs and whether they are an active set; None if they cannot be grouped."""
+    def team_key(self, members: Members) -> TeamKey | None:
+        """Returns the team or active set of these members; None if they cannot be grouped."""
         pes, contract = members.among(self.plan.pes), self.plan.contract
         # Only one thread of a PE at a time may be in a collective of an active set.
         as_set = self.alone and self.offers("set_barrier") and pes.step.bit_count() == 1
         as_team = contract.offers("team_split_strided")
         if as_set and (members.active_set or not as_team):
-            return pes, True
-        return (pes, False) if as_team or (self.alone and pes == self.plan.world) else None
+            return TeamKey(pes, as_set=True)
+        if as_team and self.on_host:
+            return TeamKey(pes, copy=members.copy, nested=members.nested)
+        return TeamKey(pes) if as_team or (self.alone and pes == self.plan.world) else None
 
-    def team(self, key: tuple[range, bool]) -> Team:
+    def team(self, key: TeamKey) -> Team:
         if key not in self._teams:
-            pes, as_set = key
-            if as_set or (self.alone and pes == self.plan.world):
-                self._teams[key] = Team(pes, None if as_set else "world")
+            if key.as_set or (self.alone and key == TeamKey(self.plan.world)):
+                self._teams[key] = Team(key.pes, None if key.as_set else "world")
             elif self.on_host:
-                self._teams[key] = team = Team(pes, self.plan.handle())
-                triplet = ("world", pes.start, pes.step, len(pes), -1, team.handle)
-                status = self.everyone.call("team_split_strided", *triplet, may_fail=True)
-                self.everyone.require(status, "eq", 0, "the library refused a team, as it may")
+                self._teams[key] = self.split(key)
             else:
-                self._teams[key] = self.plan.team(pes)
+                self._teams[key] = self.plan.team(key.pes)
         return self._teams[key]
 
-    def destroy_team(self, key: tuple[range, bool] | None) -> None:
+    def split_teams(self) -> list[Team]:
+        """Returns those that have been split and not destroyed, the oldest first."""
+        return [team for team in self._teams.values() if isinstance(team.handle, View)]
+
+    def split(self, key: TeamKey) -> Team:
+        pes, parent = key.pes, Team(self.plan.world, "world")
+        for other in self.split_teams() if key.nested else ():
+            parent = other if all(pe in other for pe in pes) else parent
+        handle, callers = self.plan.handle(), self.everyone.only(parent)
+        triplet = (parent.rank(pes[0]), max(1, pes.step // parent.members.step), len(pes))
+        contexts = 1 if key.copy else -1
+        status = callers.team_split_strided(parent, *triplet, contexts, handle, may_fail=True)
+        callers.require(status, "eq", 0, "the library refused a team, as it may")
+        return Team(pes, handle)
+
+    def destroy_team(self, key: TeamKey | None) -> None:
         if self.on_host and key in self._teams and isinstance(self._teams[key].handle, View):
             team = self._teams.pop(key)
+            for (pe, ctx), own in list(self._context_teams.items()):
+                if own is team:
+                    self.destroy_context(pe, ctx)
             self.everyone.only(team).team_destroy(team)
 
     def finish(self) -> None:
@@ -136,7 +179,8 @@ class Writer:
             beyond = ("gt", 0) if value > 0 else ("lt", 0)
             reached = ("ge" if value > 0 else "le", value)
             cmp, bound = (("eq", value), ("ne", 0), beyond, reached)[noise // 4 % 4]
-            self.on[sender].atomic_set(flag, value, receiver, ctx=self.context(sender, ctx))
+            rank = self.rank(sender, ctx, receiver)
+            self.on[sender].atomic_set(flag, value, rank, ctx=self.context(sender, ctx))
             waiter = self.on[receiver]
             if way == "test" and self.offers("test", dtype) and self.plan.level != "stream":
                 with waiter.until():
@@ -150,9 +194,9 @@ class Writer:
 
     def meet(self, op: Operation, pes: Collection[int], *, complete: bool) -> Collection[int]:
         key = self.team_key(op.members)
-        if key is None or not all(pe in key[0] for pe in pes):
+        if key is None or not all(pe in key.pes for pe in pes):
             key = self.team_key(Members(active_set=op.members.active_set))
-        if self.alone and (key is None or (key[0] == self.plan.world and op.noise & 1)):
+        if self.alone and (key is None or (key.pes == self.plan.world and op.noise & 1)):
             self.everyone.call("barrier_all" if complete else "sync_all")
             return self.plan.world
         if key is None:

@@ -235,6 +235,10 @@ class SetupView:
         if testers := {row.tester for row in others if row.counts["pass"]}:
             points = counted(sum(row.counts["pass"] for row in others), "random point")
             lines.append(f"{points} of {counted(len(testers), 'other tester')} passed.")
+        kinds = Counter(name.partition(":")[0] for name in self._coverage["sequences_reached"])
+        if kinds:
+            counts = ", ".join(f"{kind} {number:,}" for kind, number in kinds.items())
+            lines.append(f"Different sequences of calls that were reached: {counts}.")
         calls = sum(result.calls for result in self._results if result.status == "pass")
         return [*lines, f"{counted(calls, 'call')} of the library were checked."]
 

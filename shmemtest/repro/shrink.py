@@ -24,6 +24,7 @@ _TRIES, _TRYING_SECONDS = 5, 15
 _FIRST_BATCH = 8  # of the candidates: a run tells nothing until its whole batch has ended
 _MOST_COPIES = 256
 _NEAREST = 12  # of the shorter programs: those that get a launch of their own
+_LONG = 30  # steps
 _QUICK_SECONDS = 10
 Admits = Callable[[Case, Result], bool]
 """Says whether a candidate's failure may be taken for the same defect, and not for a known one."""
@@ -145,6 +146,10 @@ class Shrinker:
         self.tried += len(trials.results)
         self.out_of_time = search.out_of_time
 
+    def first_failing(self, like: Finding, cases: list[Case], admits: Admits) -> Case | None:
+        """Runs the cases in one launch, and stops at the first that fails as `like` does."""
+        return _Trials(self._setup, self._progress, like, admits).first_failing(cases, 1)
+
     def confirm(self, start: Finding, trail: Sequence[Finding], tries: int | None) -> Finding:
         """The last case of the trail that also fails alone."""
         for step in reversed(trail):
@@ -188,9 +193,9 @@ class _Trials:
     def _in_batches(self, times: int, proposed: Iterator[Case]) -> Case | None:
         size = first_size = 8 * _FIRST_BATCH if self._generated else _FIRST_BATCH
         while batch := _take_distinct(proposed, size):
-            if not (found := self._first_failing(batch, times)):
+            if not (found := self.first_failing(batch, times)):
                 size *= 4
-            elif len(batch) == 1 or self._first_failing([found], self._repeats):
+            elif len(batch) == 1 or self.first_failing([found], self._repeats):
                 return found
             else:  # it fed on what other cases had left, as most small candidates would
                 self._misleading.add(self._change(found))
@@ -198,19 +203,26 @@ class _Trials:
         return None
 
     def _nearest(self, case: Case) -> list[Case]:
-        """The candidates of a program that save the fewest steps, and so most likely still fail."""
+        """The candidates of a program that save the fewest steps, and so most likely still fail.
+
+        A long program would shrink too slowly by those, so some that save up to half come first.
+        """
         contract, seed, lengths = self._setup.library.contract, self._setup.options.seed, {}
         for each in (case, *candidates(case)) if self._generated else ():
             with suppress(Unsupported):
                 lengths[each] = each.plan(contract, seed).length()
         shorter = [each for each in lengths if lengths[each] < lengths[case]]
-        return sorted(shorter, key=lambda each: -lengths[each])[:_NEAREST]
+        shorter.sort(key=lambda each: -lengths[each])
+        large = [
+            each for each in shorter[_NEAREST:] if lengths[each] >= max(_LONG, lengths[case] / 2)
+        ]
+        return large[:: -1 - len(large) // _NEAREST] + shorter[:_NEAREST]
 
     def _one_by_one(self, proposed: Iterator[Case]) -> Case | None:
         """Other cases can also hide a failure: they move blocks, and bring the PEs into step."""
-        return next((each for each in proposed if self._first_failing([each], self._repeats)), None)
+        return next((each for each in proposed if self.first_failing([each], self._repeats)), None)
 
-    def _first_failing(self, batch: list[Case], times: int) -> Case | None:
+    def first_failing(self, batch: list[Case], times: int) -> Case | None:
         """Runs each case so many times, and stops at the first that fails in the right way."""
         copies = [copy for each in batch for copy in _repeated(self._setup, each, times)]
         results: dict[str, list[Result]] = {}

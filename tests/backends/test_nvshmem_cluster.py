@@ -79,7 +79,7 @@ def test_across_hosts_no_quick_case_makes_an_excluded_call(gdrcopy):
 
 @pytest.mark.parametrize("level", ["host", "stream", "thread", "wg"])
 def test_across_hosts_no_random_program_makes_an_excluded_call(level):
-    cases = (parse_case(f"fuzz/{level}/pes=3,gen=1,program={number}") for number in range(25))
+    cases = (parse_case(f"fuzz/{level}/pes=3,program={number}") for number in range(25))
     assert excluded_calls(cases, "off") == (set(), {"fuzz"})
 
 

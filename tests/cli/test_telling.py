@@ -26,10 +26,7 @@ def test_show_tells_axes_rules_steps_and_checks(command):
 @pytest.mark.parametrize(
     ("case", "told"),
     [
-        (
-            "fuzz/host/pes=2,gen=1,program=5,only=1-8",
-            "put_nbi(dest4[3:15], source3[4:16], nelems=12",
-        ),
+        ("fuzz/host/pes=2,program=5", "PE 0: shmem_"),
         ("lock/host/pes=2", "PEs 0-1: for i in range(4): shmem_set_lock(lock)"),
         ("put/host/pes=2,dtype=int,spelling=generic", "shmem_put(dest, source"),
         ("header/host/pes=1,language=cxx", "must compile as strict C++ #include <shmem.h>"),

@@ -14,8 +14,9 @@ from shmemtest.backends.reference.sim import Sim
 from shmemtest.cli.arguments import parse_duration
 from shmemtest.config.expectations import parse_expectations
 from shmemtest.fuzz.draws import Draws
+from shmemtest.fuzz.sequences import sequences
 from shmemtest.fuzz.steering import Steering
-from shmemtest.fuzz.tester import operations
+from shmemtest.fuzz.tester import apart, changed, operations
 from shmemtest.suite.factory import find_tester, parse_case
 from shmemtest.suite.selection import Selection
 from shmemtest.triage.defects import calls_in
@@ -51,6 +52,7 @@ def test_passes_are_counted_and_shards_merge(cli):
     assert merged.code == 0 and len(passes) == 2
     total = sum(1 + each["more"] for each in passes)
     assert total > 4 and f"{total} pass" in merged.out
+    assert merged.report["coverage"]["sequences_reached"]
     assert "put with offset" in merged.report["coverage"]["pairs_reached"]
 
 
@@ -81,6 +83,23 @@ def test_shards_share_no_program():
     first, second = ({case.program for case in drawn(200, shard=(n, 2))} for n in (1, 2))
     assert len(first) == 200 and not first & second
     assert {case.pes for case in drawn(10)} == set(range(1, 9))
+
+
+def test_the_draws_reach_more_sequences_than_programs_in_turn_do():
+    def reached(cases):
+        families = {routine.family for routine in LIBRARY.contract.names}
+        return set().union(*(sequences(operations(case), case.pes, families) for case in cases))
+
+    chosen = [member for case in drawn(200) for member in apart(case)]
+    in_turn = [changed(case, program=number) for number, case in enumerate(chosen)]
+    assert len(reached(chosen)) > 1.2 * len(reached(in_turn))
+
+
+def test_a_case_is_run_with_the_plan_that_steering_has_read(write, monkeypatch):
+    steering = steering_by(write, "routine: iput, when: {pes: 9}")
+    (case,) = steering.steered(drawn(10)[0])
+    monkeypatch.setattr(type(case.tester), "build", None)
+    assert case.plan(LIBRARY.contract, 0).length()
 
 
 def test_points_leave_the_listed_values_and_are_legal():
@@ -132,7 +151,7 @@ def test_it_steers_round_a_listed_defect_and_no_further(write, entry, family, is
 
 def test_an_entry_for_one_case_keeps_no_program_from_any_call(write):
     steering = steering_by(write, "case: 'put/host/pes=2,count=17', status: fail")
-    assert all(steering.steered(case) == [case] for case in drawn(20))
+    assert all([each.id for each in steering.steered(case)] == [case.id] for case in drawn(20))
     assert not steering.steered(parse_case("put/host/pes=2,count=17"))
 
 
@@ -179,7 +198,7 @@ void shmem_getmem(void *d, void *s, long n, int pe) { if (!pending) pshmem_getme
 @pytest.mark.slow
 def test_shrinking_is_not_misled_by_what_other_candidates_leave(cli, ompi5, tmp_path):
     faulty = [*ompi5, *preload(tmp_path, STALE_GET), "--expect", "openmpi5", "--fail-fast"]
-    one = ["fuzz", "--level", "host", "--pes", 3, "--set", "program=478248010"]
+    one = ["fuzz", "--level", "host", "--pes", 3, "--seed", 1]
     (found,) = cli("fuzz", *one, *faulty, report=True).having("fail")
     assert found["steps"] <= 12 and "It failed in 3 of 3 runs alone." in found["details"]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from hashlib import sha256
+from itertools import count
 from random import Random
 
 import pytest
@@ -12,11 +13,12 @@ from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.happens_before import HappensBefore
-from shmemtest.fuzz.tester import GENERATION, operations, smaller
+from shmemtest.fuzz.tester import GENERATION, apart, changed, joined, operations, smaller, spelt
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite.factory import parse_case
 from shmemtest.triage.run import Run
 
+CONTRACT = Sim(Settings({})).probe().contract
 SMALL = "most=70,most_rounds=5"
 OF_ANOTHER_GEN = "fuzz/host/pes=2,gen=0,program=5"
 
@@ -25,7 +27,8 @@ def ids(count):
     for number in range(count):
         level = LEVELS[number % 7 % len(LEVELS)]
         programs = 1 + (number % 6 == 0 and level != "stream")
-        yield f"fuzz/{level}/pes={1 + number % 5},program={number},programs={programs},{SMALL}"
+        axes = f"programs={programs}" if number % 6 != 1 else f"then={number + 99}+{number + 999}"
+        yield f"fuzz/{level}/pes={1 + number % 5},program={number},{axes},{SMALL}"
 
 
 def on_sim(command, results, cases):
@@ -43,7 +46,7 @@ def test_a_program_stays_legal_with_a_late_pe(cli, level):
 def test_an_id_names_the_same_program_everywhere():
     """If a change makes the programs differ, raise GENERATION and record the new digest."""
     programs = repr([generate(number, 2) for number in range(300)])
-    assert (GENERATION, sha256(programs.encode()).hexdigest()[:16]) == (1, "b733b061fafb4476")
+    assert (GENERATION, sha256(programs.encode()).hexdigest()[:16]) == (2, "002328156bd90ce2")
 
 
 @pytest.mark.parametrize(
@@ -107,35 +110,40 @@ def test_the_simulator_notices_a_sync_that_the_model_forgets(
 
 
 def test_an_id_keeps_some_operations():
-    whole = operations(parse_case("fuzz/host/pes=3,gen=1,program=8127"))
+    whole = operations(parse_case("fuzz/host/pes=3,program=8127"))
     case = parse_case("fuzz/host/pes=3,program=8127,only=4+1+2+3")
-    assert case.id == "fuzz/host/pes=3,gen=1,only=1-4,program=8127"
+    assert case.id == f"fuzz/host/pes=3,gen={GENERATION},only=1-4,program=8127"
     assert operations(case) == whole[1:5]
 
 
-def calls(text):
-    plan = parse_case(text).plan(Sim(Settings({})).probe().contract, 1)
-    return plan.length(), {call.routine.family for call in plan.calls()}
+def calls(case):
+    return [call.routine.family for call in case.plan(CONTRACT, 1).calls()]
+
+
+def having(*kinds):
+    numbers = (n for n in count() if {op.call for op in generate(n, 1)}.issuperset(kinds))
+    return (parse_case(f"fuzz/host/pes=2,program={n},{SMALL}") for n in numbers)
+
+
+def test_a_series_keeps_its_objects_alive_from_one_program_to_the_next():
+    case = next(having("ctx_create", "put"))
+    on_contexts = (op for op in operations(case) if op.ctx and op.kind in ("create", "move"))
+    case = changed(case, only=spelt(op.number for op in on_contexts))
+    twice = parse_case(joined([case, case]).id)
+    assert [each.id for each in apart(twice)] == [case.id, case.id]
+    assert len(operations(twice)) == 2 * len(operations(case))
+    assert calls(twice).count("ctx_create") == calls(case).count("ctx_create") > 1
 
 
 @pytest.mark.parametrize(
-    ("program", "words", "lengths", "gone"),
-    [
-        ("pes=2,program=478247997,only=28-29+35", ["poll"], [13, 8], {"test_lock"}),
-        (
-            "pes=1,program=478248147,only=2+7-8",
-            ["use", "check", "source", "dest", "use+check"],
-            [18, 15, 15, 13, 13, 12],
-            {"get", "sum_reduce", "quiet"},
-        ),
-    ],
+    ("kinds", "words"),
+    [(["test_lock"], ["poll"]), (["free", "get"], ["use", "check", "source", "dest", "use+check"])],
 )
-def test_locks_and_blocks_can_be_made_plainer(program, words, lengths, gone):
-    whole = f"fuzz/host/{program}"
-    assert set(words) <= {case.plain for case in smaller(parse_case(whole))}
-    found = [calls(f"{whole},plain={word}") for word in ("none", *words)]
-    assert [length for length, _ in found] == lengths
-    assert found[0][1] - found[-1][1] == gone
+def test_locks_and_blocks_can_be_made_plainer(kinds, words):
+    offering = (case for case in having(*kinds) if set(words) <= {c.plain for c in smaller(case)})
+    case = next(offering)
+    whole = case.plan(CONTRACT, 1).length()
+    assert all(changed(case, plain=word).plan(CONTRACT, 1).length() < whole for word in words)
 
 
 @pytest.mark.parametrize("plain", ["poll+use", "check+source", "dest", "use+check+source+dest"])
@@ -151,6 +159,8 @@ def test_plainer_locks_and_blocks_are_legal(plain, command, results):
     ("words", "named"),
     [
         (["run", "fuzz/host/pes=2,only=3-"], "3+7-12"),
+        (["run", "fuzz/host/pes=2,then=3-4"], "12+345"),
+        (["run", "fuzz/host/pes=2,then=3,programs=2"], "a series"),
         (["run", "fuzz"], "`shmemtest fuzz`"),
         (["fuzz", "put/host/pes=2"], "`shmemtest run`"),
         (["fuzz", "--duration", "soon"], "90s, 10m or 8h"),

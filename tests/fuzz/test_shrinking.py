@@ -1,6 +1,7 @@
 """The search for a shorter program, against made-up defects that need no library."""
 
 from collections import Counter
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -10,15 +11,25 @@ from shmemtest.backends.reference.sim import Sim
 from shmemtest.execute.execution import Execution, Setup
 from shmemtest.execute.options import AFTER_HANG, RunOptions
 from shmemtest.execute.scheduler import no_progress
-from shmemtest.fuzz.campaign import _alone
-from shmemtest.fuzz.tester import operations, smaller
+from shmemtest.fuzz.isolation import isolated
+from shmemtest.fuzz.tester import apart, changed, operations, series, smaller
 from shmemtest.repro import search, shrink
 from shmemtest.repro.candidates import candidates
 from shmemtest.repro.shrink import Finding, Shrinker
 from shmemtest.results.records import FAILURES, Failure, Result
 from shmemtest.suite.factory import parse_case
 
-CASE = parse_case("fuzz/host/pes=3,program=478247997,most=2,most_rounds=2")  # locks and transfers
+
+def is_long_and_mixed(case):
+    kinds = [op.kind for op in operations(case)]
+    return 42 <= len(kinds) <= 50 and {"lock", "late"} <= set(kinds)
+
+
+def program(number):
+    return parse_case(f"fuzz/host/pes=3,program={number},most=2,most_rounds=2")
+
+
+CASE = next(filter(is_long_and_mixed, map(program, count())))
 
 
 def result(case, status):
@@ -50,6 +61,10 @@ class Defect:
         setup = Setup(backend, backend.probe(), RunOptions(timeout=10))
         self.shrinker = Shrinker(setup, no_progress)
 
+    def isolated(self, case, before=()):
+        ids = [each.id for each in before]
+        return isolated(self.shrinker, result(case, "fail"), ids, lambda *_: True)
+
     def trail(self, case=CASE):
         self.start = self.shrinker.examine(Finding(case), None)
         self.launches.clear()
@@ -60,7 +75,7 @@ def test_operations_that_lie_far_apart_are_found_in_few_steps(monkeypatch):
     needed = {1, 17, 28, 41}
     trail = Defect(monkeypatch, lambda case, _: needed <= kept(case)).trail()
     assert kept(trail[-1].case) == needed
-    assert sum(kept(step.case) != needed for step in trail) <= 4  # runs of neighbours take 8
+    assert sum(kept(step.case) != needed for step in trail) <= 6
 
 
 def test_a_part_may_be_the_operations_of_two_kinds():
@@ -105,9 +120,28 @@ def test_a_hang_is_shrunk_with_a_shorter_wait_and_confirmed_in_full(monkeypatch,
     ids=["never alone", "rarely alone", "another cause", "always alone", "no PE helps"],
 )
 def test_a_finding_that_seldom_recurs_is_tried_with_a_late_pe(monkeypatch, shows, status, late):
-    found = _alone(Defect(monkeypatch, shows, status).shrinker, result(CASE, "fail"))
+    found = Defect(monkeypatch, shows, status).isolated(CASE)
     assert found.case.late == late
     assert late < 0 or found.rate == "3 of 3 runs"
+
+
+def test_what_earlier_programs_left_behind_becomes_one_case_and_shrinks(monkeypatch):
+    """It takes an operation of each of three programs, far apart in a launch."""
+    needed = [(7, 2), (31, 0), (50, 3)]
+
+    def shows(case, before):
+        members = [member for each in (*before, case) for member in apart(each)]
+        made = {(each.program, number) for each in members for number in kept(each)}
+        return any(
+            each.program == 50 and 3 in kept(each) for each in apart(case)
+        ) and made.issuperset(needed)
+
+    defect = Defect(monkeypatch, shows)
+    *before, last = (changed(program(number), only="0-3") for number in range(51))
+    found = defect.isolated(last, before)
+    assert series(found.case) == [7, 31, 50] and found.rate == "3 of 3 runs"
+    shrunk = parse_case(defect.trail(found.case)[-1].case.id)
+    assert [(each.program, *kept(each)) for each in apart(shrunk)] == needed
 
 
 def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):

@@ -1,0 +1,79 @@
+"""Makes a case that has failed in a launch with others fail in a launch of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from shmemtest.fuzz.tester import LONGEST_SERIES, apart, changed, joined
+from shmemtest.repro.search import Pass, ShrinkSearch
+from shmemtest.repro.shrink import Admits, Finding, Shrinker
+from shmemtest.results.records import Result
+from shmemtest.suite.factory import parse_case
+from shmemtest.suite.tester import Case
+
+_SEARCHING_SECONDS = 60
+_Trial = Callable[[list[Case]], list[Case] | None]
+"""Runs some programs in one launch. If one fails in the right way, returns those up to that."""
+
+
+def isolated(shrinker: Shrinker, first: Result, before: Sequence[str], admits: Admits) -> Finding:
+    """Runs a failing case alone. If it then fails seldom, looks for what the others did to it.
+
+    Often that was only to make a PE late. Otherwise they have left something in the library, and
+    the few programs that it takes are joined into one series.
+    """
+    case = parse_case(first.id)
+    found = shrinker.examine(Finding(case), None)
+    if 2 * found.failures >= len(found.results) or not case.tester.generated:
+        return found
+    for pe in range(case.pes):
+        late = shrinker.examine(Finding(changed(case, late=pe)), 2)
+        steadier = late.failures * len(found.results) > found.failures * len(late.results)
+        if steadier and late.fails_like(first):
+            return shrinker.examine(late, None)
+    if found.failures or case.programs > 1:
+        return found
+
+    def trial(cases: list[Case]) -> list[Case] | None:
+        failing = shrinker.first_failing(Finding(case, [first]), cases, admits)
+        return cases[: cases.index(failing) + 1] if failing else None
+
+    earlier = [each for each in map(parse_case, before) if _can_join(each, case)]
+    needed = _needed([*earlier, case], trial)
+    if needed and sum(len(apart(each)) for each in needed) <= LONGEST_SERIES:
+        series = shrinker.examine(Finding(joined(needed)), None)
+        if series.fails_like(first):
+            return series
+    return found
+
+
+def _can_join(earlier: Case, case: Case) -> bool:
+    return earlier.tester is case.tester and earlier.level == case.level and earlier.programs == 1
+
+
+def _needed(cases: list[Case], trial: _Trial) -> list[Case] | None:
+    """Returns a few of the cases that fail if they run in turn; None if even all of them pass."""
+    length, failing = 1, None
+    while not failing and length < len(cases):  # the latest are the likeliest
+        length *= 4
+        failing = trial(cases[-length:])
+    if not failing:
+        return None
+    search = ShrinkSearch(failing, _SEARCHING_SECONDS)
+
+    def first_failing(proposed: Iterator[list[Case]]) -> list[Case] | None:
+        for fewer in proposed:
+            search.check_time()
+            if found := trial(fewer):
+                return found
+        return None
+
+    return [failing, *search.steps(Pass(_without_some, first_failing))][-1]
+
+
+def _without_some(cases: list[Case]) -> Iterator[list[Case]]:
+    """Yields them without a half, then without a quarter, and so on. The last one stays."""
+    *earlier, last = cases
+    length = len(earlier)
+    while length > 1:
+        length = (length + 1) // 2
+        for start in range(0, len(earlier), length):
+            yield [*earlier[:start], *earlier[start + length :], last]
