@@ -191,6 +191,8 @@ class Verifier:
             name += f",heap={outline.startup.heap_size}"
         if outline.startup.threads:
             name += ",threads=yes"
+        if outline.startup.heap_skip or outline.startup.mpi_first or outline.startup.thread_level:
+            name += f",amid={outline.case.amid}"
         result = Result(name, LAUNCH, backend, "host", pes, ending.kind, message, **fields)
         return execution._replace(result=result, ran=False)
 

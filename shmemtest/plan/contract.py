@@ -1,11 +1,11 @@
 """What a library offers and promises, as data. Testers read this and never a vendor's name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
-from shmemtest.plan.routines import LEVELS, Routine
+from shmemtest.plan.routines import LEVELS, PROCESS_CALLS, Routine
 
 UNLIMITED = 1 << 62
 
@@ -86,6 +86,11 @@ class Contract:
     scheduled: bool = False
     """Whether a scheduler of ours, and not the chance of hardware, orders the calls of threads and
     the arrival of data. Many rounds and many callers then show nothing that a few do not."""
+    long_run: int = 66_000
+    """How many calls that wait for a peer a case may make in a row, and still be cheap. The
+    default takes a counter of 16 bits past its end."""
+    large_heap: bool = False
+    """Whether the backend can start the library with buffers that lie 4 GiB into its heap."""
     bench_workgroups: int = 1
     """How many workgroups `bench` spreads a large transfer over."""
     sync_value: int = 0
@@ -117,6 +122,16 @@ class Contract:
 
     def offers(self, family: str, dtype: str = "", level: str = "host", ctx: bool = False) -> bool:
         return Routine(family, dtype, ctx, level) in self.names
+
+    def with_process_calls(self, *, device: bool = False, mpi: bool = False) -> "Contract":
+        """Return this contract with the `PROCESS_CALLS` that a runner supplies.
+
+        `device` adds the gauge of a GPU's memory, and `mpi` the calls of MPI.
+        """
+        calls = [name for name in PROCESS_CALLS if device or name != "device_bytes"]
+        calls = [name for name in calls if mpi or not name.startswith("mpi_")]
+        names = {**self.names, **{Routine(name): name for name in calls}}
+        return replace(self, names=names, supplied=(*self.supplied, *calls))
 
     def resident_groups(self, pes: int) -> int:
         return max(1, self.max_resident_groups // (pes if self.pes_share_device else 1))

@@ -52,6 +52,9 @@ class Startup(NamedTuple):
     teams: int = 0  # if not 0, the library's limit on teams is raised to hold this many
     statics: str = ""  # one of STATICS, or else aligned and among the first zeroed variables
     workarounds: bool = True  # with the backend's settings that avoid defects of the library
+    thread_level: str = ""  # with `threads`: funneled or serialized, or else multiple
+    heap_skip: int = 0  # bytes of the symmetric heap that lie unused before the plan's buffers
+    mpi_first: bool = False  # MPI is started before the library, and ended after it
 
 
 class Snippet(NamedTuple):
@@ -96,6 +99,8 @@ class PlanData:
     timing: Timing | None = None
     rounds: int = 0
     spelling: str = "typed"  # of the calls under test
+    tested: set[str] = field(default_factory=set)  # if any, only these families are under test
+    amid: str = ""  # one of SURROUNDINGS, if it has any
     snippet: Snippet | None = None  # in place of any phases
 
     @property

@@ -13,6 +13,7 @@ from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.routines import CONSTANTS, LEVELS, SPELLINGS, Routine
 from shmemtest.plan.steps import Block, Call, Deal, Phase, Repeat, Step, Until
+from shmemtest.plan.surroundings import SURROUNDINGS
 from shmemtest.plan.teams import Team
 
 Facts = dict[str, Any]
@@ -28,6 +29,7 @@ FACTS: dict[str, Collection[str]] = {
     "sig_op": CONSTANTS["sig_op"],
     "ctx": ("default", "created", "private", "serialized", "nostore", "invalid"),
     "team": ("world", "copy", "first", "renumbered"),
+    "amid": SURROUNDINGS.keys(),
     "peer": ("self", "other"),
     "strides": ("dense", "equal", "unequal"),
     **dict.fromkeys(("in_place", "null_pointer", "tile_start", "polling", "puts"), _YES_OR_NO),
@@ -99,6 +101,8 @@ class CallReader:
         arguments = _arguments(call)
         facts = routine_facts(call.routine, self.plan.contract.names[call.routine])
         facts["pes"] = self.plan.pes
+        if self.plan.amid:
+            facts["amid"] = self.plan.amid
         facts |= {name: arguments[name] for name in ("cmp", "sig_op") if name in arguments}
         facts |= _of_data(call, arguments) | _of_size(call, arguments)
         facts |= self._of_partners(site.pe, call, arguments) | _of_caller(site)

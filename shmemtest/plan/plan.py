@@ -189,6 +189,16 @@ class Plan(BufferWriter):
             workarounds=workarounds,
         )
 
+    def tests(self, *families: str) -> None:
+        """Say that, of the tester's subjects, this case has only these families under test."""
+        self._data.tested.update(families)
+
+    def mpi_first(self) -> None:
+        """Start MPI before the library. Unless the plan finalizes, MPI is ended after it too."""
+        if not self.contract.offers("mpi_init"):
+            raise Unsupported("the library's compiler links no MPI")
+        self._data.startup = self._data.startup._replace(mpi_first=True)
+
     def place_statics(self, where: str) -> None:
         """Put static buffers among the program's `initialised` or `last` variables, aligned to
         16."""

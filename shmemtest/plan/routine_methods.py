@@ -1147,6 +1147,97 @@ class RoutineMethods:
         """
         return self.call("finalize", **kw)
 
+    def allocated_bytes(self, /, **kw: Unpack[Options]) -> View:
+        """Measure the memory that the process has got from malloc.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("allocated_bytes", **kw)
+
+    def mapped_bytes(self, /, **kw: Unpack[Options]) -> View:
+        """Measure the address space of the process.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mapped_bytes", **kw)
+
+    def device_bytes(self, /, **kw: Unpack[Options]) -> View:
+        """Measure the memory that is taken on the PE's device.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("device_bytes", **kw)
+
+    def open_files(self, /, **kw: Unpack[Options]) -> View:
+        """Count the descriptors of the process.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("open_files", **kw)
+
+    def running_threads(self, /, **kw: Unpack[Options]) -> View:
+        """Count the threads of the process.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("running_threads", **kw)
+
+    def start_child(self, /, **kw: Unpack[Options]) -> View:
+        """Fork a child that only sleeps. The result is its number, or -1.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("start_child", **kw)
+
+    def end_child(self, child: Integer, /, **kw: Unpack[Options]) -> View:
+        """End a child, and wait for it.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("end_child", child, **kw)
+
+    def set_alarms(self, microseconds: Integer, /, **kw: Unpack[Options]) -> View:
+        """Have a signal interrupt the process at this interval; with 0, no longer.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("set_alarms", microseconds, **kw)
+
+    def mpi_initialized(self, /, **kw: Unpack[Options]) -> View:
+        """Ask whether MPI has been started.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_initialized", **kw)
+
+    def mpi_finalized(self, /, **kw: Unpack[Options]) -> View:
+        """Ask whether MPI has been ended.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_finalized", **kw)
+
+    def mpi_init(self, /, **kw: Unpack[Options]) -> View:
+        """Start MPI. The plan needs its own launch.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_init", **kw)
+
+    def mpi_finalize(self, /, **kw: Unpack[Options]) -> View:
+        """End MPI. The plan needs its own launch.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_finalize", **kw)
+
+    def mpi_total(self, own: Integer, /, **kw: Unpack[Options]) -> View:
+        """Add up a number from each PE, with MPI_Allreduce.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_total", own, **kw)
+
     def group_fence(self, /, **kw: Unpack[Options]) -> View:
         """Sync the group, and order its earlier updates to each PE before its later ones.
 

@@ -172,12 +172,14 @@ FAMILIES = {
     for names, entry in entries.items()
     for name in names.split()
 }
+PROCESS_CALLS = tuple(name for name, family in FAMILIES.items() if family.kind == "process")
+"""The families that are the program's own, and no library's. Each has a C function of its name."""
 
 
 def every_routine(level: str) -> Iterator[Routine]:
     """Yield every routine that a library could offer at a level. A contract picks from these."""
     for family in FAMILIES.values():
-        if level in family.levels:
+        if level in family.levels and family.name not in PROCESS_CALLS:
             for name in family.types:
                 yield Routine(family.name, name, False, level)
                 if family.has_ctx:

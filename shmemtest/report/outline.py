@@ -42,7 +42,12 @@ class Pseudocode:
         if startup.alone:
             yield "The case has a launch to itself."
         if startup.threads:
-            yield "The library is started for several threads."
+            level = (startup.thread_level or "multiple").upper()
+            yield f"The library is started for several threads, at the level {level}."
+        if startup.mpi_first:
+            yield "MPI is started before the library."
+        if startup.heap_skip:
+            yield f"The buffers lie {startup.heap_skip >> 30} GiB into the heap."
         if startup.heap_size:
             yield f"The heap's size is set to {startup.heap_size}."
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from shmemtest.backends.native import process
 from shmemtest.backends.recipe import GpuSyntax, Syntax
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.memory import GUARD, Buffer
@@ -23,21 +24,16 @@ from shmemtest.repro.variables import ON_STACK, VariableTable, declared
 from shmemtest.templates import render
 
 _MAX_STEPS = 200_000
-_HEADERS = {
+_HEADERS = process.HEADERS | {
     r"assert\(": "assert.h",
     r"\* I\b|creal\(": "complex.h",
     r"isnan\(|NAN|INFINITY": "math.h",
     r"pthread_": "pthread.h",
-    r"SIGKILL": "signal.h",
     r"\bu?int(\d+|ptr)_t\b|INT64_MIN": "stdint.h",
-    r"printf\(": "stdio.h",
     r"\b(abort|atoi|calloc|free|labs|qsort)\(": "stdlib.h",
     r"\bmem(cpy|cmp|set)\(": "string.h",
     r"\bmmap\(": "sys/mman.h",
-    r"\bprctl\(": "sys/prctl.h",
-    r"WEXITSTATUS": "sys/wait.h",
     r"\bclock\(": "time.h",
-    r"\b(usleep|_exit)\(": "unistd.h",
     r"std::.fstream": "fstream",
     r"std::vector": "vector",
 }
@@ -108,6 +104,7 @@ class Program:
         indexed = "guards" in helpers or bool(re.search(r'\("\w+", (?!-1, )', own))
         code = _tidied(f"{self.support(own)}{self.helpers(indexed)}\n{own}", indexed)
         standard = [name for sign, name in _HEADERS.items() if re.search(sign, code)]
+        standard.sort(key=lambda name: (not name.endswith(".h"), name))
         early = ["shmemx.h"] if re.search(r"\bshmemx_", code) else []
         lines = [f"#include <{name}>" for name in (*self.syntax.includes, *early, *standard)]
         lines += self.syntax.preamble
@@ -124,7 +121,8 @@ class Program:
         return ""
 
     def helpers(self, indexed: bool) -> str:
-        return render(
+        runtime = self.syntax.runtime if isinstance(self.syntax, GpuSyntax) else ""
+        return process.process_functions(self.scope.helpers, runtime) + render(
             TEMPLATES / "helpers.c.j2",
             helpers=self.scope.helpers,
             indexed=indexed,
@@ -148,7 +146,7 @@ class Program:
         checks = self.final_checks()
         fills = self.fills()
         locks = self._filling([buffer for buffer in self.named() if self._filled_once(buffer)])
-        declarations = self.declarations() + locks
+        declarations = self.skipped_heap() + self.declarations() + locks
         barrier = self.barrier()
         steps = paragraphs(*phases)
         opening = barrier if (fills or locks) and self.plan.pes > 1 and steps[:1] != barrier else []
@@ -175,16 +173,28 @@ class Program:
         name = self.syntax.name
         lines = ["start_pes(0);" if self.plan.startup.start_pes else f"{name('init')}();"]
         if self.plan.startup.threads:
-            level = name("THREAD_MULTIPLE")
+            level = name(f"THREAD_{self.plan.startup.thread_level or 'multiple'}".upper())
             lines = ["int provided = 0;", f"{name('init_thread')}({level}, &provided);"]
-            refusal = f'{self.scope.helper("skip")}("the library allows only one thread");'
-            lines += block(f"if (provided != {level})", [refusal])
+            refusal = f'{self.scope.helper("skip")}("the library has no such thread level");'
+            lines += block(f"if (provided < {level})", [refusal])
+        if self.plan.startup.mpi_first:
+            lines.insert(0, "MPI_Init(NULL, NULL);")
         return [*lines, *self.identity()]
 
     def finish(self) -> list[str]:
         if self.plan.startup.start_pes:  # it finalizes at exit
             return self.releases()
-        return [*self.releases(), f"{self.syntax.name('finalize')}();"]
+        lines = [*self.releases(), f"{self.syntax.name('finalize')}();"]
+        if self.plan.startup.mpi_first:
+            lines += block(f"if (!{self.scope.helper('mpi_finalized')}())", ["MPI_Finalize();"])
+        return lines
+
+    def skipped_heap(self) -> list[str]:
+        """Takes the start of the heap, if the plan's buffers are to lie far into it."""
+        if not (nbytes := self.plan.startup.heap_skip):
+            return []
+        refusal = f'{self.scope.helper("skip")}("the heap is too small");'
+        return block(f"if (!{self.syntax.name('malloc')}({nbytes >> 20}UL << 20))", [refusal])
 
     def barrier(self) -> list[str]:
         return [f"{self.syntax.name('barrier_all')}();"]

@@ -5,6 +5,7 @@ from collections import Counter
 
 from shmemtest.backends.recipe import Syntax
 from shmemtest.plan.data import PlanData
+from shmemtest.plan.routines import PROCESS_CALLS
 
 # Names that testers may give their buffers, and that the language or our own text has taken.
 _TAKEN = """
@@ -36,7 +37,7 @@ class ProgramScope:
         """The parts of templates/helpers.c.j2 that the text calls."""
         self.definitions: list[list[str]] = []
         """Tables and functions, each after those that it uses."""
-        self._taken = [*_TAKEN.split(), *syntax.reserved]
+        self._taken = [*_TAKEN.split(), *PROCESS_CALLS, *syntax.reserved]
         if shares:
             self._taken += _LIBRARY.split()
         self._names: Counter[str] = Counter()

@@ -183,6 +183,8 @@ class Statements:
 
     def _arithmetic(self, a: int | View, op: str, b: int | View) -> str:
         """Casts as needed: plans wrap round at 64 bits, which C promises only if unsigned."""
+        if op == "add" and isinstance(b, int) and b == 0:  # how a plan assigns
+            return self._load(a)
         counts = [isinstance(x, View) and x.buffer in self.variables.counters for x in (a, b)]
         small = [
             count or (isinstance(x, int) and 0 <= x < 1 << 31)
@@ -225,7 +227,11 @@ class Statements:
             else self.argument(kind, arg, step.routine)
             for name, kind, arg in step.arguments()
         }
-        call, result = self.call(step, texts), step.result
+        if step.routine.traits.kind == "process":
+            call = f"{self.scope.helper(step.routine.family)}({', '.join(texts.values())})"
+        else:
+            call = self.call(step, texts)
+        result = step.result
         if result and result.buffer in self.returns:
             if wanted := self.returns[result.buffer].get(self.pe):
                 call = f"{self.scope.helper(self.result_check)}({call}, {hole(wanted)})"

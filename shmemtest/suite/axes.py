@@ -9,6 +9,7 @@ from shmemtest.errors import BadInput, unknown
 from shmemtest.plan.dtypes import ALIASES
 from shmemtest.plan.memory import MAX_DIMENSIONS
 from shmemtest.plan.routines import SPELLINGS
+from shmemtest.plan.surroundings import SURROUNDINGS
 from shmemtest.suite.sizes import MAX_BYTES, format_size, parse_size
 
 MAX_PES = 4096
@@ -133,6 +134,7 @@ def format_value(value: Any) -> str:
 
 PES = Axis((2, 1, 3, 4), hard=(2, 3), quick=(2, 3), low=1, high=MAX_PES)
 SPELLING = Axis(SPELLINGS, meaning="by which of its names the routine is called")
+AMID = Axis(("nothing",), full=tuple(SURROUNDINGS), meaning="what else goes on in the process")
 THREADS = Axis((64, 256, 96), quick=(64, 256), low=1, high=1024)
 WORKGROUPS = Axis((1, 4), low=1, high=MAX_GROUPS)
 CALLERS = Axis((1, 2), low=1, high=1024, meaning="waves or threads of a workgroup that each call")

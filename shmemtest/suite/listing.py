@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS
-from shmemtest.suite.axes import FEW_PES, SPELLING
+from shmemtest.suite.axes import AMID, FEW_PES, SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.pairs import PAIRS, case_values, usual_pes
 from shmemtest.suite.tester import Case, Tester, defaults
@@ -18,6 +18,7 @@ _GPU_BYTES = 32 << 20  # on all PEs together: the size at which `run` measures a
 _PAIR_SIZES = (8, 1 << 20)
 _SLOTS = 4  # the most PEs that a user's launcher is asked for, unless the user names more
 _FULL_PES = 8
+_KEPT_PLAIN = ("pes", "dtype", "ctx", "via", "rounds")  # amid surroundings
 _CARRIERS = 3  # how many values of a wide routine axis the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
 _CALLER_BYTES = 1 << 14  # the least that it gives each calling wave or thread
@@ -58,6 +59,11 @@ class Listing:
         if self.axes.get("spelling") is SPELLING:
             self.spellings = self.given.pop("spelling", None)
             del self.axes["spelling"]
+        self.surroundings = None
+        """The same for `amid`."""
+        if self.axes.get("amid") is AMID:
+            self.surroundings = self.given.pop("amid", None)
+            del self.axes["amid"]
         if sizes and tester.size_axis in self.axes:
             self.given[tester.size_axis] = tuple(map(Bytes, sizes))
 
@@ -97,6 +103,8 @@ class Listing:
                 for case in self._crossed(crossing) if crossing.keys() <= self.axes.keys() else ():
                     if case.pes <= _SLOTS or "pes" in self.given or not launched_by_user:
                         yield case
+            if self.tester.surrounded and not (self.surroundings or self.spellings):
+                yield from self._surrounded(columns)
         if suite == "full":
             if "pes" not in self.given:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
@@ -231,6 +239,20 @@ class Listing:
                 if row is None:
                     break  # no such routine
                 yield row
+
+    def _surrounded(self, columns: Columns) -> Iterator[Case]:
+        """Yields a case for each call amid each surrounding, with the first type and form.
+
+        Some surroundings cost a launch, so all have one PE count. Only the place of their buffers
+        matters to streams and kernels.
+        """
+        firsts = {name: columns[name][:1] for name in _KEPT_PLAIN if name in columns}
+        rows = list(self._per_routine(columns | firsts, turns=1)) or [{}]
+        given = {name: values[0] for name, values in self.given.items()}
+        kept = {name: values[0] for name, values in firsts.items()}
+        for amid, row in product(AMID.full if self.level == "host" else ("far_heap",), rows):
+            if self._admits(given | row | kept):
+                yield self._case(given | row | kept | {"amid": amid})
 
     def _presets(self) -> Iterator[Case]:
         for name, preset in self.tester.presets(self.level).items():

@@ -80,6 +80,8 @@ def select(
                 listed = [respelled(case, each) for each in listing.spellings for case in listed]
             elif contract and contract.c_headers and part.level == "host" and not selection.bench:
                 listed += other_spellings(listing.plain(), contract, selection.suite)
+            if amid := listing.surroundings:
+                listed = [case.changed(amid=each) for each in amid for case in listed]
             listed_any |= bool(listed)
             for case in listed:
                 if part.query.cases.match(case.id):

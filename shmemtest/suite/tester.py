@@ -16,6 +16,7 @@ from shmemtest.plan.plan import WINDOW_BYTES, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.plan.sites import testers_code
 from shmemtest.plan.spellings import respell
+from shmemtest.plan.surroundings import surround
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
 from shmemtest.suite.axes import Axes, Axis, format_value
@@ -49,6 +50,8 @@ class Tester:
     foundation = False
     """Whether other testers rely on its subjects, as on barriers. It then runs first, so that a
     defect in them is reported here and not in every tester that uses them."""
+    surrounded = False
+    """Whether `standard` repeats a plain case of each of its calls with each value of `amid`."""
     in_quick = True
     """If false, the `quick` suite has it only where a selector matches no other tester."""
     timings: tuple[str, ...] = ()
@@ -174,7 +177,7 @@ def _matches(family: str, globs: tuple[str, ...]) -> bool:
 
 @cache
 def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
-    axes = {"pes": common.PES}
+    axes = {"pes": common.PES, "amid": common.AMID}
     if level == "host":
         axes["spelling"] = common.SPELLING
     if level in DEVICE_LEVELS:
@@ -224,6 +227,10 @@ class Case:
             self._id = f"{self.tester.name}{preset}/{self.level}/{axes}"
         return self._id
 
+    def changed(self, **values: Any) -> "Case":
+        """Return the same case with other values on these axes."""
+        return Case(self.tester, self.level, self.values | values, self.preset)
+
     @property
     def groups(self) -> int:
         """How many groups call at once on each PE."""
@@ -272,6 +279,8 @@ class Case:
         plan._validates = bool(self.tester.file)
         with testers_code():
             (self.tester.measure if self.timed else self.tester.build)(plan, self)
+        if "amid" not in self.tester.axes and value("amid") in common.AMID.full:
+            surround(plan, self.amid)
         data = finish(plan)
         if data.spelling != "typed":
             respell(data, self.tester.tests)

@@ -106,6 +106,7 @@ class Atomic(AtomicTester):
     """An atomic applies its operation to the target, and fetches the value from just before."""
 
     name = "atomic"
+    surrounded = True
     subjects = ("atomic_*",)
     timings = ("latency", "bandwidth")
     paired = True

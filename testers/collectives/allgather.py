@@ -37,6 +37,7 @@ class Allgather(DataCollective):
     """On return from fcollect each member holds all members' blocks, in team order."""
 
     name = "allgather"
+    surrounded = True
     subjects = ("fcollect", "set_fcollect")
     aliases = {"fcollect": "", "TeamFCollect": "wg", "FcollectWave": "wave"}
 

@@ -43,6 +43,7 @@ class Alltoall(DataCollective):
     """On return, block j of member i has become block i of member j."""
 
     name = "alltoall"
+    surrounded = True
     subjects = ("alltoall", "set_alltoall")
     aliases = {
         "TeamAllToAll": "wg",
@@ -74,6 +75,7 @@ class Alltoalls(DataCollective):
     """A strided alltoall follows each side's stride through all blocks, and skips the gaps."""
 
     name = "alltoalls"
+    surrounded = True
     subjects = ("alltoalls", "set_alltoalls")
     # Libraries move strided data an element at a time, so large counts only cost time.
     timed_bytes = 1 << 14
@@ -140,6 +142,7 @@ class Alltoallv(UnequalCollective):
     """Each pair of members exchanges a block of its own length, at places that each side picks."""
 
     name = "alltoallv"
+    surrounded = True
     max_pes = MAX_PES_IN_PAIRS
     levels = ("host", "wg")
     forms = ("team",)

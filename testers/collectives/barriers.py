@@ -147,6 +147,7 @@ class BarrierAll(BarrierTester):
     """Nobody leaves barrier_all before all have entered, and all their puts are then complete."""
 
     name = "barrier_all"
+    surrounded = True
     completes = True
     aliases = {"barrier_all_on_stream": "stream"}
 
@@ -155,6 +156,7 @@ class SyncAll(BarrierTester):
     """Nobody leaves sync_all before all have entered."""
 
     name = "sync_all"
+    surrounded = True
     completes = False
     aliases = {"sync_all_on_stream": "stream"}
 
@@ -163,6 +165,7 @@ class TeamBarrier(TeamBarrierTester):
     """A barrier of a team or active set waits for every member, and completes their puts."""
 
     name = "team_barrier"
+    surrounded = True
     subjects = ("team_barrier", "set_barrier")
     completes = True
     aliases = {"TeamWAVEBarrier": "wave", "TeamWGBarrier": "wg", "HostTeamSyncBarrier": "host"}
@@ -172,6 +175,7 @@ class TeamSync(TeamBarrierTester):
     """Nobody leaves a sync of a team or active set before every member has entered."""
 
     name = "team_sync"
+    surrounded = True
     subjects = ("team_sync", "set_sync")
     completes = False
     aliases = {"TeamWAVESync": "wave", "TeamWGSync": "wg"}

@@ -34,6 +34,7 @@ class Broadcast(DataCollective):
     """On return each member holds the root's data; the root too, unless on an active set."""
 
     name = "broadcast"
+    surrounded = True
     subjects = ("broadcast", "set_broadcast")
     has_block_per_member = False
     axes = Axes(**DATA_AXES, root=replace(ROOTS, hard=(1, 2, 0, 0)))

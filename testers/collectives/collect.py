@@ -35,6 +35,7 @@ class Collect(UnequalCollective):
     """Collect joins blocks of different lengths, empty ones too, in team order."""
 
     name = "collect"
+    surrounded = True
     subjects = ("collect", "set_collect")
     axes = Axes(
         **DATA_AXES,

@@ -51,6 +51,7 @@ class Reduce(CollectiveTester):
     """On return each member holds the element-wise result over all members, in place or not."""
 
     name = "reduce"
+    surrounded = True
     reduces = True
     subjects = tuple(f"{form}{op}_reduce" for form in ("", "set_") for op in REDUCE_OPS)
     axes = Axes(

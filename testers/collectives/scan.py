@@ -50,6 +50,7 @@ class Scan(CollectiveTester):
     """On return each member holds the sum over those before it; for inscan, over itself too."""
 
     name = "scan"
+    surrounded = True
     reduces = True
     subjects = ("sum_inscan", "sum_exscan")
     levels = ("host",)

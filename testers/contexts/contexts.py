@@ -38,6 +38,7 @@ class ContextOptions(ContextTester):
     """Contexts with any option carry data side by side, and destroying one completes it."""
 
     name = "context"
+    surrounded = True
     axes = Axes(
         options=OPTIONS,
         contexts=Axis((1, 3), low=1, high=1024, meaning="contexts that are alive at once"),
@@ -75,6 +76,7 @@ class TeamContext(ContextTester):
     """On a team's context, PE numbers are ranks in that team."""
 
     name = "team_context"
+    surrounded = True
     subjects = ("team_create_ctx", "ctx_destroy")
     levels = ("host", *DEVICE_LEVELS)
     axes = Axes(

@@ -28,6 +28,7 @@ class Lock(RaceTester):
     """A lock has one holder at a time, and each sees what the last one put while it held it."""
 
     name = "lock"
+    surrounded = True
     subjects = ("set_lock", "test_lock", "clear_lock")
     levels = ("host",)
     min_pes = 1

@@ -71,6 +71,7 @@ class Malloc(HeapTester):
     """Allocation ends with a barrier, and gives a symmetric block; calloc's is zero."""
 
     name = "malloc"
+    surrounded = True
     subjects = _ALLOCATORS
     axes = Axes(
         call=Axis(_CALLS, routine=True),
@@ -176,6 +177,7 @@ class Free(HeapTester):
     """Free begins with a barrier, and leaves the blocks around its own as they were."""
 
     name = "free"
+    surrounded = True
     axes = Axes(count=Axis((17, 4099), low=1, meaning="bytes in a block"))
 
     def plain_family(self, case: Case) -> str:
@@ -202,6 +204,7 @@ class Realloc(HeapTester):
     """Realloc keeps the contents up to the smaller size, and the new block is symmetric."""
 
     name = "realloc"
+    surrounded = True
     axes = Axes(
         count=Axis((4099, 1, 64, 1048579), low=1, meaning="bytes in the block before"),
         new_count=Axis((65537, 0, 1, 63, 4099), meaning="bytes in the block afterwards"),

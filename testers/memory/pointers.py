@@ -12,6 +12,7 @@ class Pointer(OneSidedTester):
     """ptr gives null, or an address through which loads and stores reach that PE's object."""
 
     name = "ptr"
+    surrounded = True
     levels = SCALAR_LEVELS
     concurrent = False
     axes = Axes(

@@ -9,6 +9,7 @@ class PeQuiet(Tester):
     """After pe_quiet, what the caller sent to the listed PEs, or asked of them, is complete."""
 
     name = "pe_quiet"
+    surrounded = True
     size_per_pe = True
     levels = ("host",)
     axes = Axes(

@@ -59,6 +59,7 @@ class BlockPut(BlockStrided):
     """A block-strided put places each block by the two strides, and frees its source on return."""
 
     name = "ibput"
+    surrounded = True
     remote_side = "dest"
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -79,6 +80,7 @@ class BlockGet(BlockStrided):
     """A block-strided get has placed each block by the two strides when it returns."""
 
     name = "ibget"
+    surrounded = True
     remote_side = "source"
 
     def build(self, plan: Plan, case: Case) -> None:

@@ -223,6 +223,7 @@ class Put(PutTester):
     """A put delivers its source, whatever becomes of that source once the put is locally done."""
 
     name = "put"
+    surrounded = True
     subjects = ("put", "put_nbi")
     foundation = True
     axes = contiguous_axes("put")
@@ -233,6 +234,7 @@ class Get(GetTester):
     """A get's result is complete when it returns; a non-blocking one's, when quiet returns."""
 
     name = "get"
+    surrounded = True
     subjects = ("get", "get_nbi")
     foundation = True
     axes = contiguous_axes("get")
@@ -243,6 +245,7 @@ class StridedPut(PutTester):
     """A strided put places each element by the two strides, and leaves the gaps alone."""
 
     name = "iput"
+    surrounded = True
     timings = ("latency",)
     timed_bytes = 1 << 14  # libraries move strided data an element at a time
     axes = strided_axes("iput")
@@ -252,6 +255,7 @@ class StridedGet(GetTester):
     """A strided get has placed each element by the two strides when it returns."""
 
     name = "iget"
+    surrounded = True
     timings = ("latency",)
     timed_bytes = 1 << 14  # libraries move strided data an element at a time
     axes = strided_axes("iget")
@@ -289,6 +293,7 @@ class PutElement(ElementTester):
     """p stores one value, and touches neither of its neighbours."""
 
     name = "p"
+    surrounded = True
     aliases = {"DefaultCTXP": "thread/ctx=default"}
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -317,6 +322,7 @@ class GetElement(ElementTester):
     """g returns the value that the other PE holds."""
 
     name = "g"
+    surrounded = True
     aliases = {"DefaultCTXG": "thread/ctx=default"}
 
     def build(self, plan: Plan, case: Case) -> None:

@@ -85,6 +85,7 @@ class PingPong(PingTester):
     """A message goes to the last PE and back, round after round, each time whole on arrival."""
 
     name = "ping_pong"
+    surrounded = True
 
     def traffic(self, case: Case) -> tuple[int, int]:
         return case.count, 2

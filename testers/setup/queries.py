@@ -27,6 +27,7 @@ class LibraryQueries(Tester):
     """Version, name, thread level and accessibility have answers that fit the job."""
 
     name = "query"
+    surrounded = True
     subjects = ("info_*", "query_thread", "*_accessible")
     levels = ("host",)
     axes = Axes(

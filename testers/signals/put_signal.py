@@ -54,6 +54,7 @@ class PutSignal(PutTester):
     """A put-with-signal delivers its source, and sets or adds to the signal."""
 
     name = "put_signal"
+    surrounded = True
     subjects = PUTS
     timings = ("latency",)
     paired = False

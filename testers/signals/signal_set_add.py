@@ -12,6 +12,7 @@ class SignalUpdate(Tester):
     """signal_set and signal_add change all 64 bits of a signal, on a PE of the context's team."""
 
     name = "signal_update"
+    surrounded = True
     subjects = ("signal_add", "signal_set")
     levels = ("host",)
     axes = Axes(

@@ -163,6 +163,7 @@ class TeamSplit2d(SplitTester):
     """A 2-D split gives each member its row and its column, the short last row included."""
 
     name = "team_split_2d"
+    surrounded = True
     axes = Axes(
         xrange=Axis((2, 1, 3, 4, 9), low=1, high=1 << 20, meaning="members in a row"),
         parent=_PARENTS,

@@ -98,6 +98,7 @@ class TilePut(TileTransfer):
     """After a quiet the target holds the tile, laid out by its own strides, and nothing more."""
 
     name = "tile_put"
+    surrounded = True
     rule = "TILE-1"
     aliases = shape_aliases(name)
 
@@ -109,6 +110,7 @@ class TileGet(TileTransfer):
     """After a quiet the caller holds the peer's tile, laid out by its own strides."""
 
     name = "tile_get"
+    surrounded = True
     rule = "TILE-2"
     aliases = shape_aliases(name)
 

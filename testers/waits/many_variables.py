@@ -153,6 +153,7 @@ class WaitUntilMany(ManyVariablesTester):
     """A wait on all, any or some variables returns once those included qualify, and names them."""
 
     name = "wait_until_many"
+    surrounded = True
     subjects = ("wait_until_*",)
     levels = ("host", "stream", "thread")
     aliases = {
@@ -178,6 +179,7 @@ class TestMany(ManyVariablesTester):
     """A test of all, any or some variables says at once which of those included qualify."""
 
     name = "test_many"
+    surrounded = True
     subjects = ("test_all*", "test_any*", "test_some*")
 
     def check_unmet(self, variables: WatchedVariables, met: list[int]) -> None:

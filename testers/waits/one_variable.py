@@ -166,6 +166,7 @@ class WaitUntil(OneVariableTester):
     """A wait returns once its comparison holds for the variable's own type, and no sooner."""
 
     name = "wait_until"
+    surrounded = True
     levels = ("host", "stream", "thread")
     axes = Axes(dtype=types_of("wait_until", "long", "int", "uint64"), remote=BOTH_MEMORIES)
 
@@ -177,6 +178,7 @@ class TestOne(OneVariableTester):
     """A test says at once, as 1 or 0, whether its comparison holds for the variable's own type."""
 
     name = "test"
+    surrounded = True
     axes = Axes(dtype=types_of("test", "long", "int", "uint64"), remote=REMOTE_MEMORY)
 
     def listed(self, case: Case) -> bool:
@@ -209,6 +211,7 @@ class SignalWaitUntil(OneVariableTester):
     """A signal wait returns once its comparison holds, with the value that met it."""
 
     name = "signal_wait_until"
+    surrounded = True
     rule = "SIG-6"
     levels = ("host", "stream", "thread")
     axes = Axes(remote=BOTH_MEMORIES)

@@ -80,5 +80,9 @@ def c_call(
         store = template.format(T=element, a=f"a[{len(params)}]")
     if routine.family == "finalize":
         after.append("library_stopped = 1;")
-    statements = [*before, f"{store}{invoke(arguments)};", *after]
+    if family.kind == "process":
+        call = f"{family.name}({', '.join(arguments.values())})"
+    else:
+        call = invoke(arguments)
+    statements = [*before, f"{store}{call};", *after]
     return CallSource(routine_number(routine), [statement for statement in statements if statement])

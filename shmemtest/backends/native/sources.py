@@ -1,10 +1,12 @@
 """Lists the runner's translation units, and generates its headers."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from shmemtest.backends import mailbox, wire
+from shmemtest.backends.native import process
 from shmemtest.backends.native.calls import CallSource
 from shmemtest.plan.dtypes import COMPLEX_TYPES, DTYPES, STANDARD_TYPES
 from shmemtest.plan.memory import GUARD, HANDLE_KINDS, HANDLE_WORDS, MAX_DIMENSIONS, SPACES
@@ -42,11 +44,18 @@ def host_unit(
     filename: str, header: str, routines: Sequence[Routine], call: Callable[[Routine], CallSource]
 ) -> Unit:
     """Return a unit of host or stream routines, for the runner's interpreter to call."""
-    return Unit(
-        filename,
-        lambda kept: render(RUNNER / "routines.c.j2", header=header, calls=list(map(call, kept))),
-        tuple(routines),
-    )
+
+    def source(kept: Sequence[Routine]) -> str:
+        functions = process.process_functions({routine.family for routine in kept})
+        return render(
+            RUNNER / "routines.c.j2",
+            header=header,
+            process=functions,
+            includes=[name for sign, name in process.HEADERS.items() if re.search(sign, functions)],
+            calls=list(map(call, kept)),
+        )
+
+    return Unit(filename, source, tuple(routines))
 
 
 def common_units() -> list[Unit]:

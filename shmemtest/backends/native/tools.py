@@ -13,6 +13,7 @@ from pathlib import Path
 from shmemtest.backends.base import Job
 from shmemtest.backends.subprocesses import ProcessResult, run_watched
 from shmemtest.errors import BadInput, Unavailable, Unusable
+from shmemtest.plan.data import Startup
 from shmemtest.redaction import redacted
 
 SPARE_HEAP = 64 << 20  # bytes of symmetric heap for the testers that call malloc
@@ -28,7 +29,15 @@ _SHORTAGE = re.compile(
 
 def heap_setting(job: Job) -> str:
     """Return a value for the library's heap-size variable, such as `65M`."""
-    return job.startup.heap_size or f"{(job.footprint.heap + SPARE_HEAP >> 20) + 1}M"
+    needed = job.startup.heap_skip + job.footprint.heap + SPARE_HEAP
+    return job.startup.heap_size or f"{(needed >> 20) + 1}M"
+
+
+def startup_variables(startup: Startup) -> dict[str, str]:
+    """Return the variables that tell a runner how to start, where that is not the usual way."""
+    names = ("start_pes", "statics", "thread_level", "heap_skip", "mpi_first")
+    chosen = {name: getattr(startup, name) for name in names}
+    return {f"SHMEMTEST_{name.upper()}": str(value) for name, value in chosen.items() if value}
 
 
 def unless_set(settings: Mapping[str, str]) -> dict[str, str]:

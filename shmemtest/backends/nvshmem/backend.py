@@ -10,7 +10,12 @@ from pathlib import Path
 
 from shmemtest.backends.base import Job, Library, Processes, Settings
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
-from shmemtest.backends.native.tools import heap_setting, unless_set, wrap_variables
+from shmemtest.backends.native.tools import (
+    heap_setting,
+    startup_variables,
+    unless_set,
+    wrap_variables,
+)
 from shmemtest.backends.nvshmem import installation, limits, mps
 from shmemtest.backends.nvshmem.names import (
     CALLED_BY_THE_RUNNER,
@@ -41,6 +46,7 @@ _TILE_TYPES = ("float", *HALF_TYPES)
 _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _TEAMS, _RAISED_TEAMS = 16, 64
 _PREDEFINED_TEAMS = 9
+_TAKING_TURNS = 300  # calls in a long run, where each waits for a time slice
 _COPIES = 16  # with multicast, it makes this many copies of each team, and exits if it cannot
 _PARTS = 3  # a team that spans hosts comes with one for its host, and one that crosses the hosts
 _UNTRIED = {  # features never run on hardware, by a family that shows that the library has them
@@ -148,7 +154,7 @@ class Nvshmem(GpuBackend):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        environment = self._environment(job)
+        environment = self._environment(job) | startup_variables(job.startup)
         if self._time_sliced:
             environment["SHMEMTEST_TAKING_TURNS"] = "1"
         if self._over_a_network:
@@ -380,7 +386,9 @@ class Nvshmem(GpuBackend):
             max_reducescatter=scratch // 2,
             bench_workgroups=BENCH_WORKGROUPS,
             compiles_kernels=True,
-        )
+            long_run=_TAKING_TURNS if self._time_sliced else Contract.long_run,
+            large_heap=True,
+        ).with_process_calls(device=True)
 
     @cached_property
     def _declared_names(self) -> tuple[set[str], set[str]]:

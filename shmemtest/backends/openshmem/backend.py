@@ -42,6 +42,7 @@ _ADVICE = (
     "or, if it has no oshcc, as on a Cray, pass --option cc=cc --launcher 'srun -n {pes}'"
 )
 _SESSION_WORDS = ("CTX_SESSION_BATCH", "CTX_SESSION_TOTAL_OPS", "ctx_session_config_t")
+_OVER_TCP = 4200  # calls in a long run, where each takes a hundred times as long
 _FLAGS = (
     "-O2",
     "-Wno-deprecated-declarations",
@@ -133,8 +134,7 @@ class OpenShmem(Dialect):
     def launch(self, job: Job) -> Iterator[Processes]:
         scratch = job.scratch if self._local else None
         environment = self.launch_environment(scratch) | self._heap_settings(job)
-        environment |= {"SHMEMTEST_START_PES": "1"} if job.startup.start_pes else {}
-        environment |= {"SHMEMTEST_STATICS": job.startup.statics} if job.startup.statics else {}
+        environment |= tools.startup_variables(job.startup)
         kind = LocalProcesses if self._local else Processes
         yield kind(self.runner(), self.launcher(job.pes), environment)
 
@@ -278,7 +278,24 @@ class OpenShmem(Dialect):
             sync_size=int(facts["sync_size"]),
             sync_sizes={name: int(n) for name, n in facts.items() if name.endswith("_SYNC_SIZE")},
             work_size=int(facts["work_size"]),
-        )
+            long_run=_OVER_TCP if self._over_tcp else Contract.long_run,
+            large_heap=True,
+        ).with_process_calls(mpi=self._links_mpi)
+
+    @property
+    def _links_mpi(self) -> bool:
+        if "open_mpi" in self._facts or "mpi_header" not in self._facts:
+            return "mpi_header" in self._facts
+        try:
+            return bool(probe_facts(self._toolchain, _HERE / "mpi_probe.c")[0])
+        except Unusable:  # the header is that of an MPI which this compiler does not link
+            return False
+
+    @property
+    def _over_tcp(self) -> bool:
+        """Whether libfabric carries every call over TCP, as we tell Sandia's to on one host."""
+        variables = self._settings(None) | self.environ
+        return "tcp" in variables.get("SHMEM_OFI_PROVIDER", "")
 
     def _packaged_version(self) -> str:
         prefix = Path(self.oshcc[0]).parent.parent
@@ -294,11 +311,11 @@ def portable_recipe(job: Job) -> Recipe:
 
     The program needs version 1.5, unless the plan calls newer routines.
     """
-    contract = Contract(names.standard_names(names.NEWEST), "1.5", threads=True)
+    contract = Contract(names.standard_names(names.NEWEST), "1.5", threads=True, large_heap=True)
     build_line = _build_line(["oshcc"], job)
     return Recipe(
         Syntax(),
-        contract,
+        contract.with_process_calls(mpi=True),
         build_line,
         ["./repro"],
         {"SHMEM_SYMMETRIC_SIZE": tools.heap_setting(job)},

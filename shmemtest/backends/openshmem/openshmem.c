@@ -15,16 +15,24 @@ static int old_start;
 /* Weak, so that a library without it fails only the case that needs it. */
 #pragma weak start_pes
 void start_pes(int);
+/* These are called only where the probe has found an MPI. */
+#pragma weak MPI_Init
+#pragma weak MPI_Finalized
+#pragma weak MPI_Finalize
+int MPI_Init(int *, char ***), MPI_Finalized(int *), MPI_Finalize(void);
 
 static void init(void)
 {
 #if HELD_TO_1_4 || SHMEM_MAJOR_VERSION * 10 + SHMEM_MINOR_VERSION >= 14
     if (control->threads) {
-        int provided = 0;
-        int status = shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
+        const char *level = getenv("SHMEMTEST_THREAD_LEVEL");
+        int provided = 0, asked = SHMEM_THREAD_MULTIPLE;
+        if (level)
+            asked = strcmp(level, "funneled") ? SHMEM_THREAD_SERIALIZED : SHMEM_THREAD_FUNNELED;
+        int status = shmem_init_thread(asked, &provided);
         if (status)
             exit(status);
-        control->threads = provided == SHMEM_THREAD_MULTIPLE;
+        control->threads = provided >= asked;
     } else
 #endif
         shmem_init();
@@ -32,6 +40,8 @@ static void init(void)
 
 void library_start(void)
 {
+    if (getenv("SHMEMTEST_MPI_FIRST"))
+        MPI_Init(NULL, NULL);
     old_start = getenv("SHMEMTEST_START_PES") != NULL;
     if (old_start)
         start_pes(0);
@@ -46,6 +56,11 @@ void library_stop(void)
 {
     if (!old_start) /* after start_pes, the exit finalizes */
         shmem_finalize();
+    int has_ended = 1; /* before OpenSHMEM 1.5, a library's finalize may end MPI too */
+    if (getenv("SHMEMTEST_MPI_FIRST"))
+        MPI_Finalized(&has_ended);
+    if (!has_ended)
+        MPI_Finalize();
 }
 
 /* See `place_statics`. The address is an odd multiple of 16, which is all that any type needs. */

@@ -22,6 +22,11 @@ int main(void)
     printf("sync_value=%ld\n", (long)SHMEM_SYNC_VALUE);
     printf("sync_size=%ld\n", sync_size);
     printf("work_size=%ld\n", (long)SHMEM_REDUCE_MIN_WRKDATA_SIZE);
+#ifdef __has_include
+#if __has_include(<mpi.h>)
+    printf("mpi_header=1\n");
+#endif
+#endif
 #ifdef OSHMEM_MAJOR_VERSION
     printf("open_mpi=%d.%d.%d\n", OSHMEM_MAJOR_VERSION, OSHMEM_MINOR_VERSION,
            OSHMEM_RELEASE_VERSION);

@@ -11,6 +11,7 @@ from shmemtest.backends.reference.core import MAX_CONTEXTS, MAX_TEAMS, CallInfo
 from shmemtest.backends.reference.extensions import Extensions
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.lifetime import Lifetime
+from shmemtest.backends.reference.process import Process
 from shmemtest.backends.reference.waiting import Waiting
 from shmemtest.backends.reference.waves import Wave
 from shmemtest.plan.contract import Contract
@@ -54,7 +55,9 @@ def contract(max_steps: int = 0) -> Contract:
         syncs_on_exit=tuple(FAMILIES),
         sync_value=SYNC_VALUE,
         sync_sizes=SYNC_SIZES,
-    )
+        long_run=300,
+        large_heap=True,
+    ).with_process_calls(device=True, mpi=True)
 
 
 @cache
@@ -74,7 +77,7 @@ def _method_name(name: str) -> str:
     return f"tile_{verb}" if family.tiled else verb
 
 
-class Reference(Extensions, Lifetime, Waiting):
+class Reference(Extensions, Lifetime, Waiting, Process):
     """One PE of the reference library. An injected fault is a subclass of it."""
 
     def bind(self, routine: Routine) -> tuple[Callable[..., Any], CallInfo]:

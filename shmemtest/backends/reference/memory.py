@@ -66,9 +66,10 @@ class AddressSpace:
     """The memory of all PEs, which forked processes share. A page is allocated once written."""
 
     def __init__(self, job: Job, sync_area_bytes: int) -> None:
-        self.pes = job.pes
+        self.pes, self.startup = job.pes, job.startup
         pool = max(POOL_BYTES, _setting_bytes(job.startup.heap_size))
-        sizes = {"sync": sync_area_bytes, "pool": pool, **job.footprint._asdict()}
+        sizes = {"sync": sync_area_bytes, "unused": job.startup.heap_skip, "pool": pool}
+        sizes |= job.footprint._asdict()
         self.areas: dict[str, range] = {}
         """Offsets within a segment. `sync` is the library's own, and `pool` is malloc's."""
         end = 0

@@ -16,7 +16,7 @@ from typing import Any
 
 from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
-from shmemtest.backends.native.tools import SPARE_HEAP, split_command, unless_set
+from shmemtest.backends.native.tools import SPARE_HEAP, split_command, startup_variables, unless_set
 from shmemtest.backends.recipe import Recipe
 from shmemtest.backends.rocshmem import linking
 from shmemtest.backends.rocshmem.declarations import SUFFIXES, Declared, declared_routines
@@ -32,6 +32,7 @@ from shmemtest.plan.routines import (
 
 _HERE = Path(__file__).parent
 _TEAMS, _CONTEXTS = 32, 32
+_EMULATED_RUN = 1100
 _NO_MPI = "without MPI, rocSHMEM aborts in this host call; pass --option bootstrap=default"
 _NO_TILES = "rocSHMEM supports tiles only on its IPC transport (ROCSHMEM_BACKEND=ipc)"
 _EMULATOR = "shmemtest-hipcc"
@@ -90,7 +91,8 @@ class Rocshmem(GpuBackend):
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
-        yield self.processes(job.pes, self._environment(job), by_id=self._by_id)
+        environment = self._environment(job) | startup_variables(job.startup)
+        yield self.processes(job.pes, environment, by_id=self._by_id)
 
     def recipe(self, job: Job) -> Recipe:
         includes = (_HERE / "rocshmem_api.h").read_text().partition("#pragma once\n")[2]
@@ -106,7 +108,8 @@ class Rocshmem(GpuBackend):
         return self._recipe(syntax, job.pes, self._environment(job))._replace(homes=homes)
 
     def _environment(self, job: Job) -> dict[str, str]:
-        heap = job.startup.heap_size or str(job.footprint.heap + 4 * SPARE_HEAP >> 20 << 20)
+        needed = job.startup.heap_skip + job.footprint.heap + 4 * SPARE_HEAP
+        heap = job.startup.heap_size or str(needed >> 20 << 20)
         local = {} if self.settings.launcher else {"ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME": "lo"}
         # The default context takes one of the host's, and `host_context` another.
         contexts = {"ROCSHMEM_MAX_NUM_HOST_CONTEXTS": str(_CONTEXTS + 2)}
@@ -258,7 +261,9 @@ class Rocshmem(GpuBackend):
             bench_workgroups=1 if self._emulated else BENCH_WORKGROUPS,
             compiles_kernels=True,
             compiles_for_cpu=self._emulated,
-        )
+            long_run=_EMULATED_RUN if self._emulated else Contract.long_run,
+            large_heap=True,
+        ).with_process_calls(device=not self._emulated)
 
     @property
     def _tile_ranks(self) -> tuple[int, ...]:

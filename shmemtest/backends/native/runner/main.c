@@ -151,10 +151,12 @@ int main(void)
     for (int space = 0; space < SPACE_COUNT; space++) {
         if (!control->capacity[space])
             continue;
-        program.spaces[space] = library_space(space, control->capacity[space]);
-        if (!program.spaces[space])
-            broken("could not get %lld bytes of memory for the test buffers",
-                   (long long)control->capacity[space]);
+        const char *told = space == SPACE_HEAP ? getenv("SHMEMTEST_HEAP_SKIP") : NULL;
+        const long long skip = told ? atoll(told) : 0, bytes = skip + control->capacity[space];
+        char *block = library_space(space, bytes);
+        if (!block)
+            broken("could not get %lld bytes of memory for the test buffers", bytes);
+        program.spaces[space] = block + skip;
     }
     say(SAY_STARTED);
     for (char command; (command = hear()) != SAY_QUIT;) {

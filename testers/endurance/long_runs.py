@@ -1,0 +1,145 @@
+"""More calls in a row, and more objects at once, than a small counter or table holds."""
+
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
+
+from ..common import only_pes
+from ..memory.heap import granted
+from ..one_sided import local_space
+from .uses import ALLOCATORS, CALLS, COLLECTIVES, MAKERS, ONE_SIDED, Round, families_of
+
+_PAST_8_BITS = 270
+_UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
+_PAGE_WORDS = 512
+
+
+class LongRun(Tester):
+    """A call still works when it has been made more often than a counter of 16 bits can count."""
+
+    name = "long_run"
+    subjects = tuple(family for call in CALLS for family in families_of(call))
+    levels = ("host",)
+    in_quick = False
+    axes = Axes(
+        call=Axis(CALLS, routine=True),
+        quiet=Axis(("each", "last"), routine=True, meaning="which one-sided calls a quiet follows"),
+        calls=Axis(
+            (0,),
+            full=(1_100_000,),
+            high=1 << 26,
+            meaning="how often it is made; with 0, as often as the backend can afford",
+        ),
+        pes=only_pes(2),
+    )
+
+    def objection(self, case: Case) -> str | None:
+        if case.quiet == "last" and (case.call not in ONE_SIDED or case.call in _UNORDERED):
+            return f"each {case.call} is complete before the next"
+        return super().objection(case)
+
+    def listed(self, case: Case) -> bool:
+        """Leave out the calls that libraries make of another that is listed."""
+        if case.call in ("sum_reduce", "malloc"):
+            return True
+        if case.call.endswith("_reduce") or case.call in ALLOCATORS:
+            return False
+        return case.quiet == "each" or case.call in ("put_nbi", "get_nbi", "p", "atomic_inc")
+
+    def build(self, plan: Plan, case: Case) -> None:
+        affordable = plan.contract.long_run
+        if case.call in MAKERS:
+            affordable = max(affordable // 240, 8)
+        plan.rounds = case.calls or affordable
+        plan.tests(*families_of(case.call))
+        rows = -(-plan.rounds // 2) if case.call in COLLECTIVES else plan.rounds  # two a round
+        everyone = plan.group().everyone
+        dtype = "mem" if case.call in ("put", "get") else "long"  # some libraries have no other
+        with everyone.repeat(rows) as turn:
+            count, completes = 8 if dtype == "mem" else 1, case.quiet == "each"
+            Round(everyone, case.call, dtype, count, turn, rows, completes, "private").write()
+        everyone.quiet()
+
+
+class ManyObjects(Tester):
+    """Thousands of heap blocks, held locks or local buffers stay apart."""
+
+    name = "many_objects"
+    subjects = ("malloc", "free", "set_lock", "clear_lock", "put", "get")
+    levels = ("host",)
+    in_quick = False
+    axes = Axes(
+        objects=Axis(("blocks", "locks", "buffers"), meaning="what there are many of"),
+        number=Axis(
+            (0,),
+            full=(70_000,),
+            high=1 << 20,
+            meaning="how many there are; with 0, as many as the backend can afford",
+        ),
+        pes=only_pes(2),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds = case.number or max(plan.contract.long_run // 15, _PAST_8_BITS)
+        write = {"blocks": self._blocks, "locks": self._locks, "buffers": self._buffers}
+        write[case.objects](plan.group().everyone, plan.rounds)
+
+    def _blocks(self, everyone: Callers, number: int) -> None:
+        """All are filled while all are alive, and then checked and freed, the oldest first."""
+        plan = everyone.plan
+        plan.tests("malloc", "free")
+        blocks = plan.register("int64", number, name="blocks")
+        source, seen = plan.source("mem", (number, 8)), plan.record("mem", (number, 8))
+        with everyone.repeat(number) as turn:
+            block = granted(everyone, everyone.malloc(8))
+            everyone.calc(block, "add", 0, into=blocks[turn])
+            everyone.put(block.pointee("mem", 8), source[turn], 8, lambda pe: (pe + 1) % plan.pes)
+        everyone.barrier_all()
+        with everyone.repeat(number) as turn:
+            block = everyone.calc(blocks[turn], "add", 0)
+            everyone.snapshot(block.pointee("mem", 8), into=seen[turn])
+            everyone.free(block)
+        plan.expect(
+            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="MEM-2"
+        )
+
+    def _locks(self, everyone: Callers, number: int) -> None:
+        """The first PE holds them all, and the last finds each of them held, and then free."""
+        plan = everyone.plan
+        plan.tests("set_lock", "clear_lock")
+        locks = plan.buffer("lock", "long", number, fill=0)
+        plan.ignore(locks)
+        holder, other = everyone.only(0), everyone.only(plan.world[1:][-1:])
+        for call, held in (("set_lock", 1), ("clear_lock", 0)):
+            with holder.repeat(number) as turn:
+                holder.call(call, locks[turn])
+            everyone.barrier_all()
+            refused = plan.register("int64", number, name="refused")
+            with other.repeat(number) as turn:
+                other.test_lock(locks[turn], into=refused[turn])
+                with other.when(refused[turn], "eq", 0):
+                    other.clear_lock(locks[turn])
+            plan.expect(refused, on=other.pes, equals=held, rule="LOCK-2")
+            everyone.barrier_all()
+
+    def _buffers(self, everyone: Callers, number: int) -> None:
+        """Each lies in a page of its own, as in a cache of registered memory, and is used twice."""
+        plan, number = everyone.plan, min(number, 1100)
+        plan.tests("put", "get")
+        plan.rounds = number
+        pages = plan.buffer("pages", "long", (number, _PAGE_WORDS), space=local_space(plan))
+        remote = plan.dest("long", number)
+
+        def following(pe: int) -> int:
+            return (pe + 1) % plan.pes
+
+        with everyone.repeat(number) as turn:
+            everyone.put(remote[turn], pages[turn], 8, following, dtype="mem")
+        everyone.quiet()
+        with everyone.repeat(number) as turn:
+            everyone.get(pages[turn][1], remote[turn], 8, following, dtype="mem")
+        plan.expect(pages[:, 1], on=plan.world, equals=pages[:, 0].of, rule="RMA-4")
+        plan.expect(
+            remote,
+            on=plan.world,
+            equals=lambda pe: pages[:, 0].of((pe - 1) % plan.pes),
+            rule="RMA-8",
+        )
