@@ -64,7 +64,7 @@ expect:
     routine: [p, put, put_nbi, get_nbi]
     symptom: hang
     when: {ctx: *created, rounds: ">=100"}
-  - {<<: *full, routine: iput, when: {ctx: *created, count: ">=100"}}
+  - {<<: *full, routine: [iput, iget], when: {ctx: *created, count: ">=100"}}
 
   - &separate
     reason: With separate endpoints and manual progress, quiet never ends after a short put.

@@ -59,7 +59,7 @@ class Echoes(Kinds):
 
     def _other_call(self, op: Operation) -> str:
         """Returns a call that can take the same operands."""
-        if op.rounds > 1 or self.rng.chance(0.6 if op.kind == "move" else 0.3):
+        if op.rounds > 1 or self.rng.chance(0.6 if op.kind == "move" else 0.5):
             return op.call
         if op.call in _STRIDED:
             return self.rng.pick(_STRIDED)

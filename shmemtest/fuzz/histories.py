@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from shmemtest.fuzz.echoes import Echoes
+from shmemtest.fuzz.kinds import ATOMICS
 from shmemtest.fuzz.program import (
     ALLOCATORS,
     BYTES,
@@ -55,11 +56,27 @@ class Histories(Echoes):
     def changes(self) -> None:
         """Changes one object again and again: a block's size, a word, or a range of elements."""
         rng, first = self.rng, len(self.ops)
-        what = self.one_of(("block", "block", "atomic", "transfer", "signal"))
-        if what != "block":
+        what = self.one_of(("block", "block", "word", "word", "transfer", "signal"))
+        if what == "block":
+            self._change_block()
+        elif what == "word":
+            self._change_word()
+        else:
             getattr(self, what)()
             self.echo_any(self.ops[first:], rng.between(3, 9), anchored=True)
-            return
+
+    def _change_word(self) -> None:
+        rng, word = self.rng, self.fresh(self.one_of(ATOMICS["add"]), operands="sum")
+        op = self.add("atomic", "atomic_set", dest=word)
+        for _ in range(rng.between(6, 20)):
+            name, call = self.atomic_call()
+            if op.dtype in ATOMICS[name]:
+                pe = op.pe if rng.chance(0.9) else op.pe + 1
+                op = self.add("atomic", call, dest=word, pe=pe, peer=op.peer, ctx=op.ctx)
+        self.wrote(op, op.peer)
+
+    def _change_block(self) -> None:
+        rng = self.rng
         slot = rng.between(0, 1)
         if slot not in self._block_bytes:
             self.make_block(slot)
@@ -130,6 +147,8 @@ class Histories(Echoes):
     def use_block(self, slot: int) -> None:
         rng, block = self.rng, self._block(slot)
         length = self._block_bytes[slot] // BYTES[block.dtype]
+        if rng.chance(0.1):
+            self.add("refusal", rng.pick(("malloc", "realloc")), dest=Place(block))
         count = rng.pick((length, min(length, rng.between(1, 9))))
         part = Place(block, rng.pick((0, length - count)))
         other = self.fresh(block.dtype, local=True, block=False)
@@ -155,7 +174,9 @@ class Histories(Echoes):
     # Teams
 
     def make_team(self, slot: int) -> None:
-        members = self.rng.pick((Members(), self.rng.pick(self.pool), self.new_members()))
+        members = self.rng.pick(
+            (Members(), self.rng.pick(self.pool), self.members_like(self.pool[0]))
+        )
         members = members._replace(active_set=False, copy=1 + slot, nested=self.rng.chance(0.3))
         self._teams[slot] = members
         self.add("create", "team_split_strided", members=members)
@@ -170,6 +191,10 @@ class Histories(Echoes):
         elif what == "context":
             pe, peer = members.first, members.first + members.stride
             self._pinning(self._one_sided, members=members, ctx=TEAM_CONTEXT, pe=pe, peer=peer)
+            if rng.chance(0.5):  # the team's context comes and goes among the world's
+                self._pinning(self._one_sided, pe=pe, ctx=rng.between(1, 2))
+                ctx = rng.pick((1, 2, TEAM_CONTEXT + members.copy))
+                self.add("retire", "ctx_destroy", pe=pe, ctx=ctx)
         else:
             self._pinning(getattr(self, what), members=members)
 

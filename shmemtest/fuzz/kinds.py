@@ -28,7 +28,7 @@ REDUCTIONS = ("sum", "prod", "min", "max", "and", "or", "xor")
 _KINDS = {
     "transfer": 30, "strided": 8, "single": 8, "signal": 6, "tile": 4, "burst": 8,
     "atomic": 14, "contend": 6, "lock": 5, "collective": 13, "reduce": 14, "heap": 4,
-    "lifetimes": 12, "changes": 6, "wear": 3, "backlog": 2,
+    "lifetimes": 16, "changes": 9, "wear": 3, "backlog": 2,
 }  # fmt: skip
 _BANDS = {0: 16, **dict.fromkeys(range(5, 15), 6), 15: 4, 16: 4, 17: 3, 18: 3, 19: 2, 20: 2, 21: 1}
 """The weight of each band. Its sizes are near 2**band bytes; those of band 0 are a few elements."""
@@ -38,7 +38,7 @@ _FETCHING = ("fetch", "swap")
 _IN_BURSTS = (
     "p", "put", "put_nbi", "get_nbi", "put_nbi", "get", "put", "get_nbi", "put_signal",
     "put_signal_nbi", "atomic_add", "atomic_inc", "atomic_xor", "atomic_fetch_nbi",
-    "atomic_fetch_add_nbi", "atomic_fetch_inc",
+    "atomic_fetch_add_nbi",
 )  # fmt: skip
 _ON_SIGNALS = ("put_signal", "put_signal_nbi", "signal_op", "signal_add")
 
@@ -86,14 +86,19 @@ class Kinds:
         self.blocks = 0.8 if "heap" in self.kinds else 0
         self.fence = swarm.chance(0.7)
         self.ways = swarm.some(
-            ("wait_until",) * 4 + ("test", "signal_wait_until", "barrier", "sync"), 2
+            ("wait_until",) * 4 + ("test", "counter", "signal_wait_until", "barrier", "sync"), 2
         )
         self.active_pes, self.first = swarm.pick((1, 2, 3, 8)), swarm.between(0, _ANY_PE)
-        self.echoes, self.most_alive = habit(0.3, 0.3, 0.8), swarm.between(2, 6)
+        self.echoes, self.most_alive = habit(0.4, 0.4, 0.9), swarm.between(2, 6)
+        has_history = self.echoes or {"lifetimes", "changes"} & set(self.kinds)
+        if has_history and swarm.chance(0.5):  # large data would only use up its time
+            self.band = swarm.pick((0, 0, 5, 7, 9))
         self.objects = swarm.pick(("block", "block", "context", "context", "team", "team", "lock"))
 
         self.rng, self.base = RandomSource(f"program {program} {group}"), group * GROUP_NUMBERS
-        self.pool = [self.new_members() for _ in range(self.rng.between(1, 4))]
+        self.pool = [self.new_members()]
+        for _ in range(self.rng.between(0, 3)):
+            self.pool.append(self.members_like(self.pool[-1]))
         self.ops: list[Operation] = []
         self.written: list[_Written] = []
         self.unseen: list[_Written] = []
@@ -115,6 +120,11 @@ class Kinds:
         first, stride = rng.pick((0, 1, 1, 2, 3, 4)), rng.pick((1, 1, 1, 1, 2, 2, 4, 3))
         less, as_set = rng.pick((0, 0, 1, 2)), rng.chance(0.3)
         return Members(first, stride, less, as_set, copy=0 if as_set else rng.between(0, 1))
+
+    def members_like(self, others: Members) -> Members:
+        """Returns members that differ from these in just one respect, or else new ones."""
+        new, name = self.new_members(), self.rng.pick(("first", "stride", "less", "", "", ""))
+        return others._replace(**{name: getattr(new, name)}) if name else new
 
     def members(self) -> Members:
         some = self.rng.chance(self.teams)

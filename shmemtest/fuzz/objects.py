@@ -20,6 +20,10 @@ class ObjectLowering(OneSidedLowering):
         assert op.dest
         self.storage.change(op, op.dest.variable)
 
+    def refusal(self, op: Operation) -> None:
+        assert op.dest
+        self.storage.ask_too_much(op, op.dest.variable)
+
     def create(self, op: Operation) -> None:
         """Makes a context or a team."""
         writer = self.writer

@@ -61,7 +61,7 @@ class Members(NamedTuple):
 class Handover(NamedTuple):
     """How an operation waits for that of another PE, if it must."""
 
-    way: str = "wait_until"  # or test, signal_wait_until, barrier or sync
+    way: str = "wait_until"  # or test, counter, signal_wait_until, barrier or sync
     fence: bool = True  # use a fence in place of a quiet, where that is enough
     dtype: str = "int"  # the type of the flag that is waited on
     space: str = "heap"

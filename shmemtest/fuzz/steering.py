@@ -13,6 +13,7 @@ from shmemtest.plan.data import PlanData
 from shmemtest.plan.facts import CallReader, Facts
 from shmemtest.plan.routines import Routine
 from shmemtest.results.records import Result
+from shmemtest.suite.axes import AMID
 from shmemtest.suite.tester import Case
 from shmemtest.triage.conditions import Conditions, learn_conditions
 
@@ -108,8 +109,9 @@ class Steering:
             if not kept:
                 return
             if None in obstacles:
-                # The call is at the program's end, such as the one that destroys a context.
-                case = changed(case, plain="static+ctx+handover")
+                # The call is at the program's end, such as one that destroys a context, or
+                # among those that surround it.
+                case = changed(case, plain="static+ctx+handover", amid=AMID.default)
             case = _PlannedCase(changed(case, only=spelt(kept)))
             if not (obstacles := self._obstacles(case)):
                 yield case

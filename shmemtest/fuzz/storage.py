@@ -14,6 +14,7 @@ from shmemtest.plan.routines import FAMILIES
 
 _STACKED = ("fcollect", "collect", "tile_allgather")
 _EXCHANGED = ("alltoall", "alltoalls")
+_TOO_MUCH = 1 << 60
 _ROOMY = Operands("sum", range(256))  # small enough to be added to without overflow
 
 
@@ -134,6 +135,9 @@ class Storage:
         block = everyone.call(call, *arguments.get(call, (count * size,)))
         everyone.require(block, "ne", 0, "the library refused an allocation, as it may")
         writer.model.met(self._plan.world, complete=False)
+        if call == "align" and self._checks_blocks:
+            excess = everyone.calc(block, "and", alignment - 1)
+            self._plan.expect(excess, on=self._plan.world, equals=0, rule="MEM-4")
         memory = Allocation(_within(block, variable, length), ExpectedContents(first), block)
         self._fill(variable, memory, 0, zeroed=call == "calloc")
         return memory
@@ -191,6 +195,18 @@ class Storage:
             self._writer.model.forget(variable.number)
             if lengths[0] > old:
                 self._fill(variable, memory, old, zeroed=False)
+
+    def ask_too_much(self, op: Operation, variable: Variable) -> None:
+        """Has malloc, or realloc of this block, refuse a size. That must leave all as it was."""
+        memory, writer = self._live.get(variable), self._writer
+        if not (memory and memory.block and writer.offers(op.call) and writer.owes("MEM-3")):
+            return
+        if op.call == "realloc":
+            self._settle(op, variable)
+            refused, rule = writer.everyone.realloc(memory.block, _TOO_MUCH), "MEM-5"
+        else:
+            refused, rule = writer.everyone.malloc(_TOO_MUCH), "MEM-3"
+        self._plan.expect(refused, on=self._plan.world, equals=0, rule=rule)
 
     def _settle(self, op: Operation, variable: Variable) -> None:
         """Completes every access to a block, and has all PEs know that."""

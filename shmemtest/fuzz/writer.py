@@ -37,6 +37,7 @@ class Writer:
         self._contexts: dict[tuple[int, int], View] = {}
         self._teams: dict[TeamKey, Team] = {}
         self._context_teams: dict[tuple[int, int], Team] = {}  # by PE and context
+        self._counters: dict[tuple[int, int, str], tuple[View, int]] = {}  # with their counts
         self._words: dict[tuple[str, str], list[View]] = {}
 
     def owes(self, rule: str) -> bool:
@@ -138,6 +139,8 @@ class Writer:
             self.everyone.only(team).team_destroy(team)
 
     def finish(self) -> None:
+        for (_, receiver, _), (word, count) in self._counters.items():
+            self.plan.expect(word, on=receiver, equals=count, rule="AMO-2")
         for pe, ctx in list(self._contexts):
             self.destroy_context(pe, ctx)
         for pe, ctx in self.model.unfinished():
@@ -169,6 +172,9 @@ class Writer:
             dtype = Handover().dtype
         atomics = self.offers("atomic_set", dtype) and self.offers("wait_until", dtype)
         signals = self.offers("signal_op") and self.offers("signal_wait_until")
+        if way == "counter" and not own and atomics and self.offers("atomic_inc", dtype):
+            self._count_up(sender, receiver, dtype, space)
+            return True
         if signals and not own and (way == "signal_wait_until" or not atomics):
             flag, value = self.word(self.plan.contract.signal_type, space), 1
             self.on[sender].signal_op(flag, value, "set", receiver)
@@ -191,6 +197,14 @@ class Writer:
             return False
         self.plan.expect(flag, on=receiver, equals=value, rule="ORD-3")
         return True
+
+    def _count_up(self, sender: int, receiver: int, dtype: str, space: str) -> None:
+        """Uses one word for all flags between two PEs. A later count vouches for an earlier one."""
+        key = sender, receiver, dtype
+        word, count = self._counters.get(key) or (self.word(dtype, space, "counter"), 0)
+        self._counters[key] = word, count + 1
+        self.on[sender].atomic_inc(word, receiver)
+        self.on[receiver].wait_until(word, "ge", count + 1)
 
     def meet(self, op: Operation, pes: Collection[int], *, complete: bool) -> Collection[int]:
         key = self.team_key(op.members)

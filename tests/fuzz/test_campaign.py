@@ -2,8 +2,9 @@
 
 import shlex
 import signal
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 from support import preload
@@ -13,7 +14,9 @@ from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.sim import Sim
 from shmemtest.cli.arguments import parse_duration
 from shmemtest.config.expectations import parse_expectations
+from shmemtest.errors import Unsupported
 from shmemtest.fuzz.draws import Draws
+from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.sequences import sequences
 from shmemtest.fuzz.steering import Steering
 from shmemtest.fuzz.tester import apart, changed, operations
@@ -27,9 +30,9 @@ BROKEN = [*PROGRAMS, "--option", "fault=one_wrong_byte"]
 LIBRARY = Sim(Settings({})).probe()
 
 
-def drawn(count, selectors=("fuzz",), **selection):
+def drawn(number, selectors=("fuzz",), **selection):
     draws = Draws(Selection(selectors, ["host"], **selection), LIBRARY, 1, most_pes=8)
-    return [case for _, cases in islice(draws.rounds(), 10) for case in islice(cases, count // 10)]
+    return [case for _, cases in islice(draws.rounds(), 10) for case in islice(cases, number // 10)]
 
 
 def test_programs_for_a_gpu_that_the_cpu_emulates_are_small():
@@ -118,7 +121,11 @@ def steering_by(write, entry=None):
 def calls_left(steering, family, cases=None):
     """The facts of each call of a family in the programs that are run in place of those drawn."""
     steered = (case for each in cases or drawn(100) for case in steering.steered(each))
-    return [call for case in steered for call in calls_in(case, LIBRARY.contract, family)]
+    calls = []
+    for case in steered:
+        with suppress(Unsupported):
+            calls += calls_in(case, LIBRARY.contract, family)
+    return calls
 
 
 @pytest.mark.parametrize(
@@ -244,3 +251,19 @@ def test_a_new_failure_stays_red_if_its_case_shows_a_known_one_alone(cli, ompi4,
     narrow = ("--dtype", "int", "--pes", 2, "--set", "ctx=default", "--set", "spelling=typed")
     run = cli("fuzz", "p", *narrow, *faulty, "--seed", 1, "--duration", "1s", report=True)
     assert run.code == 1 and run.having("crash")
+
+
+def test_a_block_that_a_lost_put_has_left_as_it_was_is_unwritten(cli, ompi4, tmp_path):
+    def is_put_to_a_block(op):
+        in_block = op.dest and op.dest.variable.space == "block" and op.source
+        is_plain = (op.kind, op.call, op.dtype, op.ctx) == ("move", "put", "long", 0)
+        return in_block and is_plain and op.elements and not op.untyped
+
+    ops = ((number, op) for number in count() for op in generate(number, 1))
+    ids = (
+        f"fuzz/host/pes=2,program={n},only={op.number}" for n, op in ops if is_put_to_a_block(op)
+    )
+    faulty = [*ompi4, *preload(tmp_path, "void shmem_long_put() {}")]
+    filled = (each for each in ids if calls_in(parse_case(each), LIBRARY.contract, "malloc"))
+    results = cli("run", *islice(filled, 3), *faulty, report=True).results
+    assert {each["failure"]["origin"] for each in results} == {"unwritten"}

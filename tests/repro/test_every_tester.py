@@ -5,6 +5,7 @@ usual way are linked into one executable, which calls their `main` functions in 
 """
 
 from collections import defaultdict
+from itertools import count
 
 import pytest
 from support import example, try_out
@@ -12,6 +13,7 @@ from support import example, try_out
 from shmemtest.backends.base import Settings
 from shmemtest.backends.registry import open_backend
 from shmemtest.errors import Unsupported
+from shmemtest.fuzz.generator import generate
 from shmemtest.plan.data import Startup
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.selection import Selection, select
@@ -101,3 +103,20 @@ def test_a_passing_case_of_each_tester_passes_as_a_program(cli, ompi5, part):
     assert {
         name: run.output for name, run in runs.items() if run.outcome not in ("pass", "unjudged")
     } == {}
+
+
+@pytest.mark.slow
+def test_generated_histories_pass_as_programs(ompi5):
+    """The first program that has each of these calls, and a series."""
+    backend = open_backend("openshmem", Settings({"root": ompi5[-1].removeprefix("root=")}))
+    library = backend.probe()
+    calls = ("realloc", "calloc", "align", "ctx_create", "atomic_xor", "min_reduce", "clear_lock")
+    numbers = [
+        next(n for n in count() if call in {op.call for op in generate(n, 1)}) for call in calls
+    ]
+    axes = "pes=2,most=9,most_rounds=3,plain=handover+poll"
+    ids = [f"fuzz/host/{axes},program={number}" for number in numbers]
+    ids.append(f"{ids[0]},then={numbers[1]}+{numbers[3]}")
+    bundles = [example((backend, library), parse_case(each)) for each in ids]
+    run = try_out(linked_together(bundles))
+    assert run.outcome == "pass", run.output
