@@ -1,4 +1,4 @@
-// Hand-written kernels on 2 PEs, with nothing but NVSHMEM. Each argument is a job:
+// Hand-written kernels and graphs on 2 PEs, with nothing but NVSHMEM. Each argument is a job:
 //     KERNEL,BLOCKS,THREADS,ROWS,COLUMNS,PITCH,WINDOW,ITERATIONS
 // in floats, for each block. Each PE prints a line for each: the job's number, and its microseconds.
 #include <cooperative_groups.h>
@@ -133,6 +133,30 @@ static void launch(const std::string &name, int blocks, int threads, job j, int 
         put<<<blocks, threads>>>(j);
 }
 
+// A graph of all the iterations, as nccl-tests makes one. Its calls move `columns` floats.
+static cudaGraphExec_t capture(const std::string &name, const job &j, int pe, cudaStream_t stream)
+{
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (int i = 0; i < j.iterations; i++) {
+        if (name == "graph_put" && pe == 0) {
+            nvshmemx_float_put_on_stream(j.dest, j.source, j.columns, 1, stream);
+            nvshmemx_quiet_on_stream(stream);
+        } else if (name != "graph_put") {
+            nvshmemx_team_sync_on_stream(NVSHMEM_TEAM_WORLD, stream);
+        }
+        if (name == "graph_broadcast")
+            nvshmemx_float_broadcast_on_stream(NVSHMEM_TEAM_WORLD, j.dest, j.source, j.columns, 0, stream);
+        if (name == "graph_reduce")
+            nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, j.dest, j.source, j.columns, stream);
+    }
+    cudaGraph_t graph;
+    cudaGraphExec_t instance;
+    if (cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&instance, graph, 0))
+        exit(1);
+    cudaGraphDestroy(graph);
+    return instance;
+}
+
 static int start()
 {
     int devices, channel[2];
@@ -161,6 +185,8 @@ int main(int argc, char **argv)
     for (nvshmem_team_t &team : j.teams)
         if (nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, 2, NULL, 0, &team))
             return 1;
+    cudaStream_t own;
+    cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
     cudaEvent_t begin, end;
     cudaEventCreate(&begin);
     cudaEventCreate(&end);
@@ -169,17 +195,24 @@ int main(int argc, char **argv)
         if (sscanf(argv[number], "%31[a-z_],%d,%d,%d,%d,%d,%d,%d", name, &blocks, &threads, &j.rows,
                    &j.columns, &j.pitch, &j.window, &j.iterations) != 8)
             return 1;
+        cudaGraphExec_t graph = strncmp(name, "graph_", 6) ? NULL : capture(name, j, pe, own);
+        cudaStream_t stream = graph ? own : 0;
         float samples[10]; // the median of nine, after one to warm up
         for (float &milliseconds : samples) {
             nvshmemx_barrier_all_on_stream(0);
             cudaDeviceSynchronize();
-            cudaEventRecord(begin);
-            launch(name, blocks, threads, j, pe);
-            cudaEventRecord(end);
+            cudaEventRecord(begin, stream);
+            if (graph)
+                cudaGraphLaunch(graph, stream);
+            else
+                launch(name, blocks, threads, j, pe);
+            cudaEventRecord(end, stream);
             if (cudaEventSynchronize(end) || cudaGetLastError())
                 return 1;
             cudaEventElapsedTime(&milliseconds, begin, end);
         }
+        if (graph)
+            cudaGraphExecDestroy(graph);
         std::sort(samples + 1, samples + 10);
         printf("job %d %f\n", number - 1, 1e3 * samples[5] / j.iterations / j.window);
         fflush(stdout);

@@ -1,8 +1,9 @@
-"""Times `bench` on NVSHMEM beside hand-written kernels, with 2 PEs on one GPU under MPS.
+"""Times `bench` on NVSHMEM beside hand-written code, with 2 PEs on one GPU under MPS.
 
-First composed tile collectives against the same calls in the same launch shape. Then the shape that
-`bench` picks for 64 MiB against the best of several. It needs a GPU, nvcc, and NVSHMEM as a wheel
-or in $NVSHMEM_HOME.
+`kernels` first sets composed tile collectives against the same calls in the same launch shape, and
+then the shape that `bench` picks for 64 MiB against the best of several. `graphs` sets replayed
+calls against a graph of the same calls. Without an argument it does both. It needs a GPU, nvcc, and
+NVSHMEM as a wheel or in $NVSHMEM_HOME.
 """
 
 import os
@@ -10,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import report_of
@@ -30,6 +32,8 @@ TILES = (  # the collective, the tile's side, and workgroups
 )
 BROADCASTS = (("broadcast", 32), ("crowded", 32), ("crowded", 64), ("one_team", 64))
 PUTS = ((128, 1024), (256, 1024), (512, 1024), (1024, 1024), (1024, 512), (2048, 256))
+REPLAYED, REPLAYED_FLOATS, REPLAY_TOLERANCE = ("put", "broadcast", "reduce"), (2, 1 << 16), 0.1
+Timer = Callable[[list[str]], dict[str, float]]
 
 
 def tile_id(verb: str, side: int, workgroups: int) -> str:
@@ -80,27 +84,48 @@ def by_hand(library: Nvshmem, program: Path, jobs: list[str]) -> dict[str, float
     return times
 
 
-def main() -> int:
-    library = Nvshmem(Settings({"mps": "on"}))
-    found = library.probe()
-    print(f"{found.name} {found.version} on {found.device}")
-    with tempfile.TemporaryDirectory() as folder:
-        compiler = start_building(library, program := Path(folder, "by_hand"))
-        ids = [tile_id(*each) for each in TILES]
-        timed = {result["id"]: result for result in report_of(*BENCH, *ids)[1]["results"]}
-        tiles = [timed[parse_case(each).id] for each in ids]
-        large = report_of(*BENCH, "tile_broadcast", "put", "--level", "wg", "--size", "64M")[1]
-        for result in (*tiles, *large["results"]):
-            if result["status"] != "pass":
-                sys.exit(f"{result['id']}: {result['status']}: {result['message']}")
-        rivals = [tile_jobs(*each, result) for each, result in zip(TILES, tiles, strict=True)]
-        rivals += map(large_jobs, large["results"])
-        if compiler.wait():
-            sys.exit("the hand-written kernels do not build")
-        times = by_hand(library, program, [each for jobs in rivals for each in jobs])
+def passed(*arguments: str) -> list[dict]:
+    results = report_of(*BENCH, *arguments)[1]["results"]
+    for result in results:
+        if result["status"] != "pass":
+            sys.exit(f"{result['id']}: {result['status']}: {result['message']}")
+    return results
+
+
+def graphs(time_by_hand: Timer) -> int:
+    """Returns how many figures differ from the hand-written graph's by more than the tolerance."""
+    axes = "pes=2,dtype=float,graph=replayed,timing=latency"
+    results = passed(*(f"{t}/stream/{axes},count={n}" for t in REPLAYED for n in REPLAYED_FLOATS))
+    counts = [each["bytes"] // 4 for each in results]
+    jobs = [
+        job(f"graph_{each['tester']}", (1, 1), (1, count, count), each)
+        for each, count in zip(results, counts, strict=True)
+    ]
+    times, missed = time_by_hand(jobs), 0
+    print("Replayed call      Bytes  bench (us)  By hand (us)  Ratio")
+    for result, name in zip(results, jobs, strict=True):
+        ratio = result["latency_us"] / times[name]
+        missed += abs(ratio - 1) > REPLAY_TOLERANCE
+        print(
+            f"{result['tester']:14} {result['bytes']:9} {result['latency_us']:11.2f}"
+            f"  {times[name]:12.2f}  {ratio:5.2f}"
+        )
+    print(f"{missed} differed by more than {REPLAY_TOLERANCE:.0%} from the graph by hand.")
+    return missed
+
+
+def kernels(time_by_hand: Timer) -> int:
+    """Returns how many figures are too far behind the hand-written kernel's."""
+    ids = [tile_id(*each) for each in TILES]
+    timed = {result["id"]: result for result in passed(*ids)}
+    tiles = [timed[parse_case(each).id] for each in ids]
+    large = passed("tile_broadcast", "put", "--level", "wg", "--size", "64M")
+    rivals = [tile_jobs(*each, result) for each, result in zip(TILES, tiles, strict=True)]
+    rivals += map(large_jobs, large)
+    times = time_by_hand([each for jobs in rivals for each in jobs])
     print("Case                     Shape     bench (us)  By hand (us)  Ratio  Best by hand")
     missed = 0
-    for result, jobs in zip((*tiles, *large["results"]), rivals, strict=True):
+    for result, jobs in zip((*tiles, *large), rivals, strict=True):
         best = min(jobs, key=times.__getitem__)
         ratio, shape = result["latency_us"] / times[best], "{}x{}".format(*result["shape"])
         missed += ratio > (MOST_TIME if result in tiles else 1 / LEAST_SPEED)
@@ -112,6 +137,25 @@ def main() -> int:
             f"  {times[best]:12.1f}  {ratio:5.2f}  {kernel} {blocks}x{threads}"
         )
     print(f"{missed} took more than {MOST_TIME} times as long as by hand.")
+    return missed
+
+
+def main() -> int:
+    parts = {"kernels": kernels, "graphs": graphs}
+    if not set(sys.argv[1:]) <= parts.keys():
+        sys.exit(f"usage: {sys.argv[0]} [kernels] [graphs]")
+    library = Nvshmem(Settings({"mps": "on"}))
+    found = library.probe()
+    print(f"{found.name} {found.version} on {found.device}")
+    with tempfile.TemporaryDirectory() as folder:
+        compiler = start_building(library, program := Path(folder, "by_hand"))
+
+        def time_by_hand(jobs: list[str]) -> dict[str, float]:
+            if compiler.wait():
+                sys.exit("the hand-written code does not build")
+            return by_hand(library, program, jobs)
+
+        missed = sum(parts[name](time_by_hand) for name in sys.argv[1:] or parts)
     return int(missed > 0)
 
 

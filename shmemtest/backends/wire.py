@@ -41,6 +41,11 @@ class Op(IntEnum):
     BRANCH = 7  # a, cmp, b: jumps if the comparison holds
     SYNC = 8
     DEAL = 9  # counter, times, the members' level; like a REPEAT, it has its NEXT
+    SHARED = 10  # pointer, offset, the address and the bytes of its stand-in
+    STREAM = 11  # its number, and that of the one to wait for or -1
+    CAPTURE = 12  # graph: jumps if that has been captured
+    CAPTURED = 13  # graph: ends its CAPTURE
+    REPLAY = 14  # graph
 
 
 FIRST_ROUTINE = 16
@@ -77,6 +82,13 @@ class WirePhase(NamedTuple):
     times: int  # where in the cells each sample's nanoseconds go
     free: int
     kernel: int  # the key of its `Kernel`, or 0 if it is interpreted
+    block_y: int
+    block_z: int
+    grid_y: int
+    grid_z: int
+    shared: int  # the bytes of shared memory that a workgroup's steps use
+    streams: int
+    graphs: int
 
 
 class WireLane(NamedTuple):
@@ -247,7 +259,8 @@ class _Encoder:
             kernel = shapes.Kernel(unit, phase.free, tuple(sorted(forms)))
             self.kernels.add(kernel)
             key = shapes.key(kernel)
-        self.phases.append((*row, phase.free, key))
+        launch = (*phase.block, *phase.grid, max(phase.shared.values(), default=0))
+        self.phases.append((*row, phase.free, key, *launch, phase.streams, phase.graphs))
 
     def _shape(self, first: int, *, timed: bool) -> shapes.Shape:
         """Return the shape of the lane that was encoded last, which begins at step `first`."""
@@ -326,6 +339,17 @@ class _Encoder:
                     emit(Op.NEXT, *loop, jump=start + 1)
                 case s.SyncGroup():
                     emit(Op.SYNC)
+                case s.SharedMemory(pointer, offset, stand_in):
+                    memory = address(stand_in), _number(stand_in.nbytes)
+                    emit(Op.SHARED, address(pointer), _number(offset), *memory)
+                case s.UseStream(number, after):
+                    emit(Op.STREAM, _number(number), _number(-1 if after is None else after))
+                case s.Capture(graph, body):
+                    past = [emit(Op.CAPTURE, _number(graph))]
+                    self._block(body, counts=counts)
+                    emit(Op.CAPTURED, _number(graph))
+                case s.Replay(graph):
+                    emit(Op.REPLAY, _number(graph))
                 case s.Until(body):
                     past = self._block(body, counts=False)
                     emit(Op.BRANCH, *self._condition(Condition(0, "eq", 0)), jump=start)

@@ -17,16 +17,18 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import SPELLING, Axis
+from shmemtest.suite.launches import launch_axes
 from shmemtest.suite.pairs import PAIRS
 from shmemtest.suite.selection import Selection, Space, spaces
 from shmemtest.suite.tester import Case
 
 _PES = (3, 5, 2, 8, 4, 6, 2, 3, 7, 1)
 _PROGRAMS_PER_POINT, _THREADED_EVERY, _TRIES = 5, 7, 20
-_THREADS = (64, 64, 128, 256, 96, 1024)
-_EMULATED_THREADS = (64, 64, 128, 256, 96)  # on the CPU, every step costs time for each thread
+_THREADS = (64, 64, 128, 256, 96, 210, 33, 1024)
+_EMULATED_THREADS = _THREADS[:-1]  # on the CPU, every step costs time for each thread
 _SIMULATED_ROUNDS, _QUEUED_ROUNDS = 40, 1100  # there a call costs as much as hundreds elsewhere
 _NUMBERS = 10**9
+_LAUNCHED_OTHERWISE = 0.5  # the chance that each axis of a kernel's or stream's launch is drawn
 _CHOOSY, _CANDIDATES = 0.35, 4  # this share of programs is the most novel of so many
 _IN_SERIES, _LONGEST_SERIES = 0.08, 4
 
@@ -55,6 +57,7 @@ class Draws:
                 raise BadInput("fuzz times nothing; `bench` takes timing and pairs")
         self._programs = [each for each in found if each.tester.generated and not self._sizes]
         self._points = [each for each in found if not each.tester.generated]
+        self._favoured = [each for each in self._points if each.tester.beyond_programs]
         if not (self._programs or self._points):
             raise BadInput("no tester has all of these axes; `shmemtest list --axes` shows them")
         self.levels = {"host"} | {each.level for each in found}
@@ -91,6 +94,9 @@ class Draws:
                 yield point
             elif not self._programs:
                 misses += 1
+            favoured = self._programs and self._favoured
+            if favoured and (point := self._point(self._rng.pick(self._favoured), pes)):
+                yield point
 
     def _program(self, space: Space, pes: int, *, threaded: bool = False) -> Case:
         rng, values = self._rng, dict[str, Any]()
@@ -104,6 +110,7 @@ class Draws:
             values["most_rounds"] = _SIMULATED_ROUNDS
         elif space.level == "stream":
             values["most_rounds"] = _QUEUED_ROUNDS
+        values |= self._launch(space, pes)
         values |= {name: rng.pick(given) for name, given in space.given.items()}
         case = Case(space.tester, space.level, values | {"pes": pes})
         if "program" in space.given:
@@ -112,6 +119,18 @@ class Draws:
         if is_free and rng.chance(_IN_SERIES):
             return joined([self._novel(case) for _ in range(rng.between(2, _LONGEST_SERIES))])
         return self._novel(case)
+
+    def _launch(self, space: Space, pes: int) -> dict[str, Any]:
+        """Draws the shape of a kernel, or streams and a graph as far as the backend has them."""
+        contract = self._library.contract
+        lacking = {"streams": not contract.several_streams, "graph": not contract.graphs}
+        return {
+            name: self._value(axis, pes)
+            if not lacking.get(name) and self._rng.chance(_LAUNCHED_OTHERWISE)
+            else axis.default
+            for name, axis in launch_axes(space.level).items()
+            if name not in space.tester.axes
+        }
 
     def _novel(self, case: Case) -> Case:
         """Gives the case its program. At times that is the one of several with most that is new.
@@ -135,6 +154,7 @@ class Draws:
             return None
         for _ in range(_TRIES):
             values = {name: self._value(axis, pes) for name, axis in axes.items()}
+            values |= self._launch(space, pes)
             values |= {name: self._rng.pick(given[name]) for name in axes if name in given}
             if self._sizes and tester.size_axis in axes:
                 values[tester.size_axis] = tester.sized(values, self._rng.pick(self._sizes))

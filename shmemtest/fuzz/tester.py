@@ -18,6 +18,7 @@ from shmemtest.fuzz.program import (
     reduced,
 )
 from shmemtest.fuzz.random_source import RandomSource
+from shmemtest.plan.launch import Launch
 from shmemtest.plan.patterns import derive
 
 GENERATION = 2
@@ -233,6 +234,8 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
         [{"most_rounds": n} for n in _below(max((op.rounds for op in ops), default=0))],
     ]
     options.append([{"plain": _named(plain | new)} for new in _spare(case, ops, plain)])
+    for name, usual in Launch()._asdict().items():
+        options.append([{name: usual}] if getattr(case.launch, name) != usual else [])
     plainest = {name: value for each in options if each for name, value in each[0].items()}
     for pes in dict.fromkeys((1, 2, 3, case.pes)):
         if pes <= case.pes and (leap := changed(case, **plainest | {"pes": pes})).id != case.id:

@@ -8,6 +8,7 @@ from shmemtest.plan import validation
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Expectation, PlanData, Predicate
 from shmemtest.plan.dtypes import DTYPES, DType
+from shmemtest.plan.launch import Launch
 from shmemtest.plan.memory import GUARD, HANDLE_WORDS, Buffer, View, lay_out
 from shmemtest.plan.patterns import NOISE, Fill, Given, as_array, derive
 from shmemtest.plan.routines import FAMILIES
@@ -40,6 +41,8 @@ class BufferWriter:
     _validates = False  # set for a user's own file, whose mistakes are worth the time to check for
     _operation: int | None = None  # the one of a generated program that is being written
     _steps = 0  # written so far
+    _launch = Launch()
+    _streams_at_once = 1  # how many groups a stream phase has
 
     def __init__(self, contract: Contract, pes: int, level: str, key: int) -> None:
         self.contract, self.pes, self.level, self.world = contract, pes, level, range(pes)

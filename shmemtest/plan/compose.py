@@ -32,7 +32,7 @@ def _rewritten(
 ) -> Iterator[Step]:
     for step in lane:
         if isinstance(step, Deal):
-            if any(_needs_composing(plan.contract, each) for each in step.body):
+            if any(_needs_composing(plan.contract, each) for each in walk(step.body)):
                 raise Unsupported("a call that is dealt out to threads or waves is never composed")
             yield step
         elif isinstance(step, Block):

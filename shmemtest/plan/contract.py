@@ -68,6 +68,14 @@ class Contract:
     """Whether the other threads of a wave go on while one of them waits. They do not where a wave
     runs in lockstep, as on AMD's GPUs. There, a plan in which a thread waits while another of its
     wave has work of its own is unsupported."""
+    part_waves: bool = False
+    """Whether a workgroup's last wave may make a wave's calls if it is not whole."""
+    shared_bytes: int = 0
+    """How much of a workgroup's shared memory may be the local side of its transfers."""
+    several_streams: bool = False
+    """Whether the runner can queue calls on further streams, and join them by events."""
+    graphs: bool = False
+    """Whether calls on a stream may be captured in a graph, and the runner can do that."""
     compiles_kernels: bool = False
     """Whether each timed or free-running kernel has to be compiled."""
     compiles_for_cpu: bool = False

@@ -12,7 +12,7 @@ from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.routines import CONSTANTS, LEVELS, SPELLINGS, Routine
-from shmemtest.plan.steps import Block, Call, Deal, Phase, Repeat, Step, Until
+from shmemtest.plan.steps import Block, Call, Deal, Phase, Repeat, Step, Until, When
 from shmemtest.plan.surroundings import SURROUNDINGS
 from shmemtest.plan.teams import Team
 
@@ -24,7 +24,7 @@ FACTS: dict[str, Collection[str]] = {
     "dtype": DTYPES.keys(),
     "spelling": SPELLINGS,
     "memory": ("heap", "static", "mixed"),
-    "local": ("heap", "static", "private"),
+    "local": ("heap", "static", "private", "shared"),
     "cmp": CONSTANTS["cmp"],
     "sig_op": CONSTANTS["sig_op"],
     "ctx": ("default", "created", "private", "serialized", "nostore", "invalid"),
@@ -33,6 +33,8 @@ FACTS: dict[str, Collection[str]] = {
     "peer": ("self", "other"),
     "strides": ("dense", "equal", "unequal"),
     **dict.fromkeys(("in_place", "null_pointer", "tile_start", "polling", "puts"), _YES_OR_NO),
+    **dict.fromkeys(("graph", "part_wave", "divergent"), _YES_OR_NO),
+    **dict.fromkeys(("streams", "block_dimensions", "grid_dimensions"), _NUMBER),
     **dict.fromkeys(("count", "bytes", "align", "pes", "members", "root", "teams"), _NUMBER),
     **dict.fromkeys(("rounds", "threads", "workgroups", "callers"), _NUMBER),
 }
@@ -106,6 +108,7 @@ class CallReader:
         facts |= {name: arguments[name] for name in ("cmp", "sig_op") if name in arguments}
         facts |= _of_data(call, arguments) | _of_size(call, arguments)
         facts |= self._of_partners(site.pe, call, arguments) | _of_caller(site)
+        facts |= _of_launch(site, self.plan.contract.wave_size)
         if call.routine.traits.kind in ("ordering", "sync") or call.routine.family == "ctx_destroy":
             facts |= self._of_outstanding(site)
         if _is_team_collective(call):
@@ -244,3 +247,23 @@ def _of_caller(site: Site) -> Facts:
     if phase.kind == "kernel":
         facts |= {"threads": phase.threads, "workgroups": phase.workgroups}
     return facts
+
+
+def _of_launch(site: Site, wave_size: int) -> Facts:
+    """How the call reaches the GPU. All calls of a phase with a graph may share what it does."""
+    phase = site.phase
+    if phase.kind == "stream":
+        return {"streams": phase.streams, "graph": bool(phase.graphs)}
+    if phase.kind != "kernel":
+        return {}
+    blocks = list(map(type, site.loops))
+    return {
+        "block_dimensions": _dimensions(*phase.block),
+        "grid_dimensions": _dimensions(*phase.grid),
+        "part_wave": bool(phase.threads % wave_size),
+        "divergent": Deal in blocks and When in blocks[blocks.index(Deal) :],
+    }
+
+
+def _dimensions(rows: int, planes: int) -> int:
+    return 3 if planes > 1 else 2 if rows > 1 else 1

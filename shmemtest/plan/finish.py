@@ -9,7 +9,20 @@ from shmemtest.plan.compose import compose
 from shmemtest.plan.contract import UNLIMITED, Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.plan import Group, Plan, written
-from shmemtest.plan.steps import Call, Deal, Leave, Phase, Repeat, Step, Until, accesses, walk
+from shmemtest.plan.steps import (
+    Call,
+    Capture,
+    Deal,
+    Leave,
+    Phase,
+    Repeat,
+    Replay,
+    Step,
+    Until,
+    accesses,
+    walk,
+)
+from shmemtest.plan.streams import use_streams_and_graphs
 
 
 def finish(plan: Plan) -> PlanData:
@@ -21,6 +34,7 @@ def finish(plan: Plan) -> PlanData:
     if plan.contract.tile_needs_multicast:
         _ask_for_multicast(plan)
     data, contract = written(plan), plan.contract
+    use_streams_and_graphs(plan)
     if _has_argument_limits(contract):
         for call in data.calls():
             _check_arguments(contract, call)
@@ -143,3 +157,5 @@ def _add_timing_loop(plan: Plan, phase: Phase) -> None:
             lane = phase.lanes.setdefault((pe, group), [])  # idle PEs still join the barriers
             if lane:
                 lane[:] = [Repeat(counter, plan.iterations, tuple(lane))]
+            if lane and phase.graphs:  # the first sample, which is dropped, captures the loop
+                lane[:] = [Capture(0, tuple(lane)), Replay(0)]

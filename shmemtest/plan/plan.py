@@ -6,6 +6,7 @@ from shmemtest.errors import Unsupported
 from shmemtest.plan.buffer_writer import BufferWriter, Pes
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import STATICS, PlanData, Snippet, Timing
+from shmemtest.plan.launch import rows_and_planes
 from shmemtest.plan.prototypes import caller, declared_forms
 from shmemtest.plan.routines import DEVICE_LEVELS, Routine
 from shmemtest.plan.steps import Phase
@@ -76,22 +77,26 @@ class Plan(BufferWriter):
         self._geometry, self._teams, self._world_taken = geometry, 0, False
 
     def groups(self) -> list[Group]:
-        """Open a phase at the case's level: the host, a stream, or a kernel of the case's shape."""
+        """Open a phase at the case's level: the host, streams, or a kernel of the case's shape."""
         if self.level not in DEVICE_LEVELS:
-            return self._open(Phase(self.level, self.level))
+            return self._open(Phase(self.level, self.level, callers=self._streams_at_once))
         return self.kernel(*self._geometry)
 
     def group(self) -> Group:
         """Open a phase at the case's level, with one group."""
         if self.level not in DEVICE_LEVELS:
-            return self.groups()[0]
+            return self._open(Phase(self.level, self.level))[0]
         return self.kernel(1, self._geometry[1])[0]
 
     def kernel(self, workgroups: int, threads: int, callers: int = 1) -> list[Group]:
         width = {"thread": 1, "wave": self.contract.wave_size, "wg": threads}[self.level]
-        if width * callers > threads:
+        least = width * (callers - 1) + 1 if self.contract.part_waves else width * callers
+        if threads < least:
             raise Unsupported(f"{threads} threads do not make {callers} of {self.level} level")
-        return self._open(Phase("kernel", self.level, workgroups, threads, callers))
+        phase = Phase("kernel", self.level, workgroups, threads, callers)
+        phase.block = rows_and_planes(threads, self._launch.block_dims)
+        phase.grid = rows_and_planes(workgroups, self._launch.grid_dims)
+        return self._open(phase)
 
     def free_running(self, workgroups: int = 0, threads: int = 0) -> list[Group]:
         """Open a kernel, by default of the case's shape, whose threads sync only when told to."""

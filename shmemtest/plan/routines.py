@@ -126,6 +126,11 @@ class Routine(NamedTuple):
         return (Param("ctx", "ctx"), *self.traits.params) if self.ctx else self.traits.params
 
     @property
+    def can_be_captured(self) -> bool:
+        """Whether a graph can hold it. It cannot if the host must wait for its result."""
+        return self.result in (None, "status")
+
+    @property
     def result(self) -> str | None:
         result = FAMILIES[self.family].result
         queued_wait = result == "signal_value" and self.level == "stream"

@@ -139,7 +139,7 @@ class Deal:
     times: int
     to: str
     among: str
-    body: "tuple[Step, ...]"  # only of the kinds in `Plain`
+    body: "tuple[Step, ...]"  # only of the kinds in `Plain`, and branches round those
 
 
 @dataclass(eq=False, slots=True)
@@ -147,9 +147,48 @@ class SyncGroup:
     """Holds each thread of the group until all have come. It is no call of the library."""
 
 
+@dataclass(eq=False, slots=True)
+class SharedMemory:
+    """Sets a register to an address in the workgroup's shared memory, whose contents are unknown.
+
+    Where there is no GPU, `stand_in` serves as that memory.
+    """
+
+    pointer: View
+    offset: int
+    stand_in: View
+
+
+@dataclass(eq=False, slots=True)
+class UseStream:
+    """Queues the steps that follow on this stream. A lane starts and ends on stream 0.
+
+    If `after` is given, the stream first waits, by an event, for all that is queued on that one.
+    """
+
+    number: int
+    after: int | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Capture:
+    """Records its body's work in a graph, and does not run it. The host's own steps, such as a
+    loop or a calculation, run now. A graph lasts for its phase, and is captured only once."""
+
+    graph: int
+    body: "tuple[Step, ...]"
+
+
+@dataclass(eq=False, slots=True)
+class Replay:
+    """Queues the work of a graph on the current stream."""
+
+    graph: int
+
+
 Plain = Call | Copy | Combine | Delay
-Block = Repeat | Until | When | Deal
-Step = Plain | Calc | Require | Leave | SyncGroup | Block
+Block = Repeat | Until | When | Deal | Capture
+Step = Plain | Calc | Require | Leave | SyncGroup | SharedMemory | UseStream | Replay | Block
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
@@ -182,7 +221,9 @@ def accesses(step: Step) -> tuple[list[View], list[View]]:
             read = condition
         case Repeat(counter, times) | Deal(counter, times):
             read, written = [times], [counter]
-        case Until() | SyncGroup():
+        case SharedMemory(pointer):
+            read, written = (), [pointer]
+        case Until() | SyncGroup() | UseStream() | Capture() | Replay():
             read = ()
         case _:
             assert_never(step)
@@ -193,7 +234,7 @@ def accesses(step: Step) -> tuple[list[View], list[View]]:
 class Phase:
     """Steps that run concurrently, in a lane per PE and group. A PE runs its phases in order.
 
-    A host phase has a thread per group, a stream phase one stream that it finally waits for, and
+    A host phase has a thread per group, a stream phase streams that it finally waits for, and
     a kernel phase is one launch. There, with one caller per workgroup, a group is a workgroup:
     its first wave or thread performs the narrower steps, and it syncs after every step.
     With several callers, each of a workgroup's first `callers` waves or threads is a group.
@@ -212,6 +253,13 @@ class Phase:
     times: View | None = None
     """If set, the phase runs once per element, after a barrier, and each takes its nanoseconds."""
     free: bool = False
+    block: tuple[int, int] = (1, 1)
+    grid: tuple[int, int] = (1, 1)
+    """The two above: the extents in y and z. Threads and workgroups are numbered with x fastest."""
+    shared: dict[int, int] = field(default_factory=dict)
+    """The bytes of shared memory that its steps use, by workgroup."""
+    streams: int = 1
+    graphs: int = 0
 
     @property
     def groups(self) -> int:

@@ -8,13 +8,14 @@ from typing import Any, Self
 from shmemtest.errors import Unsupported
 from shmemtest.plan import steps, validation
 from shmemtest.plan.buffer_writer import BufferWriter, Pes
-from shmemtest.plan.memory import View, tile_geometry
+from shmemtest.plan.memory import Buffer, View, tile_geometry
 from shmemtest.plan.routine_methods import Integer, RoutineMethods
 from shmemtest.plan.routines import CONSTANTS, DEVICE_LEVELS, FAMILIES, REDUCE_OPS, Family, Routine
 from shmemtest.plan.steps import Phase, Step
 from shmemtest.plan.teams import Team
 
 MAX_STEPS = 2_000_000  # every worker builds those of all PEs
+_SHARED_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class StepWriter(RoutineMethods):
     def offers(self, family: str, dtype: str = "", *, ctx: bool = False) -> bool:
         """Whether the library itself has the routine that `call` would make here."""
         routine = Routine(family, dtype, ctx, self._level_for(FAMILIES[family]))
+        if self.plan._launch.graph != "none" and not routine.can_be_captured:
+            return False
         return routine in self.plan.contract.names
 
     def call(
@@ -179,7 +182,7 @@ class StepWriter(RoutineMethods):
         """Deal `times` rounds out to the threads or waves of these callers, to run at once.
 
         Yields the callers of one round, and its number. A round only calls, copies, combines and
-        delays, and does not wait for another.
+        delays, perhaps under a `when`, and does not wait for another.
         """
         if self.phase.kind != "kernel" or to not in DEVICE_LEVELS[: _width(self.scope)]:
             raise ValueError(f"callers at {self.scope} level cannot deal to {to} level")
@@ -188,9 +191,9 @@ class StepWriter(RoutineMethods):
         counter = self.plan.register(name="i")
 
         def make(pe: int, body: tuple[Step, ...]) -> Step:
-            for step in body:
+            for step in steps.walk(body):
                 level = step.routine.level if isinstance(step, steps.Call) else to
-                if not isinstance(step, steps.Plain) or _width(level) > _width(to):
+                if not isinstance(step, steps.Plain | steps.When) or _width(level) > _width(to):
                     raise ValueError(f"a round that is dealt to a {to} cannot hold that step")
             _check_own_counter(counter, body)
             return steps.Deal(counter, times, to, self.scope, body)
@@ -203,6 +206,28 @@ class StepWriter(RoutineMethods):
         if self.phase.kind != "kernel":
             raise ValueError("only a kernel has groups of threads to sync")
         self._each(lambda pe: steps.SyncGroup())
+
+    def shared_memory(self, dtype: str, count: int) -> View:
+        """Return an array in the workgroup's shared memory, for the local side of a transfer.
+
+        It starts with any contents, and lasts until the kernel ends. Snapshot it to check it.
+        """
+        if self.phase.kind != "kernel" or self.dealing:
+            raise ValueError("only a kernel's group has shared memory")
+        plan, workgroup = self.plan, self.group // self.phase.callers
+        stand_in = plan.record(dtype, count, name="shared")
+        offset = self.phase.shared.get(workgroup, 0)
+        end = offset + -(-stand_in.nbytes // _SHARED_ALIGNMENT) * _SHARED_ALIGNMENT
+        if not (most := plan.contract.shared_bytes):
+            raise Unsupported("the library takes no shared memory as a local buffer")
+        if end > most:
+            raise Unsupported(f"a workgroup has {most} bytes of shared memory here")
+        self.phase.shared[workgroup], pointer = end, plan.register(name="shared")
+        self._each(lambda pe: steps.SharedMemory(pointer, offset, stand_in))
+        if self.phase.free:
+            self.sync_group()
+        buffer = Buffer("shared", "shared", stand_in.dtype, count, pointer=pointer)
+        return View(buffer, 0, (count,), (1,))
 
     def until(self) -> AbstractContextManager[None]:
         """Run the block until a `leave_if` in it holds. The run's timeout bounds it."""

@@ -136,6 +136,15 @@ class Pseudocode:
                 return f"for {text(counter)} in range({times}), dealt to the {among}'s {to}s:"
             case s.SyncGroup():
                 return "sync the group's threads"
+            case s.SharedMemory(pointer, _, stand_in):
+                return f"{text(pointer)} = {stand_in.nbytes} bytes of shared memory"
+            case s.UseStream(number, after):
+                waiting = "" if after is None else f", behind all that stream {after} holds"
+                return f"go on in stream {number}{waiting}"
+            case s.Capture(graph):
+                return f"capture graph {graph}:"
+            case s.Replay(graph):
+                return f"replay graph {graph}"
             case _:
                 assert_never(step)
 
@@ -216,16 +225,21 @@ class Pseudocode:
 
 
 def _place(phase: s.Phase) -> str:
-    text = "on a stream"
+    text = f"on {phase.streams} streams" if phase.streams > 1 else "on a stream"
     if phase.kind == "host":
         text = f"on the host, in {phase.groups} threads" if phase.groups > 1 else "on the host"
     elif phase.kind == "kernel":
         text = "a free-running kernel" if phase.free else "a kernel"
         text += f" of {counted(phase.workgroups, 'workgroup')}"
-        text += f" of {counted(phase.threads, 'thread')}"
+        text += _extents(phase.workgroups, *phase.grid)
+        text += f" of {counted(phase.threads, 'thread')}{_extents(phase.threads, *phase.block)}"
         if phase.callers > 1:
             text += f", {phase.callers} {phase.level}s calling in each"
     return f"{text}, timed" if phase.times else text
+
+
+def _extents(total: int, y: int, z: int) -> str:
+    return "" if y == z == 1 else f" ({_shape((total // (y * z), y, z))})"
 
 
 def _pes(pes: Iterable[int]) -> str:

@@ -10,6 +10,8 @@ from shmemtest.plan.steps import Copy, Deal, Phase, Step, accesses
 from shmemtest.repro.checks import LoopNest, whole
 from shmemtest.repro.focus import Focus
 from shmemtest.repro.gpu_statements import (
+    FLATTENED,
+    Coordinates,
     HostStatements,
     KernelStatements,
     StreamStatements,
@@ -38,6 +40,10 @@ def _unit(phase: Phase) -> str:
     return max(levels, key=DEVICE_LEVELS.index, default=phase.level)
 
 
+def _dimensions(total: int, y: int, z: int) -> str:
+    return str(total) if y == z == 1 else f"dim3({total // (y * z)}, {y}, {z})"
+
+
 class GpuProgram(Program):
     """A program whose buffers lie on the GPU. The host fills them, and checks copies of them."""
 
@@ -50,6 +56,8 @@ class GpuProgram(Program):
         super().__init__(plan, syntax, focus)
         queued = [step for phase in plan.phases if phase.kind != "host" for step in phase.steps()]
         self.variables.allocates_locals = True
+        is_flat = all(phase.block == phase.grid == (1, 1) for phase in plan.phases)
+        self._place = Coordinates() if is_flat else FLATTENED
         # A kernel gets the registers that are not pinned by value.
         self.variables.pinned = {
             view.buffer
@@ -73,7 +81,15 @@ class GpuProgram(Program):
         values = {"syntax": self.syntax, "helpers": self.scope.helpers, "pes": self.plan.pes}
         if self.scope.helpers & {"guards", "fill", "store"}:
             self.scope.helper("copy")
-        runtime = render(TEMPLATES / "gpu_helpers.cu.j2", combinations=_COMBINATIONS, **values)
+        runtime = render(
+            TEMPLATES / "gpu_helpers.cu.j2",
+            combinations=_COMBINATIONS,
+            place=self._place,
+            flattened=self._place == FLATTENED,
+            streams=max((phase.streams for phase in self.plan.phases), default=1),
+            graphs=max((phase.graphs for phase in self.plan.phases), default=0),
+            **values,
+        )
         return runtime + render(self.syntax.support, **values) + super().helpers(indexed)
 
     def start(self) -> list[str]:
@@ -86,7 +102,7 @@ class GpuProgram(Program):
         kind = {"host": HostStatements, "stream": StreamStatements, "kernel": KernelStatements}
         made = kind[phase.kind](self.scope, self.variables, self.usage, self.returns, pe)
         if isinstance(made, KernelStatements):
-            made.unit, made.free = _unit(phase), phase.free
+            made.unit, made.free, made.place = _unit(phase), phase.free, self._place
             made.whole_waves = phase.threads % self.plan.contract.wave_size == 0
         return made
 
@@ -114,21 +130,22 @@ class GpuProgram(Program):
             del parameters["me"]
         head = ", ".join(declared(type, word) for word, type in parameters.items())
         self.functions.append(function(f"static __global__ void {name}({head})", body))
-        grid, given = f"{phase.workgroups}, {phase.threads}", ", ".join(parameters)
+        blocks, given = _dimensions(phase.workgroups, *phase.grid), ", ".join(parameters)
+        grid = f"{blocks}, {_dimensions(phase.threads, *phase.block)}"
         if any(routine.traits.waits for routine in phase.routines()):
             return [f"{self.scope.helper('launch')}({name}, {grid}, {given});"]
         error = runtime_call(self.syntax, "GetLastError()")
         return [f"{name}<<<{grid}, 0, stream>>>({given});", error]
 
     def _kernel_body(self, phase: Phase) -> list[str]:
-        unit, lines = _unit(phase), []
+        unit, lines, place = _unit(phase), [], self._place
         width = self.plan.contract.wave_size if unit == "wave" else 1
         if unit != "wg" and width * phase.callers < phase.threads:
-            lines += block(f"if (threadIdx.x >= {width * phase.callers})", ["return;"])
+            lines += block(f"if ({place.thread} >= {width * phase.callers})", ["return;"])
         if phase.callers == 1:
-            return lines + self.groups(phase, "blockIdx.x")
+            return lines + self.groups(phase, place.block)
         body = self.groups(phase, "group")
-        number = f"blockIdx.x * {phase.callers} + threadIdx.x"
+        number = f"{place.block} * {phase.callers} + {place.thread}"
         if width > 1:
             number += f" / {width}"
         if any("(group " in line for line in body):

@@ -2,13 +2,38 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from shmemtest.backends.recipe import GpuSyntax
 from shmemtest.plan.dtypes import HALF_TYPES
 from shmemtest.plan.memory import Tile, View
-from shmemtest.plan.steps import Block, Calc, Call, Copy, Deal, Leave, Step, SyncGroup
+from shmemtest.plan.steps import (
+    Block,
+    Calc,
+    Call,
+    Capture,
+    Copy,
+    Deal,
+    Leave,
+    Replay,
+    SharedMemory,
+    Step,
+    SyncGroup,
+    UseStream,
+)
 from shmemtest.repro.merge import Node, hole
 from shmemtest.repro.statements import Statements, combined
+
+
+class Coordinates(NamedTuple):
+    """How a kernel writes a thread's number, the size of its block, and that block's number."""
+
+    thread: str = "threadIdx.x"
+    threads: str = "blockDim.x"
+    block: str = "blockIdx.x"
+
+
+FLATTENED = Coordinates("thread_number()", "block_size()", "block_number()")
 
 
 def runtime_call(syntax: GpuSyntax, call: str) -> str:
@@ -56,6 +81,19 @@ class StreamStatements(HostStatements):
     def delay(self, microseconds: str) -> list[Node]:
         return [Node(f"{self.scope.helper('spin_kernel')}<<<1, 1, 0, stream>>>({microseconds});")]
 
+    def queueing(self, step: UseStream | Capture | Replay) -> list[Node]:
+        if isinstance(step, UseStream):
+            use = Node(f"{self.scope.helper('use_stream')}({hole(step.number)});")
+            if step.after is None:
+                return [use]
+            return [use, Node(f"{self.scope.helper('wait_for_stream')}({hole(step.after)});")]
+        graph = f"{self.scope.helper('graphs')}[{step.graph}]"
+        if isinstance(step, Replay):
+            return [Node(runtime_call(self.syntax, f"GraphLaunch({graph}, stream)"))]
+        mode = f"{self.syntax.runtime}StreamCaptureModeGlobal"
+        begin = Node(runtime_call(self.syntax, f"StreamBeginCapture(stream, {mode})"))
+        return [begin, *self.lane(step.body), Node(f"{graph} = end_capture();")]
+
 
 class KernelStatements(Statements):
     """Prints the steps of a thread, wave or workgroup. Its first threads make narrower calls."""
@@ -67,14 +105,17 @@ class KernelStatements(Statements):
     free = False
     """Whether the threads go at their own pace."""
     whole_waves = True
+    place = Coordinates()
 
     def width(self, level: str) -> str:
-        return {"thread": "1", "wave": "warpSize", "wg": "blockDim.x"}[level]
+        if level == "wave" and not self.whole_waves:
+            return f"{self.scope.helper('threads_in_wave')}()"
+        return {"thread": "1", "wave": "warpSize", "wg": self.place.threads}[level]
 
     @property
     def rank(self) -> str:
         """A thread's number within its group."""
-        return "threadIdx.x % warpSize" if self.unit == "wave" else "threadIdx.x"
+        return f"{self.place.thread} % warpSize" if self.unit == "wave" else self.place.thread
 
     def sync(self) -> list[Node]:
         return [] if self.free else self.sync_group()
@@ -113,6 +154,16 @@ class KernelStatements(Statements):
         if step.to == "wave" and not self.whole_waves:
             loop = [Node(f"if ({first} < {members})", loop)]
         return self._by(step.among, loop if body else [])
+
+    def shared_memory(self, step: SharedMemory) -> list[Node]:
+        """Declares the array above the kernel, and lets its name stand for the register."""
+        if (register := step.pointer.buffer) not in self.variables.shared:
+            name = self.variables.shared[register] = self.scope.unique("shared")
+            array = f"{self.syntax.element(step.stand_in.dtype)} {name}[{step.stand_in.size}]"
+            self.scope.definitions.append(
+                [f"static __shared__ {array} __attribute__((aligned(16)));"]
+            )
+        return []
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         """Syncs in both branches, so that no thread changes a condition before all have read it."""

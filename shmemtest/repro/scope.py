@@ -16,7 +16,7 @@ _TAKEN = """
     all calloc check config derive expect fill free group i j k l main me mix noise npes odd
     provided returns show skip start stream thread wrong
     argv attempt copy corner demand launch matches n pair pattern spin store
-    tensor tile
+    graphs streams tensor tile
 """
 # Only a variable outside `main` clashes with these.
 _LIBRARY = """

@@ -93,6 +93,10 @@ class Statements:
                 return self.deal(step)
             case s.SyncGroup():
                 return self.sync_group()
+            case s.SharedMemory():
+                return self.shared_memory(step)
+            case s.UseStream() | s.Capture() | s.Replay():
+                return self.queueing(step)
             case _:
                 assert_never(step)
 
@@ -102,6 +106,12 @@ class Statements:
 
     def sync_group(self) -> list[Node]:
         return []
+
+    def shared_memory(self, step: s.SharedMemory) -> list[Node]:
+        raise Unprintable("only a GPU's kernels have shared memory")
+
+    def queueing(self, step: s.UseStream | s.Capture | s.Replay) -> list[Node]:
+        raise Unprintable("only a GPU has streams and graphs")
 
     def branch(self, head: str, body: Sequence[Node]) -> list[Node]:
         return [Node(head, body)]

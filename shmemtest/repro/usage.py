@@ -147,6 +147,10 @@ class Usage:
                 self._assigns(dest, "calc")
             case s.Repeat(counter) | s.Deal(counter):
                 self._assigns(counter, "repeat")
+            case s.SharedMemory(pointer):
+                self._assigns(pointer, "pointer")
+            case s.UseStream() | s.Capture() | s.Replay():
+                pass
             case s.Delay() | s.Require() | s.Leave() | s.Until() | s.When() | s.SyncGroup():
                 pass
             case _:

@@ -42,6 +42,8 @@ class VariableTable:
         self.named: dict[Buffer, CVariable] = {}
         self.counters: dict[Buffer, str] = {}
         """The variables of the loops that the text is now in."""
+        self.shared: dict[Buffer, str] = {}
+        """The arrays in shared memory, by the register that stands for each one's address."""
         self.allocates_locals = False
         """Whether local buffers come from an allocator however small they are."""
         self.pinned: set[Buffer] = set()
@@ -99,6 +101,8 @@ class VariableTable:
         buffer = view.buffer
         if buffer in self.counters:
             return self.counters[buffer]
+        if buffer in self.shared:
+            return self.shared[buffer]
         unit = HANDLE_WORDS if buffer in self.usage.handles else 1
         if buffer.pointer:
             base = self._base(buffer, pe)

@@ -9,6 +9,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import AMID, FEW_PES, SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
+from shmemtest.suite.launches import Variations, launch_axes
 from shmemtest.suite.pairs import PAIRS, case_values, usual_pes
 from shmemtest.suite.tester import Case, Tester, defaults
 
@@ -64,6 +65,11 @@ class Listing:
         if self.axes.get("amid") is AMID:
             self.surroundings = self.given.pop("amid", None)
             del self.axes["amid"]
+        launching = launch_axes(level).keys() - tester.axes.keys()
+        self.varies_launch = tester.in_quick and bool(launching) and launching.isdisjoint(given)
+        """Whether suites add cases that are launched in other ways. Costly testers get none."""
+        for name in launching - self.given.keys():
+            del self.axes[name]
         if sizes and tester.size_axis in self.axes:
             self.given[tester.size_axis] = tuple(map(Bytes, sizes))
 
@@ -105,6 +111,10 @@ class Listing:
                         yield case
             if self.tester.surrounded and not (self.surroundings or self.spellings):
                 yield from self._surrounded(columns)
+        if self.varies_launch and suite != "quick":
+            yield from self._launched_otherwise(columns)
+        elif self.varies_launch and self.tester.timings:
+            yield from islice(self._launched_otherwise(columns), 1)
         if suite == "full":
             if "pes" not in self.given:
                 yield from map(self._case, self._cover(self._columns((_FULL_PES,))).rows(2))
@@ -253,6 +263,17 @@ class Listing:
         for amid, row in product(AMID.full if self.level == "host" else ("far_heap",), rows):
             if self._admits(given | row | kept):
                 yield self._case(given | row | kept | {"amid": amid})
+
+    def _launched_otherwise(self, columns: Columns) -> Iterator[Case]:
+        """Yields a case for each call in each of the level's variations of the launch."""
+        variations = Variations(self.level, self.tester.axes, self.axes, self.tester.size_axis)
+        calls = variations.one_form(columns)
+        # `listed` leaves out a wave that is not whole.
+        whole = {"callers": 1, "threads": 64} if self.level == "wave" else {}
+        for hard in list(self._per_routine(calls, turns=1)) or [{}]:
+            for row in variations.of(hard, columns, self.given):
+                if self._legal(case := self._case(row)) and self._admits(row | whole):
+                    yield case
 
     def _presets(self) -> Iterator[Case]:
         for name, preset in self.tester.presets(self.level).items():

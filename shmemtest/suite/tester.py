@@ -12,6 +12,7 @@ from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES
 from shmemtest.plan.finish import finish
+from shmemtest.plan.launch import Launch
 from shmemtest.plan.plan import WINDOW_BYTES, Plan
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.plan.sites import testers_code
@@ -20,6 +21,7 @@ from shmemtest.plan.surroundings import surround
 from shmemtest.plan.teams import team_members
 from shmemtest.suite import axes as common
 from shmemtest.suite.axes import Axes, Axis, format_value
+from shmemtest.suite.launches import launch_axes, launch_of, objection_to_launch
 from shmemtest.suite.pairs import PAIRS, Pairs, objection_to_pairs, pairs_of, spelled
 from shmemtest.suite.sizes import MAX_BYTES
 
@@ -46,7 +48,8 @@ class Tester:
     max_pes = common.MAX_PES
     """Lower it if the plan has steps or checks for each pair of PEs."""
     concurrent = False
-    """Whether it uses `plan.groups()`. Its kernels then get the axes `workgroups` and `callers`."""
+    """Whether it uses `plan.groups()`. Its kernels then get the axes `workgroups` and `callers`,
+    and each of its `streams` is a group."""
     foundation = False
     """Whether other testers rely on its subjects, as on barriers. It then runs first, so that a
     defect in them is reported here and not in every tester that uses them."""
@@ -70,6 +73,8 @@ class Tester:
     generated = False
     """Whether `fuzz` draws its cases. No suite lists them, and their data depends on the seed
     alone, not on the case id."""
+    beyond_programs = False
+    """Whether `fuzz` draws its cases more often, since no random program does what they do."""
     compiles = False
     """Whether its plans are only compiled. A glob then selects it only where there are headers."""
     aliases: dict[str, str] = {}
@@ -117,6 +122,10 @@ class Tester:
             return f"team {values['team']} has no members among {case.pes} PEs"
         if values.get("root", 0) >= size:
             return f"root {values['root']} is outside a team of {size}"
+        if case.level == "stream" and (
+            why := objection_to_launch(case.launch, timed=case.timed, concurrent=self.concurrent)
+        ):
+            return why
         if values.get("callers", 1) > 1 and case.level == "wg":
             return "a workgroup is one caller"
         if case.groups > common.MAX_GROUPS:
@@ -188,7 +197,7 @@ def _axes_at(tester: Tester, level: str) -> dict[str, Axis]:
         axes["timing"] = Axis(("off", *tester.timings), meaning="what is timed, if anything")
     if tester.paired:
         axes["pairs"] = PAIRS
-    return axes | tester.axes
+    return axes | launch_axes(level) | tester.axes
 
 
 @cache
@@ -234,7 +243,13 @@ class Case:
     @property
     def groups(self) -> int:
         """How many groups call at once on each PE."""
+        if self.level == "stream" and self.tester.concurrent:
+            return self.launch.streams
         return int(self.values.get("workgroups", 1) * self.values.get("callers", 1))
+
+    @property
+    def launch(self) -> Launch:
+        return launch_of(self.level, self.values, self.tester.axes)
 
     @property
     def timed(self) -> bool:
@@ -276,6 +291,9 @@ class Case:
             computing=computing,
             window_bytes=_PAIR_WINDOW_BYTES if self.named_pairs else WINDOW_BYTES,
         )
+        plan._launch = self.launch
+        if self.level == "stream" and self.tester.concurrent:
+            plan._streams_at_once = self.groups
         plan._validates = bool(self.tester.file)
         with testers_code():
             (self.tester.measure if self.timed else self.tester.build)(plan, self)

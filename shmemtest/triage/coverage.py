@@ -68,6 +68,7 @@ def _record(
     declared = {*contract.own_names.values(), *contract.beyond_table} - {*contract.undeclared}
     offered = {routine.family for routine in contract.own_names} | {"", *contract.levels}
     offered |= {"headers"} if contract.c_headers else set()
+    offered |= {n for n in ("several_streams", "graphs", "shared_bytes") if getattr(contract, n)}
     binding = {
         name
         for name, rule in RULES.items()

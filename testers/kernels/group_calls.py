@@ -302,8 +302,8 @@ class GroupBarrier(GroupTester):
         dest, neighbours = slots[:: case.stride], slots[1 :: case.stride]
         seen = plan.record("long", (case.rounds, dest.span))
         with group.repeat(case.rounds) as turn:
-            if case.moment == "entry":
-                self.hold_back(group, case)
+            if case.moment == "entry":  # a PE that had late waves too would not look too early
+                self.hold_back(group, case, only=0)
             else:
                 group.only(0).delay(LATE_MICROSECONDS)
             with group.at("wg").deal(threads, "thread") as (thread, number):

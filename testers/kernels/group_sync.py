@@ -69,11 +69,15 @@ class GroupTester(Tester):
         threads = case.threads if case.level == "wg" else plan.contract.wave_size
         return plan.free_running(1, threads)[0].everyone
 
-    def hold_back(self, group: Callers, case: Case) -> None:
-        """Delay the group's first wave or thread, or else all the others."""
+    def hold_back(self, group: Callers, case: Case, *, only: int | None = None) -> None:
+        """Delay the group's first wave or thread, or else the others; perhaps on one PE only."""
         members, to = parts_of_group(group, case)
         late = [(number == 0) == (case.late == "first") for number in range(members)]
-        waits = group.plan.constant("int64", [LATE_MICROSECONDS * n for n in late], name="late")
+
+        def microseconds(pe: int) -> list[int]:
+            return [LATE_MICROSECONDS * (is_late and only in (None, pe)) for is_late in late]
+
+        waits = group.plan.register("int64", members, name="late", fill=microseconds)
         with group.deal(members, to) as (member, number):
             member.delay(waits[number])
 

@@ -242,6 +242,22 @@ def dealt_calls(pes):
 
 
 @kernel_edge
+def dealt_branches(pes):
+    """Each member takes its own branches, one within another, and goes on behind them."""
+    plan, rounds = pes.plan, 150
+    choices = plan.register("int64", rounds, fill=[turn % 3 for turn in range(rounds)])
+    for to in ("wave", "thread"):
+        totals, one = plan.dest("int", rounds, fill=0), plan.source("int", (), fill=1)
+        with pes.deal(rounds, to) as (member, turn):
+            with member.when(choices[turn], "gt", 0):
+                with member.when(choices[turn], "gt", 1):
+                    member.combine(totals[turn], one, "sum")
+                member.combine(totals[turn], one, "sum")
+            member.combine(totals[turn], one, "sum")
+        must_be(pes, totals, [1 + turn % 3 for turn in range(rounds)])
+
+
+@kernel_edge
 def late_waves(pes):
     """Each wave keeps its own count, and a sync shows it what the others have stored."""
     plan = pes.plan

@@ -33,7 +33,14 @@ from shmemtest.templates import render
 
 _HERE = Path(__file__).parent
 BENCH_WORKGROUPS = 512
-_HEADERS = ("gpu.h", "gpu_runtime.h", "gpu_kernels.h", "gpu_groups.h", "gpu_lanes.h")
+_HEADERS = (
+    "gpu.h",
+    "gpu_runtime.h",
+    "gpu_kernels.h",
+    "gpu_groups.h",
+    "gpu_lanes.h",
+    "gpu_streams.h",
+)
 
 
 @dataclass(frozen=True)

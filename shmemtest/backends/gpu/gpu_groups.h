@@ -5,9 +5,34 @@
 #define COPIES_IN_FLIGHT 8
 #define HEARTBEAT_NS 5000000000
 
+static __device__ __forceinline__ int thread_number()
+{
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+static __device__ __forceinline__ int workgroup_number()
+{
+    return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+}
+
+/* How far apart the first threads of two groups of this level are. */
+static __device__ __forceinline__ int width_at(int64_t level)
+{
+    return level == LEVEL_WG ? blockDim.x * blockDim.y * blockDim.z : level == LEVEL_WAVE ? warpSize : 1;
+}
+
+/* The threads of the caller's own group of this level. A workgroup's last wave may not be whole. */
 static __device__ __forceinline__ int threads_at(int64_t level)
 {
-    return level == LEVEL_WG ? blockDim.x : level == LEVEL_WAVE ? warpSize : 1;
+    const int left = width_at(LEVEL_WG) - thread_number() / warpSize * warpSize;
+    return level == LEVEL_WAVE && left < warpSize ? left : width_at(level);
+}
+
+/* It begins with what the plan's steps use. */
+static __device__ __forceinline__ char *shared_memory()
+{
+    extern __shared__ __attribute__((aligned(16))) char dynamic_shared[];
+    return dynamic_shared;
 }
 
 static __device__ __forceinline__ void sync_at(int level)

@@ -154,11 +154,21 @@ static std::atomic<int64_t> faulty_group{-1}; /* only an emulated GPU can tell *
 extern "C" bool hipcpu_is_in_lane();
 extern "C" unsigned coordinate_of_running_lane(int which) __asm__("hipcpu_coordinate");
 
+/* Flattens the three coordinates from `index` on, within the three extents from `extents` on. */
+static int64_t number_of_running_lane(int index, int extents)
+{
+    int64_t number = 0;
+    for (int dimension = 2; dimension >= 0; dimension--)
+        number = number * coordinate_of_running_lane(extents + dimension) +
+                 coordinate_of_running_lane(index + dimension);
+    return number;
+}
+
 static int64_t running_group(const struct phase *phase)
 {
     if (!hipcpu_is_in_lane())
         return -1; /* another thread, such as the library's proxy */
-    const int64_t thread = coordinate_of_running_lane(0), workgroup = coordinate_of_running_lane(3);
+    const int64_t thread = number_of_running_lane(0, 6), workgroup = number_of_running_lane(3, 9);
     const int64_t caller = phase->level == LEVEL_WAVE ? thread / HIPCPU_WAVE_SIZE : thread;
     return workgroup * phase->callers + (phase->callers > 1 ? caller : 0);
 }
@@ -207,7 +217,10 @@ template <typename Look> static int64_t elapsed_ns(Look look)
     return milliseconds * 1e6;
 }
 
-/* Streams. An event follows each call, except in a timed loop; the first one pending is the step. */
+/* Streams. An event follows each call, except in a timed loop or a graph; the first one pending is
+ * the step. */
+
+#include "gpu_streams.h"
 
 struct mark {
     GPU(Event_t) event;
@@ -219,7 +232,7 @@ static bool marking;
 
 void note_queued()
 {
-    if (!marking)
+    if (!marking || capturing)
         return;
     if (marks_queued == marks.size()) {
         marks.push_back({});
@@ -234,10 +247,11 @@ static int64_t run_stream(const struct phase *phase)
 {
     marking = !phase->samples;
     marks_queued = 0;
+    open_streams(phase->streams);
     CHECK(GPU(EventRecord)(started, stream));
     run_lane(phase, 0);
     size_t passed = 0;
-    return elapsed_ns([&] {
+    const int64_t elapsed = elapsed_ns([&] {
         for (; passed < marks_queued; passed++, control->progress++) {
             control->position[0] = marks[passed].position;
             if (GPU(EventQuery)(marks[passed].event) != GPU(Success))
@@ -245,6 +259,12 @@ static int64_t run_stream(const struct phase *phase)
         }
         control->position[0] = FINISHED;
     });
+    static int64_t samples_taken;
+    if (++samples_taken >= phase->samples) {
+        samples_taken = 0;
+        destroy_graphs();
+    }
+    return elapsed;
 }
 
 /* Kernels */
@@ -294,6 +314,7 @@ static kernel_phase upload_phase(const struct phase *phase)
     memcpy(uploaded.spaces, spaces, sizeof spaces);
     uploaded.callers = phase->callers;
     uploaded.unit = phase->callers == 1 ? (int64_t)LEVEL_WG : phase->level;
+    uploaded.shared = phase->shared;
     uploaded.watch = watch;
     queue_copy(device_cells, program.spaces[SPACE_CELLS], control->used[SPACE_CELLS]);
     gpu_finish();
@@ -330,12 +351,13 @@ static int64_t run_kernel(const struct phase *phase)
         broken("the kernel of phase %lld is not in this runner", (long long)phase->number);
     const own_kernel kernel = phase->kernel ? own_kernels[phase->kernel]
                                             : own_kernel{interpreting_kernel(), true};
-    const size_t shared = phase->kernel ? 0 : interpreting_shared_bytes(uploaded);
+    const size_t shared = phase->shared + (phase->kernel ? 0 : interpreting_shared_bytes(uploaded));
+    const dim3 grid(phase->workgroups / (phase->grid_y * phase->grid_z), phase->grid_y, phase->grid_z);
+    const dim3 block(phase->threads / (phase->block_y * phase->block_z), phase->block_y, phase->block_z);
     void *arguments[] = {&uploaded};
     running_kernel = phase;
     CHECK(GPU(EventRecord)(started, stream));
-    (kernel.waits ? library_launch : plain_launch)(kernel.function, phase->workgroups,
-                                                   phase->threads, arguments, shared);
+    (kernel.waits ? library_launch : plain_launch)(kernel.function, grid, block, arguments, shared);
     int64_t elapsed = elapsed_ns([&] { watch_kernel(phase); });
     running_kernel = nullptr;
     library_copy(program.spaces[SPACE_CELLS], device_cells, control->used[SPACE_CELLS], LEVEL_HOST);

@@ -54,6 +54,10 @@ struct group {
         resolve_all(&step, phase.operands, phase.spaces, frame.operands);
         if (step.op == OP_DEAL)
             return step.jump;
+        if (step.op == OP_SHARED) {
+            *(char **)frame.operands[0] = shared_memory() + frame.operands[1];
+            return at + 1;
+        }
         if (step.op == OP_DELAY)
             delay(frame.operands[0]);
         int64_t next = steer(&step, at, frame.operands);
@@ -67,17 +71,23 @@ struct group {
 
     __device__ void deal(int64_t head)
     {
-        const int width = threads_at(frame.operands[2]);
+        const int width = width_at(frame.operands[2]);
         const int members = threads_at(steps[head].scope) / width;
         const int64_t counter = phase.operands[steps[head].first_operand].value;
         int64_t a[MAX_OPERANDS];
         if (rank / width >= members)
             return;
         for (int64_t round = rank / width; round < frame.operands[1]; round += members)
-            for (const step *each = &steps[head + 1]; each < &steps[steps[head].jump - 1]; each++) {
+            /* Threads that skip a step still count past it, so that a wave's threads keep together. */
+            for (int64_t at = head + 1, resumes = at; at < steps[head].jump - 1; at++) {
+                if (at < resumes)
+                    continue;
+                const step *each = &steps[at];
                 const operand *given = phase.operands + each->first_operand;
                 for (int i = 0; i < each->operands; i++)
                     a[i] = resolve_dealt(given[i], phase.spaces, counter, round);
+                if (each->op == OP_BRANCH && holds(a[0], a[1], a[2]))
+                    resumes = each->jump;
                 if (each->op == OP_DELAY)
                     delay(a[0]);
                 perform(*each, a, rank % width);
@@ -110,19 +120,18 @@ struct group {
 
 static __global__ void run_groups(kernel_phase given)
 {
-    extern __shared__ frame frames[];
     __shared__ kernel_phase phase; /* an argument whose address is taken is copied by each thread */
-    if (!threadIdx.x)
+    if (!thread_number())
         phase = given;
     __syncthreads();
-    int threads = threads_at(phase.unit), caller = threadIdx.x / threads;
+    int width = width_at(phase.unit), caller = thread_number() / width;
     if (caller >= phase.callers)
         return;
-    int number = blockIdx.x * phase.callers + caller, rank = threadIdx.x % threads;
+    int number = workgroup_number() * phase.callers + caller, rank = thread_number() % width;
     const struct lane &lane = phase.lanes[number];
     if (!lane.steps)
         return;
-    frame own;
+    frame own, *frames = (frame *)(shared_memory() + phase.shared);
     frame &shared = phase.unit == LEVEL_THREAD ? own : frames[caller];
     group self = {phase, shared, phase.steps + lane.first_step, number, rank};
     if (self.run(lane.steps) && !rank)

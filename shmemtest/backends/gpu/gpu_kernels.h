@@ -20,10 +20,11 @@ struct kernel_phase {
     char *spaces[SPACE_COUNT];
     int callers;
     int unit; /* the level of one group */
+    int shared; /* the bytes of shared memory that the steps use */
     struct watch *watch;
 };
 
-/* It takes a kernel_phase, and this much dynamic shared memory. */
+/* It takes a kernel_phase, and this much dynamic shared memory behind that of the steps. */
 const void *interpreting_kernel();
 size_t interpreting_shared_bytes(const kernel_phase &phase);
 

@@ -33,13 +33,13 @@ static __device__ __forceinline__ void copy_row(const int64_t *a, int rank, int 
 
 static __device__ __forceinline__ int caller_at(int unit)
 {
-    return unit == LEVEL_WG ? 0 : threadIdx.x / threads_at(unit);
+    return unit == LEVEL_WG ? 0 : thread_number() / width_at(unit);
 }
 
 /* Or -1, if this thread is in no group that has steps. */
 static __device__ __forceinline__ int group_number(const kernel_phase &phase, int unit)
 {
-    int number = blockIdx.x * phase.callers + caller_at(unit);
+    int number = workgroup_number() * phase.callers + caller_at(unit);
     return caller_at(unit) < phase.callers && phase.lanes[number].steps ? number : -1;
 }
 
@@ -48,9 +48,9 @@ static __device__ __forceinline__ void bring_near(step *steps, operand *operands
                                                   const operand *o, int count)
 {
     int used = s[count - 1].first_operand + s[count - 1].operands - s->first_operand;
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
+    for (int i = thread_number(); i < count; i += width_at(LEVEL_WG))
         steps[i] = s[i];
-    for (int i = threadIdx.x; i < used; i += blockDim.x)
+    for (int i = thread_number(); i < used; i += width_at(LEVEL_WG))
         operands[i] = o[i];
     __syncthreads();
 }
@@ -63,9 +63,9 @@ template <int unit, int level> struct lane_context {
     int callers;
     struct vigil vigil;
 
-    __device__ int number() const { return blockIdx.x * callers + caller_at(unit); }
-    __device__ int rank() const { return threadIdx.x - caller_at(unit) * threads_at(unit); }
-    __device__ bool takes_part() const { return level == unit || rank() < threads_at(level); }
+    __device__ int number() const { return workgroup_number() * callers + caller_at(unit); }
+    __device__ int rank() const { return thread_number() - caller_at(unit) * width_at(unit); }
+    __device__ bool takes_part() const { return level == unit || rank() < width_at(level); }
     __device__ bool leads() const { return level == LEVEL_THREAD || !rank(); }
     __device__ int64_t cell(int64_t offset) const { return load_integer(cells + offset, 8); }
     __device__ void sync() const { sync_at(level); }

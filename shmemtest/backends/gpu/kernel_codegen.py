@@ -12,7 +12,7 @@ from shmemtest.backends.wire import FIRST_ROUTINE, Op, routine_number, routine_w
 from shmemtest.plan.routines import LEVELS, Routine
 
 _THREAD = LEVELS.index("thread")
-_BY_ONE_THREAD = (Op.CALC, Op.REQUIRE, Op.REPEAT, Op.NEXT, Op.BRANCH, Op.DELAY)
+_BY_ONE_THREAD = (Op.CALC, Op.REQUIRE, Op.REPEAT, Op.NEXT, Op.BRANCH, Op.DELAY, Op.SHARED)
 _INLINED_CALLS = 8  # a lane with more bulky calls counts as long
 _SHARED_OPERANDS = 256  # more would take shared memory that bounds how many workgroups run at once
 
@@ -131,6 +131,9 @@ class _LaneGenerator:
                 value = f"calculate({', '.join(a[2:])})"
                 return [f"if (lane.leads()) store_integer((void *){a[0]}, {a[1]}, {value});",
                         *self._sync]  # fmt: skip
+            case Op.SHARED:
+                store = f"*(char **){a[0]} = shared_memory() + {a[1]};"
+                return [f"if (lane.leads()) {store}", *self._sync]
             case Op.REQUIRE:
                 met = self._decided(f"holds({', '.join(a)})")
                 return [f"if (!{met}) return lane.refuse({at});"]
@@ -144,6 +147,8 @@ class _LaneGenerator:
                 return self._deal(at, loops)
             case Op.NEXT:
                 raise AssertionError("its loop has written it")
+            case Op.STREAM | Op.CAPTURE | Op.CAPTURED | Op.REPLAY:
+                raise AssertionError("only the host queues work")
             case _:
                 assert_never(op)
 
@@ -189,7 +194,7 @@ class _LaneGenerator:
 
     def _guard(self, at: int, rank: str, *, dealt: bool = False) -> str:
         everyone = self._shape[at].scope >= self._unit and not dealt
-        return "" if everyone else f"if ({rank} < threads_at({self._scope(at)}))"
+        return "" if everyone else f"if ({rank} < width_at({self._scope(at)}))"
 
     def _call(self, at: int) -> list[str]:
         op = self._shape[at].op
@@ -258,16 +263,25 @@ class _LaneGenerator:
 
     def _deal(self, at: int, loops: tuple[int, ...]) -> list[str]:
         step, i = self._shape[at], f"i{at}"
-        width = f"threads_at({_level(*step.operands[2].number)})"
+        width = f"width_at({_level(*step.operands[2].number)})"
         members = f"threads_at({_level(step.scope)}) / {width}"
         inside = range(at + 1, step.jump - 1)
-        body = [
-            line
-            for place in inside
-            for line in self._plain(place, f"lane.rank() % {width}", dealt=True)
-        ]
+        body = self._dealt(inside.start, inside.stop, f"lane.rank() % {width}")
         member = f"lane.rank() / {width}"
         head = f"for (int64_t {i} = {member}; {i} < {self._operands(at)[1]}; {i} += {members})"
         named = next((place for place in inside if _is_call(self._shape[place])), at)
         loop = _block(f"if ({member} < {members})", ["#pragma unroll 1", *_block(head, body)])
         return [*self._report_position(named, loops), *loop, *self._sync]
+
+    def _dealt(self, at: int, end: int, rank: str) -> list[str]:
+        """Generate these steps of a dealt round, in which each member takes its own branches."""
+        lines = []
+        while at < end:
+            if (step := self._shape[at]).op == Op.BRANCH:
+                head = f"if (!holds({', '.join(self._operands(at))}))"
+                lines += _block(head, self._dealt(at + 1, step.jump, rank))
+                at = step.jump
+            else:
+                lines += self._plain(at, rank, dealt=True)
+                at += 1
+        return lines

@@ -46,6 +46,7 @@ _TILE_TYPES = ("float", *HALF_TYPES)
 _HALF_ONLY = ("tile_min_reduce", "tile_max_reduce")  # as its manual says
 _TEAMS, _RAISED_TEAMS = 16, 64
 _PREDEFINED_TEAMS = 9
+_SHARED_BYTES = 32 << 10  # of the 48 KiB that a block gets unasked
 _TAKING_TURNS = 300  # calls in a long run, where each waits for a time slice
 _COPIES = 16  # with multicast, it makes this many copies of each team, and exits if it cannot
 _PARTS = 3  # a team that spans hosts comes with one for its host, and one that crosses the hosts
@@ -383,6 +384,9 @@ class Nvshmem(GpuBackend):
             syncs_on_entry=tuple(f.name for f in plain if f.verb != "alltoall"),
             syncs_on_exit=tuple(family.name for family in plain),
             wave_size=32,
+            shared_bytes=0 if self._over_a_network else _SHARED_BYTES,
+            several_streams=True,
+            graphs=not self._time_sliced,  # there, a barrier on a stream waits on the host
             max_reducescatter=scratch // 2,
             bench_workgroups=BENCH_WORKGROUPS,
             compiles_kernels=True,

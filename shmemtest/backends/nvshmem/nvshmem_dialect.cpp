@@ -88,7 +88,7 @@ void library_launch(const void *kernel, dim3 grid, dim3 block, void **arguments,
     if (getenv("NVSHMEM_TMA_POLICY")) /* with what is lent, a kernel may pass the usual limit */
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
     nvshmemx_collective_launch_query_gridsize(kernel, block, arguments, shared, &resident);
-    if ((int)grid.x > resident)
+    if ((int)(grid.x * grid.y * grid.z) > resident)
         plain_launch(kernel, grid, block, arguments, shared);
     else if (int status = nvshmemx_collective_launch(kernel, grid, block, arguments, shared, stream))
         broken("nvshmemx_collective_launch returned %d", status);

@@ -40,6 +40,10 @@ class Refused(Exception):
     """A `require` step failed."""
 
 
+def _no_streams(*operands: int) -> None:
+    raise NotImplementedError("this interpreter has one stream, and no graphs")
+
+
 def polling() -> bool:
     """A condition that always holds. It tells the scheduler that a lane is only polling."""
     return True
@@ -166,6 +170,19 @@ class Interpreter(ABC):
 
     # Operands. What is the same on every pass through a loop is worked out once.
 
+    def resolved(
+        self, index: int, prepared: dict[int, Prepared]
+    ) -> tuple[Callable[..., Any], list[Any], int]:
+        """Return the function of the program's step `index`, its arguments now, and its result's
+        size."""
+        ready = prepared.get(index)
+        if ready is None:
+            ready = prepared[index] = self._prepare(self.program.steps[index])
+        act, arguments, varying, result_size = ready
+        for place, evaluate in varying:
+            arguments[place] = evaluate()
+        return act, list(arguments), result_size
+
     def _operands(self, step: wire.WireStep) -> list[wire.WireOperand]:
         return self.program.operands[step.first_operand : step.first_operand + step.operands]
 
@@ -239,6 +256,10 @@ class Interpreter(ABC):
                 return self._next
             case wire.Op.BRANCH:
                 return lambda a, cmp, b: JUMP if COMPARISONS[cmp](a, b) else None
+            case wire.Op.SHARED:
+                return lambda pointer, offset, stand_in, size: self.store(pointer, 8, stand_in)
+            case wire.Op.STREAM | wire.Op.CAPTURE | wire.Op.CAPTURED | wire.Op.REPLAY:
+                return _no_streams
             case _:
                 assert_never(op)
 

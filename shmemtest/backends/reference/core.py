@@ -1,7 +1,7 @@
 """The reference library's state on one PE: its teams and contexts, and how a team synchronises."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple
@@ -56,6 +56,19 @@ class CallInfo(NamedTuple):
     ctx: ContextState | None  # None for the invalid context
 
 
+@dataclass
+class Caller:
+    """Where a call comes from. The library itself does not care, but injected faults do."""
+
+    threads: int = 1
+    block: tuple[int, int] = (1, 1)  # this and the next are the extents in y and z
+    grid: tuple[int, int] = (1, 1)
+    shared: list[tuple[int, int]] = field(default_factory=list)  # addresses and sizes
+    deal: int = 0  # while the threads of a lockstep group call at once: their counter's address
+    stream: int = 0
+    replay: int = 0  # in a graph: how often that has been launched, this time included
+
+
 class Core:
     """The base of the library's classes: addresses, handles, teams and contexts.
 
@@ -68,6 +81,7 @@ class Core:
         self.world, self.shared, self.job = (
             TeamState(range(self.pes), pe, slot) for slot in (_WORLD_SLOT, _SHARED_SLOT, _JOB_SLOT)
         )
+        self.caller = Caller()
         self.default = ContextState(pe, self.world)
         self.teams: dict[int, TeamState] = {}
         self.contexts: dict[int, ContextState] = {}

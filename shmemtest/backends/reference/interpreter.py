@@ -16,8 +16,10 @@ from shmemtest.backends.python.interpreter import (
     Prepared,
     polling,
 )
+from shmemtest.backends.reference.core import Caller
 from shmemtest.backends.reference.library import WAVE_SIZE, Reference, routine_name
 from shmemtest.backends.reference.memory import Region
+from shmemtest.backends.reference.streams import Streams
 from shmemtest.backends.reference.waves import Wave, Workgroup
 from shmemtest.plan.dtypes import DType
 from shmemtest.plan.memory import SPACES
@@ -28,7 +30,7 @@ from shmemtest.suite.axes import MAX_GROUPS
 _THREAD = LEVELS.index("thread")
 _CONTROL_FLOW = (wire.Op.REPEAT, wire.Op.NEXT, *CONDITIONS)
 _SHARED_OUT = (wire.Op.COPY, wire.Op.COMBINE)
-_CALCULATION = int(wire.Op.CALC)  # an enum's member is slow to look up
+_BY_ONE_THREAD = (int(wire.Op.CALC), int(wire.Op.SHARED))  # an enum's member is slow to look up
 
 
 class ReferenceInterpreter(Interpreter):
@@ -38,6 +40,7 @@ class ReferenceInterpreter(Interpreter):
         self.library, self.fabric, self.memory = library, library.fabric, library.memory
         self.words, self.load, self.store = self.memory.words, self.fabric.load, self.fabric.store
         self.load_for_branch = self._watch
+        self._streams: Streams | None = None
         bases = [self.memory.base(space, library.pe) for space in SPACES]
         super().__init__(mailbox, bases, always_yield=always_yield)
 
@@ -99,9 +102,36 @@ class ReferenceInterpreter(Interpreter):
         self.fabric.watched(Region(address, size))
         return value
 
-    # Free-running kernels
+    def _own(self, op: wire.Op) -> Callable[..., Any]:
+        """Also tell the library where its callers stand."""
+        act = super()._own(op)
+
+        def share(pointer: int, offset: int, stand_in: int, size: int) -> None:
+            self.library.caller.shared.append((stand_in, size))
+            act(pointer, offset, stand_in, size)
+
+        def deal(counter: int, times: int, level: int) -> Any:
+            self.library.caller.deal = counter if level == _THREAD else 0
+            return act(counter, times, level)
+
+        def next_round(counter: int, times: int) -> Any:
+            if (outcome := act(counter, times)) is not JUMP:
+                self.library.caller.deal = 0
+            return outcome
+
+        told: dict[int, Any] = {wire.Op.SHARED: share, wire.Op.DEAL: deal, wire.Op.NEXT: next_round}
+        return act if type(self.library) is Reference else told.get(op, act)
+
+    # Streams, and free-running kernels
 
     def _lanes(self, phase: wire.WirePhase, prepared: dict[int, Prepared]) -> dict[int, Lane]:
+        block, grid = (phase.block_y, phase.block_z), (phase.grid_y, phase.grid_z)
+        self.library.caller = Caller(phase.threads, block, grid)
+        if (phase.streams > 1 or phase.graphs) and (busy := self._busy(phase)):
+            if not (self._streams and prepared):  # the samples of a timed phase share its graphs
+                self._streams = Streams(self, self.library, phase)
+            lanes = self._streams.lanes(busy[0], prepared)
+            return {stream * MAX_GROUPS: lane for stream, lane in enumerate(lanes)}
         if not phase.free:
             return super()._lanes(phase, prepared)
         return {
@@ -124,13 +154,16 @@ class ReferenceInterpreter(Interpreter):
             self.control.progress += steps[at].counts
             for cell, count in counters.items():
                 words[cell] = count
-            ready = prepared.get(lane.first_step + at)
-            if ready is None:
-                ready = prepared[lane.first_step + at] = self._prepare(steps[at])
-            act, arguments, varying, result_size = ready
-            for place, evaluate in varying:
-                arguments[place] = evaluate()
-            return act, list(arguments), result_size
+            return self.resolved(lane.first_step + at, prepared)
+
+        def dealt_round(at: int, end: int, first: int) -> Lane:
+            while at < end:
+                if steps[at].op == wire.Op.BRANCH:
+                    act, arguments, _ = resolved(at)
+                    at = steps[at].jump if act(*arguments) is JUMP else at + 1
+                else:
+                    yield from self._wave_step(wave, steps[at], resolved, at, first)
+                    at += 1
 
         position = 0
         while position < lane.steps:
@@ -139,8 +172,7 @@ class ReferenceInterpreter(Interpreter):
                 counter, times, level = resolved(position)[1]
                 for turn, first in wave.dealt(times, level, step.scope):
                     counters[counter >> 3] = turn
-                    for at in range(position + 1, step.jump - 1):
-                        yield from self._wave_step(wave, steps[at], resolved, at, first)
+                    yield from dealt_round(position + 1, step.jump - 1, first)
                 following = step.jump
             elif step.op in _CONTROL_FLOW:
                 act, arguments, _ = resolved(position)
@@ -164,7 +196,7 @@ class ReferenceInterpreter(Interpreter):
         self, wave: Wave, step: wire.WireStep, resolve: Any, at: int, first: int
     ) -> Lane:
         """Do one wave's part of a step, whose threads begin at thread `first`."""
-        scope = _THREAD if step.op == _CALCULATION else step.scope
+        scope = _THREAD if step.op in _BY_ONE_THREAD else step.scope
         if not wave.takes_part(scope, first):
             return
         shared, routine = wave.spans_waves(scope), None

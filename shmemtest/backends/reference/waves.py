@@ -12,7 +12,7 @@ class Workgroup:
 
     def __init__(self, fabric: Fabric, threads: int, wave_size: int) -> None:
         self.fabric, self.arrivals = fabric, 0
-        self.widths = {LEVELS.index("thread"): 1, LEVELS.index("wave"): wave_size}
+        self.widths = {LEVELS.index("thread"): 1, LEVELS.index("wave"): min(threads, wave_size)}
         self.widths[LEVELS.index("wg")] = threads
         size = wave_size if threads > wave_size else -(-threads // 2)
         self.waves = [

@@ -257,6 +257,9 @@ class Rocshmem(GpuBackend):
             max_resident_groups=self.device.processors,
             wave_size=self.device.wave_size,
             independent_threads=False,
+            part_waves=True,
+            several_streams=True,
+            graphs=True,
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
             bench_workgroups=1 if self._emulated else BENCH_WORKGROUPS,
             compiles_kernels=True,

@@ -98,6 +98,11 @@ static int run_fixed_loop(const struct step *steps, int64_t head, int64_t times,
     return end > calls;
 }
 
+__attribute__((weak)) int library_stream_step(int64_t op, const int64_t *operands)
+{
+    broken("this runner has one stream, and no graphs");
+}
+
 void run_lane(const struct phase *phase, int64_t number)
 {
     const struct lane *lane = &program.lanes[phase->first_lane + number];
@@ -110,6 +115,8 @@ void run_lane(const struct phase *phase, int64_t number)
         resolve_all(step, program.operands, program.spaces, a);
         if ((next = steer(step, at, a)) == REFUSED)
             refuse();
+        else if (step->op >= OP_STREAM && step->op <= OP_REPLAY)
+            next = library_stream_step(step->op, a) ? step->jump : at + 1;
         else if (next == UNKNOWN || step->op >= FIRST_ROUTINE)
             routine_of(step->op)(a);
         else if (step->op == OP_COPY)

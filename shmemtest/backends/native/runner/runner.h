@@ -59,6 +59,8 @@ void library_copy(void *dest, const void *source, size_t bytes, int64_t level);
 void library_combine(void *dest, const void *source, size_t count, int64_t op, int64_t type,
                      int64_t level);
 void library_delay(int64_t microseconds, int64_t level);
+/* Only with several streams or graphs: OP_STREAM to OP_REPLAY. Returns whether the step jumps. */
+int library_stream_step(int64_t op, const int64_t *operands);
 /* Runs a stream or kernel phase to completion, and returns the nanoseconds that it took. */
 int64_t library_run_phase(const struct phase *phase);
 

@@ -3,6 +3,7 @@
 from shmemtest.backends.reference.faults import (  # noqa: F401 (importing registers their faults)
     conjunctions,
     groups,
+    launches,
     newer,
     numbering,
     omissions,

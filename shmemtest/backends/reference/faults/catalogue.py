@@ -21,6 +21,7 @@ KINDS = {
     "no_ops": "Zero length, masks and no-ops",
     "leaks": "Exhaustion and leaks",
     "group_sync": "A group that does not wait for its threads",
+    "launch": "The shape of a launch, streams, graphs, shared memory and lanes",
     "one_type": "One routine in one type, and one more condition",
     "size_bands": "Bands of sizes, and vector paths",
     "many_members": "More than 4 members",

@@ -78,6 +78,13 @@ class BarrierSkipsEntrySync(_NoEntrySync):
     verbs = ("barrier_all", "team_barrier")
 
 
+@fault("group_sync", "sync_all", near={"moment": "entry", "level": "wg", "call": "sync_all"})
+class SyncAllSkipsEntrySync(_NoEntrySync):
+    """A workgroup's sync_all tells the other PEs when its first wave has come."""
+
+    verbs = ("sync_all",)
+
+
 @fault("group_sync", "sync_all team_sync", near={"moment": "exit", "level": "wg"})
 class SyncSkipsExitSync(_NoExitSync):
     """In a workgroup's sync, only the first wave waits for the other PEs."""

@@ -65,20 +65,27 @@ inline __device__ const Job &job() { return device_job; }
 inline __host__ void rest_briefly() { sched_yield(); }
 inline __device__ void rest_briefly() { __builtin_amdgcn_s_sleep(1); }
 
+inline __device__ int block_size() { return blockDim.x * blockDim.y * blockDim.z; }
+
+inline __device__ int flat_thread()
+{
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
 /* The last wave of a workgroup may not be whole. */
 inline __host__ int width(Level) { return 1; }
 inline __device__ int width(Level at)
 {
-    const int left = blockDim.x - threadIdx.x / warpSize * warpSize;
+    const int left = block_size() - flat_thread() / warpSize * warpSize;
     if (at == WAVE)
         return left < warpSize ? left : warpSize;
-    return at == WORKGROUP ? (int)blockDim.x : 1;
+    return at == WORKGROUP ? block_size() : 1;
 }
 
 inline __host__ int lane(Level) { return 0; }
 inline __device__ int lane(Level at)
 {
-    const int thread = threadIdx.x;
+    const int thread = flat_thread();
     return at == WORKGROUP ? thread : at == WAVE ? thread % warpSize : 0;
 }
 

@@ -1,0 +1,183 @@
+"""Rewrites a plan's work on one stream so that it uses several, or is replayed from a graph.
+
+The tester's steps and expectations stay as they are.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from shmemtest.errors import Unsupported
+from shmemtest.plan.launch import DIRECT, GRAPH_ROUNDS
+from shmemtest.plan.memory import Buffer, View
+from shmemtest.plan.patterns import Given
+from shmemtest.plan.plan import Group, Plan
+from shmemtest.plan.steps import (
+    Calc,
+    Call,
+    Capture,
+    Delay,
+    Phase,
+    Replay,
+    Step,
+    Until,
+    UseStream,
+    accesses,
+    walk,
+)
+
+_LATE_MICROSECONDS = 500  # time for the host to queue what follows, and for other PEs to run ahead
+
+
+def use_streams_and_graphs(plan: Plan) -> None:
+    """Rewrite the plan in place, as its launch asks."""
+    launch, phases = plan._launch, [phase for phase in plan._body if phase.lanes]
+    if launch.streams == 1 and launch.graph == "none":
+        return
+    if launch.streams > 1 and not plan.contract.several_streams:
+        raise Unsupported("this backend has only one stream")
+    if launch.streams > 1:
+        plan.checks("STREAM-3")
+    if launch.graph != "none":
+        plan.checks("STREAM-4")
+        if not plan.contract.graphs:
+            raise Unsupported("this backend's calls cannot be captured in a graph")
+        if sum(not _only_syncs(phase) for phase in phases) > 1:
+            raise Unsupported("only a case that does all its work in one stream phase is replayed")
+    for phase in (each for each in phases if each.kind == "stream"):
+        _check_host_only_queues(phase, GRAPH_ROUNDS[launch.graph])
+        if launch.graph != "none" and not phase.times:
+            _complete_within_graph(plan, phase)
+        if launch.streams > 1:
+            _spread(plan, phase, launch.streams)
+        if launch.graph != "none" and phase.times:
+            phase.graphs = 1  # for the whole loop, which it has yet to get
+        elif launch.graph != "none":
+            _replay(plan, phase, GRAPH_ROUNDS[launch.graph])
+
+
+def _only_syncs(phase: Phase) -> bool:
+    steps = phase.steps()
+    return phase.kind == "host" and all(
+        isinstance(step, Call) and step.routine.traits.kind == "sync" for step in steps
+    )
+
+
+def _check_host_only_queues(phase: Phase, rounds: Sequence[int]) -> None:
+    """Refuse a phase in which the host's steps depend on the queued ones, or on an earlier run."""
+    results = {step.result.buffer for step in phase.steps() if type(step) is Call and step.result}
+    for step in phase.steps():
+        read = {view.buffer for view in accesses(step)[0]}
+        if isinstance(step, Until) or read & results:
+            raise Unsupported("the host acts on a result, so it cannot run ahead of its streams")
+        if rounds and isinstance(step, Call) and not step.routine.can_be_captured:
+            raise Unsupported(f"{step.routine.family} returns a value, so no graph can hold it")
+        if any(rounds) and isinstance(step, Calc) and step.dest.buffer in read:
+            raise Unsupported("the host keeps a count, so it cannot queue the same work twice")
+
+
+def _complete_within_graph(plan: Plan, phase: Phase) -> None:
+    """End with a quiet after non-blocking calls, since a capture must join all that it began."""
+    for (pe, _), lane in phase.lanes.items():
+        if any(isinstance(step, Call) and step.routine.traits.nbi for step in walk(lane)):
+            Group(plan, phase, 0).on(pe).quiet()
+
+
+# Several streams
+
+
+def _spread(plan: Plan, phase: Phase, streams: int) -> None:
+    lanes = {}
+    for pe in plan.world:
+        own = [phase.lanes.get((pe, group), []) for group in range(phase.groups)]
+        if any(own):
+            steps = _side_by_side(own, pe) if phase.groups > 1 else _in_turn(own[0], streams)
+            lanes[pe, 0] = list(steps)
+    phase.lanes, phase.callers, phase.streams = lanes, 1, streams
+
+
+def _side_by_side(lanes: Sequence[Sequence[Step]], pe: int) -> Iterator[Step]:
+    """Give each group a stream, and queue a step on each in turn.
+
+    Each PE holds another stream back, so that their calls cross. Since all PEs queue in the same
+    order, nothing hangs if the GPU runs its streams one after the other.
+    """
+    others = range(1, len(lanes))
+    yield from (UseStream(number, after=0) for number in others)
+    yield UseStream(pe % len(lanes))
+    yield Delay(_LATE_MICROSECONDS)
+    for steps in zip_longest(*lanes):
+        for number, step in enumerate(steps):
+            if step:
+                yield from (UseStream(number), step)
+    yield from (UseStream(0, after=number) for number in others)
+
+
+def _in_turn(lane: Sequence[Step], streams: int) -> Iterator[Step]:
+    """Queue each step on the next stream, behind an event that follows the step before."""
+    current = 0
+    for step in (Delay(_LATE_MICROSECONDS), *lane):
+        following = (current + 1) % streams
+        yield from (UseStream(following, after=current), step)
+        current = following
+    if current:
+        yield UseStream(0, after=current)
+
+
+# Graphs
+
+
+def _replay(plan: Plan, phase: Phase, rounds: Sequence[int]) -> None:
+    """Capture each lane, and run it in these rounds. Only the last has the tester's own data."""
+    used = [_whole(buffer) for buffer in _data_buffers(phase)]
+    can_differ = len(rounds) > 1 and not _waits_for_data(phase)
+    bodies = {pe: tuple(phase.lanes.get((pe, 0), ())) for pe in plan.world}
+    phase.graphs = max(rounds) + 1
+    phase.lanes = {
+        (pe, 0): [Capture(graph, body) for graph in range(phase.graphs)]
+        for pe, body in bodies.items()
+    }
+    everyone = Group(plan, phase, 0).everyone
+    kept = [everyone.snapshot(view, final=False) for view in used] if len(rounds) > 1 else []
+    other = [_twin(plan, view) if can_differ else None for view in used]
+    for number, graph in enumerate(rounds, 1):
+        is_last = number == len(rounds)
+        if number > 1:
+            everyone.barrier_all()
+        for view, own, twin in zip(used, kept, other, strict=False):
+            everyone.overwrite(view, twin if twin and not is_last else own)
+        if kept:
+            everyone.barrier_all()
+        if is_last:  # a replayed sync that does not wait then lets the others look too early
+            everyone.only(len(rounds) % plan.pes).delay(_LATE_MICROSECONDS)
+        for pe, body in bodies.items():
+            phase.lanes[pe, 0] += body if graph == DIRECT else [Replay(graph)]
+
+
+def _data_buffers(phase: Phase) -> list[Buffer]:
+    """Return the buffers on the device that the phase uses, and that have initial contents."""
+    views = (view for step in phase.steps() for each in accesses(step) for view in each)
+    buffers = dict.fromkeys(view.buffer for view in views)
+    return [each for each in buffers if each.fill and each.count and each.space != "cells"]
+
+
+def _waits_for_data(phase: Phase) -> bool:
+    """Whether a wait might never end if the buffers held other data."""
+    watched, moved = set(), set()
+    for step in phase.steps():
+        written = {view.buffer for view in accesses(step)[1]}
+        if isinstance(step, Call) and step.routine.traits.kind == "wait":
+            watched |= written
+        elif not isinstance(step, Call) or "in" in step.routine.traits.kinds:
+            moved |= written
+    return any(buffer in moved or not isinstance(buffer.fill, Given) for buffer in watched)
+
+
+def _twin(plan: Plan, view: View) -> View | None:
+    """Return a buffer with other data of the same pattern, unless the tester gave its values."""
+    if isinstance(fill := view.buffer.fill, Given):
+        return None
+    return plan.buffer(f"earlier_{view.buffer.name}", view.dtype.name, view.size, fill=fill)
+
+
+def _whole(buffer: Buffer) -> View:
+    return View(buffer, 0, (buffer.count,), (1,))

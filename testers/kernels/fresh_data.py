@@ -1,0 +1,90 @@
+"""Transfers whose local buffer the kernel has only just stored, perhaps in its shared memory."""
+
+from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Plan, Tester, View
+
+from ..common import only_pes
+from .group_sync import require_native
+
+_ROUNDS, _MARGIN = 3, 8
+
+
+class SharedBuffer(Tester):
+    """A put sends from shared memory, and a get fills it, where the library allows that."""
+
+    name = "shared_buffer"
+    subjects: tuple[str, ...] = ("put", "get", "put_nbi", "get_nbi", "put_signal", "iput", "iget")
+    levels = DEVICE_LEVELS
+    beyond_programs = True
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        count=Axis((1024, 1, 67, 4099), hard=(1024, 67), quick=(67,), low=1, high=8000),
+        offset=Axis((0, 1), hard=(0, 1), high=64, meaning="the local buffer's misalignment"),
+        pes=only_pes(2),
+    )
+
+    def group(self, plan: Plan, case: Case) -> Callers:
+        return plan.group().everyone
+
+    def build(self, plan: Plan, case: Case) -> None:
+        require_native(plan, case, "int")
+        group, length = self.group(plan, case), case.offset + case.count + _MARGIN
+        is_shared = case.values.get("local") != "heap"
+        if is_shared:
+            whole = group.shared_memory("int", length)
+        else:
+            whole = plan.scratch("int", length, name="local")
+        plan.rounds, moved = _ROUNDS, slice(case.offset, case.offset + case.count)
+        stored = plan.buffer("stored", "int", (_ROUNDS, length))
+        remote, seen = plan.buffer("remote", "int", stored.shape), plan.record("int", stored.shape)
+        gets = "get" in case.call
+        with group.repeat(_ROUNDS) as turn:
+            group.overwrite(whole, stored[turn])
+            if case.call not in plan.contract.syncs_on_entry or case.level == "thread":
+                group.sync_group()
+            self.transfer(group, case, whole[moved], remote[turn][moved])
+            group.sync_group()
+            if case.call.endswith("_nbi"):
+                group.at("thread").quiet()
+                group.sync_group()
+            group.snapshot(whole, into=seen[turn])
+            group.sync_group()
+        group.at("thread").quiet()
+
+        arrived, origin, step = (seen, remote, 1) if gets else (remote, stored, -1)
+        plan.expect(
+            arrived[:, moved],
+            on=plan.world,
+            equals=lambda pe: origin[:, moved].of((pe + step) % plan.pes),
+            rule="LEVEL-7" if is_shared else "RMA-4" if gets else "RMA-1",
+        )
+        for kept in (slice(moved.start), slice(moved.stop, None)) if gets else (slice(None),):
+            plan.expect(seen[:, kept], on=plan.world, equals=stored[:, kept].of, rule="API-2")
+
+    def transfer(self, group: Callers, case: Case, local: View, remote: View) -> None:
+        plan = group.plan
+        operands: list[object] = [local, remote] if "get" in case.call else [remote, local]
+        operands += [1, 1, case.count] if case.call in ("iput", "iget") else [case.count]
+        if case.call == "put_signal":
+            operands += [signal := plan.signal(), 1, "add"]
+            plan.expect(signal, on=plan.world, equals=_ROUNDS, rule="SIG-4")
+        group.call(case.call, *operands, lambda pe: (pe + 1) % plan.pes)
+
+
+class FreshData(SharedBuffer):
+    """A put sends what its callers have just stored, and a get's data is there for their next load.
+
+    The kernel runs free, so no fence of ours comes between. Each call and place is compiled.
+    """
+
+    name = "fresh_data"
+    subjects = ("put", "get")
+    beyond_programs = False
+    axes = Axes(
+        **SharedBuffer.axes | Axes(call=Axis(subjects, routine=True)),
+        local=Axis(("heap", "shared"), routine=True, meaning="where the caller's own buffer lies"),
+    )
+
+    def group(self, plan: Plan, case: Case) -> Callers:
+        """The threads that store are just those that call."""
+        threads = {"thread": 1, "wave": plan.contract.wave_size, "wg": case.threads}[case.level]
+        return plan.free_running(1, threads)[0].everyone
