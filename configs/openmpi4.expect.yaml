@@ -85,6 +85,13 @@ expect:
     when: {bytes: ">=64G"}
     witness: malloc_too_much/host/pes=2,ask=product,call=calloc
 
+  - reason: A destroyed context is kept and never used again, unless it is private.
+    routine: [ctx_create, ctx_destroy]
+    symptom: wrong
+    tester: leak
+    arguable: true
+    witness: leak/host/pes=2,call=ctx_create,gauge=all
+
   - reason: A put or get of no elements aborts the job if its pointers are null.
     routine: [put, put_nbi, get, get_nbi]
     symptom: crash

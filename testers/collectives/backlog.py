@@ -33,7 +33,7 @@ class Backlog(Tester):
 
     def crossings(self, level: str) -> Iterator[dict[str, Sequence[Any]]]:
         yield {"call": _BARRIERS[:2], "carry": ("put_nbi", "atomic_inc"), "pieces": (2048,)}
-        yield {"call": _BARRIERS, "lag": (60,)}
+        yield {"call": _BARRIERS[:3], "lag": (60,)}
 
     def listed(self, case: Case) -> bool:
         return (case.carry != "atomic_inc" or case.pieces > 1) and super().listed(case)

@@ -37,10 +37,10 @@ class LongRun(Tester):
         return super().objection(case)
 
     def listed(self, case: Case) -> bool:
-        """Leave out the calls that libraries make of another that is listed."""
+        """Leave out the calls that share their code with another, or that another's rounds make."""
         if case.call in ("sum_reduce", "malloc"):
             return True
-        if case.call.endswith("_reduce") or case.call in ALLOCATORS:
+        if case.call.endswith("_reduce") or case.call in (*ALLOCATORS, "team_sync"):
             return False
         return case.quiet == "each" or case.call in ("put_nbi", "get_nbi", "p", "atomic_inc")
 

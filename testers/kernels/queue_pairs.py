@@ -102,3 +102,28 @@ class QueuePairFence(Tester):
         for view in (seen, dest):
             plan.expect(view, on=far, equals=source.of(0), rule="QP-2")
         plan.expect(signal, on={0, far}, equals=case.rounds, rule="SIG-4")
+
+
+class QueuePairContention(Tester):
+    """Additions to one signal, on the queue pairs of every PE at once, are all counted."""
+
+    name = "queue_pair_contention"
+    subjects = ("qp_put_signal", "qp_put_signal_nbi", "qp_signal_op")
+    levels = ("thread",)
+    min_pes = 2
+    in_quick = False
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        rounds=Axis((100,), low=1, high=100_000),
+        pes=only_pes(2, 3),
+    )
+
+    def build(self, plan: Plan, case: Case) -> None:
+        qps, plan.rounds, signal = new_queue_pairs(plan, 1), case.rounds, plan.signal()
+        riders = plan.scratch("long", (plan.pes, case.rounds), name="riders")
+        source, everyone = plan.source("long", 1), plan.group().everyone
+        with everyone.repeat(case.rounds) as turn:
+            data = (lambda pe: riders[pe][turn], source, 1) if "put" in case.call else ()
+            everyone.call(case.call, *data, signal, 1, "add", 0, qps[0])
+        everyone.qp_quiet(0, qps, 1)
+        plan.expect(signal, on=0, equals=plan.pes * case.rounds, rule="SIG-4")

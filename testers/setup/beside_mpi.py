@@ -57,7 +57,7 @@ class BesideMpi(Tester):
             everyone.finalize()
             return
         everyone.finalize()
-        ended = everyone.mpi_finalized()
+        ended = everyone.mpi_finalized(into=plan.register(name="mpi_has_ended"))
         with everyone.when(ended, "eq", 0):
             everyone.mpi_total(0)
             everyone.mpi_finalize()

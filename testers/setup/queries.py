@@ -1,9 +1,24 @@
 """What a library says about itself and the job: PE numbers, version, name, access and time."""
 
-from shmemtest.api import Agreed, Axes, Axis, Case, Each, Plan, Seen, Tester
+from itertools import product
+
+from shmemtest.api import (
+    HANDLE_KINDS,
+    Agreed,
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Each,
+    Plan,
+    Seen,
+    Tester,
+    Unsupported,
+)
 
 from ..common import each_of, only_pes
 
+_INT_MAX = (1 << 31) - 1
 _NAME_BYTES = 1024  # several times any library's SHMEM_MAX_NAME_LEN
 
 
@@ -70,6 +85,56 @@ class LibraryQueries(Tester):
             inside = plan.buffer("object", "long", 8, space=case.about)[3:]
             answer = everyone.addr_accessible(inside, lambda pe: (pe + 1) % plan.pes)
             plan.expect(answer, on=world, equals=case.about != "private", rule="API-4")
+
+
+class QueryRefusal(Tester):
+    """A query about a PE, an address or a context that there is not gives its defined refusal."""
+
+    name = "query_refusal"
+    subjects = ("pe_accessible", "addr_accessible", "team_translate_pe", "ctx_get_team")
+    levels = ("host",)
+    min_pes = 2
+    axes = Axes(call=Axis(subjects, routine=True), pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        everyone, world = plan.group().everyone, plan.world
+        # The last three are PE 0 to a library that keeps too few bits.
+        strangers = (-1, plan.pes, plan.pes + 1, _INT_MAX, -_INT_MAX - 1, 1 << 16, 1 << 30)
+        if case.call == "pe_accessible":
+            for pe in strangers:
+                plan.expect(everyone.pe_accessible(pe), on=world, equals=0, rule="API-4")
+        elif case.call == "addr_accessible":
+            own = plan.buffer("own", "long", 8, space="private")
+            for address, pe in product((None, own), (0, plan.pes - 1)):
+                plan.expect(everyone.addr_accessible(address, pe), on=world, equals=0, rule="API-4")
+        elif case.call == "team_translate_pe":
+            self._translate(everyone, strangers)
+        else:
+            status = everyone.ctx_get_team("invalid", handle := plan.handle(), may_fail=True)
+            plan.expect_that(Each("the status", "ne", 0), status, on=world, rule="CTX-1")
+            plan.expect(handle[-1], on=world, equals=HANDLE_KINDS["invalid"], rule="CTX-1")
+
+    def _translate(self, everyone: Callers, strangers: tuple[int, ...]) -> None:
+        """A member that the other team lacks gives -1. A rank past the team's ends is only noted:
+        the routine's page promises -1 for it too, but the annex on undefined behaviour does not.
+        """
+        plan = everyone.plan
+        if not everyone.offers("team_translate_pe"):
+            raise Unsupported("the library has no teams")
+        team = plan.team("head")
+        members, ranks = everyone.only(team), (len(team), *strangers)
+        outsider = members.team_translate_pe("world", plan.world[-1], team)
+        plan.expect(outsider, on=team, equals=-1, rule="TEAM-8")
+        answers = plan.register("int64", len(ranks), name="translated")
+        for place, rank in enumerate(ranks):
+            members.team_translate_pe(team, rank, "world", into=answers[place])
+
+        def describe(seen: Seen) -> str:
+            pairs = zip(ranks, seen[team[0]].tolist(), strict=True)
+            told = [f"{rank} becomes PE {pe}" for rank, pe in pairs if pe != -1]
+            return f"in a team of {len(team)}, the rank {told[0]} and not -1" if told else ""
+
+        plan.observe(describe, answers, on=team, rule="TEAM-8")
 
 
 def name_fault(names: Seen) -> str | None:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from shmemtest.api import LEVELS, Axes, Axis, Callers, Case, Plan, Seen, View
+from shmemtest.api import LEVELS, Among, Axes, Axis, Callers, Case, Plan, Seen, View
 
 from ..common import EDGES, PEERS, only_pes, origin_of, peer_of
 from ..one_sided import (
     CONTEXTS,
     REMOTE_MEMORY,
+    SCALAR_LEVELS,
     Flags,
     OneSidedTester,
     RaceTester,
@@ -177,15 +178,21 @@ class SignalContention(RaceTester):
 
     name = "signal_contention"
     subjects = (*PUTS, "signal_op")
-    axes = Axes(call=Axis(subjects, routine=True), rounds=rounds_axis(16, 500))
+    axes = Axes(
+        call=Axis(subjects, routine=True),
+        ctx=CONTEXTS,
+        remote=REMOTE_MEMORY,
+        rounds=rounds_axis(16, 500),
+    )
 
     def objection(self, case: Case) -> str | None:
-        if case.call == "signal_op" and case.level in ("wave", "wg"):
-            return "signal_op is called by one thread"
+        if case.call == "signal_op" and (case.level in ("wave", "wg") or case.ctx == "created"):
+            return "signal_op is called by one thread, and takes no context"
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
-        plan.rounds, signal = case.rounds, plan.signal()
+        plan.rounds, dtype = case.rounds, plan.contract.signal_type
+        signal = plan.buffer("signal", dtype, (), space=case.remote, fill=0)
         start_together(plan)
         for group in plan.groups():
             everyone = group.everyone
@@ -193,16 +200,50 @@ class SignalContention(RaceTester):
                 plan.source("long", case.rounds),
                 plan.dest("long", (plan.pes, case.rounds)),
             )
-            with everyone.repeat(case.rounds) as turn:
-                data = (lambda pe, dest=dest, turn=turn: dest[pe][turn], source[turn], 1)
-                update = (signal, lambda pe: pe + 1, "add")
-                arguments = (*data, *update) if case.call in PUTS else update
-                everyone.call(case.call, *arguments, 0)
-            everyone.quiet()
+            with context_for(everyone, case) as ctx:
+                with everyone.repeat(case.rounds) as turn:
+                    data = (lambda pe, dest=dest, turn=turn: dest[pe][turn], source[turn], 1)
+                    update = (signal, lambda pe: pe + 1, "add")
+                    arguments = (*data, *update) if case.call in PUTS else update
+                    everyone.call(case.call, *arguments, 0, ctx=ctx)
+                everyone.quiet(ctx=ctx)
             for pe in plan.world if case.call in PUTS else ():
                 plan.expect(dest[pe], on=0, equals=source.of(pe), rule="SIG-3")
         total = case.groups * case.rounds * sum(pe + 1 for pe in plan.world)
         plan.expect(signal, on=0, equals=total, rule="SIG-4")
+
+
+class SignalSetContention(RaceTester):
+    """A signal that every PE sets at once always holds one of their values, whole."""
+
+    name = "signal_set_contention"
+    subjects = (*PUTS, "signal_op", "signal_set")
+    levels = SCALAR_LEVELS
+    concurrent = False
+    in_quick = False
+    axes = Axes(call=Axis(subjects, routine=True), rounds=rounds_axis(16, 500))
+
+    def objection(self, case: Case) -> str | None:
+        if case.call == "signal_set" and case.level != "host":
+            return "only the host has signal_set"
+        return super().objection(case)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds, signal, dtype = case.rounds, plan.signal(), plan.contract.signal_type
+        values, seen = plan.inputs(dtype, case.rounds), plan.register(dtype, case.rounds)
+        riders = plan.scratch("long", (plan.pes, case.rounds), name="riders")
+        source = plan.source("long", 1)
+        start_together(plan)
+        everyone = plan.group().everyone
+        with everyone.repeat(case.rounds) as turn:
+            data = (lambda pe: riders[pe][turn], source, 1) if case.call in PUTS else ()
+            operator = () if case.call == "signal_set" else ("set",)
+            everyone.call(case.call, *data, signal, values[turn], *operator, 0)
+            everyone.only(0).signal_fetch(signal, into=seen[turn])
+        everyone.quiet()
+        written = [value for pe in plan.world for value in values.of(pe).array().tolist()]
+        plan.expect_that(Among("a fetched signal", [0, *written]), seen, on=0, rule="SIG-4")
+        plan.expect_that(Among("the signal", written), signal, on=0, rule="SIG-4")
 
 
 class EmptySignal(OneSidedTester):

@@ -5,6 +5,7 @@ from typing import Any
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Case, Operands, Plan, View, fold
 
 from ..common import PEERS, context_if, objection_to_context, origin_of, peer_of
+from ..one_sided import RaceTester, rounds_axis, start_together
 from .base import TILE_AXES, TileTester
 
 _SHAPES = {
@@ -135,3 +136,25 @@ class TilePutAdd(TileTransfer):
 
     def outcome(self, plan: Plan, case: Case, dest: View, source: View, pe: int) -> Any:
         return fold("sum", (dest.of(pe), source.of(origin_of(plan, case, pe))))
+
+
+class TileAddContention(RaceTester):
+    """Tiles that every group of every PE adds to one destination at once are all counted."""
+
+    name = "tile_add_contention"
+    subjects = ("tile_put_add",)
+    levels = TileTester.levels
+    in_quick = False
+    axes = Axes(dtype=("int32", "float"), rounds=rounds_axis(8, 100))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.rounds = case.rounds
+        source = plan.source(case.dtype, (4, 16), fill=lambda pe: pe % 8 + 1)  # sums stay exact
+        dest = plan.dest(case.dtype, (4, 16), fill=0)
+        start_together(plan)
+        for group in plan.groups():
+            with group.everyone.repeat(case.rounds):
+                group.everyone.tile_put_add(dest, source, 0)
+            group.everyone.quiet()
+        total = case.groups * case.rounds * sum(pe % 8 + 1 for pe in plan.world)
+        plan.expect(dest, on=0, equals=total, rule="TILE-9")

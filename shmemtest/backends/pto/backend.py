@@ -77,6 +77,7 @@ def _contract() -> Contract:
         withheld={f"thread:{name}": whole_core for name, f in FAMILIES.items() if f.tiled}
         | {"team=shared": "PTO has no shared team"},
         supplied=_SUPPLIED,
+        waived_rules={"TILE-9": "PTO's CPU simulator adds with a plain loop, not atomically"},
         spaces=("heap", "private"),
         signal_type="int32",
         max_staging=(STAGING, STAGING),

@@ -1,6 +1,7 @@
 """Faults to inject into the reference library, of the kinds that real libraries have had."""
 
 from shmemtest.backends.reference.faults import (  # noqa: F401 (importing registers their faults)
+    applications,
     conjunctions,
     groups,
     launches,

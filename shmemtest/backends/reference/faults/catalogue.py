@@ -27,6 +27,9 @@ KINDS = {
     "many_members": "More than 4 members",
     "history": "History",
     "late_pe": "A late PE that is busy in the library",
+    "process": "Others in the process: MPI, a child, signals",
+    "counts": "Counters that wrap, and tables that fill",
+    "meeting": "Features that meet",
 }
 
 

@@ -1,0 +1,181 @@
+"""Faults that show only where the library is used as applications use it."""
+
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
+from shmemtest.backends.reference.fabric import Blocking, Update
+from shmemtest.backends.reference.faults.catalogue import fault
+from shmemtest.backends.reference.library import Reference
+from shmemtest.backends.reference.memory import Crash, Region
+
+
+def _forever() -> Blocking[None]:
+    yield lambda: False
+
+
+@fault("process", "finalize", near={"ends_first": "library"})
+class FinalizeEndsMpi(Reference):
+    """Finalize also ends an MPI that the program has started."""
+
+    def release_all(self) -> None:
+        super().release_all()
+        self.mpi_has_ended = True
+
+
+@fault("process", "get", near={"amid": "fork"})
+class GetMissesPagesAfterFork(Reference):
+    """While a child lives, a get writes to the pages that the child has kept."""
+
+    def receive(self, call: CallInfo, dest: Region, source: Region, pe: int) -> None:
+        if not self.children:
+            super().receive(call, dest, source, pe)
+
+
+@fault("process", "sync_all", near={"amid": "signals"})
+class InterruptedSyncReturns(Reference):
+    """sync_all takes a signal's interruption for its peers' arrival."""
+
+    def sync_all(self, call: CallInfo, team: TeamState) -> Blocking[None]:
+        return self.meet(team, () if self.alarm_period else None)
+
+
+@fault("leaks", "sum_reduce", near={"gauge": "all", "count": 0})
+class EmptyReductionLeaks(Reference):
+    """A reduction of no elements never frees its work buffer."""
+
+    lost = 0
+
+    def collective(
+        self,
+        method: Callable[..., Blocking[Any]],
+        call: CallInfo,
+        team: TeamState | None,
+        *operands: int,
+    ) -> Blocking[Any]:
+        self.lost += call.routine.traits.verb == "reduce" and operands[2] == 0
+        return super().collective(method, call, team, *operands)
+
+    def allocated_bytes(self, call: CallInfo) -> int:
+        return super().allocated_bytes(call) + 32 * self.lost
+
+
+@fault("leaks", "ctx_destroy", near={"gauge": "all", "call": "ctx_create"})
+class ContextKeepsDescriptor(Reference):
+    """A destroyed context leaves its descriptor open."""
+
+    lost = 0
+
+    def release_context(self, ctx: ContextState) -> None:
+        super().release_context(ctx)
+        self.lost += 1
+
+    def open_files(self, call: CallInfo) -> int:
+        return super().open_files(call) + self.lost
+
+
+@fault("counts", "alltoall", near={"quiet": "each", "call": "alltoall"})
+class AlltoallCounterWraps(Reference):
+    """The 256th alltoall hangs, as its number has 8 bits."""
+
+    made = 0
+
+    def alltoall(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        self.made += 1
+        return _forever() if self.made == 256 else super().alltoall(call, team, dest, source, count)
+
+
+@fault("counts", "malloc", near={"objects": "blocks"})
+class BlockTableFills(Reference):
+    """With 256 blocks alive, malloc gives out the latest one again."""
+
+    def reserve(self, size: int, alignment: int = 16) -> int:
+        return max(self.blocks) if len(self.blocks) >= 256 else super().reserve(size, alignment)
+
+
+@fault("large", "put_signal", near={"amid": "far_heap"})
+class SignalOffsetIsNarrow(Reference):
+    """A signal's place in the heap travels in 32 bits."""
+
+    def signal(self, call: CallInfo, address: int, value: int, sig_op: int, pe: int) -> Update:
+        if address % self.memory.segment >> 32:
+            raise Crash(signal.SIGSEGV)
+        return super().signal(call, address, value, sig_op, pe)
+
+
+@fault("meeting", "barrier_all", near={"amid": "live_objects"})
+class BarrierWaitsForContexts(Reference):
+    """barrier_all waits for every other context to be destroyed."""
+
+    def barrier_all(self, call: CallInfo, team: TeamState) -> Blocking[None]:
+        return _forever() if self.contexts else super().team_barrier(call, team)
+
+
+@fault("meeting", "collect", near={"amid": "exhaustion"})
+class CollectNeedsHeap(Reference):
+    """collect takes a work array from the program's heap, and does not check that it got one."""
+
+    def collect(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int
+    ) -> Blocking[None]:
+        if not (work := self.reserve(1 << 13)):
+            raise Crash(signal.SIGSEGV)
+        self.release(work)
+        return super().collect(call, team, dest, source, count)
+
+
+@fault("meeting", "atomic_swap", near={"amid": "other_thread"})
+class SerializedSwapCrashes(Reference):
+    """At the thread level SERIALIZED, swap takes a lock that was never made."""
+
+    def fetching_atomic(self, call: CallInfo, dest: int, *operands: int) -> int:
+        if call.op == "swap" and self.memory.startup.thread_level == "serialized":
+            raise Crash(signal.SIGSEGV)
+        return super().fetching_atomic(call, dest, *operands)
+
+
+@fault("late_pe", "barrier_all", needs_delays=True, near={"lag": 2, "pieces": 2048})
+class BarrierSkipsLongQueue(Reference):
+    """barrier_all completes nothing if more than 255 puts are outstanding."""
+
+    queued = 0
+
+    def send(
+        self, call: CallInfo, dest: Region, source: Region, pe: int, signal: Update | None = None
+    ) -> None:
+        self.queued += 1
+        super().send(call, dest, source, pe, signal)
+
+    def complete(self, ctx: int) -> None:
+        self.queued = 0
+        super().complete(ctx)
+
+    def barrier_all(self, call: CallInfo, team: TeamState) -> Blocking[None]:
+        return self.meet(team) if self.queued > 255 else self.team_barrier(call, team)
+
+
+@fault("shared_state", "tile_put_add", needs_delays=True, near={"rounds": 8})
+class TileAddIsNotAtomic(Reference):
+    """An adding tile put reads its destination, and then puts the sums."""
+
+    def tile_put_add(self, call: CallInfo, dest: int, source: int, tile: int, pe: int) -> None:
+        to, start = self.tiles(call, dest, source, tile)
+        there, dtype = self.target(call, pe, to), call.dtype.numpy
+        sums = self.memory.view(there, dtype) + self.memory.view(start, dtype)
+
+        def store() -> int:
+            self.memory.view(there, dtype)[...] = sums
+            return 0
+
+        self.fabric.post(self.channel(call), Update(there, "tile add", store))
+
+
+@fault("no_ops", "pe_accessible")
+class NegativePeIsAccessible(Reference):
+    """pe_accessible checks only the upper end of the PE numbers."""
+
+    def pe_accessible(self, call: CallInfo, pe: int) -> int:
+        return pe < self.pes
