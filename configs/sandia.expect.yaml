@@ -61,7 +61,8 @@ expect:
 
   - &full
     reason: With manual progress, a call on a created context never returns once its queue is full.
-    routine: [p, put, put_nbi, get_nbi]
+    routine: [p, put, put_nbi, get_nbi, atomic_add, atomic_inc, atomic_and, atomic_or, atomic_xor,
+              atomic_set, atomic_*_nbi]
     symptom: hang
     when: {ctx: *created, rounds: ">=100"}
   - {<<: *full, routine: [iput, iget], when: {ctx: *created, count: ">=100"}}

@@ -66,7 +66,6 @@ def selection_from(given: Given) -> Selection:
         suite=given["suite"],
         bench=given.get("bench", False),
         shard=parse_shard(given["shard"]),
-        excluded=given["exclude"],
     )
 
 

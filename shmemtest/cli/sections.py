@@ -13,16 +13,9 @@ from hashlib import blake2b
 from math import inf
 
 from shmemtest.backends.base import Backend, Library
-from shmemtest.backends.installed import installed_backends
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import recorded
-from shmemtest.cli.arguments import (
-    Given,
-    command_line,
-    parse_duration,
-    parse_shard,
-    typed_parameters,
-)
+from shmemtest.cli.arguments import Given, command_line, parse_duration, parse_shard
 from shmemtest.cli.gate import Gate
 from shmemtest.config.sections import Section
 from shmemtest.errors import BadInput, Exit, Unavailable, Unusable
@@ -33,13 +26,12 @@ from shmemtest.report import terminal
 from shmemtest.report.console import say
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
-from shmemtest.results.records import FAILURES, Report
+from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.suite.factory import testers
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
 from shmemtest.text import some
 from shmemtest.triage.asked import asked_coverage, asked_for
-from shmemtest.triage.known_failures import KnownList
 from shmemtest.triage.run import Run
 
 Work = tuple[Report, Callable[[], object]]
@@ -58,7 +50,7 @@ def cases_for(selection: Selection, library: Library, launcher: str | None = Non
 class SectionRunner:
     """Opens each section's backend, lists the cases, and then runs the sections in turn.
 
-    A command that differs from `run` overrides `list_cases`, `start`, `known_list` or `gaps`.
+    A command that differs from `run` overrides `list_cases`, `start`, `excuser` or `gaps`.
     """
 
     def __init__(self, sections: Sequence[Section], gate: Gate, given: Given) -> None:
@@ -91,16 +83,16 @@ class SectionRunner:
         run = Run(setup, self.progress.progress, for_drafting=self._drafts)
 
         def fill() -> None:
-            listed = self.known_list(section, run.report)
-            run.fill(section.cases, listed, self.progress.result, self.gate.to_time_again)
+            excuse = self.excuser(section, run.report)
+            run.fill(section.cases, excuse, self.progress.result, self.gate.to_time_again)
 
         return run.report, fill
 
-    def known_list(self, section: Section, report: Report) -> KnownList:
+    def excuser(self, section: Section, report: Report) -> Callable[[Result], Result]:
         """Known failures are excused as they come, so that they do not trip --fail-fast."""
         if not section.expectations:
-            return KnownList()
-        return section.expectations.applying(report.environment)
+            return lambda result: result
+        return section.expectations.applying(report.environment).excused
 
     def gaps(self, report: Report) -> Iterable[str]:
         """Says what the results leave unanswered. Any such gap makes the report incomplete."""
@@ -180,8 +172,6 @@ class SectionRunner:
         self.progress.setup = section.name if len(self.sections) > 1 else ""
         if self._plain:
             terminal.print_heading(self.gate.console, report)
-            if "backend" not in typed_parameters():
-                self._mention_real_libraries()
         try:
             fill()
             # Beside other sections, one that checked nothing would not show in the exit code.
@@ -197,11 +187,6 @@ class SectionRunner:
             with uninterrupted():
                 self._judge(section, report, opened[1])
         return report
-
-    def _mention_real_libraries(self) -> None:
-        if choices := " or ".join(f"--backend {name}" for name in installed_backends()):
-            text = "This tests shmemtest's own reference library. To test the one installed here"
-            say(self.gate.console, f"{text}, add {choices}.", "yellow")
 
     def _options_for(self, section: Section) -> RunOptions:
         """Each section gets an equal share of the duration, and of what is left of the budget."""
@@ -256,10 +241,7 @@ def _record_request(report: Report, section: Section) -> None:
     """Adds to the report's environment what the user asked for."""
     if section.name:
         report.environment["setup"] = section.name
-    selections = [replace(cell.selection, shard=(1, 1)) for cell in section.cells]
-    asked = sorted({repr(each) + " ".join(each.excluded) for each in selections})
-    if any(each.is_whole for each in selections):
-        report.environment["whole_suite"] = True
+    asked = sorted({repr(replace(cell.selection, shard=(1, 1))) for cell in section.cells})
     report.environment |= {
         "command": command_line(),
         "selection": blake2b(str(asked).encode(errors="replace"), digest_size=6).hexdigest(),

@@ -1,7 +1,6 @@
 """A case's outline: what must be known of its plan in order to build for it and schedule it."""
 
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -13,9 +12,9 @@ from shmemtest.execute.batch import Request, note_types, planned
 from shmemtest.execute.free_memory import shortage
 from shmemtest.execute.interrupts import testers_deadline
 from shmemtest.execute.options import RunOptions
-from shmemtest.execute.timing import SINGLES, sample_count
+from shmemtest.execute.timing import sample_count
 from shmemtest.plan.data import PlanData, Snippet, Startup
-from shmemtest.plan.memory import GUARD, View
+from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.sites import mistake, site_of
 from shmemtest.plan.steps import Call, Require, Step, Until
@@ -45,9 +44,9 @@ class Outline:
     polls: bool
     snippet: Snippet | None
     compiled: bool  # a GPU needs a kernel of its own for it
-    refusable: frozenset[str]  # what a library may refuse it: routines by name, and `threads`
-    workgroups: int  # of its largest kernel
-    may_end_launch: bool  # it is expected to crash, to hang, or to end the job
+    refusable: frozenset[
+        str
+    ]  # what it needs that a library may refuse: routines by name, and `threads`
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "", **more: Any) -> Result:
@@ -59,12 +58,7 @@ def first_request(case: Case, options: RunOptions) -> Request:
 
 
 def outline_of(
-    case: Case,
-    backend: str,
-    library: Library,
-    options: RunOptions,
-    pes_here: int,
-    may_end_launch: Callable[[Case, PlanData], bool] = lambda case, plan: False,
+    case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
 ) -> Outline | Result:
     """The outline, or the result if the case cannot run."""
     try:
@@ -101,12 +95,9 @@ def outline_of(
     if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < KEPT_PLANS:
         planned[request, plan.contract] = plan
     note_types(plan)
-    footprint = Footprint(**plan.sizes)
-    if case.timed and options.bench:  # room for the times of single iterations
-        footprint = footprint._replace(cells=footprint.cells + 8 * SINGLES + GUARD)
     return Outline(
         case,
-        footprint,
+        Footprint(**plan.sizes),
         plan.startup,
         len(steps) // plan.pes,
         _shared(calls),
@@ -120,8 +111,6 @@ def outline_of(
         plan.snippet,
         any(phase.compiled for phase in plan.phases),
         _shared(_refusable(plan, steps if Require in kinds else [])),
-        max((phase.workgroups for phase in plan.phases), default=1),
-        bool(plan.startup.exit_codes) or may_end_launch(case, plan),
     )
 
 

@@ -12,10 +12,12 @@ from shmemtest.backends.base import Library
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.fuzz.sequences import Novelty, sequences
-from shmemtest.fuzz.tester import changed, joined, operations
+from shmemtest.fuzz.tester import joined, operations
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import Startup
+from shmemtest.plan.plan import Plan, written
 from shmemtest.plan.routines import DEVICE_LEVELS
+from shmemtest.plan.surroundings import SURROUNDINGS, surround
 from shmemtest.suite.axes import SPELLING, Axis
 from shmemtest.suite.launches import launch_axes
 from shmemtest.suite.pairs import PAIRS
@@ -23,7 +25,10 @@ from shmemtest.suite.selection import Selection, Space, spaces
 from shmemtest.suite.tester import Case
 
 _PES = (3, 5, 2, 8, 4, 6, 2, 3, 7, 1)
-_PROGRAMS_PER_POINT, _THREADED_EVERY, _TRIES = 5, 7, 20
+_PROGRAMS_PER_POINT, _TRIES = 5, 20
+_CYCLE, _SURROUNDED_AT = 7, 3  # of so many launches the last has threads, and one a surrounding
+_SURROUNDED = 0.06  # this share of the other programs has a surrounding that needs no launch
+_LONG_RUNS = 0.1  # where calls are dear, this share of programs may still make a long run
 _THREADS = (64, 64, 128, 256, 96, 210, 33, 1024)
 _EMULATED_THREADS = _THREADS[:-1]  # on the CPU, every step costs time for each thread
 _SIMULATED_ROUNDS, _QUEUED_ROUNDS = 40, 1100  # there a call costs as much as hundreds elsewhere
@@ -37,6 +42,16 @@ def _families(contract: Contract, level: str) -> set[str]:
     """Returns the families of routines that a program at this level can call."""
     levels = DEVICE_LEVELS if level in DEVICE_LEVELS else (level,)
     return {routine.family for routine in contract.names if routine.level in levels}
+
+
+def _surroundings(contract: Contract) -> tuple[list[str], list[str]]:
+    """Returns the library's values of `amid`: those that share any launch, and the others."""
+    sharing, others = list[str](), list[str]()
+    for name in SURROUNDINGS:
+        with suppress(Unsupported):
+            surround(plan := Plan(contract, 2, "host"), name)
+            (sharing if written(plan).startup == Startup() else others).append(name)
+    return sharing, others
 
 
 class Draws:
@@ -63,6 +78,8 @@ class Draws:
         self.levels = {"host"} | {each.level for each in found}
         self.levels |= set(DEVICE_LEVELS) if self.levels & set(DEVICE_LEVELS) else set()
         """The levels of the routines that the cases may call."""
+        is_given = any("amid" in each.given for each in self._programs)
+        self._sharing, self._starts = ([], []) if is_given else _surroundings(library.contract)
         self._novelty = Novelty()
         self._families = {level: _families(library.contract, level) for level in self.levels}
         self._shares: dict[tuple[str, str], bool] = {}
@@ -77,11 +94,23 @@ class Draws:
         threads = (
             bool(hosts) and self._library.contract.threads and "programs" not in hosts[0].given
         )
+        starts = cycle(self._starts)
         for number, pes in enumerate(cycle(self.pes), 1):
-            if threads and number % _THREADED_EVERY == 0:
-                yield (pes, True), (self._program(hosts[0], pes, threaded=True) for _ in count())
+            if threads and number % _CYCLE == 0:
+                yield (pes, True), self._all_programs(hosts, pes, threaded=True)
+            elif self._programs and self._starts and number % _CYCLE == _SURROUNDED_AT:
+                amid = next(starts)
+                spaces_amid = [
+                    each._replace(given={**each.given, "amid": (amid,)}) for each in self._programs
+                ]
+                yield (pes, False), self._all_programs(spaces_amid, pes)
             else:
                 yield (pes, False), self._mixed(pes)
+
+    def _all_programs(
+        self, among: list[Space], pes: int, *, threaded: bool = False
+    ) -> Iterator[Case]:
+        return (self._program(self._rng.pick(among), pes, threaded=threaded) for _ in count())
 
     def _mixed(self, pes: int) -> Iterator[Case]:
         """Yields programs and points in turn. It ends if no legal case turns up."""
@@ -106,10 +135,15 @@ class Draws:
         if space.level in DEVICE_LEVELS:
             sizes = _EMULATED_THREADS if contract.compiles_for_cpu else _THREADS
             values["threads"] = rng.pick(sizes)
-        if contract.max_steps or contract.compiles_for_cpu:
+        is_simulated = contract.max_steps or contract.compiles_for_cpu
+        if is_simulated and not rng.chance(_LONG_RUNS):
             values["most_rounds"] = _SIMULATED_ROUNDS
         elif space.level == "stream":
-            values["most_rounds"] = _QUEUED_ROUNDS
+            values["most_rounds"] = min(_QUEUED_ROUNDS, contract.long_run)
+        elif contract.long_run < Contract.long_run:
+            values["most_rounds"] = contract.long_run
+        if self._sharing and not threaded and rng.chance(_SURROUNDED):
+            values["amid"] = rng.pick(self._sharing)
         values |= self._launch(space, pes)
         values |= {name: rng.pick(given) for name, given in space.given.items()}
         case = Case(space.tester, space.level, values | {"pes": pes})
@@ -138,7 +172,7 @@ class Draws:
         The others are taken as they come, since many faults need no history at all.
         """
         tries = _CANDIDATES if self._rng.chance(_CHOOSY) else 1
-        cases = [changed(case, program=next(self._numbers)) for _ in range(tries)]
+        cases = [case.changed(program=next(self._numbers)) for _ in range(tries)]
         families = self._families[case.level]
         reached = [sequences(operations(each), each.pes, families) for each in cases]
         return cases[self._novelty.choose(reached)]

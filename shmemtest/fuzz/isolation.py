@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from shmemtest.fuzz.tester import LONGEST_SERIES, apart, changed, joined
+from shmemtest.fuzz.tester import LONGEST_SERIES, apart, joined
 from shmemtest.repro.search import Pass, ShrinkSearch
 from shmemtest.repro.shrink import Admits, Finding, Shrinker
 from shmemtest.results.records import Result
@@ -25,7 +25,7 @@ def isolated(shrinker: Shrinker, first: Result, before: Sequence[str], admits: A
     if 2 * found.failures >= len(found.results) or not case.tester.generated:
         return found
     for pe in range(case.pes):
-        late = shrinker.examine(Finding(changed(case, late=pe)), 2)
+        late = shrinker.examine(Finding(case.changed(late=pe)), 2)
         steadier = late.failures * len(found.results) > found.failures * len(late.results)
         if steadier and late.fails_like(first):
             return shrinker.examine(late, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shmemtest.config.entry import Entry
 from shmemtest.config.expectations import Listed
 from shmemtest.errors import Unsupported
-from shmemtest.fuzz.tester import changed, operations, spelt
+from shmemtest.fuzz.tester import operations, spelt
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
 from shmemtest.plan.facts import CallReader, Facts
@@ -91,9 +91,7 @@ class Steering:
         if not obstacles:
             return [case]
         harmless = [n for n, each in obstacles.items() if each.is_harmless and n is not None]
-        alone = [
-            _PlannedCase(changed(case, only=str(number))) for number in harmless[:_MOST_PROBES]
-        ]
+        alone = [_PlannedCase(case.changed(only=str(number))) for number in harmless[:_MOST_PROBES]]
         probes = [
             each for each in alone if all(o.is_harmless for o in self._obstacles(each).values())
         ]
@@ -111,8 +109,8 @@ class Steering:
             if None in obstacles:
                 # The call is at the program's end, such as one that destroys a context, or
                 # among those that surround it.
-                case = changed(case, plain="static+ctx+handover", amid=AMID.default)
-            case = _PlannedCase(changed(case, only=spelt(kept)))
+                case = case.changed(plain="static+ctx+handover", amid=AMID.default)
+            case = _PlannedCase(case.changed(only=spelt(kept)))
             if not (obstacles := self._obstacles(case)):
                 yield case
                 return

@@ -20,6 +20,7 @@ from shmemtest.fuzz.program import (
 from shmemtest.fuzz.random_source import RandomSource
 from shmemtest.plan.launch import Launch
 from shmemtest.plan.patterns import derive
+from shmemtest.suite.axes import AMID
 
 GENERATION = 2
 """The generator's version, `gen` in a case id. Raise it whenever an id would name another program.
@@ -175,10 +176,6 @@ def operations(case: Case) -> list[Operation]:
     return reduced(ops, case.most, case.most_rounds, case.plain.split("+"))
 
 
-def changed(case: Case, **values: Any) -> Case:
-    return Case(case.tester, case.level, case.values | values)
-
-
 def series(case: Case) -> list[int]:
     """Returns the numbers of the programs that the case runs one after the other."""
     return [case.program, *(() if case.then == "none" else map(int, case.then.split("+")))]
@@ -194,19 +191,19 @@ def joined(cases: Sequence[Case]) -> Case:
         for op in operations(member)
     )
     only = "all" if all(member.only == "all" for member in members) else spelt(kept)
-    return changed(cases[-1], program=first, then="+".join(map(str, rest)) or "none", only=only)
+    return cases[-1].changed(program=first, then="+".join(map(str, rest)) or "none", only=only)
 
 
 def apart(case: Case) -> list[Case]:
     """Returns a case for each program of a series that has operations left."""
     programs = series(case)
     if case.only == "all":
-        return [changed(case, program=program, then="none") for program in programs]
+        return [case.changed(program=program, then="none") for program in programs]
     kept: dict[int, list[int]] = {}
     for number in sorted(_numbers(case.only)):
         kept.setdefault(number // PROGRAM_NUMBERS, []).append(number % PROGRAM_NUMBERS)
     return [
-        changed(case, program=program, then="none", only=spelt(kept[position]))
+        case.changed(program=program, then="none", only=spelt(kept[position]))
         for position, program in enumerate(programs)
         if position in kept
     ]
@@ -218,6 +215,8 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
     With `halving`, parts of half the program or more come before the smaller ones.
     """
     ops = operations(case)
+    if case.amid != AMID.default:
+        yield case.changed(amid=AMID.default)
     if case.then != "none" and (members := apart(case)):
         yield from members
         for place in range(len(members)) if len(members) > 2 else ():
@@ -226,7 +225,7 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
             yield joined(members)
     for part in sorted(_parts(ops), key=lambda p: (halving and len(p) < len(ops) // 2, len(p))):
         programs = min(case.programs, max(part) // GROUP_NUMBERS + 1)
-        yield changed(case, only=spelt(part), programs=programs)
+        yield case.changed(only=spelt(part), programs=programs)
     plain = set(case.plain.split("+")) - {"none"}
     options: list[list[dict[str, Any]]] = [
         [{"pes": pes} for pes in range(1, case.pes)],
@@ -238,16 +237,16 @@ def smaller(case: Case, *, halving: bool = False) -> Iterator[Case]:
         options.append([{name: usual}] if getattr(case.launch, name) != usual else [])
     plainest = {name: value for each in options if each for name, value in each[0].items()}
     for pes in dict.fromkeys((1, 2, 3, case.pes)):
-        if pes <= case.pes and (leap := changed(case, **plainest | {"pes": pes})).id != case.id:
+        if pes <= case.pes and (leap := case.changed(**plainest | {"pes": pes})).id != case.id:
             yield leap
-    yield from (changed(case, **change) for each in reversed(options) for change in each)
+    yield from (case.changed(**change) for each in reversed(options) for change in each)
 
 
 def _spare(case: Case, ops: list[Operation], plain: set[str]) -> list[set[str]]:
     """Returns the sets of words that `plain` could yet take: several at once, and then each."""
 
     def matters(word: str) -> bool:
-        return operations(changed(case, plain=_named(plain | {word}))) != ops
+        return operations(case.changed(plain=_named(plain | {word}))) != ops
 
     features, of_blocks = list(filter(matters, FEATURES)), []
     spaces = {place.variable.space for op in ops for place in op.places}

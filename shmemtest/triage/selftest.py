@@ -19,6 +19,7 @@ from shmemtest.suite.tester import Case, Tester
 from shmemtest.triage.judging import judged
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 256
+_PROGRAMS = 1000
 
 
 class Hunt(NamedTuple):
@@ -42,10 +43,18 @@ class Search:
             tried += len(batch)
             results = self._run(batch, {"fault": fault.name})
             for case, result in zip(batch, results, strict=True):
-                if result.status in FAILURES and self._run([case], {})[0].status == "pass":
+                if result.status in FAILURES and self._is_caught_by(case, fault):
                     return Hunt(result, tried)
             size = min(2 * size, _LARGEST_BATCH)
         return Hunt(None, tried)
+
+    def _is_caught_by(self, failed: Case, fault: Fault) -> bool:
+        """A program must also fail alone, since a fault may have kept something of earlier ones."""
+        if failed.tester.generated:
+            (alone,) = self._run([failed], {"fault": fault.name})
+            if alone.status not in FAILURES:
+                return False
+        return self._run([failed], {})[0].status == "pass"
 
     def _run(self, cases: Sequence[Case], options: dict[str, str]) -> list[Result]:
         backend = Sim(Settings(options))
@@ -65,6 +74,8 @@ class Search:
         passes += [
             (group, suite, {}) for group in (cheap, likely, others) for suite in self._suites
         ]
+        if fault.near.get("tester") == "fuzz":
+            yield from _programs()
         seen: set[str] = set()
         for testers, suite, near in passes:
             listed = (self._cases(tester, suite) for tester in testers)
@@ -82,6 +93,13 @@ class Search:
             Random(tester.name).shuffle(cases)  # neighbours in a listing are much alike
             self._listed[tester, suite] = cases
         return self._listed[tester, suite]
+
+
+def _programs() -> Iterator[Case]:
+    """Some small programs of `fuzz`, for the faults that need a sequence which no suite has."""
+    for number in range(_PROGRAMS):
+        axes = f"pes={2 + number % 2},program={number},most=70,most_rounds=300"
+        yield factory.parse_case(f"fuzz/host/{axes}")
 
 
 def _is_near(case: Case, near: Mapping[str, object]) -> bool:

@@ -19,7 +19,7 @@ from shmemtest.fuzz.draws import Draws
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.sequences import sequences
 from shmemtest.fuzz.steering import Steering
-from shmemtest.fuzz.tester import apart, changed, operations
+from shmemtest.fuzz.tester import apart, operations
 from shmemtest.suite.factory import find_tester, parse_case
 from shmemtest.suite.selection import Selection
 from shmemtest.triage.defects import calls_in
@@ -42,7 +42,7 @@ def test_programs_for_a_gpu_that_the_cpu_emulates_are_small():
     _, cases = next(Draws(Selection(("fuzz",), ["wg"]), library, 1, most_pes=8).rounds())
     for case in islice(cases, 50):
         assert case.threads <= 256
-        assert all(op.rounds <= 40 for op in operations(case))
+        assert all(op.rounds <= contract.long_run for op in operations(case))
 
 
 def test_passes_are_counted_and_shards_merge(cli):
@@ -94,7 +94,7 @@ def test_the_draws_reach_more_sequences_than_programs_in_turn_do():
         return set().union(*(sequences(operations(case), case.pes, families) for case in cases))
 
     chosen = [member for case in drawn(200) for member in apart(case)]
-    in_turn = [changed(case, program=number) for number, case in enumerate(chosen)]
+    in_turn = [case.changed(program=number) for number, case in enumerate(chosen)]
     assert len(reached(chosen)) > 1.2 * len(reached(in_turn))
 
 
@@ -103,6 +103,17 @@ def test_a_case_is_run_with_the_plan_that_steering_has_read(write, monkeypatch):
     (case,) = steering.steered(drawn(10)[0])
     monkeypatch.setattr(type(case.tester), "build", None)
     assert case.plan(LIBRARY.contract, 0).length()
+
+
+def test_programs_are_drawn_amid_what_else_applications_do():
+    draws = Draws(Selection(("fuzz",), ["host"]), LIBRARY, 1, most_pes=8)
+    launches = [{case.amid for case in islice(cases, 40)} for _, cases in islice(draws.rounds(), 4)]
+    assert launches.pop(2) == {"far_heap"}
+    assert (
+        {"nothing"}
+        < set().union(*launches)
+        <= {"nothing", "live_objects", "exhaustion", "fork", "signals"}
+    )
 
 
 def test_points_leave_the_listed_values_and_are_legal():

@@ -13,7 +13,7 @@ from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.fuzz.generator import generate
 from shmemtest.fuzz.happens_before import HappensBefore
-from shmemtest.fuzz.tester import GENERATION, apart, changed, joined, operations, smaller, spelt
+from shmemtest.fuzz.tester import GENERATION, apart, joined, operations, smaller, spelt
 from shmemtest.plan.routines import LEVELS
 from shmemtest.suite.factory import parse_case
 from shmemtest.triage.run import Run
@@ -128,7 +128,7 @@ def having(*kinds):
 def test_a_series_keeps_its_objects_alive_from_one_program_to_the_next():
     case = next(having("ctx_create", "put"))
     on_contexts = (op for op in operations(case) if op.ctx and op.kind in ("create", "move"))
-    case = changed(case, only=spelt(op.number for op in on_contexts))
+    case = case.changed(only=spelt(op.number for op in on_contexts))
     twice = parse_case(joined([case, case]).id)
     assert [each.id for each in apart(twice)] == [case.id, case.id]
     assert len(operations(twice)) == 2 * len(operations(case))
@@ -143,7 +143,7 @@ def test_locks_and_blocks_can_be_made_plainer(kinds, words):
     offering = (case for case in having(*kinds) if set(words) <= {c.plain for c in smaller(case)})
     case = next(offering)
     steps = [
-        len(list(changed(case, plain=word).plan(CONTRACT, 1).steps())) for word in ("none", *words)
+        len(list(case.changed(plain=word).plan(CONTRACT, 1).steps())) for word in ("none", *words)
     ]
     assert max(steps[1:]) < steps[0]
 

@@ -12,7 +12,7 @@ from shmemtest.execute.execution import Execution, Setup
 from shmemtest.execute.options import AFTER_HANG, RunOptions
 from shmemtest.execute.scheduler import no_progress
 from shmemtest.fuzz.isolation import isolated
-from shmemtest.fuzz.tester import apart, changed, operations, series, smaller
+from shmemtest.fuzz.tester import apart, operations, series, smaller
 from shmemtest.repro import search, shrink
 from shmemtest.repro.candidates import candidates
 from shmemtest.repro.shrink import Finding, Shrinker
@@ -137,7 +137,7 @@ def test_what_earlier_programs_left_behind_becomes_one_case_and_shrinks(monkeypa
         ) and made.issuperset(needed)
 
     defect = Defect(monkeypatch, shows)
-    *before, last = (changed(program(number), only="0-3") for number in range(51))
+    *before, last = (program(number).changed(only="0-3") for number in range(51))
     found = defect.isolated(last, before)
     assert series(found.case) == [7, 31, 50] and found.rate == "3 of 3 runs"
     shrunk = parse_case(defect.trail(found.case)[-1].case.id)

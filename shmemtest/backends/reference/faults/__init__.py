@@ -10,6 +10,7 @@ from shmemtest.backends.reference.faults import (  # noqa: F401 (importing regis
     omissions,
     operands,
     ordering,
+    sequences,
     sizes,
 )
 from shmemtest.backends.reference.faults.catalogue import FAULTS, KINDS, Fault
