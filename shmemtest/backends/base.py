@@ -4,7 +4,7 @@ import os
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -226,9 +226,14 @@ class Backend(ABC):
         """How many launches its devices and its launcher allow at once, whatever the cores."""
         return 1
 
-    def beside_others(self) -> AbstractContextManager[object]:
-        """A forked process makes its launches in this context, while its siblings make theirs."""
-        return nullcontext()
+    @property
+    def launches_fail_together(self) -> bool:
+        """Whether a crash in one launch can break those beside it, as under one MPS daemon."""
+        return False
+
+    def before_side_by_side(self) -> None:
+        """Start what launches share, such as a daemon. Forked processes will then make them."""
+        return
 
     def recipe(self, job: Job) -> Recipe | None:
         """Return how to write, build and launch the job as a stand-alone program, if one can."""

@@ -5,7 +5,7 @@ launch, or luck. So a case that passes is run several times more, and in its ear
 it is known to fail without that.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +22,7 @@ from shmemtest.results.repeats import outcome
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.tester import Case
 from shmemtest.text import some
+from shmemtest.triage.known_failures import KnownList
 
 # A race of unknown rate hides in five times as many launches as it took to show once in 20 times.
 _TIMES_AS_MANY = 5
@@ -139,20 +140,11 @@ class Rerunner(SectionRunner):
             self._gaps.append(f"Ran beside a failure, and is unknown here: {some(unknown)}.")
         return list(cases.values())
 
-    def excuser(self, section: Section, report: Report) -> Callable[[Result], Result]:
+    def known_list(self, section: Section, report: Report) -> KnownList:
         """A case that is only company keeps the excuse that it had, unless --expect is given."""
         if section.expectations:
-            return super().excuser(section, report)
-        part = self._failures[section].part
-        listed = {r.id: r for r in part.results if r.reason and r.status in ("xfail", "pass")}
-
-        def excused(result: Result) -> Result:
-            was = listed.get(result.id)
-            if was and result.status in FAILURES and outcome(was) in (result.status, "pass"):
-                return replace(result, status="xfail", failed_as=result.status, reason=was.reason)
-            return result
-
-        return excused
+            return super().known_list(section, report)
+        return _EarlierExcuses(self._failures[section].part)
 
     def gaps(self, report: Report) -> Iterator[str]:
         earlier = self._earlier
@@ -185,3 +177,17 @@ class Rerunner(SectionRunner):
         hosts = before.get("hosts")
         if type(hosts) is int and hosts > 1 == now["hosts"] and "launcher" not in self._typed:
             yield f"The earlier run had {hosts} hosts, and this one has one: give --launcher."
+
+
+class _EarlierExcuses(KnownList):
+    """Lists the cases that an earlier report excused, each for the way in which it failed there."""
+
+    def __init__(self, earlier: Report) -> None:
+        own = (r for r in earlier.results if r.reason and r.status in ("xfail", "pass"))
+        self._by_id = {result.id: result for result in own}
+
+    def excused(self, result: Result) -> Result:
+        was = self._by_id.get(result.id)
+        if was and result.status in FAILURES and outcome(was) in (result.status, "pass"):
+            return replace(result, status="xfail", failed_as=result.status, reason=was.reason)
+        return result

@@ -26,12 +26,13 @@ from shmemtest.report import terminal
 from shmemtest.report.console import say
 from shmemtest.report.limits import enforce
 from shmemtest.report.merge import join
-from shmemtest.results.records import FAILURES, Report, Result
+from shmemtest.results.records import FAILURES, Report
 from shmemtest.suite.factory import testers
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
 from shmemtest.text import some
 from shmemtest.triage.asked import asked_coverage, asked_for
+from shmemtest.triage.known_failures import KnownList
 from shmemtest.triage.run import Run
 
 Work = tuple[Report, Callable[[], object]]
@@ -50,7 +51,7 @@ def cases_for(selection: Selection, library: Library, launcher: str | None = Non
 class SectionRunner:
     """Opens each section's backend, lists the cases, and then runs the sections in turn.
 
-    A command that differs from `run` overrides `list_cases`, `start`, `excuser` or `gaps`.
+    A command that differs from `run` overrides `list_cases`, `start`, `known_list` or `gaps`.
     """
 
     def __init__(self, sections: Sequence[Section], gate: Gate, given: Given) -> None:
@@ -83,16 +84,16 @@ class SectionRunner:
         run = Run(setup, self.progress.progress, for_drafting=self._drafts)
 
         def fill() -> None:
-            excuse = self.excuser(section, run.report)
-            run.fill(section.cases, excuse, self.progress.result, self.gate.to_time_again)
+            listed = self.known_list(section, run.report)
+            run.fill(section.cases, listed, self.progress.result, self.gate.to_time_again)
 
         return run.report, fill
 
-    def excuser(self, section: Section, report: Report) -> Callable[[Result], Result]:
+    def known_list(self, section: Section, report: Report) -> KnownList:
         """Known failures are excused as they come, so that they do not trip --fail-fast."""
         if not section.expectations:
-            return lambda result: result
-        return section.expectations.applying(report.environment).excused
+            return KnownList()
+        return section.expectations.applying(report.environment)
 
     def gaps(self, report: Report) -> Iterable[str]:
         """Says what the results leave unanswered. Any such gap makes the report incomplete."""

@@ -66,6 +66,13 @@ class Entry:
     def names_calls(self) -> bool:
         return bool(self.routines.texts or self.conditions)
 
+    @property
+    def ends_launches(self) -> bool:
+        """Whether it may excuse a case's crash or hang."""
+        has_status = "crash" in self.statuses or "timeout" in self.statuses
+        has_symptom = not self.symptoms or "crash" in self.symptoms or "hang" in self.symptoms
+        return has_status and has_symptom and not self.during
+
     def covers_case(self, case_id: str) -> bool:
         return case_id in self.witnesses or self.cases.includes(case_id)
 

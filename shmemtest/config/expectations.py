@@ -12,9 +12,13 @@ from shmemtest.config import document, scope
 from shmemtest.config.entry import Entry, read_entry
 from shmemtest.config.untested import Coverage, Untested, read_untested, with_listed
 from shmemtest.errors import BadInput
+from shmemtest.plan.data import PlanData
+from shmemtest.plan.facts import CallReader
 from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.results.repeats import outcome, worst_of
 from shmemtest.suite.query import case_of
+from shmemtest.suite.tester import Case
+from shmemtest.triage.known_failures import KnownList
 
 SCHEMA = 1
 MAX_BYTES = 512 << 10
@@ -39,34 +43,56 @@ class _Index:
         self._by_tester: dict[tuple[str, str], tuple[set[Entry], set[str]]] = {}
         self._by_value: dict[object, set[Entry]] = {}
 
-    def candidates(self, result: Result) -> list[Entry]:
+    def candidates(self, case_id: str, tester: str, level: str) -> list[Entry]:
         """In the file's order."""
-        if (key := (result.tester, result.level)) not in self._by_tester:
-            own = {entry for entry in self._patterns if entry.cases.testers.match(result.tester)}
+        if (key := (tester, level)) not in self._by_tester:
+            own = {entry for entry in self._patterns if entry.cases.testers.match(tester)}
             self._by_tester[key] = own, {name for entry in own for name in entry.cases.axes}
         own, names = self._by_tester[key]
         narrowed = [own]
         for name in names:
-            if case := case_of(result.id):
+            if case := case_of(case_id):
                 if (value := (key, name, case.values.get(name))) not in self._by_value:
                     axes = {entry: entry.cases.axes.get(name) for entry in own}
                     fitting = {e for e, axis in axes.items() if not axis or axis.has_case(case)}
                     self._by_value[value] = fitting
                 narrowed.append(self._by_value[value])
         likely = set.intersection(*sorted(narrowed, key=len))
-        likely.update(self._by_id.get(result.id.lower(), ()))
+        likely.update(self._by_id.get(case_id.lower(), ()))
         return sorted(likely, key=self._order.__getitem__)
 
 
-class Listed:
+class Listed(KnownList):
     """The entries that hold in one setup."""
 
     def __init__(self, entries: Iterable[Entry], index: _Index) -> None:
         self.entries, self._index = dict.fromkeys(entries), index
+        self._ending = {entry for entry in self.entries if entry.ends_launches}
+
+    def may_end_launch(self, case: Case, plan: PlanData) -> bool:
+        if not self._ending:
+            return False
+        names, routines = plan.contract.names, {call.routine for call in plan.calls()}
+        for entry in self._index.candidates(case.id, case.tester.name, case.level):
+            if entry not in self._ending:
+                continue
+            named = {each for each in routines if entry.routines.match(names[each], each.family)}
+            if not (named and entry.covers_case(case.id)):
+                continue
+            if not entry.names_calls:
+                if entry.levels.match(case.level):
+                    return True
+                continue
+            reader = CallReader(plan)
+            sites = (site for site, call in reader.calls if call.routine in named)
+            if any(entry.covers_call(reader.facts(site), case.level) for site in sites):
+                return True
+        return False
 
     def matching(self, result: Result) -> list[Entry]:
         """The entries that speak of its case, or that excuse its failure."""
-        own = (entry for entry in self._index.candidates(result) if entry in self.entries)
+        candidates = self._index.candidates(result.id, result.tester, result.level)
+        own = (entry for entry in candidates if entry in self.entries)
         return [entry for entry in own if entry.is_about(result) or entry.excuses(result)]
 
     def excusing(self, result: Result) -> Entry | None:
@@ -74,7 +100,6 @@ class Listed:
         return next((entry for entry in entries if entry.excuses(result)), None)
 
     def excused(self, result: Result) -> Result:
-        """The result, as `xfail` if it is a listed failure."""
         if result.status not in FAILURES or not (entry := self.excusing(result)):
             return result
         excused = replace(result, status="xfail", failed_as=result.status, reason=entry.reason)

@@ -13,6 +13,7 @@ from shmemtest.backends.launch_failure import Position
 from shmemtest.backends.variables import recorded
 from shmemtest.execute.options import RunOptions
 from shmemtest.execute.outline import Outline
+from shmemtest.plan.data import PlanData
 from shmemtest.plan.facts import Facts
 from shmemtest.plan.routines import Routine
 from shmemtest.redaction import redacted_record
@@ -130,7 +131,11 @@ class Totals:
 
 
 class Advisor:
-    """`execute` asks it about each case just before it would run. This one never objects."""
+    """`execute` asks it about each case before it would run. This one never objects."""
+
+    def may_end_launch(self, case: Case, plan: PlanData) -> bool:
+        """Asked as each case is planned: whether it is expected to crash or hang."""
+        return False
 
     def reason_to_skip(self, outline: Outline) -> Skip | None:
         return None

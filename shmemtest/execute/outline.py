@@ -1,6 +1,7 @@
 """A case's outline: what must be known of its plan in order to build for it and schedule it."""
 
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -44,9 +45,9 @@ class Outline:
     polls: bool
     snippet: Snippet | None
     compiled: bool  # a GPU needs a kernel of its own for it
-    refusable: frozenset[
-        str
-    ]  # what it needs that a library may refuse: routines by name, and `threads`
+    refusable: frozenset[str]  # what a library may refuse it: routines by name, and `threads`
+    workgroups: int  # of its largest kernel
+    may_end_launch: bool  # it is expected to crash, to hang, or to end the job
 
 
 def blank_result(case: Case, backend: str, status: str, message: str = "", **more: Any) -> Result:
@@ -58,7 +59,12 @@ def first_request(case: Case, options: RunOptions) -> Request:
 
 
 def outline_of(
-    case: Case, backend: str, library: Library, options: RunOptions, pes_here: int
+    case: Case,
+    backend: str,
+    library: Library,
+    options: RunOptions,
+    pes_here: int,
+    may_end_launch: Callable[[Case, PlanData], bool] = lambda case, plan: False,
 ) -> Outline | Result:
     """The outline, or the result if the case cannot run."""
     try:
@@ -111,6 +117,8 @@ def outline_of(
         plan.snippet,
         any(phase.compiled for phase in plan.phases),
         _shared(_refusable(plan, steps if Require in kinds else [])),
+        max((phase.workgroups for phase in plan.phases), default=1),
+        bool(plan.startup.exit_codes) or may_end_launch(case, plan),
     )
 
 

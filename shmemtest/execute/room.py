@@ -16,6 +16,7 @@ _LAUNCHES_PER_JOB = 3  # with fewer, the last one to end would hold up the rest
 # A part of a launch takes at least so long, and as long as so many starts of the library. A run
 # with work for only a few such parts is quicker in turn.
 _LEAST_SECONDS, _STARTS_A_PART, _FEWEST_PARTS = 0.7, 3, 4
+_LEAST_GAIN = 2  # seconds; unless it spends so long on starting its launches one after another
 
 
 def launches(outlines: Sequence[Outline]) -> list[list[Outline]]:
@@ -56,9 +57,8 @@ class Room:
         self.width = self.jobs if self._is_asked else min(self.jobs, max(1, fitting))
         """How many launches usually run at once."""
         self._lacks_cores = self._is_asked and self.jobs * max(widths) > self._cores
-        self.is_crowded = not self._backend.simulates and (
-            self._lacks_cores or bool(setup.library.device)
-        )
+        self._contract, self._has_device = setup.library.contract, bool(setup.library.device)
+        self.is_crowded = not self._backend.simulates and (self._lacks_cores or self._has_device)
         """Whether launches take turns on a core or a device, so that a sound case may stall."""
         self._memory = available_bytes() // 2 if self.jobs > 1 else 0
         self._needs: dict[int, tuple[int, int, bool]] = {}
@@ -71,23 +71,37 @@ class Room:
         What other testers rely on has a stage of its own, so that its defects are known first.
         """
         outlines = _with_room_for_teams(outlines)
-        untimed = [each for each in outlines if not each.case.timed]
-        if self.jobs == 1 or len(untimed) < 2:
+        beside = [each for each in outlines if not self._runs_alone(each)]
+        if self.jobs == 1 or len(beside) < 2:
             return [], list(outlines)
-        work = sum(case_seconds(each, self._backend) for each in untimed)
+        work = sum(case_seconds(each, self._backend) for each in beside)
+        further_starts = (len(launches(beside)) - 1) * self._backend.start_seconds
         least = max(_LEAST_SECONDS, _STARTS_A_PART * self._backend.start_seconds)
-        if not self._is_asked and work < _FEWEST_PARTS * least:
+        if not self._is_asked and work < _FEWEST_PARTS * least and further_starts < _LEAST_GAIN:
             return [], list(outlines)
         most = max(least, work / (self.width * _LAUNCHES_PER_JOB))
-        stages: list[list[list[Outline]]] = []
-        for is_foundation in (True, False):
-            own = [each for each in untimed if each.case.tester.foundation == is_foundation]
-            kinds = [own]
-            if self._lacks_cores:
-                kinds = [[each for each in own if bool(each.rounds) == races] for races in (0, 1)]
-            stage = [self._longest_first(kind, most) for kind in kinds]
-            stages += filter(None, stage)
-        return stages, [each for each in outlines if each.case.timed]
+        first: list[Outline] = []
+        second: list[Outline] = []
+        for launch in launches(beside):
+            # A launch that is not worth cutting up begins with its own foundations anyway.
+            is_long = sum(case_seconds(each, self._backend) for each in launch) > most
+            for each in launch:
+                (first if is_long and each.case.tester.foundation else second).append(each)
+        kinds = [first, second]
+        if self._lacks_cores:
+            kinds = [
+                [o for o in own if bool(o.rounds) == races] for own in kinds for races in (0, 1)
+            ]
+        stages = [self._longest_first(kind, most) for kind in kinds if kind]
+        return stages, list(filter(self._runs_alone, outlines))
+
+    def _runs_alone(self, outline: Outline) -> bool:
+        """A timed case does. On a GPU, so does one whose kernels need more than a launch's share
+        of it, and one that is expected to crash if that would break the other launches."""
+        if outline.case.timed or (outline.may_end_launch and self._backend.launches_fail_together):
+            return True
+        share = self._contract.resident_groups(outline.case.pes) // self.width
+        return self._has_device and outline.workgroups > max(1, share)
 
     def _longest_first(self, outlines: Sequence[Outline], most: float) -> list[list[Outline]]:
         parts = [part for group in launches(outlines) for part in self._split(group, most)]

@@ -1,7 +1,7 @@
 """`execute`: plans cases, builds what they call, and runs them launch by launch."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
@@ -18,6 +18,7 @@ from shmemtest.execute.verification import Verifier
 from shmemtest.results.records import Result
 from shmemtest.suite.tester import Case
 
+Choice = Callable[[Sequence[Outline]], list[Outline]]
 _FAILED_SHAPES = 3  # kinds of launch that must all fail to start, before no other is tried
 
 
@@ -31,13 +32,15 @@ def execute(
     progress: Progress = no_progress,
     advisor: Advisor | None = None,
     totals: Totals | None = None,
+    choose: Choice = list,
 ) -> Generator[Execution, None, None]:
     """Runs the cases, and yields what became of each as soon as that is known.
 
     A case is yielded once for each repeat. To stop early, close the generator, which ends the PEs.
+    Of the cases that can run, only those that `choose` returns are run and yielded.
     """
     totals, advisor = totals or Totals(), advisor or Advisor()
-    outlines = yield from build(setup, cases, progress, totals)
+    outlines = choose((yield from build(setup, cases, progress, totals, advisor)))
     room, launcher = Room(setup, outlines), _Launcher(advisor, totals, progress)
     for repeat in _repeats(setup, totals):
         launcher.total = len(outlines) * max(totals.repeats, setup.options.repeat)
@@ -77,7 +80,7 @@ class _Launcher:
 
         def due(stage: list[list[Outline]]) -> Iterator[list[Outline]]:
             for group in stage:
-                if self._is_late(setup) or self._nothing_starts():
+                if self._is_late(setup) or self._nothing_starts() or children.has_given_up:
                     left.extend(group)
                 else:
                     yield group
@@ -112,7 +115,11 @@ class _Launcher:
 
 
 def build(
-    setup: Setup, cases: Sequence[Case], progress: Progress, totals: Totals
+    setup: Setup,
+    cases: Sequence[Case],
+    progress: Progress,
+    totals: Totals,
+    advisor: Advisor | None = None,
 ) -> Generator[Execution, None, list[Outline]]:
     """Plans the cases and builds their runner. Returns those that are left to be run.
 
@@ -120,7 +127,7 @@ def build(
     """
     verifier, seed = Verifier(setup), setup.options.seed
     outlines = []
-    with closing(plan_all(setup, cases, progress)) as planned:
+    with closing(plan_all(setup, cases, progress, advisor)) as planned:
         for case, found in zip(cases, planned, strict=True):
             if isinstance(found, Outline):
                 outlines.append(found)

@@ -2,6 +2,10 @@
 
 A child only drives launches. It sends each execution to its parent, and asks the parent's advisor,
 so that all judging stays in one process.
+
+Launches that share an MPS daemon fail together: after a crash in one, nothing that the others find
+can be trusted. So there a launch's results count only once it has ended well. If one does not, all
+that were running are ended, and are run again in turn.
 """
 
 import os
@@ -15,6 +19,7 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from shmemtest.backends.launch_failure import LaunchFailure
 from shmemtest.execute.driver import Driver
 from shmemtest.execute.execution import Advisor, Execution, Setup, Skip, Totals
 from shmemtest.execute.interrupts import catch_interrupts, uninterrupted
@@ -27,6 +32,7 @@ from shmemtest.results.records import Failure
 
 _ADVICE_AT_ONCE = 256  # cases about which a child asks in one message
 _MOST_RETURNED = 3  # once so many cases of a launch must run alone, so must the rest
+_MOST_BREAKDOWNS = 3  # once launches have failed together so often, the rest run in turn
 _ENDING_SECONDS = 6
 
 
@@ -57,6 +63,11 @@ class SideBySide:
         self.returned: list[Outline] = []
         """Cases that hung or met a limit of the machine, perhaps for the load of other launches.
         They have no result yet, and must run again alone."""
+        self._breakdowns = 0
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._breakdowns >= _MOST_BREAKDOWNS
 
     def run(
         self, launches: Iterator[list[Outline]], tick: Callable[[], None]
@@ -70,7 +81,8 @@ class SideBySide:
             by_connection = {child.connection: child for child in self._busy()}
             for connection in wait(list(by_connection), BEAT_SECONDS):
                 assert isinstance(connection, Connection)
-                yield from self._hear(by_connection[connection])
+                if not connection.closed:
+                    yield from self._hear(by_connection[connection])
             tick()
 
     def _busy(self) -> list[_Child]:
@@ -82,6 +94,8 @@ class SideBySide:
         child.connection.send(list(map(self._cases.number, launch)))
 
     def _fork(self) -> _Child:
+        if not self._children:
+            self._setup.backend.before_side_by_side()
         ours, theirs = get_context("fork").Pipe()
         others = [ours, *(child.connection for child in self._children)]
         driver = _ChildDriver(self._setup, self._cases, theirs, self._totals, self._room.is_crowded)
@@ -109,6 +123,10 @@ class SideBySide:
         elif kind == "ask":
             question, execution = content
             child.connection.send(getattr(self._advisor, question)(self._cases.restored(execution)))
+        elif kind == "broke down":
+            self._breakdowns += 1
+            self.returned += (self._cases.outlines[n] for c in self._busy() for n in sorted(c.left))
+            self.close()
         elif kind == "raised":
             raise content
         else:
@@ -127,6 +145,8 @@ class SideBySide:
             yield verifier.failed(self._cases.outlines[number], Failure("error"), told)
 
     def close(self) -> None:
+        if self._children and not self._busy():
+            self._setup.backend.ended_well()
         with uninterrupted():
             for child in self._children:
                 if child.launch:
@@ -163,6 +183,27 @@ class _Cases:
         return restored
 
 
+class _BrokeDown(Exception):
+    """A launch has failed, and may have broken those beside it."""
+
+
+class _FragileLaunch(Launch):
+    """A launch whose failure is not looked into here, since it may be another launch's."""
+
+    def start(self) -> None:
+        """Under one MPS daemon, a start now and then fails while another launch starts or ends."""
+        try:
+            self.workers()
+        except LaunchFailure as ending:
+            if ending.waited:
+                raise _BrokeDown from None
+
+    def close(self, ending: LaunchFailure | None = None) -> None:
+        if ending:
+            raise _BrokeDown
+        super().close()
+
+
 class _ChildDriver(Advisor):
     """Drives launches in a child process. As an advisor, it passes each question to the parent."""
 
@@ -171,6 +212,7 @@ class _ChildDriver(Advisor):
     ) -> None:
         self._totals = totals  # this process's own copy
         self._setup, self._cases, self._parent, self._is_crowded = setup, cases, parent, is_crowded
+        self._is_fragile = setup.backend.launches_fail_together
         self._unsent: list[tuple[Any, ...]] = []
         self._left: dict[int, None] = {}  # the launch's cases that have no result yet, in order
         self._skips: dict[int, Skip | None] = {}
@@ -183,9 +225,10 @@ class _ChildDriver(Advisor):
         with suppress(KeyboardInterrupt, EOFError, ConnectionError):
             catch_interrupts()
             try:
-                with self._setup.backend.beside_others():
-                    while True:
-                        self._drive(self._parent.recv())
+                while True:
+                    self._drive(self._parent.recv())
+            except _BrokeDown:
+                self._parent.send(("broke down", None))
             except (EOFError, ConnectionError):
                 raise
             except Exception as error:
@@ -196,7 +239,10 @@ class _ChildDriver(Advisor):
         self._left, self._skips, totals = dict.fromkeys(numbers), {}, self._totals
         totals.hang_seconds, returned = 0, list[int]()
         outlines = [self._cases.outlines[number] for number in numbers]
-        with closing(Launch(self._setup, outlines, lambda _: self._flush(), totals)) as launch:
+        kind = _FragileLaunch if self._is_fragile else Launch
+        with closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch:
+            if isinstance(launch, _FragileLaunch):
+                launch.start()  # if that fails, the driver makes a second try
             for execution in Driver(launch, self).run():
                 assert execution.outline
                 number = self._cases.number(execution.outline)
@@ -211,7 +257,7 @@ class _ChildDriver(Advisor):
                         self._skips.clear()  # the advisor may now think otherwise
                 if not execution.result.of_launch:
                     del self._left[number]
-        self._flush()
+        self._flush(has_ended=True)
         self._parent.send(("done", (returned, totals)))
 
     def _may_be_our_load(self, execution: Execution) -> bool:
@@ -221,8 +267,8 @@ class _ChildDriver(Advisor):
         hung = result.status == "timeout" and not execution.evidence.deadline_shortened
         return hung and self._is_crowded
 
-    def _flush(self) -> None:
-        if self._unsent:
+    def _flush(self, *, has_ended: bool = False) -> None:
+        if self._unsent and (has_ended or not self._is_fragile):
             self._parent.send(("executions", self._unsent))
             self._unsent = []
 

@@ -139,7 +139,7 @@ class Campaign:
 
     def _first_new_failure(self, setup: Setup, cases: list[Case]) -> Execution | None:
         """Runs the cases and counts their results, until one fails that no list excuses."""
-        known = KnownFailures(self._library.contract, self._listed.excused)
+        known = KnownFailures(self._library.contract, self._listed)
         with closing(judged(setup, cases, self._progress, self._totals, known)) as executions:
             for execution in executions:
                 result = self._listed.excused(execution.result)

@@ -8,7 +8,7 @@ from shmemtest.backends.base import Progress
 from shmemtest.backends.variables import assignment
 from shmemtest.execute.execution import Execution, Setup, Totals
 from shmemtest.execute.options import RunOptions
-from shmemtest.execute.scheduler import execute, no_progress
+from shmemtest.execute.scheduler import Choice, execute, no_progress
 from shmemtest.execute.verification import Verifier
 from shmemtest.redaction import looks_secret, shell_argument
 from shmemtest.results.records import FAILURES
@@ -25,6 +25,7 @@ def judged(
     progress: Progress = no_progress,
     totals: Totals | None = None,
     known: KnownFailures | None = None,
+    choose: Choice = list,
 ) -> Generator[Execution, None, None]:
     """As `execute`, but it skips what keeps crashing, and completes each failure's record.
 
@@ -32,19 +33,19 @@ def judged(
     """
     contract = setup.library.contract
     known = known or KnownFailures(contract)
-    with closing(execute(setup, cases, progress, known, totals)) as executions:
+    with closing(execute(setup, cases, progress, known, totals, choose)) as executions:
         for execution in executions:
             result = with_testers_mistake(setup, execution)
             if result is not execution.result:
                 execution = execution._replace(result=result, ran=False)
             execution, calls = with_failing_calls(execution, contract)
             known.quarantine.note(execution, calls)
-            known.note_ending(execution)
+            known.note_witness(execution)
             outline, result = execution.outline, execution.result
             failed_while_running = result.status in FAILURES and not result.unbuilt
             if outline and failed_while_running and not result.of_launch:
                 broken = known.unless_unlisted(known.quarantine.broken_support(outline, calls))
-                if skip := broken or known.note(execution):
+                if skip := broken or known.note_hang(execution):
                     result = Verifier(setup).skipped(outline, skip).result
                 else:
                     result = with_evident_routine(execution, contract)

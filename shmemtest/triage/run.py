@@ -19,12 +19,13 @@ from shmemtest.triage.budget import in_order_of_worth
 from shmemtest.triage.coverage import Coverage
 from shmemtest.triage.defects import with_good_calls
 from shmemtest.triage.judging import judged
-from shmemtest.triage.known_failures import KnownFailures
+from shmemtest.triage.known_failures import KnownFailures, KnownList
 from shmemtest.triage.localisation import with_suspected_routines
 from shmemtest.triage.reference_check import doubts_about_tester
 
 _PREDECESSORS_NAMED = 3
 _MOST_RUN_ALONE = 20
+_IN_TIME = 0.75  # of a budget; later than this, doubtful cases are not timed again
 MOST_TIMED_AGAIN = 20  # further launches of a case whose timing is in doubt
 
 
@@ -58,22 +59,23 @@ class Run:
     def fill(
         self,
         cases: Sequence[Case],
-        excuse: Callable[[Result], Result] = lambda result: result,
+        listed: KnownList | None = None,
         show: Callable[[Result], None] = lambda result: None,
         to_time_again: Callable[[Report], Collection[str]] = lambda report: (),
     ) -> Report:
-        """`excuse` makes a known failure `xfail`, so that it does not trip --fail-fast.
+        """A failure that is `listed` becomes `xfail` at once, so it does not trip --fail-fast.
 
         `to_time_again` names the cases that need one more launch, and is asked again after it.
         """
         setup, report, started = self._setup, self.report, time.monotonic()
+        listed = listed or KnownList()
 
         def take(execution: Execution) -> Result:
-            result = self._keep(execution._replace(result=excuse(execution.result)))
+            result = self._keep(execution._replace(result=listed.excused(execution.result)))
             show(result)
             return result
 
-        known = KnownFailures(setup.library.contract, excuse)
+        known = KnownFailures(setup.library.contract, listed)
         executions = in_order_of_worth(setup, cases, self._progress, self._totals, known)
         stopped = False
         try:
@@ -90,7 +92,7 @@ class Run:
                 report.notes.append(f"Ran {counted(repeats, 'time')}, with {seeds}.")
             if setup.options.budget < inf and not stopped:
                 self._note_share(cases)
-            elif not stopped:
+            if not stopped and time.monotonic() - started < setup.options.budget * _IN_TIME:
                 self._time_again(cases, to_time_again, take)
             if time.monotonic() - started < setup.options.budget:
                 self._run_failures_alone(take)

@@ -64,3 +64,12 @@ def test_a_listed_crash_costs_one_case(cli, write, symptoms, crashes):
     faulty = (*SIM, "--option", "fault=put_crashes", "--expect", "k.yaml")
     run = cli("run", *cases, "get/host/pes=2", *faulty, report=True)
     assert run.code == 0 and len(run.having("xfail")) == crashes and len(run.having("pass")) == 1
+
+
+def test_a_run_in_portions_leaves_listed_crashes_to_the_end_and_loses_none(cli, write):
+    write("k.yaml", "expect: [{reason: r, routine: put, symptom: crash}]")
+    cases = ["put/host/pes=2", *(f"get/host/pes=2,count={count}" for count in range(1, 1502))]
+    faulty = (*SIM, "--option", "fault=put_crashes", "--expect", "k.yaml")
+    run = cli("run", *cases, *faulty, "--budget", "1h", "-v", report=True)
+    assert run.code == 0 and len(run.having("pass")) == 1501 and len(run.having("xfail")) == 1
+    assert run.out.index("put/host") > run.out.rindex("get/host")

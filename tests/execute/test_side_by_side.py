@@ -8,12 +8,14 @@ from watching import Watched, wait_for
 
 from shmemtest.backends.base import Settings
 from shmemtest.backends.reference.shm import Shm
+from shmemtest.config.expectations import parse_expectations
 from shmemtest.execute import room
 from shmemtest.execute.execution import Setup
 from shmemtest.execute.options import RunOptions
 from shmemtest.execute.planning import plan_all
 from shmemtest.execute.scheduler import no_progress
 from shmemtest.suite.selection import Selection, select
+from shmemtest.triage.run import Run
 
 SOME = ("put", "barrier_all", "reduce", "lock", "--level", "host", "--suite", "quick")
 
@@ -95,3 +97,33 @@ def test_a_users_launcher_gets_one_launch_at_a_time(ompi4):
 
     backend = OpenShmem(Settings(launcher="oshrun -np {pes}"))
     assert room.Room(Setup(backend, backend.probe(), RunOptions(jobs=None)), []).jobs == 1
+
+
+class FailingTogether(Shm):
+    """Stands for a backend whose launches share a daemon, and counts the starts of that."""
+
+    launches_fail_together, daemon_starts = True, 0
+
+    def before_side_by_side(self):
+        self.daemon_starts += 1
+
+
+def run_failing_together(jobs, listed=None):
+    backend = FailingTogether(Settings({"fault": "put_crashes"}))
+    cases = select(Selection(["put/host", "get/host", "g/host"], axes={"timing": ["off"]}))
+    report = Run(Setup(backend, backend.probe(), RunOptions(jobs=jobs))).fill(cases[::15], listed)
+    return backend.daemon_starts, {result.id: result.status for result in report.results}
+
+
+def test_launches_that_fail_together_are_run_again_in_turn():
+    (_, alone), (starts, together) = run_failing_together(1), run_failing_together(2)
+    passed = [case_id for case_id, status in alone.items() if status == "pass"]
+    assert together.keys() == alone.keys() and "crash" in together.values() and starts > 1
+    assert passed and all(together[case_id] == "pass" for case_id in passed)
+
+
+def test_a_listed_crash_runs_alone_and_so_breaks_no_other_launch(tmp_path):
+    text = b"expect: [{reason: It crashes., routine: [put, put_nbi], symptom: crash}]"
+    listed = parse_expectations(tmp_path / "known.yaml", text).applying({})
+    starts, statuses = run_failing_together(2, listed)
+    assert starts == 1 and set(statuses.values()) == {"pass", "xfail", "not_run"}

@@ -207,12 +207,18 @@ class _Builder:
 
     def _callers_of_missing(self, unit: Unit, output: str) -> Broken:
         """CUDA's device linker names a symbol but not its callers, so we search the unit's PTX."""
-        symbols, ptx = re.findall(r"reference to '(\w+)'", output), f"{unit.filename}.ptx"
+        symbols = re.findall(r"reference to '(\w+)'", output)
+        ptx = (self.work / unit.filename).with_suffix(".ptx")
         if not (symbols and self.toolchain.ptx_flags):
             return {}
-        (self.work / unit.filename).write_text(unit.render(self._kept(unit)))
-        compiled, _ = self._run_compiler(unit, *self.toolchain.ptx_flags, unit.filename, "-o", ptx)
-        return _callers(self._made(ptx).read_text(), symbols) if compiled else {}
+        if not ptx.exists():  # the compiler may have kept it
+            (self.work / unit.filename).write_text(unit.render(self._kept(unit)))
+            flags = self.toolchain.ptx_flags
+            if not self._run_compiler(unit, *flags, unit.filename, "-o", ptx.name)[0]:
+                return {}
+        text = self._made(ptx.name).read_text()
+        ptx.unlink()
+        return _callers(text, symbols)
 
 
 def _uncompiled(output: str) -> Broken:

@@ -23,17 +23,19 @@ def control_program() -> str:
 class PrivateDaemon:
     """An MPS daemon that is restarted for each launch, unless the last launch ended well.
 
-    A client that is killed can leave the MPS server unusable.
+    A client that is killed can leave the MPS server unusable. A forked process uses the daemon of
+    its parent, which alone restarts it.
     """
 
     def __init__(self) -> None:
         self._script: subprocess.Popen[bytes] | None = None  # mps.sh, which owns the daemon
         self._environment: dict[str, str] = {}
         self._reusable = False
+        self._owner = os.getpid()
 
     def for_launch(self) -> dict[str, str]:
         """Start the daemon if needed, and return the variables that its clients need."""
-        if not self._reusable:
+        if not self._reusable and os.getpid() == self._owner:
             self.stop()
             self._start()
         self._reusable = False
