@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+_ALIKE = 0.7  # below this, short names match by chance, as `amo` and `moe` do
+
 
 class Exit(IntEnum):
     """The exit codes of every command."""
@@ -32,10 +34,15 @@ class Unsupported(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
-    """Return the error for a mistyped name. It suggests the nearest valid one."""
+    """Return the error for a mistyped name. It suggests one that is, or has a word, much alike."""
     names = list(known)
     folded = {each.lower(): each for each in names}
-    if nearest := get_close_matches(name.lower(), folded, n=1, cutoff=0.5):
+    nearest = get_close_matches(name.lower(), folded, n=1, cutoff=_ALIKE) or [
+        each
+        for each in sorted(folded, key=len)
+        if get_close_matches(name.lower(), each.split("_"), cutoff=_ALIKE)
+    ]
+    if nearest:
         return BadInput(f"unknown {kind} {name!r}; did you mean {folded[nearest[0]]!r}?")
     if 0 < len(names) <= 12:
         return BadInput(f"unknown {kind} {name!r}; choose from {', '.join(names)}")

@@ -66,6 +66,7 @@ def selection_from(given: Given) -> Selection:
         suite=given["suite"],
         bench=given.get("bench", False),
         shard=parse_shard(given["shard"]),
+        excluded=given["exclude"],
     )
 
 

@@ -27,7 +27,8 @@ _everything = options.together(
 def run(**given: Any) -> int:
     """Check a library, and time a few sizes.
 
-    A selector is a tester's name, a glob or a case id. With none, every tester runs.
+    A selector is a tester, a chapter such as rma, a routine such as shmem_putmem, a glob or a case
+    id. With none, every tester runs.
     """
     return _execute(given)
 
@@ -124,6 +125,7 @@ def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> N
     help="Print the JSON Schema of matrix files.",
 )
 @options.together(
+    options.excluding,
     options.sharding,
     options.library,
     options.launching,
@@ -155,12 +157,13 @@ def compare(**given: Any) -> int:
     """
     from shmemtest.cli.gate import Gate
     from shmemtest.report.reading import read_report
-    from shmemtest.report.terminal import print_comparison
+    from shmemtest.report.terminal import print_comparison, print_timings
 
     gate, new = Gate(given, (given["new"],)), read_report(given["new"])
     comparison = gate.compare(new)
     assert comparison, "OLD is the baseline"
     with gate.saving(new, comparison, comparison.exit_code()):
+        print_timings(gate.console, new, comparison.old)
         print_comparison(gate.console, comparison)
     return gate.code
 

@@ -104,7 +104,7 @@ class Gate:
         doubt_slow_pairs(report)
         comparison = self.compare(report)
         with self.saving(report, comparison, self.verdict(report, comparison)):
-            terminal.print_report(self.console, report, headed=headed)
+            terminal.print_report(self.console, report, self._baseline, headed=headed)
             if comparison:
                 terminal.print_comparison(self.console, comparison)
         return self.code

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,18 +10,27 @@ from shmemtest.cli import options
 from shmemtest.errors import BadInput, Exit, Unavailable
 from shmemtest.execute.interrupts import catch_interrupts
 
+if TYPE_CHECKING:
+    from shmemtest.suite.selection import Selection
+    from shmemtest.suite.tester import Case
+
 
 @click.command("list")
 @options.selecting
-@click.option("--cases", is_flag=True, help="Print case ids, even with no selector.")
+@options.library
+@click.option("--testers", is_flag=True, help="Print the testers, each with what it checks.")
+@click.option("--cases", is_flag=True, help="Print case ids, even for a chapter or no selector.")
 @click.option("--axes", "show_axes", is_flag=True, help="Print each axis's values and meaning.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array of the same.")
 def list_(**given: Any) -> None:
-    """List the testers, or the selected testers' cases."""
-    from shmemtest.backends.openshmem.names import owed_contract
+    """List the chapters, a chapter's testers, or the selected cases.
+
+    With --backend, the cases and the names of routines are that library's.
+    """
     from shmemtest.cli.arguments import selection_from
     from shmemtest.report import catalogue
-    from shmemtest.suite.selection import select, selected_testers, validate
+    from shmemtest.suite.chapters import chapter_named
+    from shmemtest.suite.selection import selected_testers, validate
 
     if given["as_json"]:  # `--json -`, as the other commands have it
         given["selectors"] = tuple(each for each in given["selectors"] if each != "-")
@@ -30,8 +39,9 @@ def list_(**given: Any) -> None:
                 raise BadInput(f"list --json only prints; to keep it, use `--json > {name}`")
     selection = selection_from(given)
     validate(selection)
-    if (given["selectors"] or given["cases"]) and not given["show_axes"]:
-        cases = select(selection, contract=owed_contract())
+    wants_cases = given["cases"] or not all(map(chapter_named, given["selectors"]))
+    if wants_cases and not (given["show_axes"] or given["testers"]):
+        cases = _cases(selection, given)
         if given["as_json"]:
             _print_array(map(catalogue.case_record, cases))
         else:
@@ -42,8 +52,24 @@ def list_(**given: Any) -> None:
         _print_array(catalogue.tester_record(tester, selection.levels) for tester in testers)
     elif given["show_axes"]:
         catalogue.print_axes(testers, selection.levels)
-    else:
+    elif given["selectors"] or given["testers"]:
         catalogue.print_testers(testers)
+    else:
+        catalogue.print_chapters(testers)
+
+
+def _cases(selection: "Selection", given: dict[str, Any]) -> "list[Case]":
+    """Without --backend, those for a library that has all of OpenSHMEM, at every level."""
+    from shmemtest.backends.openshmem.names import owed_contract
+    from shmemtest.cli.arguments import backend_from, typed_parameters
+    from shmemtest.cli.sections import cases_for
+    from shmemtest.suite.selection import select
+
+    if typed_parameters().keys().isdisjoint(("backend", "option")):
+        return select(selection, contract=owed_contract())
+    catch_interrupts()
+    with closing(backend_from(given)) as backend:
+        return cases_for(selection, backend.probe(to_run=False))
 
 
 def _print_array(records: Iterable[dict[str, Any]]) -> None:

@@ -1,6 +1,7 @@
 """Implements `matrix`, and its `--dry-run`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 import click
@@ -15,7 +16,7 @@ from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit
 from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.report.console import new_console, say
-from shmemtest.suite.selection import Selection, select
+from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
 
@@ -30,7 +31,7 @@ class _MatrixRunner(SectionRunner):
 
         def cases(section: Section, selection: Selection) -> list[Case]:
             opened = self.opened.get(section)
-            if (key := (repr(selection), id(opened))) not in listed:
+            if (key := (repr(selection) + " ".join(selection.excluded), id(opened))) not in listed:
                 if isinstance(opened, tuple):
                     listed[key] = cases_for(selection, opened[1], section.settings.launcher)
                 else:  # a dry run, or a missing library; mistakes in the cell are still found
@@ -45,6 +46,10 @@ def run_matrix(given: Given) -> Exit:
     if "backend" in overrides:
         overrides["backend"] = backend_class(given["backend"]).name
     sections = read_matrix(given["file"], overrides, settings_from(given))
+    validate(Selection(excluded=given["exclude"]))
+    for cell in (cell for section in sections for cell in section.cells):
+        excluded = (*cell.selection.excluded, *given["exclude"])
+        cell.selection = replace(cell.selection, excluded=excluded)
     allowed = all(section.allow_unavailable for section in sections)
     lists = {path for section in sections for path in section.lists}
     gate = Gate({**given, "allow_unavailable": allowed}, [matrix_path(given["file"])], lists)

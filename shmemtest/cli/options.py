@@ -42,12 +42,19 @@ def _output(flag: str, help: str) -> Callable[[Any], Any]:
 
 sharding = click.option("--shard", metavar="I/N", help="Take the I-th of N parts, counted from 1.")
 
+excluding = _many("--exclude", metavar="SELECTOR", help="Leave out the cases that it selects.")
+
 selecting = together(
     click.argument("selectors", nargs=-1, metavar="[SELECTOR]..."),
+    excluding,
     _many("--level", metavar="LEVEL,...", help="host, stream, thread, wave or wg. Default: all."),
-    _many("--pes", metavar="N,...", help="PE counts. Default: 1 to 4."),
+    _many("--pes", metavar="N,...", help="PE counts. Default: 2 to time; 1 to 8 to check."),
     _many("--dtype", metavar="TYPE,...", help="Element types, such as float or uint64."),
-    _many("--size", metavar="SIZE,...", help="Bytes: 8,4K or a doubling range 8:4M."),
+    _many(
+        "--size",
+        metavar="SIZE,...",
+        help="Bytes: 8,4K or a doubling range 8:4M. For allgather and the like, of each PE's part.",
+    ),
     _many("--set", "axes", metavar="AXIS=VALUE,...", help="Any other axis; `list` shows them."),
     _many("-w", "--workgroups", metavar="N,...", help="Workgroups in a kernel."),
     _many("-z", "--threads", metavar="N,...", help="Threads in a workgroup."),

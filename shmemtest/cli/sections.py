@@ -13,9 +13,16 @@ from hashlib import blake2b
 from math import inf
 
 from shmemtest.backends.base import Backend, Library
+from shmemtest.backends.installed import installed_backends
 from shmemtest.backends.registry import open_backend
 from shmemtest.backends.variables import recorded
-from shmemtest.cli.arguments import Given, command_line, parse_duration, parse_shard
+from shmemtest.cli.arguments import (
+    Given,
+    command_line,
+    parse_duration,
+    parse_shard,
+    typed_parameters,
+)
 from shmemtest.cli.gate import Gate
 from shmemtest.config.sections import Section
 from shmemtest.errors import BadInput, Exit, Unavailable, Unusable
@@ -173,6 +180,8 @@ class SectionRunner:
         self.progress.setup = section.name if len(self.sections) > 1 else ""
         if self._plain:
             terminal.print_heading(self.gate.console, report)
+            if "backend" not in typed_parameters():
+                self._mention_real_libraries()
         try:
             fill()
             # Beside other sections, one that checked nothing would not show in the exit code.
@@ -188,6 +197,11 @@ class SectionRunner:
             with uninterrupted():
                 self._judge(section, report, opened[1])
         return report
+
+    def _mention_real_libraries(self) -> None:
+        if choices := " or ".join(f"--backend {name}" for name in installed_backends()):
+            text = "This tests shmemtest's own reference library. To test the one installed here"
+            say(self.gate.console, f"{text}, add {choices}.", "yellow")
 
     def _options_for(self, section: Section) -> RunOptions:
         """Each section gets an equal share of the duration, and of what is left of the budget."""
@@ -242,7 +256,10 @@ def _record_request(report: Report, section: Section) -> None:
     """Adds to the report's environment what the user asked for."""
     if section.name:
         report.environment["setup"] = section.name
-    asked = sorted({repr(replace(cell.selection, shard=(1, 1))) for cell in section.cells})
+    selections = [replace(cell.selection, shard=(1, 1)) for cell in section.cells]
+    asked = sorted({repr(each) + " ".join(each.excluded) for each in selections})
+    if any(each.is_whole for each in selections):
+        report.environment["whole_suite"] = True
     report.environment |= {
         "command": command_line(),
         "selection": blake2b(str(asked).encode(errors="replace"), digest_size=6).hexdigest(),

@@ -145,6 +145,8 @@ class Expectations:
                     matched[entry].add(marked[id(result)].status)
             if "pairs_reached" not in part.coverage:  # a fuzzing run steers round them
                 unmatched = [entry for entry in own.entries if entry not in matched]
+                if not _could_meet_any_entry(part):
+                    unmatched = [entry for entry in unmatched if entry.mistake]
                 unmatched.sort(key=lambda entry: not entry.mistake)  # a terminal shows only a few
                 part.unmatched[:] = map(Entry.describe, unmatched)
             report.notes += filter(None, (_caveat(*each, part) for each in matched.items()))
@@ -168,6 +170,12 @@ class Expectations:
 @cache
 def _shipped() -> dict[str, Path]:
     return document.shipped_files(".expect.yaml")
+
+
+def _could_meet_any_entry(part: Report) -> bool:
+    """Whether the whole standard or full suite has run. A narrower run misses most entries."""
+    is_cut = part.shards or part.stopped or "budget" in part.environment
+    return bool(part.environment.get("whole_suite")) and part.complete and not is_cut
 
 
 def _marked(own: Listed, result: Result, part: Report) -> tuple[Result, list[Entry]]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import click
 
 SELECTING = {
-    "tester": "Testers, globs or case ids. Default: every tester.",
+    "tester": "Testers, chapters, routines, globs or case ids. Default: every tester.",
     "level": "host, stream, thread, wave or wg. Default: all that the backend has.",
     "size": "Bytes: 8, 4K or a doubling range such as 8:4M.",
 }

@@ -13,9 +13,9 @@ from shmemtest.execute.batch import Request, note_types, planned
 from shmemtest.execute.free_memory import shortage
 from shmemtest.execute.interrupts import testers_deadline
 from shmemtest.execute.options import RunOptions
-from shmemtest.execute.timing import sample_count
+from shmemtest.execute.timing import SINGLES, sample_count
 from shmemtest.plan.data import PlanData, Snippet, Startup
-from shmemtest.plan.memory import View
+from shmemtest.plan.memory import GUARD, View
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.sites import mistake, site_of
 from shmemtest.plan.steps import Call, Require, Step, Until
@@ -101,9 +101,12 @@ def outline_of(
     if 0 < len(steps) + len(plan.buffers) < _KEPT_PARTS and len(planned) < KEPT_PLANS:
         planned[request, plan.contract] = plan
     note_types(plan)
+    footprint = Footprint(**plan.sizes)
+    if case.timed and options.bench:  # room for the times of single iterations
+        footprint = footprint._replace(cells=footprint.cells + 8 * SINGLES + GUARD)
     return Outline(
         case,
-        Footprint(**plan.sizes),
+        footprint,
         plan.startup,
         len(steps) // plan.pes,
         _shared(calls),

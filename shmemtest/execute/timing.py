@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from statistics import median, median_low
+from statistics import median, median_low, quantiles
 from typing import NamedTuple
 
 from shmemtest.execute.batch import Request
@@ -17,6 +17,8 @@ _STRAGGLING, _LEAST_CROWD = 1.5, 3  # times the median PE, among so many
 _UNDISTURBED_US = 500  # well within the time for which the kernel lets a process run
 _LEAST_OVERLAPPED_US = 2  # computing is timed in whole microseconds
 _LONGEST_PAIR_SAMPLE_US, _PROBE_SAMPLES = 10_000, 4
+# Iterations are timed singly if the clock adds little to one, and so many do not take long.
+SINGLES, _SHORTEST_SINGLE_US, _LONGEST_SINGLE_US = 200, 0.5, 2000
 Times = list[list[int]]
 """Each PE's nanoseconds in each sample, the warm-up included."""
 
@@ -82,6 +84,8 @@ class Stopwatch:
         timed = measurement(mode, samples)
         best = min(*timed.samples_us, *self._shortened(samples).of())
         timed = replace(timed, best_shares=[significant(best / timed.latency_us)])
+        if self.options.bench and mode == "latency":
+            timed = replace(timed, p99_us=self._tail(timed.latency_us))
         busy = {pe for (pe, _), lane in self._phase.lanes.items() if lane}
         if len(busy) < 2:
             return timed
@@ -102,6 +106,14 @@ class Stopwatch:
         if self.options.iterations or 2 * fewer > samples.iterations:
             return samples
         return self._take(self.request._replace(iterations=fewer))
+
+    def _tail(self, latency_us: float) -> float:
+        """The 99th percentile, or 0. On a GPU, one iteration would time its launch instead."""
+        is_timeable = _SHORTEST_SINGLE_US <= latency_us <= _LONGEST_SINGLE_US
+        if self._phase.kind != "host" or not is_timeable or parse_case(self.request.id).named_pairs:
+            return 0
+        singles = self._take(self.request._replace(iterations=1, samples=1 + SINGLES)).of()
+        return significant(quantiles(singles, n=100, method="inclusive")[-1])
 
     def _apart(self, samples: Samples) -> Samples:
         """PEs that wait for each other all take as long over a loop, but not over one turn."""

@@ -90,6 +90,7 @@ DTYPES = {
     )
 }
 ALIASES = {"float16": "half", "float32": "float", "float64": "double", "bf16": "bfloat16"}
+ALIASES |= {"fp16": "half", "fp32": "float", "fp64": "double"}
 
 STANDARD_TYPES = tuple(DTYPES)[:24]
 HALF_TYPES = ("half", "bfloat16")

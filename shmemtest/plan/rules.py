@@ -12,6 +12,10 @@ class Rule(NamedTuple):
     since: str = "1.0"
     binding: bool = True  # if false, what happens is only reported
     needs: str = ""  # a routine family or level, without which the rule does not apply
+    source: str = ""  # the section of the specification, or the vendor's page, that it rests on
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.source})" if self.source else self.text
 
 
 RULES = {

@@ -10,8 +10,9 @@ from shmemtest.errors import Unavailable, Unusable
 from shmemtest.plan.routines import DEVICE_LEVELS, LEVELS
 from shmemtest.report.console import new_console, new_table, say, say_output
 from shmemtest.suite.axes import format_value, meaning_of
+from shmemtest.suite.chapters import CHAPTERS, OTHER, chapter_of
 from shmemtest.suite.tester import Case, Tester
-from shmemtest.text import printable
+from shmemtest.text import printable, some
 
 if TYPE_CHECKING:
     from shmemtest.execute.diagnosis import Diagnosis
@@ -24,14 +25,39 @@ def levels_text(levels: Iterable[str]) -> str:
     return "all" if text == " ".join(LEVELS) else text.replace(" ".join(DEVICE_LEVELS), "device")
 
 
-def print_testers(testers: Iterable[Tester]) -> None:
-    console, table = new_console(), new_table("Tester", "Levels", "Checks that", left=3)
-    table.columns[0].no_wrap, table.columns[1].max_width = True, 13
+def by_chapter(testers: Iterable[Tester]) -> dict[str, list[Tester]]:
+    found: dict[str, list[Tester]] = {chapter: [] for chapter in (*CHAPTERS, OTHER)}
     for tester in testers:
-        name = Text(printable(tester.name), "bold") + ("*" if tester.timings else "")
-        table.add_row(name, levels_text(tester.levels), printable(tester.summary))
+        found[chapter_of(tester)].append(tester)
+    return {chapter: own for chapter, own in found.items() if own}
+
+
+def print_chapters(testers: Iterable[Tester]) -> None:
+    """Counts each chapter's testers at each level."""
+    console, table = new_console(), new_table("Chapter", "Covers", "Testers", *LEVELS, left=2)
+    for chapter, own in by_chapter(testers).items():
+        counts = [len(own), *(sum(level in each.levels for each in own) for level in LEVELS)]
+        covers = CHAPTERS.get(chapter) or some(each.name for each in own)
+        table.add_row(Text(chapter, "bold"), printable(covers), *(str(n or "-") for n in counts))
     console.print(table)
-    say(console, "\n* also timed. The device levels are thread, wave and wg.", "dim")
+    say(
+        console,
+        "\n`shmemtest list CHAPTER` describes its testers, and `list --testers` all.",
+        "dim",
+    )
+
+
+def print_testers(testers: Iterable[Tester]) -> None:
+    console = new_console()
+    for chapter, own in by_chapter(testers).items():
+        table = new_table(f"Chapter {chapter}", "Levels", "Checks that", left=3)
+        table.columns[0].no_wrap, table.columns[1].max_width = True, 13
+        for tester in own:
+            name = Text(printable(tester.name), "bold") + ("*" if tester.timings else "")
+            table.add_row(name, levels_text(tester.levels), printable(tester.summary))
+        console.print(table)
+        console.print()
+    say(console, "* also timed. The device levels are thread, wave and wg.", "dim")
     say(console, "`shmemtest list NAME` prints a tester's cases; add --axes for its axes.", "dim")
 
 
@@ -45,7 +71,7 @@ def tester_record(tester: Tester, only: Collection[str] = ()) -> dict[str, Any]:
             record["values"] = list(dict.fromkeys((*record["values"], *axis.every())))
             record["levels"].append(level)
     facts = {"name": tester.name, "summary": tester.summary, "levels": tester.levels}
-    return facts | {"timings": tester.timings, "axes": axes}
+    return facts | {"chapter": chapter_of(tester), "timings": tester.timings, "axes": axes}
 
 
 def case_record(case: Case) -> dict[str, Any]:

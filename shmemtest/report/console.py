@@ -61,7 +61,7 @@ def print_in_bands(
 ) -> None:
     """Prints a table. One that is too wide is split, and each part repeats the `left` columns."""
     widths = [
-        2 + max(len(header), *(cell.cell_len for cell in cells))
+        2 + max(*map(len, header.split("\n")), *(cell.cell_len for cell in cells))
         for header, *cells in zip(headers, *rows, strict=True)
     ]
     bands: list[list[int]] = []

@@ -9,13 +9,12 @@ from typing import NamedTuple
 from shmemtest.report import pairs
 from shmemtest.report.compare import Comparison
 from shmemtest.report.text import duration, figure, with_labels
-from shmemtest.report.timings import series, shape_text
+from shmemtest.report.timings import GEOMETRY, by_series, quartiles, shape_text, spread_text
 from shmemtest.results.records import Measurement, Report
 from shmemtest.suite.sizes import format_size
 
 LEFT, RIGHT, TOP, BOTTOM = 58, 436, 12, 212
 _MOST_TICKS = 6
-_GEOMETRY = ("threads", "callers")  # these axes tell the lines of a chart apart
 
 
 class Mark(NamedTuple):
@@ -24,6 +23,10 @@ class Mark(NamedTuple):
     x: float
     y: float
     text: str
+    ends: tuple[float, float] = (
+        0,
+        0,
+    )  # of a point's bar: the middle half of its samples
 
 
 class Line(NamedTuple):
@@ -43,6 +46,7 @@ class Chart:
     lines: list[Line]
     sizes: list[Mark]
     values: list[Mark]
+    table: dict[str, list[str]]  # the same figures, with a row for each size
     changed: bool  # it has a case that is slower or faster than in the baseline
 
 
@@ -57,17 +61,18 @@ def charts(report: Report, comparison: Comparison | None) -> Iterator[Chart]:
     found: defaultdict[str, defaultdict[str, _Lines]] = defaultdict(lambda: defaultdict(dict))
     changed = set()
     for each in filter(None, (report, old)):
-        for result in pairs.split(each.results)[1]:
-            if not (timed := result.measurement):
-                continue
-            case = series(result)
-            subject = f"{case.head} {case.without(*_GEOMETRY).axes}"
-            geometry = case.only(*_GEOMETRY).axes.replace(",", " ")
-            name = with_labels(f"{result.setup} {result.level} {geometry}".strip(), result.labels)
-            key = (name, each is old)
-            if result.id in changed_ids:
-                changed.add(subject)
-            found[subject][timed.timing].setdefault(key, {})[timed.bytes] = timed
+        for part in each.parts().values():
+            for case, results in by_series(pairs.split(part.results)[1]).items():
+                subject = f"{case.head} {case.without(*GEOMETRY).axes}"
+                geometry = case.only(*GEOMETRY).axes.replace(",", " ")
+                for result in results:
+                    timed = result.measurement
+                    assert timed
+                    name = f"{result.setup} {result.level} {geometry}".strip()
+                    key = (with_labels(name, result.labels), each is old)
+                    found[subject][timed.timing].setdefault(key, {})[timed.bytes] = timed
+                    if result.id in changed_ids:
+                        changed.add(subject)
     for subject, modes in sorted(found.items()):
         names = list(dict.fromkeys(name for lines in modes.values() for name, _ in lines))
         if lines := modes.get("latency"):
@@ -102,9 +107,14 @@ def _chart(title: str, lines: _Lines, names: list[str], changed: bool, *, latenc
         by = f" by {shape_text(timed)}" if timed.shape else ""
         return f"{format_size(nbytes)}{by}: {text(value(timed))}"
 
+    def bar(timed: Measurement) -> tuple[float, float]:
+        shares = (each / timed.latency_us for each in quartiles(timed))
+        one, other = (y(value(timed) * (share if latency else 1 / share)) for share in shares)
+        return max(TOP, min(one, other)), min(BOTTOM, max(one, other))
+
     def marks(points: dict[int, Measurement]) -> list[Mark]:
         return [
-            Mark(x(nbytes), y(value(timed)), tooltip(nbytes, timed))
+            Mark(x(nbytes), y(value(timed)), tooltip(nbytes, timed), bar(timed))
             for nbytes, timed in sorted(points.items())
             if value(timed) > 0
         ]
@@ -114,6 +124,13 @@ def _chart(title: str, lines: _Lines, names: list[str], changed: bool, *, latenc
     if not any(timed.bytes for timed in drawn):
         sizes = [0]
     decades = [10.0**power for power in range(low, high + 1)]
+    every_size = sorted({nbytes for points in lines.values() for nbytes in points})
+    table = {"Size": list(map(format_size, every_size))}
+    for (name, old), points in lines.items():
+        table[f"old {name}" if old else name] = [
+            f"{text(value(points[n]))} ({spread_text(points[n])})" if n in points else ""
+            for n in every_size
+        ]
     return Chart(
         title,
         [Line(name, names.index(name), old, marks(each)) for (name, old), each in lines.items()],
@@ -122,5 +139,6 @@ def _chart(title: str, lines: _Lines, names: list[str], changed: bool, *, latenc
             Mark(LEFT, y(n), text(n).replace(".00", "").replace(".0", "") if latency else f"{n:g}")
             for n in decades
         ],
+        table,
         changed,
     )

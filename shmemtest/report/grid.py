@@ -1,13 +1,15 @@
 """Tables of verdicts: a row for each tester, and a column for each level or setup."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from shmemtest.plan.routines import LEVELS
 from shmemtest.report.text import duration, figure, label_text
 from shmemtest.report.timings import SHAPE, is_special, shape_text
 from shmemtest.results.records import MANY_SETUPS, RED, STATUSES, Measurement, Report, Result
+from shmemtest.suite.chapters import CHAPTERS, OTHER, chapter_of
+from shmemtest.suite.factory import testers
 from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted
 
@@ -16,7 +18,7 @@ _SKIPPED = ("not_run", "unsupported")
 
 @dataclass
 class Row:
-    """The results of one tester, summed up for one level or for all its levels."""
+    """The results of one tester or chapter, summed up for one level or for all its levels."""
 
     tester: str
     level: str
@@ -90,14 +92,27 @@ class Row:
         return figure(self.largest.bandwidth_gb_per_s) if self.largest else ""
 
     @property
+    def size(self) -> str:
+        return format_size(self.largest.bytes) if self.largest else ""
+
+    @property
     def shape(self) -> str:
         return shape_text(self.largest or self.smallest)
 
 
-def rows(results: Iterable[Result], *, per_level: bool = True) -> list[Row]:
+def chapter_of_result(result: Result) -> str:
+    return chapter_of(testers().get(result.tester))
+
+
+def rows(
+    results: Iterable[Result],
+    *,
+    per_level: bool = True,
+    name: Callable[[Result], str] = lambda result: result.tester,
+) -> list[Row]:
     found: dict[tuple[str, str], Row] = {}
     for result in results:
-        key = (result.tester, result.level if per_level else "")
+        key = (name(result), result.level if per_level else "")
         row = found.get(key) or found.setdefault(key, Row(*key))
         row.counts[result.status] += 1 + result.more
         row.is_cut_short |= result.stopped
@@ -145,6 +160,10 @@ class Grid:
     testers: dict[str, list[Row | None]]
     differing: Collection[str] = ()
     """The testers whose verdict differs between setups. They come first."""
+    heading: str = "Tester"
+    """Of the first column. A grid may have a row for each chapter instead."""
+    setups: Sequence[str] = ()
+    """If the columns are setups: the name of each."""
 
     @property
     def legend(self) -> dict[str, str]:
@@ -156,6 +175,11 @@ class Grid:
             return "Each tester has the same verdict in every setup that ran it."
         total = counted(len(self.testers), "tester")
         return f"The verdict differs between setups in {len(self.differing):,} of {total}."
+
+    def with_failures(self) -> "Grid":
+        """Keeps only the testers that are red somewhere."""
+        red = {name: own for name, own in self.testers.items() if any(r and r.red for r in own)}
+        return replace(self, testers=red)
 
     def without_passes(self) -> "Grid":
         """Leaves out the testers that only pass."""
@@ -171,8 +195,28 @@ def by_level(found: Sequence[Row]) -> Grid:
     cells = {(row.tester, row.level): row for row in found}
     seen = [row.level for row in found]
     levels = [level for level in dict.fromkeys((*LEVELS, *seen)) if level in seen]
-    testers = sorted({row.tester for row in found})
-    return Grid(levels, {name: [cells.get((name, level)) for level in levels] for name in testers})
+    names = sorted({row.tester for row in found})
+    return Grid(levels, {name: [cells.get((name, level)) for level in levels] for name in names})
+
+
+def by_chapter(results: Iterable[Result]) -> Grid:
+    grid = by_level(rows(results, name=chapter_of_result))
+    ordered = {name: grid.testers[name] for name in (*CHAPTERS, OTHER) if name in grid.testers}
+    return Grid(grid.columns, ordered, heading="Chapter")
+
+
+def fastest_levels(found: Iterable[Row]) -> list[Row]:
+    """For each timed tester, the level with the highest bandwidth, or else the lowest latency."""
+
+    def speed(row: Row) -> tuple[float, float]:
+        bandwidth = row.largest.bandwidth_gb_per_s if row.largest else 0
+        return bandwidth, -row.smallest.latency_us if row.smallest else 0
+
+    by_tester = defaultdict(list)
+    for row in found:
+        if row.measurements:
+            by_tester[row.tester].append(row)
+    return [max(own, key=speed) for own in by_tester.values()]
 
 
 def by_setup(parts: Mapping[str, Report]) -> Grid:
@@ -188,10 +232,11 @@ def by_setup(parts: Mapping[str, Report]) -> Grid:
         else:
             columns[name] = {row.tester: row for row in found}
     names = sorted({tester for column in columns.values() for tester in column})
-    testers = {name: [column.get(name) for column in columns.values()] for name in names}
-    differing = [name for name in names if len({row.verdict for row in testers[name] if row}) > 1]
+    cells = {name: [column.get(name) for column in columns.values()] for name in names}
+    differing = [name for name in names if len({row.verdict for row in cells[name] if row}) > 1]
     return Grid(
         [f"{name} and {alike[name]:,} more alike" if alike[name] else name for name in columns],
-        {name: testers[name] for name in (*differing, *names)},
+        {name: cells[name] for name in (*differing, *names)},
         differing,
+        setups=list(columns),
     )

@@ -1,12 +1,18 @@
 """Lays out the view of a report as Markdown and as HTML. A template escapes all that it prints."""
 
 import re
+from base64 import b64encode
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from textwrap import indent
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from shmemtest.errors import Exit
 from shmemtest.report import curves, pairs
+from shmemtest.report.case_list import case_list
 from shmemtest.report.compare import Comparison
 from shmemtest.report.view import ReportView, change_groups, overflow
 from shmemtest.results.records import Report
@@ -37,6 +43,13 @@ def _as_code(value: object) -> _Markdown:
     return _Markdown(f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`")
 
 
+def _as_block(text: str) -> _Markdown:
+    """A command in a fenced block within a list item, whole, so that it can be pasted."""
+    text = printable(text)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return _Markdown(indent(f"{fence}sh\n{text}\n{fence}", "    "))
+
+
 def _render(
     template: str,
     finalize: Callable[[object], str],
@@ -54,9 +67,10 @@ def _render(
         keep_trailing_newline=True,
     )
     environment.filters |= {"code": _as_code, "counted": counted, "overflow": overflow}
-    environment.filters["thousands"] = "{:,}".format
+    environment.filters |= {"block": _as_block, "thousands": "{:,}".format}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(
-        view=ReportView(report),
+        view=ReportView(report, comparison.old if comparison else None),
         comparison=comparison,
         change_groups=change_groups(comparison) if comparison else [],
         **variables,
@@ -69,13 +83,17 @@ def markdown(report: Report, comparison: Comparison | None, code: Exit) -> str:
 
 
 def html(report: Report, comparison: Comparison | None, code: Exit) -> str:
+    script = (Path(__file__).with_name("templates") / "page.js").read_text()
     return _render(
         "page.html.j2",
-        lambda value: printable(str(value)),
+        lambda value: value if isinstance(value, Markup) else printable(str(value)),
         report,
         comparison,
         code=code,
         charts=list(curves.charts(report, comparison)),
         curves=curves,
         pairs=pairs,
+        cases=case_list(report),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )

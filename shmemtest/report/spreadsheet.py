@@ -22,7 +22,7 @@ _OF_A_TIMING = (
 _COLUMNS = (
     *("setup", "library", *_OF_A_RESULT, "labels", *_OF_A_TIMING, "launches", "shape", "pairs"),
     *("origin", "origin_host", "target", "target_host", "slowdown", "overlap", "stragglers"),
-    *("rule", "cause", "reason", "message"),
+    *("rule", "cause", "reason", "message", "p99_us"),
 )
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -63,6 +63,7 @@ def _of_timing(timed: Measurement) -> dict[str, object]:
     row = {name: float(f"{v:.6g}") if isinstance(v, float) else v for name, v in row.items()}
     row |= {"launches": len(timed.launches_us), "shape": shape_text(timed)}
     row |= {"pairs": timed.pairs or "", "stragglers": straggler_text(timed)}
+    row["p99_us"] = timed.p99_us or ""
     if pair := timed.pair:
         row |= {"origin": pair.origin, "target": pair.target, "slowdown": pair.slowdown or ""}
         row |= {"origin_host": pair.hosts[0], "target_host": pair.hosts[1]}

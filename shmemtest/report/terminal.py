@@ -10,12 +10,11 @@ from rich.text import Text
 
 from shmemtest.report.compare import Comparison
 from shmemtest.report.console import STYLES, new_table, print_in_bands, say, say_output
-from shmemtest.report.grid import Grid, Row, figure_legend, label_legend
+from shmemtest.report.grid import Grid, Row, fastest_levels, figure_legend, label_legend
 from shmemtest.report.pairs import PairMatrix
-from shmemtest.report.timings import SweepTable
+from shmemtest.report.timings import Sweeps
 from shmemtest.report.view import CauseView, ReportView, SetupView, change_groups, overflow
 from shmemtest.results.records import Report
-from shmemtest.suite.sizes import format_size
 from shmemtest.text import counted, printable
 
 # How many of each thing the terminal has room for.
@@ -29,15 +28,21 @@ def print_heading(console: Console, report: Report) -> None:
     _print_heading(console, ReportView(report).all_setups[0])
 
 
-def print_report(console: Console, report: Report, *, headed: bool = False) -> None:
+def print_report(
+    console: Console, report: Report, baseline: Report | None = None, *, headed: bool = False
+) -> None:
     """Prints a report. With `headed`, the caller has called `print_heading` already."""
-    view = ReportView(report)
+    view = ReportView(report, baseline)
     setups, seen_unmatched = view.distinct_setups, set[str]()
     for setup in setups:
         if setup in view.setups and not headed:
             _print_heading(console, setup)
         if not view.grid:
             console.print()
+        for matrix in setup.matrices:
+            _print_matrix(console, matrix)
+        if not view.merged:
+            _print_sweeps(console, view.sweeps)
         _print_tables(console, setup, verdicts=not view.grid)
         _print_notes(console, setup, seen_unmatched)
         _print_failures(console, setup.failures)
@@ -45,6 +50,8 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
             console.print()
     if rest := len(view.all_setups) - len(setups):
         say(console, f"{counted(rest, 'more setup')} ended like one above; --json has each.", "dim")
+    if view.merged:
+        _print_sweeps(console, view.sweeps)
     if view.grid:
         _print_grid(console, view.grid)
     _say_each(console, view.harmful_settings[:_CAUSES], "bold red")
@@ -52,6 +59,10 @@ def print_report(console: Console, report: Report, *, headed: bool = False) -> N
     prefix = Text("" if view.complete else "Incomplete: ", "bold yellow")
     totals = Text(", ").join(Text(text, STYLES[status]) for status, text in view.totals.items())
     console.print(prefix + (totals or Text("no results")) + f" in {view.elapsed}")
+
+
+def print_timings(console: Console, report: Report, baseline: Report) -> None:
+    _print_sweeps(console, ReportView(report, baseline).sweeps)
 
 
 def print_comparison(console: Console, comparison: Comparison) -> None:
@@ -84,14 +95,17 @@ def _print_heading(console: Console, setup: SetupView) -> None:
 
 def _print_tables(console: Console, setup: SetupView, *, verdicts: bool) -> None:
     """Without `verdicts`, these are left to the grid of all setups."""
-    for matrix in setup.matrices:
-        _print_matrix(console, matrix)
-    tables, legend = setup.sweeps
-    for table in tables:
-        _print_sweep(console, table)
-    _say_each(console, legend, "dim")
     verdicts = verdicts or setup.is_fuzz
-    if rows := [row for row in setup.rows if verdicts or row.measurements]:
+    if setup.by_chapter:
+        if verdicts:
+            _print_by_level(console, setup.by_chapter)
+            _print_by_level(console, setup.by_level.with_failures())
+        if timed := fastest_levels(setup.rows):
+            say(console, "Each tester at its fastest level; --markdown has the others", "bold")
+            _print_rows(console, timed, verdicts=False)
+        unexplained = label_legend(setup.rows).items() - label_legend(timed).items()
+        _say_each(console, (f"Some cases are {text}" for _, text in sorted(unexplained)), "dim")
+    elif rows := setup.rows if verdicts else setup.timed_rows:
         _print_rows(console, rows, verdicts=verdicts)
     if setup.is_fuzz:
         _say_each(console, setup.fuzz_summary)
@@ -152,6 +166,22 @@ def _print_marks_legend(console: Console, legend: Mapping[str, str]) -> None:
     _say_each(console, (f"{_marks([label])} {text}" for label, text in legend.items()), "dim")
 
 
+def _print_by_level(console: Console, grid: Grid) -> None:
+    def cell(row: Row | None) -> Text:
+        if not row or row.verdict == "unsupported":
+            return Text("-", "dim")
+        verdict = "pass" if row.verdict == "xfail" and row.counts["pass"] else row.verdict
+        text = Text(f"{row.counts[verdict]:,} {verdict}", STYLES[verdict])
+        return text + Text("+" if verdict != row.verdict else " ", STYLES["xfail"])
+
+    lines = [[Text(printable(name)), *map(cell, rows)] for name, rows in grid.testers.items()]
+    if lines:
+        print_in_bands(console, [grid.heading, *(f"{n} " for n in grid.columns)], lines, left=1)
+    if any(str(each).endswith("+") for line in lines for each in line[1:]):
+        say(console, "+ Others there are known failures.", "dim")
+        console.print()
+
+
 def _print_grid(console: Console, grid: Grid) -> None:
     def cell(row: Row | None) -> Text:
         if not row:
@@ -185,7 +215,7 @@ def _print_rows(console: Console, rows: Sequence[Row], *, verdicts: bool) -> Non
             columns[header] = [str(row.passed_failed_skipped[number] or "-") for row in rows]
     columns["Latency"] = [row.latency for row in rows]
     columns["GB/s"] = [row.bandwidth for row in rows]
-    sizes = [format_size(row.largest.bytes) if row.largest else "" for row in rows]
+    sizes = [row.size for row in rows]
     if len(set(filter(None, sizes))) > 1:  # or else the legend names the size
         columns["Size"] = sizes
     columns["Shape"] = [row.shape for row in rows]
@@ -229,12 +259,14 @@ def _print_reached(console: Console, reached: Mapping[str, Sequence[str]]) -> No
     console.print()
 
 
-def _print_sweep(console: Console, sweep: SweepTable) -> None:
-    say(console, sweep.title, "bold")
-    console.print(_table(sweep.columns, left=0))
-    _say_each(console, [sweep.note])
-    _say_each(console, sweep.stragglers, "yellow")
-    console.print()
+def _print_sweeps(console: Console, sweeps: Sweeps) -> None:
+    for table in sweeps.tables:
+        say(console, table.title, "bold")
+        _say_each(console, table.notes)
+        lines = [list(map(Text, row)) for row in table.rows]
+        print_in_bands(console, list(table.columns), lines, left=1)
+        _say_each(console, table.stragglers, "yellow")
+    _say_each(console, sweeps.legend, "dim")
 
 
 def _print_matrix(console: Console, matrix: PairMatrix) -> None:

@@ -17,7 +17,7 @@ from shmemtest.errors import Exit
 from shmemtest.plan.rules import RULES
 from shmemtest.report import pairs, timings
 from shmemtest.report.compare import KINDS, Change, Comparison
-from shmemtest.report.grid import Grid, Row, by_level, by_setup, rows
+from shmemtest.report.grid import Grid, Row, by_chapter, by_level, by_setup, rows
 from shmemtest.report.merge import library_of, pairs_text
 from shmemtest.results.gaps import ANY_CASE, Gaps
 from shmemtest.results.records import MANY_SETUPS, RED, STATUSES, Report, Result
@@ -26,6 +26,7 @@ from shmemtest.triage.causes import Cause, causes
 
 _VERDICTS = {Exit.OK: "As expected", Exit.FAILED: "Failed", Exit.UNTESTED: "Not fully tested"}
 _BAR_WIDTH = 20
+_MOST_ROWS = 24  # a setup with more testers and levels is summed up by chapter
 _MOST_UNCALLED_IN_BRIEF, _MOST_UNCALLED = 30, 100
 
 
@@ -62,8 +63,8 @@ def gaps_told(report: Report) -> Iterator[str]:
 class ReportView:
     """A whole report: its totals and caveats, and a view of each setup."""
 
-    def __init__(self, report: Report) -> None:
-        self._report = report
+    def __init__(self, report: Report, baseline: Report | None = None) -> None:
+        self._report, self._baseline = report, baseline
         self.complete = report.complete
         self.merged = bool(report.setups)
         self.all_setups = [SetupView(name, part) for name, part in report.parts().items()]
@@ -113,6 +114,18 @@ class ReportView:
         if len(self.setups) < 2:
             return None
         return by_setup({setup.name: setup.report for setup in self.setups})
+
+    @cached_property
+    def sweeps(self) -> timings.Sweeps:
+        """The tables of timings. A benchmark of one setup has its baseline beside it."""
+        by_setup = {setup.name: setup.swept for setup in self.setups}
+        old = self._baseline
+        if old and len(by_setup) == 1 and not old.setups and self._report.environment.get("bench"):
+            (new,) = by_setup.values()
+            ids = {result.id for result in pairs.split(new)[1]}
+            if before := [each for each in old.results if each.measurement and each.id in ids]:
+                by_setup = {"old": before, "new": new}
+        return timings.sweeps(by_setup)
 
     @property
     def distinct_setups(self) -> list["SetupView"]:
@@ -219,6 +232,15 @@ class SetupView:
     def by_level(self) -> Grid:
         return by_level(self._rows)
 
+    @cached_property
+    def by_chapter(self) -> Grid | None:
+        """If there are too many rows to read."""
+        return by_chapter(self._results) if len(self.rows) > _MOST_ROWS else None
+
+    @property
+    def timed_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.measurements]
+
     @property
     def rows(self) -> list[Row]:
         """A row for each tester and level, unless `sweeps` or `fuzz_summary` covers it."""
@@ -257,10 +279,10 @@ class SetupView:
         return pairs.split(self._results)[0]
 
     @property
-    def sweeps(self) -> timings.Sweeps:
+    def swept(self) -> list[Result]:
         """All timings of a benchmark. Of another run, those that `rows` does not quote."""
         bench = self._fact("bench")
-        return timings.sweeps([r for r in self._results if bench or timings.is_special(r)])
+        return [each for each in self._results if bench or timings.is_special(each)]
 
     @property
     def timing_remarks(self) -> list[tuple[str, str]]:
@@ -391,7 +413,7 @@ class CauseView:
     def rule(self) -> str:
         name = self.first.rule
         if name in RULES:
-            return f"Rule {name}: {RULES[name].text}"
+            return f"Rule {name}: {RULES[name]}"
         return f"Rule {name}" if name else ""
 
 

@@ -47,7 +47,15 @@ LAUNCH = "launch"
 MANY_SETUPS = 16
 """Past so many, as in a sweep of seeds, what setups have in common is not repeated."""
 _REQUIRED = ("id", "tester", "backend", "level", "pes", "status", "message", "routines")
-_OPTIONAL_TIMING = ("best_shares", "pairs", "pe_times_us", "stragglers", "pair", "overlap")
+_OPTIONAL_TIMING = (
+    "best_shares",
+    "pairs",
+    "pe_times_us",
+    "stragglers",
+    "pair",
+    "overlap",
+    "p99_us",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +120,7 @@ class Measurement:
     stragglers: list[Straggler] = field(default_factory=list)
     pair: Pair | None = None
     overlap: Overlap | None = None
+    p99_us: float = 0  # the 99th percentile of iterations that were timed singly, if any were
 
     @property
     def bests_us(self) -> list[float]:

@@ -74,6 +74,9 @@ def _pooled(first: Measurement, second: Measurement) -> Measurement:
         pair = replace(pair, slowdowns=pair.slowdowns + second.pair.slowdowns)
     if overlap and second.overlap and second.overlap.alone_us < overlap.alone_us:
         overlap = second.overlap  # that launch was disturbed less
+    p99_us = first.p99_us or second.p99_us
+    if first.p99_us and second.p99_us:
+        p99_us = significant(weight * first.p99_us + (1 - weight) * second.p99_us)
     return replace(
         first,
         latency_us=median(launches),
@@ -85,6 +88,7 @@ def _pooled(first: Measurement, second: Measurement) -> Measurement:
         samples_us=first.samples_us + second.samples_us,
         pe_times_us=[significant(weight * a + (1 - weight) * b) for a, b in pe_times],
         stragglers=[each for each in first.stragglers if each.pe in slow_again],
+        p99_us=p99_us,
         pair=pair,
         overlap=overlap,
     )

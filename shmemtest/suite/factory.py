@@ -139,6 +139,10 @@ def _aliases() -> dict[str, str]:
     return aliases | {_plain(name): name for name in testers()}
 
 
+def is_tester_name(name: str) -> bool:
+    return _plain(name) in _aliases()
+
+
 def expand_alias(name: str) -> str:
     """`TileBroadcastWG` becomes `tile_broadcast/wg`. A tester's own name stays as it is."""
     if _plain(name) not in _aliases():

@@ -1,7 +1,8 @@
 """Turns the selectors and options that a user gave into a list of cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -11,10 +12,12 @@ from shmemtest.plan.routines import LEVELS
 from shmemtest.suite import factory
 from shmemtest.suite.axes import PES, format_value
 from shmemtest.suite.case_id import CaseId
+from shmemtest.suite.chapters import CHAPTERS, chapter_named, testers_in
 from shmemtest.suite.cover import Columns
 from shmemtest.suite.files import is_file
 from shmemtest.suite.listing import Listing
 from shmemtest.suite.query import AxisValues, Globs, Query, is_glob, parse_value
+from shmemtest.suite.routine_selectors import RoutineSelector, names_routines
 from shmemtest.suite.spelled import other_spellings, respelled
 from shmemtest.suite.tester import Case, Tester
 
@@ -33,6 +36,13 @@ class Selection:
     suite: str = "standard"
     bench: bool = False
     shard: tuple[int, int] = (1, 1)
+    excluded: Sequence[str] = field(default=(), repr=False)  # selectors of cases to leave out
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of the standard or the full suite."""
+        is_narrowed = self.levels or self.axes or self.sizes or self.excluded or self.bench
+        return set(self.selectors) <= {"*"} and self.suite != "quick" and not is_narrowed
 
 
 class _Part(NamedTuple):
@@ -65,6 +75,7 @@ def select(
         cases[case.id] = case
     for selector, parts in _parts(selection, offered).items():
         matched, listed_any, own = False, False, dict[tuple[str, Any], str]()
+        routines = contract and names_routines(selector) and RoutineSelector(selector, contract)
         if not (contract and contract.c_headers):
             parts = [part for part in parts if not part.tester.compiles] or parts
         if selection.suite == "quick":
@@ -73,6 +84,8 @@ def select(
             if (given := _given(part)) is None:
                 continue
             listing = Listing(part.tester, part.level, given, selection.sizes)
+            if routines and not routines.may_pick(part.tester, part.level, listing.checks("quick")):
+                continue
             checks = listing.checks(selection.suite, launched_by_user=launched_by_user)
             timed = listing.timed(selection.suite, bench=selection.bench, contract=contract)
             listed = [*(() if selection.bench else checks), *timed]
@@ -84,19 +97,37 @@ def select(
                 listed = [case.changed(amid=each) for each in amid for case in listed]
             listed_any |= bool(listed)
             for case in listed:
-                if part.query.cases.match(case.id):
+                if part.query.cases.match(case.id) and (not routines or routines.picks(case)):
                     cases.setdefault(case.id, case)
                     matched = True
             own |= listing.objections
             if len(cases) > MAX_CASES:
                 raise BadInput(f"the selection has more than {MAX_CASES:,} cases, the limit")
+        if routines and not matched:
+            raise BadInput(f"no case of this selection calls {selector}")
         if listed_any and not matched:
             raise BadInput(f"no case matches {selector!r}: the suite lists none with such an id")
         if not matched:
             raise BadInput(_why_empty(selector, parts, own, selection.bench))
         objections |= own
     _refuse_unused_values(cases, objections)
-    return [case for case in cases.values() if in_shard(case.id, selection.shard)]
+    kept = list(cases.values())
+    for selector in selection.excluded:
+        kept = list(filterfalse(_picker(selector, contract), kept))
+        if not kept:
+            raise BadInput(f"no case is left once {selector!r} is excluded")
+    return [case for case in kept if in_shard(case.id, selection.shard)]
+
+
+def _picker(selector: str, contract: Contract | None) -> Callable[[Case], bool]:
+    """A function that says whether this selector, by itself, would take a case."""
+    if _is_case_id(selector):
+        case_id = factory.parse_case(selector).id
+        return lambda case: case.id == case_id
+    if names_routines(selector):
+        return RoutineSelector(selector, contract).picks if contract else lambda case: False
+    query = _parts(Selection([selector]), LEVELS)[selector][0].query
+    return lambda case: query.includes(case.id)
 
 
 class Space(NamedTuple):
@@ -111,7 +142,16 @@ def spaces(selection: Selection, offered: Sequence[str]) -> list[Space]:
     """Returns the testers, levels and axis values from which `fuzz` may draw cases."""
     for case_id in filter(_is_case_id, selection.selectors):
         raise BadInput(f"{case_id} is one case; `shmemtest run` takes it")
+    for selector in filter(names_routines, (*selection.selectors, *selection.excluded)):
+        raise BadInput(f"fuzz takes testers and chapters, but {selector} names routines")
+    left_out = set()
+    for selector in selection.excluded:
+        found = [] if _is_case_id(selector) else _expand(selector, {})
+        if not found or found[0].query.axes or found[0].query.cases.texts:
+            raise BadInput(f"fuzz excludes whole testers or levels, but {selector} is narrower")
+        left_out |= {(part.tester, part.level) for part in found}
     parts = (part for found in _parts(selection, offered).values() for part in found)
+    parts = (part for part in parts if (part.tester, part.level) not in left_out)
     return [Space(p.tester, p.level, given) for p in parts if (given := _given(p)) is not None]
 
 
@@ -121,6 +161,8 @@ def in_shard(case_id: str, shard: tuple[int, int]) -> bool:
 
 def validate(selection: Selection) -> None:
     """Checks the names and values in a selection, which is much quicker than listing it."""
+    for selector in selection.excluded:
+        validate(Selection([selector]))
     named = list(map(factory.parse_case, filter(_is_case_id, selection.selectors)))
     parts = [part for found in _parts(selection, LEVELS).values() for part in found]
     for case in named if selection.levels and not parts else ():
@@ -148,7 +190,9 @@ def named_in(selection: Selection) -> dict[str, Query]:
         if _is_case_id(selector):
             case_id = factory.parse_case(selector).id
             named[case_id] = Query(cases=Globs([case_id]))
-        elif not is_glob(selector) and (parts := _expand(selector, {})):
+        elif not (is_glob(selector) or names_routines(selector)) and (
+            parts := _expand(selector, {})
+        ):
             named[selector] = parts[0].query
     for text in selection.axes.get("pes", ()):
         named[f"pes={text}"] = Query(axes={"pes": AxisValues("pes", [text])})
@@ -171,7 +215,8 @@ def _parts(selection: Selection, offered: Sequence[str]) -> dict[str, list[_Part
     for selector in selectors:
         found = _expand(selector, axes)
         if not found:
-            raise BadInput(f"no tester matches {selector!r}; `shmemtest list` shows them")
+            advice = "`shmemtest list --testers` shows them, and routines begin with shmem_ or so"
+            raise BadInput(f"no tester matches {selector!r}; {advice}")
         for part in found if selection.sizes else ():
             axis = part.tester.size_axis
             if axis in part.query.axes and axis in part.tester.axes:
@@ -197,6 +242,8 @@ def _expand(selector: str, axes: Mapping[str, AxisValues]) -> list[_Part]:
         if not names:
             return []
         query = Query(testers=Globs(names), axes=axes)
+    elif names_routines(selector):  # any tester may call them
+        query = Query(axes=axes)
     elif is_glob(selector) or not written.tester:
         query = _glob_query(selector, written, axes)
         needed_preset = "" if is_glob(written.preset) else written.preset
@@ -220,17 +267,30 @@ def _glob_query(selector: str, written: CaseId, axes: Mapping[str, AxisValues]) 
 
 
 def _named_query(selector: str, written: CaseId, axes: Mapping[str, AxisValues]) -> Query:
-    """The name may be an alias that implies a level and axis values, as `wgput` does."""
-    alias = CaseId.split(factory.expand_alias(written.tester))
+    """The name is a chapter or a tester; or an alias that implies more, as `wgput` does."""
+    alias = CaseId.split(canonical_name(written.tester))
     narrowing = written if written.level or written.axes else alias
     fixed = {name: AxisValues(name, [text]) for name, text in narrowing.values().items()}
     has_preset = selector.startswith(f"{written.tester}@")
     return Query(
-        testers=Globs([alias.tester]),
+        testers=Globs(
+            testers_in(alias.tester) if chapter_named(written.tester) else [alias.tester]
+        ),
         levels=Globs([factory.parse_level(narrowing.level)] if narrowing.level else []),
-        cases=Globs([f"{alias.tester}@{written.preset}/*"] if has_preset else []),
+        cases=Globs([f"*@{written.preset}/*"] if has_preset else []),
         axes={**axes, **fixed},
     )
+
+
+def canonical_name(name: str) -> str:
+    """Of a chapter, a routine or a tester. `TileBroadcastWG` becomes `tile_broadcast/wg`."""
+    if chapter := chapter_named(name):
+        return chapter
+    if names_routines(name):
+        return name
+    if not factory.is_tester_name(name):
+        raise unknown("tester", name, (*factory.testers(), *CHAPTERS))
+    return factory.expand_alias(name)
 
 
 def _check_axes(parts: list[_Part]) -> None:
@@ -238,6 +298,8 @@ def _check_axes(parts: list[_Part]) -> None:
     known = {name: None for part in parts for name in part.tester.axes_at(part.level)}
     named = {(v.name, text) for p in parts for v in p.query.axes.values() for text in v.texts}
     for name, text in sorted(named):
+        if (name, text.lower()) == ("timing", "off"):  # which every tester can be
+            continue
         if name == "pairs" and name not in known:
             paired = ", ".join(each.name for each in factory.testers().values() if each.paired)
             raise BadInput(f"no selected tester is timed by pairs; these are: {paired}")

@@ -1,6 +1,7 @@
 """The axes and base classes of the testers that check and time one collective call."""
 
 from dataclasses import replace
+from typing import Any
 
 from shmemtest.api import (
     FEW_PES,
@@ -123,11 +124,15 @@ class CollectiveTester(MemberTester):
     def _blocks(self, case: Case) -> int:
         return len(team_members(case.team, case.pes)) if self.has_block_per_member else 1
 
-    def _prepared(self, plan: Plan, team: Team, case: Case) -> CollectiveCall:
+    def _placements(self, case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Where the source and the destination lie."""
         source_space, dest_space = _SPACES[case.memory]
         source = {"space": source_space, "offset": case.source_offset}
         dest = {"space": dest_space, "offset": case.dest_offset}
-        return self.prepare(Buffers(plan, case.dtype, source, dest), team, case)
+        return source, dest
+
+    def _prepared(self, plan: Plan, team: Team, case: Case) -> CollectiveCall:
+        return self.prepare(Buffers(plan, case.dtype, *self._placements(case)), team, case)
 
 
 class DataCollective(CollectiveTester):

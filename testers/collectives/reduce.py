@@ -14,12 +14,15 @@ from shmemtest.api import (
     Callers,
     Case,
     Operands,
+    Plan,
     Team,
     View,
     family_types,
     fold,
+    team_members,
 )
 
+from ..common import team_via
 from .base import REDUCE_AXES, CollectiveTester
 from .calls import Buffers, CollectiveCall, Expected
 
@@ -70,6 +73,27 @@ class Reduce(CollectiveTester):
     def prepare(self, buffers: Buffers, team: Team, case: Case) -> CollectiveCall:
         return ReduceCall(buffers, team, case.count, case.op, case.in_place)
 
+    def measure(self, plan: Plan, case: Case) -> None:
+        """Repeated in place, real operands would overflow. So the loop reduces zeros, which stay
+        zeros under every operator, and one more call after it is checked on real operands."""
+        if not case.in_place:
+            super().measure(plan, case)
+            return
+        nbytes, teams = case.count * plan.dtype(case.dtype).size, []
+        members_count = len(team_members(case.team, case.pes))
+        placement, _ = self._placements(case)
+        for group in plan.timed(nbytes, bus_factor=self.bus_factor(members_count)):
+            teams.append(team := team_via(plan, case))
+            zeros = plan.buffer("zeros", case.dtype, case.count, fill=0, **placement)
+            members = group.on(team)
+            members.sync(team)
+            members.call(f"{case.op}_reduce", team, zeros, zeros, case.count)
+            plan.expect(zeros, on=team, equals=0, rule="RED-2")
+        for group, team in zip(plan.groups(), teams, strict=True):
+            members = group.on(team)
+            members.sync(team)
+            self._prepared(plan, team, case).check(members)
+
     def bus_factor(self, members: int) -> float:
         return 2 * (members - 1) / members
 
@@ -77,8 +101,6 @@ class Reduce(CollectiveTester):
         return objection_to_reduction(case)
 
     def objection(self, case: Case) -> str | None:
-        if case.in_place and case.timed:
-            return "a reduction in place cannot be repeated on the same data"
         if case.count > _MOST_ELEMENTS:
             return f"a reduction takes at most {_MOST_ELEMENTS} elements"
         return super().objection(case)

@@ -53,8 +53,15 @@ def test_a_listed_pass_fails_the_gate_unless_it_is_a_race_or_no_witness(made_up,
     assert judged(report, f"tester: put, witness: '{SMALL}'")[:2] == (1, ["xpass", "xfail"])
 
 
-def test_an_entry_that_matches_nothing_is_reported(made_up, judged, tmp_path):
-    assert judged(made_up("r.json", {SMALL: "pass"}), "pes: 7", "tester: putt")[0] == 0
+def test_a_narrow_run_reports_only_entries_that_can_never_match(made_up, judged, tmp_path):
+    judged(made_up("r.json", {SMALL: "pass"}), "pes: 7", "tester: putt")
+    (misspelt,) = json.loads((tmp_path / "out.json").read_text())["unmatched"]
+    assert misspelt.startswith("e.yaml:3: ")
+
+
+def test_an_entry_that_matches_nothing_in_a_whole_suite_is_reported(made_up, judged, tmp_path):
+    whole = made_up("r.json", {SMALL: "pass"}, whole_suite=True)
+    assert judged(whole, "pes: 7", "tester: putt")[0] == 0
     misspelt, idle = json.loads((tmp_path / "out.json").read_text())["unmatched"]
     assert misspelt.startswith("e.yaml:3: ") and "'putt'" in misspelt and "'put'" in misspelt
     assert idle == "e.yaml:2: known"
@@ -62,7 +69,8 @@ def test_an_entry_that_matches_nothing_is_reported(made_up, judged, tmp_path):
 
 def test_of_many_entries_that_match_nothing_a_misspelt_one_is_shown(made_up, judged):
     entries = [f"pes: {pes}" for pes in range(7, 27)]
-    _, _, text = judged(made_up("r.json", {SMALL: "pass"}), *entries, "tester: putt")
+    whole = made_up("r.json", {SMALL: "pass"}, whole_suite=True)
+    _, _, text = judged(whole, *entries, "tester: putt")
     assert re.findall(r"e\.yaml:(\d+)", text) == ["22", "2", "3"]
     assert {"21", "18"} <= set(text.split()), "how many there are, and how many are not shown"
 

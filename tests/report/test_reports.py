@@ -82,9 +82,9 @@ def test_foreign_text_stays_text(command, made_up, tmp_path):
     failed = next(case for suite in JUnitXml.fromfile(str(tmp_path / "r.xml")) for case in suite)
     assert failed.result[0].message.startswith(literal)
     rendered = MarkdownIt().enable("table").render((tmp_path / "r.md").read_text())
-    for page in (Page(rendered), Page((tmp_path / "r.html").read_text())):
+    for page, own_scripts in ((Page(rendered), 0), (Page((tmp_path / "r.html").read_text()), 2)):
         assert page.text.count(literal) >= 8 and page.tags.count("h1") == 1
-        assert not {"script", "img", "em"} & set(page.tags)
+        assert page.tags.count("script") == own_scripts and not {"img", "em"} & set(page.tags)
         assert all(link.startswith("#") for link in page.links)
 
 
@@ -94,13 +94,13 @@ def test_a_terminal_that_lacks_a_character_still_gets_the_report(cli, made_up):
     assert outcome.code == 1 and "5 ?s late" in outcome.text
 
 
-def test_the_summary_names_no_folder_of_the_machine(command, made_up, tmp_path):
+def test_the_summary_names_folders_only_in_commands_to_paste(command, made_up, tmp_path):
     rerun = f"shmemtest run {CASE} --option root=/home/me/lib"
     cases = {CASE: {"status": "fail", "rerun": rerun}}
     made_up("r.json", cases, compiler="/home/me/lib/bin/oshcc", launcher="'/home/me/oshrun' -n")
     command("report", "r.json", "--markdown", "r.md")
     text = (tmp_path / "r.md").read_text()
-    assert "/home" not in text and f"{CASE} --option root=.../lib" in text
+    assert text.count("/home") == 1 and rerun in text
 
 
 @pytest.mark.parametrize(("count", "told"), [(100, "call98, call99\n"), (101, "the JSON report")])

@@ -80,7 +80,7 @@ def test_a_page_of_a_comparison_leads_with_what_changed(command, made_up, tmp_pa
     new = made_up("new.json", {put: [3.0, 3.01, 3.02, 3.03, 3.04], get: [1.0] * 5})
     command("compare", old, new, "--html", "h")
     page = (tmp_path / "h").read_text()
-    marks = ("Slower: 1", "2 pass", put, "put pes=2: latency", 'id="setup-1"', "get pes=2: latency")
+    marks = ("Slower: 1", "2 pass", put, "<figcaption>put ", 'id="setup-1"', "<figcaption>get ")
     assert sorted(marks, key=page.index) == list(marks)
 
 
