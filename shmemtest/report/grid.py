@@ -32,7 +32,8 @@ class Row:
         """The labels of the cases that ran. `composed` needs all of them, or any timed one."""
         labels = {label for result in self.ran for label in result.labels}
         composed = [result for result in self.ran if "composed" in result.labels]
-        if 0 < len(composed) < len(self.ran) and not any(r.measurement for r in composed):
+        is_quoted = self.measurements and any(result.measurement for result in composed)
+        if 0 < len(composed) < len(self.ran) and not is_quoted:
             labels = labels - {"composed"} | {"partly composed"}
         return sorted(labels)
 
@@ -200,7 +201,7 @@ def by_level(found: Sequence[Row]) -> Grid:
 
 
 def by_chapter(results: Iterable[Result]) -> Grid:
-    grid = by_level(rows(results, name=chapter_of_result))
+    grid = by_level([replace(r, measurements=[]) for r in rows(results, name=chapter_of_result)])
     ordered = {name: grid.testers[name] for name in (*CHAPTERS, OTHER) if name in grid.testers}
     return Grid(grid.columns, ordered, heading="Chapter")
 

@@ -28,6 +28,7 @@ from shmemtest.suite.sizes import MAX_BYTES
 _LISTED_BYTES = 5 << 20
 _LISTED_BYTES_OF_ALL_PES = 1 << 19
 _PAIR_WINDOW_BYTES = 4 << 20  # pairs are many, and only a short sample escapes being interrupted
+_THREAD_WINDOW_BYTES = 256 << 10  # one thread of a GPU takes milliseconds to move this much
 
 
 class Tester:
@@ -289,7 +290,7 @@ class Case:
             spelling=self.calls_spelled,
             pairs=pairs_of(self.pairs, self.pes) if self.tester.paired else (),
             computing=computing,
-            window_bytes=_PAIR_WINDOW_BYTES if self.named_pairs else WINDOW_BYTES,
+            window_bytes=self._window_bytes(contract),
         )
         plan._launch = self.launch
         if self.level == "stream" and self.tester.concurrent:
@@ -303,6 +304,16 @@ class Case:
         if data.spelling != "typed":
             respell(data, self.tester.tests)
         return data
+
+    def _window_bytes(self, contract: Contract) -> int:
+        """The most that one iteration of a bandwidth loop moves."""
+        if self.named_pairs:
+            return _PAIR_WINDOW_BYTES
+        if self.level not in DEVICE_LEVELS:
+            return WINDOW_BYTES
+        of_workgroup: int = self.values.get("threads", 1)
+        threads = {"thread": 1, "wave": contract.wave_size, "wg": of_workgroup}[self.level]
+        return min(WINDOW_BYTES, _THREAD_WINDOW_BYTES * self.groups * threads)
 
     def __repr__(self) -> str:
         return self.id

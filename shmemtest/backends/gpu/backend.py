@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import inf
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -242,6 +243,9 @@ class GpuBackend(Backend):
             text = self._renderer("gpu_routines.cu.j2", table=name)
             flags = self.quick_flags if bundle.kind == "collective" else ()
             unit = Unit(f"{name}.cu", text, bundle.routines, flags, device_calls=True)
+        if bundle.kind == "scalar" and self.ptx_flags:
+            # NVSHMEM lacks some of these. So start first, and keep the PTX that tells which.
+            return unit._replace(seconds=inf, flags=("--keep",))
         return unit._replace(seconds=bundle.seconds)
 
     def _kernels_source(self, kernels: Sequence[Kernel], kept: Sequence[Routine]) -> str:

@@ -48,6 +48,7 @@ _TEAMS, _RAISED_TEAMS = 16, 64
 _PREDEFINED_TEAMS = 9
 _SHARED_BYTES = 32 << 10  # of the 48 KiB that a block gets unasked
 _TAKING_TURNS = 300  # calls in a long run, where each waits for a time slice
+_MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
 _COPIES = 16  # with multicast, it makes this many copies of each team, and exits if it cannot
 _PARTS = 3  # a team that spans hosts comes with one for its host, and one that crosses the hosts
 _UNTRIED = {  # features never run on hardware, by a family that shows that the library has them
@@ -164,14 +165,19 @@ class Nvshmem(GpuBackend):
             environment |= self._daemon.for_launch()
         yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
 
-    @contextmanager
-    def beside_others(self) -> Iterator[None]:
-        """A crash ends all the clients of one MPS daemon, so each process needs its own."""
-        self._daemon = mps.PrivateDaemon()
-        try:
-            yield
-        finally:
-            self._daemon.stop()
+    @property
+    def launches_at_once(self) -> int:
+        """Only under MPS do kernels of several processes run at once."""
+        is_ours = self._mps == "on" and not self.settings.launcher
+        return _MOST_LAUNCHES if is_ours else 1
+
+    @property
+    def launches_fail_together(self) -> bool:
+        return self._mps != "off"
+
+    def before_side_by_side(self) -> None:
+        if self._mps == "on":
+            self._daemon.for_launch()
 
     def ended_well(self) -> None:
         self._daemon.keep()
