@@ -84,15 +84,17 @@ def outline_of(
         return blank_result(case, backend, "unsupported", str(reason))
     except Exception as error:
         return _testers_error(case, backend, error)
-    if problem := shortage(sum(plan.sizes.values()), pes_here):
+    if problem := shortage(sum(plan.sizes.values()) + plan.startup.heap_skip // 2, pes_here):
         if not options.skip_oversized:
             raise BadInput(f"{case.id} {problem}")
         return blank_result(case, backend, "unsupported", problem)
     steps = list(plan.steps())
     calls = frozenset(step.routine for step in steps if isinstance(step, Call))
     kinds = set(map(type, steps))
-    stand_ins = [parts for call, parts in plan.composed.items() if case.tester.tests(call.family)]
-    subjects = frozenset(call for call in calls if case.tester.tests(call.family)).union(*stand_ins)
+    tested = {call for call in (*calls, *plan.composed) if case.tester.tests(call.family)}
+    tested = {call for call in tested if call.family in plan.tested} or tested
+    stand_ins = [parts for call, parts in plan.composed.items() if call in tested]
+    subjects = (calls & tested).union(*stand_ins)
     if supplied := {call for call in subjects if call.family in library.contract.supplied}:
         subjects -= supplied
         if not subjects:

@@ -16,7 +16,18 @@ from shmemtest.api import (
 )
 
 from ..common import MAX_PES_IN_PAIRS, each_of, only_pes
-from .uses import ALLOCATORS, CALLS, COLLECTIVES, MAKERS, TRANSFERS, Round, families_of
+from ..one_sided import CONTEXTS, context_for
+from .uses import (
+    ALLOCATORS,
+    CALLS,
+    COLLECTIVES,
+    MAKERS,
+    ON_CONTEXTS,
+    TRANSFERS,
+    Round,
+    families_of,
+    objection_to_context,
+)
 
 _STAGES = 9
 _LARGE = 9000  # elements: past the size at which libraries stop sending eagerly
@@ -62,6 +73,7 @@ class Leak(Tester):
     axes = Axes(
         call=Axis(CALLS, routine=True),
         dtype=Axis(("long", "int", "double", "mem"), routine=True),
+        ctx=CONTEXTS,
         count=Axis((1, 0, _LARGE), hard=(1, 0, _LARGE), high=1 << 20),
         gauge=Axis((*_GAUGES, "all"), hard=("all",), meaning="what is measured"),
         pes=only_pes(2),
@@ -78,9 +90,11 @@ class Leak(Tester):
             return f"{call} takes no count"
         if case.count == 0 and call in ALLOCATORS:
             return "a block has at least one element"
-        return super().objection(case)
+        return objection_to_context(case) or super().objection(case)
 
     def listed(self, case: Case) -> bool:
+        if case.ctx == "created" and (case.call not in ON_CONTEXTS or case.dtype != "long"):
+            return False
         strided = case.call in ("iput", "iget", "alltoalls")  # a message for each element
         is_cheap = case.count < _LARGE or (case.dtype in ("long", "mem") and not strided)
         return bool(is_cheap and case.gauge == "all")
@@ -93,9 +107,9 @@ class Leak(Tester):
         first = 2 if case.call in MAKERS else max(affordable >> _STAGES, 2)
         plan.rounds, everyone = 3 * first, plan.group().everyone
         rounds = plan.register(name="rounds", fill=first)
-        with everyone.repeat(_STAGES) as stage:
+        with context_for(everyone, case) as ctx, everyone.repeat(_STAGES) as stage:
             with everyone.repeat(rounds):
-                Round(everyone, case.call, case.dtype, case.count).write()
+                Round(everyone, case.call, case.dtype, case.count, ctx=ctx).write()
             goes_on = everyone.calc(0, "add", 0, into=plan.register(name="goes_on"))
             for gauge in gauges(case.call):
                 if case.gauge == gauge.call or (

@@ -4,12 +4,27 @@ from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
 
 from ..common import only_pes
 from ..memory.heap import granted
-from ..one_sided import local_space
-from .uses import ALLOCATORS, CALLS, COLLECTIVES, MAKERS, ONE_SIDED, Round, families_of
+from ..one_sided import CONTEXTS, context_for, local_space
+from .uses import (
+    ALLOCATORS,
+    CALLS,
+    COLLECTIVES,
+    MAKERS,
+    ON_CONTEXTS,
+    ONE_SIDED,
+    Round,
+    families_of,
+    objection_to_context,
+)
 
 _PAST_8_BITS = 270
 _UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
 _PAGE_WORDS = 512
+
+
+def affordable_calls(plan: Plan) -> int:
+    """Where PEs outnumber cores, each round may cost a time slice. So only two make many."""
+    return plan.contract.long_run if plan.pes <= 2 else _PAST_8_BITS
 
 
 class LongRun(Tester):
@@ -22,6 +37,7 @@ class LongRun(Tester):
     axes = Axes(
         call=Axis(CALLS, routine=True),
         quiet=Axis(("each", "last"), routine=True, meaning="which one-sided calls a quiet follows"),
+        ctx=CONTEXTS,
         calls=Axis(
             (0,),
             full=(1_100_000,),
@@ -34,10 +50,12 @@ class LongRun(Tester):
     def objection(self, case: Case) -> str | None:
         if case.quiet == "last" and (case.call not in ONE_SIDED or case.call in _UNORDERED):
             return f"each {case.call} is complete before the next"
-        return super().objection(case)
+        return objection_to_context(case) or super().objection(case)
 
     def listed(self, case: Case) -> bool:
         """Leave out the calls that share their code with another, or that another's rounds make."""
+        if case.ctx == "created":
+            return bool(case.call in ON_CONTEXTS and case.quiet == "each")
         if case.call in ("sum_reduce", "malloc"):
             return True
         if case.call.endswith("_reduce") or case.call in (*ALLOCATORS, "team_sync"):
@@ -45,17 +63,20 @@ class LongRun(Tester):
         return case.quiet == "each" or case.call in ("put_nbi", "get_nbi", "p", "atomic_inc")
 
     def build(self, plan: Plan, case: Case) -> None:
-        affordable = plan.contract.long_run
-        if case.call in MAKERS:
-            affordable = max(affordable // 240, 8)
+        affordable = _PAST_8_BITS if case.call in MAKERS else affordable_calls(plan)
         plan.rounds = case.calls or affordable
         plan.tests(*families_of(case.call))
         rows = -(-plan.rounds // 2) if case.call in COLLECTIVES else plan.rounds  # two a round
         everyone = plan.group().everyone
         dtype = "mem" if case.call in ("put", "get") else "long"  # some libraries have no other
-        with everyone.repeat(rows) as turn:
-            count, completes = 8 if dtype == "mem" else 1, case.quiet == "each"
-            Round(everyone, case.call, dtype, count, turn, rows, completes, "private").write()
+        count, completes = 8 if dtype == "mem" else 1, case.quiet == "each"
+        with context_for(everyone, case) as ctx:
+            with everyone.repeat(rows) as turn:
+                Round(
+                    everyone, case.call, dtype, count, turn, rows, completes, ctx, "private"
+                ).write()
+            if not completes:
+                everyone.quiet(ctx=ctx)
         everyone.quiet()
 
 
@@ -78,7 +99,7 @@ class ManyObjects(Tester):
     )
 
     def build(self, plan: Plan, case: Case) -> None:
-        plan.rounds = case.number or max(plan.contract.long_run // 15, _PAST_8_BITS)
+        plan.rounds = case.number or max(affordable_calls(plan) // 15, _PAST_8_BITS)
         write = {"blocks": self._blocks, "locks": self._locks, "buffers": self._buffers}
         write[case.objects](plan.group().everyone, plan.rounds)
 

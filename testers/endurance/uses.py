@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shmemtest.api import REDUCE_OPS, Callers, Operands, Plan, Team, Unsupported, View, fold
+from shmemtest.api import REDUCE_OPS, Callers, Case, Operands, Plan, Team, Unsupported, View, fold
 
 from ..memory.heap import allocate, granted
+from ..one_sided import local_space
 
 TRANSFERS = ("put", "put_nbi", "iput", "get", "get_nbi", "iget", "put_signal", "put_signal_nbi")
 ATOMICS = tuple(
@@ -16,6 +17,12 @@ ATOMICS = tuple(
 )
 ONE_SIDED = (*TRANSFERS, "p", "g", *ATOMICS, "atomic_fetch_add_nbi")
 WAITS = ("wait_until", "test", "signal_wait_until")
+SEARCHES = tuple(
+    f"{verb}_{form}" for verb in ("wait_until", "test") for form in ("all", "any", "some")
+)
+QUERIES = ("addr_accessible", "team_translate_pe")
+ON_CONTEXTS = ("put", "put_nbi", "get", "atomic_fetch_add")
+"""The calls that suites also make on a context of the program's own."""
 SYNCS = ("barrier_all", "sync_all", "team_barrier", "team_sync")
 COLLECTIVES = (
     *("broadcast", "collect", "fcollect", "alltoall", "alltoalls", "sum_inscan"),
@@ -25,7 +32,10 @@ LOCKS = ("set_lock", "test_lock")
 ALLOCATORS = ("malloc", "calloc", "align", "realloc")
 MAKERS = ("ctx_create", "team_create_ctx", "team_split_strided", "team_split_2d")
 """The calls that make an object which costs far more than a message."""
-CALLS = (*ONE_SIDED, *WAITS, *SYNCS, *COLLECTIVES, *LOCKS, *ALLOCATORS, *MAKERS)
+CALLS = (
+    *(*ONE_SIDED, *WAITS, *SEARCHES, *QUERIES),
+    *(*SYNCS, *COLLECTIVES, *LOCKS, *ALLOCATORS, *MAKERS),
+)
 _PARTNERS = {
     **dict.fromkeys(ONE_SIDED, ("quiet",)),
     **dict.fromkeys(WAITS, ("fence",)),
@@ -39,6 +49,12 @@ _FIRST_COUNT = 1 << 40  # so that a counter needs all of its width
 def families_of(call: str) -> tuple[str, ...]:
     """The families that a round of this call tests."""
     return call, f"set_{call.removeprefix('team_')}", *_PARTNERS.get(call, ())
+
+
+def objection_to_context(case: Case) -> str | None:
+    if case.ctx == "created" and case.call not in ONE_SIDED:
+        return f"{case.call} is not made on a context here"
+    return None
 
 
 @dataclass
@@ -57,6 +73,8 @@ class Round:
     rows: int = 1
     completes: bool = True
     """Whether a one-sided call is followed by a quiet. If not, one must follow the loop."""
+    ctx: View | None = None
+    """The context of a one-sided call."""
     options: str = "none"
     """The option of a context that is made."""
 
@@ -69,13 +87,17 @@ class Round:
         if call in ONE_SIDED:
             (self._atomic if call.startswith("atomic") else self._transfer)()
             if self.completes:
-                self.everyone.quiet()
+                self.everyone.quiet(ctx=self.ctx)
         elif call in COLLECTIVES:
             team = self.plan.team()
             for _ in range(2):  # each has its own pSync, which is free once the other has ended
                 self._collective(team)
         elif call in WAITS:
             self._wait()
+        elif call in SEARCHES:
+            self._search()
+        elif call in QUERIES:
+            self._query()
         elif call in SYNCS:
             self._sync()
         elif call in LOCKS:
@@ -118,18 +140,22 @@ class Round:
 
     def _transfer(self) -> None:
         plan, everyone, call, row, count = self.plan, self.everyone, self.call, self.row, self.count
-        shape = (self.rows, count)
-        source = (plan.inputs if call == "p" else plan.source)(self.dtype, shape)
-        dest = (plan.register if call == "g" else plan.dest)(self.dtype, shape)
+        remote, gets = self._buffer("remote", count), call.startswith(("g", "iget"))
+        if call in ("p", "g"):
+            local = (plan.register if gets else plan.inputs)(self.dtype, remote.shape)
+        else:
+            local = self._buffer("local", count, space=local_space(plan))
+        dest, source = (local, remote) if gets else (remote, local)
         if call == "p":
-            everyone.p(dest[row], source[row], self._next)
+            everyone.p(dest[row], source[row], self._next, ctx=self.ctx)
         elif call == "g":
-            everyone.g(source[row], self._next, into=dest[row])
+            everyone.g(source[row], self._next, into=dest[row], ctx=self.ctx)
         else:
             strides = (1, 1) if call.startswith("i") else ()
             update = (self._counter(plan.contract.signal_type), 1, "add") if "sig" in call else ()
-            everyone.call(call, dest[row], source[row], *strides, count, *update, self._next)
-        sender = self._next if call.startswith(("g", "iget")) else self._previous
+            arguments = (dest[row], source[row], *strides, count, *update, self._next)
+            everyone.call(call, *arguments, ctx=self.ctx)
+        sender = self._next if gets else self._previous
         plan.expect(dest, on=plan.world, equals=lambda pe: source.of(sender(pe)), rule="ORD-3")
 
     def _counter(self, dtype: str, first: int = 0, step: int = 1) -> View:
@@ -152,12 +178,12 @@ class Round:
                 value = plan.register("long", name="value")
                 arguments.append(everyone.calc(self.row, "add", _FIRST_COUNT + ahead, into=value))
         if op.endswith("nbi"):
-            everyone.call(self.call, fetched[self.row], *arguments, self._next)
+            everyone.call(self.call, fetched[self.row], *arguments, self._next, ctx=self.ctx)
         elif op in ("add", "inc", "set"):
-            everyone.call(self.call, *arguments, self._next)
+            everyone.call(self.call, *arguments, self._next, ctx=self.ctx)
             return
         else:
-            everyone.call(self.call, *arguments, self._next, into=fetched[self.row])
+            everyone.call(self.call, *arguments, self._next, ctx=self.ctx, into=fetched[self.row])
         if self.turn:
             counts = _FIRST_COUNT + step * np.arange(self.rows)
             plan.expect(fetched, on=plan.world, equals=counts, rule="AMO-2")
@@ -182,6 +208,34 @@ class Round:
         else:
             everyone.call(self.call, flag, "ge", posted)
         self._expect_from_previous(self._seen(dest), source, "SIG-1" if by_signal else "ORD-1")
+
+    def _answer(self, arguments: tuple[Any, ...]) -> View:
+        """Make the call, and return its result in each round."""
+        answers = self.plan.register("int64", self.rows, name="answer")
+        self.everyone.call(self.call, *arguments, into=answers[self.row])
+        return answers
+
+    def _search(self) -> None:
+        """Of three variables, all are as wanted, or else only the last."""
+        plan, form = self.plan, self.call.rpartition("_")[2]
+        flags = plan.buffer("flags", "long", 3, fill=1 if form == "all" else [0, 0, 1])
+        indices = (plan.register("size", 3, name="indices"),) if form == "some" else ()
+        arguments = (flags, 3, *indices, None, "eq", 1)
+        if self.call == "wait_until_all":
+            self.everyone.call(self.call, *arguments)
+            plan.expect(flags, on=plan.world, equals=1, rule="WAIT-3")
+        else:
+            right = 2 if form == "any" else 1
+            plan.expect(self._answer(arguments), on=plan.world, equals=right, rule="WAIT-5")
+
+    def _query(self) -> None:
+        plan = self.plan
+        if self.call == "team_translate_pe":
+            answers = self._answer(("world", self._next, "world"))
+            plan.expect(answers, on=plan.world, equals=self._next, rule="TEAM-8")
+        else:
+            answers = self._answer((plan.source("long", 1), self._next))
+            plan.expect(answers, on=plan.world, equals=1, rule="API-4")
 
     def _sync(self) -> None:
         dest, source = self._put()

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from shmemtest.api import Axes, Axis, Case, Plan, Tester
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
 
 from ..common import only_pes
-from ..memory.heap import acting_as_barrier
+from ..memory.heap import acting_as_barrier, granted
 
 
 class Init(Tester):
@@ -53,15 +53,36 @@ class Finalize(Tester):
 
     name = "finalize"
     levels = ("host",)
-    axes = Axes(pes=only_pes(2, 3))
+    axes = Axes(
+        leftovers=Axis(
+            (False, True),
+            quick=(False,),
+            meaning="whether a block, a team and a used context are still alive",
+        ),
+        pes=only_pes(2, 3),
+    )
+
+    def listed(self, case: Case) -> bool:
+        return not case.leftovers or case.pes == 2  # each case costs a launch
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.own_launch()
         everyone = plan.group().everyone
+        if case.leftovers:
+            self._leave_objects(everyone)
         everyone.barrier_all()
         # Only static variables outlive the library. Its shutdown is slow, so be later than that.
         with acting_as_barrier(everyone, "GEN-9", "static", microseconds=100_000):
             everyone.finalize()
+
+    def _leave_objects(self, everyone: Callers) -> None:
+        plan, ctx = everyone.plan, everyone.new_context()
+        block = granted(everyone, everyone.malloc(8)).pointee("mem", 8)
+        source = plan.source("mem", 8, space="static")
+        everyone.put(block, source, 8, lambda pe: (pe + 1) % plan.pes, ctx=ctx)
+        everyone.quiet(ctx=ctx)
+        if everyone.offers("team_split_strided"):
+            everyone.team_split_strided("world", 0, 1, plan.pes, -1, plan.handle(), may_fail=True)
 
 
 class ExitJob(Tester):
