@@ -5,14 +5,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from support import REPOSITORY
 
 from shmemtest.cli.main import cli as commands
+from shmemtest.plan.rules import RULES
 
 PAGES = [
     REPOSITORY / "README.md",
+    REPOSITORY / "CONTRIBUTING.md",
     *sorted(REPOSITORY.glob("docs/**/*.md")),
     *sorted(REPOSITORY.glob("reports/**/*.md")),
 ]
@@ -26,7 +29,8 @@ OPEN_MPI_SLICE = ["put/host/pes=2", "atomic/host/pes=2,dtype=int32,op=add"]
 FAILING = re.compile(
     r"fault=|--rerun-failed"
     r"|^run --backend openshmem(?!.* --expect)"
-    r"|^repro .*op=fetch_xor.* --backend openshmem"
+    r"|^run atomic .*--backend openshmem(?!.* --expect)"
+    r"|^repro .*op=fetch_x?or.* --backend openshmem"
 )
 
 
@@ -106,3 +110,8 @@ def test_the_catalogue_is_current():
     script = REPOSITORY / "docs/catalogue.py"
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert printed.stdout == script.with_suffix(".md").read_text()
+
+
+def test_each_built_in_rule_cites_its_source():
+    table = tomllib.loads((REPOSITORY / "shmemtest/plan/rules.toml").read_text())
+    assert [name for name in table if not RULES[name].source] == []
