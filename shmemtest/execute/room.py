@@ -17,6 +17,7 @@ _LAUNCHES_PER_JOB = 3  # with fewer, the last one to end would hold up the rest
 # with work for only a few such parts is quicker in turn.
 _LEAST_SECONDS, _STARTS_A_PART, _FEWEST_PARTS = 0.7, 3, 4
 _LEAST_GAIN = 2  # seconds; unless it spends so long on starting its launches one after another
+_STARTS_AT_ONCE = 4  # a start mostly waits, so it needs no core of its own
 
 
 def launches(outlines: Sequence[Outline]) -> list[list[Outline]]:
@@ -43,7 +44,8 @@ class Room:
     """The cores, memory and devices that the launches of a run share.
 
     By default each PE has a core of its own. If `--jobs` asks for more launches than that allows,
-    the cases that look for races still get their cores.
+    the cases that look for races still get their cores. With cores for only one launch, those that
+    do little but start the library still overlap.
     """
 
     def __init__(self, setup: Setup, outlines: Sequence[Outline]) -> None:
@@ -56,8 +58,13 @@ class Room:
             self.jobs = min(self.jobs, self._cores) if fitting > 1 else 1
         self.width = self.jobs if self._is_asked else min(self.jobs, max(1, fitting))
         """How many launches usually run at once."""
-        self._lacks_cores = self._is_asked and self.jobs * max(widths) > self._cores
         self._contract, self._has_device = setup.library.contract, bool(setup.library.device)
+        may_overlap = self._backend.launches_at_once > 1 and not self._has_device
+        self._overlaps_starts = may_overlap and self.jobs == 1 and not self._is_asked
+        if self._overlaps_starts:
+            self.jobs = _STARTS_AT_ONCE
+        is_overbooked = self._is_asked and self.jobs * max(widths) > self._cores
+        self._lacks_cores = is_overbooked or self._overlaps_starts
         self.is_crowded = not self._backend.simulates and (self._lacks_cores or self._has_device)
         """Whether launches take turns on a core or a device, so that a sound case may stall."""
         self._memory = available_bytes() // 2 if self.jobs > 1 else 0
@@ -71,6 +78,8 @@ class Room:
         What other testers rely on has a stage of its own, so that its defects are known first.
         """
         outlines = _with_room_for_teams(outlines)
+        if self._overlaps_starts:
+            return self._brief_launches_first(outlines)
         beside = [each for each in outlines if not self._runs_alone(each)]
         if self.jobs == 1 or len(beside) < 2:
             return [], list(outlines)
@@ -94,6 +103,21 @@ class Room:
             ]
         stages = [self._longest_first(kind, most) for kind in kinds if kind]
         return stages, list(filter(self._runs_alone, outlines))
+
+    def _brief_launches_first(
+        self, outlines: list[Outline]
+    ) -> tuple[list[list[list[Outline]]], list[Outline]]:
+        start = self._backend.start_seconds
+        brief = [
+            launch
+            for launch in launches(outlines)
+            if launch_seconds(launch, self._backend) < 1.5 * start
+            if not any(each.rounds or each.case.timed for each in launch)
+        ]
+        if (len(brief) - 1) * start < _LEAST_GAIN:
+            return [], outlines
+        taken = {id(each) for launch in brief for each in launch}
+        return [brief], [each for each in outlines if id(each) not in taken]
 
     def _runs_alone(self, outline: Outline) -> bool:
         """A timed case does. On a GPU, so does one whose kernels need more than a launch's share
@@ -124,7 +148,7 @@ class Room:
     def has_place(self, launch: Sequence[Outline], running: Sequence[Sequence[Outline]]) -> bool:
         """Whether a launch may start now. One always may, if no other is running."""
         cores, memory, races = zip(*map(self._needs_of, (launch, *running)), strict=True)
-        has_cores = sum(cores) <= self._cores or (self._is_asked and not any(races))
+        has_cores = sum(cores) <= self._cores or (self._lacks_cores and not any(races))
         return not running or (
             len(running) < self.jobs and has_cores and sum(memory) <= self._memory
         )
