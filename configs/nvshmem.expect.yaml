@@ -124,6 +124,32 @@ expect:
     race: true
   - {<<: *no_first, versions: ">=3.4, <3.8", witness: team_init/host/pes=3, race: false}
 
+  - reason: A quiet on one stream makes the library forget the non-blocking transfers of the others.
+    routine: [put_nbi, get_nbi, put_signal_nbi]
+    symptom: [unwritten, stale, misplaced, wrong]
+    when: {level: stream, streams: ">=2", graph: no}
+    race: true
+
+  - reason: A captured p keeps the address of its value, which lies on the stack of a call long over.
+    routine: p
+    symptom: [unwritten, stale, misplaced, wrong]
+    when: {level: stream, graph: yes}
+    arguable: true
+    witness: p/stream/pes=2,graph=once
+
+  - &captured_set
+    reason: A captured setting of a signal keeps the address of its value, which lies on the stack.
+    versions: ">=3.5, <3.7"  # none has been run
+    routine: [signal_op, put_signal, put_signal_nbi]
+    symptom: [unwritten, stale, misplaced, wrong]
+    when: {level: stream, graph: yes, sig_op: set}
+    arguable: true
+    race: true
+  - <<: *captured_set
+    versions: ">=3.7"
+    witness: signal_op/stream/pes=2,graph=once
+    race: false
+
 untested:
   - reason: It has no contexts, locks or active sets, and the host has no waits or signals.
     lacks: [ctx_*, team_create_ctx, "*_lock", set_*, "host:wait_until*", "host:test*", "host:*signal*",

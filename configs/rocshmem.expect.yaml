@@ -11,6 +11,13 @@ expect:
     when: {tile_start: yes}
     witness: tile_put/thread/pes=2,dtype=int32,staging=2x32,start=1x2,tile=17,workgroups=4
 
+  - reason: A wave's tile calls deal rows out to a whole wave's threads, however few it has.
+    routine: [tile_put, tile_get, tile_broadcast, tile_allgather]
+    symptom: [unwritten, stale]
+    when: {level: wave, part_wave: yes, strides: [equal, unequal]}
+    arguable: true
+    witness: tile_get/wave/pes=2,source_layout=padded,threads=24,tile=67x16
+
   - reason: On a team's context, atomics and the transfers of a wave or workgroup take a rank for a PE.
     routine: [rocshmem_ctx_*put*_w*, rocshmem_ctx_*get*_w*, rocshmem_ctx_*_atomic_*]
     symptom: *any_data

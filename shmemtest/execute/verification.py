@@ -21,7 +21,7 @@ from shmemtest.plan.data import PlanData, Predicate, Seen, Snippet
 from shmemtest.plan.memory import View
 from shmemtest.plan.routines import Routine
 from shmemtest.plan.sites import mistake, site_of, site_of_function, testers_code
-from shmemtest.plan.steps import Call, Require, Step, accesses
+from shmemtest.plan.steps import Call, Capture, Replay, Require, Step, accesses
 from shmemtest.results.records import FAILURES, LAUNCH, WHEN, Failure, Result
 
 _PES_NAMED = 8
@@ -163,7 +163,9 @@ class Verifier:
             inside.sort(key=lambda pe: _step_at(plan, pe, ending.positions[pe][0]) is None)
             verb = "is stuck" if ending.kind == "timeout" else "was"
             told = [f"PE {pe} {verb} {doing[pe]}" for pe in inside[:1]]
-        calls = filter(None, in_progress)
+        # Beside a PE that is in a graph, one in a barrier only waits for it.
+        replays = any(isinstance(step, Replay) for step in steps)
+        calls = [c for c in in_progress if c and not (replays and c.traits.kind == "sync")]
         call = min(calls, key=lambda routine: routine not in outline.subjects, default=None)
         failure = _failure_of(ending, self._contract.names[call] if call else "")
         execution = self.failed(outline, failure, _message(ending, told), output=ending.output)
@@ -266,6 +268,8 @@ def _listed(pes: Collection[int]) -> str:
 
 def _described(step: Step, contract: Contract, pe: int) -> str:
     """A step as a call in C would look."""
+    if isinstance(step, Capture | Replay):
+        return f"the {type(step).__name__.lower()} of graph {step.graph}"
     if not isinstance(step, Call):
         read, written = accesses(step)
         views = dict.fromkeys(_argument(view, pe) for view in (*written, *read))

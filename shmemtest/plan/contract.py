@@ -20,7 +20,8 @@ class Contract:
     """The OpenSHMEM version whose rules it is held to."""
     withheld: Mapping[str, str] = field(default_factory=dict)
     """Why something is not on offer, by `family`, `level:family`, `family:type`, or a named
-    constant such as `sig_op=add`. These are never composed."""
+    constant such as `sig_op=add`. These are never composed. `graph:awaited_set` rules out graphs
+    that both set a signal and wait for one, where that would leave a kernel spinning."""
     c_headers: bool = False
     """Whether it has OpenSHMEM's own headers, against which snippets can be compiled."""
     undeclared: tuple[str, ...] = ()

@@ -251,16 +251,20 @@ def _of_caller(site: Site) -> Facts:
 
 def _of_launch(site: Site, wave_size: int) -> Facts:
     """How the call reaches the GPU. All calls of a phase with a graph may share what it does."""
+    assert isinstance(site.step, Call)
     phase = site.phase
     if phase.kind == "stream":
         return {"streams": phase.streams, "graph": bool(phase.graphs)}
     if phase.kind != "kernel":
         return {}
-    blocks = list(map(type, site.loops))
+    blocks, level = list(map(type, site.loops)), site.step.routine.level
+    is_part = level == "wg" and phase.threads % wave_size != 0
+    if level == "wave" and Deal not in blocks:  # a deal is only to whole waves
+        is_part = (site.group % phase.callers + 1) * wave_size > phase.threads
     return {
         "block_dimensions": _dimensions(*phase.block),
         "grid_dimensions": _dimensions(*phase.grid),
-        "part_wave": bool(phase.threads % wave_size),
+        "part_wave": is_part,
         "divergent": Deal in blocks and When in blocks[blocks.index(Deal) :],
     }
 

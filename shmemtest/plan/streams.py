@@ -45,6 +45,9 @@ def use_streams_and_graphs(plan: Plan) -> None:
             raise Unsupported("only a case that does all its work in one stream phase is replayed")
     for phase in (each for each in phases if each.kind == "stream"):
         _check_host_only_queues(phase, GRAPH_ROUNDS[launch.graph])
+        hangs = launch.graph != "none" and plan.contract.withheld.get("graph:awaited_set")
+        if hangs and _sets_and_awaits_a_signal(phase):
+            raise Unsupported(hangs)
         if launch.graph != "none" and not phase.times:
             _complete_within_graph(plan, phase)
         if launch.streams > 1:
@@ -73,6 +76,13 @@ def _check_host_only_queues(phase: Phase, rounds: Sequence[int]) -> None:
             raise Unsupported(f"{step.routine.family} returns a value, so no graph can hold it")
         if any(rounds) and isinstance(step, Calc) and step.dest.buffer in read:
             raise Unsupported("the host keeps a count, so it cannot queue the same work twice")
+
+
+def _sets_and_awaits_a_signal(phase: Phase) -> bool:
+    calls = [step for step in phase.steps() if isinstance(step, Call)]
+    kinds = {call.routine.traits.kind for call in calls if call.routine.traits.waits}
+    sets = any(("sig_op", "sig_op", "set") in call.arguments() for call in calls)
+    return sets and not kinds.isdisjoint(("wait", "signal"))
 
 
 def _complete_within_graph(plan: Plan, phase: Phase) -> None:

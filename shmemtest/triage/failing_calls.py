@@ -18,7 +18,7 @@ from shmemtest.plan.data import PlanData
 from shmemtest.plan.facts import CallReader, Facts, Site, routine_facts
 from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.routines import Routine
-from shmemtest.plan.steps import Call, Copy, Require, accesses
+from shmemtest.plan.steps import Call, Capture, Copy, Replay, Require, accesses
 from shmemtest.results.records import FAILURES
 
 T = TypeVar("T")
@@ -126,7 +126,10 @@ class _Search:
         return [site for site in self._writers(asked) if isinstance(site.step, Call)]
 
     def in_progress(self, *, is_hang: bool) -> list[Site]:
-        sites = [site for site in self._stopped_at() if isinstance(site.step, Call)]
+        stopped = self._stopped_at()
+        sites = [site for site in stopped if isinstance(site.step, Call)]
+        for graph in (site for site in stopped if isinstance(site.step, Capture | Replay)):
+            sites += [s for s in self._captured(graph) if not is_hang or _routine(s).traits.waits]
         sites.sort(key=lambda site: _routine(site) not in self._subjects)
         if is_hang:
             # PEs wait for one that is stuck, most of all in barriers. They are not to blame.
@@ -138,6 +141,12 @@ class _Search:
         if any(site.phase.kind == "stream" for site in sites):  # an earlier call may be running
             sites += self.under_test
         return sites
+
+    def _captured(self, graph: Site) -> Iterator[Site]:
+        """The calls that a PE's graphs hold. A runner cannot tell which of them a replay is in."""
+        for site in self._calls:
+            if site.pe == graph.pe and any(isinstance(each, Capture) for each in site.loops):
+                yield site
 
     def behind_wrong_data(self) -> list[Site]:
         failure, evidence = self._execution.result.failure, self._execution.evidence

@@ -78,6 +78,11 @@ class TileTester(Tester):
     size_axis = "tile"
     timings: tuple[str, ...] = ("latency",)
 
+    def crossings(self, level: str) -> list[dict[str, Any]]:
+        """A wave that is not whole gets more rows, and more elements, than it has threads."""
+        part_wave = {"threads": (24,), "tile": ((67, 16),), "source_layout": ("padded", "column")}
+        return [part_wave] if level == "wave" else []
+
     def tile(self, plan: Plan, case: Case, side: str, stacked: int = 1, **fill: Any) -> View:
         """Allocate the `source` or `dest` tile, or `stacked` of them along the first dimension."""
         shape = (stacked * case.tile[0], *case.tile[1:])

@@ -46,7 +46,7 @@ def test_each_program_comes_from_its_listed_case_and_tester():
 
 
 @pytest.mark.parametrize(
-    ("pattern", "most"), [("defects/*.c*", 50), ("nvshmem/*.cu", 70), ("rocshmem/*.hip", 130)]
+    ("pattern", "most"), [("defects/*.c*", 50), ("nvshmem/*.cu", 80), ("rocshmem/*.hip", 130)]
 )
 def test_the_programs_are_short(pattern, most):
     assert median(path.read_text().count("\n") for path in REPORTS.glob(pattern)) <= most

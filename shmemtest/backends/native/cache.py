@@ -65,6 +65,9 @@ def file(name: str) -> Path | None:
 
 
 def keep_file(name: str, made: Path) -> Path:
+    # Another run may be linking its own copy. nvcc reads an object twice, and makes no two alike.
+    if kept := file(name):
+        return kept
     keep_record(f"{name}.sum", digest(made.read_bytes()), made.parent)
     return _enter(made, name)
 

@@ -364,6 +364,8 @@ class Nvshmem(GpuBackend):
             withheld |= limits.OVER_A_NETWORK
         if self._lacks_gdrcopy:
             withheld |= limits.WITHOUT_GDRCOPY
+        if (3, 5) <= self._version < (3, 10):
+            withheld |= limits.CAPTURED_SIGNALS
         why_withheld = Contract({}, withheld=withheld).why_withheld
         offered = {routine: name for routine, name in names.items() if not why_withheld(routine)}
         declared = declared_tile_names(self._version).union(*self._declared_names)

@@ -41,6 +41,10 @@ WITHOUT_TMA = dict.fromkeys(
     "NVSHMEM uses no shared memory unless it is told to: pass --option tma=on",
 )
 
+CAPTURED_SIGNALS = {
+    "graph:awaited_set": "this NVSHMEM loses a signal that a graph sets, so its wait would hang"
+}
+
 OVER_A_NETWORK = dict.fromkeys(
     ("iput", "iget", "host:g", "stream:g"),
     f"NVSHMEM does not support this call over a network; {_IF_REACHED}",
