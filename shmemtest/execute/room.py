@@ -9,6 +9,7 @@ from shmemtest.execute.cost import case_seconds, launch_seconds
 from shmemtest.execute.execution import Setup
 from shmemtest.execute.free_memory import available_bytes, bytes_needed, usable_cores
 from shmemtest.execute.outline import Outline
+from shmemtest.plan.routines import Routine
 
 # A launch keeps the pages of all its cases, and a heap that the library refuses fails them all.
 _SHARED_BYTES = 256 << 20
@@ -121,7 +122,10 @@ class Room:
 
     def _runs_alone(self, outline: Outline) -> bool:
         """A timed case does. On a GPU, so does one whose kernels need more than a launch's share
-        of it, and one that is expected to crash if that would break the other launches."""
+        of it, one that measures its memory, and one that is expected to crash if that would break
+        the other launches."""
+        if self._has_device and Routine("device_bytes") in outline.calls:
+            return True
         if outline.case.timed or (outline.may_end_launch and self._backend.launches_fail_together):
             return True
         share = self._contract.resident_groups(outline.case.pes) // self.width
@@ -160,6 +164,7 @@ class Room:
         """Its cores and its bytes, and whether it looks for races."""
         if (key := id(launch[0])) not in self._needs:
             pes, largest = launch[0].case.pes, max(sum(each.footprint) for each in launch)
+            largest += launch[0].startup.heap_skip // 2  # only the runner has it
             races = any(each.rounds for each in launch) and not self._backend.simulates
             self._needs[key] = self._cores_for(pes), bytes_needed(largest, pes), races
         return self._needs[key]

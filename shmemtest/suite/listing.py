@@ -109,7 +109,8 @@ class Listing:
                 for case in self._crossed(crossing) if crossing.keys() <= self.axes.keys() else ():
                     if case.pes <= _SLOTS or "pes" in self.given or not launched_by_user:
                         yield case
-            if self.tester.surrounded and not (self.surroundings or self.spellings):
+            is_narrowed = self.surroundings or self.spellings or self.given.keys() - {"pes"}
+            if self.tester.surrounded and not is_narrowed and columns["pes"][0] <= _SLOTS:
                 yield from self._surrounded(columns)
         if self.varies_launch and suite != "quick":
             yield from self._launched_otherwise(columns)
@@ -258,11 +259,10 @@ class Listing:
         """
         firsts = {name: columns[name][:1] for name in _KEPT_PLAIN if name in columns}
         rows = list(self._per_routine(columns | firsts, turns=1)) or [{}]
-        given = {name: values[0] for name, values in self.given.items()}
         kept = {name: values[0] for name, values in firsts.items()}
         for amid, row in product(AMID.full if self.level == "host" else ("far_heap",), rows):
-            if self._admits(given | row | kept):
-                yield self._case(given | row | kept | {"amid": amid})
+            if self._admits(row | kept):
+                yield self._case(row | kept | {"amid": amid})
 
     def _launched_otherwise(self, columns: Columns) -> Iterator[Case]:
         """Yields a case for each call in each of the level's variations of the launch."""
