@@ -155,9 +155,10 @@ class Draws:
         return self._novel(case)
 
     def _launch(self, space: Space, pes: int) -> dict[str, Any]:
-        """Draws the shape of a kernel, or streams and a graph as far as the backend has them."""
+        """Draws a kernel's shape, or streams and a graph, as far as the backend has them."""
         contract = self._library.contract
         lacking = {"streams": not contract.several_streams, "graph": not contract.graphs}
+        lacking |= dict.fromkeys(("block_dims", "grid_dims"), not contract.launch_shapes)
         return {
             name: self._value(axis, pes)
             if not lacking.get(name) and self._rng.chance(_LAUNCHED_OTHERWISE)

@@ -69,6 +69,8 @@ class Contract:
     """Whether the other threads of a wave go on while one of them waits. They do not where a wave
     runs in lockstep, as on AMD's GPUs. There, a plan in which a thread waits while another of its
     wave has work of its own is unsupported."""
+    launch_shapes: bool = False
+    """Whether the runner can launch blocks and grids of two or three dimensions."""
     part_waves: bool = False
     """Whether a workgroup's last wave may make a wave's calls if it is not whole."""
     shared_bytes: int = 0

@@ -96,6 +96,8 @@ class Plan(BufferWriter):
         phase = Phase("kernel", self.level, workgroups, threads, callers)
         phase.block = rows_and_planes(threads, self._launch.block_dims)
         phase.grid = rows_and_planes(workgroups, self._launch.grid_dims)
+        if not (self.contract.launch_shapes or phase.block == phase.grid == (1, 1)):
+            raise Unsupported("this backend's kernels have one dimension")
         return self._open(phase)
 
     def free_running(self, workgroups: int = 0, threads: int = 0) -> list[Group]:

@@ -393,6 +393,7 @@ class Nvshmem(GpuBackend):
             syncs_on_exit=tuple(family.name for family in plain),
             wave_size=32,
             shared_bytes=0 if self._over_a_network else _SHARED_BYTES,
+            launch_shapes=True,
             several_streams=True,
             graphs=not self._time_sliced,  # there, a barrier on a stream waits on the host
             max_reducescatter=scratch // 2,

@@ -51,6 +51,7 @@ def contract(max_steps: int = 0) -> Contract:
         wave_size=WAVE_SIZE,
         part_waves=True,
         shared_bytes=32 << 10,
+        launch_shapes=True,
         several_streams=True,
         graphs=True,
         max_steps=max_steps,

@@ -258,6 +258,7 @@ class Rocshmem(GpuBackend):
             wave_size=self.device.wave_size,
             independent_threads=False,
             part_waves=True,
+            launch_shapes=True,
             several_streams=True,
             graphs=True,
             max_transfer=(1 << 31) - 1,  # its collectives count in an int
