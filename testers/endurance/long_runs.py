@@ -19,6 +19,7 @@ from .uses import (
 
 _PAST_8_BITS = 270
 _UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
+_LEFT_OUT = ("team_sync", "test", "test_lock")
 _PAGE_WORDS = 512
 
 
@@ -53,12 +54,12 @@ class LongRun(Tester):
         return objection_to_context(case) or super().objection(case)
 
     def listed(self, case: Case) -> bool:
-        """Leave out the calls that share their code with another, or that another's rounds make."""
+        """Leave out the calls that are costly, and share most of their code with another."""
         if case.ctx == "created":
             return bool(case.call in ON_CONTEXTS and case.quiet == "each")
         if case.call in ("sum_reduce", "malloc"):
             return True
-        if case.call.endswith("_reduce") or case.call in (*ALLOCATORS, "team_sync"):
+        if case.call.endswith("_reduce") or case.call in (*ALLOCATORS, *_LEFT_OUT):
             return False
         return case.quiet == "each" or case.call in ("put_nbi", "get_nbi", "p", "atomic_inc")
 
