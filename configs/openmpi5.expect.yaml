@@ -63,6 +63,13 @@ expect:
     when: {memory: static, rounds: ">1"}
     race: true
 
+  # It needs a caller that aims at itself, or two that aim at each other, and no fact says that.
+  - reason: A fence on a created context never returns after an atomic on a static variable.
+    routine: fence
+    symptom: hang
+    when: {ctx: [created, private, serialized], memory: [static, mixed]}
+    race: true
+
   - reason: The generic g and atomic fetch do not compile on a pointer to const.
     routine: [shmem_g, shmem_atomic_fetch, shmem_fetch]
     symptom: unbuilt

@@ -83,7 +83,8 @@ class OneSidedLowering:
         """Makes a transfer; or as a burst, one for each row."""
         assert op.dest and op.source
         writer, call, family, rule = self.writer, op.call, FAMILIES[op.call], _RULES[op.call]
-        untyped = op.untyped and call in _CONTIGUOUS and writer.offers(call, "mem")
+        as_bytes = op.untyped or not writer.offers(call, op.dtype)
+        untyped = as_bytes and call in _CONTIGUOUS and writer.offers(call, "mem")
         dtype, count, signals = "mem" if untyped else op.dtype, op.length, family.kind == "signal"
         if not (writer.offers(call, dtype) and writer.owes(rule)):
             return

@@ -128,11 +128,16 @@ class CallReader:
 
     def _of_outstanding(self, site: Site) -> Facts:
         """For a fence, quiet, barrier or ctx_destroy: what it orders, and the largest size."""
-        spaces, sizes, puts = set(), [], False
+        assert isinstance(site.step, Call)
+        spaces, sizes, puts, own = set(), [], False, _created_context(site.step)
         for place in reversed(range(self._places[id(site)])):
             earlier, call = self.calls[place]
             family = call.routine.traits
-            if (earlier.pe, earlier.group) != (site.pe, site.group) or family.verb in _COMPLETING:
+            if (earlier.pe, earlier.group) != (site.pe, site.group):
+                break
+            if own and _created_context(call) is not own:
+                continue  # it neither adds to this context's operations nor completes them
+            if family.verb in _COMPLETING:
                 break
             arguments = _arguments(call)
             if "pe" in arguments and (data := _of_data(call, arguments)).get("memory"):
@@ -185,6 +190,12 @@ class CallReader:
 def _arguments(call: Call) -> Facts:
     names = (param.name for param in call.routine.traits.params)
     return dict(zip(names, call.args, strict=True))
+
+
+def _created_context(call: Call) -> Buffer | None:
+    """Where the handle of the call's context lies, unless that is a predefined one."""
+    ctx = call.args[0] if call.routine.family == "ctx_destroy" else call.ctx
+    return ctx.buffer if isinstance(ctx, View) else None
 
 
 def _is_team_collective(call: Call) -> bool:
