@@ -20,6 +20,7 @@ _PAIR_SIZES = (8, 1 << 20)
 _SLOTS = 4  # the most PEs that a user's launcher is asked for, unless the user names more
 _FULL_PES = 8
 _KEPT_PLAIN = ("pes", "dtype", "ctx", "via", "options", "rounds")  # amid surroundings
+_CALLS_AMID = 5  # the most calls of one tester that `standard` puts amid one surrounding
 _CARRIERS = 3  # how many values of a wide routine axis the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
 _CALLER_BYTES = 1 << 14  # the least that it gives each calling wave or thread
@@ -111,7 +112,7 @@ class Listing:
                         yield case
             is_narrowed = self.surroundings or self.spellings or self.given.keys() - {"pes"}
             if self.tester.surrounded and not is_narrowed and columns["pes"][0] <= _SLOTS:
-                yield from self._surrounded(columns)
+                yield from self._surrounded(columns, suite)
         if self.varies_launch and suite != "quick":
             yield from self._launched_otherwise(columns)
         elif self.varies_launch and self.tester.timings:
@@ -251,18 +252,20 @@ class Listing:
                     break  # no such routine
                 yield row
 
-    def _surrounded(self, columns: Columns) -> Iterator[Case]:
+    def _surrounded(self, columns: Columns, suite: str) -> Iterator[Case]:
         """Yields a case for each call amid each surrounding, with the first type and form.
 
         Some surroundings cost a launch, so all have one PE count. Only the place of their buffers
-        matters to streams and kernels.
+        matters to streams and kernels. In `standard`, a tester's many calls take turns.
         """
         firsts = {name: columns[name][:1] for name in _KEPT_PLAIN if name in columns}
         rows = list(self._per_routine(columns | firsts, turns=1)) or [{}]
         kept = {name: values[0] for name, values in firsts.items()}
-        for amid, row in product(AMID.full if self.level == "host" else ("far_heap",), rows):
-            if self._admits(row | kept):
-                yield self._case(row | kept | {"amid": amid})
+        rows = [row | kept for row in rows if self._admits(row | kept)]
+        for turn, amid in enumerate(AMID.full if self.level == "host" else ("far_heap",)):
+            parts = 1 if suite == "full" or amid == "far_heap" else -(-len(rows) // _CALLS_AMID)
+            for row in rows[turn % parts :: parts] if rows else ():
+                yield self._case(row | {"amid": amid})
 
     def _launched_otherwise(self, columns: Columns) -> Iterator[Case]:
         """Yields a case for each call in each of the level's variations of the launch."""

@@ -95,6 +95,8 @@ class Leak(Tester):
     def listed(self, case: Case) -> bool:
         if case.ctx == "created" and (case.call not in ON_CONTEXTS or case.dtype != "long"):
             return False
+        if case.dtype == "double" and not case.call.endswith("_reduce"):
+            return False  # it moves as a long does
         strided = case.call in ("iput", "iget", "alltoalls")  # a message for each element
         is_cheap = case.count < _LARGE or (case.dtype in ("long", "mem") and not strided)
         return bool(is_cheap and case.gauge == "all")

@@ -92,6 +92,8 @@ class Round:
             team = self.plan.team()
             for _ in range(2):  # each has its own pSync, which is free once the other has ended
                 self._collective(team)
+            if call in ("broadcast", "sum_inscan") or not self.count:
+                self.everyone.sync(team)  # since in those a member need not wait for the others
         elif call in WAITS:
             self._wait()
         elif call in SEARCHES:
@@ -274,8 +276,6 @@ class Round:
                     return (source[:, pe] if blocks else source).of(sender)
 
                 plan.expect(seen[:, sender], on=world, equals=sent, rule="COL-5")
-        if call in ("broadcast", "sum_inscan") or not count:  # a member may not have waited
-            self.everyone.sync(team)
 
     def _lock(self) -> None:
         """Each PE takes a lock of its own, so that no round waits for a sleeping holder."""

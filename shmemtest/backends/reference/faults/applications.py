@@ -127,12 +127,12 @@ class CollectNeedsHeap(Reference):
         return super().collect(call, team, dest, source, count)
 
 
-@fault("meeting", "atomic_swap", near={"amid": "other_thread"})
-class SerializedSwapCrashes(Reference):
-    """At the thread level SERIALIZED, swap takes a lock that was never made."""
+@fault("meeting", "atomic_*", near={"amid": "other_thread"})
+class SerializedFetchCrashes(Reference):
+    """At the thread level SERIALIZED, a fetching atomic takes a lock that was never made."""
 
     def fetching_atomic(self, call: CallInfo, dest: int, *operands: int) -> int:
-        if call.op == "swap" and self.memory.startup.thread_level == "serialized":
+        if self.memory.startup.thread_level == "serialized":
             raise Crash(signal.SIGSEGV)
         return super().fetching_atomic(call, dest, *operands)
 
