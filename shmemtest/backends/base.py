@@ -60,6 +60,8 @@ class Library:
     """The most PEs that can run here, and advice on how to run more."""
     stack: Mapping[str, str] = field(default_factory=dict)
     """The layers beneath it, such as {"ucx": "1.13.1", "provider": "tcp;ofi_rxm"}."""
+    objection: Callable[[PlanData], str | None] | None = None
+    """It says why the library rightly cannot run a plan, where the contract cannot tell."""
 
 
 def stack_text(stack: Mapping[str, str]) -> str:
@@ -237,6 +239,10 @@ class Backend(ABC):
 
     def recipe(self, job: Job) -> Recipe | None:
         """Return how to write, build and launch the job as a stand-alone program, if one can."""
+        return None
+
+    def beneath(self) -> "Backend | None":
+        """Return the backend of the C library that this one binds. Failures are rerun on it."""
         return None
 
     def ended_well(self) -> None:

@@ -24,7 +24,7 @@ LOAD, EXECUTE, STORE, QUIT = b"L", b"X", b"S", b"Q"
 DONE = b"D"
 STARTED = b"H"  # `pe`, `pes` and `threads` are set
 SHARE_ID = b"I"  # the runner waits for the same byte, and then finds rank 0's `unique_id`
-REFUSED = b"R"  # a `require` step failed; the position says which
+REFUSED = b"R"  # a `require` step failed, as the position shows; or `text` says why
 BROKEN = b"E"  # a fault of the runner's own, told in `text`
 FINISHED = -1
 """The position of a lane that is not in any step."""
@@ -77,18 +77,30 @@ class Mailbox:
             offsets.append(offsets[-1] + -(-size // _PAGE) * _PAGE)
         self.descriptor = memory_file(_NAME + name)
         os.ftruncate(self.descriptor, offsets[-1])
-        self._memory = mmap.mmap(self.descriptor, offsets[-1])
-        self.control = control = Control.from_buffer(self._memory)
-        control.phase, control.rank, control.ranks, control.program = -1, rank, ranks, _PAGE
+        control = Control(phase=-1, rank=rank, ranks=ranks, program=_PAGE)
         control.offset[:], control.capacity[:] = offsets[:-1], footprint
-        self.program = memoryview(self._memory)[_PAGE : _PAGE + _PROGRAM_BYTES]
+        os.pwrite(self.descriptor, bytes(control)[: Control.used.offset], 0)
+        self._map()
+
+    @classmethod
+    def attached(cls, descriptor: int) -> "Mailbox":
+        """Return the mailbox that this process's worker has made."""
+        mailbox = cls.__new__(cls)
+        mailbox.descriptor = descriptor
+        mailbox._map()
+        return mailbox
+
+    def _map(self) -> None:
+        self.memory = mmap.mmap(self.descriptor, 0)
+        self.control = control = Control.from_buffer(self.memory)
+        self.program = memoryview(self.memory)[_PAGE : _PAGE + _PROGRAM_BYTES]
         self.spaces: dict[str, Array] = {
-            space: np.frombuffer(self._memory, np.uint8, size, offset)
-            for space, size, offset in zip(SPACES, footprint, offsets, strict=False)
+            space: np.frombuffer(self.memory, np.uint8, size, offset)
+            for space, size, offset in zip(SPACES, control.capacity, control.offset, strict=True)
         }
 
     def positions(self) -> list[Position]:
-        return positions_in(self._memory)
+        return positions_in(self.memory)
 
     def close(self) -> None:
         """Close the file. The memory stays mapped until the last array that views it is freed."""

@@ -32,6 +32,8 @@ class Syntax:
     """Names that are not simply prefixed, such as `CTX_INVALID`, and element types by name."""
     reserved: tuple[str, ...] = ()
     """Identifiers that the library's support code uses, so that no buffer may be named so."""
+    starts_slowly: bool = False
+    """Whether the library takes seconds to start, as on a GPU."""
 
     def name(self, word: str) -> str:
         """`team_t` becomes `shmem_team_t`, and `CMP_EQ` becomes `SHMEM_CMP_EQ`."""
@@ -63,6 +65,7 @@ class GpuSyntax(Syntax):
     `launch(kernel, blocks, threads, arguments...)` and what `tile_call` needs."""
     barrier: tuple[str, ...] = ()
     """Statements that also complete kernels' calls, where the host's `barrier_all` does not."""
+    starts_slowly: bool = True
     runtime: str = "cuda"
     wave_sync: str = "__syncwarp();"
     by_id: bool = False
@@ -95,6 +98,20 @@ class SimulatorSyntax(Syntax):
         `texts` are its arguments as written, and `values` as planned; a tile's are its words.
         """
         raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonSyntax(Syntax):
+    """The syntax of a Python script, which calls a library through its backend's own methods."""
+
+    suffix: str = "py"
+    backend: Any
+    """The `PythonBackend`."""
+    opening: Callable[[str], list[str]]
+    """Given the script's own code, it returns the lines before it, which start the object `lib`."""
+
+    def name(self, word: str) -> str:
+        return {"init": "start", "finalize": "stop"}.get(word, word)
 
 
 class Recipe(NamedTuple):

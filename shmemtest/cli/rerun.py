@@ -103,13 +103,16 @@ class _Setups:
 
     def require_consent(self) -> None:
         """Must be called before any settings that `of` returned are used."""
+        self._insist()
+        load_files(self._files)
+
+    def _insist(self) -> None:
         if self._borrowed and not self._trusted:
             raise BadInput(
                 "its failures need these, which can run any program:\n"
                 + "".join(f"  {words}\n" for words in self._borrowed)
                 + "Add --trust-report to use them, or give your own in their place."
             )
-        load_files(self._files)
 
     def of(self, part: Report) -> tuple[str, Settings, str | None]:
         """Returns the backend, its settings, and the address to listen on."""
@@ -121,6 +124,9 @@ class _Setups:
             if not (name in testers() and testers()[name].file):
                 self._files.append(str(files[name]))
                 self._borrow(str(files[name]))
+        if not self._backend and str(facts.get("backend")).endswith(".py"):
+            self._borrow("--backend", facts["backend"])
+            self._insist()  # now, since to learn its options is to run the file
         backend, own = backend_class(self._backend or facts.get("backend", "")), self._own
         if backend.name != facts.get("backend"):
             return backend.name, own, self._listen

@@ -86,7 +86,7 @@ def _choices(key: str, value: Value) -> Iterator[Choice]:
             elif key.startswith(AXIS):
                 parsed = _axis_value(plain_key(key), text)
             elif key == "backend":
-                parsed = text.lower()
+                parsed = text if text.endswith(".py") else text.lower()
                 with suppress(Unavailable):  # the name is right; the run says what is missing
                     backend_class(parsed)
             elif key.startswith(ENV):

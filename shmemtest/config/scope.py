@@ -62,7 +62,7 @@ def read_scope(keys: Mapping[str, Value], outer: Scope | None = None) -> Scope:
     for key, value in keys.items():
         if key == "backend":
             for word in value.words:
-                if word.text.lower() not in _backends():
+                if word.text.lower() not in _backends() and not word.text.endswith(".py"):
                     raise word.error(unknown(key, word.text, _backends()))
             facts[key] = _globs(value.words)
         elif key == "library":

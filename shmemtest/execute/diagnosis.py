@@ -11,7 +11,7 @@ from shmemtest.backends.base import Backend, Job, Library
 from shmemtest.backends.mailbox import Footprint
 from shmemtest.backends.native.cache import temporary_folder
 from shmemtest.backends.native.tools import QUERY_SECONDS, Tools, first_error
-from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
+from shmemtest.backends.recipe import GpuSyntax, PythonSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.subprocesses import ProcessResult, cleanup_marker
 from shmemtest.execute.machine_limits import limit_met, scarce_resources
 from shmemtest.plan.data import Startup
@@ -47,7 +47,7 @@ def diagnose(
     if recipe is None or recipe.foreign:
         return None
     recipe = recipe._replace(environment=backend.with_env(recipe.environment, Startup()))
-    slowness = _GPU_FACTOR if isinstance(recipe.syntax, GpuSyntax) else 1
+    slowness = _GPU_FACTOR if recipe.syntax.starts_slowly else 1
     with temporary_folder() as folder:  # in the cache, which other hosts see too
         prober = _Prober(
             recipe, pes, folder, seconds or slowness * _SECONDS + _SECONDS_PER_PE * pes
@@ -133,14 +133,20 @@ class _Prober:
         return _verdict("launcher", text, ran)
 
     def _build(self) -> ProcessResult:
-        recipe, syntax = self._recipe, self._recipe.syntax
-        start = ""
+        recipe = self._recipe
+        (self._folder / f"repro.{recipe.syntax.suffix}").write_text(self._source())
+        return Tools(recipe.environment).attempt(recipe.build, self._folder, QUERY_SECONDS)
+
+    def _source(self) -> str:
+        syntax, start = self._recipe.syntax, ""
+        if isinstance(syntax, PythonSyntax):
+            code = f'print(f"{_MARK} init {{lib.pes}}")\nlib.stop()\nprint("{_MARK} finalize")'
+            first = ["import sys", "sys.stdout.reconfigure(line_buffering=True)"]
+            return "\n".join([*first, f'print("{_MARK} main")', *syntax.opening(code), code])
         if isinstance(syntax, GpuSyntax):
             start = render(syntax.support, syntax=syntax, helpers=(), pes=self._pes)
         template = Path(__file__).with_name("minimal.c.j2")
-        source = render(template, syntax=syntax, start=start, simulated=self._simulated, mark=_MARK)
-        (self._folder / f"repro.{syntax.suffix}").write_text(source)
-        return Tools(recipe.environment).attempt(recipe.build, self._folder, QUERY_SECONDS)
+        return render(template, syntax=syntax, start=start, simulated=self._simulated, mark=_MARK)
 
     def _launch(self, command: Sequence[str]) -> ProcessResult:
         recipe, program = self._recipe, str(self._folder / "repro")

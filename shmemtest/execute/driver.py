@@ -339,7 +339,8 @@ class Driver:
         self._close(ending, lambda: self._run([outline], [request]))
         if ending.during != "case":
             return self._after_failure_between_cases(ending, batch, requests)
-        lacked_room = ending.kind == "refused" or (ending.ours and ending.machine_limit)
+        is_unexplained = ending.kind == "refused" and not ending.text
+        lacked_room = is_unexplained or (ending.ours and ending.machine_limit)
         if lacked_room and request.id not in self._refused_once:
             # Another case may have taken what the library lacked, or a peer may have been dying.
             self._refused_once.add(request.id)

@@ -61,4 +61,6 @@ def explain_endings(
         )
     if first["reached"] == "nothing":
         return LaunchFailure("error", "the runner never began", culprits={pe: ending})
+    if first.get("how"):  # its runner has caught an exception of the library's
+        ending = Ending(None, first["how"], hosts[pe])
     return LaunchFailure("crash", culprits={pe: ending})

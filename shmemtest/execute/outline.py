@@ -76,6 +76,8 @@ def outline_of(
         with testers_deadline(options.timeout, built_in=case.tester.built_in):
             plan = case.plan(library.contract, *request[1:])
         _check_timeable(plan, library)
+        if library.objection and (objection := library.objection(plan)):
+            raise Unsupported(objection)
         if plan.sizes["static"] > STATIC_BYTES:
             raise Unsupported(f"static buffers are limited to {format_size(STATIC_BYTES)}")
         if not plan.cited:

@@ -152,7 +152,9 @@ class Verifier:
         evidence = Evidence(in_progress=in_progress, positions=positions)
         if ending.kind == "refused":
             reasons = (step.reason for step in steps if isinstance(step, Require))
-            refusal = self.ended(outline, "unsupported", next(reasons, "the library refused"))
+            refusal = self.ended(
+                outline, "unsupported", ending.text or next(reasons, "the library refused")
+            )
             return refusal._replace(evidence=evidence)
 
         doing = {pe: self._doing(plan, place, pe, at) for pe, at in ending.positions.items()}

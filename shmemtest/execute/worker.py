@@ -136,14 +136,13 @@ class Worker:
         while not self._runner_spoke():
             self._inbox += self._channel.receive()
         control, answer = self._mailbox.control, self._heard.pop(0)
-        if answer == protocol.REFUSED:
-            self._report("refused")
-        elif answer == protocol.BROKEN:
-            self._report("error", text=control.text.decode(errors="replace"))
+        text = control.text.decode(errors="replace")
+        if answer in (protocol.REFUSED, protocol.BROKEN):
+            self._report("refused" if answer == protocol.REFUSED else "error", text=text)
         elif isinstance(answer, int):
             reached = protocol.REACHED[control.reached]
             oom = oom_kills() > self._earlier_oom_kills
-            self._report("ended", code=answer, reached=reached, when=time.time(), oom=oom)
+            self._report("ended", code=answer, reached=reached, when=time.time(), oom=oom, how=text)
         else:
             return answer
         raise _RunnerGone

@@ -1404,3 +1404,35 @@ class RoutineMethods:
         Levels: thread, wave, wg. An extension of OpenSHMEM.
         """
         return self.call("qp_quiet", pe, qps, count, **kw)
+
+    def array_put(self, dest: Memory, source: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Pass two views, as they are, to the binding's put.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host, stream. An
+        extension of OpenSHMEM.
+        """
+        return self.call("array_put", dest, source, pe, **kw)
+
+    def array_put_nbi(self, dest: Memory, source: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Pass two views, as they are, to the binding's put.
+
+        It is complete only after a quiet. Gives its status, which must be zero unless
+        `may_fail`. Levels: host, stream. An extension of OpenSHMEM.
+        """
+        return self.call("array_put_nbi", dest, source, pe, **kw)
+
+    def array_get(self, dest: Memory, source: Memory, pe: Integer, /, **kw: Unpack[Options]) -> View:
+        """Pass two views, as they are, to the binding's get.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host, stream. An
+        extension of OpenSHMEM.
+        """
+        return self.call("array_get", dest, source, pe, **kw)
+
+    def array_broadcast(self, team: Handle, dest: Memory, source: Memory, root: Integer, /, **kw: Unpack[Options]) -> View:
+        """Pass two views, as they are, to the binding's broadcast.
+
+        Gives its status, which must be zero unless `may_fail`. Levels: host, stream. An
+        extension of OpenSHMEM.
+        """
+        return self.call("array_broadcast", team, dest, source, root, **kw)

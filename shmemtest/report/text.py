@@ -6,6 +6,7 @@ _LABELS = {
     "composed": "the library lacks this routine, so it was made of its own gets, puts and syncs",
     "partly composed": "the library lacks the routine of some cases, so those were composed",
     "emulated": "run on the CPU, so these figures are the host's",
+    "from Python": "the calls are made from Python, so these figures include its cost",
     "shared GPU": "the PEs share one GPU, so bandwidth is its memory's, not a link's",
     "simulator": "run on a CPU simulator, so these figures are not a device's",
 }

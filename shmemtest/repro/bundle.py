@@ -11,7 +11,7 @@ from pathlib import Path
 from shmemtest import __version__
 from shmemtest.backends.base import Backend, Job, Library, Progress, stack_text
 from shmemtest.backends.mailbox import Footprint
-from shmemtest.backends.recipe import GpuSyntax, Recipe, SimulatorSyntax
+from shmemtest.backends.recipe import GpuSyntax, PythonSyntax, Recipe, SimulatorSyntax
 from shmemtest.backends.variables import recorded
 from shmemtest.errors import Unsupported
 from shmemtest.execute.options import RunOptions
@@ -30,6 +30,7 @@ from shmemtest.repro.languages import in_language, snippet_program
 from shmemtest.repro.plain_data import simplify
 from shmemtest.repro.program import Program
 from shmemtest.repro.pruning import pruned
+from shmemtest.repro.python_program import PythonProgram, python_comment
 from shmemtest.repro.script import ScriptRun, by_hand, script, source_name, staged
 from shmemtest.repro.shrink import Finding, attempts
 from shmemtest.repro.simulator_program import SimulatorProgram
@@ -236,6 +237,11 @@ class Bundle:
         if self.plan.snippet:
             heading = self._heading([f"{self._title}.", result.message])
             self.source = snippet_program(self.plan.snippet, heading)
+            return
+        if isinstance(syntax, PythonSyntax):
+            written = PythonProgram(self.plan, syntax, focus)
+            self.unjudged, self.rounds, code = written.unjudged, focus.rounds, written.text()
+            self.source = "\n".join([*python_comment(self._heading([f"{self._title}."])), code])
             return
         if isinstance(syntax, GpuSyntax):
             program: Program = GpuProgram(self.plan, syntax, focus)

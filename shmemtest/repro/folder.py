@@ -8,7 +8,12 @@ from pathlib import Path
 from shmemtest.errors import BadInput
 
 SIGNATURE = "Written by shmemtest"
-_FILES = ("README.md", "run.sh", "local.sh", "repro.c", "repro.cpp", "repro.cu", "repro.hip")
+_FILES = (
+    "README.md",
+    "run.sh",
+    "local.sh",
+    *(f"repro.{suffix}" for suffix in ("c", "cpp", "cu", "hip", "py")),
+)
 
 
 def check_folder(folder: Path) -> None:

@@ -59,6 +59,9 @@ class Commands:
         return " ".join((f'"${name}"', *map(self._word, words[1:])))
 
     def _word(self, word: str) -> str:
+        for name in self.tools:
+            if word == self.here[name]:  # Python both checks a script and runs it
+                return f'"${name}"'
         for name, home in self._homes.items():
             if found := re.fullmatch(f"(-[A-Za-z]+|){re.escape(home)}(/.*|)", word):
                 self.here[name] = home

@@ -35,8 +35,17 @@ def plus(offset: int) -> str:
 
 def merge(lanes: Mapping[int, Sequence[Node]], pes: int) -> list[str]:
     """Returns lines in which each PE of `lanes` runs its own statements. No other may run them."""
-    rows = [row for part in _between_barriers(lanes) for row in _aligned(part, _skeleton)]
-    return _branches(rows, set(lanes), pes)
+    return _branches(rows(lanes), set(lanes), pes)
+
+
+def rows(lanes: Mapping[int, Sequence[Node]]) -> list[dict[int, Node]]:
+    """Returns the statements in rows that can each be merged, with every PE's in their order."""
+    return [row for part in _between_barriers(lanes) for row in _aligned(part, _skeleton)]
+
+
+def pieces(text: str) -> list[str]:
+    """Splits a statement, so that every second piece is what a hole holds."""
+    return _HOLE.split(text)
 
 
 def _between_barriers(lanes: Mapping[int, Sequence[Node]]) -> list[Mapping[int, Sequence[Node]]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from shmemtest.backends import subprocesses
 from shmemtest.backends.native import tools
-from shmemtest.backends.recipe import GpuSyntax, Recipe
+from shmemtest.backends.recipe import Recipe
 from shmemtest.plan.data import PlanData
 from shmemtest.redaction import redacted
 from shmemtest.repro.installation import Commands
@@ -64,7 +64,7 @@ def script(
     unjudged: bool = False,
 ) -> str:
     """Returns the text of run.sh. The program has hung once its start and `seconds` have passed."""
-    start = _START_SECONDS * (6 if isinstance(recipe.syntax, GpuSyntax) else 1)
+    start = _START_SECONDS * (6 if recipe.syntax.starts_slowly else 1)
     return render(
         TEMPLATES / "run.sh.j2",
         source=source_name(recipe),

@@ -210,6 +210,7 @@ class Result:
     avoided_call: Facts | None = None  # for not_run: the one that would have failed again
     race: bool = False  # it has also passed: in another repeat, or alone
     fails_alone: bool = False  # it has failed in this way in a launch that ran no other case
+    fault_in: str = ""  # `binding` or `beneath`, if the case was also run on the C library beneath
     drawn: bool = False  # a fuzzing run drew it, so the next run will hardly hold the same case
     doubt: str = ""  # for a pass: why its timing looks too slow, though that is no proven failure
     only_with: tuple[str, ...] = ()  # it fails under these settings, and passes in other setups

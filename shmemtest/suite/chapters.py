@@ -19,6 +19,7 @@ CHAPTERS = {
     "streams": "GPU streams and graphs",
     "kernels": "waves and workgroups",
     "headers": "declarations, constants",
+    "bindings": "arrays and streams in Python",
     "endurance": "long runs and leaks",
     "workloads": "as applications call",
 }

@@ -15,6 +15,7 @@ from shmemtest.results.records import FAILURES, Report, Result, Signature
 from shmemtest.results.repeats import merged
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
+from shmemtest.triage.beneath import with_layer_at_fault
 from shmemtest.triage.budget import in_order_of_worth
 from shmemtest.triage.coverage import Coverage
 from shmemtest.triage.defects import with_good_calls
@@ -96,6 +97,8 @@ class Run:
                 self._time_again(cases, to_time_again, take)
             if time.monotonic() - started < setup.options.budget:
                 self._run_failures_alone(take)
+                told = with_layer_at_fault(setup, list(self._results.values()), self._progress)
+                self._results |= {result.id: result for result in told}
             report.complete = True
         except KeyboardInterrupt:
             self._note_interrupt(cases)

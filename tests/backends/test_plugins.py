@@ -21,7 +21,7 @@ TESTER_NAMES = """
 """
 BACKEND_NAMES = """
     BadInput Compiler Contract Dialect Job Library Processes Recipe Routine Settings Syntax
-    Unavailable every_routine find_command standard_name
+    PythonBackend Unavailable Unsupported every_routine find_command standard_name
 """
 
 

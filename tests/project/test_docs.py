@@ -21,7 +21,9 @@ PAGES = [
 ]
 COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
 # These need other hosts, a shell, a device, a vendor's files or the example package.
-ELSEWHERE = re.compile(r"--launcher|\$|\.\./|nvshmem|rocshmem|aclshmem|pto|relay|tiny")
+ELSEWHERE = re.compile(
+    r"--launcher|\$|\.\./|nvshmem|rocshmem|aclshmem|pto|relay|tiny|mine\.py|shmem4py|torch"
+)
 SLICE = ["--suite", "quick", "--level", "host", "--pes", "2"]
 # Open MPI 4 passes the first of these cases, and lacks the routine that the second calls.
 OPEN_MPI_SLICE = ["put/host/pes=2", "atomic/host/pes=2,dtype=int32,op=add"]

@@ -40,18 +40,20 @@ class Runner(ABC):
         """Copy the mailbox's spaces to the library's memory, or back, unless they are the same."""
         return
 
-    def serve(self) -> None:
+    def serve(self) -> bool:
+        """Return whether the library was stopped, and not merely left by the worker."""
         gc.freeze()  # a collection would copy every page that a forked process inherited
         np.seterr(all="ignore")
         command = protocol.STARTED
         try:
-            while command:
-                if answer := self._answer(command):
-                    self.worker.sendall(answer)
-                    self.idle(command if answer == protocol.DONE else b"")
-                command = answer and self.worker.recv(1)
-        except ConnectionError:  # the worker is gone
-            return
+            while answer := self._answer(command):
+                self.worker.sendall(answer)
+                self.idle(command if answer == protocol.DONE else b"")
+                if not (command := self.worker.recv(1)):
+                    return False
+        except ConnectionError:
+            return False
+        return True
 
     def _answer(self, command: bytes) -> bytes:
         """Carry out a command. There is no answer to the last."""

@@ -1,0 +1,1 @@
+"""The backends of libraries that are called from Python. None of them is a dependency of ours."""

@@ -1,0 +1,146 @@
+"""The calls that a `PythonBackend` can have. Its author writes those that the library has.
+
+Each has the name and the meaning of a family of the routine table. An array is a view of what
+`allocate` gave, with just the elements that the call takes, so no count is passed. A method that
+has a further parameter `ctx=None` is also called on contexts.
+"""
+
+from typing import Any, TypeAlias
+
+Array: TypeAlias = Any
+"""One of the library's own arrays, as `view` makes them."""
+Value: TypeAlias = Any
+"""One element, as a Python number."""
+Named: TypeAlias = Any
+"""A comparison, a signal operation or the like, as `constant` gives it."""
+Team: TypeAlias = Any
+Context: TypeAlias = Any
+
+
+class Methods:
+    """The signatures. A method that a subclass does not replace is not offered."""
+
+    # Transfers. A strided one gets its arrays with their gaps, and the two strides.
+
+    def put(self, dest: Array, source: Array, pe: int) -> None: ...
+    def iput(self, dest: Array, source: Array, dst: int, sst: int, pe: int) -> None: ...
+    def p(self, dest: Array, value: Value, pe: int) -> None: ...
+    def g(self, source: Array, pe: int) -> Value: ...
+
+    get = put_nbi = get_nbi = put
+    iget = iput
+
+    # These get arrays of several dimensions, with any strides. An `array_` call may refuse them by
+    # raising an exception. If it is not written, the plain call of its name is made in its place.
+
+    tile_put = tile_get = array_put = array_put_nbi = array_get = put
+
+    def array_broadcast(self, team: Team, dest: Array, source: Array, root: int) -> None: ...
+
+    # Signals
+
+    def put_signal(
+        self, dest: Array, source: Array, sig_addr: Array, signal: int, sig_op: Named, pe: int
+    ) -> None: ...
+    def signal_op(self, sig_addr: Array, signal: int, sig_op: Named, pe: int) -> None: ...
+    def signal_fetch(self, sig_addr: Array) -> Value: ...
+    def signal_wait_until(self, sig_addr: Array, cmp: Named, value: int) -> Value: ...
+
+    put_signal_nbi = put_signal
+
+    # Atomics. Those with `fetch` or `swap` in their name return the old value.
+
+    def atomic_fetch(self, source: Array, pe: int) -> Value: ...
+    def atomic_inc(self, dest: Array, pe: int) -> Value: ...
+    def atomic_add(self, dest: Array, value: Value, pe: int) -> Value: ...
+    def atomic_compare_swap(self, dest: Array, cond: Value, value: Value, pe: int) -> Value: ...
+    def atomic_fetch_nbi(self, fetch: Array, source: Array, pe: int) -> None: ...
+    def atomic_fetch_inc_nbi(self, fetch: Array, dest: Array, pe: int) -> None: ...
+    def atomic_swap_nbi(self, fetch: Array, dest: Array, value: Value, pe: int) -> None: ...
+    def atomic_compare_swap_nbi(
+        self, fetch: Array, dest: Array, cond: Value, value: Value, pe: int
+    ) -> None: ...
+
+    atomic_fetch_inc = atomic_inc
+    atomic_set = atomic_swap = atomic_and = atomic_or = atomic_xor = atomic_add
+    atomic_fetch_add = atomic_fetch_and = atomic_fetch_or = atomic_fetch_xor = atomic_add
+    atomic_fetch_add_nbi = atomic_fetch_and_nbi = atomic_swap_nbi
+    atomic_fetch_or_nbi = atomic_fetch_xor_nbi = atomic_swap_nbi
+
+    # Ordering and syncs
+
+    def quiet(self) -> None: ...
+    def team_sync(self, team: Team) -> None: ...
+
+    fence = flush = barrier_all = sync_all = quiet
+    team_barrier = team_destroy = team_sync
+
+    # Collectives. The `dest` of `collect` may be longer than what arrives.
+
+    def broadcast(self, team: Team, dest: Array, source: Array, root: int) -> None: ...
+    def fcollect(self, team: Team, dest: Array, source: Array) -> None: ...
+    def alltoalls(self, team: Team, dest: Array, source: Array, dst: int, sst: int) -> None: ...
+
+    collect = alltoall = sum_reduce = prod_reduce = min_reduce = max_reduce = fcollect
+    and_reduce = or_reduce = xor_reduce = fcollect
+    sum_reducescatter = prod_reducescatter = min_reducescatter = max_reducescatter = fcollect
+    and_reducescatter = or_reducescatter = xor_reducescatter = fcollect
+
+    # Waits and tests. `any` gives an index or None, `some` a list of indices, and other tests a
+    # truth value. `status` may be None.
+
+    def wait_until(self, ivar: Array, cmp: Named, value: Value) -> Any: ...
+    def wait_until_all(self, ivars: Array, status: Array, cmp: Named, value: Value) -> Any: ...
+    def wait_until_all_vector(
+        self, ivars: Array, status: Array, cmp: Named, values: Array
+    ) -> Any: ...
+
+    test = wait_until
+    wait_until_any = wait_until_some = test_all = test_any = test_some = wait_until_all
+    wait_until_any_vector = wait_until_some_vector = wait_until_all_vector
+    test_all_vector = test_any_vector = test_some_vector = wait_until_all_vector
+
+    # Locks. `test_lock` gives true if another PE holds the lock.
+
+    def set_lock(self, lock: Array) -> Any: ...
+
+    clear_lock = test_lock = set_lock
+
+    # Teams and contexts. A PE that is left out of a team gets None. `config` is the number of
+    # contexts, or -1. A backend that splits teams must have `team_n_pes`.
+
+    def team_split_strided(
+        self, parent: Team, start: int, stride: int, size: int, config: int
+    ) -> Team: ...
+    def team_split_2d(self, parent: Team, xrange: int, x_config: int, y_config: int) -> Any: ...
+    def team_my_pe(self, team: Team) -> Value: ...
+    def team_translate_pe(self, source: Team, pe: int, dest: Team) -> Value: ...
+    def ctx_create(self, options: Named) -> Context: ...
+    def team_create_ctx(self, team: Team, options: Named) -> Context: ...
+    def ctx_destroy(self, ctx: Context) -> None: ...
+    def ctx_get_team(self, ctx: Context) -> Team: ...
+
+    team_n_pes = team_my_pe
+
+    # Memory, as arrays of bytes or None, and queries. `pointer` is a view to the end of its block.
+
+    def malloc(self, size: int) -> Array: ...
+    def calloc(self, count: int, size: int) -> Array: ...
+    def align(self, alignment: int, size: int) -> Array: ...
+    def free(self, pointer: Array) -> None: ...
+    def ptr(self, pointer: Array, pe: int) -> Any: ...
+    def my_pe(self) -> Value: ...
+    def pe_accessible(self, pe: int) -> Value: ...
+    def global_exit(self, code: int) -> None: ...
+
+    addr_accessible = ptr
+    n_pes = my_pe
+
+    # Each of these stands for all the families of its kind that have no method of their own. It
+    # gets the family's name, and then that family's arguments.
+
+    def atomic(self, family: str, *arguments: Any) -> Any: ...
+    def reduce(self, family: str, team: Team, dest: Array, source: Array) -> None: ...
+
+    wait = atomic
+    reducescatter = reduce

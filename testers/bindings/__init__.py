@@ -1,0 +1,1 @@
+"""What only a binding to Python can get wrong."""
