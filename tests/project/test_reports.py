@@ -37,12 +37,13 @@ def test_each_program_belongs_to_one_cause():
 def test_each_program_comes_from_its_listed_case_and_tester():
     rows = table("defects/README.md", "What each shows")
     rows += table("nvshmem/README.md", "Cases") + table("rocshmem/README.md", "Cases")
+    rows += table("python/README.md", "Cases")
     cases = {row["No."]: row["Case"].strip("`") for row in rows}
     for cause, path in programs():
         case = cases[cause["No."]]
         assert ",gen=1," in case or parse_case(case).id == case  # that generator is gone
-        assert f" {case} */" in path.read_text()
-        assert f"`{case.split('/')[0]}`" in cause["Found by"]
+        assert (f" {case}\n" if path.suffix == ".py" else f" {case} */") in path.read_text()
+        assert f"`{re.split('[/@]', case)[0]}`" in cause["Found by"]
 
 
 @pytest.mark.parametrize(
