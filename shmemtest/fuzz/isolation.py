@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from shmemtest.fuzz.tester import LONGEST_SERIES, apart, joined
+from shmemtest.fuzz.tester import LONGEST_SERIES, apart, as_in_a_launch, joined
 from shmemtest.repro.search import Pass, ShrinkSearch
 from shmemtest.repro.shrink import Admits, Finding, Shrinker
 from shmemtest.results.records import Result
 from shmemtest.suite.factory import parse_case
 from shmemtest.suite.tester import Case
 
-_SEARCHING_SECONDS = 60
+_SEARCHING_SECONDS, _FRESH_LAUNCHES = 60, 3
 _Trial = Callable[[list[Case]], list[Case] | None]
 """Runs some programs in one launch. If one fails in the right way, returns those up to that."""
 
@@ -22,7 +22,11 @@ def isolated(shrinker: Shrinker, first: Result, before: Sequence[str], admits: A
     """
     case = parse_case(first.id)
     found = shrinker.examine(Finding(case), None)
-    if 2 * found.failures >= len(found.results) or not case.tester.generated:
+    if not case.tester.generated:
+        return found
+    if found.intermittent and (repeated := _after_itself(shrinker, found)):
+        return repeated
+    if 2 * found.failures >= len(found.results):
         return found
     for pe in range(case.pes):
         late = shrinker.examine(Finding(case.changed(late=pe)), 2)
@@ -39,10 +43,25 @@ def isolated(shrinker: Shrinker, first: Result, before: Sequence[str], admits: A
     earlier = [each for each in map(parse_case, before) if _can_join(each, case)]
     needed = _needed([*earlier, case], trial)
     if needed and sum(len(apart(each)) for each in needed) <= LONGEST_SERIES:
-        series = shrinker.examine(Finding(joined(needed)), None)
-        if series.fails_like(first):
-            return series
+        for join in (as_in_a_launch, joined):
+            series = shrinker.examine(Finding(join(needed)), None)
+            if series.fails_like(first):
+                return series
     return found
+
+
+def _after_itself(shrinker: Shrinker, found: Finding) -> Finding | None:
+    """A case that fails only when a launch repeats it is no race, if its series always fails."""
+    case = found.case
+    if case.programs > 1 or found.results[0].status != "pass":
+        return None
+    if any(shrinker.examine(Finding(case), 1).failures for _ in range(_FRESH_LAUNCHES)):
+        return None
+    series = Finding(as_in_a_launch([case] * (LONGEST_SERIES // len(apart(case)))))
+    for _ in range(2 * _FRESH_LAUNCHES):
+        if shrinker.examine(series, 1).failures < len(series.results):
+            return None
+    return series if series.fails_like(found.result) else None
 
 
 def _can_join(earlier: Case, case: Case) -> bool:

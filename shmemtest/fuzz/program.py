@@ -15,7 +15,9 @@ FEATURES = ("static", "ctx", "offset", "handover", "poll")
 """The features that shrinking can take out of every operation at once."""
 OF_BLOCKS = ("use", "check", "source", "dest")
 """What it can take from malloc's blocks if those must stay, as for a fault of the heap."""
-PLAINER = FEATURES + OF_BLOCKS
+LIVE = "live"
+"""What it can take from a series: each program then releases its objects, as a case does."""
+PLAINER = (*FEATURES, *OF_BLOCKS, LIVE)
 GETS = ("get", "g", "get_nbi", "iget", "tile_get")
 ALLOCATORS = ("malloc", "malloc", "calloc", "calloc", "align", "realloc", "malloc_with_hints")
 TEAM_CONTEXT = 7

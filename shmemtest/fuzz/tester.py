@@ -10,6 +10,7 @@ from shmemtest.errors import BadInput, Unsupported, unknown
 from shmemtest.fuzz.program import (
     FEATURES,
     GROUP_NUMBERS,
+    LIVE,
     OF_BLOCKS,
     PLAINER,
     PROGRAM_NUMBERS,
@@ -149,16 +150,22 @@ class Fuzz(Tester):
         else:
             groups = plan.host_threads(case.programs) if case.programs > 1 else plan.groups()
         ops, key = operations(case), derive(plan._key, case.program)
+        plain = case.plain.split("+")
         for group in groups:
             own = [op for op in ops if op.group == group.number]
             if own and case.late >= 0:
                 gets = 1000 if plan.contract.max_steps or case.level == "stream" else 20_000
                 own.insert(0, Operation(0, "late", "poll", case.late, case.late + 1, rounds=gets))
-            writer = Writer(group, alone=len(groups) == 1)
-            storage = Storage(writer, own, key, checks_blocks="check" not in case.plain.split("+"))
-            Lowering(writer, storage).write(own)
+            for part in _by_program(own) if LIVE in plain else [own]:
+                writer = Writer(group, alone=len(groups) == 1)
+                storage = Storage(writer, part, key, checks_blocks="check" not in plain)
+                Lowering(writer, storage).write(part)
         if not plan._data.checked_rules() - {"API-1"}:
             raise Unsupported("the library has none of this program's calls")
+
+
+def _by_program(ops: list[Operation]) -> list[list[Operation]]:
+    return [list(own) for _, own in groupby(ops, lambda op: op.number // PROGRAM_NUMBERS)]
 
 
 def operations(case: Case) -> list[Operation]:
@@ -192,6 +199,12 @@ def joined(cases: Sequence[Case]) -> Case:
     )
     only = "all" if all(member.only == "all" for member in members) else spelt(kept)
     return cases[-1].changed(program=first, then="+".join(map(str, rest)) or "none", only=only)
+
+
+def as_in_a_launch(cases: Sequence[Case]) -> Case:
+    """Joins the cases so that no object outlives its program."""
+    case = joined(cases)
+    return case.changed(plain=_named({*case.plain.split("+"), LIVE}))
 
 
 def apart(case: Case) -> list[Case]:

@@ -133,6 +133,7 @@ def test_a_series_keeps_its_objects_alive_from_one_program_to_the_next():
     assert [each.id for each in apart(twice)] == [case.id, case.id]
     assert len(operations(twice)) == 2 * len(operations(case))
     assert calls(twice).count("ctx_create") == calls(case).count("ctx_create") > 1
+    assert sorted(calls(twice.changed(plain="live"))) == sorted(2 * calls(case))
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,12 @@ def test_what_earlier_programs_left_behind_becomes_one_case_and_shrinks(monkeypa
     assert [(each.program, *kept(each)) for each in apart(shrunk)] == needed
 
 
+def test_a_program_that_fails_only_when_repeated_becomes_a_series_of_itself(monkeypatch):
+    defect = Defect(monkeypatch, lambda case, before: len(before) + len(series(case)) >= 3)
+    found = defect.isolated(CASE)
+    assert set(series(found.case)) == {CASE.program} and not found.intermittent
+
+
 def test_for_a_race_every_part_runs_once_before_any_runs_again(monkeypatch):
     runs = Counter()
 
