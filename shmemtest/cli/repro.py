@@ -26,6 +26,7 @@ from shmemtest.results.records import FAILURES, Report, Result
 from shmemtest.suite.factory import case_from
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
+from shmemtest.triage.beneath import with_layer_at_fault
 from shmemtest.triage.judging import case_arguments
 from shmemtest.triage.reference_check import doubts_about_tester
 
@@ -168,6 +169,9 @@ def reproduce(given: Given) -> Exit:
                     doubts = doubts_about_tester(setup, case, options.seed)
                 for warning in doubts:
                     narrator.say(warning, "yellow")
+                for told in with_layer_at_fault(setup, [search.best.result], narrator.progress):
+                    search.best.results[search.best.results.index(search.best.result)] = told
+                    narrator.say(told.details[-1], indent=2)
             with search.interruptible(), uninterrupted():
                 bundles = search.bundles(
                     lambda found: Bundle.of(found, backend, library, options, " ".join(doubts))

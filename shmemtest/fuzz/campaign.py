@@ -25,6 +25,7 @@ from shmemtest.suite.factory import parse_case
 from shmemtest.suite.query import Query
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted
+from shmemtest.triage.beneath import with_layer_at_fault
 from shmemtest.triage.causes import causes
 from shmemtest.triage.coverage import Coverage
 from shmemtest.triage.defects import calls_in
@@ -223,6 +224,7 @@ class Campaign:
             details.append(f"Shrunk to {counted(steps, 'step')} from {first.id}")
         result = replace(result, race=race, steps=steps, details=tuple(details))
         result = self._avoided(result, [first, *(step.result for step in trail)])
+        (result,) = with_layer_at_fault(setup, [result], self._progress) or [result]
         self._line.tell(result)
         self._findings[-1], self._shrinking = result, False
         self._causes = len(causes(self._findings))

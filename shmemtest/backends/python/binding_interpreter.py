@@ -121,7 +121,8 @@ class BindingInterpreter(Interpreter):
                 return None
             indent = " " * depth
             if step.op == wire.Op.REPEAT:
-                lines.append(f"{indent}for _ in range({operands[1]}):")
+                is_once = operands[1] == 1  # as a window of one call is; its loop would cost 5%
+                lines.append(indent + ("if 1:" if is_once else f"for _ in range({operands[1]}):"))
                 self.words[operands[0] >> 3], depth = operands[1], depth + 1
             elif step.op == wire.Op.NEXT:
                 lines.append(f"{indent}progress[0] += 1" if depth == 2 else f"{indent}pass")
