@@ -16,12 +16,14 @@ from shmemtest.errors import Unavailable, unknown
 from shmemtest.suite import factory
 from shmemtest.suite.axes import format_value
 from shmemtest.suite.query import is_glob, parse_value, tester_axes
-from shmemtest.suite.selection import Selection, validate
+from shmemtest.suite.selection import Selection, canonical_name, validate
 from shmemtest.suite.sizes import parse_sizes
 
 MAX_CELLS = 4096
 MAX_RULES = 256
 OPTION, ENV, AXIS = "option.", "env.", "set."
+EXCLUDED = "without"
+"""The key under which a cell keeps the selectors of the cases that `exclude` takes out of it."""
 _PLURALS = {"testers": "tester", "levels": "level", "sizes": "size", "options": "option"}
 
 
@@ -57,7 +59,7 @@ def _selector(text: str) -> str:
     validate(Selection([text]))
     if is_glob(text) or "/" in text or "@" in text:
         return text.lower()
-    return factory.expand_alias(text)
+    return canonical_name(text)
 
 
 def _is_single(key: str) -> bool:
@@ -169,6 +171,13 @@ def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
     for entry in exclude:
         pattern = combination(entry.mapping(), pattern=True)
         hits = {n for n, each in enumerate(originals) if _within(defaults | each, pattern)}
+        if not hits and "tester" in pattern:  # it is not a whole cell, but some of its cases
+            selectors = pattern.pop("tester")
+            narrowed = [each for each in originals if _within(defaults | each, pattern)]
+            for each in narrowed:
+                each[EXCLUDED] = each.get(EXCLUDED, ()) + selectors
+            if narrowed:
+                continue
         if not hits or not pattern:
             raise entry.error("this exclude entry matches no cell")
         excluded |= hits

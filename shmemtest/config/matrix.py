@@ -14,6 +14,7 @@ from shmemtest.config import document
 from shmemtest.config.expansion import (
     AXIS,
     ENV,
+    EXCLUDED,
     MAX_CELLS,
     OPTION,
     Choice,
@@ -173,6 +174,7 @@ def _selection(choices: Combination, settings: CellSettings) -> Selection:
         values.get("size", ()),
         settings.suite,
         settings.bench,
+        excluded=values.get(EXCLUDED, ()),
     )
 
 
@@ -181,7 +183,8 @@ def _check_axes_are_used(sections: list[Section]) -> None:
     used = {name for cell in cells for name in cell.selection.axes}
     for cell in cells:
         for key, choices in cell.choices.items():
-            if key.startswith(AXIS) and plain_key(key) not in used:
+            is_untimed = plain_key(key) == "timing" and choices[0].value == "off"
+            if key.startswith(AXIS) and plain_key(key) not in used and not is_untimed:
                 raise choices[0].source.error(f"no tester here has the axis {plain_key(key)!r}")
 
 

@@ -107,3 +107,15 @@ def test_the_list_of_chapters_fits_a_screen(cli):
 def test_a_run_of_the_reference_library_names_a_real_one(cli, ompi4):
     assert "--backend openshmem" in cli("run", "init/host/pes=1").text
     assert "--backend openshmem" not in cli("run", "init/host/pes=1", "--backend", "shm").text
+
+
+def test_a_matrix_takes_chapters_and_excludes_part_of_a_cell(cli, write):
+    write(
+        "m.yaml",
+        "defaults: {backend: sim, suite: quick, timing: off}\n"
+        "matrix: {tester: locks, pes: [2, 3], exclude: [{tester: lock, pes: 3}]}",
+    )
+    run = cli("matrix", "m.yaml", "--exclude", "lock_order", report=True)
+    ran = {(each["tester"], each["pes"]) for each in run.results}
+    assert run.code == 0 and {("lock", 2), ("test_lock", 3)} <= ran
+    assert ("lock", 3) not in ran and "lock_order" not in dict(ran)
