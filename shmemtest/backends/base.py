@@ -130,6 +130,8 @@ class Backend(ABC):
     start_seconds: ClassVar[float] = 0.5
     call_seconds: ClassVar[float] = 1e-6
     """Roughly what it takes to start and end the library, and to make a call, for estimates."""
+    lone_thread_seconds: ClassVar[float] = 0
+    """The same for each byte of a collective that one thread of a kernel makes by itself."""
     simulates = False
     """Whether one process simulates all PEs, so that no load can stall a case or hide a race."""
     _built: tuple[frozenset[Routine], dict[Routine, str]] | None = None

@@ -15,7 +15,12 @@ def case_seconds(outline: Outline, backend: Backend) -> float:
     each_pe = _CASE_SECONDS + outline.steps * _STEP_SECONDS + sum(outline.footprint) * _BYTE_SECONDS
     timing = _TIMING_SECONDS if outline.case.timed else 0
     pes: int = outline.case.pes
-    return pes * each_pe + outline.call_count * backend.call_seconds + timing
+    library = outline.call_count * backend.call_seconds
+    if outline.case.level == "thread" and any(
+        each.traits.kind == "collective" for each in outline.subjects
+    ):
+        library += sum(outline.footprint) / outline.case.groups * backend.lone_thread_seconds
+    return pes * each_pe + library + timing
 
 
 def launch_seconds(outlines: Sequence[Outline], backend: Backend) -> float:

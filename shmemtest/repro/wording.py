@@ -49,7 +49,7 @@ def _returner(plan: PlanData, buffer: Buffer) -> str:
 
 
 def rule(result: Result) -> str:
-    return f"Rule {result.rule}: {RULES[result.rule].text}" if result.rule else ""
+    return f"Rule {result.rule}: {RULES[result.rule]}" if result.rule else ""
 
 
 def opening(heading: str, result: Result, program: Program) -> list[str]:

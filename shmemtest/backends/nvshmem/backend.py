@@ -90,7 +90,7 @@ class Nvshmem(GpuBackend):
         "tma": "off, or on: let it copy through shared memory that a kernel lends it",
         "optimise": "timed (default), or all: also optimise collectives that are not timed",
     }
-    start_seconds, call_seconds = 2.0, 2e-5
+    start_seconds, call_seconds, lone_thread_seconds = 2.0, 2e-5, 5e-7
     harmless_options = ("mps", "share", "bootstrap", "reach", "gdrcopy", "nvls", "tma", "optimise")
     source = _HERE / "nvshmem_dialect.cpp"
     headers = (_HERE / "nvshmem_dialect.h", _HERE / "nvshmem_tiles.h")
