@@ -150,6 +150,19 @@ expect:
     witness: signal_op/stream/pes=2,graph=once
     race: false
 
+  - &team_leak
+    reason: A destroyed team's copy on the device is never freed.
+    versions: "<3.9"  # none has been run
+    routine: [team_split_*, team_init, team_destroy]
+    symptom: wrong
+    tester: leak
+    arguable: true
+    race: true
+  - <<: *team_leak
+    versions: ">=3.9"
+    witness: leak/host/pes=2,call=team_split_strided,gauge=all
+    race: false
+
 untested:
   - reason: It has no contexts, locks or active sets, and the host has no waits or signals.
     lacks: [ctx_*, team_create_ctx, "*_lock", set_*, "host:wait_until*", "host:test*", "host:*signal*",
