@@ -117,7 +117,8 @@ def test_no_declared_routine_is_overlooked(with_mpi, tmp_path):
     header = with_mpi.headers[1]
     text = compile_with(with_mpi, tmp_path, "-x", "hip", "--cuda-host-only", "-E", header)
     declared = set(re.findall(r"\b(rocshmem_\w+)\(", text))
-    calls = " ".join(spelled(with_mpi, routine) for routine in with_mpi.contract.names)
+    own = (routine for routine in with_mpi.contract.names if routine.traits.kind != "process")
+    calls = " ".join(spelled(with_mpi, routine) for routine in own)
     unused = declared - set(re.findall(r"\w+", calls))
     assert len(declared) > 250
     assert not [name for name in unused if not NEVER_CALLED.fullmatch(name)]

@@ -84,7 +84,8 @@ def test_the_standard_suite_calls_every_context_form_at_every_level():
     cases = [case for case in select(Selection(TESTERS)) if case.own_context]
     routines = {call.routine for case in cases for call in case.plan(contract(), 1).calls()}
     called = {(r.family, r.level) for r in routines if r.ctx and r.traits.tiled}
-    collectives = (r for r in contract().names if r.traits.tiled and r.traits.on_team)
+    tiles = (routine for routine in contract().names if routine.family.startswith("tile_"))
+    collectives = (routine for routine in tiles if routine.traits.on_team)
     assert called == {(routine.family, routine.level) for routine in collectives}
 
 

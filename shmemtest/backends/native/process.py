@@ -6,7 +6,7 @@ from pathlib import Path
 from shmemtest.templates import render
 
 HEADERS = {
-    r"\bMPI_": "mpi.h",
+    r"\bMPI_\w+\(": "mpi.h",
     r"\bopendir\(": "dirent.h",
     r"\bmallinfo": "malloc.h",
     r"SIGKILL|SIGALRM": "signal.h",
