@@ -96,7 +96,7 @@ pacing = together(
     click.option(
         "--budget",
         metavar="TIME",
-        help="Run the most telling cases first, and stop after 90s or 2m.",
+        help="Run first the cases that add most coverage, and stop after this time, such as 2m.",
     ),
 )
 

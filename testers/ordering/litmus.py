@@ -1,7 +1,7 @@
 """Litmus tests: a few steps, run for many rounds, with each outcome counted.
 
-Each is run with its fence or quiet, which forbids one outcome, and again as a twin without it.
-Every racing access is an atomic, so that the twin is a legal program too.
+Each is run with its fence or quiet, which forbids one outcome, and again as a control without it.
+Every racing access is an atomic, so that the control is a legal program too.
 """
 
 from collections import Counter
@@ -44,7 +44,7 @@ class Round:
             self._plan.expect(self._words[name], on=on, equals=to, rule="AMO-2")
 
     def order(self, pe: int) -> None:
-        """Call the fence or quiet under test. The twin has a weaker call here, or none."""
+        """Call the fence or quiet under test. The control has a weaker call here, or none."""
         if self._order:
             self._group.on(pe).call(self._order)
 
@@ -156,7 +156,7 @@ class Shape(NamedTuple):
     pes: int
     weak: tuple[int, ...]  # what the fetches find, in the outcome of interest
     order: str = ""  # the call that forbids it; none does where the rules leave it open
-    weaker: str = ""  # what the twin has in its place
+    weaker: str = ""  # what the control has in its place
 
     @property
     def through_third_pe(self) -> bool:
@@ -186,7 +186,7 @@ SHAPES = {
 
 
 class Litmus(OneSidedTester):
-    """A fence or quiet forbids an outcome; its twin without it shows whether that could be seen."""
+    """A fence or quiet forbids an outcome; a control without it shows if that could be seen."""
 
     name = "litmus"
     subjects = ("fence", "quiet")
@@ -237,14 +237,14 @@ class Litmus(OneSidedTester):
             ordered.count(case.shape, "open")
             plan.observe(ordered.surprise, *ordered.views, on=plan.world, rule=shape.rule)
             return
-        twin = Outcomes(plan, case, shape.weaker)
+        control = Outcomes(plan, case, shape.weaker)
         ordered.count(f"{case.shape} with a {shape.order}", "forbidden")
-        twin.count(
+        control.count(
             f"{case.shape} with {'only a' if shape.weaker else 'no'} {shape.weaker or shape.order}",
             "weak",
         )
         ordered.forbid()
-        plan.observe(twin.power, *twin.views, on=plan.world, rule=shape.rule)
+        plan.observe(control.power, *control.views, on=plan.world, rule=shape.rule)
 
 
 class Outcomes:
@@ -317,10 +317,10 @@ class Outcomes:
             plan.expect_that(judge, stale, on=0, rule=self._shape.rule)
 
     def power(self, *seen: Seen) -> str:
-        """Say whether the twin showed that the test could have failed."""
+        """Say whether the control showed that the test could have failed."""
         if self._tally(seen)[self._shape.weak]:
-            return "a litmus test's twin showed its weak outcome, so the test can tell"
-        return "a litmus test's twin never showed its weak outcome, so the pass proves little"
+            return "a litmus test's control showed its weak outcome, so the test can tell"
+        return "a litmus test's control never showed its weak outcome, so the pass proves little"
 
     def surprise(self, *seen: Seen) -> str:
         """Say whether a shape that the rules leave open showed its weak outcome."""

@@ -20,8 +20,8 @@ def test_a_forbidden_outcome_fails_and_is_counted(cli, fault, level, shape):
 
 
 @pytest.mark.parametrize(("backend", "trusted"), [("sim", True), ("shm", False)])
-def test_a_pass_is_worth_what_its_twin_shows(cli, tmp_path, backend, trusted):
-    """On shm an atomic is complete at once, so the twin cannot show its weak outcome."""
+def test_a_pass_is_worth_what_its_control_shows(cli, tmp_path, backend, trusted):
+    """On shm an atomic is complete at once, so the control cannot show its weak outcome."""
     pages = ("--markdown", "r.md", "--html", "r.html")
     run = cli("run", SHORT.format("host", "write_read"), "--backend", backend, *pages, report=True)
     (result,) = run.having("pass")
