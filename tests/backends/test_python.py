@@ -97,6 +97,23 @@ def test_a_mistake_in_the_file_gets_its_line(toy, command, monkeypatch, tmp_path
     assert status == code and f"mine.py:{line}: " in text
 
 
+@pytest.mark.parametrize(
+    ("member", "named"),
+    [
+        ('types = ("flaot", "mem")', "flaot"),
+        ('levels = ("wg",)', "wg"),
+        ("def offers(self, routine): return routine.nope", "mine.py:"),
+    ],
+)
+def test_a_mistake_in_what_a_backend_offers_is_named(
+    toy, command, monkeypatch, tmp_path, member, named
+):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    toy("mine.py", "fence = quiet", f"fence = quiet\n    {member}")
+    status, text = command("run", PUT, "--backend", tmp_path / "mine.py")
+    assert status == 2 and named in text
+
+
 def test_a_report_cannot_have_a_file_run_unasked(command, made_up, write, tmp_path):
     write("mine.py", "open('ran', 'w').close()")
     report = made_up("r.json", {PUT: "fail"}, backend="./mine.py")

@@ -18,10 +18,10 @@ from shmemtest.backends.python.methods import Array, Methods
 from shmemtest.backends.python.signatures import REFUSABLE, method_for, passed
 from shmemtest.backends.ranks import allocation_spans_hosts
 from shmemtest.backends.recipe import Recipe
-from shmemtest.errors import BadInput, Unavailable
+from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.data import PlanData
-from shmemtest.plan.dtypes import COMPLEX_TYPES, STANDARD_TYPES
+from shmemtest.plan.dtypes import COMPLEX_TYPES, DTYPES, STANDARD_TYPES
 from shmemtest.plan.facts import CallReader, Facts
 from shmemtest.plan.routines import FAMILIES, Routine, every_routine, standard_name
 
@@ -29,6 +29,7 @@ ORDERS = "SHMEMTEST_BACKEND"
 """The variable that tells a runner which backend to be, with which options."""
 _LONG_RUN = 1100  # a call costs as much as hundreds in C
 _RUNNER = "shmemtest.backends.python.process"
+_LEVELS = ("host", "stream")
 _NEEDED = ("start", "allocate", "barrier_all")
 
 
@@ -93,8 +94,13 @@ class PythonBackend(Backend, Methods):
         return {}
 
     def probe(self, *, to_run: bool = True) -> Library:
-        self._check_methods()
-        version, contract = self._installed_version(), self.contract()
+        from shmemtest.backends.python.blame import mistake  # which imports this module
+
+        self._check_class()
+        try:
+            version, contract = self._installed_version(), self.contract()
+        except (AttributeError, LookupError, NameError, TypeError, ValueError) as error:
+            raise BadInput(mistake(error, self)) from None
         objects = type(self).objection is not PythonBackend.objection
         return Library(
             self.library or type(self).__name__,
@@ -147,9 +153,12 @@ class PythonBackend(Backend, Methods):
                     return found.version
         return ""
 
-    def _check_methods(self) -> None:
-        """Refuse a class that lacks a method, or has one that cannot take its arguments."""
+    def _check_class(self) -> None:
+        """Refuse an unknown level or type, a missing method, or one with the wrong parameters."""
         cls = type(self)
+        for kind, own, known in (("level", self.levels, _LEVELS), ("type", self.types, DTYPES)):
+            for name in (each for each in own if each not in known):
+                raise BadInput(f"{self.name}: {unknown(kind, name, known)}")
         for name in _NEEDED:
             if getattr(cls, name) is getattr(PythonBackend, name):
                 raise BadInput(f"{self.name}: {cls.__name__} needs a method `{name}`")
