@@ -126,6 +126,7 @@ class Totals:
     build_seconds: float = 0.0
     hang_seconds: float = 0.0
     repeats: int = 0
+    stalled_beside_others: list[str] = field(default_factory=list)  # these cases ran again alone
     has_started: bool = False  # the library has come up at least once
     diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
 
@@ -145,6 +146,10 @@ class Advisor:
 
         `stalled` is what would become of the case if it stayed where it is.
         """
+        return False
+
+    def has_stalled(self, outline: Outline) -> bool:
+        """Whether the case has stalled, though it was not expected to, and has no result yet."""
         return False
 
     def is_known_to_come_late(self, failed: Execution) -> bool:

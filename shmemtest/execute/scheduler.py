@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from itertools import count, filterfalse
+from math import inf
 
 from shmemtest.backends.base import Progress
 from shmemtest.execute.cost import launch_seconds
@@ -89,7 +90,13 @@ class _Launcher:
         with closing(SideBySide(setup, outlines, room, self._advisor, self._totals)) as children:
             for stage in stages:
                 yield from self._counted(children.run(due(stage), self._tick))
-        return children.returned + left
+        # These run even if time is up, or a hang would go unreported.
+        stalled = list(filter(self._advisor.has_stalled, children.returned))
+        left[:0] = filterfalse(self._advisor.has_stalled, children.returned)
+        self._totals.stalled_beside_others += (each.case.id for each in stalled)
+        unhurried = replace(setup, options=replace(setup.options, until=inf))
+        yield from self.in_turn(unhurried, launches(stalled))
+        return left
 
     def _counted(self, executions: Iterator[Execution]) -> Iterator[Execution]:
         for execution in executions:

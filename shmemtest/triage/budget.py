@@ -50,7 +50,8 @@ def in_order_of_worth(
         return chosen
 
     def tick(activity: str, done: int, total: int) -> None:
-        if time.monotonic() >= end:
+        # A case that has stalled gets its verdict. Meanwhile no other batch begins.
+        if time.monotonic() >= end and not known.stalled:
             raise OutOfTime
         if activity == "running":
             done += (len(cases) - len(left) - len(waiting)) * options.repeat

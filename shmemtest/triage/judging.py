@@ -41,6 +41,7 @@ def judged(
             execution, calls = with_failing_calls(execution, contract)
             known.quarantine.note(execution, calls)
             known.note_witness(execution)
+            known.stalled.discard(execution.result.id)
             outline, result = execution.outline, execution.result
             failed_while_running = result.status in FAILURES and not result.unbuilt
             if outline and failed_while_running and not result.of_launch:

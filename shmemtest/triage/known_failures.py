@@ -48,6 +48,7 @@ class KnownFailures(Advisor):
         self._witnesses: defaultdict[str, list[Result]] = defaultdict(list)  # by tester
         self._survivors: defaultdict[str, list[Outline]] = defaultdict(list)
         self._confirmed: dict[str, Result] = {}  # by the reason for which it is listed
+        self.stalled: set[str] = set()  # cases that have stalled unexpectedly, and have no result
 
     def may_end_launch(self, case: Case, plan: PlanData) -> bool:
         return self._listed.may_end_launch(case, plan)
@@ -108,10 +109,15 @@ class KnownFailures(Advisor):
         return None if is_listed and self._listed_reason(foreseen) is None else skip
 
     def is_known_hang(self, stalled: Execution) -> bool:
+        if stalled.outline and not stalled.outline.may_end_launch:
+            self.stalled.add(stalled.case.id)
         if not self._confirmed:
             return False
         hung, _ = with_failing_calls(stalled, self._contract)
         return self._listed_reason(hung.result) in self._confirmed
+
+    def has_stalled(self, outline: Outline) -> bool:
+        return outline.case.id in self.stalled
 
     def is_known_to_come_late(self, failed: Execution) -> bool:
         failure = failed.result.failure

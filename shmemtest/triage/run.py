@@ -14,7 +14,7 @@ from shmemtest.execute.survey import survey_of
 from shmemtest.results.records import FAILURES, Report, Result, Signature
 from shmemtest.results.repeats import merged
 from shmemtest.suite.tester import Case
-from shmemtest.text import counted
+from shmemtest.text import counted, some
 from shmemtest.triage.beneath import with_layer_at_fault
 from shmemtest.triage.budget import in_order_of_worth
 from shmemtest.triage.coverage import Coverage
@@ -91,6 +91,7 @@ class Run:
                 first, repeats = setup.options.seed, self._totals.repeats
                 seeds = f"seeds {first} to {first + repeats - 1}"
                 report.notes.append(f"Ran {counted(repeats, 'time')}, with {seeds}.")
+            self._note_stalls()
             if setup.options.budget < inf and not stopped:
                 self._note_share(cases)
             if not stopped and time.monotonic() - started < setup.options.budget * _IN_TIME:
@@ -144,11 +145,18 @@ class Run:
             self.report.cut_short = True
             self.report.notes.append("A failure stopped the run before all its repeats were done.")
 
+    def _note_stalls(self) -> None:
+        """Our own load may have stalled them, but so may a race in the library."""
+        stalled = map(self._results.get, dict.fromkeys(self._totals.stalled_beside_others))
+        if ids := [result.id for result in stalled if result and result.status == "pass"]:
+            told = "Stalled beside other launches, but passed alone"
+            self.report.notes.append(f"{told}: {some(ids)}. To look for a race, use -j 1 --repeat.")
+
     def _note_share(self, cases: Sequence[Case]) -> None:
         ended = sum(case.id in self._results for case in cases)
         if ended < len(cases):
             share = f"{ended:,} of {counted(len(cases), 'case')} ({100 * ended // len(cases)}%)"
-            self.report.notes.append(f"The budget allowed {share}, the most telling first.")
+            self.report.notes.append(f"The budget allowed {share}.")
             self.report.environment["budget"] = {"ran": ended, "selected": len(cases)}
 
     def _note_interrupt(self, cases: Sequence[Case]) -> None:

@@ -59,10 +59,21 @@ void shmem_putmem(void *dest, const void *source, size_t bytes, int pe) {
 
 def test_a_stall_among_too_many_launches_counts_only_if_it_recurs_alone(cli, ompi4, tmp_path):
     run = ("run", "put/host/pes=1", "put/host/pes=3", *ompi4, "--timeout", 1, "-j", 1000)
-    assert cli(*run, *preload(tmp_path, STALLS_ONCE)).code == 0
+    once = cli(*run, *preload(tmp_path, STALLS_ONCE), report=True)
+    assert once.code == 0 and "put/host/pes=3" in " ".join(once.report["notes"])
     always = STALLS_ONCE.replace('access("stalled", F_OK)', "1")
     hung = cli(*run, *preload(tmp_path, always), report=True)
     assert [status for _, status in statuses(hung)] == ["pass", "timeout"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, 1000])
+def test_a_hang_that_outlasts_the_budget_is_still_a_failure(cli, ompi4, tmp_path, jobs):
+    always = preload(tmp_path, STALLS_ONCE.replace('access("stalled", F_OK)', "1"))
+    cases = ("put/host/pes=1", "put/host/pes=3", *ompi4)
+    assert cli("build", *cases).code == 0
+    run = cli("run", *cases, *always, "--timeout", 8, "--budget", "8s", "-j", jobs, report=True)
+    assert run.code == 1 and ("put/host/pes=3", "timeout") in statuses(run)
 
 
 def test_an_interrupt_ends_every_launch_and_shows_no_begun_tester_as_passed(tmp_path):
