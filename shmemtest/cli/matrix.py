@@ -11,11 +11,12 @@ from shmemtest.cli.arguments import Given, settings_from, typed_parameters
 from shmemtest.cli.gate import Gate
 from shmemtest.cli.sections import SectionRunner, cases_for
 from shmemtest.config.matrix import describe, fill_cells, matrix_path, read_matrix
-from shmemtest.config.sections import Section
+from shmemtest.config.sections import MatrixCell, Section
 from shmemtest.config.settings import SETTINGS
 from shmemtest.errors import Exit
 from shmemtest.execute.interrupts import catch_interrupts
 from shmemtest.report.console import new_console, say
+from shmemtest.suite.routine_selectors import names_routines
 from shmemtest.suite.selection import Selection, select, validate
 from shmemtest.suite.tester import Case
 from shmemtest.text import counted, printable
@@ -39,6 +40,7 @@ class _MatrixRunner(SectionRunner):
             return listed[key]
 
         fill_cells(self.sections, cases)
+        self.sections = [s for s in self.sections if not all(c.is_excluded for c in s.cells)]
 
 
 def run_matrix(given: Given) -> Exit:
@@ -63,6 +65,15 @@ def run_matrix(given: Given) -> Exit:
     return Exit.OK
 
 
+def _size_text(cell: MatrixCell) -> str:
+    if cell.skipped:
+        return f"skipped: {cell.skipped}"
+    text = counted(len(cell.cases), "case")
+    if any(map(names_routines, (*cell.selection.selectors, *cell.selection.excluded))):
+        return f"some of {text}; only a run looks up the library's routines"
+    return text
+
+
 def _print_cells(sections: Sequence[Section]) -> None:
     console = new_console()
     plain = sum(len(section.cells) for section in sections) > _STYLED_CELLS
@@ -77,7 +88,7 @@ def _print_cells(sections: Sequence[Section]) -> None:
     for section in sections:
         print_line(f"{section.name}: {counted(len(section.cases), 'case')}", "bold")
         for cell in section.cells:
-            size = f"skipped: {cell.skipped}" if cell.skipped else counted(len(cell.cases), "case")
+            size = _size_text(cell)
             text = describe(cell, without=("backend", "name"), named=section.name) or "every tester"
             print_line(
                 f"cell {next(numbers)}: {text} ({size})", "dim" if cell.skipped else "", indent=2

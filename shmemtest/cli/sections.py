@@ -38,7 +38,7 @@ from shmemtest.suite.factory import testers
 from shmemtest.suite.selection import Selection, in_shard, select
 from shmemtest.suite.tester import Case
 from shmemtest.text import some
-from shmemtest.triage.asked import asked_coverage, asked_for
+from shmemtest.triage.asked import asked_coverage
 from shmemtest.triage.known_failures import KnownList
 from shmemtest.triage.run import Run
 
@@ -220,8 +220,9 @@ class SectionRunner:
                 enforce(cell.limits, report, {case.id for case in cell.cases}, strict=self._strict)
         if report.whole and report.results and not section.allow_unavailable:
             selections = [cell.selection for cell in section.cells if not cell.skipped]
-            named = asked_for(selections, in_matrix=not self._plain)
-            report.coverage |= asked_coverage(report, library.contract, named)
+            report.coverage |= asked_coverage(
+                report, library.contract, selections, section.cases, in_matrix=not self._plain
+            )
         if section.expectations:
             section.expectations.mark(report)
 

@@ -15,8 +15,10 @@ from shmemtest.config.settings import SELECTING, SETTINGS
 from shmemtest.errors import Unavailable, unknown
 from shmemtest.suite import factory
 from shmemtest.suite.axes import format_value
+from shmemtest.suite.chapters import chapter_named
 from shmemtest.suite.query import is_glob, parse_value, tester_axes
-from shmemtest.suite.selection import Selection, canonical_name, validate
+from shmemtest.suite.routine_selectors import names_routines
+from shmemtest.suite.selection import Selection, canonical_name, selected_testers, validate
 from shmemtest.suite.sizes import parse_sizes
 
 MAX_CELLS = 4096
@@ -171,14 +173,14 @@ def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
     for entry in exclude:
         pattern = combination(entry.mapping(), pattern=True)
         hits = {n for n, each in enumerate(originals) if _within(defaults | each, pattern)}
-        if not hits and "tester" in pattern:  # it is not a whole cell, but some of its cases
-            selectors = pattern.pop("tester")
-            narrowed = [each for each in originals if _within(defaults | each, pattern)]
-            for each in narrowed:
-                each[EXCLUDED] = each.get(EXCLUDED, ()) + selectors
-            if narrowed:
-                continue
-        if not hits or not pattern:
+        narrowed = False
+        for n, each in enumerate(originals):
+            cell = defaults | each
+            # An entry that drops whole cells does not narrow a cell that selects by a glob.
+            may_narrow = not hits or (n not in hits and _names_groups(cell))
+            if may_narrow and (selectors := _cases_within(cell, pattern)):
+                each[EXCLUDED], narrowed = each.get(EXCLUDED, ()) + selectors, True
+        if not (hits or narrowed) or not pattern:
             raise entry.error("this exclude entry matches no cell")
         excluded |= hits
     originals = [each for n, each in enumerate(originals) if n not in excluded]
@@ -197,6 +199,26 @@ def expand(block: Value, defaults: Combination, room: int) -> list[Combination]:
     if not cells:
         raise block.error("the matrix has no cells")
     return cells
+
+
+def _names_groups(cell: Combination) -> bool:
+    """Whether the cell selects by a chapter or by a routine."""
+    words = (choice.value.partition("/")[0] for choice in cell.get("tester", ()))
+    return any(chapter_named(word) or names_routines(word) for word in words)
+
+
+def _cases_within(cell: Combination, pattern: Combination) -> tuple[Choice, ...]:
+    """The pattern's selectors that may take cases out of the cell, if its other values fit."""
+    others = {key: choices for key, choices in pattern.items() if key != "tester"}
+    if "tester" not in pattern or not _within(cell, others):
+        return ()
+    own = _testers(*(choice.value for choice in cell.get("tester", ())))
+    return tuple(each for each in pattern["tester"] if not own.isdisjoint(_testers(each.value)))
+
+
+@cache
+def _testers(*selectors: str) -> frozenset[str]:
+    return frozenset(tester.name for tester in selected_testers(Selection(selectors)))
 
 
 def _within(cell: Combination, pattern: Combination) -> bool:

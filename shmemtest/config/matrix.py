@@ -30,7 +30,7 @@ from shmemtest.errors import BadInput, Unavailable, unknown
 from shmemtest.execute.survey import survey_of
 from shmemtest.redaction import SECRET, looks_secret, redacted
 from shmemtest.report.limits import Limits
-from shmemtest.suite.selection import MAX_CASES, Selection, selected_testers
+from shmemtest.suite.selection import MAX_CASES, AllExcluded, Selection, selected_testers
 from shmemtest.suite.sizes import format_size
 from shmemtest.suite.tester import Case
 
@@ -194,22 +194,24 @@ def fill_cells(
     """List each cell's cases.
 
     Some cells of a product have none, as when a tester lacks a level, and those are skipped.
-    But a value that gives no case in any of its cells is a mistake.
+    But a value that gives no case in any of its cells is a mistake, unless they were excluded.
     """
     total, cells = 0, [(section, cell) for section in sections for cell in section.cells]
     for section, cell in cells:
         try:
             cell.cases = cases_for(section, _at_level(cell.selection))
         except BadInput as error:
-            cell.skipped = str(error)
+            cell.skipped, cell.is_excluded = str(error), isinstance(error, AllExcluded)
         if (total := total + len(cell.cases)) > MAX_CASES:
             raise BadInput(f"the matrix has more than {MAX_CASES:,} cases, the limit")
+    if all(cell.is_excluded for _, cell in cells):
+        raise BadInput(cells[0][1].skipped)
     used = {
         (choice, choice.source.place)
         for _, cell in cells
         for choices in cell.choices.values()
         for choice in choices
-        if not cell.skipped
+        if cell.is_excluded or not cell.skipped
     }
     for _, cell in cells:
         choices = [choice for each in cell.choices.values() for choice in each]

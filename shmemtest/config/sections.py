@@ -29,6 +29,7 @@ class MatrixCell:
     choices: "Combination" = field(default_factory=dict)  # the values in the matrix file
     cases: list[Case] = field(default_factory=list)  # listed once the library is known
     skipped: str = ""  # why it has no cases
+    is_excluded: bool = False  # it has none because the user excluded them all
 
 
 @dataclass(eq=False)

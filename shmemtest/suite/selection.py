@@ -25,6 +25,10 @@ MAX_CASES = 500_000
 _UNLISTED = "the suite lists none with these values; a case id runs any that is legal"
 
 
+class AllExcluded(BadInput):
+    """A selection has cases, but excludes them all."""
+
+
 @dataclass(frozen=True)
 class Selection:
     """What a user asked to run. Reports hold a digest of its `repr`, to compare selections."""
@@ -115,7 +119,7 @@ def select(
     for selector in selection.excluded:
         kept = list(filterfalse(_picker(selector, contract), kept))
         if not kept:
-            raise BadInput(f"no case is left once {selector!r} is excluded")
+            raise AllExcluded(f"no case is left once {selector!r} is excluded")
     return [case for case in kept if in_shard(case.id, selection.shard)]
 
 

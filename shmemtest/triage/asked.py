@@ -1,13 +1,14 @@
 """Checks that what the user asked for by name has run."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from shmemtest.plan.contract import Contract
 from shmemtest.results.gaps import ANY_CASE
 from shmemtest.results.records import Report
 from shmemtest.suite.query import AxisValues, Globs, Query
+from shmemtest.suite.routine_selectors import RoutineSelector, names_routines
 from shmemtest.suite.selection import Selection, named_in
-from shmemtest.suite.tester import Tester
+from shmemtest.suite.tester import Case, Tester
 
 
 def asked_for(selections: Sequence[Selection], *, in_matrix: bool) -> dict[str, Query]:
@@ -22,23 +23,43 @@ def asked_for(selections: Sequence[Selection], *, in_matrix: bool) -> dict[str, 
 
 
 def asked_coverage(
-    report: Report, contract: Contract, named: Mapping[str, Query]
+    report: Report,
+    contract: Contract,
+    selections: Sequence[Selection],
+    cases: Sequence[Case],
+    *,
+    in_matrix: bool,
 ) -> dict[str, list[str]]:
     """The keys of a report's coverage that say which names have run, and which have not.
 
     Those in `asked_lacked` have not run because the library lacks what they test, or refused it.
     """
+    named = asked_for(selections, in_matrix=in_matrix)
+    for name in _wholly_excluded(selections, cases):
+        del named[name]
     ran = dict.fromkeys(result.id for result in report.results if result.status != "unsupported")
     missed = [name for name, query in named.items() if not _has_run(name, query, ran)]
     refused = set(report.coverage.get("refused", ()))
     lacked = set(report.coverage.get("lacked", ()))
     if missed:
         lacked |= {routine.family for routine, name in contract.names.items() if name in refused}
+    routines = sorted({s for each in selections for s in each.selectors if names_routines(s)})
+    ended = [case for case in cases if case.id in ran]
+    uncalled = [s for s in routines if not any(map(RoutineSelector(s, contract).picks, ended))]
     return {
-        "asked_run": sorted(named.keys() - missed),
-        "asked_not_run": missed,
+        "asked_run": sorted({*named, *routines} - {*missed, *uncalled}),
+        "asked_not_run": missed + uncalled,
         "asked_lacked": [name for name in missed if _is_lacked(named[name], lacked)],
     }
+
+
+def _wholly_excluded(selections: Sequence[Selection], cases: Sequence[Case]) -> set[str]:
+    """The selectors that have none of these cases, as the user has excluded theirs."""
+    if not (ids := {case.id for case in cases}):  # as in a fuzzing run, which lists none
+        return set()
+    narrowed = (Selection(each.selectors) for each in selections if each.excluded)
+    named = {name: query for each in narrowed for name, query in named_in(each).items()}
+    return {name for name, query in named.items() if not _has_run(name, query, ids)}
 
 
 def _has_run(name: str, query: Query, ran: Collection[str]) -> bool:

@@ -119,3 +119,48 @@ def test_a_matrix_takes_chapters_and_excludes_part_of_a_cell(cli, write):
     ran = {(each["tester"], each["pes"]) for each in run.results}
     assert run.code == 0 and {("lock", 2), ("test_lock", 3)} <= ran
     assert ("lock", 3) not in ran and "lock_order" not in dict(ran)
+
+
+def test_an_exclude_entry_that_drops_a_cell_drops_its_cases_from_a_chapter_too(cli, write):
+    write(
+        "m.yaml",
+        "defaults: {backend: sim, suite: quick, timing: off, pes: 2}\n"
+        "matrix: {tester: [locks, lock], exclude: [{tester: lock}]}",
+    )
+    ran = {each["tester"] for each in cli("matrix", "m.yaml", report=True).results}
+    assert "test_lock" in ran and "lock" not in ran
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        "matrix: {tester: [g, p]}",
+        "matrix: {include: [{tester: [g, p]}]}",
+        "matrix: {include: [{tester: g}, {tester: p, seed: 7}]}",
+    ],
+)
+def test_the_command_line_can_exclude_a_tester_that_a_matrix_names(cli, write, matrix):
+    write("m.yaml", "defaults: {backend: sim, suite: quick, level: host}\n" + matrix)
+    run = cli("matrix", "m.yaml", "--exclude", "p", report=True)
+    assert run.code == 0 and {each["tester"] for each in run.results} == {"g"}
+    assert cli("matrix", "m.yaml", "--exclude", "rma").code == 2
+
+
+REFUSES_GETS = """
+
+class Refusing(Toy):
+    library = "shmem"
+
+    def objection(self, call):
+        return "not today" if call["family"] == "get" else None
+"""
+
+
+def test_a_routine_whose_cases_are_all_unsupported_is_not_green(cli, write):
+    toy = REPOSITORY / "examples/toy"
+    write("toy.py", (toy / "toy.py").read_text())
+    write("mine.py", (toy / "mine.py").read_text() + REFUSES_GETS)
+    routines = ("shmem.int_put", "shmem.int_get")
+    run = cli("run", *routines, "--suite", "quick", "--pes", 2, "--backend", "mine.py", report=True)
+    assert run.code == 3 and run.having("pass")
+    assert run.report["coverage"]["asked_not_run"] == ["shmem.int_get"]
