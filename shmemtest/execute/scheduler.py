@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count, filterfalse
 from math import inf
+from typing import TYPE_CHECKING
 
 from shmemtest.backends.base import Progress
 from shmemtest.execute.cost import launch_seconds
@@ -18,6 +19,9 @@ from shmemtest.execute.room import Room, launches
 from shmemtest.execute.verification import Verifier
 from shmemtest.results.records import Result
 from shmemtest.suite.tester import Case
+
+if TYPE_CHECKING:
+    from shmemtest.execute.side_by_side import Breakdown
 
 Choice = Callable[[Sequence[Outline]], list[Outline]]
 _FAILED_SHAPES = 3  # kinds of launch that must all fail to start, before no other is tried
@@ -49,6 +53,7 @@ def execute(
         if stages:
             alone[:0] = yield from launcher.side_by_side(repeat, room, stages)
         yield from launcher.in_turn(repeat, launches(alone))
+        yield from launcher.unexplained_crashes(repeat)
 
 
 class _Launcher:
@@ -57,6 +62,7 @@ class _Launcher:
     def __init__(self, advisor: Advisor, totals: Totals, progress: Progress) -> None:
         self._advisor, self._totals, self._progress = advisor, totals, progress
         self._failed_starts: list[Result] = []
+        self._crashes: list[Breakdown] = []  # beside other launches, and not yet seen again
         self._done = self.total = 0
 
     def in_turn(self, setup: Setup, groups: list[list[Outline]]) -> Iterator[Execution]:
@@ -90,6 +96,7 @@ class _Launcher:
         with closing(SideBySide(setup, outlines, room, self._advisor, self._totals)) as children:
             for stage in stages:
                 yield from self._counted(children.run(due(stage), self._tick))
+        self._crashes += children.crashes
         # These run even if time is up, or a hang would go unreported.
         stalled = list(filter(self._advisor.has_stalled, children.returned))
         left[:0] = filterfalse(self._advisor.has_stalled, children.returned)
@@ -98,8 +105,19 @@ class _Launcher:
         yield from self.in_turn(unhurried, launches(stalled))
         return left
 
+    def unexplained_crashes(self, setup: Setup) -> Iterator[Execution]:
+        """A crash that has not recurred may be a race in the library, so the run is not green."""
+        told = "a launch crashed beside others, but not again in turn; try -j 1 with --repeat"
+        while self._crashes:
+            outline, ending, _ = self._crashes.pop()
+            ending = replace(ending, kind="error", text=told, during="check")
+            yield Verifier(setup).of_launch(outline, ending)
+
     def _counted(self, executions: Iterator[Execution]) -> Iterator[Execution]:
         for execution in executions:
+            if execution.result.status in ("crash", "timeout", "error"):
+                case_id = execution.case.id
+                self._crashes = [each for each in self._crashes if case_id not in each.suspects]
             if execution.result.of_launch:
                 self._failed_starts.append(execution.result)
             else:

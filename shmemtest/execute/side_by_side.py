@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, NamedTuple
 
 from shmemtest.backends.launch_failure import LaunchFailure
 from shmemtest.execute.driver import Driver
@@ -46,6 +46,14 @@ class _Child:
     left: set[int] = field(default_factory=set)  # the cases that it has not yet sent
 
 
+class Breakdown(NamedTuple):
+    """A crash that ended all the launches that were running."""
+
+    outline: Outline  # a case of the launch that reported it
+    ending: LaunchFailure
+    suspects: frozenset[str]  # the cases of all those launches
+
+
 class SideBySide:
     """A few child processes that drive launches. Closing it ends them, and all their PEs."""
 
@@ -63,6 +71,7 @@ class SideBySide:
         self.returned: list[Outline] = []
         """Cases that hung or met a limit of the machine, perhaps for the load of other launches.
         They have no result yet, and must run again alone."""
+        self.crashes: list[Breakdown] = []
         self._breakdowns = 0
 
     @property
@@ -125,7 +134,11 @@ class SideBySide:
             child.connection.send(getattr(self._advisor, question)(self._cases.restored(execution)))
         elif kind == "broke down":
             self._breakdowns += 1
-            self.returned += (self._cases.outlines[n] for c in self._busy() for n in sorted(c.left))
+            left = [self._cases.outlines[n] for each in self._busy() for n in sorted(each.left)]
+            self.returned += left
+            if (ending := LaunchFailure(**content)).kind == "crash" and ending.during != "start":
+                suspects = frozenset(each.case.id for each in left)
+                self.crashes.append(Breakdown(child.launch[0], ending, suspects))
             self.close()
         elif kind == "raised":
             raise content
@@ -184,7 +197,7 @@ class _Cases:
 
 
 class _BrokeDown(Exception):
-    """A launch has failed, and may have broken those beside it."""
+    """A launch has failed, and may have broken those beside it. It carries the `LaunchFailure`."""
 
 
 class _FragileLaunch(Launch):
@@ -196,11 +209,11 @@ class _FragileLaunch(Launch):
             self.workers()
         except LaunchFailure as ending:
             if ending.waited:
-                raise _BrokeDown from None
+                raise _BrokeDown(ending) from None
 
     def close(self, ending: LaunchFailure | None = None) -> None:
         if ending:
-            raise _BrokeDown
+            raise _BrokeDown(ending)
         super().close()
 
 
@@ -227,8 +240,8 @@ class _ChildDriver(Advisor):
             try:
                 while True:
                     self._drive(self._parent.recv())
-            except _BrokeDown:
-                self._parent.send(("broke down", None))
+            except _BrokeDown as broke_down:
+                self._parent.send(("broke down", vars(broke_down.args[0])))
             except (EOFError, ConnectionError):
                 raise
             except Exception as error:

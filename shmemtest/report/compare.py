@@ -321,7 +321,7 @@ def _differences(name: str, old: Report, new: Report) -> Iterator[str]:
         ]
         if changed:
             yield f"{where}The {what}: {'; '.join(changed)}."
-    if new.results and before.get("library") != after.get("library"):
+    if new.results and library_of(before) != library_of(after):
         yield f"{where}The library was {library_of(before)}, and is {library_of(after)}."
     if "stack" in before and "stack" in after and before["stack"] != after["stack"]:
         yield f"{where}The stack was {shown(before['stack'])}, and is {shown(after['stack'])}."

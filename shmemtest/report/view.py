@@ -19,7 +19,7 @@ from shmemtest.report import pairs, timings
 from shmemtest.report.compare import KINDS, Change, Comparison
 from shmemtest.report.grid import Grid, Row, by_chapter, by_level, by_setup, rows
 from shmemtest.report.merge import library_of, pairs_text
-from shmemtest.results.gaps import ANY_CASE, Gaps
+from shmemtest.results.gaps import ANY_CASE
 from shmemtest.results.records import MANY_SETUPS, RED, STATUSES, Report, Result
 from shmemtest.text import counted, some
 from shmemtest.triage.causes import Cause, causes
@@ -41,7 +41,8 @@ def commands_of(result: Result) -> list[tuple[str, str]]:
     return [(label, command) for label, command in labelled if command]
 
 
-def _gaps_in_words(gaps: Gaps) -> Iterator[str]:
+def _gaps_in_words(report: Report) -> Iterator[str]:
+    gaps = report.gaps
     advice = "If that is expected, --write-expect records it."
     if gaps.lacks:
         yield f"Not tested: the library lacks or always refused {some(gaps.lacks)}. {advice}"
@@ -49,6 +50,8 @@ def _gaps_in_words(gaps: Gaps) -> Iterator[str]:
         yield f"Not fully tested: the library refused {some(gaps.refusals)}. {advice}"
     if named := [name for name in gaps.never_ran if name != ANY_CASE]:
         yield f"Asked for, but never run: {some(named)}."
+    elif gaps.never_ran and "budget" in report.environment:
+        yield "The budget was spent before the library was called. Run `shmemtest build` first."
     elif gaps.never_ran:
         yield "Nothing was checked: every case is unsupported."
 
@@ -57,7 +60,7 @@ def gaps_told(report: Report) -> Iterator[str]:
     """Says, for each setup, what was not tested although it should have been."""
     for name, part in report.parts().items():
         lead = f"{name}: " if report.setups else ""
-        yield from (lead + text for text in _gaps_in_words(part.gaps))
+        yield from (lead + text for text in _gaps_in_words(part))
 
 
 class ReportView:

@@ -56,6 +56,8 @@ _ENDINGS = {
     "cut": "was stopped, as it printed or built without end",
 }
 
+_ALWAYS_HOLDS = "A program that calls the library as its manual allows neither crashes nor hangs."
+
 
 @dataclass
 class Bundle:
@@ -372,7 +374,7 @@ class Bundle:
             title=_escaped(self._title),
             facts={name: _escaped(text) for name, text in facts.items()},
             doubt=_escaped(self.doubt),
-            rule=_escaped(self._rule),
+            rule=_escaped(self._rule or _ALWAYS_HOLDS),
             seen=printable("\n".join((result.message, *result.details))).strip(),
             by_hand=printable(by_hand(self.recipe, self.plan.pes, self._variables, self.env)),
             tools={name: _escaped(tool) for name, tool in self._commands.tools.items()},

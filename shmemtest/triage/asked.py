@@ -39,6 +39,9 @@ def asked_coverage(
         del named[name]
     ran = dict.fromkeys(result.id for result in report.results if result.status != "unsupported")
     missed = [name for name, query in named.items() if not _has_run(name, query, ran)]
+    is_cut_short = "budget" in report.environment
+    if is_cut_short and not report.coverage.get("routines_called") and ANY_CASE not in missed:
+        missed.append(ANY_CASE)  # at most the library's headers were checked
     refused = set(report.coverage.get("refused", ()))
     lacked = set(report.coverage.get("lacked", ()))
     if missed:

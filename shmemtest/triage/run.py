@@ -156,7 +156,9 @@ class Run:
         ended = sum(case.id in self._results for case in cases)
         if ended < len(cases):
             share = f"{ended:,} of {counted(len(cases), 'case')} ({100 * ended // len(cases)}%)"
-            self.report.notes.append(f"The budget allowed {share}.")
+            lacked = sum(result.status == "unsupported" for result in self._results.values())
+            told = f", of which {lacked:,} are unsupported" if lacked else ""
+            self.report.notes.append(f"The budget allowed {share}{told}.")
             self.report.environment["budget"] = {"ran": ended, "selected": len(cases)}
 
     def _note_interrupt(self, cases: Sequence[Case]) -> None:

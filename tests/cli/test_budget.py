@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
+from support import preload
 
 from shmemtest.suite.priority import most_telling_first
 from shmemtest.suite.selection import Selection, select
@@ -73,3 +74,13 @@ def test_a_run_in_portions_leaves_listed_crashes_to_the_end_and_loses_none(cli, 
     run = cli("run", *cases, *faulty, "--budget", "1h", "-v", report=True)
     assert run.code == 0 and len(run.having("pass")) == 1501 and len(run.having("xfail")) == 1
     assert run.out.index("put/host") > run.out.rindex("get/host")
+
+
+@pytest.mark.slow
+def test_a_budget_that_is_spent_on_headers_and_building_is_not_green(cli, ompi4, tmp_path):
+    cases = ("--suite", "quick", *ompi4)
+    cli("build", *cases)
+    slow_start = preload(tmp_path, "void shmem_init(void) { sleep(20); REAL(shmem_init)(); }")
+    run = cli("run", *cases, *slow_start, "--expect", "openmpi4", "--budget", "6s", report=True)
+    assert run.having("pass") and not run.report["coverage"]["routines_called"]
+    assert run.code == 3

@@ -1,5 +1,6 @@
 """Launches side by side: the same results, nothing left behind, and no hang of our own making."""
 
+import multiprocessing
 import signal
 
 import pytest
@@ -131,6 +132,7 @@ def test_launches_that_fail_together_are_run_again_in_turn():
     passed = [case_id for case_id, status in alone.items() if status == "pass"]
     assert together.keys() == alone.keys() and "crash" in together.values() and starts > 1
     assert passed and all(together[case_id] == "pass" for case_id in passed)
+    assert "error" not in together.values()
 
 
 def test_a_listed_crash_runs_alone_and_so_breaks_no_other_launch(tmp_path):
@@ -138,3 +140,20 @@ def test_a_listed_crash_runs_alone_and_so_breaks_no_other_launch(tmp_path):
     listed = parse_expectations(tmp_path / "known.yaml", text).applying({})
     starts, statuses = run_failing_together(2, listed)
     assert starts == 1 and set(statuses.values()) == {"pass", "xfail", "not_run"}
+
+
+class CrashingOnlyBesideOthers(FailingTogether):
+    """Its fault is there only in the child processes that drive launches side by side."""
+
+    def launch(self, job):
+        if multiprocessing.parent_process():
+            return Shm(Settings({"fault": "put_crashes"})).launch(job)
+        return super().launch(job)
+
+
+def test_a_crash_beside_others_that_does_not_recur_is_not_green():
+    backend = CrashingOnlyBesideOthers(Settings())
+    cases = select(Selection(["put/host", "get/host", "g/host"], axes={"timing": ["off"]}))[::15]
+    report = Run(Setup(backend, backend.probe(), RunOptions(jobs=2))).fill(cases)
+    assert {result.status for result in report.results if not result.of_launch} == {"pass"}
+    assert {result.status for result in report.results if result.of_launch} == {"error"}
