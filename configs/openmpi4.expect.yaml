@@ -172,6 +172,12 @@ expect:
     symptom: hang
     race: true
 
+  - reason: alltoall hangs while the program has a wildcard receive pending on MPI_COMM_WORLD.
+    routine: [set_alltoall, set_alltoalls]
+    symptom: hang
+    when: {amid: mpi}
+    witness: alltoall/host/pes=2,amid=mpi,count=33,source_offset=1
+
 untested:
   - reason: It is OpenSHMEM 1.4, for the host alone.
     lacks: [stream, thread, wave, wg, team_*, tile_*, ctx_session_*, ctx_get_team, "*signal*",

@@ -106,6 +106,12 @@ expect:
     when: {members: [3, 5..7, ">8"]}
     witness: allgather/host/pes=3
 
+  - reason: alltoall hangs while the program has a wildcard receive pending on MPI_COMM_WORLD.
+    routine: [set_alltoall, set_alltoalls]
+    symptom: hang
+    when: {amid: mpi}
+    witness: alltoall/host/pes=2,amid=mpi,count=33,source_offset=1
+
 untested:
   - reason: It is OpenSHMEM 1.4, for the host alone.
     lacks: [stream, thread, wave, wg, team_*, tile_*, ctx_session_*, ctx_get_team, "*signal*",

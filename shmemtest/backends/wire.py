@@ -42,7 +42,7 @@ class Op(IntEnum):
     SYNC = 8
     DEAL = 9  # counter, times, the members' level; like a REPEAT, it has its NEXT
     SHARED = 10  # pointer, offset, the address and the bytes of its stand-in
-    STREAM = 11  # its number, and that of the one to wait for or -1
+    STREAM = 11  # its number, that of the one to wait for or -1, and whether the host waits for it
     CAPTURE = 12  # graph: jumps if that has been captured
     CAPTURED = 13  # graph: ends its CAPTURE
     REPLAY = 14  # graph
@@ -342,8 +342,9 @@ class _Encoder:
                 case s.SharedMemory(pointer, offset, stand_in):
                     memory = address(stand_in), _number(stand_in.nbytes)
                     emit(Op.SHARED, address(pointer), _number(offset), *memory)
-                case s.UseStream(number, after):
-                    emit(Op.STREAM, _number(number), _number(-1 if after is None else after))
+                case s.UseStream(number, after, drained):
+                    awaited = -1 if after is None else after
+                    emit(Op.STREAM, _number(number), _number(awaited), _number(int(drained)))
                 case s.Capture(graph, body):
                     past = [emit(Op.CAPTURE, _number(graph))]
                     self._block(body, counts=counts)

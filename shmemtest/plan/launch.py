@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 DIMENSIONS = ("x", "xy", "xyz", "y", "xz")
 """The dimensions over which a block's threads, or a grid's blocks, can be spread."""
-DIRECT = -1
+DIRECT, ELSEWHERE = -1, -2
 GRAPH_ROUNDS: dict[str, tuple[int, ...]] = {
     "none": (),
     "replayed": (0, 0, 0),
     "once": (0,),
     "mixed": (0, DIRECT, 1, 0),
     "before": (0, DIRECT),
+    "beside": (0, ELSEWHERE, 0),
 }
 """For each value of the axis `graph`: the graph that each round replays, or `DIRECT` if the round
-makes ordinary calls. All rounds but the last work on other data."""
+makes ordinary calls, or `ELSEWHERE` if those have other arguments. All rounds but the last work on
+other data."""
 MAX_STREAMS = 8
 _USUAL_ROWS, _USUAL_PLANES, _MOST_PLANES = 8, 4, 64
 

@@ -1238,6 +1238,20 @@ class RoutineMethods:
         """
         return self.call("mpi_total", own, **kw)
 
+    def mpi_start_ring(self, own: Integer, /, **kw: Unpack[Options]) -> View:
+        """Start to pass a number to the next MPI rank, and leave sends and receives pending.
+
+        Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_start_ring", own, **kw)
+
+    def mpi_finish_ring(self, /, **kw: Unpack[Options]) -> View:
+        """Complete that, and return the previous rank's number.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("mpi_finish_ring", **kw)
+
     def group_fence(self, /, **kw: Unpack[Options]) -> View:
         """Sync the group, and order its earlier updates to each PE before its later ones.
 

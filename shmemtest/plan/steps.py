@@ -164,10 +164,12 @@ class UseStream:
     """Queues the steps that follow on this stream. A lane starts and ends on stream 0.
 
     If `after` is given, the stream first waits, by an event, for all that is queued on that one.
+    If `drained` is set instead, the host waits until this stream is idle.
     """
 
     number: int
     after: int | None = None
+    drained: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -3,11 +3,13 @@
 The tester's steps and expectations stay as they are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from itertools import zip_longest
+from typing import Any
 
 from shmemtest.errors import Unsupported
-from shmemtest.plan.launch import DIRECT, GRAPH_ROUNDS
+from shmemtest.plan.launch import DIRECT, ELSEWHERE, GRAPH_ROUNDS
 from shmemtest.plan.memory import Buffer, View
 from shmemtest.plan.patterns import Given
 from shmemtest.plan.plan import Group, Plan
@@ -41,6 +43,9 @@ def use_streams_and_graphs(plan: Plan) -> None:
         plan.checks("STREAM-4")
         if not plan.contract.graphs:
             raise Unsupported("this backend's calls cannot be captured in a graph")
+        withheld = plan.contract.withheld.get("graph:other_arguments")
+        if withheld and ELSEWHERE in GRAPH_ROUNDS[launch.graph]:
+            raise Unsupported(withheld)
         if sum(not _only_syncs(phase) for phase in phases) > 1:
             raise Unsupported("only a case that does all its work in one stream phase is replayed")
     for phase in (each for each in phases if each.kind == "stream"):
@@ -149,18 +154,48 @@ def _replay(plan: Plan, phase: Phase, rounds: Sequence[int]) -> None:
     everyone = Group(plan, phase, 0).everyone
     kept = [everyone.snapshot(view, final=False) for view in used] if len(rounds) > 1 else []
     other = [_twin(plan, view) if can_differ else None for view in used]
+    spare = {view.buffer: _spare(plan, view.buffer) for view in used if ELSEWHERE in rounds}
     for number, graph in enumerate(rounds, 1):
         is_last = number == len(rounds)
         if number > 1:
             everyone.barrier_all()
         for view, own, twin in zip(used, kept, other, strict=False):
-            everyone.overwrite(view, twin if twin and not is_last else own)
+            place = _whole(spare[view.buffer]) if graph == ELSEWHERE else view
+            everyone.overwrite(place, twin if twin and not is_last else own)
         if kept:
             everyone.barrier_all()
         if is_last:  # a replayed sync that does not wait then lets the others look too early
             everyone.only(len(rounds) % plan.pes).delay(_LATE_MICROSECONDS)
         for pe, body in bodies.items():
-            phase.lanes[pe, 0] += body if graph == DIRECT else [Replay(graph)]
+            if graph == ELSEWHERE:  # by now the library may take the replay's resources to be free
+                steps = [UseStream(0, drained=True), *_moved(body, spare, shrinks=can_differ)]
+            else:
+                steps = list(body) if graph == DIRECT else [Replay(graph)]
+            phase.lanes[pe, 0] += steps
+
+
+def _spare(plan: Plan, buffer: Buffer) -> Buffer:
+    """Return an unchecked buffer that can take this one's place in a call."""
+    name, dtype = f"other_{buffer.name}", buffer.dtype.name
+    plan.ignore(view := plan.buffer(name, dtype, buffer.count, space=buffer.space))
+    return view.buffer
+
+
+def _moved(part: Any, spare: Mapping[Buffer, Buffer], *, shrinks: bool) -> Any:
+    """Copy steps, or a part of one, onto the spare buffers. If `shrinks`, transfers move half."""
+    if isinstance(part, View):
+        return replace(part, buffer=spare.get(part.buffer, part.buffer))
+    if type(part) is tuple:
+        return tuple(_moved(each, spare, shrinks=shrinks) for each in part)
+    if not isinstance(part, Step):
+        return part
+    parts = {f.name: _moved(getattr(part, f.name), spare, shrinks=shrinks) for f in fields(part)}
+    if shrinks and isinstance(part, Call) and part.routine.traits.kind in ("transfer", "signal"):
+        parts["args"] = tuple(
+            (arg + 1) // 2 if param.name == "nelems" and isinstance(arg, int) else arg
+            for param, arg in zip(part.routine.traits.params, parts["args"], strict=True)
+        )
+    return type(part)(**parts)
 
 
 def _data_buffers(phase: Phase) -> list[Buffer]:

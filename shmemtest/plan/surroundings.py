@@ -16,6 +16,7 @@ _ALARM_MICROSECONDS, _LATE_MICROSECONDS = 100, 1000
 _BLOCK_SIZES, _BLOCKS_OF_A_SIZE = (1 << 28, 1 << 24, 1 << 20, 1 << 16, 1 << 12), 16
 _SIBLING_ROUNDS = 8
 _BYTES = 24
+_FIRST_MESSAGE = 7001  # unlike a token that a library might send
 
 
 def surround(plan: Plan, amid: str) -> None:
@@ -150,13 +151,20 @@ def _signals(plan: Plan) -> None:
 
 
 def _mpi(plan: Plan) -> None:
-    """MPI was started before the library, and reduces before and after the case."""
+    """MPI was started before the library, and has messages in flight throughout the case.
+
+    The library need not make progress for MPI, so nothing waits for those until the case is over.
+    MPI's ranks need not be the PEs' numbers, so only the sum of what arrives is checked.
+    """
     plan.mpi_first()
     before, after = _before_and_after(plan)
     after.barrier_all()  # MPI need not make progress for a peer's one-sided calls
-    for everyone in (before, after):
-        total = everyone.mpi_total(lambda pe: pe)
-        plan.expect(total, on=plan.world, equals=sum(plan.world), rule="MPI-1")
+    numbers = [_FIRST_MESSAGE + pe for pe in plan.world]
+    totals = [before.mpi_total(numbers.__getitem__)]
+    before.mpi_start_ring(numbers.__getitem__)
+    totals.append(after.mpi_total(after.mpi_finish_ring()))
+    for total in totals:
+        plan.expect(total, on=plan.world, equals=sum(numbers), rule="MPI-1")
 
 
 def _start_for_threads(plan: Plan, level: str) -> list[Phase]:

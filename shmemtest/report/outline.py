@@ -138,6 +138,8 @@ class Pseudocode:
                 return "sync the group's threads"
             case s.SharedMemory(pointer, _, stand_in):
                 return f"{text(pointer)} = {stand_in.nbytes} bytes of shared memory"
+            case s.UseStream(number, drained=True):
+                return f"wait until stream {number} is idle"
             case s.UseStream(number, after):
                 waiting = "" if after is None else f", behind all that stream {after} holds"
                 return f"go on in stream {number}{waiting}"

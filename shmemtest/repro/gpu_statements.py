@@ -84,6 +84,8 @@ class StreamStatements(HostStatements):
     def queueing(self, step: UseStream | Capture | Replay) -> list[Node]:
         if isinstance(step, UseStream):
             use = Node(f"{self.scope.helper('use_stream')}({hole(step.number)});")
+            if step.drained:
+                return [use, Node(runtime_call(self.syntax, "StreamSynchronize(stream)"))]
             if step.after is None:
                 return [use]
             return [use, Node(f"{self.scope.helper('wait_for_stream')}({hole(step.after)});")]

@@ -32,6 +32,7 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
         ("large", {"streams": 2}),
         ("small", {"streams": 3}),
         ("small", {"streams": 2, "graph": "replayed"}),
+        ("large", {"graph": "beside"}),
     ),
     "thread": (("small", _PLANES),),
     "wave": (

@@ -23,6 +23,7 @@ from .uses import (
     COLLECTIVES,
     MAKERS,
     ON_CONTEXTS,
+    SYNCS,
     TRANSFERS,
     Round,
     families_of,
@@ -33,6 +34,7 @@ _STAGES = 9
 _LARGE = 9000  # elements: past the size at which libraries stop sending eagerly
 _GAUGES = ("allocated_bytes", "mapped_bytes", "device_bytes", "open_files", "running_threads")
 _TYPED = (*TRANSFERS, *COLLECTIVES, "p", "g")
+_ON_STREAMS = (*TRANSFERS, "p", *SYNCS, *COLLECTIVES)
 
 
 class Gauge(NamedTuple):
@@ -60,14 +62,14 @@ def gauges(call: str) -> list[Gauge]:
 class Leak(Tester):
     """A call that is made over and over takes no more and more memory, descriptors or threads.
 
-    The rounds come in stages, each twice as long as the one before. A pool or a cache stops
-    growing, so only what has grown in every stage after the first is a leak. The case ends as
-    soon as nothing has.
+    The rounds come in stages, on the host each twice as long as the one before. A pool or a cache
+    stops growing, so only what has grown in every stage after the first is a leak. The case ends
+    as soon as nothing has.
     """
 
     name = "leak"
     subjects = tuple(family for call in CALLS for family in families_of(call))
-    levels = ("host",)
+    levels = ("host", "stream")
     max_pes = MAX_PES_IN_PAIRS
     in_quick = False
     axes = Axes(
@@ -81,6 +83,8 @@ class Leak(Tester):
 
     def objection(self, case: Case) -> str | None:
         call = case.call
+        if case.level == "stream" and (call not in _ON_STREAMS or case.ctx == "created"):
+            return f"{call} is not repeated on a stream in this form"
         if case.dtype != "long" and call not in _TYPED:
             return f"{call} is made in one type only"
         on_sets = family_types(f"set_{call}") if call.endswith("_reduce") else ()
@@ -93,6 +97,10 @@ class Leak(Tester):
         return objection_to_context(case) or super().objection(case)
 
     def listed(self, case: Case) -> bool:
+        if case.level == "stream":  # bytes where the call takes them, since some have no other
+            has_bytes = case.call in _TYPED and "mem" in family_types(case.call)
+            if case.dtype != ("mem" if has_bytes else "long") or not case.count:
+                return False
         if case.ctx == "created" and (case.call not in ON_CONTEXTS or case.dtype != "long"):
             return False
         if case.dtype == "double" and not case.call.endswith("_reduce"):
@@ -107,39 +115,71 @@ class Leak(Tester):
         plan.tests(*families_of(case.call))
         affordable = plan.contract.long_run // (16 if case.count >= _LARGE else 1)
         first = 2 if case.call in MAKERS else max(affordable >> _STAGES, 2)
-        plan.rounds, everyone = 3 * first, plan.group().everyone
-        rounds = plan.register(name="rounds", fill=first)
+        if case.level == "stream":
+            first = max(affordable // 16, 2)
+        plan.rounds, rounds = 3 * first, plan.register(name="rounds", fill=first)
+        (self._on_a_stream if case.level == "stream" else self._on_the_host)(plan, case, rounds)
+
+    def _on_the_host(self, plan: Plan, case: Case, rounds: View) -> None:
+        everyone = plan.group().everyone
+        watch = _Watch(everyone, case, rounds)
         with context_for(everyone, case) as ctx, everyone.repeat(_STAGES) as stage:
             with everyone.repeat(rounds):
                 Round(everyone, case.call, case.dtype, case.count, ctx=ctx).write()
-            goes_on = everyone.calc(0, "add", 0, into=plan.register(name="goes_on"))
-            for gauge in gauges(case.call):
-                if case.gauge == gauge.call or (
-                    case.gauge == "all" and everyone.offers(gauge.call)
-                ):
-                    _follow(everyone, gauge, stage, rounds, goes_on)
-            everyone.leave_if(_on_any_pe(everyone, goes_on, stage), "eq", 0)
+            everyone.leave_if(watch.read(everyone, stage), "eq", 0)
             everyone.calc(rounds, "mul", 2, into=rounds)
 
+    def _on_a_stream(self, plan: Plan, case: Case, rounds: View) -> None:
+        """The host reads the gauges once the stream is idle, so each stage is a phase of its own.
 
-def _follow(everyone: Callers, gauge: Gauge, stage: View, rounds: View, goes_on: View) -> None:
-    """Read a gauge at the end of a stage. Set `goes_on` if it is too soon to judge."""
-    plan = everyone.plan
-    last, growth = plan.register(name="last", fill=0), plan.register(name="growth", fill=0)
-    steady = plan.register(name="steady", fill=1)
-    now = everyone.call(gauge.call, into=plan.register(name="now"))
-    with everyone.when(stage, "gt", 0):
-        more = everyone.calc(now, "sub", last, into=plan.register(name="more"))
-        least = everyone.calc(rounds, "mul", gauge.per_round) if gauge.per_round else 1
-        with everyone.when(more, "lt", least):
-            everyone.calc(0, "add", 0, into=steady)
-        everyone.calc(everyone.calc(growth, "add", more), "mul", steady, into=growth)
-    everyone.calc(now, "add", 0, into=last)
-    for value, limit in ((growth, gauge.enough), (stage, gauge.first_stage)):
-        with everyone.when(value, "lt", limit):
-            everyone.calc(goes_on, "add", steady, into=goes_on)
-    judge = Each(f"the number of {gauge.what} that leaked", "eq", 0)
-    plan.expect_that(judge, growth, on=plan.world, rule="GEN-14")
+        All stages are of one length, since a longer queue takes more of the runtime's memory.
+        No phase can be skipped. Once the verdict is clear, each has one round and no reading.
+        """
+        if reason := plan.contract.withheld.get("stream:leak"):
+            raise Unsupported(reason)
+        watch, team = _Watch(plan.host().everyone, case, rounds), plan.team()
+        undecided = plan.register(name="undecided", fill=1)
+        for stage in range(_STAGES):
+            queued = plan.group().everyone
+            with queued.repeat(rounds):
+                Round(queued, case.call, case.dtype, case.count, team=team).write()
+            host = plan.host().everyone
+            with host.when(undecided, "ne", 0):
+                host.calc(watch.read(host, plan.constant("int64", stage)), "add", 0, into=undecided)
+            with host.when(undecided, "eq", 0):
+                host.calc(1, "add", 0, into=rounds)
+
+
+class _Watch:
+    """Follows a case's gauges from stage to stage, and expects none to have grown in them all."""
+
+    def __init__(self, host: Callers, case: Case, rounds: View) -> None:
+        plan, self._rounds = host.plan, rounds
+        self._followed: list[tuple[Gauge, View, View, View]] = []
+        for gauge in gauges(case.call):
+            if case.gauge == gauge.call or (case.gauge == "all" and host.offers(gauge.call)):
+                last, growth = (plan.register(name=name, fill=0) for name in ("last", "growth"))
+                self._followed.append((gauge, last, growth, plan.register(name="steady", fill=1)))
+                judge = Each(f"the number of {gauge.what} that leaked", "eq", 0)
+                plan.expect_that(judge, growth, on=plan.world, rule="GEN-14")
+
+    def read(self, host: Callers, stage: View) -> View:
+        """Read the gauges after a stage. The result is 0 unless it is too soon to judge some PE."""
+        plan = host.plan
+        goes_on = host.calc(0, "add", 0, into=plan.register(name="goes_on"))
+        for gauge, last, growth, steady in self._followed:
+            now = host.call(gauge.call, into=plan.register(name="now"))
+            with host.when(stage, "gt", 0):
+                more = host.calc(now, "sub", last, into=plan.register(name="more"))
+                least = host.calc(self._rounds, "mul", gauge.per_round) if gauge.per_round else 1
+                with host.when(more, "lt", least):
+                    host.calc(0, "add", 0, into=steady)
+                host.calc(host.calc(growth, "add", more), "mul", steady, into=growth)
+            host.calc(now, "add", 0, into=last)
+            for value, limit in ((growth, gauge.enough), (stage, gauge.first_stage)):
+                with host.when(value, "lt", limit):
+                    host.calc(goes_on, "add", steady, into=goes_on)
+        return _on_any_pe(host, goes_on, stage)
 
 
 def _on_any_pe(everyone: Callers, own: View, stage: View) -> View:

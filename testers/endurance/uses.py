@@ -77,6 +77,8 @@ class Round:
     """The context of a one-sided call."""
     options: str = "none"
     """The option of a context that is made."""
+    team: Team | None = None
+    """The team of a collective, if several loops are to share one."""
 
     def __post_init__(self) -> None:
         self.plan: Plan = self.everyone.plan
@@ -89,7 +91,7 @@ class Round:
             if self.completes:
                 self.everyone.quiet(ctx=self.ctx)
         elif call in COLLECTIVES:
-            team = self.plan.team()
+            team = self.team or self.plan.team()
             for _ in range(2):  # each has its own pSync, which is free once the other has ended
                 self._collective(team)
             if call in ("broadcast", "sum_inscan") or not self.count:
@@ -244,7 +246,8 @@ class Round:
         is_barrier = "barrier" in self.call
         if not is_barrier:
             self.everyone.quiet()
-        self.everyone.call(self.call, *([self.plan.team()] if "team" in self.call else []))
+        teams = [self.team or self.plan.team()] if "team" in self.call else []
+        self.everyone.call(self.call, *teams)
         self._expect_from_previous(self._seen(dest), source, "ORD-6" if is_barrier else "ORD-8")
 
     def _collective(self, team: Team) -> None:

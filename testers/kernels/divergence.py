@@ -15,19 +15,31 @@ from ..common import only_pes
 
 _TRANSFERS = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
 _SCALARS = ("p", "g", "atomic_add", "atomic_fetch_add", "atomic_swap")
+_FETCHING = ("atomic_fetch_add", "atomic_fetch_inc", "atomic_swap", "atomic_compare_swap")
+_ONLY_CONTENDING = ("atomic_fetch_inc", "atomic_compare_swap")
+_SWAPS = ("atomic_swap", "atomic_compare_swap")
 _MIXED = ("put", "get_nbi", "put_signal")
 _GETS = ("get", "get_nbi", "g")
+
+
+def _is_scalar(call: str) -> bool:
+    return call in (*_SCALARS, *_ONLY_CONTENDING)
 
 
 class Divergent(Tester):
     """Some lanes of a wave, or waves of a workgroup, call, and each call does just what it says."""
 
     name = "divergent"
-    subjects = (*_TRANSFERS, *_SCALARS)
+    subjects = (*_TRANSFERS, *_SCALARS, *_ONLY_CONTENDING)
     levels = ("thread", "wave")
     beyond_programs = True
     axes = Axes(
-        call=Axis((*subjects, "mixed"), routine=True, meaning="what is called; mixed takes three"),
+        call=Axis(
+            (*_TRANSFERS, *_SCALARS, "mixed"),
+            full=_ONLY_CONTENDING,
+            routine=True,
+            meaning="what is called; mixed takes three",
+        ),
         active=Axis(
             ("random", "odd", "upper", "last", "all"),
             hard=("random", "odd", "upper", "random"),
@@ -36,7 +48,9 @@ class Divergent(Tester):
         alike=Axis(
             ("nothing", "target", "size", "both"),
             hard=("nothing", "target", "size", "both"),
-            meaning="what the calls share; with their size, they share a signal or a word too",
+            full=("operand",),
+            meaning="what the calls share; with their size, they share a signal or a word too, "
+            "and with their operand all of these",
         ),
         dtype=Axis(("int", "ulonglong", "mem"), hard=("int", "mem", "ulonglong")),
         count=Axis((17, 4, 130), hard=(17, 130, 4), quick=(17,), low=1, high=4096),
@@ -44,11 +58,19 @@ class Divergent(Tester):
         pes=only_pes(3, 2),
     )
 
+    def crossings(self, level: str) -> list[dict[str, Any]]:
+        """Lanes contend: they update one word with one value."""
+        contending = {"alike": ("operand",), "pes": (2,)}
+        return [
+            contending | {"call": _FETCHING, "active": ("random", "odd", "upper")},
+            contending | {"call": ("atomic_add", "put_signal")},
+        ]
+
     def objection(self, case: Case) -> str | None:
-        if case.call in _SCALARS and (case.level != "thread" or case.dtype == "mem"):
+        if _is_scalar(case.call) and (case.level != "thread" or case.dtype == "mem"):
             return f"{case.call} is one thread's call on one typed element"
-        if case.call == "atomic_swap" and case.alike in ("size", "both"):
-            return "only additions share a word"
+        if case.call in _SWAPS and case.alike in ("size", "both"):
+            return "swaps share a word only if they share their operand too"
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -73,8 +95,9 @@ class _Lanes:
     def __init__(self, plan: Plan, case: Case, calls: int) -> None:
         self.plan, self.dtype, wave_size = plan, case.dtype, plan.contract.wave_size
         self.count = case.threads // (wave_size if case.level == "wave" else 1)
-        self.width = 1 if case.call in _SCALARS else case.count
-        self.share_a_word = case.alike in ("size", "both")
+        self.width = 1 if _is_scalar(case.call) else case.count
+        self.call, self.share_an_operand = case.call, case.alike == "operand"
+        self.share_a_word = case.alike in ("size", "both", "operand")
         together = min(wave_size, self.count)
         place = np.arange(self.count) % together
         active = {
@@ -88,7 +111,7 @@ class _Lanes:
             return (1 + noise % calls) * (noise // 8 % 3 > 0 if active is None else active)
 
         def targets(pe: int, noise: Any) -> Any:
-            return (pe + 1 + noise * (case.alike not in ("target", "both"))) % plan.pes
+            return (pe + 1 + noise * (case.alike not in ("target", "both", "operand"))) % plan.pes
 
         def sizes(_: int, noise: Any) -> Any:
             return self.width - noise % self.width * (not self.share_a_word)
@@ -146,7 +169,9 @@ class _Lanes:
             lane.atomic_add(word, operands[number], self.targets[number])
             return
         fetched = self.plan.register(self.dtype, self.count, name="fetched", fill=1)
-        lane.call(call, word, operands[number], self.targets[number], into=fetched[number])
+        compared = (0,) if call == "atomic_compare_swap" else ()
+        given = () if call == "atomic_fetch_inc" else (*compared, operands[number])
+        lane.call(call, word, *given, self.targets[number], into=fetched[number])
         if self.share_a_word:
             judge = partial(self._fetched_in_turn, operands, choice)
             self.plan.expect_that(judge, fetched, on=self.plan.world, rule="LEVEL-6")
@@ -157,29 +182,39 @@ class _Lanes:
 
         self.plan.expect(fetched, on=self.plan.world, equals=expected, rule="LEVEL-6")
 
+    def _operands(self, _: int, noise: Any) -> Any:
+        if self.call == "atomic_fetch_inc":
+            return np.ones_like(noise)
+        return np.full_like(noise, 1 + noise[0]) if self.share_an_operand else 1 + noise
+
+    def _updated(self, word: int, operand: int) -> int:
+        """Swaps that share a word have one operand, so even a refused one leaves that there."""
+        return operand if self.call in _SWAPS else word + operand
+
     def _words(self, dtype: str, number: View, choice: int) -> tuple[Any, View]:
         """Return each PE's word for a lane to update, and the operands. Expect what comes of it."""
         plan = self.plan
         words = plan.buffer("words", dtype, (plan.pes, self.count), fill=0)
-        operands = self._table("operands", dtype, lambda _, noise: 1 + noise)
+        operands = self._table("operands", dtype, self._operands)
 
         def expected(holder: int) -> Any:
             totals = np.zeros(words.shape, np.int64)
             given = [operands.of(pe).array().tolist() for pe in plan.world]
             for pe, own, peer, _ in self._calls(choice):
                 if peer == holder:
-                    totals[pe, 0 if self.share_a_word else own] += given[pe][own]
+                    place = pe, 0 if self.share_a_word else own
+                    totals[place] = self._updated(totals[place], given[pe][own])
             return totals
 
         plan.expect(words, on=plan.world, equals=expected, rule="LEVEL-6")
         return lambda pe: words[pe][0 if self.share_a_word else number], operands
 
     def _fetched_in_turn(self, operands: View, choice: int, fetched: Seen) -> str | None:
-        """On each word, every lane must have fetched the sum of those that came before it."""
+        """On each word, every lane must have fetched what those before it had left."""
         totals: dict[tuple[int, int], int] = {}
         given = [operands.of(pe).array().tolist() for pe in self.plan.world]
         for pe, own, peer, _ in sorted(self._calls(choice), key=lambda c: fetched[c[0]][c[1]]):
             if (got := int(fetched[pe][own])) != (before := totals.get((pe, peer), 0)):
                 return f"lane {own} of PE {pe} fetched {got} from PE {peer}, expected {before}"
-            totals[pe, peer] = before + given[pe][own]
+            totals[pe, peer] = self._updated(before, given[pe][own])
         return None

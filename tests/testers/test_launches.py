@@ -14,12 +14,14 @@ NEEDS = {  # by fault: a case that it leaves alone, and what else a case needs t
     "get_assumes_a_whole_wave": ("get/wave/pes=2,count=300", "threads=24"),
     "graph_keeps_its_sync_count": ("barrier_all/stream/pes=2", "graph=replayed"),
     "graph_keeps_its_puts_data": ("put/stream/pes=2,count=9", "graph=mixed"),
+    "graph_shares_its_gets_arguments": ("get/stream/pes=2,count=9", "graph=beside"),
     "quiet_knows_one_stream": ("put/stream/pes=3,call=put_nbi,count=9", "streams=8"),
     "put_reads_only_global_memory": ("fresh_data/wg/pes=2", "local=shared"),
     "sync_all_skips_entry_sync": ("group_meeting/wg/pes=2", "call=sync_all"),
 }
 ON_A_GPU_RUNNER = (
     "put_signal/stream/pes=2,count=33,dtype=mem,graph=mixed",
+    "put/stream/pes=2,count=33,dtype=mem,graph=beside",
     "broadcast/stream/pes=3,count=33,dtype=mem,streams=2",
     "on_stream/stream/pes=2,graph=replayed,rounds=1,streams=2",
     "divergent/thread/pes=2,block_dims=xy,call=mixed,count=2,dtype=mem,threads=70",

@@ -41,6 +41,8 @@ int library_stream_step(int64_t op, const int64_t *a)
             CHECK(GPU(EventRecord)(crossing, streams[a[1]]));
             CHECK(GPU(StreamWaitEvent)(stream, crossing, 0));
         }
+        if (a[2])
+            gpu_finish();
         break;
     case OP_CAPTURE:
         if (graphs.count(a[0]))

@@ -13,6 +13,7 @@ class Process(Heap):
     children = 0
     alarm_period = 0
     mpi_has_started = mpi_has_ended = False
+    mpi_in_flight: int | None = None
 
     def allocated_bytes(self, call: CallInfo) -> int:
         return _RECORD_BYTES * (len(self.blocks) + len(self.teams) + len(self.contexts))
@@ -54,6 +55,15 @@ class Process(Heap):
         if self.mpi_has_ended or not self.mpi_initialized(call):
             raise Misuse("MPI is not running")
         return sum((yield from self.exchange(self.job, own)))
+
+    def mpi_start_ring(self, call: CallInfo, own: int) -> None:
+        self.mpi_in_flight = own
+
+    def mpi_finish_ring(self, call: CallInfo) -> Blocking[int]:
+        if self.mpi_in_flight is None:
+            raise Misuse("no MPI message is in flight")
+        own, self.mpi_in_flight = self.mpi_in_flight, None
+        return (yield from self.exchange(self.job, own))[self.pe - 1]
 
     def mpi_finalize(self, call: CallInfo) -> Blocking[None]:
         yield from self.mpi_total(call, 0)

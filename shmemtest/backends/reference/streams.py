@@ -59,7 +59,7 @@ class Streams:
             if step.op in _BY_THE_HOST:
                 following = step.jump if work.act(*work.arguments) is JUMP else following
             elif step.op == wire.Op.STREAM:
-                stream, after = work.arguments
+                stream, after, _ = work.arguments  # nothing runs yet, so no stream is drained
                 if after >= 0 and captured is None:
                     event = object()
                     self._queues[after].append(Work(position, self._record, [event]))

@@ -24,6 +24,16 @@ class FinalizeEndsMpi(Reference):
         self.mpi_has_ended = True
 
 
+@fault("process", "sync_all", near={"amid": "mpi"})
+class SyncTakesMpiMessage(Reference):
+    """sync_all passes tokens on the program's communicator, and swaps one for a pending message."""
+
+    def sync_all(self, call: CallInfo, team: TeamState) -> Blocking[None]:
+        if self.mpi_in_flight is not None:
+            self.mpi_in_flight = 0
+        return self.meet(team)
+
+
 @fault("process", "get", near={"amid": "fork"})
 class GetMissesPagesAfterFork(Reference):
     """While a child lives, a get writes to the pages that the child has kept."""
@@ -59,6 +69,20 @@ class EmptyReductionLeaks(Reference):
 
     def allocated_bytes(self, call: CallInfo) -> int:
         return super().allocated_bytes(call) + 32 * self.lost
+
+
+@fault("leaks", "get", near={"level": "stream", "gauge": "all", "call": "get"})
+class StreamGetLeaksDeviceMemory(Reference):
+    """A get on a stream never frees its staging block on the device."""
+
+    lost = 0
+
+    def receive(self, call: CallInfo, dest: Region, source: Region, pe: int) -> None:
+        self.lost += call.routine.level == "stream"
+        super().receive(call, dest, source, pe)
+
+    def device_bytes(self, call: CallInfo) -> int:
+        return super().device_bytes(call) + 256 * self.lost
 
 
 @fault("leaks", "ctx_destroy", near={"gauge": "all", "call": "ctx_create"})

@@ -70,6 +70,22 @@ class GraphKeepsItsPutsData(Reference):
         return self.fabric.write(there, np.frombuffer(self._staged[region], _BYTE))
 
 
+@fault("launch", "get", near={"graph": "beside"})
+class GraphSharesItsGetsArguments(Reference):
+    """A captured get's arguments lie in a slot that ordinary gets reuse once it has run."""
+
+    _has_replayed = False
+    _slot: tuple[int, int, int, int] | None = None
+
+    def get(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        if self.caller.replay:
+            self._has_replayed = True
+            dest, source, count, pe = self._slot or (dest, source, count, pe)
+        elif self._has_replayed and call.routine.level == "stream":
+            self._slot = dest, source, count, pe
+        super().get(call, dest, source, count, pe)
+
+
 @fault("launch", "put_nbi quiet", needs_delays=True, near={"streams": 2})
 class QuietKnowsOneStream(Reference):
     """A quiet completes nothing on any stream but the first that the library saw."""
@@ -131,3 +147,21 @@ class LanesShareTheirTarget(_MergesLanes):
 
     def atomic_update(self, call: CallInfo, dest: int, values: list[int], pe: int) -> Update:
         return super().atomic_update(call, dest, values, self.of_leader(pe))
+
+
+@fault("launch", "atomic_fetch_add", near={"alike": "operand", "call": "atomic_fetch_add"})
+class MergedLanesFetchByLaneNumber(Reference):
+    """Lanes that add one value to one word work out their results as if no lane sat out."""
+
+    _latest: tuple[object, ...] = ()
+    _lane = _fetched = 0
+
+    def fetching_atomic(self, call: CallInfo, dest: int, *operands: int) -> int:
+        fetched = super().fetching_atomic(call, dest, *operands)
+        if not self.caller.deal or call.routine.family != "atomic_fetch_add":
+            return fetched
+        lane, alike = self.memory.load(self.caller.deal, 8), (self.caller.deal, dest, operands)
+        if alike == self._latest:
+            return self._fetched + (lane - self._lane) * operands[0]
+        self._latest, self._lane, self._fetched = alike, lane, fetched
+        return fetched
