@@ -4,11 +4,11 @@ After a crash or a hang, that is a call in progress. After wrong data, it is the
 first wrong element, or should have. Where the evidence fits several calls, all are given.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple, TypeVar
 
 from shmemtest.backends import wire
@@ -40,6 +40,7 @@ class _Memory(NamedTuple):
     buffer: Buffer
     pe: int
     elements: range | None = None
+    read_in_epoch: float = inf  # a write in a later epoch was not meant to be there yet
 
 
 def with_failing_calls(execution: Execution, contract: Contract) -> tuple[Execution, FailingCalls]:
@@ -189,19 +190,44 @@ class _Search:
                 by_buffer.setdefault(_owner(view.buffer), []).append((site, view))
         while left:
             memory = left.popleft()
-            of_buffer = by_buffer.get(_owner(memory.buffer), [])
+            of_buffer = [
+                (site, view)
+                for site, view in by_buffer.get(_owner(memory.buffer), [])
+                if self._epochs[id(site)] <= memory.read_in_epoch
+            ]
             there = [(site, view) for site, view in of_buffer if _lands_on(site, view, memory.pe)]
             exact = [(site, view) for site, view in there if _overlaps(view, memory.elements)]
-            further = []
+            further: list[_Memory] = []
             for site, view in exact or there or of_buffer:
                 found[id(site)] = site
                 if not isinstance(site.step, Call):
-                    further += _sources(site, view, memory)
+                    epoch = self._epoch_of_read(site)
+                    read = _sources(site, view, memory)
+                    further += (each._replace(read_in_epoch=epoch) for each in read)
             if pointer := memory.buffer.pointer:  # its allocation may have spoilt a block
                 further.append(_of(pointer, memory.pe))
             left += [each for each in dict.fromkeys(further) if each not in seen]
             seen.update(further)
         return list(found.values())
+
+    @cached_property
+    def _epochs(self) -> dict[int, int]:
+        """For each step, how often its PE has called `barrier_all` before it, outside any loop."""
+        epochs, barriers = {}, Counter[int]()
+        for site in self.reader.sites:
+            epochs[id(site)] = barriers[site.pe]
+            is_barrier = isinstance(site.step, Call) and _routine(site).family == "barrier_all"
+            if is_barrier and site.phase.groups == 1 and not site.loops:
+                barriers[site.pe] += 1
+        return epochs
+
+    def _epoch_of_read(self, site: Site) -> float:
+        """Data that never came is no fault of a later write. Other wrong data may be that write's,
+        if it came too early."""
+        failure = self._execution.result.failure
+        if failure and failure.symptom == "unwritten":
+            return self._epochs[id(site)]
+        return inf
 
     @cached_property
     def _sites_by_lane(self) -> dict[tuple[int, int], list[Site]]:

@@ -67,28 +67,25 @@ def test_a_run_shows_a_second_fault(tmp_path, seed):
     assert shmemtest(tmp_path, *run, "--expect", "k.yaml", fault=both)[0] != 0, both
 
 
+def test_a_listed_put_hides_no_fault_in_a_block_that_was_read_before_the_put(tmp_path):
+    (tmp_path / "k.yaml").write_text("expect: [{reason: r, routine: put, symptom: stray}]")
+    run = ("run", "put/host/pes=2", "malloc/host/pes=2,call=calloc,count=17", "--expect", "k.yaml")
+    assert shmemtest(tmp_path, *run, fault="put_overrun")[0] == 0
+    assert shmemtest(tmp_path, *run, fault="put_overrun+calloc_clears_one_word")[0] == 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("listed", "new"),
+    ("listed", "symptom", "new"),
     [
-        ("one_wrong_byte", "put_crashes"),  # another symptom of the same call
-        ("put_crashes", "iput_ignores_source_stride"),
+        ("one_wrong_byte", "wrong", "put_crashes"),  # another symptom of the same call
+        ("put_crashes", "crash", "iput_ignores_source_stride"),
     ],
 )
-def test_fuzz_shows_a_second_fault(tmp_path, listed, new):
+def test_fuzz_shows_a_second_fault(tmp_path, listed, symptom, new):
+    entry = f"{{reason: r, routine: [put, put_nbi], symptom: {symptom}}}"
+    (tmp_path / "k.yaml").write_text(f"expect: [{entry}]")
     small = ("--level", "host", "--pes", "2", "--set", "most=40", "--set", "most_rounds=2")
-    shmemtest(
-        tmp_path,
-        "run",
-        "put",
-        "--level",
-        "host",
-        "--pes",
-        "2",
-        "--write-expect",
-        "k.yaml",
-        fault=listed,
-    )
     fuzz = ("fuzz", "fuzz", *small, "--seed", "1", "--fail-fast", "--expect", "k.yaml")
     assert shmemtest(tmp_path, *fuzz, "--duration", "5s", fault=listed)[0] == 0
     assert shmemtest(tmp_path, *fuzz, "--duration", "1m", fault=f"{listed}+{new}")[0] == 1
