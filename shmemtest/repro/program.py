@@ -108,6 +108,9 @@ class Program:
         early = ["shmemx.h"] if re.search(r"\bshmemx_", code) else []
         lines = [f"#include <{name}>" for name in (*self.syntax.includes, *early, *standard)]
         lines += self.syntax.preamble
+        has_halves = any(buffer.dtype.name == "half" for buffer in self.plan.buffers)
+        if has_halves and self.plan.contract.c_headers:  # OpenSHMEM has no such type
+            lines.append("typedef _Float16 half;")
         on_sets = any(call.routine.traits.on_set for call in self.plan.calls())
         if (self.plan.contract.version >= "1.5" and on_sets) or "deprecated" in self.plan.spelling:
             pragma = '#pragma GCC diagnostic ignored "-Wdeprecated-declarations"'
