@@ -107,6 +107,7 @@ class Launch:
         """The cases that this start of the library has been given."""
         self.cases_ahead = 0
         """Those of earlier batches whose results wait for later ones."""
+        self.on_new_scratch: Callable[[Path], object] = lambda folder: None
 
     def _tick(self, within_batch: int = 0) -> None:
         self._tell_progress(self.cases_ahead + within_batch)
@@ -125,6 +126,7 @@ class Launch:
         with uninterrupted():
             scratch = Path(tempfile.mkdtemp(prefix="shmemtest-"))
             self._stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+            self.on_new_scratch(scratch)
         first, contract = self.outlines[0], self._library.contract
         job = Job(first.case.pes, self.footprint, first.startup, scratch, self._options.seed)
         started = self._stack.enter_context(self._backend.launch(job))

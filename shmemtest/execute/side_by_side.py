@@ -9,6 +9,7 @@ that were running are ended, and are run again in turn.
 """
 
 import os
+import shutil
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from shmemtest.backends.launch_failure import LaunchFailure
@@ -44,6 +46,7 @@ class _Child:
     connection: Connection
     launch: Sequence[Outline] = ()
     left: set[int] = field(default_factory=set)  # the cases that it has not yet sent
+    scratch: Path | None = None  # its latest launch's folder, which it leaves if it is killed
 
 
 class Breakdown(NamedTuple):
@@ -132,6 +135,8 @@ class SideBySide:
         elif kind == "ask":
             question, execution = content
             child.connection.send(getattr(self._advisor, question)(self._cases.restored(execution)))
+        elif kind == "scratch":
+            child.scratch = content
         elif kind == "broke down":
             self._breakdowns += 1
             left = [self._cases.outlines[n] for each in self._busy() for n in sorted(each.left)]
@@ -174,6 +179,8 @@ def _end(child: _Child) -> None:
     child.process.join(_ENDING_SECONDS)
     child.process.kill()
     child.process.join()
+    if child.scratch:
+        shutil.rmtree(child.scratch, ignore_errors=True)
 
 
 class _Cases:
@@ -254,6 +261,7 @@ class _ChildDriver(Advisor):
         outlines = [self._cases.outlines[number] for number in numbers]
         kind = _FragileLaunch if self._is_fragile else Launch
         with closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch:
+            launch.on_new_scratch = lambda folder: self._parent.send(("scratch", folder))
             if isinstance(launch, _FragileLaunch):
                 launch.start()  # if that fails, the driver makes a second try
             for execution in Driver(launch, self).run():
