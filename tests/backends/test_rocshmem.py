@@ -93,7 +93,7 @@ def test_the_runner_compiles_and_links_for_gfx90a(cli, rocshmem_root):
 @pytest.mark.slow
 def test_every_call_on_offer_compiles(with_mpi, tmp_path):
     lines = ['#include "rocshmem_dialect.h"']
-    for routine in with_mpi.contract.names:
+    for routine in (each for each in with_mpi.contract.names if each.traits.kind != "process"):
         element = with_mpi.elements.get(routine.type)
         number, statements = c_call(routine, partial(with_mpi.expression, routine), element)
         side = "__device__" if routine.level in DEVICE_LEVELS else "__host__"

@@ -8,7 +8,7 @@ import psutil
 
 from shmemtest.backends.mailbox import LOAD, STORE
 from shmemtest.backends.reference.library import Reference
-from shmemtest.backends.reference.shm import _Runner
+from shmemtest.backends.reference.shm import _ShmRunner
 
 
 def meet(mishap):
@@ -47,9 +47,9 @@ def pe_told(wanted):
 hook(
     *{
         "start": (Reference, "__init__", lambda library, fabric, pe: pe),
-        "load": (_Runner, "_handle", pe_told(LOAD)),
+        "load": (_ShmRunner, "_answer", pe_told(LOAD)),
         "case": (Reference, "put", lambda library, *_: library.pe),
-        "check": (_Runner, "_handle", pe_told(STORE)),
+        "check": (_ShmRunner, "_answer", pe_told(STORE)),
         "stop": (Reference, "barrier", lambda library: library.pe),
     }[os.environ["MISHAP_DURING"]]
 )
