@@ -23,6 +23,7 @@ def test_the_order_is_fixed_and_soon_has_every_tester_and_value():
     assert values(ordered[: len(cases) // 5]) == values(cases)
 
 
+@pytest.mark.slow
 def test_a_budget_ends_the_run_says_its_share_and_loses_nothing_against_a_baseline(cli):
     where = ("--level", "host", *SIM)
     assert cli("run", "--suite", "quick", "put_sweep", *where, "--json", "old.json").code == 0

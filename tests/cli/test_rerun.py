@@ -53,6 +53,7 @@ def broken_put(folder, condition):
 PUTS = [f"put/host/pes=2,count={count}" for count in (17, 18, 19, 20)]
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_the_cases_before_it_is_not_cleared(cli, ompi4, tmp_path):
     first = cli("run", *PUTS, *ompi4, *broken_put(tmp_path, "calls == 3"), "--json", "bad.json")
     again = cli("run", "--rerun-failed", "bad.json", "--trust-report", report=True)

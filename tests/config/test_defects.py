@@ -99,6 +99,7 @@ def test_a_drafted_entry_holds_for_a_tester_that_it_has_not_seen(cli):
     assert run.code == 0 and run.having("xfail")
 
 
+@pytest.mark.slow
 def test_a_new_fault_of_a_listed_routine_is_red(cli, ompi4, tmp_path):
     shim = "int shmem_uint_test() { return 1; } void shmem_uint_wait_until() { for (;;) pause(); }"
     cases = [

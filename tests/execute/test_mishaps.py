@@ -54,6 +54,7 @@ def test_on_shm(tmp_path, phase):
 
 
 @pytest.mark.parametrize("phase", PHASES)
+@pytest.mark.slow
 def test_on_open_mpi(tmp_path, phase, ompi4):
     mishaps = STATUSES if os.environ.get("CI") else [list(STATUSES)[PHASES.index(phase)]]
     wrap = preload(tmp_path, (DATA / "mishap.c").read_text())

@@ -58,6 +58,7 @@ void shmem_putmem(void *dest, const void *source, size_t bytes, int pe) {
 }"""
 
 
+@pytest.mark.slow
 def test_a_stall_among_too_many_launches_counts_only_if_it_recurs_alone(cli, ompi4, tmp_path):
     run = ("run", "put/host/pes=1", "put/host/pes=3", *ompi4, "--timeout", 1, "-j", 1000)
     once = cli(*run, *preload(tmp_path, STALLS_ONCE), report=True)
@@ -127,6 +128,7 @@ def run_failing_together(jobs, listed=None):
     return backend.daemon_starts, {result.id: result.status for result in report.results}
 
 
+@pytest.mark.slow
 def test_launches_that_fail_together_are_run_again_in_turn():
     (_, alone), (starts, together) = run_failing_together(1), run_failing_together(2)
     passed = [case_id for case_id, status in alone.items() if status == "pass"]

@@ -136,6 +136,7 @@ def mypy(folder, *paths):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_mypy_finds_each_reader_that_lacks_a_step_and_a_call_that_lacks_an_argument(tmp_path):
     steps = shutil.copytree(REPOSITORY / "shmemtest", tmp_path / "shmemtest") / "plan/steps.py"
     steps.write_text(steps.read_text().replace("\nStep = ", "\nclass Novel: ...\nStep = Novel | "))

@@ -204,6 +204,7 @@ def test_a_tester_that_never_returns_costs_one_case(cli, tmp_path, step):
     assert outcome.results[0]["failure"]["call"] == "mine.py:20"
 
 
+@pytest.mark.slow
 def test_a_program_that_cannot_apply_the_judge_does_not_exit_with_0(cli, tmp_path, ompi4):
     check = "plan.expect_that(lambda a: 'wrong', other, on=0, rule='RMA-1')"
     (tmp_path / "mine.py").write_text(f"{TESTER}        {check}\n")
