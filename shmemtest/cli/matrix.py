@@ -32,7 +32,7 @@ class _MatrixRunner(SectionRunner):
 
         def cases(section: Section, selection: Selection) -> list[Case]:
             opened = self.opened.get(section)
-            if (key := (repr(selection) + " ".join(selection.excluded), id(opened))) not in listed:
+            if (key := (selection.key, id(opened))) not in listed:
                 if isinstance(opened, tuple):
                     listed[key] = cases_for(selection, opened[1], section.settings.launcher)
                 else:  # a dry run, or a missing library; mistakes in the cell are still found

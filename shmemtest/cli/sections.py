@@ -258,7 +258,7 @@ def _record_request(report: Report, section: Section) -> None:
     if section.name:
         report.environment["setup"] = section.name
     selections = [replace(cell.selection, shard=(1, 1)) for cell in section.cells]
-    asked = sorted({repr(each) + " ".join(each.excluded) for each in selections})
+    asked = sorted({each.key for each in selections})
     if any(each.is_whole for each in selections):
         report.environment["whole_suite"] = True
     report.environment |= {

@@ -153,15 +153,15 @@ def _replay(plan: Plan, phase: Phase, rounds: Sequence[int]) -> None:
     }
     everyone = Group(plan, phase, 0).everyone
     kept = [everyone.snapshot(view, final=False) for view in used] if len(rounds) > 1 else []
-    other = [_twin(plan, view) if can_differ else None for view in used]
+    other = [_other_data(plan, view) if can_differ else None for view in used]
     spare = {view.buffer: _spare(plan, view.buffer) for view in used if ELSEWHERE in rounds}
     for number, graph in enumerate(rounds, 1):
         is_last = number == len(rounds)
         if number > 1:
             everyone.barrier_all()
-        for view, own, twin in zip(used, kept, other, strict=False):
+        for view, own, earlier in zip(used, kept, other, strict=False):
             place = _whole(spare[view.buffer]) if graph == ELSEWHERE else view
-            everyone.overwrite(place, twin if twin and not is_last else own)
+            everyone.overwrite(place, earlier if earlier and not is_last else own)
         if kept:
             everyone.barrier_all()
         if is_last:  # a replayed sync that does not wait then lets the others look too early
@@ -217,7 +217,7 @@ def _waits_for_data(phase: Phase) -> bool:
     return any(buffer in moved or not isinstance(buffer.fill, Given) for buffer in watched)
 
 
-def _twin(plan: Plan, view: View) -> View | None:
+def _other_data(plan: Plan, view: View) -> View | None:
     """Return a buffer with other data of the same pattern, unless the tester gave its values."""
     if isinstance(fill := view.buffer.fill, Given):
         return None

@@ -23,10 +23,7 @@ class Mark(NamedTuple):
     x: float
     y: float
     text: str
-    ends: tuple[float, float] = (
-        0,
-        0,
-    )  # of a point's bar: the middle half of its samples
+    ends: tuple[float, float] = (0, 0)  # of its bar, which spans the middle half of the samples
 
 
 class Line(NamedTuple):

@@ -100,8 +100,9 @@ def by_series(results: Iterable[Result]) -> dict[CaseId, list[Result]]:
     found: defaultdict[CaseId, list[Result]] = defaultdict(list)
     for case, own in alike.items():
         shapes_of_a_size = Counter((each.bytes, each.timing) for each in _timed(own))
+        has_several_shapes = max(shapes_of_a_size.values()) > 1
         for result in own:
-            if max(shapes_of_a_size.values()) > 1:
+            if has_several_shapes:
                 case = _spelled_out(result).without("count", "tile", "timing")
             found[case].append(result)
     return found

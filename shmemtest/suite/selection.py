@@ -43,6 +43,12 @@ class Selection:
     excluded: Sequence[str] = field(default=(), repr=False)  # selectors of cases to leave out
 
     @property
+    def key(self) -> str:
+        """A text that tells selections apart. Reports store its hash, so `excluded` is appended
+        to the `repr`: a selection without any then has the hash that older reports have."""
+        return repr(self) + " ".join(self.excluded)
+
+    @property
     def is_whole(self) -> bool:
         """Whether it is all of the standard or the full suite."""
         is_narrowed = self.levels or self.axes or self.sizes or self.excluded or self.bench

@@ -48,9 +48,7 @@ def _lacked(contract: Contract) -> list[str]:
     offered = {(routine.level, routine.family) for routine in contract.own_names}
     names = [level for level in LEVELS if level not in contract.levels]
     for name, family in FAMILIES.items():
-        if family.kind == "binding":  # no library in C has these, and a binding's follow its others
-            continue
-        if family.kind == "process":
+        if family.kind in ("binding", "process"):  # these are no routines of a library
             continue
         levels = [level for level in family.levels if level in contract.levels]
         missing = [level for level in levels if (level, name) not in offered]

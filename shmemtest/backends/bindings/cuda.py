@@ -14,7 +14,6 @@ from shmemtest.backends.recipe import Recipe
 from shmemtest.errors import Unavailable
 from shmemtest.plan.dtypes import HALF_TYPES, STANDARD_TYPES
 
-_MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
 MPS_HELP = "off: a GPU for each PE; on: PEs share GPUs through a private MPS daemon"
 
 
@@ -58,8 +57,7 @@ class CudaBackend(PythonBackend):
             settings |= {"NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
             settings["NVSHMEM_REMOTE_TRANSPORT"] = "none"
         if self._shares:
-            sharing = -(-job.pes // len(self._gpus))
-            settings["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // sharing))
+            settings |= mps.equal_shares(job.pes, len(self._gpus))
         return unless_set(settings) | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
 
     @contextmanager
@@ -76,7 +74,7 @@ class CudaBackend(PythonBackend):
 
     @property
     def launches_at_once(self) -> int:
-        return _MOST_LAUNCHES if self._shares and not self.settings.launcher else 1
+        return mps.MOST_LAUNCHES if self._shares and not self.settings.launcher else 1
 
     @property
     def launches_fail_together(self) -> bool:

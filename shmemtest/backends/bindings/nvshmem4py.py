@@ -218,7 +218,7 @@ class Nvshmem4py(CudaBackend):
         return self.core.signal_fetch(self._buffer(sig_addr))
 
     def atomic_fetch_xor(self, dest: Array, value: int, pe: int) -> Any:
-        """NVSHMEM's host atomics are all stubs. Other testers lean on the rest, so one must do."""
+        """NVSHMEM's host atomics do nothing. Testers rely on the others, so we offer only this."""
         self.stream.sync()
         return self.core.atomic_fetch_xor(self._whole(dest), value, pe)
 

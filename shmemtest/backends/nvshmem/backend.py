@@ -48,7 +48,6 @@ _TEAMS, _RAISED_TEAMS = 16, 64
 _PREDEFINED_TEAMS = 9
 _SHARED_BYTES = 32 << 10  # of the 48 KiB that a block gets unasked
 _TAKING_TURNS = 300  # calls in a long run, where each waits for a time slice
-_MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
 _COPIES = 16  # with multicast, it makes this many copies of each team, and exits if it cannot
 _PARTS = 3  # a team that spans hosts comes with one for its host, and one that crosses the hosts
 _UNTRIED = {  # features never run on hardware, by a family that shows that the library has them
@@ -169,7 +168,7 @@ class Nvshmem(GpuBackend):
     def launches_at_once(self) -> int:
         """Only under MPS do kernels of several processes run at once."""
         is_ours = self._mps == "on" and not self.settings.launcher
-        return _MOST_LAUNCHES if is_ours else 1
+        return mps.MOST_LAUNCHES if is_ours else 1
 
     @property
     def launches_fail_together(self) -> bool:
@@ -205,8 +204,7 @@ class Nvshmem(GpuBackend):
             if self.device.count == 1 and not self._is_on("NVSHMEM_DISABLE_P2P"):
                 settings["NVSHMEM_REMOTE_TRANSPORT"] = "none"
         if self._mps != "off":
-            sharing = -(-pes // max(1, self.device.count))
-            settings["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // sharing))
+            settings |= mps.equal_shares(pes, self.device.count)
         if self._may_multicast or self.settings.launcher:
             settings |= self._room_for(2 * _TEAMS + 1)  # a tester tries to run out of teams
         if self._tma:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
 from shmemtest.backends.native.tools import first_error, needed_command
@@ -13,11 +14,18 @@ from shmemtest.backends.subprocesses import end_group
 from shmemtest.errors import Unusable
 
 START_SECONDS, STOP_SECONDS = 60, 30
+MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
 
 
 def control_program() -> str:
     advice = "it comes with the driver's compute utilities; or leave out --option mps=on"
     return needed_command("nvidia-cuda-mps-control", "program", advice)[0]
+
+
+def equal_shares(pes: int, gpus: int) -> dict[str, str]:
+    """Return the variable that gives the PEs on one GPU equal shares of its threads."""
+    on_one_gpu = ceil(pes / max(1, gpus))
+    return {"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": str(max(1, 100 // on_one_gpu))}
 
 
 class PrivateDaemon:
