@@ -19,6 +19,7 @@ PAGES = [
     *sorted(REPOSITORY.glob("docs/**/*.md")),
     *sorted(REPOSITORY.glob("reports/**/*.md")),
 ]
+RUN_REPORTS = [page for page in PAGES if page.read_text().startswith("# shmemtest: ")]
 COMMAND = re.compile(r"^(?: {4,}|\$ |)(?:.*&& \.venv/bin/)?shmemtest ([a-z]+\b.*)$", re.MULTILINE)
 # These need other hosts, a shell, a device, a vendor's files or the example package.
 ELSEWHERE = re.compile(
@@ -79,16 +80,34 @@ def with_inputs(words, page, folder, cli):
         yield word
 
 
+@pytest.mark.parametrize("page", list(filter(shown, PAGES)), ids=lambda page: page.name)
+def test_the_options_exist(page):
+    for line in shown(page):
+        name, *arguments = shlex.split(line, comments=True)
+        assert commands.commands[name].make_context(name, arguments).params
+
+
+@pytest.mark.parametrize("library", ["openmpi4", "openmpi5"])
+@pytest.mark.slow
+def test_a_published_report_shows_how_to_reproduce(library, cli, tmp_path, ompi4, ompi5):
+    (tmp_path / "openmpi5").symlink_to(ompi5[-1].removeprefix("root="))
+    line = shown(REPOSITORY / f"reports/{library}.md")[0]
+    run = cli(*shlex.split(line))
+    assert run.code == 1, f"{line}\n{run.out}{run.err}"
+    assert (tmp_path / "repro/run.sh").exists()
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if shown(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if shown(page) and page not in RUN_REPORTS],
+    ids=lambda page: page.name,
 )
 @pytest.mark.slow
 def test_commands(page, cli, tmp_path, request):
     for line in shown(page):
-        words = shlex.split(line, comments=True)
-        commands.commands[words[0]].make_context(words[0], words[1:])  # the options exist
         if ELSEWHERE.search(line):
             continue
+        words = shlex.split(line, comments=True)
         if "openshmem" in line:
             request.getfixturevalue("ompi4")
         words = shortened(list(with_inputs(words, page, tmp_path, cli)))
