@@ -176,6 +176,10 @@ class Backend(ABC):
             merged[path] = f"{own[path]}:{merged[path]}"
         return merged | {n: v for n, v in own.items() if v and v == startup.heap_size}
 
+    def cores_needed(self, pes: int) -> float:
+        """The cores that a launch should have to itself."""
+        return pes
+
     def choice(self, key: str, choices: Sequence[str]) -> str:
         """Return an option's value, which must be one of `choices`. The first is the default."""
         value = self.settings.options.get(key, choices[0]).lower()

@@ -110,6 +110,8 @@ class Driver:
             # A PE that ran ahead into a polling loop may stall its peers in their earlier case.
             if not fits or steps > _BATCH_STEPS or outline.case.timed or outline.polls:
                 break
+            if outline.may_end_launch and not batch[0].may_end_launch:
+                break  # or the cases before it would have to run again
             batch.append(queue.popleft())
         queue.extendleft(reversed(passed_over))
         return batch

@@ -148,6 +148,10 @@ class Advisor:
         """
         return False
 
+    def is_listed(self, failed: Execution) -> bool:
+        """Whether the user's list of known failures expects this one."""
+        return False
+
     def has_stalled(self, outline: Outline) -> bool:
         """Whether the case has stalled, though it was not expected to, and has no result yet."""
         return False

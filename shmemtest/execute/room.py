@@ -18,7 +18,7 @@ _LAUNCHES_PER_JOB = 3  # with fewer, the last one to end would hold up the rest
 # with work for only a few such parts is quicker in turn.
 _LEAST_SECONDS, _STARTS_A_PART, _FEWEST_PARTS = 0.7, 3, 4
 _LEAST_GAIN = 2  # seconds; unless it spends so long on starting its launches one after another
-_STARTS_AT_ONCE = 4  # a start mostly waits, so it needs no core of its own
+_WAITING_AT_ONCE = 6  # a launch that starts or hangs mostly waits, so it needs no core of its own
 
 
 def launches(outlines: Sequence[Outline]) -> list[list[Outline]]:
@@ -41,35 +41,40 @@ def _with_room_for_teams(outlines: Sequence[Outline]) -> list[Outline]:
     ]
 
 
+def _needs_cores(outline: Outline) -> bool:
+    """Whether the case looks for a race or is timed, either of which other load would spoil."""
+    return bool(outline.rounds) or outline.case.timed
+
+
 class Room:
     """The cores, memory and devices that the launches of a run share.
 
     By default each PE has a core of its own. If `--jobs` asks for more launches than that allows,
     the cases that look for races still get their cores. With cores for only one launch, those that
-    do little but start the library still overlap.
+    mostly wait, for the library to start or for a known hang, still overlap.
     """
 
     def __init__(self, setup: Setup, outlines: Sequence[Outline]) -> None:
         self._backend, self._cores = setup.backend, usable_cores()
         self._is_asked = setup.options.jobs is not None
-        widths = [self._cores_for(each.case.pes) for each in outlines] or [1]
-        fitting = self._cores // median_high(widths)
+        widths = [self._backend.cores_needed(each.case.pes) for each in outlines] or [1]
+        fitting = int(self._cores / median_high(widths))
         self.jobs = setup.options.jobs or self._backend.launches_at_once
         if not self._is_asked:
-            self.jobs = min(self.jobs, self._cores) if fitting > 1 else 1
+            self.jobs = min(self.jobs, max(self._cores, fitting)) if fitting > 1 else 1
         self.width = self.jobs if self._is_asked else min(self.jobs, max(1, fitting))
         """How many launches usually run at once."""
         self._contract, self._has_device = setup.library.contract, bool(setup.library.device)
         may_overlap = self._backend.launches_at_once > 1 and not self._has_device
-        self._overlaps_starts = may_overlap and self.jobs == 1 and not self._is_asked
-        if self._overlaps_starts:
-            self.jobs = _STARTS_AT_ONCE
+        self._overlaps_waits = may_overlap and self.jobs == 1 and not self._is_asked
+        if self._overlaps_waits:
+            self.jobs = _WAITING_AT_ONCE
         is_overbooked = self._is_asked and self.jobs * max(widths) > self._cores
-        self._lacks_cores = is_overbooked or self._overlaps_starts
+        self._lacks_cores = is_overbooked or self._overlaps_waits
         self.is_crowded = not self._backend.simulates and (self._lacks_cores or self._has_device)
         """Whether launches take turns on a core or a device, so that a sound case may stall."""
         self._memory = available_bytes() // 2 if self.jobs > 1 else 0
-        self._needs: dict[int, tuple[int, int, bool]] = {}
+        self._needs: dict[int, tuple[float, int, bool]] = {}
 
     def stages(
         self, outlines: Sequence[Outline]
@@ -79,8 +84,8 @@ class Room:
         What other testers rely on has a stage of its own, so that its defects are known first.
         """
         outlines = _with_room_for_teams(outlines)
-        if self._overlaps_starts:
-            return self._brief_launches_first(outlines)
+        if self._overlaps_waits:
+            return self._waiting_launches_first(outlines)
         beside = [each for each in outlines if not self._runs_alone(each)]
         if self.jobs == 1 or len(beside) < 2:
             return [], list(outlines)
@@ -105,20 +110,30 @@ class Room:
         stages = [self._longest_first(kind, most) for kind in kinds if kind]
         return stages, list(filter(self._runs_alone, outlines))
 
-    def _brief_launches_first(
+    def _waiting_launches_first(
         self, outlines: list[Outline]
     ) -> tuple[list[list[list[Outline]]], list[Outline]]:
+        """A tester's cases that are expected to crash or hang get launches of their own. No other
+        case then waits for them, or has to be loaded again after them."""
         start = self._backend.start_seconds
-        brief = [
+        doomed: defaultdict[str, list[Outline]] = defaultdict(list)
+        others = []
+        for each in outlines:
+            if each.may_end_launch and not _needs_cores(each):
+                doomed[each.case.tester.name].append(each)
+            else:
+                others.append(each)
+        waiting = [launch for own in doomed.values() for launch in launches(own)]
+        waiting += (
             launch
-            for launch in launches(outlines)
+            for launch in launches(others)
             if launch_seconds(launch, self._backend) < 1.5 * start
-            if not any(each.rounds or each.case.timed for each in launch)
-        ]
-        if (len(brief) - 1) * start < _LEAST_GAIN:
+            if not any(map(_needs_cores, launch))
+        )
+        if (len(waiting) - 1) * start < _LEAST_GAIN:
             return [], outlines
-        taken = {id(each) for launch in brief for each in launch}
-        return [brief], [each for each in outlines if id(each) not in taken]
+        taken = {id(each) for launch in waiting for each in launch}
+        return [waiting], [each for each in outlines if id(each) not in taken]
 
     def _runs_alone(self, outline: Outline) -> bool:
         """A timed case does. On a GPU, so does one whose kernels need more than a launch's share
@@ -157,14 +172,11 @@ class Room:
             len(running) < self.jobs and has_cores and sum(memory) <= self._memory
         )
 
-    def _cores_for(self, pes: int) -> int:
-        return 1 if self._backend.simulates else pes
-
-    def _needs_of(self, launch: Sequence[Outline]) -> tuple[int, int, bool]:
+    def _needs_of(self, launch: Sequence[Outline]) -> tuple[float, int, bool]:
         """Its cores and its bytes, and whether it looks for races."""
         if (key := id(launch[0])) not in self._needs:
             pes, largest = launch[0].case.pes, max(sum(each.footprint) for each in launch)
             largest += launch[0].startup.heap_skip // 2  # only the runner has it
             races = any(each.rounds for each in launch) and not self._backend.simulates
-            self._needs[key] = self._cores_for(pes), bytes_needed(largest, pes), races
+            self._needs[key] = self._backend.cores_needed(pes), bytes_needed(largest, pes), races
         return self._needs[key]

@@ -286,7 +286,7 @@ class _ChildDriver(Advisor):
         if result.failure and result.failure.machine_limit:
             return True
         hung = result.status == "timeout" and not execution.evidence.deadline_shortened
-        return hung and self._is_crowded
+        return hung and self._is_crowded and not self.is_listed(execution)
 
     def _flush(self, *, has_ended: bool = False) -> None:
         if self._unsent and (has_ended or not self._is_fragile):
@@ -307,6 +307,9 @@ class _ChildDriver(Advisor):
 
     def is_known_hang(self, stalled: Execution) -> bool:
         return bool(self._asked("ask", ("is_known_hang", self._cases.portable(stalled))))
+
+    def is_listed(self, failed: Execution) -> bool:
+        return bool(self._asked("ask", ("is_listed", self._cases.portable(failed))))
 
     def is_known_to_come_late(self, failed: Execution) -> bool:
         return bool(self._asked("ask", ("is_known_to_come_late", self._cases.portable(failed))))

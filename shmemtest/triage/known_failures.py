@@ -116,6 +116,9 @@ class KnownFailures(Advisor):
         hung, _ = with_failing_calls(stalled, self._contract)
         return self._listed_reason(hung.result) in self._confirmed
 
+    def is_listed(self, failed: Execution) -> bool:
+        return self._listed_reason(with_failing_calls(failed, self._contract)[0].result) is not None
+
     def has_stalled(self, outline: Outline) -> bool:
         return outline.case.id in self.stalled
 

@@ -26,6 +26,7 @@ from shmemtest.backends.reference.memory import AddressSpace, Crash
 
 _YIELDS = 40  # how often a waiting PE offers its core before it starts to sleep
 _SLEEP_STEP, _LONGEST_SLEEP = 2e-5, 2e-3
+_PES_PER_CORE = 4
 _EXIT_WORD = 0  # holds global_exit's status plus 1; no routine touches this page
 
 
@@ -37,6 +38,10 @@ class Shm(ReferenceBackend):
     options = {"fault": FAULT_HELP}
     harmless_options = ("fault",)
     defers = False
+
+    def cores_needed(self, pes: int) -> float:
+        """Its PEs sleep while they wait. Only an injected fault gives them a race to show."""
+        return pes if self.fault else max(2, pes) / _PES_PER_CORE
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:

@@ -51,6 +51,9 @@ class Sim(ReferenceBackend):
         if not self._schedule.isdecimal():
             raise BadInput(f"option schedule takes a whole number, not {self._schedule!r}")
 
+    def cores_needed(self, pes: int) -> float:
+        return 1
+
     @contextmanager
     def launch(self, job: Job) -> Iterator[Simulation]:
         with closing(AddressSpace(job, sync_area_bytes(job.pes))) as memory:
