@@ -1,9 +1,12 @@
-/* Five faults, after public bug reports, that show only in a program that behaves as applications
- * do. Built with -DFAULT=n, it is a preload for Open MPI: see tests/testers/test_applications.py. */
+/* Faults that show only in a program that behaves as applications do. The first five follow public
+ * bug reports. Built with -DFAULT=n, this is a preload for Open MPI: see
+ * tests/testers/test_applications.py. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -73,5 +76,50 @@ void shmem_barrier_all(void)
     while (used)
         pause();
     REAL(shmem_barrier_all)();
+}
+
+#elif FAULT == 6 /* A wait returns at once if another thread already waits for that variable. */
+void shmem_long_wait_until(volatile long *variable, int comparison, long value)
+{
+    static volatile long *_Atomic awaited;
+    if (atomic_exchange(&awaited, variable) == variable)
+        return;
+    REAL(shmem_long_wait_until)(variable, comparison, value);
+    awaited = NULL;
+}
+
+#elif FAULT == 7 /* Each thread that makes a put opens a descriptor, which is never closed. */
+void shmem_long_put(long *dest, const long *source, size_t count, int pe)
+{
+    static _Thread_local int descriptor;
+    descriptor = descriptor ? descriptor : dup(0);
+    REAL(shmem_long_put)(dest, source, count, pe);
+}
+
+#elif FAULT == 8 /* At the thread level MULTIPLE, a refused malloc keeps the heap's lock. */
+void shmem_query_thread(int *) __attribute__((weak));
+void *shmem_malloc(size_t size)
+{
+    static volatile int locked;
+    int level;
+    while (locked)
+        pause();
+    void *block = REAL(shmem_malloc)(size);
+    shmem_query_thread(&level);
+    locked = !block && level == 3;
+    return block;
+}
+
+#elif FAULT == 9 /* realloc loses the contents of a block once 4,096 have been allocated. */
+static int blocks;
+void *shmem_malloc(size_t size)
+{
+    blocks++;
+    return REAL(shmem_malloc)(size);
+}
+void *shmem_realloc(void *block, size_t size)
+{
+    block = REAL(shmem_realloc)(block, size);
+    return block && blocks > 4096 ? memset(block, 0, size) : block;
 }
 #endif

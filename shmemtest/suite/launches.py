@@ -51,7 +51,7 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
 A value is left out if the tester's axis of that name does not take it.
 """
 _FIRST_ONLY = ("dtype", "op", "ctx", "via", "rounds")
-_MODEST_ELEMENTS = 5000
+_MODEST_ELEMENTS, _MOST_THREADS = 5000, 256
 
 
 def launch_axes(level: str) -> dict[str, Axis]:
@@ -109,8 +109,11 @@ class Variations:
 
 
 def _largest(axis: Axis) -> Any:
-    """Return the largest of an axis's hard sizes, or else of its other ones, that is modest."""
+    """Return the largest of an axis's hard sizes, or else of its other ones, that is modest.
+
+    A hard size must give every thread an element, or a mistake in sharing them out might not show.
+    """
     sizes = {each: prod(each) if isinstance(each, tuple) else each for each in axis.every()}
     modest = [each for each, size in sizes.items() if size <= _MODEST_ELEMENTS]
-    hard = [each for each in modest if each in axis.hard]
+    hard = [each for each in modest if each in axis.hard and sizes[each] > _MOST_THREADS]
     return max(hard or modest, key=sizes.__getitem__, default=axis.default)

@@ -30,7 +30,7 @@ from .uses import (
     objection_to_context,
 )
 
-_STAGES = 9
+_STAGES, _ROUNDS_OF_A_THREAD = 9, 8
 _LARGE = 9000  # elements: past the size at which libraries stop sending eagerly
 _GAUGES = ("allocated_bytes", "mapped_bytes", "device_bytes", "open_files", "running_threads")
 _TYPED = (*TRANSFERS, *COLLECTIVES, "p", "g")
@@ -47,15 +47,23 @@ class Gauge(NamedTuple):
     first_stage: int  # the earliest after which it may stop for that
 
 
-def gauges(call: str) -> list[Gauge]:
-    """Costly objects get few rounds, in which the allocator's own caches are still filling."""
-    least, enough = (24, 1 << 22) if call in MAKERS else (1, 1 << 28)
+def gauges(case: Case) -> list[Gauge]:
+    """Costly objects get few rounds, in which the allocator's own caches are still filling.
+
+    Those caches grow over hundreds of new threads, so a few threads say nothing of memory.
+    """
+    least, enough = (24, 1 << 22) if case.call in MAKERS else (1, 1 << 28)
+    counted = [
+        Gauge("open_files", "descriptors", 0, 100, 1),
+        Gauge("running_threads", "threads", 0, 100, 1),
+    ]
+    if case.caller == "new_threads":
+        return counted
     return [
         Gauge("allocated_bytes", "bytes from malloc", least, enough, 4),
         Gauge("mapped_bytes", "bytes of address space", least, 64 * enough, 4),
         Gauge("device_bytes", "bytes of device memory", least, 16 * enough, 4),
-        Gauge("open_files", "descriptors", 0, 100, 1),
-        Gauge("running_threads", "threads", 0, 100, 1),
+        *counted,
     ]
 
 
@@ -77,6 +85,11 @@ class Leak(Tester):
         dtype=Axis(("long", "int", "double", "mem"), routine=True),
         ctx=CONTEXTS,
         count=Axis((1, 0, _LARGE), hard=(1, 0, _LARGE), high=1 << 20),
+        caller=Axis(
+            ("main", "new_threads"),
+            routine=True,
+            meaning="on the host, which thread makes the calls",
+        ),
         gauge=Axis((*_GAUGES, "all"), hard=("all",), meaning="what is measured"),
         pes=only_pes(2),
     )
@@ -85,6 +98,10 @@ class Leak(Tester):
         call = case.call
         if case.level == "stream" and (call not in _ON_STREAMS or case.ctx == "created"):
             return f"{call} is not repeated on a stream in this form"
+        if case.level == "stream" and case.caller != "main":
+            return "one thread queues the calls on a stream"
+        if case.gauge not in ("all", *(gauge.call for gauge in gauges(case))):
+            return "only descriptors and threads are counted over new threads"
         if case.dtype != "long" and call not in _TYPED:
             return f"{call} is made in one type only"
         on_sets = family_types(f"set_{call}") if call.endswith("_reduce") else ()
@@ -101,6 +118,8 @@ class Leak(Tester):
             has_bytes = case.call in _TYPED and "mem" in family_types(case.call)
             if case.dtype != ("mem" if has_bytes else "long") or not case.count:
                 return False
+        if case.caller != "main" and (case.dtype, case.count, case.ctx) != ("long", 1, "default"):
+            return False
         if case.ctx == "created" and (case.call not in ON_CONTEXTS or case.dtype != "long"):
             return False
         if case.dtype == "double" and not case.call.endswith("_reduce"):
@@ -117,10 +136,17 @@ class Leak(Tester):
         first = 2 if case.call in MAKERS else max(affordable >> _STAGES, 2)
         if case.level == "stream":
             first = max(affordable // 16, 2)
+        elif case.caller == "new_threads":
+            first = _ROUNDS_OF_A_THREAD
         plan.rounds, rounds = 3 * first, plan.register(name="rounds", fill=first)
-        (self._on_a_stream if case.level == "stream" else self._on_the_host)(plan, case, rounds)
+        if case.level == "stream" and (reason := plan.contract.withheld.get("stream:leak")):
+            raise Unsupported(reason)
+        if case.level == "host" and case.caller == "main":
+            self._in_one_loop(plan, case, rounds)
+        else:
+            self._in_phases(plan, case, rounds)
 
-    def _on_the_host(self, plan: Plan, case: Case, rounds: View) -> None:
+    def _in_one_loop(self, plan: Plan, case: Case, rounds: View) -> None:
         everyone = plan.group().everyone
         watch = _Watch(everyone, case, rounds)
         with context_for(everyone, case) as ctx, everyone.repeat(_STAGES) as stage:
@@ -129,20 +155,20 @@ class Leak(Tester):
             everyone.leave_if(watch.read(everyone, stage), "eq", 0)
             everyone.calc(rounds, "mul", 2, into=rounds)
 
-    def _on_a_stream(self, plan: Plan, case: Case, rounds: View) -> None:
-        """The host reads the gauges once the stream is idle, so each stage is a phase of its own.
+    def _in_phases(self, plan: Plan, case: Case, rounds: View) -> None:
+        """The gauges are read once the stream is idle or the thread has ended, so each stage is a
+        phase of its own. On the host, it also has a thread of its own.
 
         All stages are of one length, since a longer queue takes more of the runtime's memory.
         No phase can be skipped. Once the verdict is clear, each has one round and no reading.
         """
-        if reason := plan.contract.withheld.get("stream:leak"):
-            raise Unsupported(reason)
         watch, team = _Watch(plan.host().everyone, case, rounds), plan.team()
         undecided = plan.register(name="undecided", fill=1)
         for stage in range(_STAGES):
-            queued = plan.group().everyone
-            with queued.repeat(rounds):
-                Round(queued, case.call, case.dtype, case.count, team=team).write()
+            # A phase of just one thread would run on the main one.
+            group = plan.group() if case.level == "stream" else plan.host_threads(2)[1]
+            with context_for(group.everyone, case) as ctx, group.everyone.repeat(rounds):
+                Round(group.everyone, case.call, case.dtype, case.count, ctx=ctx, team=team).write()
             host = plan.host().everyone
             with host.when(undecided, "ne", 0):
                 host.calc(watch.read(host, plan.constant("int64", stage)), "add", 0, into=undecided)
@@ -156,7 +182,7 @@ class _Watch:
     def __init__(self, host: Callers, case: Case, rounds: View) -> None:
         plan, self._rounds = host.plan, rounds
         self._followed: list[tuple[Gauge, View, View, View]] = []
-        for gauge in gauges(case.call):
+        for gauge in gauges(case):
             if case.gauge == gauge.call or (case.gauge == "all" and host.offers(gauge.call)):
                 last, growth = (plan.register(name=name, fill=0) for name in ("last", "growth"))
                 self._followed.append((gauge, last, growth, plan.register(name="steady", fill=1)))

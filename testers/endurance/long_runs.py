@@ -21,6 +21,7 @@ _PAST_8_BITS = 270
 _UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
 _LEFT_OUT = ("team_sync", "test", "test_lock")
 _PAGE_WORDS = 512
+_RESIZED_BYTES = 200  # more than an allocator leaves between two small blocks, so each must move
 
 
 def affordable_calls(plan: Plan) -> int:
@@ -85,11 +86,13 @@ class ManyObjects(Tester):
     """Thousands of heap blocks, held locks or local buffers stay apart."""
 
     name = "many_objects"
-    subjects = ("malloc", "free", "set_lock", "clear_lock", "put", "get")
+    subjects = ("malloc", "realloc", "free", "set_lock", "clear_lock", "put", "get")
     levels = ("host",)
     in_quick = False
     axes = Axes(
-        objects=Axis(("blocks", "locks", "buffers"), meaning="what there are many of"),
+        objects=Axis(
+            ("blocks", "resized_blocks", "locks", "buffers"), meaning="what there are many of"
+        ),
         number=Axis(
             (0,),
             full=(70_000,),
@@ -101,13 +104,18 @@ class ManyObjects(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.rounds = case.number or max(affordable_calls(plan) // 15, _PAST_8_BITS)
-        write = {"blocks": self._blocks, "locks": self._locks, "buffers": self._buffers}
-        write[case.objects](plan.group().everyone, plan.rounds)
+        everyone = plan.group().everyone
+        if case.objects == "locks":
+            self._locks(everyone, plan.rounds)
+        elif case.objects == "buffers":
+            self._buffers(everyone, plan.rounds)
+        else:
+            self._blocks(everyone, plan.rounds, resizes=case.objects == "resized_blocks")
 
-    def _blocks(self, everyone: Callers, number: int) -> None:
+    def _blocks(self, everyone: Callers, number: int, *, resizes: bool) -> None:
         """All are filled while all are alive, and then checked and freed, the oldest first."""
         plan = everyone.plan
-        plan.tests("malloc", "free")
+        plan.tests(*(("realloc",) if resizes else ("malloc", "free")))
         blocks = plan.register("int64", number, name="blocks")
         source, seen = plan.source("mem", (number, 8)), plan.record("mem", (number, 8))
         with everyone.repeat(number) as turn:
@@ -115,12 +123,17 @@ class ManyObjects(Tester):
             everyone.calc(block, "add", 0, into=blocks[turn])
             everyone.put(block.pointee("mem", 8), source[turn], 8, lambda pe: (pe + 1) % plan.pes)
         everyone.barrier_all()
+        if resizes:
+            with everyone.repeat(number) as turn:
+                block = everyone.realloc(everyone.calc(blocks[turn], "add", 0), _RESIZED_BYTES)
+                everyone.calc(granted(everyone, block), "add", 0, into=blocks[turn])
         with everyone.repeat(number) as turn:
             block = everyone.calc(blocks[turn], "add", 0)
             everyone.snapshot(block.pointee("mem", 8), into=seen[turn])
             everyone.free(block)
+        rule = "MEM-5" if resizes else "MEM-2"
         plan.expect(
-            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="MEM-2"
+            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule=rule
         )
 
     def _locks(self, everyone: Callers, number: int) -> None:

@@ -280,6 +280,7 @@ class MallocTooMuch(HeapTester):
     """A request that no heap can meet gives null, and harms neither a block nor the next call."""
 
     name = "malloc_too_much"
+    surrounded = True
     subjects = _ALLOCATORS
     # The last two wrap round to small sizes in careless arithmetic.
     _SIZES = {"exabyte": 1 << 60, "size_max": (1 << 64) - 1, "product": (1 << 61) + 1}

@@ -13,12 +13,16 @@ FAULTS = {
     3: ("long_run/host/*alltoall", "timeout", {"routine": "shmem_alltoall64"}),
     4: ("ping_pong/host/*far_heap*", "crash", {"routine": "shmem_long_atomic_inc"}),
     5: ("barrier_all/host/*live_objects*", "timeout", {"routine": "shmem_barrier_all"}),
+    6: ("many_waiters/host", "fail", {"routine": "shmem_long_wait_until"}),
+    7: ("leak/host/*caller=new_threads*", "fail", {"routine": "shmem_long_put"}),
+    8: ("malloc_too_much/host/*busy_thread*", "timeout", {"routine": "shmem_malloc"}),
+    9: ("many_objects/host/*resized*", "fail", {"routine": "shmem_realloc"}),
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", FAULTS)
-def test_a_fault_of_a_public_report_is_caught_and_named(cli, tmp_path, ompi5, number):
+def test_a_fault_that_needs_an_applications_habit_is_caught_and_named(cli, tmp_path, ompi5, number):
     selector, status, named = FAULTS[number]
     source, library = REPOSITORY / "benchmarks/faults/applications.c", tmp_path / "fault.so"
     build = ["cc", "-shared", "-fPIC", f"-DFAULT={number}", source, "-o", library]
