@@ -20,6 +20,7 @@ from shmemtest.text import printable
 _LIVE_SECONDS, _LOG_SECONDS, _BAR = 0.1, 10, 24
 _SHOWN_OF_A_CAUSE = 3
 _TELLING_SECONDS = 3  # of an activity, before its pace says how long it will take
+_UNTYPICAL_PART = 50  # the first fiftieth of a run is mostly starts and known hangs
 _CLEAR = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
 
 
@@ -67,7 +68,8 @@ class ProgressLine:
         console.print(line, soft_wrap=True)
 
     def progress(self, activity: str, done: int, total: int) -> None:
-        if activity != self._activity[0] or done < self._activity[2]:
+        is_new = activity != self._activity[0] or done < self._activity[2]
+        if is_new or done < total // _UNTYPICAL_PART:
             self._activity = activity, time.monotonic(), done
         _, since, first = self._activity
 
