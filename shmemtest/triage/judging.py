@@ -76,6 +76,8 @@ def case_arguments(setup: Setup, case: Case, seed: int) -> str:
             words += [flag, text]
     if seed != RunOptions.seed:
         words += ["--seed", str(seed)]
+    if setup.options.timeout > RunOptions.timeout:  # or a slow library would seem to hang
+        words += ["--timeout", f"{setup.options.timeout:g}"]
     variables = {n: v for n, v in backend.inherited.items() if not looks_secret(n, v)}
     variables |= settings.env
     settings_text = "".join(f" --env {assignment(*each)}" for each in variables.items())
