@@ -120,7 +120,7 @@ class Driver:
         """Runs a batch. If the launch fails, some or all of its cases are left for another try."""
         first = batch[0]
         try:
-            workers = self._launch.workers()
+            workers = self._launch.workers(lambda: self._advisor.note_slow_start(first))
         except LaunchFailure as ending:
             return self._after_failed_start(first, ending)
         self._last = batch[-1]

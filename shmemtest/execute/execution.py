@@ -152,6 +152,9 @@ class Advisor:
         """Whether the user's list of known failures expects this one."""
         return False
 
+    def note_slow_start(self, outline: Outline) -> None:
+        """The launch for this case is slow to come up, so the library may hang at its start."""
+
     def has_stalled(self, outline: Outline) -> bool:
         """Whether the case has stalled, though it was not expected to, and has no result yet."""
         return False

@@ -2,9 +2,11 @@
 
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from shmemtest.backends.base import Job, Processes, Simulation
@@ -21,6 +23,7 @@ from shmemtest.plan.memory import GUARD
 from shmemtest.suite.factory import modules_of
 
 _DIAGNOSIS_SECONDS = 5  # for each minimal program, after a start that hung
+_SLOW_START = 4  # times as long as the backend's usual start
 _BATCH_BYTES = 4 << 20
 
 
@@ -32,6 +35,10 @@ def _room_for(outlines: Sequence[Outline]) -> Footprint:
         room.append(max(*sizes, min(_BATCH_BYTES, together)) + GUARD if together else 0)
     footprint = Footprint(*room)
     return footprint._replace(static=min(footprint.static, STATIC_BYTES))
+
+
+def _do_nothing() -> None:
+    pass
 
 
 @contextmanager
@@ -108,18 +115,27 @@ class Launch:
         self.cases_ahead = 0
         """Those of earlier batches whose results wait for later ones."""
         self.on_new_scratch: Callable[[Path], object] = lambda folder: None
+        self._slow_from, self._on_slow_start = inf, _do_nothing
 
     def _tick(self, within_batch: int = 0) -> None:
+        if time.monotonic() > self._slow_from:
+            self._slow_from = inf
+            self._on_slow_start()
         self._tell_progress(self.cases_ahead + within_batch)
 
-    def workers(self) -> Workers | _SimulatedWorkers:
+    def workers(
+        self, on_slow_start: Callable[[], None] = _do_nothing
+    ) -> Workers | _SimulatedWorkers:
         if self._workers is None:
-            self.history = []
+            self.history, self._on_slow_start = [], on_slow_start
+            self._slow_from = time.monotonic() + _SLOW_START * self._backend.start_seconds
             try:
                 self._workers = self._start()
             except BaseException:
                 self.close()
                 raise
+            finally:
+                self._slow_from = inf
         return self._workers
 
     def _start(self) -> Workers | _SimulatedWorkers:

@@ -135,6 +135,8 @@ class SideBySide:
         elif kind == "ask":
             question, execution = content
             child.connection.send(getattr(self._advisor, question)(self._cases.restored(execution)))
+        elif kind == "slow start":
+            self._advisor.note_slow_start(self._cases.outlines[content])
         elif kind == "scratch":
             child.scratch = content
         elif kind == "broke down":
@@ -210,10 +212,10 @@ class _BrokeDown(Exception):
 class _FragileLaunch(Launch):
     """A launch whose failure is not looked into here, since it may be another launch's."""
 
-    def start(self) -> None:
+    def start(self, on_slow_start: Callable[[], None]) -> None:
         """Under one MPS daemon, a start now and then fails while another launch starts or ends."""
         try:
-            self.workers()
+            self.workers(on_slow_start)
         except LaunchFailure as ending:
             if ending.waited:
                 raise _BrokeDown(ending) from None
@@ -263,7 +265,8 @@ class _ChildDriver(Advisor):
         with closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch:
             launch.on_new_scratch = lambda folder: self._parent.send(("scratch", folder))
             if isinstance(launch, _FragileLaunch):
-                launch.start()  # if that fails, the driver makes a second try
+                # If this fails, the driver makes a second try.
+                launch.start(lambda: self.note_slow_start(outlines[0]))
             for execution in Driver(launch, self).run():
                 assert execution.outline
                 number = self._cases.number(execution.outline)
@@ -307,6 +310,9 @@ class _ChildDriver(Advisor):
 
     def is_known_hang(self, stalled: Execution) -> bool:
         return bool(self._asked("ask", ("is_known_hang", self._cases.portable(stalled))))
+
+    def note_slow_start(self, outline: Outline) -> None:
+        self._parent.send(("slow start", self._cases.number(outline)))
 
     def is_listed(self, failed: Execution) -> bool:
         return bool(self._asked("ask", ("is_listed", self._cases.portable(failed))))

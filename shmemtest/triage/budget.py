@@ -1,7 +1,8 @@
 """Runs the most telling cases first, for a run that has a budget or that stops at a failure.
 
 To plan all cases would itself take much of the time, so they are planned and run in portions.
-A case that is costly for what it can show waits for a later portion.
+A case that is costly for what it can show waits for the next portion. The first portion is small,
+and starts the library only a few times. It finds the plain failures, and shows the pace.
 """
 
 import time
@@ -23,7 +24,7 @@ from shmemtest.triage.known_failures import KnownFailures
 _LEAST_PORTION = 1500
 _FOR_STARTS = 0.25  # of the time that is left, a portion may spend on starting the library
 _FEWEST_LAUNCHES = 4
-_GROWTH = 4  # each portion costs a launch for each number of PEs, so there must be few
+_GROWTH = 8  # each portion costs a launch for each number of PEs, so there must be few
 _FOR_CASES = 0.97  # of the budget; the rest is for ending the library and for the report
 
 
@@ -37,14 +38,12 @@ def in_order_of_worth(
         yield from judged(setup, cases, progress, totals, known)
         return
     end, left = time.monotonic() + options.budget * _FOR_CASES, most_telling_first(cases)
-    size = _LEAST_PORTION
+    size, most_launches = _LEAST_PORTION, float(_FEWEST_LAUNCHES)
     waiting: list[Case] = []
 
     def choose(outlines: Sequence[Outline]) -> list[Outline]:
-        if len(left) <= size:
-            return list(outlines)
-        starts = _FOR_STARTS * (end - time.monotonic()) / setup.backend.start_seconds
-        chosen = _worth_a_launch(outlines, max(_FEWEST_LAUNCHES, starts))
+        is_last = len(left) <= size
+        chosen = _worth_a_launch(outlines, inf if is_last else most_launches) or list(outlines)
         ids = {each.case.id for each in chosen}
         waiting.extend(each.case for each in outlines if each.case.id not in ids)
         return chosen
@@ -63,12 +62,14 @@ def in_order_of_worth(
         while left and (started := time.monotonic()) < end:
             with closing(judged(setup, left[:size], tick, totals, known, choose)) as executions:
                 yield from executions
-            left, now = left[size:], time.monotonic()
-            if not left:
-                left, waiting = waiting, []
+            left, waiting, now = waiting + left[size:], [], time.monotonic()
             # Cases run by their number of PEs, so a portion that is cut off would be one-sided.
             fitting = size * (end - now) / (now - started)
             size = int(max(_LEAST_PORTION, min(_GROWTH * size, fitting)))
+            if len(left) <= min(2 * size, fitting):  # the rest is not worth a portion of its own
+                size = len(left)
+            starts = _FOR_STARTS * (end - now) / setup.backend.start_seconds
+            most_launches = max(_FEWEST_LAUNCHES, starts)
 
 
 def _worth_a_launch(outlines: Sequence[Outline], most: float) -> list[Outline]:

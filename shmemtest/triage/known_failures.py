@@ -119,6 +119,9 @@ class KnownFailures(Advisor):
     def is_listed(self, failed: Execution) -> bool:
         return self._listed_reason(with_failing_calls(failed, self._contract)[0].result) is not None
 
+    def note_slow_start(self, outline: Outline) -> None:
+        self.stalled.add(outline.case.id)
+
     def has_stalled(self, outline: Outline) -> bool:
         return outline.case.id in self.stalled
 

@@ -79,9 +79,24 @@ def test_a_run_in_portions_leaves_listed_crashes_to_the_end_and_loses_none(cli, 
 
 @pytest.mark.slow
 def test_a_budget_that_is_spent_on_headers_and_building_is_not_green(cli, ompi4, tmp_path):
-    cases = ("--suite", "quick", *ompi4)
-    cli("build", *cases)
-    slow_start = preload(tmp_path, "void shmem_init(void) { sleep(20); REAL(shmem_init)(); }")
-    run = cli("run", *cases, *slow_start, "--expect", "openmpi4", "--budget", "6s", report=True)
+    slow_compiler = tmp_path / "cc"
+    slow_compiler.write_text(
+        '#!/bin/sh\ncase "$*" in *-fsyntax-only*) sleep 4;; esac\nexec oshcc "$@"'
+    )
+    slow_compiler.chmod(0o755)
+    cases = ("header/host/pes=1", "put/host/pes=2", *ompi4, "--option", f"cc={slow_compiler}")
+    run = cli("run", *cases, "--budget", "4s", report=True)
     assert run.having("pass") and not run.report["coverage"]["routines_called"]
+    assert "*" in run.report["coverage"]["asked_not_run"]
     assert run.code == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, 1000])
+def test_a_start_that_hangs_past_the_budget_is_still_a_failure(cli, ompi4, tmp_path, jobs):
+    source = "void shmem_init(void) { REAL(shmem_init)(); if (shmem_n_pes() == 3) pause(); }"
+    cases = ("put/host/pes=1", "put/host/pes=3", *ompi4)
+    assert cli("build", *cases).code == 0
+    limits = ("--timeout", 0.8, "--budget", "6s", "-j", jobs)
+    run = cli("run", *cases, *preload(tmp_path, source), *limits, report=True)
+    assert run.code == 1 and run.having("timeout")

@@ -68,6 +68,30 @@ def test_a_stall_among_too_many_launches_counts_only_if_it_recurs_alone(cli, omp
     assert [status for _, status in statuses(hung)] == ["pass", "timeout"]
 
 
+HANGS = """
+static void hang(void) {
+    if (shmem_my_pe() == 0) {
+        FILE *log = fopen("hangs", "a");
+        fputc('x', log), fclose(log);
+    }
+    for (;;) pause();
+}
+void shmem_putmem(void *dest, const void *source, size_t bytes, int pe) { hang(); }"""
+
+
+@pytest.mark.slow
+def test_a_listed_hang_among_other_launches_is_waited_out_once(cli, ompi4, tmp_path):
+    known = tmp_path / "known.yaml"
+    known.write_text("expect: [{reason: It hangs., routine: put, symptom: hang}]")
+    cases = ("put/host/pes=2,dtype=mem", "get/host/pes=1", "get/host/pes=3")
+    hangs = preload(tmp_path, HANGS)
+    run = cli(
+        "run", *cases, *ompi4, *hangs, "--expect", known, "--timeout", 1, "-j", 1000, report=True
+    )
+    assert run.code == 0 and len(run.having("xfail")) == 1 and len(run.having("pass")) == 2
+    assert (tmp_path / "hangs").read_text() == "x"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 1000])
 def test_a_hang_that_outlasts_the_budget_is_still_a_failure(cli, ompi4, tmp_path, jobs):
@@ -89,7 +113,7 @@ def test_an_interrupt_ends_every_launch_and_shows_no_begun_tester_as_passed(tmp_
 @pytest.mark.parametrize("jobs", [None, 64])
 def test_timed_cases_run_alone_and_races_get_their_cores(monkeypatch, jobs):
     monkeypatch.setattr(room, "usable_cores", lambda: 8)
-    backend = Shm(Settings())
+    backend = Shm(Settings({"fault": "one_wrong_byte"}))  # without one, it has no race to show
     setup = Setup(backend, backend.probe(), RunOptions(jobs=jobs))
     cases = select(Selection(["put/host", "lock", "atomic_contention/host"]))
     outlines = list(plan_all(setup, cases, no_progress))
