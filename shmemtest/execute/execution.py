@@ -124,11 +124,21 @@ class Totals:
 
     hosts: int = 1
     build_seconds: float = 0.0
-    hang_seconds: float = 0.0
+    hangs: list[tuple[float, float]] = field(default_factory=list)  # when each began and ended
     repeats: int = 0
     stalled_beside_others: list[str] = field(default_factory=list)  # these cases ran again alone
     has_started: bool = False  # the library has come up at least once
     diagnoses: "list[Diagnosis | None]" = field(default_factory=list)  # one, once it is made
+
+    @property
+    def hang_seconds(self) -> float:
+        """How long at least one launch was hanging. Launches side by side can hang at once."""
+        seconds = counted_until = 0.0
+        for began, ended in sorted(self.hangs):
+            if ended > counted_until:
+                seconds += ended - max(began, counted_until)
+                counted_until = ended
+        return seconds
 
 
 class Advisor:

@@ -190,7 +190,9 @@ class Launch:
         return [found.text]
 
     def close(self, ending: LaunchFailure | None = None) -> None:
-        self._totals.hang_seconds += ending.waited if ending else 0
+        if ending and ending.waited:
+            now = time.monotonic()
+            self._totals.hangs.append((now - ending.waited, now))
         with uninterrupted():
             self._workers = None
             self._stack.close()

@@ -153,7 +153,7 @@ class SideBySide:
             returned, totals = content
             self.returned += (self._cases.outlines[number] for number in returned)
             self._totals.hosts = max(self._totals.hosts, totals.hosts)
-            self._totals.hang_seconds += totals.hang_seconds
+            self._totals.hangs += totals.hangs
             child.launch = ()
 
     def _lost(self, child: _Child) -> Iterator[Execution]:
@@ -259,7 +259,7 @@ class _ChildDriver(Advisor):
 
     def _drive(self, numbers: list[int]) -> None:
         self._left, self._skips, totals = dict.fromkeys(numbers), {}, self._totals
-        totals.hang_seconds, returned = 0, list[int]()
+        totals.hangs, returned = [], list[int]()
         outlines = [self._cases.outlines[number] for number in numbers]
         kind = _FragileLaunch if self._is_fragile else Launch
         with closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch:

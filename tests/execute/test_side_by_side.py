@@ -93,6 +93,17 @@ def test_a_listed_hang_among_other_launches_is_waited_out_once(cli, ompi4, tmp_p
 
 
 @pytest.mark.slow
+def test_time_in_which_several_launches_hang_counts_once(cli, ompi4, tmp_path):
+    known = tmp_path / "known.yaml"
+    known.write_text("expect: [{reason: It hangs., routine: put, symptom: hang}]")
+    cases = [f"put/host/pes={pes},dtype=mem" for pes in (1, 2, 3)]
+    options = ("--expect", known, "--timeout", 6, "-j", 1000)
+    run = cli("run", *cases, *ompi4, *preload(tmp_path, HANGS), *options, report=True)
+    seconds = run.report["seconds"]
+    assert 0 < seconds["hangs"] <= seconds["total"] - seconds["build"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 1000])
 def test_a_hang_that_outlasts_the_budget_is_still_a_failure(cli, ompi4, tmp_path, jobs):
     always = preload(tmp_path, STALLS_ONCE.replace('access("stalled", F_OK)', "1"))
