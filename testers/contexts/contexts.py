@@ -1,6 +1,7 @@
 """Making, querying and destroying contexts, and PE numbers on a team's context."""
 
 from contextlib import ExitStack
+from functools import partial
 
 from shmemtest.api import (
     DEVICE_LEVELS,
@@ -16,7 +17,7 @@ from shmemtest.api import (
 )
 
 from ..common import only_pes
-from ..pools import expect_no_leak, expect_recovery
+from ..pools import expect_no_leak, expect_recovery, replace_oldest
 from ..teams.teams import check_numbering, split
 
 OPTIONS = Axis(
@@ -217,6 +218,9 @@ class ContextExhaustion(ContextTester):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)
             everyone.calc(count, "add", 0, into=made[turn])
+            if turn == 0:
+                create = partial(everyone.call, case.call, *team, "none", may_fail=True)
+                replace_oldest(everyone, handles, count, create, "ctx_destroy", "CTX-4")
             with everyone.repeat(count) as number:
                 if turn == 0:
                     everyone.get(

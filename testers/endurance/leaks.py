@@ -19,6 +19,7 @@ from ..common import MAX_PES_IN_PAIRS, each_of, only_pes
 from ..one_sided import CONTEXTS, context_for
 from .uses import (
     ALLOCATORS,
+    BITWISE,
     CALLS,
     COLLECTIVES,
     MAKERS,
@@ -120,6 +121,8 @@ class Leak(Tester):
                 return False
         if case.caller != "main" and (case.dtype, case.count, case.ctx) != ("long", 1, "default"):
             return False
+        if case.caller != "main" and case.call in BITWISE:
+            return False  # new threads are costly, and the other atomics stand for these
         if case.ctx == "created" and (case.call not in ON_CONTEXTS or case.dtype != "long"):
             return False
         if case.dtype == "double" and not case.call.endswith("_reduce"):

@@ -3,10 +3,11 @@
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
 
 from ..common import only_pes
-from ..memory.heap import granted
+from ..memory.heap import allocate, granted
 from ..one_sided import CONTEXTS, context_for, local_space
 from .uses import (
     ALLOCATORS,
+    BITWISE,
     CALLS,
     COLLECTIVES,
     MAKERS,
@@ -20,6 +21,10 @@ from .uses import (
 _PAST_8_BITS = 270
 _UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
 _LEFT_OUT = ("team_sync", "test", "test_lock")
+_QUEUED = (
+    *("put", "put_nbi", "iput", "get_nbi", "p", "put_signal", "put_signal_nbi"),
+    *("atomic_inc", "atomic_add"),
+)
 _PAGE_WORDS = 512
 _RESIZED_BYTES = 200  # more than an allocator leaves between two small blocks, so each must move
 
@@ -62,7 +67,9 @@ class LongRun(Tester):
             return True
         if case.call.endswith("_reduce") or case.call in (*ALLOCATORS, *_LEFT_OUT):
             return False
-        return case.quiet == "each" or case.call in ("put_nbi", "get_nbi", "p", "atomic_inc")
+        if case.call in BITWISE:
+            return bool(case.quiet == ("each" if "fetch" in case.call else "last"))
+        return case.quiet == "each" or case.call in _QUEUED
 
     def build(self, plan: Plan, case: Case) -> None:
         affordable = _PAST_8_BITS if case.call in MAKERS else affordable_calls(plan)
@@ -86,12 +93,13 @@ class ManyObjects(Tester):
     """Thousands of heap blocks, held locks or local buffers stay apart."""
 
     name = "many_objects"
-    subjects = ("malloc", "realloc", "free", "set_lock", "clear_lock", "put", "get")
+    subjects = ("malloc", "align", "realloc", "free", "set_lock", "clear_lock", "put", "get")
     levels = ("host",)
     in_quick = False
     axes = Axes(
         objects=Axis(
-            ("blocks", "resized_blocks", "locks", "buffers"), meaning="what there are many of"
+            ("blocks", "resized_blocks", "aligned_blocks", "locks", "buffers"),
+            meaning="what there are many of",
         ),
         number=Axis(
             (0,),
@@ -110,16 +118,17 @@ class ManyObjects(Tester):
         elif case.objects == "buffers":
             self._buffers(everyone, plan.rounds)
         else:
-            self._blocks(everyone, plan.rounds, resizes=case.objects == "resized_blocks")
+            self._blocks(everyone, plan.rounds, case.objects)
 
-    def _blocks(self, everyone: Callers, number: int, *, resizes: bool) -> None:
+    def _blocks(self, everyone: Callers, number: int, kind: str) -> None:
         """All are filled while all are alive, and then checked and freed, the oldest first."""
-        plan = everyone.plan
-        plan.tests(*(("realloc",) if resizes else ("malloc", "free")))
+        plan, resizes = everyone.plan, kind == "resized_blocks"
+        call = "align" if kind == "aligned_blocks" else "malloc"
+        plan.tests(*(("realloc",) if resizes else (call, "free")))
         blocks = plan.register("int64", number, name="blocks")
         source, seen = plan.source("mem", (number, 8)), plan.record("mem", (number, 8))
         with everyone.repeat(number) as turn:
-            block = granted(everyone, everyone.malloc(8))
+            block = granted(everyone, allocate(everyone, call, 8, alignment=256))
             everyone.calc(block, "add", 0, into=blocks[turn])
             everyone.put(block.pointee("mem", 8), source[turn], 8, lambda pe: (pe + 1) % plan.pes)
         everyone.barrier_all()

@@ -15,7 +15,8 @@ ATOMICS = tuple(
     f"atomic_{op}"
     for op in ("fetch_add", "add", "inc", "fetch_inc", "swap", "compare_swap", "set", "fetch")
 )
-ONE_SIDED = (*TRANSFERS, "p", "g", *ATOMICS, "atomic_fetch_add_nbi")
+BITWISE = tuple(f"atomic_{form}{op}" for form in ("", "fetch_") for op in ("and", "or", "xor"))
+ONE_SIDED = (*TRANSFERS, "p", "g", *ATOMICS, "atomic_fetch_add_nbi", *BITWISE)
 WAITS = ("wait_until", "test", "signal_wait_until")
 SEARCHES = tuple(
     f"{verb}_{form}" for verb in ("wait_until", "test") for form in ("all", "any", "some")
@@ -29,7 +30,7 @@ COLLECTIVES = (
     *(f"{op}_reduce" for op in REDUCE_OPS),
 )
 LOCKS = ("set_lock", "test_lock")
-ALLOCATORS = ("malloc", "calloc", "align", "realloc")
+ALLOCATORS = ("malloc", "calloc", "align", "realloc", "malloc_with_hints")
 MAKERS = ("ctx_create", "team_create_ctx", "team_split_strided", "team_split_2d")
 """The calls that make an object which costs far more than a message."""
 CALLS = (
@@ -87,7 +88,12 @@ class Round:
     def write(self) -> None:
         call = self.call
         if call in ONE_SIDED:
-            (self._atomic if call.startswith("atomic") else self._transfer)()
+            if call in BITWISE:
+                self._bitwise()
+            elif call.startswith("atomic"):
+                self._atomic()
+            else:
+                self._transfer()
             if self.completes:
                 self.everyone.quiet(ctx=self.ctx)
         elif call in COLLECTIVES:
@@ -191,6 +197,30 @@ class Round:
         if self.turn:
             counts = _FIRST_COUNT + step * np.arange(self.rows)
             plan.expect(fetched, on=plan.world, equals=counts, rule="AMO-2")
+
+    def _bitwise(self) -> None:
+        """Each round has a word of its own, since one word would soon stop changing."""
+        plan, op, fetches = self.plan, self.call.rpartition("_")[2], "fetch" in self.call
+        words, operands = (
+            plan.buffer("words", "ulonglong", self.rows),
+            plan.inputs("ulonglong", self.rows),
+        )
+        fetched = plan.register("ulonglong", self.rows, name="fetched") if fetches else None
+        arguments = (words[self.row], operands[self.row], self._next)
+        into = fetched[self.row] if fetched else None
+        self.everyone.call(self.call, *arguments, ctx=self.ctx, into=into)
+        if not self.turn:
+            plan.ignore(words)
+            return
+
+        def updated(pe: int) -> Any:
+            return fold(op, [words.of(pe), operands.of(self._previous(pe))])
+
+        plan.expect(words, on=plan.world, equals=updated, rule="AMO-2")
+        if fetched:
+            plan.expect(
+                fetched, on=plan.world, equals=lambda pe: words.of(self._next(pe)), rule="AMO-2"
+            )
 
     def _wait(self) -> None:
         plan, everyone, by_signal = self.plan, self.everyone, self.call == "signal_wait_until"

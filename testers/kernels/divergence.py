@@ -3,40 +3,63 @@
 A library may merge the calls that its lanes make at once. It must tell which are alike.
 """
 
+import operator
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, Unsupported, View
+from shmemtest.api import (
+    Axes,
+    Axis,
+    Callers,
+    Case,
+    Plan,
+    Seen,
+    Tester,
+    Unsupported,
+    View,
+    family_types,
+)
 
 from ..common import only_pes
 
 _TRANSFERS = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
 _SCALARS = ("p", "g", "atomic_add", "atomic_fetch_add", "atomic_swap")
 _FETCHING = ("atomic_fetch_add", "atomic_fetch_inc", "atomic_swap", "atomic_compare_swap")
-_ONLY_CONTENDING = ("atomic_fetch_inc", "atomic_compare_swap")
-_SWAPS = ("atomic_swap", "atomic_compare_swap")
+_BITWISE = tuple(f"atomic_{form}{op}" for form in ("", "fetch_") for op in ("and", "or", "xor"))
+_FURTHER = (
+    *("atomic_fetch_inc", "atomic_compare_swap", "atomic_inc", "atomic_set", "atomic_fetch"),
+    *(*_BITWISE, "test"),
+)
+_SWAPS = ("atomic_swap", "atomic_compare_swap", "atomic_set")
+_OPERATORS = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_ALL_OPERAND_BITS = (1 << 17) - 1
 _MIXED = ("put", "get_nbi", "put_signal")
-_GETS = ("get", "get_nbi", "g")
+_GETS = ("get", "get_nbi", "g", "atomic_fetch")
 
 
 def _is_scalar(call: str) -> bool:
-    return call in (*_SCALARS, *_ONLY_CONTENDING)
+    return call in (*_SCALARS, *_FURTHER)
+
+
+def _one_bit(_: int, noise: Any) -> Any:
+    return noise % 2
 
 
 class Divergent(Tester):
     """Some lanes of a wave, or waves of a workgroup, call, and each call does just what it says."""
 
     name = "divergent"
-    subjects = (*_TRANSFERS, *_SCALARS, *_ONLY_CONTENDING)
+    subjects = (*_TRANSFERS, *_SCALARS, *_FURTHER)
     levels = ("thread", "wave")
     beyond_programs = True
     axes = Axes(
         call=Axis(
             (*_TRANSFERS, *_SCALARS, "mixed"),
-            full=_ONLY_CONTENDING,
+            full=_FURTHER,
             routine=True,
             meaning="what is called; mixed takes three",
         ),
@@ -54,21 +77,33 @@ class Divergent(Tester):
         ),
         dtype=Axis(("int", "ulonglong", "mem"), hard=("int", "mem", "ulonglong")),
         count=Axis((17, 4, 130), hard=(17, 130, 4), quick=(17,), low=1, high=4096),
+        gaps=Axis(
+            ("nowhere",),
+            full=("source", "dest"),
+            meaning="the side on which the lanes' pieces do not adjoin",
+        ),
         threads=Axis((200,), low=64, high=1024),
         pes=only_pes(3, 2),
     )
 
     def crossings(self, level: str) -> list[dict[str, Any]]:
-        """Lanes contend: they update one word with one value."""
+        """Lanes update one word with one value, or their pieces adjoin on one side only."""
         contending = {"alike": ("operand",), "pes": (2,)}
+        adjoining = {"alike": ("both",), "active": ("all",), "pes": (2,)}
         return [
             contending | {"call": _FETCHING, "active": ("random", "odd", "upper")},
             contending | {"call": ("atomic_add", "put_signal")},
+            {"call": _FURTHER, "alike": ("nothing", "both", "operand"), "dtype": ("ulonglong",)},
+            adjoining | {"call": (*_TRANSFERS, "p", "g"), "gaps": ("nowhere", "source", "dest")},
         ]
 
     def objection(self, case: Case) -> str | None:
         if _is_scalar(case.call) and (case.level != "thread" or case.dtype == "mem"):
             return f"{case.call} is one thread's call on one typed element"
+        if case.call in _BITWISE and case.dtype not in family_types(case.call):
+            return f"there is no {case.call} of {case.dtype}"
+        if case.gaps != "nowhere" and case.call not in (*_TRANSFERS, "p", "g", "mixed"):
+            return f"{case.call} has no two sides"
         if case.call in _SWAPS and case.alike in ("size", "both"):
             return "swaps share a word only if they share their operand too"
         return super().objection(case)
@@ -82,8 +117,12 @@ class Divergent(Tester):
         with workgroup.deal(lanes.count, case.level) as (lane, number):
             for choice, call in enumerate(calls, 1):
                 with lane.when(lanes.choices[number], "eq", choice):
-                    write = lanes.atomic if call.startswith("atomic") else lanes.transfer
-                    write(lane, call, number, choice)
+                    if call == "test":
+                        lanes.test(lane, number)
+                    elif call.startswith("atomic") and call not in _GETS:
+                        lanes.atomic(lane, call, number, choice)
+                    else:
+                        lanes.transfer(lane, call, number, choice)
                     if case.level == "thread":
                         lane.quiet()
         workgroup.at("thread").quiet()
@@ -97,6 +136,8 @@ class _Lanes:
         self.count = case.threads // (wave_size if case.level == "wave" else 1)
         self.width = 1 if _is_scalar(case.call) else case.count
         self.call, self.share_an_operand = case.call, case.alike == "operand"
+        self.gaps = case.gaps
+        self.first = _ALL_OPERAND_BITS if case.call.endswith("_and") else 0  # in every word
         self.share_a_word = case.alike in ("size", "both", "operand")
         together = min(wave_size, self.count)
         place = np.arange(self.count) % together
@@ -136,16 +177,17 @@ class _Lanes:
     def transfer(self, lane: Callers, call: str, number: View, choice: int) -> None:
         """Each lane moves the start of its own row. A put's rows lie by sender."""
         plan, gets, target = self.plan, call in _GETS, self.targets[number]
-        source = plan.source(self.dtype, (self.count, self.width))
-        dest = plan.dest(self.dtype, (1 if gets else plan.pes, *source.shape))
+        widths = {side: self.width + int(side == self.gaps) for side in ("source", "dest")}
+        source = plan.source(self.dtype, (self.count, widths["source"]))
+        dest = plan.dest(self.dtype, (1 if gets else plan.pes, self.count, widths["dest"]))
 
         def row(pe: int) -> View:
             return dest[0 if gets else pe][number]
 
         if call == "p":
             lane.p(row, source[number][0], target)
-        elif call == "g":
-            lane.g(source[number], target, into=dest[0][number][0])
+        elif call in ("g", "atomic_fetch"):
+            lane.call(call, source[number], target, into=dest[0][number][0])
         else:
             signal = self._signal(number, choice) if "signal" in call else ()
             lane.call(call, row, source[number], self.sizes[number], *signal, target)
@@ -165,12 +207,12 @@ class _Lanes:
 
     def atomic(self, lane: Callers, call: str, number: View, choice: int) -> None:
         word, operands = self._words(self.dtype, number, choice)
-        if call == "atomic_add":
-            lane.atomic_add(word, operands[number], self.targets[number])
+        compared = (0,) if call == "atomic_compare_swap" else ()
+        given = () if call.endswith("_inc") else (*compared, operands[number])
+        if "fetch" not in call and "swap" not in call:
+            lane.call(call, word, *given, self.targets[number])
             return
         fetched = self.plan.register(self.dtype, self.count, name="fetched", fill=1)
-        compared = (0,) if call == "atomic_compare_swap" else ()
-        given = () if call == "atomic_fetch_inc" else (*compared, operands[number])
         lane.call(call, word, *given, self.targets[number], into=fetched[number])
         if self.share_a_word:
             judge = partial(self._fetched_in_turn, operands, choice)
@@ -178,27 +220,43 @@ class _Lanes:
             return
 
         def expected(pe: int) -> Any:
-            return np.where(self.choices.of(pe).array() == choice, 0, 1)
+            return np.where(self.choices.of(pe).array() == choice, self.first, 1)
 
         self.plan.expect(fetched, on=self.plan.world, equals=expected, rule="LEVEL-6")
 
+    def test(self, lane: Callers, number: View) -> None:
+        """Each lane compares a variable of its own with a value of its own."""
+        plan = self.plan
+        held, wanted = (self._table(name, self.dtype, _one_bit) for name in ("held", "wanted"))
+        words = plan.buffer("words", self.dtype, self.count, fill=lambda pe: held.of(pe).array())
+        answers = plan.register("int64", self.count, name="answer", fill=-1)
+        lane.test(words[number], "eq", wanted[number], into=answers[number])
+
+        def expected(pe: int) -> Any:
+            equal = held.of(pe).array() == wanted.of(pe).array()
+            return np.where(self.choices.of(pe).array() > 0, equal, -1)
+
+        plan.expect(answers, on=plan.world, equals=expected, rule="LEVEL-6")
+
     def _operands(self, _: int, noise: Any) -> Any:
-        if self.call == "atomic_fetch_inc":
+        if self.call.endswith("_inc"):
             return np.ones_like(noise)
         return np.full_like(noise, 1 + noise[0]) if self.share_an_operand else 1 + noise
 
     def _updated(self, word: int, operand: int) -> int:
         """Swaps that share a word have one operand, so even a refused one leaves that there."""
-        return operand if self.call in _SWAPS else word + operand
+        if self.call in _SWAPS:
+            return operand
+        return int(_OPERATORS.get(self.call.rpartition("_")[2], operator.add)(word, operand))
 
     def _words(self, dtype: str, number: View, choice: int) -> tuple[Any, View]:
         """Return each PE's word for a lane to update, and the operands. Expect what comes of it."""
         plan = self.plan
-        words = plan.buffer("words", dtype, (plan.pes, self.count), fill=0)
+        words = plan.buffer("words", dtype, (plan.pes, self.count), fill=self.first)
         operands = self._table("operands", dtype, self._operands)
 
         def expected(holder: int) -> Any:
-            totals = np.zeros(words.shape, np.int64)
+            totals = np.full(words.shape, self.first, np.int64)
             given = [operands.of(pe).array().tolist() for pe in plan.world]
             for pe, own, peer, _ in self._calls(choice):
                 if peer == holder:
@@ -211,10 +269,15 @@ class _Lanes:
 
     def _fetched_in_turn(self, operands: View, choice: int, fetched: Seen) -> str | None:
         """On each word, every lane must have fetched what those before it had left."""
-        totals: dict[tuple[int, int], int] = {}
         given = [operands.of(pe).array().tolist() for pe in self.plan.world]
-        for pe, own, peer, _ in sorted(self._calls(choice), key=lambda c: fetched[c[0]][c[1]]):
-            if (got := int(fetched[pe][own])) != (before := totals.get((pe, peer), 0)):
-                return f"lane {own} of PE {pe} fetched {got} from PE {peer}, expected {before}"
-            totals[pe, peer] = self._updated(before, given[pe][own])
+        updates: defaultdict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        for pe, own, peer, _ in self._calls(choice):
+            updates[pe, peer].append((int(fetched[pe][own]), given[pe][own]))
+        for (pe, peer), on_word in updates.items():
+            last = reduce(self._updated, (operand for _, operand in on_word), self.first)
+            found = sorted([*(old for old, _ in on_word), last])
+            left = sorted([self.first, *(self._updated(*update) for update in on_word)])
+            for got, wanted in zip(found, left, strict=True):
+                if got != wanted:
+                    return f"a lane of PE {pe} fetched {got} from PE {peer}, expected {wanted}"
         return None

@@ -12,7 +12,9 @@ class SharedBuffer(Tester):
     """A put sends from shared memory, and a get fills it, where the library allows that."""
 
     name = "shared_buffer"
-    subjects: tuple[str, ...] = ("put", "get", "put_nbi", "get_nbi", "put_signal", "iput", "iget")
+    subjects: tuple[str, ...] = (
+        *("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi", "iput", "iget"),
+    )
     levels = DEVICE_LEVELS
     beyond_programs = True
     axes = Axes(
@@ -64,7 +66,7 @@ class SharedBuffer(Tester):
         plan = group.plan
         operands: list[object] = [local, remote] if "get" in case.call else [remote, local]
         operands += [1, 1, case.count] if case.call in ("iput", "iget") else [case.count]
-        if case.call == "put_signal":
+        if "signal" in case.call:
             operands += [signal := plan.signal(), 1, "add"]
             plan.expect(signal, on=plan.world, equals=_ROUNDS, rule="SIG-4")
         group.call(case.call, *operands, lambda pe: (pe + 1) % plan.pes)

@@ -7,8 +7,8 @@ from shmemtest.api import Axes, Axis, Callers, Case, Plan, Seen, Tester, View
 from ..common import only_pes
 from .group_sync import require_native
 
-_TRANSFERS = ("put", "put_nbi", "get", "get_nbi", "put_signal")
-_BY_THREADS = ("p", "g", "atomic_add", "atomic_fetch_add")
+_TRANSFERS = ("put", "put_nbi", "get", "get_nbi", "put_signal", "put_signal_nbi")
+_BY_THREADS = ("p", "g", "atomic_add", "atomic_fetch_add", "atomic_inc", "atomic_fetch_inc")
 _MOST_CALLERS = 1 << 18
 _MOST_SCHEDULED_CALLERS = 4096  # more show a scheduler nothing new
 
@@ -61,9 +61,9 @@ class Crowd(Tester):
                 )
             workgroup.sync_group()
             workgroup.at("thread").quiet()
-        if adds or case.call == "put_signal":
+        if adds or "signal" in case.call:
             plan.expect(total, on=plan.world, equals=workgroups * callers, rule="LEVEL-4")
-        if case.call == "atomic_fetch_add":
+        if "fetch" in case.call:
             plan.expect_that(_each_turn_once, dest, on=plan.world, rule="LEVEL-4")
         elif not adds:
             distance = 1 if case.call in ("g", "get", "get_nbi") else -1
@@ -82,12 +82,12 @@ class Crowd(Tester):
             caller.p(dest, source, peer)
         elif case.call == "g":
             caller.g(source, peer, into=dest)
-        elif case.call == "atomic_add":
-            caller.atomic_add(total, 1, peer)
-        elif case.call == "atomic_fetch_add":
-            caller.atomic_fetch_add(total, 1, peer, into=dest)
+        elif case.call.startswith("atomic"):
+            operands = (1,) if case.call.endswith("add") else ()
+            fetched = dest if "fetch" in case.call else None
+            caller.call(case.call, total, *operands, peer, into=fetched)
         else:
-            signal = (total, 1, "add") if case.call == "put_signal" else ()
+            signal = (total, 1, "add") if "signal" in case.call else ()
             caller.call(case.call, dest, source, case.count, *signal, peer)
 
 

@@ -68,6 +68,7 @@ class LockHandover(Tester):
     """A PE that waits or polls for a held lock gets it once the holder lets go, and no sooner."""
 
     name = "lock_handover"
+    surrounded = True
     subjects = Lock.subjects
     levels = ("host",)
     min_pes = 2
@@ -75,12 +76,13 @@ class LockHandover(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         lock, group = new_lock(plan, case.remote), plan.group()
+        held_microseconds = 30_000 if case.amid == "nothing" else 3000
         for first, second in permutations((0, plan.pes - 1)):
             source, dest = plan.source("long", 9), plan.dest("long", 9)
             holder, waiter = group.on(first), group.on(second)
             holder.set_lock(lock)
             group.everyone.barrier_all()
-            holder.delay(30_000)  # until the other is surely out of the barrier
+            holder.delay(held_microseconds)  # until the other is surely out of the barrier
             holder.put(dest, source, len(source), second)
             holder.quiet()
             holder.clear_lock(lock)

@@ -1,6 +1,7 @@
 """Making, querying and destroying teams."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shmemtest.api import (
@@ -24,7 +25,7 @@ from shmemtest.api import (
 from ..collectives.allgather import AllgatherCall
 from ..collectives.calls import Buffers
 from ..common import LATE, MAX_PES_IN_PAIRS, each_of, hold_back, only_pes
-from ..pools import expect_no_leak, expect_recovery
+from ..pools import expect_no_leak, expect_recovery, replace_oldest
 
 NO_CONFIG = -1
 _REFUSED = "the library refused a team, as it may"
@@ -115,6 +116,7 @@ class TeamSplit(SplitTester):
     """A strided split counts in its parent's ranks, and both teams can sync at once."""
 
     name = "team_split"
+    surrounded = True
     subjects: tuple[str, ...] = ("team_split_strided", "team_destroy")
     foundation = True
     axes = Axes(
@@ -152,7 +154,7 @@ class SplitThenGather(TeamSplit):
     # Not a foundation: a library that fails here can still serve every test that needs a team.
     name = "split_then_gather"
     subjects = ("fcollect",)
-    foundation = False
+    foundation = surrounded = False
     axes = Axes(child=_CHILDREN, parent=_PARENTS, late=LATE)
 
     def first_use(self, everyone: Callers, team: Team) -> None:
@@ -368,16 +370,19 @@ class TeamExhaustion(TeamTester):
         made = plan.register("int64", 2, name="teams")
         # Had the library no limit, this would still be the kind of a refused handle.
         refused = plan.register(name="refused_handle", fill=HANDLE_KINDS["invalid"])
+        copy_world = partial(
+            everyone.team_split_strided, world, 0, 1, plan.pes, NO_CONFIG, may_fail=True
+        )
         for turn, limit in enumerate((2 * plan.contract.max_teams + 1, 2)):
             handles = plan.handle("teams", limit)
             with everyone.repeat(limit) as count:
-                status = everyone.team_split_strided(
-                    world, 0, 1, plan.pes, NO_CONFIG, handles[count], may_fail=True
-                )
+                status = copy_world(handles[count])
                 with everyone.when(status, "ne", 0):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)
             everyone.calc(count, "add", 0, into=made[turn])
+            if turn == 0:
+                replace_oldest(everyone, handles, count, copy_world, "team_destroy", "TEAM-12")
             check_membership(everyone, world)
             with everyone.repeat(count) as number:
                 everyone.team_sync(handles[number])

@@ -4,6 +4,7 @@ from shmemtest.backends.reference.faults import (  # noqa: F401 (importing regis
     applications,
     conjunctions,
     groups,
+    histories,
     launches,
     newer,
     numbering,

@@ -165,3 +165,34 @@ class MergedLanesFetchByLaneNumber(Reference):
             return self._fetched + (lane - self._lane) * operands[0]
         self._latest, self._lane, self._fetched = alike, lane, fetched
         return fetched
+
+
+@fault("launch", "put", near={"gaps": "source", "call": "put"})
+class LanesAreMergedByDestination(Reference):
+    """Lanes' puts of one size whose destinations adjoin are taken to have adjoining sources."""
+
+    _next: tuple[int, ...] = (0, 0, 0, 0, 0)
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        size, (*expected, next_source) = count * call.dtype.size, self._next
+        if self.caller.deal and expected == [self.caller.deal, dest, size, pe]:
+            source = next_source
+        self._next = self.caller.deal, dest + size, size, pe, source + size
+        super().put(call, dest, source, count, pe)
+
+
+@fault("launch", "atomic_xor", near={"alike": "both", "call": "atomic_xor"})
+class LanesShareTheirXorOperand(_MergesLanes):
+    """The lanes of a wave that make a xor at once all apply the first one's operand."""
+
+    def atomic_update(self, call: CallInfo, dest: int, values: list[int], pe: int) -> Update:
+        values = [self.of_leader(values[0])] if call.op == "xor" else values
+        return super().atomic_update(call, dest, values, pe)
+
+
+@fault("launch", "test", near={"level": "thread", "call": "test"})
+class LanesShareTheirTestsAnswer(_MergesLanes):
+    """The lanes of a wave that test at once all get the first one's answer."""
+
+    def test(self, call: CallInfo, ivar: int, cmp: int, value: int) -> int:
+        return self.of_leader(super().test(call, ivar, cmp, value))

@@ -1,0 +1,196 @@
+"""Faults in what a library keeps from earlier calls: room, refusals, operands and messages."""
+
+from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
+from shmemtest.backends.reference.fabric import Blocking
+from shmemtest.backends.reference.faults.catalogue import fault
+from shmemtest.backends.reference.library import Reference
+
+_NO_REFUSAL = 1 << 63
+
+
+@fault("leaks", "align", near={"alignment": 4096, "rounds": 600})
+class AlignKeepsItsPadding(Reference):
+    """The padding of a block that is aligned to a page or more is never released."""
+
+    def align(self, call: CallInfo, alignment: int, size: int) -> Blocking[int]:
+        if alignment >= 4096:
+            self.reserve(alignment)
+        return super().align(call, alignment, size)
+
+
+@fault("leaks", "realloc", near={"resized": "smaller"})
+class ShrinkingLosesAHeader(Reference):
+    """Each realloc to a smaller size loses 16 bytes of the heap."""
+
+    def carry_over(self, moved: int, block: int, size: int) -> None:
+        if size < self.size_of(block):
+            self.reserve(16)
+        super().carry_over(moved, block, size)
+
+
+@fault("leaks", "realloc", near={"room_by": "smaller"})
+class RefusalOutlastsRealloc(Reference):
+    """A size that was refused is refused until the next free, though realloc has made room."""
+
+    _refused = _NO_REFUSAL
+
+    def reserve(self, size: int, alignment: int = 16) -> int:
+        block = super().reserve(size, alignment) if size < self._refused else 0
+        if size > 0 and not block:
+            self._refused = min(size, self._refused)
+        return block
+
+    def free(self, call: CallInfo, block: int) -> Blocking[None]:
+        self._refused = _NO_REFUSAL
+        return super().free(call, block)
+
+
+@fault("leaks", "ctx_destroy", near={"call": "ctx_create", "level": "host"})
+class ContextsComeBackOnlyTogether(Reference):
+    """Once contexts have run out, there are none until all have been destroyed."""
+
+    _ran_out = False
+
+    def team_create_ctx(
+        self, call: CallInfo, team: TeamState | None, options: int, out: int
+    ) -> int:
+        self._ran_out = bool(self.contexts) and (self._ran_out or not self.free_contexts)
+        return super().team_create_ctx(call, None if self._ran_out else team, options, out)
+
+    def release_context(self, ctx: ContextState) -> None:
+        super().release_context(ctx)
+        self._ran_out = self._ran_out and bool(self.contexts)
+
+
+@fault("leaks", "team_destroy")
+class TeamsComeBackOnlyTogether(Reference):
+    """A team that is destroyed while teams have run out makes no room until the rest are gone."""
+
+    _withheld = 0
+
+    def team_destroy(self, call: CallInfo, team: TeamState | None) -> Blocking[None]:
+        ran_out = not self.free_slots
+        yield from super().team_destroy(call, team)
+        if ran_out:
+            self._withheld, self.free_slots = self._withheld | self.free_slots, 0
+        if not self.teams:
+            self._withheld, self.free_slots = 0, self._withheld | self.free_slots
+
+
+class _RemembersACall(Reference):
+    """Remembers the operands of its last call of some kind, until a fence or a completion."""
+
+    _last: tuple[int, ...] = ()
+
+    def repeats(self, *operands: int) -> bool:
+        last, self._last = self._last, operands
+        return last == operands
+
+    def fence(self, call: CallInfo) -> None:
+        self._last = ()
+        super().fence(call)
+
+    def complete(self, ctx: int) -> None:
+        self._last = ()
+        super().complete(ctx)
+
+
+@fault("history", "atomic_set", near={"call": "atomic_set", "changed_by": "caller"})
+class RepeatedSetIsDropped(_RemembersACall):
+    """An atomic set that is just like the last one is dropped."""
+
+    def atomic(self, call: CallInfo, dest: int, *operands: int) -> None:
+        if call.op != "set" or not self.repeats(dest, *operands):
+            super().atomic(call, dest, *operands)
+
+
+@fault("history", "g", near={"call": "g", "changed_by": "peer"})
+class RepeatedGetIsAnsweredFromCache(_RemembersACall):
+    """A g that is just like the last one gives the same value, though the caller has waited."""
+
+    _value = 0
+
+    def g(self, call: CallInfo, source: int, pe: int) -> int:
+        if not self.repeats(source, pe):
+            self._value = super().g(call, source, pe)
+        return self._value
+
+
+@fault("history", "broadcast", near={"call": "broadcast", "count": 200, "level": "host"})
+class RepeatedBroadcastIsSkipped(Reference):
+    """A broadcast that is just like the last one moves nothing."""
+
+    _last: tuple[int, ...] = ()
+
+    def broadcast(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        last, self._last = self._last, (dest, source, count, root)
+        return super().broadcast(call, team, dest, source, 0 if last == self._last else count, root)
+
+    def barrier(self) -> Blocking[None]:
+        self._last = ()
+        return super().barrier()
+
+
+@fault("late_pe", "broadcast", near={"call": "broadcast", "calls": 300})
+class BroadcastRingOverflows(Reference):
+    """A root that is 256 broadcasts ahead of a member loses what it then sends."""
+
+    def broadcast(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        entered = min(self.memory.load(self._counter(team, pe), 8) for pe in team.members)
+        is_full = team.rank == root and team.count - entered >= 256
+        return super().broadcast(call, team, dest, source, 0 if is_full else count, root)
+
+
+@fault("late_pe", "put_signal", near={"call": "put_signal", "calls": 300})
+class SignalRingOverflows(Reference):
+    """The 280th put-with-signal of over 64 bytes since the last quiet delivers only its signal."""
+
+    _queued = 0
+
+    def put_signal(self, call: CallInfo, dest: int, source: int, count: int, *signal: int) -> None:
+        self._queued += count * call.dtype.size > 64
+        super().put_signal(call, dest, source, 0 if self._queued == 280 else count, *signal)
+
+    def complete(self, ctx: int) -> None:
+        self._queued = 0
+        super().complete(ctx)
+
+
+@fault("counts", "atomic_xor", near={"call": "atomic_xor", "quiet": "last"})
+class XorQueueDropsOne(Reference):
+    """The 256th xor since the last quiet is lost."""
+
+    _queued = 0
+
+    def atomic(self, call: CallInfo, dest: int, *operands: int) -> None:
+        self._queued += call.op == "xor"
+        if call.op != "xor" or self._queued != 256:
+            super().atomic(call, dest, *operands)
+
+    def complete(self, ctx: int) -> None:
+        self._queued = 0
+        super().complete(ctx)
+
+
+@fault("counts", "align", near={"objects": "aligned_blocks"})
+class AlignedTableFills(Reference):
+    """With 256 blocks alive, align gives out the latest one again."""
+
+    def reserve(self, size: int, alignment: int = 16) -> int:
+        if alignment > 16 and len(self.blocks) >= 256:
+            return max(self.blocks)
+        return super().reserve(size, alignment)
+
+
+@fault("process", "set_lock", near={"amid": "signals"})
+class InterruptedSetLockReturns(Reference):
+    """set_lock takes a signal's interruption for the lock's release."""
+
+    def set_lock(self, call: CallInfo, lock: int) -> Blocking[None]:
+        for condition in super().set_lock(call, lock):
+            if not self.alarm_period:
+                yield condition
