@@ -56,6 +56,8 @@ class Tester:
     defect in them is reported here and not in every tester that uses them."""
     surrounded = False
     """Whether `standard` repeats a plain case of each of its calls with each value of `amid`."""
+    large_amid: tuple[str, ...] = ()
+    """The values of `amid` for which `standard` repeats those cases at a large size too."""
     in_quick = True
     """If false, the `quick` suite has it only where a selector matches no other tester."""
     timings: tuple[str, ...] = ()

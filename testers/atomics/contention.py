@@ -40,6 +40,7 @@ from .operations import (
 )
 
 _UPDATES = tuple(op for op in OPS if op != "fetch")
+_WITHOUT_RIVALS = ("fetch", "set", "compare_swap")
 _LEADING_TYPES = ("ulong", "uint", "long", "int", "double")
 
 
@@ -70,6 +71,11 @@ class AtomicContention(RaceTester, AtomicTester):
         ctx=CONTEXTS,
         remote=BOTH_MEMORIES,
         watched=switch("whether PE 0 also waits on the word"),
+        rivals=Axis(
+            ("alike",),
+            full=("swapping",),
+            meaning="whether every second PE makes its updates by a compare-swap loop instead",
+        ),
         rounds=rounds_axis(8, 500),
     )
     aliases = {
@@ -83,11 +89,18 @@ class AtomicContention(RaceTester, AtomicTester):
     def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
         contexts = CONTEXTS.listed(0) if level == "host" else ("default",)
         every = {"op": OPS, "nbi": (False, True), "dtype": EXTENDED_ATOMIC_TYPES, "ctx": contexts}
-        return [every | {"rounds": (200,)}]
+        crossed: list[dict[str, Sequence[Any]]] = [every | {"rounds": (200,)}]
+        if level == "host":
+            crossed.append(
+                {"op": OPS, "dtype": ("ulonglong",), "rivals": ("swapping",), "rounds": (500,)}
+            )
+        return crossed
 
     def objection(self, case: Case) -> str | None:
         if case.watched and effect_of(case.op) not in ("add", "inc"):
             return "only a growing count can be waited for"
+        if case.rivals == "swapping" and (case.op in _WITHOUT_RIVALS or case.dtype != "ulonglong"):
+            return "rivals imitate only updates that combine or swap an unsigned long long"
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -103,6 +116,8 @@ class AtomicContention(RaceTester, AtomicTester):
 
         values = plan.register(case.dtype, shape, name="value", fill=values_of)
         fetched = plan.register(case.dtype, shape, name="fetched")
+        rivals = plan.world[1::2] if case.rivals == "swapping" else ()
+        usual = plan.world[::2] if rivals else plan.world
         for group in groups:
             everyone = group.everyone
             with context_for(everyone, case) as ctx:
@@ -115,7 +130,9 @@ class AtomicContention(RaceTester, AtomicTester):
                             dtype = setter_type(plan, case.dtype)
                             everyone.atomic_set(word, value, 0, ctx=ctx, dtype=dtype)
                         arguments = [value] * len(arguments_of(case.op))
-                        call_atomic(everyone, case, result, word, *arguments, 0, ctx=ctx)
+                        call_atomic(group.on(usual), case, result, word, *arguments, 0, ctx=ctx)
+                        if rivals:
+                            update_by_swapping(group.on(rivals), effect, word, value, result, ctx)
                 everyone.quiet(ctx=ctx)
         everything = np.concatenate([values_of(pe).reshape(-1) for pe in plan.world])
         if case.watched:
@@ -165,4 +182,23 @@ def count_by_swapping(
         callers.leave_if(old, "eq", guess)
         callers.calc(old, "add", 0, into=guess)
     callers.calc(old, "add", 0, into=found)
+    callers.calc(new, "add", 0, into=guess)
+
+
+def update_by_swapping(
+    callers: Callers, effect: str, word: View, value: View, found: View, ctx: View | None
+) -> None:
+    """Give the word an atomic's effect with a compare-swap loop, and note what it replaced."""
+    guess, new = (callers.plan.register(word.dtype.name, fill=0) for _ in range(2))
+    with callers.until():
+        if effect == "swap":
+            callers.calc(value, "add", 0, into=new)
+        elif effect == "inc":
+            callers.calc(guess, "add", 1, into=new)
+        else:
+            callers.calc(guess, "add", 0, into=new)
+            callers.combine(new, value, "sum" if effect == "add" else effect)
+        callers.atomic_compare_swap(word, guess, new, 0, ctx=ctx, into=found)
+        callers.leave_if(found, "eq", guess)
+        callers.calc(found, "add", 0, into=guess)
     callers.calc(new, "add", 0, into=guess)

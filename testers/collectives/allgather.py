@@ -9,6 +9,7 @@ from typing import Any
 
 from shmemtest.api import Callers, Case, Team, View
 
+from ..common import LARGE_AMID
 from .base import DataCollective
 from .calls import Buffers, CollectiveCall, Expected
 
@@ -38,6 +39,7 @@ class Allgather(DataCollective):
 
     name = "allgather"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("fcollect", "set_fcollect")
     aliases = {"fcollect": "", "TeamFCollect": "wg", "FcollectWave": "wave"}
 

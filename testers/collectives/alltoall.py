@@ -8,7 +8,7 @@ import numpy as np
 
 from shmemtest.api import FEW_PES, Array, Axes, Axis, Callers, Case, Team, View
 
-from ..common import MAX_PES_IN_PAIRS
+from ..common import LARGE_AMID, MAX_PES_IN_PAIRS
 from ..one_sided import local_space
 from .base import DATA_AXES, DataCollective, UnequalCollective
 from .calls import Buffers, CollectiveCall, Expected
@@ -44,6 +44,7 @@ class Alltoall(DataCollective):
 
     name = "alltoall"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("alltoall", "set_alltoall")
     aliases = {
         "TeamAllToAll": "wg",

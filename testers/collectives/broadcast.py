@@ -6,7 +6,7 @@ from typing import Any
 
 from shmemtest.api import Axes, Callers, Case, Team, View
 
-from ..common import ROOTS
+from ..common import LARGE_AMID, ROOTS
 from .base import DATA_AXES, DataCollective
 from .calls import Buffers, CollectiveCall, Expected
 
@@ -35,6 +35,7 @@ class Broadcast(DataCollective):
 
     name = "broadcast"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("broadcast", "set_broadcast")
     has_block_per_member = False
     axes = Axes(**DATA_AXES, root=replace(ROOTS, hard=(1, 2, 0, 0)))

@@ -6,6 +6,7 @@ from typing import Any
 
 from shmemtest.api import Axes, Axis, Callers, Case, Team, View
 
+from ..common import LARGE_AMID
 from .base import DATA_AXES, UnequalCollective
 from .calls import Buffers, CollectiveCall, Expected
 
@@ -36,6 +37,7 @@ class Collect(UnequalCollective):
 
     name = "collect"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("collect", "set_collect")
     axes = Axes(
         **DATA_AXES,

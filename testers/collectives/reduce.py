@@ -22,7 +22,7 @@ from shmemtest.api import (
     team_members,
 )
 
-from ..common import team_via
+from ..common import LARGE_AMID, team_via
 from .base import REDUCE_AXES, CollectiveTester
 from .calls import Buffers, CollectiveCall, Expected
 
@@ -55,6 +55,7 @@ class Reduce(CollectiveTester):
 
     name = "reduce"
     surrounded = True
+    large_amid = LARGE_AMID
     reduces = True
     subjects = tuple(f"{form}{op}_reduce" for form in ("", "set_") for op in REDUCE_OPS)
     axes = Axes(

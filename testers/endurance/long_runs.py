@@ -13,14 +13,21 @@ from .uses import (
     MAKERS,
     ON_CONTEXTS,
     ONE_SIDED,
+    SYNCS,
     Round,
     families_of,
     objection_to_context,
 )
 
-_PAST_8_BITS = 270
+_PAST_8_BITS, _PAST_10_BITS = 270, 1100
+_QUEUEING_MICROSECONDS = 5000
+_BYTES_ON_DEVICES = (
+    *("put", "put_nbi", "get", "get_nbi", "put_signal", "put_signal_nbi"),
+    *("broadcast", "fcollect", "alltoall"),
+)
+_ON_DEVICES = (*_BYTES_ON_DEVICES, *SYNCS, "sum_reduce")
 _UNORDERED = ("atomic_set", "atomic_fetch_add_nbi")  # their outcome would depend on the order
-_LEFT_OUT = ("team_sync", "test", "test_lock")
+_LEFT_OUT = ("team_sync", "test")
 _QUEUED = (
     *("put", "put_nbi", "iput", "get_nbi", "p", "put_signal", "put_signal_nbi"),
     *("atomic_inc", "atomic_add"),
@@ -35,11 +42,14 @@ def affordable_calls(plan: Plan) -> int:
 
 
 class LongRun(Tester):
-    """A call still works when it has been made more often than a counter of 16 bits can count."""
+    """A call still works when it has been made more often than a counter of 16 bits can count.
+
+    A stream or kernel makes fewer calls. The stream starts late, so that many of them are queued.
+    """
 
     name = "long_run"
     subjects = tuple(family for call in CALLS for family in families_of(call))
-    levels = ("host",)
+    levels = ("host", "stream", "wg")
     in_quick = False
     axes = Axes(
         call=Axis(CALLS, routine=True),
@@ -57,10 +67,17 @@ class LongRun(Tester):
     def objection(self, case: Case) -> str | None:
         if case.quiet == "last" and (case.call not in ONE_SIDED or case.call in _UNORDERED):
             return f"each {case.call} is complete before the next"
+        if case.level != "host" and (case.call not in _ON_DEVICES or case.ctx == "created"):
+            return f"only the host repeats {case.call} in this form"
         return objection_to_context(case) or super().objection(case)
 
     def listed(self, case: Case) -> bool:
         """Leave out the calls that are costly, and share most of their code with another."""
+        if case.level != "host":
+            completes = case.call not in ONE_SIDED
+            return bool(
+                case.values.get("threads", 64) == 64 and (case.quiet == "each") == completes
+            )
         if case.ctx == "created":
             return bool(case.call in ON_CONTEXTS and case.quiet == "each")
         if case.call in ("sum_reduce", "malloc"):
@@ -73,11 +90,16 @@ class LongRun(Tester):
 
     def build(self, plan: Plan, case: Case) -> None:
         affordable = _PAST_8_BITS if case.call in MAKERS else affordable_calls(plan)
+        if case.level != "host":
+            affordable = min(affordable, _PAST_10_BITS)
         plan.rounds = case.calls or affordable
         plan.tests(*families_of(case.call))
         rows = -(-plan.rounds // 2) if case.call in COLLECTIVES else plan.rounds  # two a round
         everyone = plan.group().everyone
-        dtype = "mem" if case.call in ("put", "get") else "long"  # some libraries have no other
+        if case.level == "stream":
+            everyone.delay(_QUEUEING_MICROSECONDS)
+        as_bytes = ("put", "get") if case.level == "host" else _BYTES_ON_DEVICES
+        dtype = "mem" if case.call in as_bytes else "long"  # some libraries have no other
         count, completes = 8 if dtype == "mem" else 1, case.quiet == "each"
         with context_for(everyone, case) as ctx:
             with everyone.repeat(rows) as turn:

@@ -7,6 +7,7 @@ from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, View
 from ..common import (
     DEST_OFFSETS,
     EDGES,
+    LARGE_AMID,
     PEERS,
     REUSED_ELEMENTS,
     SOURCE_OFFSETS,
@@ -224,6 +225,7 @@ class Put(PutTester):
 
     name = "put"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("put", "put_nbi")
     foundation = True
     axes = contiguous_axes("put")
@@ -235,6 +237,7 @@ class Get(GetTester):
 
     name = "get"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = ("get", "get_nbi")
     foundation = True
     axes = contiguous_axes("get")

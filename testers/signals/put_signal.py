@@ -4,7 +4,7 @@ from typing import Any
 
 from shmemtest.api import LEVELS, Among, Axes, Axis, Callers, Case, Plan, Seen, View
 
-from ..common import EDGES, PEERS, only_pes, origin_of, peer_of
+from ..common import EDGES, LARGE_AMID, PEERS, only_pes, origin_of, peer_of
 from ..one_sided import (
     CONTEXTS,
     REMOTE_MEMORY,
@@ -56,6 +56,7 @@ class PutSignal(PutTester):
 
     name = "put_signal"
     surrounded = True
+    large_amid = LARGE_AMID
     subjects = PUTS
     timings = ("latency",)
     paired = False

@@ -1,9 +1,12 @@
 """Faults in what a library keeps from earlier calls: room, refusals, operands and messages."""
 
+from typing import Any, ClassVar
+
 from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.faults.catalogue import fault
 from shmemtest.backends.reference.library import Reference
+from shmemtest.backends.reference.memory import Region
 
 _NO_REFUSAL = 1 << 63
 
@@ -194,3 +197,57 @@ class InterruptedSetLockReturns(Reference):
         for condition in super().set_lock(call, lock):
             if not self.alarm_period:
                 yield condition
+
+
+@fault("counts", "get", near={"level": "stream", "call": "get", "quiet": "last"})
+class StreamGetRingWraps(Reference):
+    """The 256th get that is queued on a stream since the last quiet moves nothing."""
+
+    _queued = 0
+
+    def get(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        self._queued += call.routine.level == "stream"
+        super().get(call, dest, source, 0 if self._queued == 256 else count, pe)
+
+    def complete(self, ctx: int) -> None:
+        self._queued = 0
+        super().complete(ctx)
+
+
+@fault("shared_state", "atomic_fetch_add", near={"rivals": "swapping", "op": "fetch_add"})
+class FetchAddExcludesOnlyItself(Reference):
+    """Fetch-add reads and writes under a lock that no other kind of atomic takes."""
+
+    _adding: ClassVar[set[int]] = set()  # the words that some PE is adding to
+
+    def fetching_atomic(self, call: CallInfo, dest: int, *operands: int) -> Any:
+        if call.op != "add":
+            return super().fetching_atomic(call, dest, *operands)
+        return self._under_lock(call, dest, *operands)
+
+    def _under_lock(self, call: CallInfo, dest: int, value: int, pe: int) -> Blocking[int]:
+        word = self.target(call, pe, Region(dest, call.dtype.size)).address
+        while word in self._adding:
+            yield lambda: word not in self._adding
+        self._adding.add(word)
+        old = super().fetching_atomic(call._replace(op="fetch"), dest, pe)
+        yield lambda: True
+        total = (old + value) % (1 << 8 * call.dtype.size)
+        super().fetching_atomic(call._replace(op="swap"), dest, total, pe)
+        self._adding.remove(word)
+        return old
+
+
+@fault("meeting", "broadcast", near={"amid": "exhaustion"})
+class LargeBroadcastNeedsHeap(Reference):
+    """A broadcast of 64 KiB or more stages its data in the program's heap, or else moves none."""
+
+    def broadcast(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        if count * call.dtype.size >= 1 << 16:
+            if staging := self.reserve(1 << 16):
+                self.release(staging)
+            else:
+                count = 0
+        return super().broadcast(call, team, dest, source, count, root)
