@@ -3,14 +3,15 @@
 import os
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from shmemtest.backends.mailbox import Footprint, Mailbox
 from shmemtest.backends.recipe import Recipe
+from shmemtest.backends.shapes import Kernel
 from shmemtest.backends.variables import NAME
 from shmemtest.errors import unknown
 from shmemtest.plan.contract import Contract
@@ -195,8 +196,8 @@ class Backend(ABC):
         """Note which routines the next `build` must optimise, because they will be timed."""
         return
 
-    def will_compile(self, plans: Iterable[PlanData]) -> bool:
-        """Note the plans with timed or free-running kernels. Return whether any kernel is new."""
+    def will_compile(self, kernels: Collection[Kernel]) -> bool:
+        """Note the timed or free-running kernels for the next `build`. Say whether any is new."""
         return False
 
     def build(self, routines: Collection[Routine], progress: Progress) -> dict[Routine, str]:
@@ -208,10 +209,10 @@ class Backend(ABC):
         routines: frozenset[Routine],
         timed: frozenset[Routine],
         progress: Progress,
-        compiled: Iterable[PlanData] = (),
+        kernels: Collection[Kernel] = (),
     ) -> dict[Routine, str]:
         """Call `build`, unless the last build already has everything that is needed."""
-        more_kernels = self.will_compile(compiled)
+        more_kernels = self.will_compile(kernels)
         if self._built and routines <= self._built[0] and timed <= self._built_for_timing:
             if not more_kernels:
                 return self._built[1]
@@ -238,6 +239,15 @@ class Backend(ABC):
     def launches_fail_together(self) -> bool:
         """Whether a crash in one launch can break those beside it, as under one MPS daemon."""
         return False
+
+    @property
+    def can_isolate(self) -> bool:
+        """Whether launches that are made within `isolated` neither break others nor are broken."""
+        return False
+
+    def isolated(self) -> AbstractContextManager[None]:
+        """Return a context within which launches share nothing, such as a daemon, with others."""
+        return nullcontext()
 
     def before_side_by_side(self) -> None:
         """Start what launches share, such as a daemon. Forked processes will then make them."""

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from shmemtest.backends import wire
 from shmemtest.backends.base import Library
 from shmemtest.backends.mailbox import STATIC_BYTES, Footprint
+from shmemtest.backends.shapes import Kernel
 from shmemtest.errors import BadInput, Unsupported
 from shmemtest.execute.batch import Request, note_types, planned
 from shmemtest.execute.free_memory import shortage
@@ -44,7 +46,7 @@ class Outline:
     call_count: int
     polls: bool
     snippet: Snippet | None
-    compiled: bool  # a GPU needs a kernel of its own for it
+    kernels: frozenset[Kernel]  # that a GPU's runner must have compiled in
     refusable: frozenset[str]  # what a library may refuse it: routines by name, and `threads`
     workgroups: int  # of its largest kernel
     may_end_launch: bool  # it is expected to crash, to hang, or to end the job
@@ -122,7 +124,7 @@ def outline_of(
         plan.call_count(),
         Until in kinds,
         plan.snippet,
-        any(phase.compiled for phase in plan.phases),
+        _shared(frozenset(wire.kernels(plan) if library.contract.compiles_kernels else ())),
         _shared(_refusable(plan, steps if Require in kinds else [])),
         max((phase.workgroups for phase in plan.phases), default=1),
         bool(plan.startup.exit_codes) or may_end_launch(case, plan),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median_high
 
+from shmemtest.backends.base import Backend
 from shmemtest.execute.cost import case_seconds, launch_seconds
 from shmemtest.execute.execution import Setup
 from shmemtest.execute.free_memory import available_bytes, bytes_needed, usable_cores
@@ -19,6 +20,11 @@ _LAUNCHES_PER_JOB = 3  # with fewer, the last one to end would hold up the rest
 _LEAST_SECONDS, _STARTS_A_PART, _FEWEST_PARTS = 0.7, 3, 4
 _LEAST_GAIN = 2  # seconds; unless it spends so long on starting its launches one after another
 _WAITING_AT_ONCE = 6  # a launch that starts or hangs mostly waits, so it needs no core of its own
+
+
+def needs_isolation(outline: Outline, backend: Backend) -> bool:
+    """Whether the case is expected to crash or hang, and that would break other launches."""
+    return outline.may_end_launch and backend.launches_fail_together
 
 
 def launches(outlines: Sequence[Outline]) -> list[list[Outline]]:
@@ -89,7 +95,7 @@ class Room:
         beside = [each for each in outlines if not self._runs_alone(each)]
         if self.jobs == 1 or len(beside) < 2:
             return [], list(outlines)
-        work = sum(case_seconds(each, self._backend) for each in beside)
+        work = self._seconds(beside)
         further_starts = (len(launches(beside)) - 1) * self._backend.start_seconds
         least = max(_LEAST_SECONDS, _STARTS_A_PART * self._backend.start_seconds)
         if not self._is_asked and work < _FEWEST_PARTS * least and further_starts < _LEAST_GAIN:
@@ -97,9 +103,10 @@ class Room:
         most = max(least, work / (self.width * _LAUNCHES_PER_JOB))
         first: list[Outline] = []
         second: list[Outline] = []
-        for launch in launches(beside):
+        doomed = [each for each in beside if needs_isolation(each, self._backend)]
+        for launch in launches([o for o in beside if not needs_isolation(o, self._backend)]):
             # A launch that is not worth cutting up begins with its own foundations anyway.
-            is_long = sum(case_seconds(each, self._backend) for each in launch) > most
+            is_long = self._seconds(launch) > most
             for each in launch:
                 (first if is_long and each.case.tester.foundation else second).append(each)
         kinds = [first, second]
@@ -107,7 +114,9 @@ class Room:
             kinds = [
                 [o for o in own if bool(o.rounds) == races] for own in kinds for races in (0, 1)
             ]
-        stages = [self._longest_first(kind, most) for kind in kinds if kind]
+        stages = [self._longest_first(kind, least, most) for kind in kinds if kind] or [[]]
+        # These take long, as the library starts again after each crash. So they go first.
+        stages[-1][:0] = launches(doomed)
         return stages, list(filter(self._runs_alone, outlines))
 
     def _waiting_launches_first(
@@ -137,16 +146,25 @@ class Room:
 
     def _runs_alone(self, outline: Outline) -> bool:
         """A timed case does. On a GPU, so does one whose kernels need more than a launch's share
-        of it, one that measures its memory, and one that is expected to crash if that would break
-        the other launches."""
+        of it, and one that measures its memory. So does one whose expected crash would break the
+        other launches, unless the backend can isolate it."""
         if self._has_device and Routine("device_bytes") in outline.calls:
             return True
-        if outline.case.timed or (outline.may_end_launch and self._backend.launches_fail_together):
+        if needs_isolation(outline, self._backend) and not self._backend.can_isolate:
+            return True
+        if outline.case.timed:
             return True
         share = self._contract.resident_groups(outline.case.pes) // self.width
         return self._has_device and outline.workgroups > max(1, share)
 
-    def _longest_first(self, outlines: Sequence[Outline], most: float) -> list[list[Outline]]:
+    def _seconds(self, outlines: Sequence[Outline]) -> float:
+        return sum(case_seconds(each, self._backend) for each in outlines)
+
+    def _longest_first(
+        self, outlines: Sequence[Outline], least: float, most: float
+    ) -> list[list[Outline]]:
+        """The launches of one stage. A short stage is cut finer, so that it too fills the room."""
+        most = max(least, min(most, self._seconds(outlines) / self.width))
         parts = [part for group in launches(outlines) for part in self._split(group, most)]
         return sorted(parts, key=lambda part: -launch_seconds(part, self._backend))
 

@@ -172,7 +172,7 @@ def build(
     started = time.monotonic()
     needed = frozenset().union(*{each.calls for each in outlines})
     timed = frozenset().union(*{each.calls for each in outlines if each.case.timed})
-    kernels = (each.case.plan(setup.library.contract, seed) for each in outlines if each.compiled)
+    kernels = frozenset().union(*{each.kernels for each in outlines})
     broken = setup.backend.get_ready(needed, timed, progress, kernels)
     totals.build_seconds += time.monotonic() - started
     for outline in outlines:

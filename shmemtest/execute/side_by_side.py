@@ -5,7 +5,8 @@ so that all judging stays in one process.
 
 Launches that share an MPS daemon fail together: after a crash in one, nothing that the others find
 can be trusted. So there a launch's results count only once it has ended well. If one does not, all
-that were running are ended, and are run again in turn.
+that were running are ended, and are run again in turn. Cases that are expected to crash are kept
+out of that: their launches are isolated, each under a daemon of its own.
 """
 
 import os
@@ -13,7 +14,7 @@ import shutil
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing import get_context
@@ -27,7 +28,7 @@ from shmemtest.execute.execution import Advisor, Execution, Setup, Skip, Totals
 from shmemtest.execute.interrupts import catch_interrupts, uninterrupted
 from shmemtest.execute.launch import Launch
 from shmemtest.execute.outline import Outline
-from shmemtest.execute.room import Room
+from shmemtest.execute.room import Room, needs_isolation
 from shmemtest.execute.verification import Verifier
 from shmemtest.execute.worker import BEAT_SECONDS, die_with_parent
 from shmemtest.results.records import Failure
@@ -54,7 +55,7 @@ class Breakdown(NamedTuple):
 
     outline: Outline  # a case of the launch that reported it
     ending: LaunchFailure
-    suspects: frozenset[str]  # the cases of all those launches
+    suspects: frozenset[str]  # the cases of all those launches that were not isolated
 
 
 class SideBySide:
@@ -144,7 +145,8 @@ class SideBySide:
             left = [self._cases.outlines[n] for each in self._busy() for n in sorted(each.left)]
             self.returned += left
             if (ending := LaunchFailure(**content)).kind == "crash" and ending.during != "start":
-                suspects = frozenset(each.case.id for each in left)
+                backend = self._setup.backend
+                suspects = frozenset(o.case.id for o in left if not needs_isolation(o, backend))
                 self.crashes.append(Breakdown(child.launch[0], ending, suspects))
             self.close()
         elif kind == "raised":
@@ -234,7 +236,7 @@ class _ChildDriver(Advisor):
     ) -> None:
         self._totals = totals  # this process's own copy
         self._setup, self._cases, self._parent, self._is_crowded = setup, cases, parent, is_crowded
-        self._is_fragile = setup.backend.launches_fail_together
+        self._is_fragile = False  # whether a crash elsewhere may spoil the present launch
         self._unsent: list[tuple[Any, ...]] = []
         self._left: dict[int, None] = {}  # the launch's cases that have no result yet, in order
         self._skips: dict[int, Skip | None] = {}
@@ -261,8 +263,14 @@ class _ChildDriver(Advisor):
         self._left, self._skips, totals = dict.fromkeys(numbers), {}, self._totals
         totals.hangs, returned = [], list[int]()
         outlines = [self._cases.outlines[number] for number in numbers]
+        backend = self._setup.backend
+        is_isolated = needs_isolation(outlines[0], backend)
+        self._is_fragile = backend.launches_fail_together and not is_isolated
         kind = _FragileLaunch if self._is_fragile else Launch
-        with closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch:
+        with (
+            backend.isolated() if is_isolated else nullcontext(),
+            closing(kind(self._setup, outlines, lambda _: self._flush(), totals)) as launch,
+        ):
             launch.on_new_scratch = lambda folder: self._parent.send(("scratch", folder))
             if isinstance(launch, _FragileLaunch):
                 # If this fails, the driver makes a second try.

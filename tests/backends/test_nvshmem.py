@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -175,6 +176,16 @@ def test_mps_is_restarted_only_after_a_launch_that_did_not_end_well(mps_log):
     daemon.stop()
     assert mps_log() == ["-d", "quit", "-d", "quit"]
     assert not folder.parent.exists()
+
+
+def test_an_isolated_launch_has_a_daemon_of_its_own_and_leaves_the_shared_one(mps_log):
+    with closing(Nvshmem(Settings({"mps": "on"}))) as backend:
+        shared = dict(backend._client_variables())
+        backend.ended_well()
+        with backend.isolated():
+            assert backend._client_variables() != shared
+        assert backend._client_variables() == shared
+        assert mps_log() == ["-d", "-d", "quit"]
 
 
 def test_mps_stops_when_its_owner_is_killed(mps_log):

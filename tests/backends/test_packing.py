@@ -63,5 +63,6 @@ def test_a_routine_that_does_not_link_on_the_device_is_left_out_of_kernels_too(
     ids = (f"p/thread/pes=2,dtype={dtype},timing=latency" for dtype in ("schar", "int"))
     plans = [parse_case(case).plan(contract, 1) for case in ids]
     called = frozenset(call.routine for plan in plans for call in plan.calls())
-    broken = backend.get_ready(called, called, lambda *_: None, plans)
+    kernels = set().union(*map(wire.kernels, plans))
+    broken = backend.get_ready(called, called, lambda *_: None, kernels)
     assert set(broken) == {Routine("p", "schar", False, "thread")}

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+from contextlib import contextmanager
 
 import pytest
 from support import preload
@@ -177,6 +178,43 @@ def test_a_listed_crash_runs_alone_and_so_breaks_no_other_launch(tmp_path):
     listed = parse_expectations(tmp_path / "known.yaml", text).applying({})
     starts, statuses = run_failing_together(2, listed)
     assert starts == 1 and set(statuses.values()) == {"pass", "xfail", "not_run"}
+
+
+class Isolating(FailingTogether):
+    """Its puts crash only within an isolated launch, which shows where they ran."""
+
+    can_isolate, fault = True, None
+
+    @contextmanager
+    def isolated(self):
+        self.fault, usual = "put_crashes", self.fault
+        yield
+        self.fault = usual
+
+    def launch(self, job):
+        if self.fault and multiprocessing.parent_process():
+            return Shm(Settings({"fault": self.fault})).launch(job)
+        return super().launch(job)
+
+
+def run_isolating(backend, listed_call, tmp_path):
+    text = f"expect: [{{reason: It crashes., routine: {listed_call}, symptom: crash}}]"
+    listed = parse_expectations(tmp_path / "known.yaml", text.encode()).applying({})
+    cases = select(Selection(["put/host", "get/host"], axes={"timing": ["off"]}))[::15]
+    return Run(Setup(backend, backend.probe(), RunOptions(jobs=2))).fill(cases, listed).results
+
+
+def test_a_listed_crash_runs_beside_the_others_if_it_can_be_isolated(tmp_path):
+    results = run_isolating(backend := Isolating(Settings()), "[put, put_nbi]", tmp_path)
+    assert backend.daemon_starts == 1
+    assert {result.status for result in results} == {"pass", "xfail", "not_run"}
+
+
+def test_an_isolated_crash_does_not_explain_one_that_broke_the_other_launches(tmp_path):
+    backend = Isolating(Settings())
+    backend.fault = "put_crashes"  # in every launch that runs beside others
+    results = run_isolating(backend, "put_nbi", tmp_path)
+    assert "error" in {result.status for result in results if result.of_launch}
 
 
 class CrashingOnlyBesideOthers(FailingTogether):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.native.tools import Tools, heap_setting, unless_set
 from shmemtest.backends.nvshmem import mps
 from shmemtest.backends.python.backend import PythonBackend
@@ -17,17 +17,16 @@ from shmemtest.plan.dtypes import HALF_TYPES, STANDARD_TYPES
 MPS_HELP = "off: a GPU for each PE; on: PEs share GPUs through a private MPS daemon"
 
 
-class CudaBackend(PythonBackend):
+class CudaBackend(mps.MpsBackend, PythonBackend):
     """Queues every call on one stream. PE n takes GPU n, modulo their number."""
 
     levels = ("host", "stream")
     types = (*(name for name in STANDARD_TYPES if name != "longdouble"), *HALF_TYPES, "mem")
     start_seconds, call_seconds = 5.0, 5e-5
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._shares = self.choice("mps", ("off", "on")) == "on"
-        self._daemon = mps.PrivateDaemon()
+    @property
+    def _shares(self) -> bool:
+        return self._mps == "on"
 
     @cached_property
     def _gpus(self) -> list[str]:
@@ -63,7 +62,7 @@ class CudaBackend(PythonBackend):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Processes]:
         with super().launch(job) as processes:
-            clients = self._daemon.for_launch() if self._shares else {}
+            clients = self._client_variables()
             yield replace(processes, environment={**processes.environment, **clients})
 
     def recipe(self, job: Job) -> Recipe:
@@ -71,21 +70,3 @@ class CudaBackend(PythonBackend):
 
         recipe = super().recipe(job)
         return recipe._replace(prelude=[*recipe.prelude, *(MPS if self._shares else ())])
-
-    @property
-    def launches_at_once(self) -> int:
-        return mps.MOST_LAUNCHES if self._shares and not self.settings.launcher else 1
-
-    @property
-    def launches_fail_together(self) -> bool:
-        return self._shares
-
-    def before_side_by_side(self) -> None:
-        if self._shares:
-            self._daemon.for_launch()
-
-    def ended_well(self) -> None:
-        self._daemon.keep()
-
-    def close(self) -> None:
-        self._daemon.stop()

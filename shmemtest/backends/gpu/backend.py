@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from shmemtest import __version__
-from shmemtest.backends import wire
 from shmemtest.backends.base import Backend, Processes, Progress
 from shmemtest.backends.gpu import kernel_codegen
 from shmemtest.backends.gpu.packing import Bundle, Packer
@@ -27,7 +26,6 @@ from shmemtest.backends.recipe import GpuSyntax, Recipe
 from shmemtest.backends.shapes import Kernel
 from shmemtest.errors import BadInput, Unavailable
 from shmemtest.plan.contract import Contract
-from shmemtest.plan.data import PlanData
 from shmemtest.plan.dtypes import DTYPES, HALF_TYPES, STANDARD_TYPES
 from shmemtest.plan.routines import Routine
 from shmemtest.templates import render
@@ -203,9 +201,8 @@ class GpuBackend(Backend):
         files = sorted(path for path in self.library_files() if path.is_file())
         return digest(self._compiler_identity, *(path.read_bytes() for path in files))
 
-    def will_compile(self, plans: Iterable[PlanData]) -> bool:
-        wanted = {kernel for plan in plans for kernel in wire.kernels(plan)}
-        new = wanted - self._kernels
+    def will_compile(self, kernels: Collection[Kernel]) -> bool:
+        new = set(kernels) - self._kernels
         self._kernels |= new
         return bool(new)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from shmemtest.backends.base import Job, Library, Processes, Settings
+from shmemtest.backends.base import Job, Library, Processes
 from shmemtest.backends.gpu.backend import BENCH_WORKGROUPS, Device, GpuBackend
 from shmemtest.backends.native.tools import (
     heap_setting,
@@ -69,7 +69,7 @@ _EXPRESSIONS = {  # calls whose C arguments differ from the routine table's
 }
 
 
-class Nvshmem(GpuBackend):
+class Nvshmem(mps.MpsBackend, GpuBackend):
     """Builds with nvcc. The installed headers and the way PEs share GPUs decide its contract."""
 
     name = "nvshmem"
@@ -96,10 +96,7 @@ class Nvshmem(GpuBackend):
     assumed_device = Device(0, "", "sm_90", 64, 32)
     elements = {"bfloat16": "__nv_bfloat16"}
     ptx_flags = ("-ptx",)
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._daemon = mps.PrivateDaemon()
+    mps_choices = ("off", "on", "running")
 
     def probe(self, *, to_run: bool = True) -> Library:
         self._check_options()
@@ -160,29 +157,8 @@ class Nvshmem(GpuBackend):
             environment["SHMEMTEST_TAKING_TURNS"] = "1"
         if self._over_a_network:
             environment["SHMEMTEST_OVER_A_NETWORK"] = "1"
-        if self._mps == "on":
-            environment |= self._daemon.for_launch()
+        environment |= self._client_variables()
         yield self.processes(job.pes, environment, by_id=self._bootstrap == "uid")
-
-    @property
-    def launches_at_once(self) -> int:
-        """Only under MPS do kernels of several processes run at once."""
-        is_ours = self._mps == "on" and not self.settings.launcher
-        return mps.MOST_LAUNCHES if is_ours else 1
-
-    @property
-    def launches_fail_together(self) -> bool:
-        return self._mps != "off"
-
-    def before_side_by_side(self) -> None:
-        if self._mps == "on":
-            self._daemon.for_launch()
-
-    def ended_well(self) -> None:
-        self._daemon.keep()
-
-    def close(self) -> None:
-        self._daemon.stop()
 
     def recipe(self, job: Job) -> Recipe:
         by_id = self._bootstrap == "uid"
@@ -195,6 +171,9 @@ class Nvshmem(GpuBackend):
         environment = self.launch_environment(job.pes)
         if job.startup.teams:
             environment |= unless_set(self._room_for(job.startup.teams))
+        if self._shared and not self._over_a_network and not job.startup.alone:
+            # Without a network, the proxy thread only polls for a global exit, on a whole core.
+            environment |= unless_set({"NVSHMEM_DISABLE_LOCAL_ONLY_PROXY": "1"})
         return environment | {"NVSHMEM_SYMMETRIC_SIZE": heap_setting(job)}
 
     def launch_environment(self, pes: int) -> dict[str, str]:
@@ -232,10 +211,6 @@ class Nvshmem(GpuBackend):
     @property
     def _bootstrap(self) -> str:
         return self.choice("bootstrap", tuple(_BOOTSTRAPS))
-
-    @property
-    def _mps(self) -> str:
-        return self.choice("mps", ("off", "on", "running"))
 
     def _switch(self, key: str, *, default: bool) -> bool:
         return self.choice(key, ("on", "off") if default else ("off", "on")) == "on"

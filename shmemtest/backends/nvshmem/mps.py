@@ -5,16 +5,18 @@ import select
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from math import ceil
 from pathlib import Path
 
+from shmemtest.backends.base import Backend, Settings
 from shmemtest.backends.native.tools import first_error, needed_command
 from shmemtest.backends.subprocesses import end_group
 from shmemtest.errors import Unusable
 
 START_SECONDS, STOP_SECONDS = 60, 30
-MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
+_MOST_LAUNCHES = 6  # of up to 8 PEs each, since an MPS server takes 48 clients
 
 
 def control_program() -> str:
@@ -89,3 +91,53 @@ class PrivateDaemon:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         self._script = script
+
+
+class MpsBackend(Backend):
+    """A backend whose option `mps` lets PEs share a GPU. With `mps=on` it runs the daemon."""
+
+    mps_choices: tuple[str, ...] = ("off", "on")
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._daemon = PrivateDaemon()
+
+    @property
+    def _mps(self) -> str:
+        return self.choice("mps", self.mps_choices)
+
+    def _client_variables(self) -> dict[str, str]:
+        """Return the variables that a launch needs to find our daemon, if we run one."""
+        return self._daemon.for_launch() if self._mps == "on" else {}
+
+    @property
+    def launches_at_once(self) -> int:
+        """Only under MPS do kernels of several processes run at once."""
+        return _MOST_LAUNCHES if self._mps == "on" and not self.settings.launcher else 1
+
+    @property
+    def launches_fail_together(self) -> bool:
+        return self._mps != "off"
+
+    @property
+    def can_isolate(self) -> bool:
+        return self._mps == "on"
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """Clients of different daemons take turns on the GPU, and survive each other's faults."""
+        shared, self._daemon = self._daemon, PrivateDaemon()
+        try:
+            yield
+        finally:
+            self._daemon.stop()
+            self._daemon = shared
+
+    def before_side_by_side(self) -> None:
+        self._client_variables()
+
+    def ended_well(self) -> None:
+        self._daemon.keep()
+
+    def close(self) -> None:
+        self._daemon.stop()
