@@ -150,6 +150,13 @@ expect:
     when: {rounds: ">1"}
     race: true
 
+  # It has no witness, since the heap's size depends on the other cases of the launch.
+  - reason: The buddy allocator gives blocks beyond a heap whose size is no power of two.
+    env: {OMPI_MCA_memheap: buddy}
+    routine: free
+    symptom: crash
+    race: true
+
   - reason: The tournament fcollect writes past dest unless the team's size is a power of two.
     env: {OMPI_MCA_scoll: basic, OMPI_MCA_scoll_basic_collect_alg: 1}
     routine: set_fcollect
