@@ -21,8 +21,7 @@ class Contract:
     withheld: Mapping[str, str] = field(default_factory=dict)
     """Why something is not on offer, by `family`, `level:family`, `family:type`, or a named
     constant such as `sig_op=add`. These are never composed. `graph:awaited_set` rules out graphs
-    that both set a signal and wait for one, where that would leave a kernel spinning.
-    `graph:other_arguments` rules out `graph=beside`, and `stream:leak` that tester on streams."""
+    that both set a signal and wait for one, where that would leave a kernel spinning."""
     c_headers: bool = False
     """Whether it has OpenSHMEM's own headers, against which snippets can be compiled."""
     undeclared: tuple[str, ...] = ()

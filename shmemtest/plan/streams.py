@@ -43,9 +43,6 @@ def use_streams_and_graphs(plan: Plan) -> None:
         plan.checks("STREAM-4")
         if not plan.contract.graphs:
             raise Unsupported("this backend's calls cannot be captured in a graph")
-        withheld = plan.contract.withheld.get("graph:other_arguments")
-        if withheld and ELSEWHERE in GRAPH_ROUNDS[launch.graph]:
-            raise Unsupported(withheld)
         if sum(not _only_syncs(phase) for phase in phases) > 1:
             raise Unsupported("only a case that does all its work in one stream phase is replayed")
     for phase in (each for each in phases if each.kind == "stream"):

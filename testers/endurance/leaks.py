@@ -142,8 +142,6 @@ class Leak(Tester):
         elif case.caller == "new_threads":
             first = _ROUNDS_OF_A_THREAD
         plan.rounds, rounds = 3 * first, plan.register(name="rounds", fill=first)
-        if case.level == "stream" and (reason := plan.contract.withheld.get("stream:leak")):
-            raise Unsupported(reason)
         if case.level == "host" and case.caller == "main":
             self._in_one_loop(plan, case, rounds)
         else:

@@ -9,8 +9,6 @@ _ATOMICS = tuple(family.name for family in FAMILIES.values() if family.kind == "
 _IF_REACHED = "if loads and stores reach all PEs, pass --option reach=direct"
 
 ALWAYS = {
-    "stream:leak": "the check for leaks on a stream has not yet run on NVSHMEM",
-    "graph:other_arguments": "replays beside calls on other buffers have not yet run on NVSHMEM",
     **dict.fromkeys(
         (f"host:{family}" for family in ("signal_op", *_ATOMICS)),
         "NVSHMEM declares this call for the host, but implements it only for the device",
