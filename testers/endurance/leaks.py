@@ -1,6 +1,7 @@
 """What a process holds, measured while it makes one call over and over."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from shmemtest.api import (
     Axes,
@@ -9,6 +10,7 @@ from shmemtest.api import (
     Case,
     Each,
     Plan,
+    Team,
     Tester,
     Unsupported,
     View,
@@ -33,6 +35,7 @@ from .uses import (
 
 _STAGES, _ROUNDS_OF_A_THREAD = 9, 8
 _LARGE = 9000  # elements: past the size at which libraries stop sending eagerly
+_STAGED = 600  # elements: more than a library copies to its stack
 _GAUGES = ("allocated_bytes", "mapped_bytes", "device_bytes", "open_files", "running_threads")
 _TYPED = (*TRANSFERS, *COLLECTIVES, "p", "g")
 _ON_STREAMS = (*TRANSFERS, "p", *SYNCS, *COLLECTIVES)
@@ -91,12 +94,31 @@ class Leak(Tester):
             routine=True,
             meaning="on the host, which thread makes the calls",
         ),
+        operands=Axis(
+            ("heap",),
+            full=("static", "in_place"),
+            meaning="where the buffers lie, or that a reduction has only one",
+        ),
         gauge=Axis((*_GAUGES, "all"), hard=("all",), meaning="what is measured"),
         pes=only_pes(2),
     )
 
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """A library may make a copy of operands that it cannot use as they are."""
+        common = {"count": (1, _STAGED), "gauge": ("all",)}
+        if level != "host":
+            return []
+        return [
+            common | {"operands": ("in_place",), "call": ("sum_reduce", "max_reduce")},
+            common | {"operands": ("static",), "call": ("put", "get", "broadcast", "sum_reduce")},
+        ]
+
     def objection(self, case: Case) -> str | None:
         call = case.call
+        if case.operands == "in_place" and not call.endswith("_reduce"):
+            return "only a reduction is made in place"
+        if case.operands == "static" and call not in (*TRANSFERS, *COLLECTIVES):
+            return "only transfers and collectives are repeated on static memory"
         if case.level == "stream" and (call not in _ON_STREAMS or case.ctx == "created"):
             return f"{call} is not repeated on a stream in this form"
         if case.level == "stream" and case.caller != "main":
@@ -152,7 +174,7 @@ class Leak(Tester):
         watch = _Watch(everyone, case, rounds)
         with context_for(everyone, case) as ctx, everyone.repeat(_STAGES) as stage:
             with everyone.repeat(rounds):
-                Round(everyone, case.call, case.dtype, case.count, ctx=ctx).write()
+                _round(everyone, case, ctx).write()
             everyone.leave_if(watch.read(everyone, stage), "eq", 0)
             everyone.calc(rounds, "mul", 2, into=rounds)
 
@@ -169,12 +191,18 @@ class Leak(Tester):
             # A phase of just one thread would run on the main one.
             group = plan.group() if case.level == "stream" else plan.host_threads(2)[1]
             with context_for(group.everyone, case) as ctx, group.everyone.repeat(rounds):
-                Round(group.everyone, case.call, case.dtype, case.count, ctx=ctx, team=team).write()
+                _round(group.everyone, case, ctx, team).write()
             host = plan.host().everyone
             with host.when(undecided, "ne", 0):
                 host.calc(watch.read(host, plan.constant("int64", stage)), "add", 0, into=undecided)
             with host.when(undecided, "eq", 0):
                 host.calc(1, "add", 0, into=rounds)
+
+
+def _round(everyone: Callers, case: Case, ctx: View | None, team: Team | None = None) -> Round:
+    return Round(
+        everyone, case.call, case.dtype, case.count, ctx=ctx, team=team, operands=case.operands
+    )
 
 
 class _Watch:

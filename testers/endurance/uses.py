@@ -80,6 +80,8 @@ class Round:
     """The option of a context that is made."""
     team: Team | None = None
     """The team of a collective, if several loops are to share one."""
+    operands: str = "heap"
+    """Where the buffers lie: `heap` or `static`. With `in_place`, a reduction has only one."""
 
     def __post_init__(self) -> None:
         self.plan: Plan = self.everyone.plan
@@ -126,6 +128,8 @@ class Round:
         return (pe - 1) % self.plan.pes
 
     def _buffer(self, name: str, *shape: int, **placement: Any) -> View:
+        if self.operands == "static":
+            placement.setdefault("space", "static")
         return self.plan.buffer(name, self.dtype, (self.rows, *shape), **placement)
 
     def _seen(self, view: View) -> View:
@@ -289,7 +293,12 @@ class Round:
         )
         dest = self._buffer("dest", *(() if op or call == "broadcast" else (plan.pes,)), count)
         sizes = {"broadcast": (count, 0), "alltoalls": (1, 1, count)}.get(call, (count,))
-        self.everyone.call(call, team, dest[row], source[row], *sizes)
+        given = source[row]
+        if self.operands == "in_place":
+            self.everyone.overwrite(dest[row], given)
+            self.everyone.sync(team)
+            given = dest[row]
+        self.everyone.call(call, team, dest[row], given, *sizes)
         seen = self._seen(dest)
         if call == "broadcast":
             plan.expect(seen, on=world[1:], equals=source.of(0), rule="COL-5")

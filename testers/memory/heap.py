@@ -478,34 +478,3 @@ class HeapExhaustion(HeapTester):
         with everyone.when(block, "ne", 0):
             everyone.free(block)
         return block
-
-
-class HeapSize(HeapTester):
-    """The heap is as large as its setting says, in bytes or with a fraction and a suffix."""
-
-    name = "heap_size"
-    subjects = ("malloc",)
-    # All are 768 MiB: more than libraries give by default. The memory is never touched.
-    _SETTINGS = {"bytes": "805306368", "suffix": "768m", "fraction": "0.75G"}
-    _BLOCKS, _BLOCK_BYTES = 48, 16 * _MIB
-    axes = Axes(
-        written_as=Axis(
-            tuple(_SETTINGS), quick=("bytes",), meaning="how the heap-size variable is written"
-        ),
-        pes=only_pes(2),
-    )
-
-    def build(self, plan: Plan, case: Case) -> None:
-        if case.written_as != "bytes" and plan.contract.version < "1.5":
-            raise Unsupported("before OpenSHMEM 1.5 the heap's size is a number of bytes")
-        setting = self._SETTINGS[case.written_as]
-        plan.own_launch(heap_size=setting)
-        everyone = plan.group().everyone
-        blocks = plan.register("int64", self._BLOCKS, name="blocks")
-        with everyone.repeat(self._BLOCKS) as number:
-            everyone.malloc(self._BLOCK_BYTES, into=blocks[number])
-        with everyone.repeat(self._BLOCKS) as number:
-            everyone.free(blocks[number])
-        # The runner's buffers and the allocator's own needs may take a share.
-        enough = Nonzero(f"16 MiB blocks in a heap of {setting}", self._BLOCKS * 3 // 4)
-        plan.expect_that(enough, blocks, on=plan.world, rule="MEM-8")

@@ -8,7 +8,7 @@ from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
 from shmemtest.backends.reference.fabric import Blocking, Update
 from shmemtest.backends.reference.faults.catalogue import fault
 from shmemtest.backends.reference.library import Reference
-from shmemtest.backends.reference.memory import Crash, Region
+from shmemtest.backends.reference.memory import POOL_BYTES, Crash, Region
 
 
 def _forever() -> Blocking[None]:
@@ -65,6 +65,26 @@ class EmptyReductionLeaks(Reference):
         *operands: int,
     ) -> Blocking[Any]:
         self.lost += call.routine.traits.verb == "reduce" and operands[2] == 0
+        return super().collective(method, call, team, *operands)
+
+    def allocated_bytes(self, call: CallInfo) -> int:
+        return super().allocated_bytes(call) + 32 * self.lost
+
+
+@fault("leaks", "*_reduce", near={"gauge": "all", "operands": "in_place"})
+class ReductionInPlaceLeaks(Reference):
+    """A reduction in place never frees its copy of the source."""
+
+    lost = 0
+
+    def collective(
+        self,
+        method: Callable[..., Blocking[Any]],
+        call: CallInfo,
+        team: TeamState | None,
+        *operands: int,
+    ) -> Blocking[Any]:
+        self.lost += call.routine.traits.verb == "reduce" and operands[0] == operands[1]
         return super().collective(method, call, team, *operands)
 
     def allocated_bytes(self, call: CallInfo) -> int:
@@ -128,6 +148,28 @@ class SignalOffsetIsNarrow(Reference):
         if address % self.memory.segment >> 32:
             raise Crash(signal.SIGSEGV)
         return super().signal(call, address, value, sig_op, pe)
+
+
+@fault("large", "put", near={"calls": "blocking"})
+class PutStopsAtSeam(Reference):
+    """The heap is registered in pieces of 512 MiB, and a put that leaves its piece is dropped."""
+
+    def send(
+        self, call: CallInfo, dest: Region, source: Region, pe: int, signal: Update | None = None
+    ) -> None:
+        first = dest.address - self.memory.base("pool", self.pe) + (1 << 20)
+        if first < 0 or first >> 29 == (first + dest.nbytes - 1) >> 29:
+            super().send(call, dest, source, pe, signal)
+
+
+@fault("process", "malloc", near={"started": "after_mpi"})
+class SettingsIgnoredAfterMpi(Reference):
+    """If MPI was started first, the heap has its default size, whatever its setting says."""
+
+    def reserve(self, size: int, alignment: int = 16) -> int:
+        if self.memory.startup.mpi_first and size + sum(self.blocks.values()) > POOL_BYTES:
+            return 0
+        return super().reserve(size, alignment)
 
 
 @fault("meeting", "barrier_all", near={"amid": "live_objects"})
