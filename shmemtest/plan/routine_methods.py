@@ -1182,6 +1182,20 @@ class RoutineMethods:
         """
         return self.call("running_threads", **kw)
 
+    def malloc_address(self, /, **kw: Unpack[Options]) -> View:
+        """Give the address of a small block from the C library's malloc.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("malloc_address", **kw)
+
+    def stack_address(self, /, **kw: Unpack[Options]) -> View:
+        """Give an address on the caller's stack.
+
+        Gives its result's register. Levels: host. An extension of OpenSHMEM.
+        """
+        return self.call("stack_address", **kw)
+
     def start_child(self, /, **kw: Unpack[Options]) -> View:
         """Fork a child that only sleeps. The result is its number, or -1.
 

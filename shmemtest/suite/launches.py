@@ -33,6 +33,7 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
         ("small", {"streams": 3}),
         ("small", {"streams": 2, "graph": "replayed"}),
         ("large", {"graph": "beside"}),
+        ("tiny", {"graph": "replayed"}),  # a library may pass so few bytes by value
     ),
     "thread": (("small", _PLANES),),
     "wave": (
@@ -44,9 +45,11 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
         ("large", _ROWS),
         ("large", _PLANES | {"workgroups": 2}),
         ("small", {"block_dims": "y", "threads": 33}),
+        ("tiny", _ROWS),
     ),
 }
-"""By level: whether a case takes the tester's first or its largest hard size, and its values.
+"""By level: a case's size, and its values. A `small` case takes the tester's first size or a hard
+one, a `large` case the largest hard one, and a `tiny` case the least.
 
 A value is left out if the tester's axis of that name does not take it.
 """
@@ -98,6 +101,8 @@ class Variations:
             varied = {name: value for name, value in values.items() if self._takes(name, value)}
             if size == "large" and self._size_axis in self._axes:
                 varied[self._size_axis] = _largest(self._axes[self._size_axis])
+            if size == "tiny" and self._size_axis in self._axes:
+                varied[self._size_axis] = _least(self._axes[self._size_axis])
             turned = {name: each[turn % len(each)] for name, each in turning.items()}
             yield firsts | (hard if turn % 2 else {}) | varied | kept | turned
 
@@ -108,12 +113,22 @@ class Variations:
         return name not in self._own or (name == "threads" and axis.low <= value <= axis.high)
 
 
+def _elements(size: Any) -> int:
+    return int(prod(size) if isinstance(size, tuple) else size)
+
+
+def _least(axis: Axis) -> Any:
+    """Return the least of an axis's sizes that has more than one element."""
+    sizes = [each for each in axis.every() if _elements(each) > 1]
+    return min(sizes, key=_elements, default=axis.default)
+
+
 def _largest(axis: Axis) -> Any:
     """Return the largest of an axis's hard sizes, or else of its other ones, that is modest.
 
     A hard size must give every thread an element, or a mistake in sharing them out might not show.
     """
-    sizes = {each: prod(each) if isinstance(each, tuple) else each for each in axis.every()}
+    sizes = {each: _elements(each) for each in axis.every()}
     modest = [each for each, size in sizes.items() if size <= _MODEST_ELEMENTS]
     hard = [each for each in modest if each in axis.hard and sizes[each] > _MOST_THREADS]
     return max(hard or modest, key=sizes.__getitem__, default=axis.default)

@@ -9,23 +9,25 @@ from ..common import only_pes
 from ..one_sided import start_together
 
 _SIGNALS = ("put_signal", "put_signal_nbi")
+_PUTS = ("put", "iput")
 _SCANS = ("sum_inscan", "sum_exscan")
 _LAG_MICROSECONDS = 8000
+_SHORT_BYTES, _PUTS_A_CALL = 256, 16
 
 
 class FarAhead(Tester):
     """A PE that need not wait runs hundreds of calls ahead, and a late PE gets each call's data.
 
-    Each call has buffers of its own. A library may hold the leader back, but may lose nothing.
+    Each call has a destination of its own. A library may hold the leader back, but not lose data.
     """
 
     name = "far_ahead"
-    subjects = ("broadcast", "set_broadcast", *_SIGNALS, *_SCANS)
+    subjects = ("broadcast", "set_broadcast", *_SIGNALS, *_SCANS, *_PUTS)
     levels = ("host", "stream", "wg")
     min_pes = 2
     in_quick = False
     axes = Axes(
-        call=Axis(("broadcast", *_SIGNALS, *_SCANS), routine=True),
+        call=Axis(("broadcast", *_SIGNALS, *_SCANS, *_PUTS), routine=True),
         via=Axis(("team", "set"), routine=True, meaning="how a broadcast names its members"),
         count=Axis((8, 200, 4104), hard=(8, 200, 4104), low=8, high=1 << 16, meaning="bytes"),
         behind=Axis(("last", "first"), meaning="which PE is late"),
@@ -48,6 +50,8 @@ class FarAhead(Tester):
             return "only the host's broadcast takes an active set"
         if case.call in _SCANS and (case.level, case.behind) != ("host", "last"):
             return "a scan is the host's, and each member waits for the first"
+        if case.call in _PUTS and (case.level != "host" or case.count > _SHORT_BYTES):
+            return "only the host's short puts are queued in such numbers"
         return super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
@@ -62,6 +66,8 @@ class FarAhead(Tester):
             self._signals(everyone, case, leader, late)
         elif case.call in _SCANS:
             self._scans(everyone, case)
+        elif case.call in _PUTS:
+            self._puts(everyone, case, leader, late)
         else:
             self._broadcasts(everyone, case, leader)
 
@@ -109,6 +115,20 @@ class FarAhead(Tester):
         for view in (seen, dest):
             plan.expect(view, on=plan.world, equals=sums, rule="RED-5")
 
+    def _puts(self, everyone: Callers, case: Case, leader: int, late: int) -> None:
+        """Puts are cheap, so there are far more of them. All are sent from one reused buffer."""
+        plan = everyone.plan
+        plan.tests(case.call)
+        shape = (min(_PUTS_A_CALL * case.calls, plan.contract.long_run), case.count // 8)
+        data, dest = plan.source("long", shape), plan.dest("long", shape)
+        reused, sender = plan.scratch("long", shape[1], name="reused"), everyone.only(leader)
+        with sender.repeat(shape[0]) as turn:
+            sender.overwrite(reused, data[turn])
+            strides = (1, 1) if case.call == "iput" else ()
+            sender.call(case.call, dest[turn], reused, *strides, shape[1], late)
+        sender.quiet()
+        plan.expect(dest, on=late, equals=data.of(leader), rule="RMA-1")
+
     def _signals(self, everyone: Callers, case: Case, leader: int, late: int) -> None:
         plan = everyone.plan
         plan.tests(case.call)
@@ -116,8 +136,11 @@ class FarAhead(Tester):
         signals = plan.buffer("signals", plan.contract.signal_type, case.calls, fill=0)
         sender, receiver = everyone.only(leader), everyone.only(late)
         with sender.repeat(case.calls) as turn:
-            data = (dest[turn], source[turn], source.shape[1])
-            sender.call(case.call, *data, signals[turn], 1, "add", late)
+            sent = source[turn]
+            if (case.call, case.level) == ("put_signal", "host"):  # which is done with its source
+                sent = plan.scratch(source.dtype.name, source.shape[1], name="reused")
+                sender.overwrite(sent, source[turn])
+            sender.call(case.call, dest[turn], sent, source.shape[1], signals[turn], 1, "add", late)
         sender.quiet()
         wait = "signal_wait_until" if receiver.offers("signal_wait_until") else "wait_until"
         with receiver.repeat(case.calls) as turn:

@@ -154,18 +154,20 @@ class Round:
 
     def _transfer(self) -> None:
         plan, everyone, call, row, count = self.plan, self.everyone, self.call, self.row, self.count
-        remote, gets = self._buffer("remote", count), call.startswith(("g", "iget"))
+        gets = call.startswith(("g", "iget"))
+        stride = 2 if call.startswith("i") else 1  # a library may pack only what has gaps
+        remote = self._buffer("remote", count * stride)[:, ::stride]
         if call in ("p", "g"):
             local = (plan.register if gets else plan.inputs)(self.dtype, remote.shape)
         else:
-            local = self._buffer("local", count, space=local_space(plan))
+            local = self._buffer("local", count * stride, space=local_space(plan))[:, ::stride]
         dest, source = (local, remote) if gets else (remote, local)
         if call == "p":
             everyone.p(dest[row], source[row], self._next, ctx=self.ctx)
         elif call == "g":
             everyone.g(source[row], self._next, into=dest[row], ctx=self.ctx)
         else:
-            strides = (1, 1) if call.startswith("i") else ()
+            strides = (stride, stride) if call.startswith("i") else ()
             update = (self._counter(plan.contract.signal_type), 1, "add") if "sig" in call else ()
             arguments = (dest[row], source[row], *strides, count, *update, self._next)
             everyone.call(call, *arguments, ctx=self.ctx)

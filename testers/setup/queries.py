@@ -104,8 +104,10 @@ class QueryRefusal(Tester):
             for pe in strangers:
                 plan.expect(everyone.pe_accessible(pe), on=world, equals=0, rule="API-4")
         elif case.call == "addr_accessible":
-            own = plan.buffer("own", "long", 8, space="private")
-            for address, pe in product((None, own), (0, plan.pes - 1)):
+            addresses = [None, plan.buffer("own", "long", 8, space="private")]
+            for call in filter(everyone.offers, ("malloc_address", "stack_address")):
+                addresses.append(everyone.call(call).pointee("long", 1))
+            for address, pe in product(addresses, (0, plan.pes - 1)):
                 plan.expect(everyone.addr_accessible(address, pe), on=world, equals=0, rule="API-4")
         elif case.call == "team_translate_pe":
             self._translate(everyone, strangers)

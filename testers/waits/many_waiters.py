@@ -1,4 +1,4 @@
-"""Several threads or streams of one PE that wait for the same variable at the same time."""
+"""Several threads, lanes or streams of one PE that wait at the same time."""
 
 from shmemtest.api import Axes, Axis, Case, Plan, Tester, Unsupported
 
@@ -43,3 +43,34 @@ class ManyWaiters(Tester):
             waiters = group.on(others)
             flags.wait(waiters, last)
             plan.expect(waiters.snapshot(dest), on=others, equals=source.of(last), rule=rule)
+
+
+class LaneWaits(Tester):
+    """Each lane of a wave waits for a variable of its own, and is held until that one is set."""
+
+    name = "lane_waits"
+    subjects = ("wait_until",)
+    levels = ("thread",)
+    min_pes = 2
+    beyond_programs = True
+    in_quick = False
+    axes = Axes(threads=Axis((96,), low=4, high=1024), pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        flags, seen = (
+            plan.buffer("flags", "uint", case.threads, fill=0),
+            plan.record("uint", case.threads),
+        )
+        start_together(plan)
+        workgroup, last = plan.group().everyone.at("wg"), plan.pes - 1
+        sender = workgroup.only(last).at("thread")
+        for half in (flags[::2], flags[1::2]):
+            sender.delay(_LATE_MICROSECONDS)
+            with sender.repeat(half.size) as turn:
+                sender.atomic_set(half[turn], 1, 0)
+            sender.quiet()
+        with workgroup.only(0).deal(case.threads, "thread") as (lane, number):
+            lane.wait_until(flags[number], "eq", 1)
+            lane.snapshot(flags[number], into=seen[number])
+        for view in (seen, flags):
+            plan.expect(view, on=0, equals=1, rule="WAIT-1")

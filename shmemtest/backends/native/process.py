@@ -11,6 +11,7 @@ HEADERS = {
     r"\bmallinfo": "malloc.h",
     r"SIGKILL|SIGALRM": "signal.h",
     r"printf\(|\bfopen\(": "stdio.h",
+    r"\bmalloc\(": "stdlib.h",
     r"\bprctl\(": "sys/prctl.h",
     r"\bsetitimer\(": "sys/time.h",
     r"WEXITSTATUS|\bwaitpid\(": "sys/wait.h",

@@ -30,6 +30,13 @@ class Process(Heap):
     def running_threads(self, call: CallInfo) -> int:
         return 1
 
+    def malloc_address(self, call: CallInfo) -> int:
+        """Like `stack_address`, it lies in the unused page after the library's own area."""
+        return self.memory.base("sync", self.pe) + len(self.memory.areas["sync"])
+
+    def stack_address(self, call: CallInfo) -> int:
+        return self.malloc_address(call) + _PAGE_BYTES // 2
+
     def start_child(self, call: CallInfo) -> int:
         self.children += 1
         return self.children

@@ -245,3 +245,73 @@ class NegativePeIsAccessible(Reference):
 
     def pe_accessible(self, call: CallInfo, pe: int) -> int:
         return pe < self.pes
+
+
+@fault("no_ops", "addr_accessible", near={"call": "addr_accessible"})
+class SmallBlockIsAccessible(Reference):
+    """addr_accessible takes the small blocks of the C library's malloc for static data."""
+
+    def addr_accessible(self, call: CallInfo, address: int, pe: int) -> int:
+        return address == self.malloc_address(call) or super().addr_accessible(call, address, pe)
+
+
+@fault("late_pe", "put", near={"call": "put", "behind": "last"})
+class QueuedPutKeepsItsSource(Reference):
+    """After 255 puts with no quiet, a blocking put is queued with only its source's address."""
+
+    queued = 0
+    waiting: tuple[int, int, int, int] | None = None
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        self.queued += call.routine.family == "put"
+        self._send_waiting(call)
+        if self.queued > 255:
+            self.waiting = dest, source, count * call.dtype.size, pe
+        else:
+            super().put(call, dest, source, count, pe)
+
+    def _send_waiting(self, call: CallInfo) -> None:
+        if self.waiting:
+            (dest, source, size, pe), self.waiting = self.waiting, None
+            self.send(call, Region(dest, size), Region(source, size), pe)
+
+    def quiet(self, call: CallInfo) -> None:
+        self.queued = 0
+        self._send_waiting(call)
+        super().quiet(call)
+
+
+class _WritesWiderWords(Reference):
+    """Makes a narrow update by reading a word of twice its size, and writing that back later."""
+
+    def widened(self, call: CallInfo, update: Update) -> Blocking[None]:
+        self.complete(self.channel(call))
+        size = update.region.size
+        neighbour = update.region.address ^ size
+        earlier = self.memory.load(neighbour, size)
+        yield lambda: True
+        self.memory.store(neighbour, size, earlier)
+        update.apply()
+        yield lambda: True  # the call takes a while to return
+
+
+@fault("shared_state", "atomic_xor", near={"op": "xor", "rounds": 1000})
+class NarrowXorRestoresItsNeighbour(_WritesWiderWords):
+    """A xor of 32 bits writes a word of 64, with the other half as it was at the call."""
+
+    def atomic(self, call: CallInfo, dest: int, *operands: int) -> Any:
+        if call.op != "xor" or call.dtype.size != 4:
+            return super().atomic(call, dest, *operands)
+        *values, pe = operands
+        return self.widened(call, self.atomic_update(call, dest, values, pe))
+
+
+@fault("shared_state", "p", near={"call": "p", "rounds": 1000})
+class NarrowStoreRestoresItsNeighbour(_WritesWiderWords):
+    """A p of 16 bits writes a word of 32, with the other half as it was at the call."""
+
+    def p(self, call: CallInfo, dest: int, value: int, pe: int) -> Any:
+        if call.dtype.size != 2:
+            return super().p(call, dest, value, pe)
+        word = self.target(call, pe, Region(dest, 2))
+        return self.widened(call, self.update(word, "p", lambda _: value & 0xFFFF))

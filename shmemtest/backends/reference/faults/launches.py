@@ -196,3 +196,11 @@ class LanesShareTheirTestsAnswer(_MergesLanes):
 
     def test(self, call: CallInfo, ivar: int, cmp: int, value: int) -> int:
         return self.of_leader(super().test(call, ivar, cmp, value))
+
+
+@fault("launch", "wait_until", near={"threads": 96})
+class LanesShareTheirWait(_MergesLanes):
+    """The lanes of a wave that wait at once all go on when the first one's variable is set."""
+
+    def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
+        return super().wait_until(call, self.of_leader(ivar), cmp, value)
