@@ -98,6 +98,12 @@ def offers_scalar(plan: Plan, family: str, dtype: str = "") -> bool:
     return plan.contract.offers(family, dtype, level)
 
 
+def await_signal(callers: Callers, signal: View, cmp: str, value: int | View) -> None:
+    """Wait for a signal. Where a library has no routine for that, it is a variable like another."""
+    has_own = offers_scalar(callers.plan, "signal_wait_until")
+    callers.call("signal_wait_until" if has_own else "wait_until", signal, cmp, value)
+
+
 def start_together(plan: Plan) -> None:
     """Add a barrier, so that no PE finishes the next phase before another has begun it."""
     plan.host().everyone.barrier_all()

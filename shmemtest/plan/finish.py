@@ -8,6 +8,7 @@ from shmemtest.plan import third_pe
 from shmemtest.plan.compose import compose
 from shmemtest.plan.contract import UNLIMITED, Contract
 from shmemtest.plan.data import PlanData
+from shmemtest.plan.memory import View
 from shmemtest.plan.plan import Group, Plan, written
 from shmemtest.plan.steps import (
     Call,
@@ -120,7 +121,8 @@ def _waits_within_a_wave(phase: Phase, wave_size: int) -> bool:
     for step in phase.steps():
         if not (isinstance(step, Deal) and step.to == "thread" and step.times > 1):
             continue
-        if _waits(step.body) and not _waits_as_one(step):
+        is_harmless = _waits_as_one(step) or (not phase.free and _only_watches(step))
+        if _waits(step.body) and not is_harmless:
             return True
     if phase.unit != "thread":
         return False
@@ -146,7 +148,19 @@ def _waits_as_one(deal: Deal) -> bool:
     if others or not isinstance(call, Call) or call.routine.traits.kind not in ("wait", "signal"):
         return False
     read, _ = accesses(call)
-    return not any(view.index or view.buffer is deal.counter.buffer for view in read)
+    return not any(_depends_on(view, deal.counter) for view in read)
+
+
+def _depends_on(view: View, register: View) -> bool:
+    by_index = view.index is not None and _depends_on(view.index[0], register)
+    return by_index or view.buffer is register.buffer
+
+
+def _only_watches(deal: Deal) -> bool:
+    """Whether the threads call nothing but waits for variables. If their group then syncs, no PE
+    can be waiting for what a thread that is held up would do."""
+    calls = (step for step in walk(deal.body) if isinstance(step, Call))
+    return all(call.routine.family.endswith("wait_until") for call in calls)
 
 
 def _add_timing_loop(plan: Plan, phase: Phase) -> None:

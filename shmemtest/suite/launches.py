@@ -11,6 +11,7 @@ from shmemtest.plan.launch import DIMENSIONS, GRAPH_ROUNDS, MAX_STREAMS, Launch
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import Axis
 from shmemtest.suite.cover import Columns, Row
+from shmemtest.suite.sizes import Bytes
 
 _OF_KERNELS = {
     "block_dims": Axis(DIMENSIONS, meaning="the dimensions that a workgroup's threads lie in"),
@@ -34,6 +35,7 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
         ("small", {"streams": 2, "graph": "replayed"}),
         ("large", {"graph": "beside"}),
         ("tiny", {"graph": "replayed"}),  # a library may pass so few bytes by value
+        ("huge", {"graph": "replayed"}),  # or share so many out among several workgroups
     ),
     "thread": (("small", _PLANES),),
     "wave": (
@@ -49,7 +51,7 @@ _VARIATIONS: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
     ),
 }
 """By level: a case's size, and its values. A `small` case takes the tester's first size or a hard
-one, a `large` case the largest hard one, and a `tiny` case the least.
+one, a `large` case the largest hard one, a `tiny` case the least, and a `huge` one 72 kB.
 
 A value is left out if the tester's axis of that name does not take it.
 """
@@ -99,10 +101,9 @@ class Variations:
         turning["pes"] = given.get("pes") or self._axes["pes"].hard or columns["pes"][:1]
         for turn, (size, values) in enumerate(_VARIATIONS[self._level]):
             varied = {name: value for name, value in values.items() if self._takes(name, value)}
-            if size == "large" and self._size_axis in self._axes:
-                varied[self._size_axis] = _largest(self._axes[self._size_axis])
-            if size == "tiny" and self._size_axis in self._axes:
-                varied[self._size_axis] = _least(self._axes[self._size_axis])
+            if size != "small" and (axis := self._axes.get(self._size_axis)):
+                sizes = {"tiny": _least(axis), "large": _largest(axis), "huge": Bytes(72_000)}
+                varied[self._size_axis] = sizes[size]
             turned = {name: each[turn % len(each)] for name, each in turning.items()}
             yield firsts | (hard if turn % 2 else {}) | varied | kept | turned
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from shmemtest.plan.contract import Contract
 from shmemtest.plan.routines import DEVICE_LEVELS
@@ -11,6 +11,7 @@ from shmemtest.suite.axes import AMID, FEW_PES, SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.launches import Variations, launch_axes
 from shmemtest.suite.pairs import PAIRS, case_values, usual_pes
+from shmemtest.suite.sizes import Bytes
 from shmemtest.suite.tester import Case, Tester, defaults
 
 RUN_SIZES = (8, 1 << 12, 1 << 20)
@@ -26,12 +27,6 @@ _CARRIERS = 3  # how many values of a wide routine axis the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
 _CALLER_BYTES = 1 << 14  # the least that it gives each calling wave or thread
 _CALLERS = 8  # the most waves or threads that call in one workgroup
-
-
-class Bytes(NamedTuple):
-    """A value of the size axis, still to be turned into elements."""
-
-    nbytes: int
 
 
 def _rows(columns: Columns) -> list[Row]:

@@ -3,11 +3,18 @@
 import re
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 from shmemtest.errors import BadInput
 
 MAX_BYTES = 64 << 30
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*(?:([kmgt])(?:i?b)?|b)?", re.IGNORECASE)
+
+
+class Bytes(NamedTuple):
+    """A value of the size axis, still to be turned into elements."""
+
+    nbytes: int
 
 
 @lru_cache(1024)
@@ -21,6 +28,7 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
+@lru_cache(1024)
 def parse_sizes(text: str) -> list[int]:
     """Parses a list like `8,4K`, whose items may be doubling ranges like `8:4M`.
 

@@ -6,7 +6,7 @@ from typing import Any
 from shmemtest.api import Axes, Axis, Callers, Case, Operands, Plan, Tester, View, fold
 
 from ..common import only_pes
-from ..one_sided import start_together
+from ..one_sided import await_signal, start_together
 
 _SIGNALS = ("put_signal", "put_signal_nbi")
 _PUTS = ("put", "iput")
@@ -142,9 +142,8 @@ class FarAhead(Tester):
                 sender.overwrite(sent, source[turn])
             sender.call(case.call, dest[turn], sent, source.shape[1], signals[turn], 1, "add", late)
         sender.quiet()
-        wait = "signal_wait_until" if receiver.offers("signal_wait_until") else "wait_until"
         with receiver.repeat(case.calls) as turn:
-            receiver.call(wait, signals[turn], "ne", 0)
+            await_signal(receiver, signals[turn], "ne", 0)
             receiver.snapshot(dest[turn], into=seen[turn])
         for view in (seen, dest):
             plan.expect(view, on=late, equals=source.of(leader), rule="SIG-1")

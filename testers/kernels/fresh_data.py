@@ -1,8 +1,12 @@
 """Transfers whose local buffer the kernel has only just stored, perhaps in its shared memory."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from shmemtest.api import DEVICE_LEVELS, Axes, Axis, Callers, Case, Plan, Tester, View
 
 from ..common import only_pes
+from ..one_sided import CONTEXTS, context_for
 from .group_sync import require_native
 
 _ROUNDS, _MARGIN = 3, 8
@@ -21,8 +25,19 @@ class SharedBuffer(Tester):
         call=Axis(subjects, routine=True),
         count=Axis((1024, 1, 67, 4099), hard=(1024, 67), quick=(67,), low=1, high=8000),
         offset=Axis((0, 1), hard=(0, 1), high=64, meaning="the local buffer's misalignment"),
+        ctx=Axis(("default",), full=("created",), meaning=CONTEXTS.meaning),
         pes=only_pes(2),
     )
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """A workgroup's own context may keep something of one call for the next."""
+        on_context = {"call": self.subjects, "count": (67,), "ctx": ("created",)}
+        return [on_context] if level == "wg" else []
+
+    def objection(self, case: Case) -> str | None:
+        if case.ctx == "created" and case.level != "wg":
+            return "only a workgroup makes these calls on a context of its own"
+        return super().objection(case)
 
     def group(self, plan: Plan, case: Case) -> Callers:
         return plan.group().everyone
@@ -39,18 +54,19 @@ class SharedBuffer(Tester):
         stored = plan.buffer("stored", "int", (_ROUNDS, length))
         remote, seen = plan.buffer("remote", "int", stored.shape), plan.record("int", stored.shape)
         gets = "get" in case.call
-        with group.repeat(_ROUNDS) as turn:
-            group.overwrite(whole, stored[turn])
-            if case.call not in plan.contract.syncs_on_entry or case.level == "thread":
+        with context_for(group, case) as ctx:
+            with group.repeat(_ROUNDS) as turn:
+                group.overwrite(whole, stored[turn])
+                if case.call not in plan.contract.syncs_on_entry or case.level == "thread":
+                    group.sync_group()
+                self.transfer(group, case, whole[moved], remote[turn][moved], ctx)
                 group.sync_group()
-            self.transfer(group, case, whole[moved], remote[turn][moved])
-            group.sync_group()
-            if case.call.endswith("_nbi"):
-                group.at("thread").quiet()
+                if case.call.endswith("_nbi"):
+                    group.at("thread").quiet(ctx=ctx)
+                    group.sync_group()
+                group.snapshot(whole, into=seen[turn])
                 group.sync_group()
-            group.snapshot(whole, into=seen[turn])
-            group.sync_group()
-        group.at("thread").quiet()
+            group.at("thread").quiet(ctx=ctx)
 
         arrived, origin, step = (seen, remote, 1) if gets else (remote, stored, -1)
         plan.expect(
@@ -62,14 +78,16 @@ class SharedBuffer(Tester):
         for kept in (slice(moved.start), slice(moved.stop, None)) if gets else (slice(None),):
             plan.expect(seen[:, kept], on=plan.world, equals=stored[:, kept].of, rule="API-2")
 
-    def transfer(self, group: Callers, case: Case, local: View, remote: View) -> None:
+    def transfer(
+        self, group: Callers, case: Case, local: View, remote: View, ctx: View | None
+    ) -> None:
         plan = group.plan
         operands: list[object] = [local, remote] if "get" in case.call else [remote, local]
         operands += [1, 1, case.count] if case.call in ("iput", "iget") else [case.count]
         if "signal" in case.call:
             operands += [signal := plan.signal(), 1, "add"]
             plan.expect(signal, on=plan.world, equals=_ROUNDS, rule="SIG-4")
-        group.call(case.call, *operands, lambda pe: (pe + 1) % plan.pes)
+        group.call(case.call, *operands, lambda pe: (pe + 1) % plan.pes, ctx=ctx)
 
 
 class FreshData(SharedBuffer):

@@ -24,6 +24,7 @@ from shmemtest.api import (
 
 from ..collectives.calls import Expected
 from ..common import only_pes
+from ..one_sided import await_signal
 from ..rounds import with_fewer_rounds
 from .group_sync import (
     COLLECTIVES,
@@ -176,8 +177,12 @@ class GroupSignal(GroupDataTester):
             group.sync_group()
             group.sync(team)
             group.sync_group()
+            self.hold_back(
+                group, case, only=0
+            )  # the source is ready, but these copy their parts late
             sender.call(case.call, dest[turn], source[turn], case.count, signal, 1, "add", 1)
-            every_thread(receiver, lambda thread: thread.signal_wait_until(signal, "gt", turn))
+            earlier = plan.constant(signal.dtype.name, range(case.rounds))[turn]
+            every_thread(receiver, lambda thread: await_signal(thread, signal, "gt", earlier))
             receiver.snapshot(dest[turn], into=seen[turn])
         sender.sync_group()
         sender.at("thread").quiet()

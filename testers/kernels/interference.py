@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shmemtest.api import MAX_PES, Axes, Axis, Callers, Case, Group, Plan, Tester
 
 from ..common import only_pes
+from ..one_sided import await_signal
 from .group_sync import COLLECTIVES, collective_of, every_thread, require_native
 
 _LOAD_BYTES = 8191  # odd, so that a thread stores them one by one, which clogs its processor
@@ -135,11 +136,12 @@ class BusyMemory(Tester):
         dest = plan.dest("int", (case.rounds, case.count + 2 * _LINE_INTS))[:, : case.count]
         seen = plan.record("int", shape)
         with group.repeat(case.rounds) as turn:
+            earlier = plan.constant(signal.dtype.name, range(case.rounds))[turn]
             for pe in plan.world:
                 peer = (pe + 1) % plan.pes
                 sender, receiver = group.only(pe), group.only(peer)
                 sender.call(case.call, dest[turn], source, case.count, signal, 1, "add", peer)
-                every_thread(receiver, lambda thread: thread.signal_wait_until(signal, "gt", turn))
+                every_thread(receiver, lambda thread: await_signal(thread, signal, "gt", earlier))
                 receiver.snapshot(dest[turn], into=seen[turn])
                 receiver.sync_group()
         group.sync_group()

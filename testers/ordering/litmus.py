@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from shmemtest.api import MAX_PES, Among, Axes, Axis, Case, Each, Group, Plan, Seen, View
 
-from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, Flags, OneSidedTester
+from ..one_sided import REMOTE_MEMORY, SCALAR_LEVELS, Flags, OneSidedTester, await_signal
 from ..rounds import with_fewer_rounds
 
 _BATCH = 8  # rounds between two syncs of the PEs, which keep them in step
@@ -63,7 +63,7 @@ class Round:
             plan.signal(rounds),
         )
         self._group.on(pe).put_signal(dest[turn], source[turn], 1, signal[turn], 1, "set", to)
-        self._group.on(to).signal_wait_until(signal[turn], "ne", 0)
+        await_signal(self._group.on(to), signal[turn], "ne", 0)
         plan.expect(dest, on=to, equals=source.of(pe), rule="SIG-3")
         plan.expect(signal, on=to, equals=1, rule="SIG-4")
 

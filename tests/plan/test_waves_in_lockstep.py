@@ -34,6 +34,7 @@ def runs(make, library):
         ("put/thread/pes=2,callers=2", True),
         ("crowd/thread/pes=2", True),
         ("group_signal/wave/pes=2,moment=signal", True),  # all threads wait for one signal
+        ("lane_waits/thread/pes=2", True),  # they do nothing but wait
     ],
 )
 def test_only_cases_that_wait_within_a_wave_are_refused(case, is_safe):
@@ -74,6 +75,7 @@ def test_different_waits_are_not_dealt_to_threads(call, to, is_safe):
                 member.team_sync(teams[number])
             else:
                 member.signal_wait_until(signals[number], "eq", 1)
+                member.quiet()
         return finish(plan)
 
     assert runs(make, INDEPENDENT)
