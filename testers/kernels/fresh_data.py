@@ -31,8 +31,9 @@ class SharedBuffer(Tester):
 
     def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
         """A workgroup's own context may keep something of one call for the next."""
-        on_context = {"call": self.subjects, "count": (67,), "ctx": ("created",)}
-        return [on_context] if level == "wg" else []
+        if level != "wg":
+            return []
+        return [{"call": self.subjects, "count": (67,), "ctx": ("created",)}]
 
     def objection(self, case: Case) -> str | None:
         if case.ctx == "created" and case.level != "wg":

@@ -74,6 +74,7 @@ def test_the_founding_scenario_fails_if_handle_wait_does_not_wait(run):
         ("roce", 160, 90, {"aclshmemx_handle_wait", "aclshmemx_signal_op_on_stream"}),
     ],
 )
+@pytest.mark.slow
 def test_the_quick_suite_passes(run, engine, on_host, on_stream, its_own_calls):
     outcome = run("--suite", "quick", "--option", f"engine={engine}")
     assert outcome.code == 0, outcome.out

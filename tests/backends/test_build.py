@@ -65,6 +65,7 @@ def test_each_damaged_file_is_made_again(cache, damage):
     assert built(replace(CC, compile=["false"], link=["false"])) == (7, [QUIET]), "healed"
 
 
+@pytest.mark.slow
 def test_a_damaged_list_of_declarations_is_read_again(cache, rocshmem_root):
     def names():
         settings = Settings({"root": str(rocshmem_root), "arch": "gfx90a"})

@@ -33,6 +33,7 @@ def test_open_mpi_5_finishes_with_more_pes_than_cores(cli, ompi5):
     assert {r["tester"] for r in run.having("pass")} >= set(FOUNDING_ON_HOST[1:-1])
 
 
+@pytest.mark.slow
 def test_a_library_behind_cc_and_aprun_as_on_a_cray(cli, ompi4, tmp_path):
     tools = {
         "cc": f'OSHMEM_CC={shutil.which("gcc")} exec {shutil.which("oshcc")} "$@"',

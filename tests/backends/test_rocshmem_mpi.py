@@ -20,6 +20,7 @@ int opal_progress(void) { return close(creat(WITNESS, 0600)); }
 
 
 @pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.slow
 def test_an_idle_pe_makes_progress_only_in_an_mpi_that_runs(
     cli, emulated_gpu, tmp_path, is_running
 ):

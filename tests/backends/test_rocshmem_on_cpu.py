@@ -169,6 +169,7 @@ def test_a_launch_that_fails_is_put_to_its_own_case(run):
     }
 
 
+@pytest.mark.slow
 def test_a_stream_that_hangs_names_its_wait_and_costs_one_case(run):
     cases = ("on_stream@founding/stream/pes=2", "allgather_wait@founding/stream/pes=2")
     outcome = run(*cases, "--timeout", "2", fault="lost_signal")

@@ -32,7 +32,11 @@ def test_each_folder_of_testers_is_a_chapter_that_can_be_selected():
 
 def test_a_chapter_selects_its_testers_and_can_be_narrowed(listed):
     assert listed("amo/host") == listed("atomics", "--level", "host")
-    assert named_in(listed("atomics/thread")) == {"atomic", "atomic_contention"}
+    assert named_in(listed("atomics/thread")) == {
+        "atomic",
+        "atomic_contention",
+        "atomic_neighbours",
+    }
 
 
 def test_a_routine_selects_every_case_that_calls_it_and_no_other():

@@ -68,6 +68,7 @@ def test_a_preload_of_the_shell_is_part_of_the_setup(cli, ompi4, tmp_path):
     assert cli("run", "--rerun-failed", "bad.json", "--trust-report").code == 1
 
 
+@pytest.mark.slow
 def test_a_race_is_not_cleared_by_one_pass(cli, ompi4, tmp_path):
     wrap = broken_put(tmp_path, "launch == 1 || launch == 5")
     assert cli("run", PUT, *ompi4, *wrap, "--json", "bad.json").code == 1

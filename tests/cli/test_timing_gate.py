@@ -52,6 +52,7 @@ def test_a_run_of_one_launch_is_timed_again_until_it_is_surely_slower(timed):
     assert timed("run", "3", "--baseline", "old.json") == (1, [10, 1])
 
 
+@pytest.mark.slow
 def test_a_slow_spell_is_timed_away(timed):
     timed("run", "1")
     assert timed("run", "launch == 1 ? 3 : 1", "--baseline", "old.json") == (0, [3, 1])

@@ -32,6 +32,7 @@ int shmem_ctx_create(long options, void *ctx) {
         (NO_THREADS, "host_threads*", "threads"),
     ],
 )
+@pytest.mark.slow
 def test_what_never_succeeds_is_green_only_once_it_is_listed(
     cli, ompi4, tmp_path, shim, glob, name
 ):
@@ -43,6 +44,7 @@ def test_what_never_succeeds_is_green_only_once_it_is_listed(
     assert cli("report", "cli-report.json", "--expect", "openmpi4").code != 0
 
 
+@pytest.mark.slow
 def test_with_a_list_any_new_refusal_counts(cli, ompi4, tmp_path):
     run = ("run", "context", "--pes", 2, "--set", "call=put", *ompi4)
     run += tuple(preload(tmp_path, ONE_KIND_OF_CONTEXT))

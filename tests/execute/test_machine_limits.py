@@ -47,6 +47,7 @@ def test_contexts_that_do_not_fit_dockers_shm(run_after):
     assert "/dev/shm" in results[EXHAUSTION]["output"]
 
 
+@pytest.mark.slow
 def test_a_wrong_result_in_the_same_batch_stays_the_librarys(run_after):
     code, results = run_after(SMALL_SHM, PUT, EXHAUSTION, put="return;")
     assert (code, verdict(results[PUT])) == (1, ("fail", None))

@@ -52,6 +52,7 @@ def test_a_slow_pair_fails_the_gate_and_a_passing_slowness_does_not(cli, ompi5, 
     assert named == [("2", "1")]
 
 
+@pytest.mark.slow
 def test_crowded_rounds_do_not_hide_a_slow_pair(cli, ompi5, tmp_path, write):
     crowded = "now += me == 2 && pe == 1 ? 100000 : calls <= 30 ? 50000 : 0;"
     wrap = preload(tmp_path, CLOCK + PUT % crowded)
@@ -74,6 +75,7 @@ def test_a_sick_link_is_named_after_few_calls(cli, ompi5, tmp_path):
     assert {r["iterations"] for r in run.results if r is not named} == {20}
 
 
+@pytest.mark.slow
 def test_wrong_data_is_laid_on_its_own_pair(cli, ompi5, tmp_path):
     wrap = preload(tmp_path, CLOCK + PUT % "if (me == 3 && pe == 0) n--;")
     run = cli("bench", "--pairs", "all", *BRIEFLY, *ompi5, *wrap, report=True)

@@ -180,6 +180,7 @@ def test_an_entry_for_threads_holds_for_the_atomics_of_any_kernel(write):
         assert bool(calls_left(steering, "atomic_fetch_add", cases)) == remain
 
 
+@pytest.mark.slow
 def test_a_defect_that_recurs_in_another_type_is_avoided_in_all(write):
     steering, findings = steering_by(write), 0
     for case in drawn(200):
@@ -255,6 +256,7 @@ void shmem_int_p(int *dest, int value, int pe) {
 }"""
 
 
+@pytest.mark.slow
 def test_a_new_failure_stays_red_if_its_case_shows_a_known_one_alone(cli, ompi4, tmp_path):
     entry = "{reason: known, routine: p, symptom: [wrong, misplaced, unwritten, stale]}"
     (tmp_path / "k.yaml").write_text(f"schema: 1\nexpect: [{entry}]\n")

@@ -123,6 +123,7 @@ def test_a_wrong_expectation_casts_doubt_on_the_tester(cli, tmp_path, fault):
         assert outcome.code == 1 and "Suspect the tester" in outcome.text
 
 
+@pytest.mark.slow
 def test_a_bug_report_carries_the_doubt(cli, tmp_path, ompi4):
     (tmp_path / "wrong.py").write_text(TESTER.replace("sent = source[0", "sent = source[1"))
     assert cli("repro", "wrong.py", CASE, *ompi4, "--budget", 0, "--tries", 1).code == 1

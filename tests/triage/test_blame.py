@@ -238,6 +238,7 @@ def test_crashes_of_one_type_leave_a_generic_routines_other_types_tested(shimmed
     assert list(statuses(run).values()) == ["crash"] * 3 + ["not_run"] + ["pass"] * 4
 
 
+@pytest.mark.slow
 def test_a_refusal_counts_only_in_a_launch_of_its_own(shimmed):
     shim = """int shmem_ctx_create(long options, void *ctx) {
         static int made;

@@ -28,10 +28,12 @@ def run(cli, ompi4, tmp_path, write):
     return run
 
 
+@pytest.mark.slow
 def test_a_slow_case_passes_after_a_hang(run):
     assert run([FIRST, SECOND], [FIRST])[:2] == (0, ["xfail", "pass"])
 
 
+@pytest.mark.slow
 def test_a_new_hang_gets_the_whole_timeout(run):
     code, statuses, report = run([FIRST, THIRD], [FIRST])
     assert (code, statuses, report["seconds"]["hangs"]) == (1, ["xfail", "timeout"], 4)
