@@ -1,5 +1,5 @@
 /* NVSHMEM 3.7.2 and 3.9.1: a signal that a graph sets gets a wrong value.
- * The check of `signal` should fail. Only the case has run, not this program.
+ * The check of `signal` should fail.
  * Written by shmemtest from case signal_op/stream/pes=2,graph=once */
 #include <nvshmem.h>
 #include <nvshmemx.h>

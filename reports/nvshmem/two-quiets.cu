@@ -1,5 +1,5 @@
 /* NVSHMEM 3.4.5 and 3.9.1: a quiet on a second stream does not wait for its non-blocking get.
- * The check of `seen_dest` or `seen_dest_2` should fail. Only the case has run, not this program.
+ * The check of `seen_dest` or `seen_dest_2` should fail.
  * Written by shmemtest from case get/stream/pes=2,call=get_nbi,count=4099,streams=2 */
 #include <nvshmem.h>
 #include <nvshmemx.h>
