@@ -55,6 +55,7 @@ class Startup(NamedTuple):
     thread_level: str = ""  # with `threads`: funneled or serialized, or else multiple
     heap_skip: int = 0  # bytes of the symmetric heap that lie unused before the plan's buffers
     mpi_first: bool = False  # MPI is started before the library, and ended after it
+    heap_room: int = 0  # bytes that the plan allocates itself, if they are more than usual
 
 
 class Snippet(NamedTuple):

@@ -181,17 +181,20 @@ class Plan(BufferWriter):
         *,
         exit_codes: tuple[int, ...] = (),
         heap_size: str = "",
+        heap_room: int = 0,
         start_pes: bool = False,
         workarounds: bool = True,
     ) -> None:
         """Run alone, and check that the library starts and ends well, or with an exit code.
 
+        `heap_size` is a setting to test. With `heap_room`, the heap is made that much larger.
         Unless `workarounds`, the backend leaves out its settings that avoid the library's defects.
         """
         self._data.startup = self._data.startup._replace(
             alone=True,
             exit_codes=exit_codes,
             heap_size=heap_size,
+            heap_room=heap_room,
             start_pes=start_pes,
             workarounds=workarounds,
         )

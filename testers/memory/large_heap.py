@@ -73,7 +73,7 @@ class HeapSeams(HeapTester):
     def build(self, plan: Plan, case: Case) -> None:
         if not plan.contract.large_heap:
             raise Unsupported("the backend does not start the library with a large heap")
-        plan.own_launch(heap_size=str(self._SEAMS[-1] + 256 * _MIB))
+        plan.own_launch(heap_room=self._SEAMS[-1])
         suffix = "_nbi" if case.calls == "nbi" else ""
         everyone, size = plan.group().everyone, self._BEFORE + self._AFTER
         source = plan.source("mem", size, space=local_space(plan))

@@ -29,7 +29,7 @@ _SHORTAGE = re.compile(
 
 def heap_setting(job: Job) -> str:
     """Return a value for the library's heap-size variable, such as `65M`."""
-    needed = job.startup.heap_skip + job.footprint.heap + SPARE_HEAP
+    needed = job.startup.heap_skip + job.startup.heap_room + job.footprint.heap + SPARE_HEAP
     return job.startup.heap_size or f"{(needed >> 20) + 1}M"
 
 

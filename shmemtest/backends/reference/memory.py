@@ -67,7 +67,7 @@ class AddressSpace:
 
     def __init__(self, job: Job, sync_area_bytes: int) -> None:
         self.pes, self.startup = job.pes, job.startup
-        pool = max(POOL_BYTES, _setting_bytes(job.startup.heap_size))
+        pool = max(POOL_BYTES + job.startup.heap_room, _setting_bytes(job.startup.heap_size))
         sizes = {"sync": sync_area_bytes, "unused": job.startup.heap_skip, "pool": pool}
         sizes |= job.footprint._asdict()
         self.areas: dict[str, range] = {}

@@ -108,7 +108,8 @@ class Rocshmem(GpuBackend):
         return self._recipe(syntax, job.pes, self._environment(job))._replace(homes=homes)
 
     def _environment(self, job: Job) -> dict[str, str]:
-        needed = job.startup.heap_skip + job.footprint.heap + 4 * SPARE_HEAP
+        needed = job.startup.heap_skip + job.startup.heap_room + job.footprint.heap
+        needed += 4 * SPARE_HEAP
         heap = job.startup.heap_size or str(needed >> 20 << 20)
         local = {} if self.settings.launcher else {"ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME": "lo"}
         # The default context takes one of the host's, and `host_context` another.
