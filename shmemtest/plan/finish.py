@@ -157,10 +157,15 @@ def _depends_on(view: View, register: View) -> bool:
 
 
 def _only_watches(deal: Deal) -> bool:
-    """Whether the threads call nothing but waits for variables. If their group then syncs, no PE
-    can be waiting for what a thread that is held up would do."""
-    calls = (step for step in walk(deal.body) if isinstance(step, Call))
-    return all(call.routine.family.endswith("wait_until") for call in calls)
+    """Whether the threads only wait for variables, and write nothing that another PE can read. If
+    their group then syncs, no PE can be waiting for what a thread that is held up would do."""
+    for step in walk(deal.body):
+        if isinstance(step, Call):
+            if not step.routine.family.endswith("wait_until"):
+                return False
+        elif any(view.buffer.space != "cells" for view in accesses(step)[1]):
+            return False
+    return True
 
 
 def _add_timing_loop(plan: Plan, phase: Phase) -> None:

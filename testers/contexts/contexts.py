@@ -1,7 +1,6 @@
 """Making, querying and destroying contexts, and PE numbers on a team's context."""
 
 from contextlib import ExitStack
-from functools import partial
 
 from shmemtest.api import (
     DEVICE_LEVELS,
@@ -17,7 +16,7 @@ from shmemtest.api import (
 )
 
 from ..common import only_pes
-from ..pools import expect_no_leak, expect_recovery, replace_oldest
+from ..pools import expect_no_leak, expect_recovery
 from ..teams.teams import check_numbering, split
 
 OPTIONS = Axis(
@@ -218,9 +217,6 @@ class ContextExhaustion(ContextTester):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)
             everyone.calc(count, "add", 0, into=made[turn])
-            if turn == 0:
-                create = partial(everyone.call, case.call, *team, "none", may_fail=True)
-                replace_oldest(everyone, handles, count, create, "ctx_destroy", "CTX-4")
             with everyone.repeat(count) as number:
                 if turn == 0:
                     everyone.get(

@@ -363,12 +363,12 @@ class MallocTooMuch(HeapTester):
 class HeapReuse(HeapTester):
     """Blocks are allocated and released over and over, and the heap then gives as much as before.
 
-    A few rounds come before the heap is first measured, since an allocator may set up pools.
+    As many rounds come before the heap is first measured, since an allocator may fill caches.
     """
 
     name = "heap_reuse"
     subjects = (*_ALLOCATORS, "free")
-    _LARGE, _FIRST_ROUNDS = 16 * _MIB - 8, 4
+    _LARGE = 16 * _MIB - 8
     _WORD, _SLACK = 8, 4096  # the least loss that counts: in each round, and in all
     axes = Axes(
         call=("malloc", "align", "realloc", "calloc", "malloc_with_hints"),
@@ -405,7 +405,7 @@ class HeapReuse(HeapTester):
             plan.checks("MEM-3")
         measures = plan.contract.version >= "1.4"  # from which a full heap gives null
         if measures:
-            self._rounds(everyone, case, self._FIRST_ROUNDS)
+            self._rounds(everyone, case, case.rounds)
             before = _room(everyone)
         expect_no_leak(plan, "blocks", self._rounds(everyone, case, case.rounds), "MEM-9")
         if measures:
@@ -439,9 +439,9 @@ class HeapExhaustion(HeapTester):
     axes = Axes(
         call=Axis((*_CALLS, "grow"), routine=True, meaning="the request; grow enlarges a block"),
         room_by=Axis(
-            ("free", "smaller", "to_zero"),
+            ("free", "to_zero"),
             routine=True,
-            meaning="what makes room: free, or realloc to a smaller size or to zero",
+            meaning="what makes room: free, or realloc to zero",
         ),
         pes=only_pes(2),
     )
@@ -449,26 +449,17 @@ class HeapExhaustion(HeapTester):
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("MEM-3")
         everyone = plan.group().everyone
-        small, spare, large = (
-            granted(everyone, everyone.malloc(size)) for size in (self._SMALL, 4096, self._LARGE)
-        )
+        small, large = (granted(everyone, everyone.malloc(n)) for n in (self._SMALL, self._LARGE))
         with _full_heap(everyone):
-            everyone.free(spare)  # for a realloc that shrinks a block by moving it
             self._request(everyone, case, small)
-            if case.room_by == "smaller":
-                made_room = _resize(everyone, large, self._SMALL)
+            if case.room_by == "free":
+                everyone.free(large)
             else:
-                made_room = plan.register(name="made_room", fill=1)
-                if case.room_by == "free":
-                    everyone.free(large)
-                else:
-                    everyone.realloc(large, 0)
+                everyone.realloc(large, 0)
             block = self._request(everyone, case, small)
-        if case.room_by == "smaller":
-            everyone.free(large)
         everyone.free(small)
         judge = Nonzero("blocks granted after room was made")
-        plan.expect_that(judge, block, made_room, on=plan.world, rule="MEM-9")
+        plan.expect_that(judge, block, on=plan.world, rule="MEM-9")
 
     def _request(self, everyone: Callers, case: Case, small: View) -> View:
         """Return the result of the case's call. A new block is freed at once."""

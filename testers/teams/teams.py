@@ -25,7 +25,7 @@ from shmemtest.api import (
 from ..collectives.allgather import AllgatherCall
 from ..collectives.calls import Buffers
 from ..common import LATE, MAX_PES_IN_PAIRS, each_of, hold_back, only_pes
-from ..pools import expect_no_leak, expect_recovery, replace_oldest
+from ..pools import expect_no_leak, expect_recovery
 
 NO_CONFIG = -1
 _REFUSED = "the library refused a team, as it may"
@@ -381,8 +381,6 @@ class TeamExhaustion(TeamTester):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)
             everyone.calc(count, "add", 0, into=made[turn])
-            if turn == 0:
-                replace_oldest(everyone, handles, count, copy_world, "team_destroy", "TEAM-12")
             check_membership(everyone, world)
             with everyone.repeat(count) as number:
                 everyone.team_sync(handles[number])

@@ -17,6 +17,7 @@ from shmemtest.backends.gpu.backend import Device
 from shmemtest.backends.native import build
 from shmemtest.backends.nvshmem.backend import _UNTRIED, Nvshmem
 from shmemtest.backends.nvshmem.mps import PrivateDaemon
+from shmemtest.backends.subprocesses import end_group
 from shmemtest.backends.wire import routine_number
 from shmemtest.errors import Unavailable, Unsupported
 from shmemtest.execute.options import RunOptions
@@ -186,6 +187,14 @@ def test_an_isolated_launch_has_a_daemon_of_its_own_and_leaves_the_shared_one(mp
             assert backend._client_variables() != shared
         assert backend._client_variables() == shared
         assert mps_log() == ["-d", "-d", "quit"]
+
+
+def test_mps_stops_when_its_script_is_terminated(mps_log):
+    daemon = PrivateDaemon()
+    daemon.for_launch()
+    with daemon._script as script:
+        end_group(script)
+    assert mps_log() == ["-d", "quit"]
 
 
 def test_mps_stops_when_its_owner_is_killed(mps_log):

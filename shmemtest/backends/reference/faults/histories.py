@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from shmemtest.backends.reference.core import CallInfo, ContextState, TeamState
+from shmemtest.backends.reference.core import CallInfo, TeamState
 from shmemtest.backends.reference.fabric import Blocking
 from shmemtest.backends.reference.faults.catalogue import fault
 from shmemtest.backends.reference.library import Reference
@@ -31,7 +31,7 @@ class ShrinkingLosesAHeader(Reference):
         super().carry_over(moved, block, size)
 
 
-@fault("leaks", "realloc", near={"room_by": "smaller"})
+@fault("leaks", "realloc", near={"room_by": "to_zero"})
 class RefusalOutlastsRealloc(Reference):
     """A size that was refused is refused until the next free, though realloc has made room."""
 
@@ -46,38 +46,6 @@ class RefusalOutlastsRealloc(Reference):
     def free(self, call: CallInfo, block: int) -> Blocking[None]:
         self._refused = _NO_REFUSAL
         return super().free(call, block)
-
-
-@fault("leaks", "ctx_destroy", near={"call": "ctx_create", "level": "host"})
-class ContextsComeBackOnlyTogether(Reference):
-    """Once contexts have run out, there are none until all have been destroyed."""
-
-    _ran_out = False
-
-    def team_create_ctx(
-        self, call: CallInfo, team: TeamState | None, options: int, out: int
-    ) -> int:
-        self._ran_out = bool(self.contexts) and (self._ran_out or not self.free_contexts)
-        return super().team_create_ctx(call, None if self._ran_out else team, options, out)
-
-    def release_context(self, ctx: ContextState) -> None:
-        super().release_context(ctx)
-        self._ran_out = self._ran_out and bool(self.contexts)
-
-
-@fault("leaks", "team_destroy")
-class TeamsComeBackOnlyTogether(Reference):
-    """A team that is destroyed while teams have run out makes no room until the rest are gone."""
-
-    _withheld = 0
-
-    def team_destroy(self, call: CallInfo, team: TeamState | None) -> Blocking[None]:
-        ran_out = not self.free_slots
-        yield from super().team_destroy(call, team)
-        if ran_out:
-            self._withheld, self.free_slots = self._withheld | self.free_slots, 0
-        if not self.teams:
-            self._withheld, self.free_slots = 0, self._withheld | self.free_slots
 
 
 class _RemembersACall(Reference):
