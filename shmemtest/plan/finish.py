@@ -163,7 +163,7 @@ def _only_watches(deal: Deal) -> bool:
         if isinstance(step, Call):
             if not step.routine.family.endswith("wait_until"):
                 return False
-        elif any(view.buffer.space != "cells" for view in accesses(step)[1]):
+        elif any(view.buffer.space in ("heap", "static") for view in accesses(step)[1]):
             return False
     return True
 
