@@ -448,6 +448,9 @@ class HeapExhaustion(HeapTester):
 
     def build(self, plan: Plan, case: Case) -> None:
         plan.checks("MEM-3")
+        plan.tests(
+            "free" if case.room_by == "free" else "realloc"
+        )  # the call that has to make room
         everyone = plan.group().everyone
         small, large = (granted(everyone, everyone.malloc(n)) for n in (self._SMALL, self._LARGE))
         with _full_heap(everyone):
