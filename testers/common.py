@@ -40,6 +40,7 @@ REUSED_ELEMENTS = 4096
 """How much of a source's end is overwritten after a call. A late reader would still need it."""
 LARGE_AMID = ("exhaustion", "fork", "signals", "mpi", "busy_thread")
 """A large call may take scratch memory, register pages, block, or use MPI, unlike a small one."""
+BITWISE = tuple(f"atomic_{form}{op}" for form in ("", "fetch_") for op in ("and", "or", "xor"))
 MANY_PES = (5, 6, 7, 8)
 MAX_PES_IN_PAIRS = 256
 """The `max_pes` of a tester whose plan has steps or checks for each pair of PEs."""

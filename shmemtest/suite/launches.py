@@ -11,7 +11,7 @@ from shmemtest.plan.launch import DIMENSIONS, GRAPH_ROUNDS, MAX_STREAMS, Launch
 from shmemtest.plan.routines import DEVICE_LEVELS
 from shmemtest.suite.axes import Axis
 from shmemtest.suite.cover import Columns, Row
-from shmemtest.suite.sizes import Bytes
+from shmemtest.suite.sizes import PAST_THRESHOLDS
 
 _OF_KERNELS = {
     "block_dims": Axis(DIMENSIONS, meaning="the dimensions that a workgroup's threads lie in"),
@@ -102,7 +102,7 @@ class Variations:
         for turn, (size, values) in enumerate(_VARIATIONS[self._level]):
             varied = {name: value for name, value in values.items() if self._takes(name, value)}
             if size != "small" and (axis := self._axes.get(self._size_axis)):
-                sizes = {"tiny": _least(axis), "large": _largest(axis), "huge": Bytes(72_000)}
+                sizes = {"tiny": _least(axis), "large": _largest(axis), "huge": PAST_THRESHOLDS}
                 varied[self._size_axis] = sizes[size]
             turned = {name: each[turn % len(each)] for name, each in turning.items()}
             yield firsts | (hard if turn % 2 else {}) | varied | kept | turned

@@ -11,7 +11,7 @@ from shmemtest.suite.axes import AMID, FEW_PES, SPELLING
 from shmemtest.suite.cover import Columns, Cover, Row
 from shmemtest.suite.launches import Variations, launch_axes
 from shmemtest.suite.pairs import PAIRS, case_values, usual_pes
-from shmemtest.suite.sizes import Bytes
+from shmemtest.suite.sizes import PAST_THRESHOLDS, Bytes
 from shmemtest.suite.tester import Case, Tester, defaults
 
 RUN_SIZES = (8, 1 << 12, 1 << 20)
@@ -22,7 +22,6 @@ _SLOTS = 4  # the most PEs that a user's launcher is asked for, unless the user 
 _FULL_PES = 8
 _KEPT_PLAIN = ("pes", "dtype", "ctx", "via", "options", "rounds")  # amid surroundings
 _CALLS_AMID = 5  # the most calls of one tester that `standard` puts amid one surrounding
-_LARGE_BYTES_AMID = 72_000  # past the sizes at which libraries change protocol or algorithm
 _CARRIERS = 3  # how many values of a wide routine axis the pairwise cases use
 _SPREAD_BYTES = 1 << 16  # the least that `bench` gives each workgroup
 _CALLER_BYTES = 1 << 14  # the least that it gives each calling wave or thread
@@ -262,7 +261,7 @@ class Listing:
             parts = 1 if suite == "full" or amid == "far_heap" else -(-len(rows) // _CALLS_AMID)
             for row in rows[turn % parts :: parts] if rows else ():
                 yield self._case(row | {"amid": amid})
-                large = row | {"amid": amid, self.tester.size_axis: Bytes(_LARGE_BYTES_AMID)}
+                large = row | {"amid": amid, self.tester.size_axis: PAST_THRESHOLDS}
                 if self.level == "host" and amid in self.tester.large_amid and self._admits(large):
                     yield self._case(large)
 

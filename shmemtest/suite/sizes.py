@@ -17,6 +17,10 @@ class Bytes(NamedTuple):
     nbytes: int
 
 
+PAST_THRESHOLDS = Bytes(72_000)
+"""Larger than the sizes at which libraries change protocol or algorithm."""
+
+
 @lru_cache(1024)
 def parse_size(text: str) -> int:
     match = _SIZE.fullmatch(text.strip())
@@ -28,7 +32,6 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
-@lru_cache(1024)
 def parse_sizes(text: str) -> list[int]:
     """Parses a list like `8,4K`, whose items may be doubling ranges like `8:4M`.
 

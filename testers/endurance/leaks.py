@@ -17,11 +17,10 @@ from shmemtest.api import (
     family_types,
 )
 
-from ..common import MAX_PES_IN_PAIRS, each_of, only_pes
+from ..common import BITWISE, MAX_PES_IN_PAIRS, each_of, only_pes
 from ..one_sided import CONTEXTS, context_for
 from .uses import (
     ALLOCATORS,
-    BITWISE,
     CALLS,
     COLLECTIVES,
     MAKERS,

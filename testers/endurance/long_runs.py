@@ -2,12 +2,11 @@
 
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
 
-from ..common import only_pes
+from ..common import BITWISE, only_pes
 from ..memory.heap import allocate, granted
 from ..one_sided import CONTEXTS, context_for, local_space
 from .uses import (
     ALLOCATORS,
-    BITWISE,
     CALLS,
     COLLECTIVES,
     MAKERS,

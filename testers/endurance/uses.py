@@ -7,6 +7,7 @@ import numpy as np
 
 from shmemtest.api import REDUCE_OPS, Callers, Case, Operands, Plan, Team, Unsupported, View, fold
 
+from ..common import BITWISE
 from ..memory.heap import allocate, granted
 from ..one_sided import local_space
 
@@ -15,7 +16,6 @@ ATOMICS = tuple(
     f"atomic_{op}"
     for op in ("fetch_add", "add", "inc", "fetch_inc", "swap", "compare_swap", "set", "fetch")
 )
-BITWISE = tuple(f"atomic_{form}{op}" for form in ("", "fetch_") for op in ("and", "or", "xor"))
 ONE_SIDED = (*TRANSFERS, "p", "g", *ATOMICS, "atomic_fetch_add_nbi", *BITWISE)
 WAITS = ("wait_until", "test", "signal_wait_until")
 SEARCHES = tuple(

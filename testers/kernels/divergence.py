@@ -24,15 +24,14 @@ from shmemtest.api import (
     family_types,
 )
 
-from ..common import only_pes
+from ..common import BITWISE, only_pes
 
 _TRANSFERS = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
 _SCALARS = ("p", "g", "atomic_add", "atomic_fetch_add", "atomic_swap")
 _FETCHING = ("atomic_fetch_add", "atomic_fetch_inc", "atomic_swap", "atomic_compare_swap")
-_BITWISE = tuple(f"atomic_{form}{op}" for form in ("", "fetch_") for op in ("and", "or", "xor"))
 _FURTHER = (
     *("atomic_fetch_inc", "atomic_compare_swap", "atomic_inc", "atomic_set", "atomic_fetch"),
-    *(*_BITWISE, "test"),
+    *(*BITWISE, "test"),
 )
 _SWAPS = ("atomic_swap", "atomic_compare_swap", "atomic_set")
 _OPERATORS = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
@@ -100,7 +99,7 @@ class Divergent(Tester):
     def objection(self, case: Case) -> str | None:
         if _is_scalar(case.call) and (case.level != "thread" or case.dtype == "mem"):
             return f"{case.call} is one thread's call on one typed element"
-        if case.call in _BITWISE and case.dtype not in family_types(case.call):
+        if case.call in BITWISE and case.dtype not in family_types(case.call):
             return f"there is no {case.call} of {case.dtype}"
         if case.gaps != "nowhere" and case.call not in (*_TRANSFERS, "p", "g", "mixed"):
             return f"{case.call} has no two sides"

@@ -177,9 +177,8 @@ class GroupSignal(GroupDataTester):
             group.sync_group()
             group.sync(team)
             group.sync_group()
-            self.hold_back(
-                group, case, only=0
-            )  # the source is ready, but these copy their parts late
+            # The source is ready, but most of the sender's threads copy their parts late.
+            self.hold_back(group, case, only=0)
             sender.call(case.call, dest[turn], source[turn], case.count, signal, 1, "add", 1)
             earlier = plan.constant(signal.dtype.name, range(case.rounds))[turn]
             every_thread(receiver, lambda thread: await_signal(thread, signal, "gt", earlier))

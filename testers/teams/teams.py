@@ -1,7 +1,6 @@
 """Making, querying and destroying teams."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from shmemtest.api import (
@@ -370,13 +369,12 @@ class TeamExhaustion(TeamTester):
         made = plan.register("int64", 2, name="teams")
         # Had the library no limit, this would still be the kind of a refused handle.
         refused = plan.register(name="refused_handle", fill=HANDLE_KINDS["invalid"])
-        copy_world = partial(
-            everyone.team_split_strided, world, 0, 1, plan.pes, NO_CONFIG, may_fail=True
-        )
         for turn, limit in enumerate((2 * plan.contract.max_teams + 1, 2)):
             handles = plan.handle("teams", limit)
             with everyone.repeat(limit) as count:
-                status = copy_world(handles[count])
+                status = everyone.team_split_strided(
+                    world, 0, 1, plan.pes, NO_CONFIG, handles[count], may_fail=True
+                )
                 with everyone.when(status, "ne", 0):
                     everyone.calc(handles[count][-1], "add", 0, into=refused)
                 everyone.leave_if(status, "ne", 0)

@@ -51,11 +51,13 @@ class InterruptedSyncReturns(Reference):
         return self.meet(team, () if self.alarm_period else None)
 
 
-@fault("leaks", "sum_reduce", near={"gauge": "all", "count": 0})
-class EmptyReductionLeaks(Reference):
-    """A reduction of no elements never frees its work buffer."""
+class _LeakingReduction(Reference):
+    """Loses a block of memory in each reduction for which `leaks` holds."""
 
     lost = 0
+
+    def leaks(self, dest: int, source: int, count: int) -> bool:
+        raise NotImplementedError
 
     def collective(
         self,
@@ -64,31 +66,28 @@ class EmptyReductionLeaks(Reference):
         team: TeamState | None,
         *operands: int,
     ) -> Blocking[Any]:
-        self.lost += call.routine.traits.verb == "reduce" and operands[2] == 0
+        if call.routine.traits.verb == "reduce" and self.leaks(*operands[:3]):
+            self.lost += 1
         return super().collective(method, call, team, *operands)
 
     def allocated_bytes(self, call: CallInfo) -> int:
         return super().allocated_bytes(call) + 32 * self.lost
+
+
+@fault("leaks", "sum_reduce", near={"gauge": "all", "count": 0})
+class EmptyReductionLeaks(_LeakingReduction):
+    """A reduction of no elements never frees its work buffer."""
+
+    def leaks(self, dest: int, source: int, count: int) -> bool:
+        return count == 0
 
 
 @fault("leaks", "*_reduce", near={"gauge": "all", "operands": "in_place"})
-class ReductionInPlaceLeaks(Reference):
+class ReductionInPlaceLeaks(_LeakingReduction):
     """A reduction in place never frees its copy of the source."""
 
-    lost = 0
-
-    def collective(
-        self,
-        method: Callable[..., Blocking[Any]],
-        call: CallInfo,
-        team: TeamState | None,
-        *operands: int,
-    ) -> Blocking[Any]:
-        self.lost += call.routine.traits.verb == "reduce" and operands[0] == operands[1]
-        return super().collective(method, call, team, *operands)
-
-    def allocated_bytes(self, call: CallInfo) -> int:
-        return super().allocated_bytes(call) + 32 * self.lost
+    def leaks(self, dest: int, source: int, count: int) -> bool:
+        return dest == source
 
 
 @fault("leaks", "get", near={"level": "stream", "gauge": "all", "call": "get"})
