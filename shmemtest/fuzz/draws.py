@@ -203,7 +203,7 @@ class Draws:
         tester, level, _ = space
         if (key := (tester.name, level)) not in self._shares:
             self._shares[key] = True
-            with suppress(Unsupported):
+            with suppress(Exception):  # a case that has no plan says why when it is run
                 plainest = Case(tester, level, {"pes": max(2, tester.min_pes)})
                 plan = plainest.plan(self._library.contract, 0)
                 builds = plan.contract.compiles_kernels and any(p.compiled for p in plan.phases)

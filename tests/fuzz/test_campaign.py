@@ -76,6 +76,19 @@ def test_a_point_that_needs_its_own_launch_may_be_drawn_twice(cli):
     assert cli("fuzz", "restart", "--backend", "sim", "--pes", 2, "--duration", "0.1s").code == 0
 
 
+def test_a_tester_that_raises_is_an_error_of_its_cases(cli, tmp_path):
+    (tmp_path / "broken.py").write_text(
+        "from shmemtest.api import Tester\n"
+        "class Broken(Tester):\n"
+        "    'It has no plan.'\n"
+        "    name = 'broken'\n"
+        "    def build(self, plan, case): raise TypeError('no')\n"
+    )
+    run = cli("fuzz", "./broken.py", "--backend", "sim", "--duration", "0.1s", report=True)
+    results = run.report["results"]
+    assert run.code == 3 and {result["status"] for result in results} == {"error"}
+
+
 @pytest.mark.parametrize("what", ["put --set pairs=all", "put/host/timing=latency"])
 def test_timing_is_refused_rather_than_dropped(cli, what):
     run = cli("fuzz", *what.split())
