@@ -130,6 +130,14 @@ class Plan(BufferWriter):
         self._data.timing = timing
         return groups
 
+    def next_pe(self, pe: int) -> int:
+        """Return the PE after `pe`, in a ring of all PEs."""
+        return (pe + 1) % self.pes
+
+    def previous_pe(self, pe: int) -> int:
+        """Return the PE before `pe`, in a ring of all PEs."""
+        return (pe - 1) % self.pes
+
     def pairs(self, peer: int) -> dict[int, int]:
         """Map each PE that calls in the timed loop to its target. The default is PE 0 to `peer`."""
         return dict(self._pairs) or {0: peer}

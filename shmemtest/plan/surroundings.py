@@ -40,17 +40,15 @@ def _own_calls(plan: Plan) -> list[Call]:
     return [step for phase in plan._body for step in phase.steps() if isinstance(step, Call)]
 
 
-def _following(plan: Plan) -> Callable[[int], int]:
-    return lambda pe: (pe + 1) % plan.pes
-
-
 def _put_to_next(everyone: Callers, ctx: View | None) -> None:
     """Start a put that something later must complete."""
     plan = everyone.plan
     source, dest = (plan.buffer(name, "mem", _BYTES) for name in ("other_source", "other_dest"))
     call = "put_nbi" if everyone.offers("put_nbi", "mem", ctx=bool(ctx)) else "put"
-    everyone.call(call, dest, source, _BYTES, _following(plan), ctx=ctx)
-    plan.expect(dest, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="ORD-3")
+    everyone.call(call, dest, source, _BYTES, plan.next_pe, ctx=ctx)
+    plan.expect(
+        dest, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="ORD-3"
+    )
 
 
 def _far_heap(plan: Plan) -> None:

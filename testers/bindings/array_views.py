@@ -89,8 +89,8 @@ class ArrayViews(Tester):
 
     def origin(self, plan: Plan, call: str, pe: int) -> int:
         """The PE whose source a PE gets."""
-        return {"array_broadcast": 1 % plan.pes, "array_get": (pe + 1) % plan.pes}.get(
-            call, (pe - 1) % plan.pes
+        return {"array_broadcast": 1 % plan.pes, "array_get": plan.next_pe(pe)}.get(
+            call, plan.previous_pe(pe)
         )
 
     def move(self, everyone: Callers, call: str, dest: View, source: View) -> View:
@@ -101,7 +101,7 @@ class ArrayViews(Tester):
         plan, refused = everyone.plan, everyone.plan.register(name="refused")
 
         def peer(pe: int) -> int:
-            return (pe + 1) % plan.pes if "put" in call else self.origin(plan, call, pe)
+            return plan.next_pe(pe) if "put" in call else self.origin(plan, call, pe)
 
         team = [plan.team()] if call == "array_broadcast" else []
         everyone.call(call, *team, dest, source, peer, into=refused, may_fail=True)

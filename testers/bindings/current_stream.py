@@ -32,7 +32,7 @@ class CurrentStream(Tester):
         elif case.call == "sum_reduce":
             everyone.sum_reduce(plan.team(), dest, source, 64)
         else:
-            everyone.call(case.call, dest, source, 64, lambda pe: (pe + 1) % plan.pes)
+            everyone.call(case.call, dest, source, 64, plan.next_pe)
         everyone.quiet()
         everyone.barrier_all()
         total = fold("sum", map(values.of, plan.world))

@@ -58,7 +58,7 @@ class ContextOptions(ContextTester):
                     dest[number],
                     source[number],
                     case.count,
-                    lambda pe: (pe + 1) % plan.pes,
+                    plan.next_pe,
                     ctx=alive.enter_context(everyone.context(case.options)),
                 )
         gets = case.call == "get_nbi"
@@ -223,14 +223,14 @@ class ContextExhaustion(ContextTester):
                         fetched[number],
                         source[number],
                         1,
-                        lambda pe: (pe + 1) % plan.pes,
+                        plan.next_pe,
                         ctx=handles[number],
                     )
                 everyone.ctx_destroy(handles[number])
 
         def unusable(counts: Seen, values: Seen) -> str | None:
             for pe, got in values.items():
-                wrong = (got != source.of((pe + 1) % plan.pes).array())[: counts[pe][0]]
+                wrong = (got != source.of(plan.next_pe(pe)).array())[: counts[pe][0]]
                 if wrong.any():
                     return f"PE {pe}: a get on context {wrong.argmax()} of {len(wrong)} went wrong"
             return None
@@ -257,7 +257,7 @@ class ContextReuse(ContextTester):
         granted = plan.register("int64", case.rounds, name="granted", fill=0)
         plan.rounds = case.rounds
         with everyone.repeat(case.rounds) as turn:
-            put = (dest[turn], source[turn], 1, lambda pe: (pe + 1) % plan.pes)
+            put = (dest[turn], source[turn], 1, plan.next_pe)
             status = everyone.ctx_create(case.options, ctx, may_fail=True)
             with everyone.when(status, "eq", 0):
                 everyone.calc(1, "add", 0, into=granted[turn])
@@ -267,6 +267,6 @@ class ContextReuse(ContextTester):
                 everyone.put(*put)
                 everyone.quiet()
         plan.expect(
-            dest, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="CTX-4"
+            dest, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="CTX-4"
         )
         expect_no_leak(plan, "contexts", granted, "CTX-4")

@@ -52,17 +52,13 @@ class HostThreads(Tester):
         source, dest, back = (
             plan.buffer(name, "long", shape) for name in ("source", "dest", "got")
         )
-
-        def after(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         with everyone.repeat(case.rounds) as turn:
-            everyone.put_nbi(dest[turn], source[turn], case.count, after, ctx=ctx)
+            everyone.put_nbi(dest[turn], source[turn], case.count, plan.next_pe, ctx=ctx)
             everyone.quiet(ctx=ctx)
-            everyone.get(back[turn], dest[turn], case.count, after, ctx=ctx)
+            everyone.get(back[turn], dest[turn], case.count, plan.next_pe, ctx=ctx)
             everyone.atomic_fetch_inc(counter, 0, ctx=ctx, into=counts[turn])
         for pe in plan.world:
-            plan.expect(dest, on=after(pe), equals=source.of(pe), rule="RMA-5")
+            plan.expect(dest, on=plan.next_pe(pe), equals=source.of(pe), rule="RMA-5")
         plan.expect(back, on=plan.world, equals=source.of, rule="ORD-3")
 
 
@@ -76,18 +72,13 @@ class ThreadWakeup(Tester):
     def build(self, plan: Plan, case: Case) -> None:
         source, dest, flags = plan.source("long", 9), plan.dest("long", 9), Flags(plan)
         waiters, senders = (thread.everyone for thread in plan.host_threads(2))
-
-        def after(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
-        def before(pe: int) -> int:
-            return (pe - 1) % plan.pes
-
-        flags.wait(waiters, before)
+        flags.wait(waiters, plan.previous_pe)
         seen = waiters.snapshot(dest)
         senders.delay()
-        senders.put(dest, source, len(source), after)
+        senders.put(dest, source, len(source), plan.next_pe)
         senders.quiet()
-        flags.post(senders, after)
+        flags.post(senders, plan.next_pe)
         senders.quiet()
-        plan.expect(seen, on=plan.world, equals=lambda pe: source.of(before(pe)), rule="WAIT-1")
+        plan.expect(
+            seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="WAIT-1"
+        )

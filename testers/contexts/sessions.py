@@ -35,10 +35,6 @@ class Session(Tester):
         counter = plan.buffer("counter", "long", (), fill=0)
         exact = 3 * updates + 1
         total = {"exact": exact, "unset": -1, "too_few": 1, "too_many": 1 << 40}[case.total_ops]
-
-        def right(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         with context_for(everyone, case) as ctx:
             named = ctx or "default"
             if case.calls == "also_invalid":
@@ -46,24 +42,25 @@ class Session(Tester):
             everyone.ctx_session_start(named, case.option, total)
             for row in range(2):  # the second replaces the first
                 with everyone.repeat(updates) as i:
-                    everyone.put_nbi(dest[i], source[row][i], 1, right, ctx=ctx)
+                    everyone.put_nbi(dest[i], source[row][i], 1, plan.next_pe, ctx=ctx)
                 if row == 0:
                     everyone.fence(ctx=ctx)
                 if row == 0 and case.calls == "started_twice":
                     everyone.ctx_session_start(named, "batch", -1)
             with everyone.repeat(updates):
-                everyone.atomic_inc(counter, right, ctx=ctx)
+                everyone.atomic_inc(counter, plan.next_pe, ctx=ctx)
             everyone.quiet(ctx=ctx)
             everyone.sync_all()
             seen, counted = everyone.snapshot(dest), everyone.snapshot(counter, final=False)
             everyone.sync_all()
-            everyone.atomic_inc(counter, right, ctx=ctx)  # still under way as the session stops
+            # This one is still under way as the session stops.
+            everyone.atomic_inc(counter, plan.next_pe, ctx=ctx)
             for _ in range(2 if case.calls == "stopped_twice" else 1):
                 everyone.ctx_session_stop(named)
             if case.calls == "also_invalid":
                 everyone.ctx_session_stop("invalid")
             everyone.quiet(ctx=ctx)
         for pe in plan.world:
-            plan.expect(seen, on=right(pe), equals=source[1].of(pe), rule="CTX-6")
+            plan.expect(seen, on=plan.next_pe(pe), equals=source[1].of(pe), rule="CTX-6")
         plan.expect(counted, on=plan.world, equals=updates, rule="CTX-6")
         plan.expect(counter, on=plan.world, equals=updates + 1, rule="CTX-6")

@@ -35,6 +35,7 @@ from .uses import (
 _STAGES, _ROUNDS_OF_A_THREAD = 9, 8
 _LARGE = 9000  # elements: past the size at which libraries stop sending eagerly
 _STAGED = 600  # elements: more than a library copies to its stack
+_PACKED = 5  # elements: a strided call of only one has no gaps to pack
 _GAUGES = ("allocated_bytes", "mapped_bytes", "device_bytes", "open_files", "running_threads")
 _TYPED = (*TRANSFERS, *COLLECTIVES, "p", "g")
 _ON_STREAMS = (*TRANSFERS, "p", *SYNCS, *COLLECTIVES)
@@ -110,6 +111,7 @@ class Leak(Tester):
         return [
             common | {"operands": ("in_place",), "call": ("sum_reduce", "max_reduce")},
             common | {"operands": ("static",), "call": ("put", "get", "broadcast", "sum_reduce")},
+            common | {"count": (_PACKED,), "call": ("iput", "iget", "alltoalls")},
         ]
 
     def objection(self, case: Case) -> str | None:

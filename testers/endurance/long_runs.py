@@ -110,6 +110,44 @@ class LongRun(Tester):
         everyone.quiet()
 
 
+class ManyBytes(Tester):
+    """A transfer still completes when more bytes have moved in all than 32 bits can count.
+
+    Each round changes the last word of the source, and looks for it once the call is complete.
+    """
+
+    name = "many_bytes"
+    subjects = ("put", "put_nbi", "get", "get_nbi")
+    levels = ("host",)
+    min_pes = 2
+    in_quick = False
+    axes = Axes(call=Axis(subjects, routine=True), pes=only_pes(2))
+    _WORDS = (1 << 17) + 1  # a little over 1 MiB, so that a counter wraps within a call
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.tests(case.call, "quiet")
+        plan.rounds = affordable_calls(plan) // 15
+        caller, peer = plan.group().on(0), plan.world[-1]
+        local = plan.buffer("local", "long", self._WORDS, space=local_space(plan))
+        plan.ignore(local)
+        remote = plan.scratch("long", self._WORDS, name="remote")
+        stamps, seen = plan.source("long", plan.rounds), plan.record("long", plan.rounds)
+        with caller.repeat(plan.rounds) as turn:
+            if case.call.startswith("put"):
+                caller.overwrite(local[-1], stamps[turn])
+                caller.call(case.call, remote, local, 8 * self._WORDS, peer, dtype="mem")
+                caller.quiet()
+                caller.get(seen[turn], remote[-1], 8, peer, dtype="mem")
+            else:
+                caller.put(remote[-1], stamps[turn], 8, peer, dtype="mem")
+                caller.quiet()
+                caller.call(case.call, local, remote, 8 * self._WORDS, peer, dtype="mem")
+                if case.call == "get_nbi":
+                    caller.quiet()
+                caller.snapshot(local[-1], into=seen[turn])
+        plan.expect(seen, on=0, equals=stamps.of(0), rule="ORD-3")
+
+
 class ManyObjects(Tester):
     """Thousands of heap blocks, held locks or local buffers stay apart."""
 
@@ -151,7 +189,7 @@ class ManyObjects(Tester):
         with everyone.repeat(number) as turn:
             block = granted(everyone, allocate(everyone, call, 8, alignment=256))
             everyone.calc(block, "add", 0, into=blocks[turn])
-            everyone.put(block.pointee("mem", 8), source[turn], 8, lambda pe: (pe + 1) % plan.pes)
+            everyone.put(block.pointee("mem", 8), source[turn], 8, plan.next_pe)
         everyone.barrier_all()
         if resizes:
             with everyone.repeat(number) as turn:
@@ -163,7 +201,7 @@ class ManyObjects(Tester):
             everyone.free(block)
         rule = "MEM-5" if resizes else "MEM-2"
         plan.expect(
-            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule=rule
+            seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule=rule
         )
 
     def _locks(self, everyone: Callers, number: int) -> None:
@@ -192,19 +230,15 @@ class ManyObjects(Tester):
         plan.rounds = number
         pages = plan.buffer("pages", "long", (number, _PAGE_WORDS), space=local_space(plan))
         remote = plan.dest("long", number)
-
-        def following(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         with everyone.repeat(number) as turn:
-            everyone.put(remote[turn], pages[turn], 8, following, dtype="mem")
+            everyone.put(remote[turn], pages[turn], 8, plan.next_pe, dtype="mem")
         everyone.quiet()
         with everyone.repeat(number) as turn:
-            everyone.get(pages[turn][1], remote[turn], 8, following, dtype="mem")
+            everyone.get(pages[turn][1], remote[turn], 8, plan.next_pe, dtype="mem")
         plan.expect(pages[:, 1], on=plan.world, equals=pages[:, 0].of, rule="RMA-4")
         plan.expect(
             remote,
             on=plan.world,
-            equals=lambda pe: pages[:, 0].of((pe - 1) % plan.pes),
+            equals=lambda pe: pages[:, 0].of(plan.previous_pe(pe)),
             rule="RMA-8",
         )

@@ -121,12 +121,6 @@ class Round:
         else:
             self._team()
 
-    def _next(self, pe: int) -> int:
-        return (pe + 1) % self.plan.pes
-
-    def _previous(self, pe: int) -> int:
-        return (pe - 1) % self.plan.pes
-
     def _buffer(self, name: str, *shape: int, **placement: Any) -> View:
         if self.operands == "static":
             placement.setdefault("space", "static")
@@ -143,13 +137,15 @@ class Round:
 
     def _expect_from_previous(self, view: View, source: View, rule: str) -> None:
         plan = self.plan
-        plan.expect(view, on=plan.world, equals=lambda pe: source.of(self._previous(pe)), rule=rule)
+        plan.expect(
+            view, on=plan.world, equals=lambda pe: source.of(self.plan.previous_pe(pe)), rule=rule
+        )
 
     def _put(self, ctx: View | None = None) -> tuple[View, View]:
         """Put this round's word, as bytes, which every library can. Return dest and source."""
         dest, source = self._buffer("dest"), self._buffer("source")
         size, row = dest.dtype.size, self.row
-        self.everyone.put(dest[row], source[row], size, self._next, dtype="mem", ctx=ctx)
+        self.everyone.put(dest[row], source[row], size, self.plan.next_pe, dtype="mem", ctx=ctx)
         return dest, source
 
     def _transfer(self) -> None:
@@ -163,15 +159,15 @@ class Round:
             local = self._buffer("local", count * stride, space=local_space(plan))[:, ::stride]
         dest, source = (local, remote) if gets else (remote, local)
         if call == "p":
-            everyone.p(dest[row], source[row], self._next, ctx=self.ctx)
+            everyone.p(dest[row], source[row], self.plan.next_pe, ctx=self.ctx)
         elif call == "g":
-            everyone.g(source[row], self._next, into=dest[row], ctx=self.ctx)
+            everyone.g(source[row], self.plan.next_pe, into=dest[row], ctx=self.ctx)
         else:
             strides = (stride, stride) if call.startswith("i") else ()
             update = (self._counter(plan.contract.signal_type), 1, "add") if "sig" in call else ()
-            arguments = (dest[row], source[row], *strides, count, *update, self._next)
+            arguments = (dest[row], source[row], *strides, count, *update, self.plan.next_pe)
             everyone.call(call, *arguments, ctx=self.ctx)
-        sender = self._next if gets else self._previous
+        sender = self.plan.next_pe if gets else self.plan.previous_pe
         plan.expect(dest, on=plan.world, equals=lambda pe: source.of(sender(pe)), rule="ORD-3")
 
     def _counter(self, dtype: str, first: int = 0, step: int = 1) -> View:
@@ -194,12 +190,14 @@ class Round:
                 value = plan.register("long", name="value")
                 arguments.append(everyone.calc(self.row, "add", _FIRST_COUNT + ahead, into=value))
         if op.endswith("nbi"):
-            everyone.call(self.call, fetched[self.row], *arguments, self._next, ctx=self.ctx)
+            everyone.call(self.call, fetched[self.row], *arguments, self.plan.next_pe, ctx=self.ctx)
         elif op in ("add", "inc", "set"):
-            everyone.call(self.call, *arguments, self._next, ctx=self.ctx)
+            everyone.call(self.call, *arguments, self.plan.next_pe, ctx=self.ctx)
             return
         else:
-            everyone.call(self.call, *arguments, self._next, ctx=self.ctx, into=fetched[self.row])
+            everyone.call(
+                self.call, *arguments, self.plan.next_pe, ctx=self.ctx, into=fetched[self.row]
+            )
         if self.turn:
             counts = _FIRST_COUNT + step * np.arange(self.rows)
             plan.expect(fetched, on=plan.world, equals=counts, rule="AMO-2")
@@ -212,7 +210,7 @@ class Round:
             plan.inputs("ulonglong", self.rows),
         )
         fetched = plan.register("ulonglong", self.rows, name="fetched") if fetches else None
-        arguments = (words[self.row], operands[self.row], self._next)
+        arguments = (words[self.row], operands[self.row], self.plan.next_pe)
         into = fetched[self.row] if fetched else None
         self.everyone.call(self.call, *arguments, ctx=self.ctx, into=into)
         if not self.turn:
@@ -220,12 +218,15 @@ class Round:
             return
 
         def updated(pe: int) -> Any:
-            return fold(op, [words.of(pe), operands.of(self._previous(pe))])
+            return fold(op, [words.of(pe), operands.of(self.plan.previous_pe(pe))])
 
         plan.expect(words, on=plan.world, equals=updated, rule="AMO-2")
         if fetched:
             plan.expect(
-                fetched, on=plan.world, equals=lambda pe: words.of(self._next(pe)), rule="AMO-2"
+                fetched,
+                on=plan.world,
+                equals=lambda pe: words.of(self.plan.next_pe(pe)),
+                rule="AMO-2",
             )
 
     def _wait(self) -> None:
@@ -235,12 +236,14 @@ class Round:
         everyone.calc(posted, "add", 1, into=posted)
         if by_signal:
             dest, source = self._buffer("dest"), self._buffer("source")
-            everyone.put_signal(dest[self.row], source[self.row], 1, flag, 1, "add", self._next)
+            everyone.put_signal(
+                dest[self.row], source[self.row], 1, flag, 1, "add", self.plan.next_pe
+            )
             everyone.fence()  # or the next round's signal could overtake this one's data
         else:
             dest, source = self._put()
             everyone.fence()
-            everyone.atomic_inc(flag, self._next)
+            everyone.atomic_inc(flag, self.plan.next_pe)
         if self.call == "test":
             everyone.quiet()  # a loop of test need not send what is still queued
             with everyone.until():
@@ -271,10 +274,10 @@ class Round:
     def _query(self) -> None:
         plan = self.plan
         if self.call == "team_translate_pe":
-            answers = self._answer(("world", self._next, "world"))
-            plan.expect(answers, on=plan.world, equals=self._next, rule="TEAM-8")
+            answers = self._answer(("world", self.plan.next_pe, "world"))
+            plan.expect(answers, on=plan.world, equals=self.plan.next_pe, rule="TEAM-8")
         else:
-            answers = self._answer((plan.source("long", 1), self._next))
+            answers = self._answer((plan.source("long", 1), self.plan.next_pe))
             plan.expect(answers, on=plan.world, equals=1, rule="API-4")
 
     def _sync(self) -> None:

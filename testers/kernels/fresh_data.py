@@ -88,7 +88,7 @@ class SharedBuffer(Tester):
         if "signal" in case.call:
             operands += [signal := plan.signal(), 1, "add"]
             plan.expect(signal, on=plan.world, equals=_ROUNDS, rule="SIG-4")
-        group.call(case.call, *operands, lambda pe: (pe + 1) % plan.pes, ctx=ctx)
+        group.call(case.call, *operands, plan.next_pe, ctx=ctx)
 
 
 class FreshData(SharedBuffer):

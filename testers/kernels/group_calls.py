@@ -59,10 +59,6 @@ _CALLS_IN_A_ROW, _LINE_INTS = 4, 64
 _ROUNDS = Axis((8,), quick=(2,), full=(32,), low=1, high=1000)
 
 
-def _next(plan: Plan) -> Callable[[int], int]:
-    return lambda pe: (pe + 1) % plan.pes
-
-
 def _repeated(values: View, index: int, times: int) -> View:
     """A view that repeats one element of `values` so many times."""
     return View(values.buffer, values.offset + index, (times,), (0,))
@@ -93,10 +89,10 @@ class GroupTransfer(GroupDataTester):
         source, dest = plan.source("int", case.count), plan.dest("int", case.count, offset=1)
 
         def call(group: Callers) -> None:
-            group.call(case.call, dest, source, *strides, case.count, _next(plan))
+            group.call(case.call, dest, source, *strides, case.count, plan.next_pe)
 
         def get(thread: Callers, into: View, part: View) -> None:
-            thread.get(into, part, part.size, _next(plan))
+            thread.get(into, part, part.size, plan.next_pe)
 
         parts, nbi = _from(plan, source, -1 if puts else 1), case.call.endswith("_nbi")
         read = Callers.overwrite if puts else get
@@ -129,7 +125,7 @@ class GroupSignal(GroupDataTester):
         plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
 
         def call(group: Callers) -> None:
-            group.call(case.call, dest, source, case.count, signal, 1, "add", _next(plan))
+            group.call(case.call, dest, source, case.count, signal, 1, "add", plan.next_pe)
 
         parts, nbi = _from(plan, source, -1), case.call.endswith("_nbi")
         return GroupOperation(dest, source, call, parts, True, False, nbi, Callers.overwrite)
@@ -147,10 +143,10 @@ class GroupSignal(GroupDataTester):
         got, seen = plan.register(dtype, members), plan.record(dtype, (case.rounds, members))
         signal = plan.signal()
         with group.repeat(case.rounds) as turn:
-            group.call(case.call, dest, source, case.count, signal, 1, "add", _next(plan))
+            group.call(case.call, dest, source, case.count, signal, 1, "add", plan.next_pe)
             with group.deal(members, to) as (member, number):
                 member.at("thread").quiet()
-                member.at("thread").atomic_fetch(signal, _next(plan), into=got[number])
+                member.at("thread").atomic_fetch(signal, plan.next_pe, into=got[number])
             group.sync_group()
             group.snapshot(got, into=seen[turn])
             group.sync_group()
@@ -257,7 +253,7 @@ class GroupTile(GroupDataTester):
             puts, parts = verb == "put", _from(plan, source, -1 if verb == "put" else 1)
 
             def transfer(group: Callers) -> None:
-                group.call(case.call, dest, source, _next(plan))
+                group.call(case.call, dest, source, plan.next_pe)
 
             return GroupOperation(dest, source, transfer, parts, puts, not puts, needs_quiet=True)
 
@@ -312,7 +308,7 @@ class GroupBarrier(GroupTester):
                 group.only(0).delay(LATE_MICROSECONDS)
             with group.at("wg").deal(threads, "thread") as (thread, number):
                 thread.snapshot(neighbours[number], into=glimpse[number])  # caches the old dest
-                thread.p(dest[number], values[turn], _next(plan))
+                thread.p(dest[number], values[turn], plan.next_pe)
                 if "barrier" not in case.call:
                     thread.quiet()
             if case.moment == "exit":
@@ -327,7 +323,7 @@ class GroupBarrier(GroupTester):
         plan.ignore(dest)
 
         def sent(turn: int) -> Callable[[int], Any]:
-            return lambda pe: _repeated(values, turn, threads).of((pe - 1) % plan.pes)
+            return lambda pe: _repeated(values, turn, threads).of(plan.previous_pe(pe))
 
         rows = (laid_out_as(dest, seen[turn]) for turn in range(case.rounds))
         self.expect_or_observe(

@@ -138,7 +138,7 @@ class BusyMemory(Tester):
         with group.repeat(case.rounds) as turn:
             earlier = plan.constant(signal.dtype.name, range(case.rounds))[turn]
             for pe in plan.world:
-                peer = (pe + 1) % plan.pes
+                peer = plan.next_pe(pe)
                 sender, receiver = group.only(pe), group.only(peer)
                 sender.call(case.call, dest[turn], source, case.count, signal, 1, "add", peer)
                 every_thread(receiver, lambda thread: await_signal(thread, signal, "gt", earlier))
@@ -148,7 +148,7 @@ class BusyMemory(Tester):
         group.at("thread").quiet()
         for view in (view[number] for view in (seen, dest) for number in range(case.rounds)):
             plan.expect(
-                view, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="SIG-1"
+                view, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="SIG-1"
             )
         plan.expect(signal, on=plan.world, equals=case.rounds, rule="SIG-4")
 

@@ -75,20 +75,17 @@ class Crowd(Tester):
             )
 
     def call(self, caller: Callers, case: Case, dest: View, source: View, total: View) -> None:
-        def peer(pe: int) -> int:
-            return (pe + 1) % caller.plan.pes
-
         if case.call == "p":
-            caller.p(dest, source, peer)
+            caller.p(dest, source, caller.plan.next_pe)
         elif case.call == "g":
-            caller.g(source, peer, into=dest)
+            caller.g(source, caller.plan.next_pe, into=dest)
         elif case.call.startswith("atomic"):
             operands = (1,) if case.call.endswith("add") else ()
             fetched = dest if "fetch" in case.call else None
-            caller.call(case.call, total, *operands, peer, into=fetched)
+            caller.call(case.call, total, *operands, caller.plan.next_pe, into=fetched)
         else:
             signal = (total, 1, "add") if "signal" in case.call else ()
-            caller.call(case.call, dest, source, case.count, *signal, peer)
+            caller.call(case.call, dest, source, case.count, *signal, caller.plan.next_pe)
 
 
 def _each_turn_once(fetched: Seen) -> str | None:

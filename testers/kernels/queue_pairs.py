@@ -38,25 +38,23 @@ class QueuePair(Tester):
         qps = new_queue_pairs(plan, 1)
         everyone, gets = plan.group().everyone, case.call.startswith("g")
         source, dest = plan.source(case.dtype, case.count), plan.dest(case.dtype, case.count)
-
-        def following(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         if case.call == "g":
-            dest = everyone.qp_g(source, following, qps[0])
+            dest = everyone.qp_g(source, plan.next_pe, qps[0])
         elif case.call == "p":
-            everyone.qp_p(dest, lambda pe: source.of(pe).array(), following, qps[0])
+            everyone.qp_p(dest, lambda pe: source.of(pe).array(), plan.next_pe, qps[0])
         elif "signal" in case.call:
             update = (signal := plan.signal(fill=2), 5, "add")
-            everyone.call(f"qp_{case.call}", dest, source, case.count, *update, following, qps[0])
+            everyone.call(
+                f"qp_{case.call}", dest, source, case.count, *update, plan.next_pe, qps[0]
+            )
             if case.count:
                 plan.expect(signal, on=plan.world, equals=7, rule="SIG-4")
             else:
                 plan.ignore(signal)
         else:
-            everyone.call(f"qp_{case.call}", dest, source, case.count, following, qps[0])
+            everyone.call(f"qp_{case.call}", dest, source, case.count, plan.next_pe, qps[0])
         if case.call not in ("get", "g"):
-            everyone.qp_quiet(following, qps, 1)
+            everyone.qp_quiet(plan.next_pe, qps, 1)
         if not gets:
             everyone.sync_all()
         plan.expect(

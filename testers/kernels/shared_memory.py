@@ -29,7 +29,7 @@ class LentMemory(Tester):
         source = plan.source("mem", case.count, offset=case.offset)
         dest = plan.dest("mem", case.count, offset=case.offset)
         everyone.give_smem()
-        everyone.call(case.call, dest, source, case.count, lambda pe: (pe + 1) % plan.pes)
+        everyone.call(case.call, dest, source, case.count, plan.next_pe)
         if case.call != "get":
             everyone.call("quiet" if case.level == "thread" else "group_quiet")
         if not gets:

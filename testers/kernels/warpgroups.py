@@ -47,7 +47,7 @@ class WarpgroupTile(Tester):
         everyone, gets = plan.group().everyone, case.call == "get"
         source = plan.source(case.dtype, case.tile, start=case.start)
         dest = plan.dest(case.dtype, case.tile, start=case.start)
-        everyone.call(f"tile_warpgroup_{case.call}", dest, source, lambda pe: (pe + 1) % plan.pes)
+        everyone.call(f"tile_warpgroup_{case.call}", dest, source, plan.next_pe)
         everyone.barrier_all()
         plan.expect(
             everyone.snapshot(dest),

@@ -20,7 +20,7 @@ class Inert(Tester):
         everyone = plan.group().everyone
         source, dest = plan.source("mem", 64), plan.dest("mem", (2, 64))
         for turn in range(2):
-            everyone.put(dest[turn], source, 64, lambda pe: (pe + 1) % plan.pes)
+            everyone.put(dest[turn], source, 64, plan.next_pe)
             everyone.barrier_all()
             if case.call == "pcontrol":
                 everyone.call(case.call, turn)
@@ -30,5 +30,5 @@ class Inert(Tester):
                 everyone.call(case.call)
             seen = everyone.snapshot(dest[turn])
             plan.expect(
-                seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-2"
+                seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="API-2"
             )

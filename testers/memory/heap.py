@@ -1,24 +1,20 @@
 """Allocating, resizing and freeing blocks of the symmetric heap."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
 
-from shmemtest.api import Axes, Axis, Callers, Case, Each, Nonzero, Plan, Tester, Unsupported, View
+from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester, Unsupported, View
 
 from ..common import only_pes, switch
-from ..pools import expect_no_leak
 
 _ANY_TYPE = 16  # the alignment of long double
-_CALLS = ("malloc", "calloc", "align", "malloc_with_hints", "realloc")
-_ALLOCATORS = ("malloc*", "calloc", "align", "realloc")
-_MIB = 1 << 20
-_FILLING_SIZES, _BLOCKS_OF_A_SIZE = (1 << 28, 1 << 24, 1 << 20, 1 << 16, 1 << 12, 1 << 8), 32
-_ALIGNMENTS = Axis(
-    (64, 8, 4096, _MIB), low=8, high=1 << 30, meaning="what align is asked for, in bytes"
+CALLS = ("malloc", "calloc", "align", "malloc_with_hints", "realloc")
+ALLOCATORS = ("malloc*", "calloc", "align", "realloc")
+MIB = 1 << 20
+ALIGNMENTS = Axis(
+    (64, 8, 4096, MIB), low=8, high=1 << 30, meaning="what align is asked for, in bytes"
 )
-_HINTS = Axis(
+HINTS = Axis(
     ("none", "atomics_remote", "signal_remote"), meaning="the hint that malloc_with_hints is given"
 )
 
@@ -62,47 +58,15 @@ def acting_as_barrier(
 
 
 def put_to_next(everyone: Callers, memory: View, source: View) -> None:
-    everyone.put(memory, source, source.size, lambda pe: (pe + 1) % everyone.plan.pes)
+    everyone.put(memory, source, source.size, everyone.plan.next_pe)
 
 
 def expect_from_previous(everyone: Callers, memory: View, source: View, rule: str) -> None:
     plan, seen = everyone.plan, everyone.snapshot(memory)
-    plan.expect(seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule=rule)
+    plan.expect(seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule=rule)
 
 
-def _resize(everyone: Callers, block: View, size: int) -> View:
-    """Call realloc, and return its result. Unless that is null, `block` then holds it too."""
-    moved = everyone.realloc(block, size)
-    with everyone.when(moved, "ne", 0):
-        everyone.calc(moved, "add", 0, into=block)
-    return moved
-
-
-@contextmanager
-def _full_heap(everyone: Callers) -> Iterator[View]:
-    """Hold ever smaller blocks, as many as the heap gives. Yields the sum of their sizes."""
-    plan, taken = everyone.plan, []
-    total = plan.register(name="bytes_granted", fill=0)
-    for size in _FILLING_SIZES:
-        blocks = plan.register("int64", _BLOCKS_OF_A_SIZE, name="taken")
-        with everyone.repeat(_BLOCKS_OF_A_SIZE) as count:
-            everyone.malloc(size, into=blocks[count])
-            everyone.leave_if(blocks[count], "eq", 0)
-            everyone.calc(total, "add", size, into=total)
-        taken.append((blocks, count))
-    yield total
-    for blocks, count in taken:
-        with everyone.repeat(count) as number:
-            everyone.free(blocks[number])
-
-
-def _room(everyone: Callers) -> View:
-    """Measure how many bytes the heap gives."""
-    with _full_heap(everyone) as total:
-        return total
-
-
-def _objection_to_options(case: Case) -> str | None:
+def objection_to_options(case: Case) -> str | None:
     alignment, hint = case.values.get("alignment", 64), case.values.get("hint", "none")
     if alignment.bit_count() != 1:
         return "an alignment is a power of two"
@@ -124,9 +88,9 @@ class Malloc(HeapTester):
 
     name = "malloc"
     surrounded = True
-    subjects = _ALLOCATORS
+    subjects = ALLOCATORS
     axes = Axes(
-        call=Axis(_CALLS, routine=True),
+        call=Axis(CALLS, routine=True),
         count=Axis(
             (8, 1, 17, 4095, 65537, 1048579),
             hard=(24, 4099),
@@ -134,14 +98,14 @@ class Malloc(HeapTester):
             quick=(17,),
             meaning="bytes in the block",
         ),
-        hint=_HINTS,
+        hint=HINTS,
     )
 
     def plain_family(self, case: Case) -> str:
         return str(case.call)
 
     def objection(self, case: Case) -> str | None:
-        return _objection_to_options(case) or super().objection(case)
+        return objection_to_options(case) or super().objection(case)
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, size = plan.group().everyone, case.count
@@ -166,15 +130,15 @@ class MallocAligned(HeapTester):
     """Blocks are aligned for any type, or as align was told, whatever was allocated before."""
 
     name = "malloc_aligned"
-    subjects = _ALLOCATORS
+    subjects = ALLOCATORS
     axes = Axes(
-        call=_CALLS,
-        alignment=_ALIGNMENTS,
+        call=CALLS,
+        alignment=ALIGNMENTS,
         pes=only_pes(2),
     )
 
     def objection(self, case: Case) -> str | None:
-        return _objection_to_options(case)
+        return objection_to_options(case)
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, sizes = plan.group().everyone, range(_ANY_TYPE, 100, 7)
@@ -193,24 +157,24 @@ class MallocThenPut(HeapTester):
     """A put into a new block may follow its allocation at once, and is not lost."""
 
     name = "malloc_then_put"
-    subjects = _ALLOCATORS
+    subjects = ALLOCATORS
     min_pes = 2
     axes = Axes(
-        call=_CALLS, rounds=Axis((20,), full=(1000,), low=1, high=100_000), pes=only_pes(2, 3)
+        call=CALLS, rounds=Axis((20,), full=(1000,), low=1, high=100_000), pes=only_pes(2, 3)
     )
 
     def build(self, plan: Plan, case: Case) -> None:
         everyone, plan.rounds = plan.group().everyone, case.rounds
         source, seen = plan.source("long", case.rounds), plan.record("long", case.rounds)
         with everyone.repeat(case.rounds) as turn:
-            block = granted(everyone, allocate(everyone, case.call, _MIB))
-            last = block.pointee("long", _MIB // 8)[-1]  # where a slow calloc arrives last
+            block = granted(everyone, allocate(everyone, case.call, MIB))
+            last = block.pointee("long", MIB // 8)[-1]  # where a slow calloc arrives last
             put_to_next(everyone, last, source[turn])
             everyone.barrier_all()
             everyone.snapshot(last, into=seen[turn])
             everyone.free(block)
         plan.expect(
-            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="MEM-2"
+            seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="MEM-2"
         )
 
 
@@ -290,7 +254,7 @@ class MallocNothing(HeapTester):
     name = "malloc_nothing"
     subjects = ("malloc*", "calloc", "align", "free")
     axes = Axes(
-        call=(*_CALLS[:4], "calloc_size", "free"),
+        call=(*CALLS[:4], "calloc_size", "free"),
         in_turn=switch("whether a PE calls only once the one before has returned"),
         pes=only_pes(2),
     )
@@ -322,11 +286,11 @@ class MallocTooMuch(HeapTester):
 
     name = "malloc_too_much"
     surrounded = True
-    subjects = _ALLOCATORS
+    subjects = ALLOCATORS
     # The last two wrap round to small sizes in careless arithmetic.
     _SIZES = {"exabyte": 1 << 60, "size_max": (1 << 64) - 1, "product": (1 << 61) + 1}
     axes = Axes(
-        call=_CALLS,
+        call=CALLS,
         ask=Axis(tuple(_SIZES), meaning="the size: 2^60, SIZE_MAX, or a product that overflows"),
         pes=only_pes(2),
     )
@@ -358,117 +322,3 @@ class MallocTooMuch(HeapTester):
             seen = everyone.snapshot(old.pointee("mem", 64))
             everyone.free(old)
         plan.expect(seen, on=plan.world, equals=contents.of, rule=rule)
-
-
-class HeapReuse(HeapTester):
-    """Blocks are allocated and released over and over, and the heap then gives as much as before.
-
-    As many rounds come before the heap is first measured, since an allocator may fill caches.
-    """
-
-    name = "heap_reuse"
-    subjects = (*_ALLOCATORS, "free")
-    _LARGE = 16 * _MIB - 8
-    _WORD, _SLACK = 8, 4096  # the least loss that counts: in each round, and in all
-    axes = Axes(
-        call=("malloc", "align", "realloc", "calloc", "malloc_with_hints"),
-        count=Axis((_LARGE,), full=(24, 5000), low=1, high=16 * _MIB, meaning="bytes in a block"),
-        alignment=replace(_ALIGNMENTS, values=(64,), full=(8, 4096, _MIB)),
-        hint=replace(_HINTS, values=("none",), full=("atomics_remote", "signal_remote")),
-        resized=Axis(
-            ("never",),
-            full=("larger", "smaller", "to_zero", "in_vain"),
-            meaning="what realloc does to each block; in_vain asks for more than there is",
-        ),
-        rounds=Axis((100,), full=(2000,), low=4, high=100_000),
-        pes=only_pes(2),
-    )
-
-    def crossings(self, level: str) -> Iterator[Mapping[str, Sequence[Any]]]:
-        """Small blocks get enough rounds to show the loss of one word in each."""
-        small = {"count": (24,), "rounds": (600,)}
-        resized = {"count": (5000,), "rounds": (600,), "resized": self.axes["resized"].every()}
-        yield small | {"call": _CALLS, "alignment": _ALIGNMENTS.every(), "hint": _HINTS.every()}
-        yield resized
-        yield resized | {"call": ("align",), "alignment": (4096,), "rounds": (100,)}
-
-    def objection(self, case: Case) -> str | None:
-        return _objection_to_options(case) or super().objection(case)
-
-    def listed(self, case: Case) -> bool:
-        """Large blocks are slow to clear and to move."""
-        return bool(case.count < _MIB or (case.call != "calloc" and case.resized == "never"))
-
-    def build(self, plan: Plan, case: Case) -> None:
-        everyone, plan.rounds = plan.group().everyone, case.rounds
-        if case.resized == "in_vain":
-            plan.checks("MEM-3")
-        measures = plan.contract.version >= "1.4"  # from which a full heap gives null
-        if measures:
-            self._rounds(everyone, case, case.rounds)
-            before = _room(everyone)
-        expect_no_leak(plan, "blocks", self._rounds(everyone, case, case.rounds), "MEM-9")
-        if measures:
-            lost = everyone.calc(before, "sub", _room(everyone), into=plan.register(name="lost"))
-            least = max(self._WORD * case.rounds, self._SLACK)
-            judge = Each("the number of bytes that the heap has lost", "lt", least)
-            plan.expect_that(judge, lost, on=plan.world, rule="MEM-9")
-
-    def _rounds(self, everyone: Callers, case: Case, rounds: int) -> View:
-        """Return the block that each round got, and released."""
-        blocks = everyone.plan.register("int64", rounds, name="blocks")
-        sizes = {"larger": 3 * case.count, "smaller": case.count // 3 + 1, "in_vain": 1 << 60}
-        with everyone.repeat(rounds) as turn:
-            block = allocate(everyone, case.call, case.count, case.alignment, case.hint)
-            everyone.calc(block, "add", 0, into=blocks[turn])
-            if case.resized in sizes:
-                _resize(everyone, block, sizes[case.resized])
-            if case.resized == "to_zero" or (case.call, case.resized) == ("realloc", "never"):
-                everyone.realloc(block, 0)
-            else:
-                everyone.free(block)
-        return blocks
-
-
-class HeapExhaustion(HeapTester):
-    """A request that a full heap has refused is granted once a far larger block has made room."""
-
-    name = "heap_exhaustion"
-    subjects = (*_ALLOCATORS, "free")
-    _LARGE, _WANTED, _SMALL = 4 * _MIB, 256 << 10, 64
-    axes = Axes(
-        call=Axis((*_CALLS, "grow"), routine=True, meaning="the request; grow enlarges a block"),
-        room_by=Axis(
-            ("free", "to_zero"),
-            routine=True,
-            meaning="what makes room: free, or realloc to zero",
-        ),
-        pes=only_pes(2),
-    )
-
-    def build(self, plan: Plan, case: Case) -> None:
-        plan.checks("MEM-3")
-        plan.tests(
-            "free" if case.room_by == "free" else "realloc"
-        )  # the call that has to make room
-        everyone = plan.group().everyone
-        small, large = (granted(everyone, everyone.malloc(n)) for n in (self._SMALL, self._LARGE))
-        with _full_heap(everyone):
-            self._request(everyone, case, small)
-            if case.room_by == "free":
-                everyone.free(large)
-            else:
-                everyone.realloc(large, 0)
-            block = self._request(everyone, case, small)
-        everyone.free(small)
-        judge = Nonzero("blocks granted after room was made")
-        plan.expect_that(judge, block, on=plan.world, rule="MEM-9")
-
-    def _request(self, everyone: Callers, case: Case, small: View) -> View:
-        """Return the result of the case's call. A new block is freed at once."""
-        if case.call == "grow":
-            return _resize(everyone, small, self._WANTED)
-        block = allocate(everyone, case.call, self._WANTED)
-        with everyone.when(block, "ne", 0):
-            everyone.free(block)
-        return block

@@ -78,17 +78,13 @@ class HeapSeams(HeapTester):
         everyone, size = plan.group().everyone, self._BEFORE + self._AFTER
         source = plan.source("mem", size, space=local_space(plan))
         block = granted(everyone, everyone.malloc(self._SEAMS[-1] + self._AFTER))
-
-        def following(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         for seam in self._SEAMS:
             there = everyone.calc(block, "add", seam - self._BEFORE).pointee("mem", size)
             fetched = plan.dest("mem", size, space=local_space(plan))
-            everyone.call(f"put{suffix}", there, source, size, following)
+            everyone.call(f"put{suffix}", there, source, size, plan.next_pe)
             everyone.barrier_all()
             expect_from_previous(everyone, there, source, "RMA-5" if suffix else "RMA-1")
-            everyone.call(f"get{suffix}", fetched, there, size, following)
+            everyone.call(f"get{suffix}", fetched, there, size, plan.next_pe)
             everyone.barrier_all()
             plan.expect(
                 fetched, on=plan.world, equals=source.of, rule="RMA-5" if suffix else "RMA-4"

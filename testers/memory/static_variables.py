@@ -31,22 +31,18 @@ class StaticVariables(Tester):
     def build(self, plan: Plan, case: Case) -> None:
         plan.place_statics(case.place)
         everyone, world = plan.group().everyone, plan.world
-
-        def after(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
         if case.call == "atomic_fetch_add":
             for dtype in _TYPES[2:]:
                 word = plan.buffer("word", dtype, (), space="static", offset=1, fill=lambda pe: pe)
-                fetched = everyone.atomic_fetch_add(word, 100, after)
-                plan.expect(fetched, on=world, equals=after, rule="GEN-5")
+                fetched = everyone.atomic_fetch_add(word, 100, plan.next_pe)
+                plan.expect(fetched, on=world, equals=plan.next_pe, rule="GEN-5")
                 plan.expect(word, on=world, equals=lambda pe: pe + 100, rule="GEN-5")
         for dtype in _TYPES if case.call in ("put", "get") else ():
             spaces = ("static", "heap") if case.call == "put" else ("heap", "static")
             dest = plan.dest(dtype, case.count, space=spaces[0], offset=1)
             source = plan.source(dtype, case.count, space=spaces[1], offset=1)
-            everyone.call(case.call, dest, source, case.count, after)
+            everyone.call(case.call, dest, source, case.count, plan.next_pe)
             for pe in world:
-                to, start = (after(pe), pe) if case.call == "put" else (pe, after(pe))
+                to, start = (plan.next_pe(pe), pe) if case.call == "put" else (pe, plan.next_pe(pe))
                 plan.expect(dest, on=to, equals=source.of(start), rule="GEN-5")
         everyone.quiet()

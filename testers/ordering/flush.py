@@ -16,11 +16,11 @@ class Flush(Tester):
         everyone = plan.group().everyone
         source, junk = plan.source("mem", case.count), plan.source("mem", case.count)
         dest = plan.dest("mem", case.count)
-        everyone.put_nbi(dest, source, case.count, lambda pe: (pe + 1) % plan.pes)
+        everyone.put_nbi(dest, source, case.count, plan.next_pe)
         everyone.flush()
         everyone.overwrite(source, junk)
         everyone.quiet()
         plan.expect(
-            dest, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="RMA-9"
+            dest, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="RMA-9"
         )
         plan.expect(source, on=plan.world, equals=junk.of, rule="API-2")

@@ -362,7 +362,5 @@ class NullTransfer(Tester):
         plan.checks("GEN-6")
         everyone = plan.group().everyone
         strides = (1, 1) if case.call in ("iput", "iget") else ()
-        everyone.call(
-            case.call, None, None, *strides, 0, lambda pe: (pe + 1) % plan.pes, dtype="int"
-        )
+        everyone.call(case.call, None, None, *strides, 0, plan.next_pe, dtype="int")
         everyone.quiet()

@@ -71,7 +71,7 @@ def distribute(plan: Plan, case: Case, source_space: str, dest_space: str) -> li
     for number, row in enumerate(rows):
         dest = plan.dest(case.dtype, max(each.room for each in row), space=dest_space, fill=FILLER)
         for pe, transfer in enumerate(row):
-            start = pe if transfer.with_self else (pe + 1) % plan.pes
+            start = pe if transfer.with_self else plan.next_pe(pe)
             plan.label(dest, f"the {case.call} from PE {start} with {transfer}", on=pe)
             source = transfer.source(data[apart * number :])
             moves.append(Move(transfer, transfer.dest(dest), pe, source, start))

@@ -40,11 +40,11 @@ class Init(Tester):
         source, dest = plan.source("mem", 8), plan.dest("mem", 8)
         plan.expect(everyone.my_pe(), on=plan.world, equals=lambda pe: pe, rule="API-3")
         plan.expect(everyone.n_pes(), on=plan.world, equals=plan.pes, rule="API-3")
-        everyone.put(dest, source, 8, lambda pe: (pe + 1) % plan.pes)
+        everyone.put(dest, source, 8, plan.next_pe)
         everyone.barrier_all()
         seen = everyone.snapshot(dest)
         plan.expect(
-            seen, on=plan.world, equals=lambda pe: source.of((pe - 1) % plan.pes), rule="API-3"
+            seen, on=plan.world, equals=lambda pe: source.of(plan.previous_pe(pe)), rule="API-3"
         )
 
 
@@ -79,7 +79,7 @@ class Finalize(Tester):
         plan, ctx = everyone.plan, everyone.new_context()
         block = granted(everyone, everyone.malloc(8)).pointee("mem", 8)
         source = plan.source("mem", 8, space="static")
-        everyone.put(block, source, 8, lambda pe: (pe + 1) % plan.pes, ctx=ctx)
+        everyone.put(block, source, 8, plan.next_pe, ctx=ctx)
         everyone.quiet(ctx=ctx)
         if everyone.offers("team_split_strided"):
             everyone.team_split_strided("world", 0, 1, plan.pes, -1, plan.handle(), may_fail=True)

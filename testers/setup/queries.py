@@ -14,10 +14,12 @@ from shmemtest.api import (
     Seen,
     Tester,
     Unsupported,
+    View,
 )
 
 from ..common import each_of, only_pes
 
+_LARGE_BYTES = 1 << 17
 _INT_MAX = (1 << 31) - 1
 _NAME_BYTES = 1024  # several times any library's SHMEM_MAX_NAME_LEN
 
@@ -83,8 +85,19 @@ class LibraryQueries(Tester):
             plan.expect(answers, on=world, equals=[1] * plan.pes + [0], rule="API-4")
         else:
             inside = plan.buffer("object", "long", 8, space=case.about)[3:]
-            answer = everyone.addr_accessible(inside, lambda pe: (pe + 1) % plan.pes)
+            answer = everyone.addr_accessible(inside, plan.next_pe)
             plan.expect(answer, on=world, equals=case.about != "private", rule="API-4")
+
+
+def _used(everyone: Callers) -> View:
+    """A private buffer after a large put and get, for which a library may have registered it."""
+    plan = everyone.plan
+    used = plan.buffer("used", "mem", _LARGE_BYTES, space="private")
+    remote = plan.scratch("mem", _LARGE_BYTES, name="remote")
+    everyone.put(remote, used, _LARGE_BYTES, plan.next_pe)
+    everyone.quiet()
+    everyone.get(used, remote, _LARGE_BYTES, plan.next_pe)
+    return used
 
 
 class QueryRefusal(Tester):
@@ -104,7 +117,7 @@ class QueryRefusal(Tester):
             for pe in strangers:
                 plan.expect(everyone.pe_accessible(pe), on=world, equals=0, rule="API-4")
         elif case.call == "addr_accessible":
-            addresses = [None, plan.buffer("own", "long", 8, space="private")]
+            addresses = [None, plan.buffer("own", "long", 8, space="private"), _used(everyone)]
             for call in filter(everyone.offers, ("malloc_address", "stack_address")):
                 addresses.append(everyone.call(call).pointee("long", 1))
             for address, pe in product(addresses, (0, plan.pes - 1)):

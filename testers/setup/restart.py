@@ -77,7 +77,7 @@ class NestedInit(Tester):
                 with acting_as_barrier(everyone, "GEN-12"):
                     everyone.inner_finalize()
                 expect_running(everyone, True)
-            everyone.put(dest, source, len(source), lambda pe: (pe + 1) % plan.pes, ctx=ctx)
+            everyone.put(dest, source, len(source), plan.next_pe, ctx=ctx)
             everyone.quiet(ctx=ctx)
         everyone.sync(team)
         expect_from_previous(everyone, dest, source, "GEN-12")

@@ -67,7 +67,7 @@ class HostAndStream(Tester):
         for turn, everyone in enumerate(self.turns(plan, case), 1):
             dest = plan.dest("mem", case.count)
             call = case.call if case.call not in _MEETINGS else "put"
-            everyone.call(call, dest, held, case.count, lambda pe: (pe + 1) % plan.pes)
+            everyone.call(call, dest, held, case.count, plan.next_pe)
             if case.call != "barrier_all":
                 everyone.quiet()
             everyone.call("sync_all" if case.call == "sync_all" else "barrier_all")

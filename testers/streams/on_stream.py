@@ -42,12 +42,6 @@ class OnStream(Tester):
             seen = dest if case.timed else everyone.snapshot(dest)
             plan.expect(seen, on=world, equals=lambda pe: source.of(owner(pe)), rule=rule)
 
-        def after(pe: int) -> int:
-            return (pe + 1) % plan.pes
-
-        def before(pe: int) -> int:
-            return (pe - 1) % plan.pes
-
         def one_round(number: int) -> None:
             count, root = case.count, number % plan.pes
             source, blocks = plan.source("mem", count), plan.source("mem", (plan.pes, count))
@@ -55,13 +49,13 @@ class OnStream(Tester):
                 plan.buffer(name, "mem", count) for name in ("put", "got", "signalled", "broadcast")
             )
             exchanged = plan.buffer("exchanged", "mem", (plan.pes, count))
-            everyone.put(put, source, count, after)
+            everyone.put(put, source, count, plan.next_pe)
             everyone.quiet()
-            everyone.get(got, put, count, after)
+            everyone.get(got, put, count, plan.next_pe)
             expect(got, source, lambda pe: pe, "STREAM-1")
-            everyone.put_signal(signalled, source, count, signal, number + 1, "set", after)
+            everyone.put_signal(signalled, source, count, signal, number + 1, "set", plan.next_pe)
             everyone.signal_wait_until(signal, "ge", number + 1)
-            expect(signalled, source, before, "SIG-1")
+            expect(signalled, source, plan.previous_pe, "SIG-1")
             everyone.broadcast(world, spread, source, count, root)
             expect(spread, source, lambda _: root, "COL-10")
             everyone.alltoall(world, exchanged, blocks, count)
@@ -70,7 +64,7 @@ class OnStream(Tester):
                 sent = partial(_block_for, blocks, peer)
                 plan.expect(seen[peer], on=world, equals=sent, rule="COL-13")
             everyone.barrier_all()
-            expect(put, source, before, "ORD-6")
+            expect(put, source, plan.previous_pe, "ORD-6")
             everyone.sync_all()
 
         for number in range(rounds):

@@ -38,7 +38,7 @@ class HaloExchange(Workload):
             old, new = grids[number % 2], grids[1 - number % 2]
             from_above, from_below = notifications.words[number][0], notifications.words[number][1]
             for pe in plan.world:
-                me, above, below = group.on(pe), (pe - 1) % plan.pes, (pe + 1) % plan.pes
+                me, above, below = group.on(pe), plan.previous_pe(pe), plan.next_pe(pe)
                 notifications.put(me, old[-1], old[1], above, from_below)
                 notifications.put(me, old[0], old[-2], below, from_above)
             notifications.wait(everyone, from_above)

@@ -131,6 +131,63 @@ class AlltoallCounterWraps(Reference):
         return _forever() if self.made == 256 else super().alltoall(call, team, dest, source, count)
 
 
+@fault("counts", "get_nbi", near={"call": "get_nbi", "level": "host"})
+class ByteCounterWraps(Reference):
+    """A get of over 1 MiB is lost if a 24-bit count of the bytes asked for wraps within it."""
+
+    asked = 0
+
+    def receive(self, call: CallInfo, dest: Region, source: Region, pe: int) -> None:
+        before, self.asked = self.asked, (self.asked + dest.nbytes) % (1 << 24)
+        if self.asked >= before or dest.nbytes <= 1 << 20:
+            super().receive(call, dest, source, pe)
+
+
+@fault("meeting", "g", near={"call": "g", "level": "host"})
+class RefusalTakesReplyBuffers(Reference):
+    """Before it refuses a block, the heap takes the reply buffers of the live contexts."""
+
+    is_robbed = False
+
+    def reserve(self, size: int, alignment: int = 16) -> int:
+        block = super().reserve(size, alignment)
+        self.is_robbed |= bool(size and not block and self.contexts)
+        return block
+
+    def g(self, call: CallInfo, source: int, pe: int) -> int:
+        return 0 if self.is_robbed and call.routine.ctx else super().g(call, source, pe)
+
+
+@fault("leaks", "get", near={"gauge": "all", "operands": "static", "call": "get"})
+class StaticGetLeaks(Reference):
+    """A get of static data registers it each time, and never releases that."""
+
+    lost = 0
+
+    def receive(self, call: CallInfo, dest: Region, source: Region, pe: int) -> None:
+        self.lost += source.address % self.memory.segment in self.memory.areas["static"]
+        super().receive(call, dest, source, pe)
+
+    def allocated_bytes(self, call: CallInfo) -> int:
+        return super().allocated_bytes(call) + 32 * self.lost
+
+
+@fault("leaks", "iput", near={"gauge": "all", "call": "iput"})
+class PackedPutLeaks(Reference):
+    """A put with gaps never frees the buffer that it packs its data into."""
+
+    lost = 0
+
+    def iput(
+        self, call: CallInfo, dest: int, source: int, dst: int, sst: int, count: int, pe: int
+    ) -> None:
+        self.lost += sst > 1 and count > 1
+        super().iput(call, dest, source, dst, sst, count, pe)
+
+    def allocated_bytes(self, call: CallInfo) -> int:
+        return super().allocated_bytes(call) + 32 * self.lost
+
+
 @fault("counts", "malloc", near={"objects": "blocks"})
 class BlockTableFills(Reference):
     """With 256 blocks alive, malloc gives out the latest one again."""

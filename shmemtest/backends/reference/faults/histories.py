@@ -219,3 +219,46 @@ class LargeBroadcastNeedsHeap(Reference):
             else:
                 count = 0
         return super().broadcast(call, team, dest, source, count, root)
+
+
+@fault("history", "iget", near={"call": "iget", "differs": "dest_stride"})
+class StridedGetKeepsItsPlan(Reference):
+    """A strided get with the last one's source, stride and count takes its other stride too."""
+
+    _last: tuple[int, ...] = ()
+    _dst = 0
+
+    def iget(
+        self, call: CallInfo, dest: int, source: int, dst: int, sst: int, count: int, pe: int
+    ) -> None:
+        if (source, sst, count, pe) != self._last:
+            self._last, self._dst = (source, sst, count, pe), dst
+        super().iget(call, dest, source, min(dst, self._dst), sst, count, pe)
+
+
+@fault("history", "put_nbi", near={"call": "put_nbi", "differs": "continued_pe"})
+class ContinuedPutKeepsItsPe(_RemembersACall):
+    """A non-blocking put that continues the last one on both sides is sent to that one's PE."""
+
+    _pe = 0
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        if call.routine.family != "put_nbi" or not self.repeats(dest, source):
+            self._pe = pe
+        self._last = dest + count * call.dtype.size, source + count * call.dtype.size
+        super().put(call, dest, source, count, self._pe)
+
+
+@fault("history", "addr_accessible", near={"call": "addr_accessible"})
+class RegisteredBufferIsAccessible(Reference):
+    """addr_accessible accepts the buffer of the last large get, since that is registered."""
+
+    _registered = -1
+
+    def receive(self, call: CallInfo, dest: Region, source: Region, pe: int) -> None:
+        if dest.nbytes >= 1 << 16:
+            self._registered = dest.address
+        super().receive(call, dest, source, pe)
+
+    def addr_accessible(self, call: CallInfo, address: int, pe: int) -> int:
+        return address == self._registered or super().addr_accessible(call, address, pe)

@@ -70,6 +70,48 @@ class GraphKeepsItsPutsData(Reference):
         return self.fabric.write(there, np.frombuffer(self._staged[region], _BYTE))
 
 
+@fault("launch", "put", near={"graph": "replayed", "count": 1})
+class GraphKeepsATinyPutsData(GraphKeepsItsPutsData):
+    """A captured put of at most 8 bytes passes them by value, and each replay sends those again."""
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        if count * call.dtype.size <= 8:
+            super().put(call, dest, source, count, pe)
+        else:
+            Reference.put(self, call, dest, source, count, pe)
+
+
+@fault("launch", "get", near={"graph": "replayed", "level": "stream"})
+class GraphSharesAHugeGetOutOnce(Reference):
+    """Workgroups share a get of 64 KiB or more out by a counter that no replay resets."""
+
+    def get(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        is_shared_out = count * call.dtype.size >= 1 << 16
+        super().get(
+            call, dest, source, 0 if is_shared_out and self.caller.replay > 1 else count, pe
+        )
+
+
+@fault("launch", "put", near={"ctx": "created", "level": "wg", "count": 67})
+class ContextKeepsItsStagedPut(Reference):
+    """A workgroup's context stages a put, and sends that again for the same source and size."""
+
+    _staged: tuple[Region, bytes] | None = None
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        region = Region(source, count * call.dtype.size)
+        if not call.routine.ctx or call.routine.level != "wg":
+            return super().put(call, dest, source, count, pe)
+        if not self._staged or self._staged[0] != region:
+            self._staged = region, self.fabric.read(region, _BYTE).tobytes()
+        there = self.target(call, pe, Region(dest, region.size))
+        return self.fabric.write(there, np.frombuffer(self._staged[1], _BYTE))
+
+    def quiet(self, call: CallInfo) -> None:
+        self._staged = None
+        super().quiet(call)
+
+
 @fault("launch", "get", near={"graph": "beside"})
 class GraphSharesItsGetsArguments(Reference):
     """A captured get's arguments lie in a slot that ordinary gets reuse once it has run."""

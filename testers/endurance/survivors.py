@@ -1,0 +1,42 @@
+"""Objects that were made while there was room, used once the library has run out of it."""
+
+from shmemtest.api import Axes, Axis, Case, Plan, Tester
+
+from ..common import only_pes
+from ..memory.full_heap import full_heap
+from .uses import ON_CONTEXTS, Round, families_of
+
+_ON_A_CONTEXT = (*ON_CONTEXTS, "get_nbi", "iget", "p", "g", "put_signal", "atomic_compare_swap")
+_ON_A_TEAM = ("team_barrier", "team_sync", "broadcast", "fcollect", "alltoall", "sum_reduce")
+
+
+class Survivor(Tester):
+    """A context or a team works as before while the heap is full, and once it has room again.
+
+    A library that is short of memory may take back what its live objects still need.
+    """
+
+    name = "survivor"
+    subjects = tuple(name for call in (*_ON_A_CONTEXT, *_ON_A_TEAM) for name in families_of(call))
+    levels = ("host",)
+    in_quick = False
+    axes = Axes(call=Axis((*_ON_A_CONTEXT, *_ON_A_TEAM), routine=True), pes=only_pes(2))
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.checks("MEM-3")
+        plan.tests(*families_of(case.call))
+        everyone = plan.group().everyone
+        team = plan.team("copy") if case.call in _ON_A_TEAM else None
+        ctx = None if team else everyone.new_context()
+
+        def use() -> None:
+            with everyone.repeat(1) as turn:
+                Round(everyone, case.call, turn=turn, ctx=ctx, team=team).write()
+            everyone.barrier_all()
+
+        use()
+        with full_heap(everyone):
+            use()
+        use()
+        if ctx:
+            everyone.ctx_destroy(ctx)
