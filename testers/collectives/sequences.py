@@ -7,8 +7,10 @@ from shmemtest.api import Axes, Axis, Case, Group, Plan, Team, Tester, Unsupport
 
 from ..common import LATE, MemberTester, arrive, hold_back, only_pes
 from ..one_sided import BOTH_MEMORIES
-from .calls import Buffers
+from .calls import Buffers, CollectiveCall
+from .collect import CollectCall
 from .kinds import KINDS, collective_of_kind
+from .reduce import ReduceCall
 
 _SUBJECTS = ("broadcast", "*collect", "*alltoall*", "???_reduce", "set_broadcast", "set_*_reduce")
 _TEAM_SETS = {
@@ -74,6 +76,63 @@ class BackToBack(MemberTester):
             plan.checks("COL-8")
         for group in plan.groups():
             in_a_row(group, [plan.team(s, active_set=case.via == "set") for s in shapes], case)
+
+
+class SimilarCollectives(MemberTester):
+    """A collective goes by its own arguments, though all but one are those of the call before."""
+
+    name = "similar_collectives"
+    size_per_pe = True
+    subjects = _SUBJECTS
+    levels = ("host", "stream", "wg")
+    forms = ("team", "set")
+    min_pes = 3
+    in_quick = False
+    axes = Axes(
+        call=Axis((*KINDS, "reduce_in_place"), routine=True),
+        differs=Axis(
+            ("count", "width", "members", "root", "op", "first_share", "last_share"),
+            routine=True,
+            meaning="what the second call changes; a share is one member's count",
+        ),
+        pes=only_pes(3),
+    )
+    _ONLY_OF = {
+        "root": "broadcast",
+        "op": "reduce",
+        "first_share": "collect",
+        "last_share": "collect",
+    }
+    _COUNT = 100
+
+    def objection(self, case: Case) -> str | None:
+        if not case.call.startswith(self._ONLY_OF.get(case.differs, "")):
+            return f"{case.call} has no {case.differs}"
+        return super().objection(case)
+
+    def listed(self, case: Case) -> bool:
+        return bool(case.values.get("threads", 64) == 64)
+
+    def build(self, plan: Plan, case: Case) -> None:
+        plan.checks("COL-7")
+        shapes = ("head", "even") if case.differs == "members" else ("world",)
+        teams = [plan.team(shape, active_set=case.via == "set") for shape in shapes]
+        group = plan.group()
+        for team, differs in ((teams[0], ""), (teams[-1], case.differs)):
+            self._collective(plan, case.call, team, differs).check(group.on(team))
+
+    def _collective(self, plan: Plan, call: str, team: Team, differs: str) -> CollectiveCall:
+        buffers = Buffers(plan, "long" if differs == "width" else "int")
+        count = 2 * self._COUNT if differs == "count" else self._COUNT
+        if call == "collect":
+            shares = [count] * len(team)
+            if differs.endswith("share"):
+                shares[0 if differs == "first_share" else -1] += 3
+            return CollectCall(buffers, team, shares)
+        if call.startswith("reduce"):
+            op = "max" if differs == "op" else "sum"
+            return ReduceCall(buffers, team, count, op=op, in_place=call == "reduce_in_place")
+        return collective_of_kind(call, buffers, team, count, turn=int(differs == "root"))
 
 
 class ThreadedCollectives(Tester):

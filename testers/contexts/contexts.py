@@ -1,6 +1,7 @@
 """Making, querying and destroying contexts, and PE numbers on a team's context."""
 
 from contextlib import ExitStack
+from itertools import cycle
 
 from shmemtest.api import (
     DEVICE_LEVELS,
@@ -8,6 +9,7 @@ from shmemtest.api import (
     TEAM_SHAPES,
     Axes,
     Axis,
+    Callers,
     Case,
     Plan,
     Seen,
@@ -138,6 +140,39 @@ class TeamContext(ContextTester):
         host = plan.host().everyone
         for made in reversed(teams[1:]):
             host.only(made).team_destroy(made)
+
+
+class ContextsAtOnce(ContextTester):
+    """Workgroups hold contexts of different teams at once, and each numbers PEs by its own team."""
+
+    name = "contexts_at_once"
+    subjects = ("team_create_ctx", "ctx_destroy")
+    levels = ("wg",)
+    concurrent = True
+    min_pes = 3
+    axes = Axes(pes=only_pes(3))
+    _SHAPES = ("copy", "tail", "even")  # so that neighbours in a grid of two columns differ
+    _BYTES, _HELD_MICROSECONDS = 17, 2000
+
+    def build(self, plan: Plan, case: Case) -> None:
+        teams = [plan.team(shape, contexts=case.groups) for shape in self._SHAPES]
+        for group, team in zip(plan.groups(), cycle(teams)):
+            self._put_to_next_rank(group.on(team), team)
+
+    def _put_to_next_rank(self, members: Callers, team: Team) -> None:
+        plan = members.plan
+        source, dest = plan.source("mem", self._BYTES), plan.dest("mem", self._BYTES)
+
+        def next_rank(pe: int) -> int:
+            return (team.rank(pe) + 1) % len(team)
+
+        with members.context(team=team) as ctx:
+            members.delay(self._HELD_MICROSECONDS)
+            members.at("thread").put(dest, source, self._BYTES, next_rank, ctx=ctx)
+            members.quiet(ctx=ctx)
+        plan.expect(
+            dest, on=team, equals=lambda pe: source.of(team[team.rank(pe) - 1]), rule="CTX-1"
+        )
 
 
 class SharedContext(ContextTester):

@@ -27,6 +27,7 @@ from shmemtest.api import (
 from ..common import BITWISE, only_pes
 
 _TRANSFERS = ("put", "get", "put_nbi", "get_nbi", "put_signal", "put_signal_nbi")
+_NONBLOCKING = ("put_nbi", "get_nbi", "put_signal_nbi")
 _SCALARS = ("p", "g", "atomic_add", "atomic_fetch_add", "atomic_swap")
 _FETCHING = ("atomic_fetch_add", "atomic_fetch_inc", "atomic_swap", "atomic_compare_swap")
 _FURTHER = (
@@ -122,7 +123,7 @@ class Divergent(Tester):
                         lanes.atomic(lane, call, number, choice)
                     else:
                         lanes.transfer(lane, call, number, choice)
-                    if case.level == "thread":
+                    if case.level == "thread" and call not in _NONBLOCKING:
                         lane.quiet()
         workgroup.at("thread").quiet()
 
@@ -199,6 +200,19 @@ class _Lanes:
             return rows
 
         plan.expect(dest, on=plan.world, equals=expected, rule="LEVEL-6")
+        if call in _NONBLOCKING and plan.level == "thread":
+            lane.quiet()  # which must complete this lane's call, whichever others call too
+            if gets:
+                seen = plan.buffer(
+                    "seen", self.dtype, dest.shape, fill=lambda pe: dest.of(pe).array()
+                )
+                lane.snapshot(dest[0][number], into=seen[0][number])
+                plan.expect(seen, on=plan.world, equals=expected, rule="ORD-3")
+            else:
+                lane.overwrite(
+                    source[number], plan.buffer("zeros", self.dtype, widths["source"], fill=0)
+                )
+                plan.ignore(source)
 
     def _signal(self, number: View, choice: int) -> tuple[Any, ...]:
         word, operands = self._words(self.plan.contract.signal_type, number, choice)

@@ -1,5 +1,8 @@
 """Pointers through which a PE loads and stores other PEs' memory: ptr, team_ptr and mc_ptr."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from shmemtest.api import Agreed, Axes, Axis, Case, Plan, Seen, Tester
 
 from ..common import PEERS, TEAMS, only_pes, peer_of, peer_rank
@@ -19,8 +22,17 @@ class Pointer(OneSidedTester):
         peer=PEERS,
         remote=REMOTE_MEMORY,
         offset=Axis((0, 3), meaning="elements by which the object is misaligned"),
+        after=Axis(
+            ("nothing", "other_pe", "other_object"),
+            hard=("other_pe", "other_object"),
+            meaning="what ptr was asked for just before",
+        ),
     )
     aliases = {"ShmemPtr": "thread"}
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """Only with three PEs are both of two targets remote."""
+        return [{"after": ("other_pe",), "pes": (3,), "remote": ("heap",)}]
 
     def build(self, plan: Plan, case: Case) -> None:
         def peer(pe: int) -> int:
@@ -33,6 +45,10 @@ class Pointer(OneSidedTester):
         if case.remote == "heap" and plan.contract.offers("team_translate_pe"):
             plan.host().everyone.team_translate_pe("world", peer, "shared", into=shared_rank)
         everyone = plan.group().everyone
+        if case.after == "other_pe":
+            everyone.ptr(remote, lambda pe: plan.next_pe(peer(pe)))
+        elif case.after == "other_object":
+            everyone.ptr(to_store, peer)
         address = everyone.ptr(remote, peer)
         with everyone.when(address, "ne", 0):
             there = address.pointee("long", 2 * _WORDS)

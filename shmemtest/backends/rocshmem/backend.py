@@ -253,6 +253,7 @@ class Rocshmem(GpuBackend):
             tile_writes_root=False,
             tile_dimensions=self._tile_ranks,
             unsound_syncs=("thread", "wave"),  # both call the workgroup's
+            syncs_on_exit=("put", "get"),  # "the calling work-group will block", its headers say
             max_teams=_TEAMS,
             max_contexts=_CONTEXTS,
             max_resident_groups=self.device.processors,

@@ -43,6 +43,20 @@ class GetMissesPagesAfterFork(Reference):
             super().receive(call, dest, source, pe)
 
 
+@fault("process", "put", near={"event": "fork", "call": "put"})
+class ForkShutsContexts(Reference):
+    """A fork shuts the send queues of the contexts that are alive, and never opens them again."""
+
+    is_shut = False
+
+    def start_child(self, call: CallInfo) -> int:
+        self.is_shut = bool(self.contexts)
+        return super().start_child(call)
+
+    def put(self, call: CallInfo, dest: int, source: int, count: int, pe: int) -> None:
+        super().put(call, dest, source, 0 if self.is_shut and call.routine.ctx else count, pe)
+
+
 @fault("process", "sync_all", near={"amid": "signals"})
 class InterruptedSyncReturns(Reference):
     """sync_all takes a signal's interruption for its peers' arrival."""

@@ -262,3 +262,31 @@ class RegisteredBufferIsAccessible(Reference):
 
     def addr_accessible(self, call: CallInfo, address: int, pe: int) -> int:
         return address == self._registered or super().addr_accessible(call, address, pe)
+
+
+@fault("history", "ptr", near={"after": "other_pe"})
+class PointerIsCachedByAddress(Reference):
+    """ptr for the same address as the last one leads to that one's PE."""
+
+    _last = 0, 0
+
+    def ptr(self, call: CallInfo, address: int, pe: int) -> int:
+        if address != self._last[0]:
+            self._last = address, pe
+        return super().ptr(call, *self._last)
+
+
+@fault("history", "broadcast", near={"differs": "width", "call": "broadcast", "level": "host"})
+class BroadcastKeepsItsLength(Reference):
+    """A broadcast with the last one's count and root moves no more bytes than that one did."""
+
+    _last: tuple[int, ...] = ()
+    _size = 0
+
+    def broadcast(
+        self, call: CallInfo, team: TeamState, dest: int, source: int, count: int, root: int
+    ) -> Blocking[None]:
+        if (count, root) != self._last:
+            self._last, self._size = (count, root), call.dtype.size
+        moved = min(count, count * self._size // call.dtype.size)
+        return super().broadcast(call, team, dest, source, moved, root)

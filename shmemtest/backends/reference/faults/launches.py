@@ -44,6 +44,18 @@ class SyncNumbersWorkgroupsByXAlone(Reference):
         return self.meet(team, None if self.caller.grid == (1, 1) else ())
 
 
+@fault("launch", "team_create_ctx", near={"grid_dims": "xy", "level": "wg"})
+class ContextsAreKeptByColumn(Reference):
+    """In a grid of several rows, a new context gets the team of one that is still alive."""
+
+    def team_create_ctx(
+        self, call: CallInfo, team: TeamState | None, options: int, out: int
+    ) -> int:
+        if self.caller.grid != (1, 1) and self.contexts:
+            team = next(iter(self.contexts.values())).team
+        return super().team_create_ctx(call, team, options, out)
+
+
 @fault("launch", "barrier_all sync_all team_sync team_barrier", near={"graph": "replayed"})
 class GraphKeepsItsSyncCount(Reference):
     """A captured sync waits for the count that was next at its capture, so only one replay does."""
@@ -246,3 +258,12 @@ class LanesShareTheirWait(_MergesLanes):
 
     def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
         return super().wait_until(call, self.of_leader(ivar), cmp, value)
+
+
+@fault("launch", "get_nbi", needs_delays=True, near={"active": "odd", "call": "get_nbi"})
+class OnlyTheFirstLaneQuiets(Reference):
+    """Only a wave's first lane carries a quiet out, so one without that lane completes nothing."""
+
+    def quiet(self, call: CallInfo) -> None:
+        if not self.caller.deal or self.memory.load(self.caller.deal, 8) % WAVE_SIZE == 0:
+            super().quiet(call)
