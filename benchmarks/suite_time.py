@@ -1,54 +1,50 @@
-"""How long the suites take, against an earlier release. The two run in turns, once built.
+"""How long runs take, against an earlier release. The two take turns, with caches of their own.
 
-python benchmarks/suite_time.py OLD_COMMAND [openmpi ROOT] [shm] [sim] [nvshmem ROOT]
-
-OLD_COMMAND is the `shmemtest` of an installation of that release. ROOT holds the library.
+OLD_COMMAND is the `shmemtest` of an installation of that release. On a library, each run is timed
+from an empty cache, and then again. The quick and standard suites on NVSHMEM have cases that hang
+the device until their timeout, so run those only on a GPU of your own.
 """
 
-import sys
+import shlex
+import tempfile
 
+import click
 from harness import SHMEMTEST, timed
 
-
-def runs(words: list[str]) -> dict[str, list[str]]:
-    """The arguments of each run that the command line names."""
-    found, given = {}, iter(words)
-    for word in given:
-        if word == "openmpi":
-            library = ["--backend", "openshmem", "--option", f"root={next(given)}"]
-            found["standard on Open MPI"] = ["run", *library, "--expect", "openmpi5"]
-        elif word == "nvshmem":
-            library = ["--backend", "nvshmem", "--option", f"root={next(given)}"]
-            library += ["--option", "mps=on", "--expect", "nvshmem"]
-            found["tile_broadcast on NVSHMEM"] = [
-                "run",
-                "tile_broadcast",
-                "--level",
-                "wg",
-                *library,
-            ]
-            found["quick on NVSHMEM"] = ["run", "--suite", "quick", *library]
-        elif word == "shm":
-            found["bare run"] = ["run"]
-        elif word == "sim":  # the whole suite took the earlier release a quarter of an hour
-            found["an eighth of standard on sim"] = ["run", "--backend", "sim", "--shard", "1/8"]
-        else:
-            sys.exit(__doc__)
-    return found
+OPEN_MPI = ["--backend", "openshmem", "--expect", "openmpi5"]
+NVSHMEM = ["--backend", "nvshmem", "--option", "mps=on", "--expect", "nvshmem"]
+RUNS = {
+    "openmpi": OPEN_MPI,
+    "bare": [],
+    "sim": ["--backend", "sim", "--shard", "1/8"],  # all of it took 0e0d9ad a quarter of an hour
+    "nvshmem": NVSHMEM,
+    "nvshmem-quick": ["--suite", "quick", *NVSHMEM],
+    "nvshmem-tile": ["tile_broadcast", "--level", "wg", *NVSHMEM],
+}
 
 
-def main(old_command: str, *words: str) -> None:
-    for name, arguments in runs(list(words)).items():
-        seconds = []
-        for command in ([old_command], SHMEMTEST):
-            if "--expect" in arguments:
-                timed([*command, "build", *arguments[1 : arguments.index("--expect")]])
-            wall, printed = timed([*command, *arguments])
-            seconds.append(wall)
-            print("   ", " ".join(printed.splitlines()[-2:]), flush=True)
-        old, new = seconds
-        print(f"{name}: {old:.1f} s before, {new:.1f} s now, {old / new:.2f} times faster")
+def seconds_of(command: list[str], cache: str) -> float:
+    seconds, printed = timed(command, SHMEMTEST_CACHE=cache)
+    print("   ", " ".join(printed.splitlines()[-2:]), flush=True)
+    return seconds
+
+
+@click.command(help=__doc__)
+@click.argument("old_command")
+@click.argument("names", nargs=-1, required=True, type=click.Choice(list(RUNS)))
+@click.option("--root", metavar="DIR", help="The installation of Open MPI 5 or NVSHMEM.")
+def main(old_command: str, names: tuple[str, ...], root: str | None) -> None:
+    for name in names:
+        arguments, builds = ["run", *RUNS[name]], "--expect" in RUNS[name]
+        if builds and root:
+            arguments += ["--option", f"root={root}"]
+        with tempfile.TemporaryDirectory() as old_cache, tempfile.TemporaryDirectory() as cache:
+            for state in ("from an empty cache", "once built") if builds else ("as it is",):
+                old = seconds_of([*shlex.split(old_command), *arguments], old_cache)
+                new = seconds_of([*SHMEMTEST, *arguments], cache)
+                times = f"{old:.1f} s before, {new:.1f} s now, {old / new:.2f} times faster"
+                print(f"{name}, {state}: {times}", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
