@@ -7,7 +7,7 @@ expect:
   - &narrow
     reason: Add and inc of unsigned long work on 32 bits.
     routine: [nvshmem_ulong_atomic_*add, nvshmem_ulong_atomic_*inc]
-    symptom: wrong
+    symptom: [wrong, unwritten]  # an operand may have nothing but zeros in those bits
     when: {level: thread}
     arguable: true
     witness: atomic/thread/pes=2
@@ -21,6 +21,7 @@ expect:
     reason: Swap of double returns the old value's bits, converted as an integer.
     versions: ">=3.4, <3.8"
     routine: nvshmem_double_atomic_swap
+    symptom: wrong
     arguable: false
     witness: atomic/thread/pes=2,dtype=double,op=swap
 
@@ -99,6 +100,13 @@ expect:
     symptom: [stale, unwritten]
     when: {level: thread}
     witness: reread/thread/pes=2
+
+  - reason: A kernel's sync has no fence, so a get that follows it reads old data from the cache.
+    routine: [g, get, get_nbi, iget]
+    symptom: [stale, misplaced, wrong]
+    when: {refetch: yes}
+    arguable: true
+    witness: refetch/thread/pes=2
 
   - reason: The forced LL128 fcollect faults, or gives wrong data, on buffers not aligned to 8 bytes.
     env: {NVSHMEM_FCOLLECT_ALGO: "6"}

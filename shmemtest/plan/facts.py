@@ -3,7 +3,7 @@
 They are the same whichever tester wrote the call, so a defect's conditions are stated in them.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from math import gcd, prod
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ FACTS: dict[str, Collection[str]] = {
     "peer": ("self", "other"),
     "strides": ("dense", "equal", "unequal"),
     **dict.fromkeys(("in_place", "null_pointer", "tile_start", "polling", "puts"), _YES_OR_NO),
-    **dict.fromkeys(("graph", "part_wave", "divergent"), _YES_OR_NO),
+    **dict.fromkeys(("graph", "part_wave", "divergent", "refetch"), _YES_OR_NO),
     **dict.fromkeys(("streams", "block_dimensions", "grid_dimensions"), _NUMBER),
     **dict.fromkeys(("count", "bytes", "align", "pes", "members", "root", "teams"), _NUMBER),
     **dict.fromkeys(("rounds", "threads", "workgroups", "callers"), _NUMBER),
@@ -111,6 +111,8 @@ class CallReader:
         facts |= _of_launch(site, self.plan.contract.wave_size)
         if call.routine.traits.kind in ("ordering", "sync") or call.routine.family == "ctx_destroy":
             facts |= self._of_outstanding(site)
+        if site.phase.kind == "kernel" and _fetched_buffer(call):
+            facts["refetch"] = self._is_refetch(site)
         if _is_team_collective(call):
             facts["teams"] = self._teams
         return facts
@@ -126,15 +128,34 @@ class CallReader:
     def _places(self) -> dict[int, int]:
         return {id(site): place for place, (site, _) in enumerate(self.calls)}
 
+    def _calls_before(self, site: Site) -> Iterator[tuple[Site, Call]]:
+        """The earlier calls of the same PE and group, the latest first."""
+        for place in reversed(range(self._places[id(site)])):
+            earlier, call = self.calls[place]
+            if (earlier.pe, earlier.group) != (site.pe, site.group):
+                return
+            yield earlier, call
+
+    def _is_refetch(self, site: Site) -> bool:
+        """Whether the kernel read this buffer before a sync, with no fence or quiet since."""
+        assert isinstance(site.step, Call)
+        has_synced = False
+        for earlier, call in self._calls_before(site):
+            family = call.routine.traits
+            orders = family.kind == "ordering" or family.verb in _COMPLETING
+            if orders or earlier.phase is not site.phase:
+                break
+            has_synced |= family.kind == "sync"
+            if has_synced and _fetched_buffer(call) is _fetched_buffer(site.step):
+                return True
+        return False
+
     def _of_outstanding(self, site: Site) -> Facts:
         """For a fence, quiet, barrier or ctx_destroy: what it orders, and the largest size."""
         assert isinstance(site.step, Call)
         spaces, sizes, puts, own = set(), [], False, _created_context(site.step)
-        for place in reversed(range(self._places[id(site)])):
-            earlier, call = self.calls[place]
+        for _, call in self._calls_before(site):
             family = call.routine.traits
-            if (earlier.pe, earlier.group) != (site.pe, site.group):
-                break
             if own and _created_context(call) is not own:
                 continue  # it neither adds to this context's operations nor completes them
             if family.verb in _COMPLETING:
@@ -196,6 +217,13 @@ def _created_context(call: Call) -> Buffer | None:
     """Where the handle of the call's context lies, unless that is a predefined one."""
     ctx = call.args[0] if call.routine.family == "ctx_destroy" else call.ctx
     return ctx.buffer if isinstance(ctx, View) else None
+
+
+def _fetched_buffer(call: Call) -> Buffer | None:
+    """The buffer that a get or a `g` reads."""
+    source, family = _arguments(call).get("source"), call.routine.family
+    is_get = family == "g" or "get" in family
+    return source.buffer if is_get and isinstance(source, View) else None
 
 
 def _is_team_collective(call: Call) -> bool:

@@ -17,7 +17,6 @@ from shmemtest.api import (
     Operands,
     Plan,
     Team,
-    Tester,
     View,
     fold,
 )
@@ -329,30 +328,3 @@ class GroupBarrier(GroupTester):
         self.expect_or_observe(
             plan, case, [Expected(row, plan.world, sent(turn)) for turn, row in enumerate(rows)]
         )
-
-
-class Reread(Tester):
-    """Once its wait has told it of a put, a thread reads the new data and not a cached copy."""
-
-    name = "reread"
-    subjects = ("signal_wait_until", "wait_until")
-    levels = ("thread",)
-    min_pes = 2
-    axes = Axes(
-        call=Axis(subjects, routine=True),
-        count=Axis((16, 1027), quick=(16,), low=1, high=1 << 16),
-        pes=only_pes(2),
-    )
-
-    def build(self, plan: Plan, case: Case) -> None:
-        group, signal = plan.free_running(1, 1)[0].everyone, plan.signal()
-        source, dest = plan.source("int", case.count), plan.dest("int", case.count)
-        sender, receiver = group.only(0), group.only(1)
-        group.sync_all()  # a kernel that starts, even another PE's, can empty the caches
-        plan.expect(receiver.snapshot(dest, final=False), on=1, equals=dest.of(1), rule="SIG-1")
-        group.sync_all()
-        sender.put_signal(dest, source, case.count, signal, 1, "set", 1)
-        sender.quiet()
-        receiver.call(case.call, signal, "eq", 1)
-        plan.expect(receiver.snapshot(dest), on=1, equals=source.of(0), rule="SIG-1")
-        plan.expect(signal, on=1, equals=1, rule="SIG-4")

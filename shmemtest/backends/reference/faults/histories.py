@@ -276,7 +276,11 @@ class PointerIsCachedByAddress(Reference):
         return super().ptr(call, *self._last)
 
 
-@fault("history", "broadcast", near={"differs": "width", "call": "broadcast", "level": "host"})
+@fault(
+    "history",
+    "broadcast set_broadcast",
+    near={"differs": "width", "call": "broadcast", "level": "host"},
+)
 class BroadcastKeepsItsLength(Reference):
     """A broadcast with the last one's count and root moves no more bytes than that one did."""
 
@@ -290,3 +294,17 @@ class BroadcastKeepsItsLength(Reference):
             self._last, self._size = (count, root), call.dtype.size
         moved = min(count, count * self._size // call.dtype.size)
         return super().broadcast(call, team, dest, source, moved, root)
+
+
+@fault("history", "g", near={"meeting": "sync_all"})
+class SyncLeavesTheCache(RepeatedGetIsAnsweredFromCache):
+    """A kernel's g is answered from a cache that waits and quiets empty, but a sync does not."""
+
+    def g(self, call: CallInfo, source: int, pe: int) -> int:
+        if call.routine.level == "host":
+            self._last = ()
+        return super().g(call, source, pe)
+
+    def wait_until(self, call: CallInfo, ivar: int, cmp: int, value: int) -> Blocking[None]:
+        self._last = ()
+        return super().wait_until(call, ivar, cmp, value)
