@@ -106,7 +106,7 @@ expect:
     symptom: [stale, misplaced, wrong]
     when: {refetch: yes}
     arguable: true
-    witness: refetch/thread/pes=2
+    race: true
 
   - reason: The forced LL128 fcollect faults, or gives wrong data, on buffers not aligned to 8 bytes.
     env: {NVSHMEM_FCOLLECT_ALGO: "6"}

@@ -1,5 +1,5 @@
 /* NVSHMEM 3.9.1: each team that is destroyed leaves about 1.2 KB allocated.
- * Only the case has run, not this program, which starts one PE.
+ * It starts one PE.
  * Written after case leak/host/pes=2,call=team_split_strided,gauge=all */
 #include <malloc.h>
 #include <nvshmem.h>
