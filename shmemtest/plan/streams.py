@@ -139,15 +139,16 @@ def _in_turn(lane: Sequence[Step], streams: int) -> Iterator[Step]:
 
 
 def _replay(plan: Plan, phase: Phase, rounds: Sequence[int]) -> None:
-    """Capture each lane, and run it in these rounds. Only the last has the tester's own data."""
+    """Capture each lane, and run it in these rounds. Only the last has the tester's own data.
+
+    The capture comes once the first round's data is in place, so that nothing which the library
+    reads at that time can pass for the last round's.
+    """
     used = [_whole(buffer) for buffer in _data_buffers(phase)]
     can_differ = len(rounds) > 1 and not _waits_for_data(phase)
     bodies = {pe: tuple(phase.lanes.get((pe, 0), ())) for pe in plan.world}
     phase.graphs = max(rounds) + 1
-    phase.lanes = {
-        (pe, 0): [Capture(graph, body) for graph in range(phase.graphs)]
-        for pe, body in bodies.items()
-    }
+    phase.lanes = {(pe, 0): [] for pe in bodies}
     everyone = Group(plan, phase, 0).everyone
     kept = [everyone.snapshot(view, final=False) for view in used] if len(rounds) > 1 else []
     other = [_other_data(plan, view) if can_differ else None for view in used]
@@ -161,6 +162,10 @@ def _replay(plan: Plan, phase: Phase, rounds: Sequence[int]) -> None:
             everyone.overwrite(place, earlier if earlier and not is_last else own)
         if kept:
             everyone.barrier_all()
+        if number == 1:
+            drain = [UseStream(0, drained=True)] if kept else []
+            for pe, body in bodies.items():
+                phase.lanes[pe, 0] += [*drain, *(Capture(n, body) for n in range(phase.graphs))]
         if is_last:  # a replayed sync that does not wait then lets the others look too early
             everyone.only(len(rounds) % plan.pes).delay(_LATE_MICROSECONDS)
         for pe, body in bodies.items():

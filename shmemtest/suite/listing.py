@@ -102,7 +102,9 @@ class Listing:
             yield from map(self._case, self._cover(columns).rows(2))
             for crossing in self.tester.crossings(self.level):
                 # A subclass may have inherited it, and lack one of its axes.
-                for case in self._crossed(crossing) if crossing.keys() <= self.axes.keys() else ():
+                if not crossing.keys() <= {*self.axes, "amid"}:
+                    continue
+                for case in self._crossed(crossing):
                     if case.pes <= _SLOTS or "pes" in self.given or not launched_by_user:
                         yield case
             is_narrowed = self.surroundings or self.spellings or self.given.keys() - {"pes"}

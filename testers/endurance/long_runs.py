@@ -1,5 +1,8 @@
 """More calls in a row, and more objects at once, than a small counter or table holds."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from shmemtest.api import Axes, Axis, Callers, Case, Plan, Tester
 
 from ..common import BITWISE, only_pes
@@ -31,6 +34,7 @@ _QUEUED = (
     *("put", "put_nbi", "iput", "get_nbi", "p", "put_signal", "put_signal_nbi"),
     *("atomic_inc", "atomic_add"),
 )
+_COUNTING = ("atomic_add", "atomic_inc", "atomic_fetch_add", "atomic_fetch_inc", "put_signal")
 _PAGE_WORDS = 512
 _RESIZED_BYTES = 200  # more than an allocator leaves between two small blocks, so each must move
 
@@ -62,6 +66,12 @@ class LongRun(Tester):
         ),
         pes=only_pes(2),
     )
+
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """Over many calls a signal lands inside one. Those that count show if it is made twice."""
+        if level != "host":
+            return []
+        return [{"call": _COUNTING, "amid": ("signals",), "calls": (2000,)}]
 
     def objection(self, case: Case) -> str | None:
         if case.quiet == "last" and (case.call not in ONE_SIDED or case.call in _UNORDERED):

@@ -1,6 +1,8 @@
 """What a library says about itself and the job: PE numbers, version, name, access and time."""
 
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 from shmemtest.api import (
     HANDLE_KINDS,
@@ -56,6 +58,10 @@ class LibraryQueries(Tester):
     )
     aliases = {"library_info": "host"}
 
+    def crossings(self, level: str) -> list[dict[str, Sequence[Any]]]:
+        """The thread level is also asked for where the library was started for one."""
+        return [{"about": ("thread_level",), "amid": ("funneled", "busy_thread")}]
+
     def build(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, plan.world
         if case.about == "version":
@@ -73,8 +79,20 @@ class LibraryQueries(Tester):
             everyone.query_thread(answer)
             for judge in (Each("the thread level", "ne", -1), Agreed("the thread level")):
                 plan.expect_that(judge, answer, on=world, rule="API-4")
+            if everyone.offers("ctx_create"):
+                self._level_stays(everyone, answer)
         else:
             self._accessible(plan, case)
+
+    def _level_stays(self, everyone: Callers, first: View) -> None:
+        """The options of a context say how that is used, and leave the thread level alone."""
+        plan = everyone.plan
+        for option in ("serialized", "private"):
+            again, change = plan.register("int", name="again"), plan.register(name="level_change")
+            with everyone.context(option):
+                everyone.query_thread(again)
+            everyone.calc(again, "sub", first, into=change)
+            plan.expect(change, on=plan.world, equals=0, rule="API-4")
 
     def _accessible(self, plan: Plan, case: Case) -> None:
         everyone, world = plan.group().everyone, plan.world

@@ -5,8 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import example, try_out
 
+from shmemtest.backends.base import Settings
+from shmemtest.backends.reference.sim import Sim
 from shmemtest.backends.registry import open_backend
 from shmemtest.plan.launch import DIMENSIONS, rows_and_planes
+from shmemtest.plan.steps import Capture, Copy
 from shmemtest.suite.factory import parse_case
 
 NEEDS = {  # by fault: a case that it leaves alone, and what else a case needs to meet it
@@ -37,6 +40,16 @@ def test_a_fault_shows_only_in_a_case_that_is_launched_its_way(cli, fault):
     done = cli("run", *cases, "--backend", "sim", "--option", f"fault={fault}", report=True)
     statuses = {result["id"]: result["status"] for result in done.results}
     assert [statuses[parse_case(each).id] for each in cases] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("graph", ["replayed", "before", "mixed", "beside"])
+def test_a_graph_is_captured_while_its_buffers_hold_other_data_than_is_checked(graph):
+    contract = Sim(Settings({})).probe().contract
+    steps = list(parse_case(f"put/stream/pes=1,graph={graph}").plan(contract, 1).steps())
+    capture = next(place for place, step in enumerate(steps) if isinstance(step, Capture))
+    stored = [step for step in steps[:capture] if isinstance(step, Copy)]
+    assert "earlier_source" in {step.source.buffer.name for step in stored}
+    assert steps[capture - 1].drained
 
 
 def test_lanes_that_share_a_size_are_caught_unless_their_sizes_are_alike(cli):

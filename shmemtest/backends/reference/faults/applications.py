@@ -65,6 +65,29 @@ class InterruptedSyncReturns(Reference):
         return self.meet(team, () if self.alarm_period else None)
 
 
+@fault("process", "atomic_fetch_add", near={"amid": "signals", "call": "atomic_fetch_add"})
+class InterruptedAddIsResent(Reference):
+    """A signal lands in one fetch-add in a thousand, which is then sent again."""
+
+    made = 0
+
+    def fetching_atomic(self, call: CallInfo, dest: int, *operands: int) -> int:
+        self.made += call.op == "add" and bool(self.alarm_period)
+        if self.made == 1000:
+            super().fetching_atomic(call, dest, *operands)
+        return super().fetching_atomic(call, dest, *operands)
+
+
+@fault("meeting", "query_thread", near={"about": "thread_level"})
+class ContextLowersTheThreadLevel(Reference):
+    """While a context is alive, query_thread gives that context's mode as the thread level."""
+
+    def query_thread(self, call: CallInfo, provided: int) -> None:
+        super().query_thread(call, provided)
+        if self.contexts:
+            self.fabric.store(provided, 4, 0)
+
+
 class _LeakingReduction(Reference):
     """Loses a block of memory in each reduction for which `leaks` holds."""
 
