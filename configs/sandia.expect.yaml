@@ -57,7 +57,7 @@ expect:
     symptom: [stale, unwritten, wrong]
     when: {bytes: ">=64K", ctx: default}
     race: true
-  - {<<: *late, routine: ["*collect", "*alltoall", "*_reduce"], when: {bytes: ">=64K"}}
+  - {<<: *late, routine: ["*collect", "*alltoall", "*_reduce", "*scan"], when: {bytes: ">=64K"}}
 
   - &full
     reason: With manual progress, a call on a created context never returns once its queue is full.
