@@ -76,6 +76,7 @@ def test_a_point_that_needs_its_own_launch_may_be_drawn_twice(cli):
     assert cli("fuzz", "restart", "--backend", "sim", "--pes", 2, "--duration", "0.1s").code == 0
 
 
+@pytest.mark.slow
 def test_a_tester_that_raises_is_an_error_of_its_cases(cli, tmp_path):
     (tmp_path / "broken.py").write_text(
         "from shmemtest.api import Tester\n"
